@@ -1,0 +1,3 @@
+from skillkit.cli.main import main
+
+main()

@@ -1,0 +1,76 @@
+"""The `skillkit` command: finds a subcommand, and turns errors into messages."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from skillkit import __version__
+from skillkit.errors import SkillkitError
+
+# Section -> command -> (module:attribute, summary). The summaries stand here so that `--help`
+# imports no command.
+SECTIONS = {
+    "Write skills": {
+        "validate": ("validate:validate", "Check skills and report every problem."),
+        "version": ("version:version", "Show or change a skill's version."),
+        "pack": ("pack:pack", "Make a reproducible zip of a skill."),
+        "publish": ("publish:publish", "Upload skills to the registry."),
+    },
+    "Host and browse a registry": {
+        "serve": ("serve:serve", "Run a registry."),
+        "login": ("login:login", "Save a token for a registry."),
+        "list": ("browse:list_skills", "List the registry's skills."),
+        "show": ("browse:show", "Show a skill and its versions."),
+    },
+    "Use skills": {
+        "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
+        "run": ("run:run", "Give a task to an agent that has skills and a sandbox."),
+    },
+    "Get started": {
+        "demo": ("demo:demo", "Publish the example skills and run one, end to end."),
+        "doctor": ("doctor:doctor", "Check the sandbox, the registry and the model."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[cmd_name][0].partition(":")
+        command: click.Command = getattr(import_module(f"skillkit.cli.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone.
+        except SkillkitError as failure:
+            message = str(failure)
+        except OSError as failure:
+            place = f"{failure.filename}: " if failure.filename else ""
+            message = f"{place}{failure.strerror or failure}"
+        from skillkit.cli.output import error
+
+        error(message)
+        ctx.exit(1)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="skillkit")
+def main() -> None:
+    """Validate, publish, load and run Agent Skills."""

@@ -1,0 +1,65 @@
+"""What commands print: results on stdout, everything else on stderr."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+# Control codes, direction overrides, tag characters and halves of surrogate pairs.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters with which untrusted text could steer a terminal."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def styled(text: str, **style: Any) -> str:
+    """`text` made printable, in the given `click.style` unless the user has set NO_COLOR."""
+    safe = printable(text)
+    return click.style(safe, **style) if style and not os.environ.get("NO_COLOR") else safe
+
+
+def result(text: str = "", **style: Any) -> None:
+    click.echo(styled(text, **style))
+
+
+def note(text: str = "", **style: Any) -> None:
+    click.echo(styled(text, **style), err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(styled("warning: ", fg="yellow", bold=True) + printable(text), err=True)
+
+
+def error(text: str) -> None:
+    click.echo(styled("error: ", fg="red", bold=True) + printable(text), err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one line a row and never wrapped, so that `grep` and `cut` work."""
+    table = [[printable(one_line(str(cell))) for cell in row] for row in [headings, *rows]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    heading, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    result(heading, bold=True)
+    for line in lines:
+        result(line)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,163 @@
+"""The user's settings and saved tokens. Flags beat the environment, which beats `config.toml`.
+
+Nothing here is read from a project's folder: a repository that someone else wrote must not be
+able to choose where prompts or tokens go.
+"""
+
+import os
+import tempfile
+import tomllib
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from skillkit.errors import ConfigError
+
+DEFAULT_PORT = 8765
+DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
+
+ENVIRONMENT = {
+    "registry": "SKILLKIT_REGISTRY",
+    "token": "SKILLKIT_TOKEN",
+    "model": "SKILLKIT_MODEL",
+    "sandbox": "SKILLKIT_SANDBOX",
+    "base_url": "OPENAI_BASE_URL",
+    "api_key": "OPENAI_API_KEY",
+}
+
+
+class Table(BaseModel):
+    """A table in a TOML file that people edit, where an unknown key is a typing mistake."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True
+    )
+
+
+T = TypeVar("T", bound=Table)
+
+
+class Credentials(Table):
+    tokens: dict[str, str] = {}
+
+
+class Settings(Table):
+    registry: str = DEFAULT_REGISTRY
+    token: str | None = None
+    model: str | None = None
+    base_url: str = "https://api.openai.com/v1"
+    api_key: str | None = None
+    sandbox: str = "auto"
+
+    @field_validator("registry")
+    @classmethod
+    def _normalise_registry(cls, url: str) -> str:
+        return registry_url(url)
+
+    def token_for(self, registry: str) -> str | None:
+        """A token goes only to the registry that it was given or saved for."""
+        url = registry_url(registry)
+        if self.token and url == self.registry:
+            return self.token
+        return read_table(credentials_file(), Credentials).tokens.get(url)
+
+
+def load_settings(**flags: object) -> Settings:
+    """Merge `config.toml`, the environment and `flags`, of which `None` means not given."""
+    stored = read_table(config_file(), Settings).model_dump(exclude_unset=True)
+    environment = {key: os.environ[name] for key, name in ENVIRONMENT.items() if os.getenv(name)}
+    given = environment | {key: value for key, value in flags.items() if value is not None}
+    registry = registry_url(str(given.get("registry", "")))
+    if registry and registry != stored.get("registry", DEFAULT_REGISTRY):
+        stored.pop("token", None)  # It belongs to the file's own registry.
+    return Settings.model_validate(stored | given)
+
+
+def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
+    url = registry_url(registry)
+    with editing_toml(credentials_file()) as credentials:
+        credentials.setdefault("tokens", {})[url] = token
+    if make_default:
+        with editing_toml(config_file()) as config:
+            config["registry"] = url
+            config.pop("token", None)
+
+
+def registry_url(text: str) -> str:
+    """The base URL, also when it was copied from an SDK's settings with `/v1` on the end."""
+    return text.strip().rstrip("/").removesuffix("/v1")
+
+
+def config_file() -> Path:
+    return config_dir() / "config.toml"
+
+
+def credentials_file() -> Path:
+    return config_dir() / "credentials.toml"
+
+
+def config_dir() -> Path:
+    return _home() or platformdirs.user_config_path("skillkit")
+
+
+def cache_dir() -> Path:
+    """What can be fetched again."""
+    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("skillkit")
+
+
+def data_dir() -> Path:
+    """What cannot be fetched again, such as the local registry."""
+    return home / "data" if (home := _home()) else platformdirs.user_data_path("skillkit")
+
+
+def read_table(path: Path, shape: type[T]) -> T:
+    """Read a TOML file as `shape`. A missing file is an empty one."""
+    hint = "Correct the file; docs/configuration.md lists the settings."
+    try:
+        return shape.model_validate(tomllib.loads(_read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
+    except ValidationError as error:
+        faults = "; ".join(
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise ConfigError(f"{path}: {faults}", hint=hint) from error
+
+
+@contextmanager
+def editing_toml(path: Path) -> Iterator[MutableMapping[str, Any]]:
+    """Change one of the user's own files: atomically, keeping comments, readable by them alone."""
+    import tomlkit
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        try:
+            document = tomlkit.parse(_read_text(path))
+        except tomlkit.exceptions.ParseError as error:
+            raise ConfigError(f"{path} is not valid TOML: {error}", hint="Correct it.") from error
+        yield document
+        target = path.resolve()  # A dotfiles manager may have made it a link.
+        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
+            draft.write(tomlkit.dumps(document).encode())
+        Path(draft.name).replace(target)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error
+
+
+def _home() -> Path | None:
+    home = os.environ.get("SKILLKIT_HOME")
+    return Path(home).expanduser().absolute() if home else None

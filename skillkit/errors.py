@@ -1,0 +1,65 @@
+"""Every error that skillkit raises on purpose.
+
+Errors from libraries and the operating system are translated where they arise, so a caller
+needs to catch only `SkillkitError`.
+"""
+
+
+class SkillkitError(Exception):
+    """A failure that the user can act on: `message` gives the cause, `hint` the way out."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n  {self.hint}" if self.hint else self.message
+
+
+class ConfigError(SkillkitError):
+    """A setting is missing or cannot be understood."""
+
+
+class BundleError(SkillkitError):
+    """A skill's files cannot be read, packed or unpacked."""
+
+
+class LimitError(BundleError):
+    """A bundle is past one of the size limits."""
+
+
+class BadReferenceError(SkillkitError):
+    """Text that should name a skill or a version does not."""
+
+
+class IntegrityError(SkillkitError):
+    """Content is not what its digest says."""
+
+
+class NetworkError(SkillkitError):
+    """A server could not be reached, or the connection broke."""
+
+
+class RegistryError(SkillkitError):
+    """The registry refused a request."""
+
+
+class AuthenticationError(RegistryError):
+    """The token is missing, wrong or expired."""
+
+
+class NotFoundError(RegistryError):
+    """No such skill or version, as far as this token may know."""
+
+
+class ConflictError(RegistryError):
+    """The name or version label is taken by other content."""
+
+
+class SandboxError(SkillkitError):
+    """No sandbox can be started, or a running one was lost."""
+
+
+class ModelError(SkillkitError):
+    """The model's endpoint refused a request or sent a reply that cannot be used."""

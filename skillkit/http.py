@@ -1,0 +1,80 @@
+"""HTTP clients with skillkit's defaults, and httpx's errors turned into ours."""
+
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import httpx
+
+from skillkit import __version__
+from skillkit.errors import ConfigError, NetworkError
+
+CONNECT_TIMEOUT = 10.0
+
+
+def client(
+    base_url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 60
+) -> httpx.Client:
+    return httpx.Client(**_options(base_url, headers, timeout))
+
+
+def async_client(
+    base_url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 60
+) -> httpx.AsyncClient:
+    return httpx.AsyncClient(**_options(base_url, headers, timeout))
+
+
+def bearer(token: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def parse_url(text: str) -> httpx.URL:
+    problem = ConfigError(
+        f"{text!r} is not a web address", hint="Write it like http://localhost:8080."
+    )
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL as error:
+        raise problem from error
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise problem
+    return url
+
+
+@contextmanager
+def reaching(server: str, *, hint: str) -> Iterator[None]:
+    """Report a failed or broken connection to `server` as a `NetworkError`."""
+    try:
+        yield
+    except httpx.RequestError as error:
+        cause = str(error) or type(error).__name__
+        raise NetworkError(f"cannot reach {server}: {cause}", hint=hint) from error
+
+
+def _options(base_url: str, headers: Mapping[str, str] | None, timeout: float) -> dict[str, Any]:
+    url = parse_url(base_url)
+    for name, value in (headers or {}).items():
+        # Checked here because the HTTP library's own error would quote the secret.
+        if not (value.isascii() and value.isprintable()) or value != value.strip():
+            raise ConfigError(
+                f"the {name} header holds a character that HTTP cannot carry",
+                hint="Copy the token or key again, without spaces or line breaks.",
+            )
+    return {
+        "base_url": url,
+        "headers": {"User-Agent": f"skillkit/{__version__}", **(headers or {})},
+        "timeout": httpx.Timeout(timeout, connect=CONNECT_TIMEOUT),
+        "verify": _tls_context(url.scheme == "https"),
+        # A proxy named in the environment cannot reach this machine's loopback.
+        "trust_env": url.host not in ("localhost", "127.0.0.1", "::1"),
+    }
+
+
+@cache
+def _tls_context(with_authorities: bool) -> ssl.SSLContext:
+    # Loading the authorities is slow and plain HTTP needs none. An empty context trusts nobody.
+    if with_authorities:
+        return httpx.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
