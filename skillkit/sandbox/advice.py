@@ -1,0 +1,59 @@
+"""How to get a working bubblewrap on this machine."""
+
+import shutil
+from pathlib import Path
+
+UNCONFINED = "To run commands with no sandbox at all, pass --sandbox none."
+
+INSTALL_COMMANDS = {
+    "apt-get": "apt-get install bubblewrap",
+    "dnf": "dnf install bubblewrap",
+    "pacman": "pacman -S bubblewrap",
+    "zypper": "zypper install bubblewrap",
+    "apk": "apk add bubblewrap",
+}
+
+# What bubblewrap's message mentions when the kernel refuses it.
+REFUSALS = ("namespace", "uid map", "RTM_NEW", "Operation not permitted", "make / slave")
+
+
+def how_to_install() -> str:
+    for manager, command in INSTALL_COMMANDS.items():
+        if shutil.which(manager):
+            return f"Install it: sudo {command}. {UNCONFINED}"
+    return f"Install your system's bubblewrap package. {UNCONFINED}"
+
+
+def how_to_start(message: str, root: Path = Path("/")) -> str:
+    """The way out of the failure that bubblewrap reported, on the system at `root`."""
+
+    def setting(name: str) -> str:
+        try:
+            return (root / "proc/sys" / name.replace(".", "/")).read_text().strip()
+        except OSError:
+            return ""
+
+    if "_ctypes" in message:
+        remedy = "This Python was built without ctypes. Install the system's python3 package."
+    elif not any(refusal in message for refusal in REFUSALS):
+        remedy = "docs/sandbox.md lists what the sandbox needs."
+    elif (root / ".dockerenv").exists() or (root / "run/.containerenv").exists():
+        remedy = (
+            "This is a container, and Docker's default profile forbids the namespaces that "
+            "bubblewrap needs. Start it with --security-opt seccomp=unconfined "
+            "--security-opt apparmor=unconfined --security-opt systempaths=unconfined."
+        )
+    elif setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
+        remedy = (
+            "AppArmor restricts user namespaces here, as on Ubuntu 24.04 and later. "
+            "Allow them for bubblewrap alone: echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap "
+            "flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap && "
+            "sudo apparmor_parser -r /etc/apparmor.d/bwrap\n "
+        )
+    elif setting("kernel.unprivileged_userns_clone") == "0":
+        remedy = "Turn on user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1."
+    elif setting("user.max_user_namespaces") == "0":
+        remedy = "Turn on user namespaces: sudo sysctl user.max_user_namespaces=15000."
+    else:
+        remedy = "bubblewrap needs user namespaces; ask this machine's administrator for them."
+    return f"{remedy} {UNCONFINED}"

@@ -1,0 +1,201 @@
+"""Start a supervisor, talk to it without trusting it, and stop it. Common to all backends."""
+
+import asyncio
+import functools
+import itertools
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillkit.errors import SandboxError
+from skillkit.sandbox import supervisor
+from skillkit.sandbox.interface import Process, Sandbox
+from skillkit.sandbox.process import SupervisedProcess
+
+LONGEST_COMMAND = 16 * 1024 * 1024
+START_SECONDS = 30
+STOP_SECONDS = 2
+DIAGNOSTICS_KEPT = 2000
+
+# The source comes first on stdin, so that no backend has to mount it and `ps` stays readable.
+# Its length is a line of its own; the host sends nothing more until the supervisor is ready.
+SUPERVISOR_ARGUMENTS = (
+    *("-I", "-S", "-B", "-c"),
+    "import sys; pipe = sys.stdin.buffer; exec(pipe.read(int(pipe.readline())))",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """A backend's recipe: `argv` ends up running a Python with `SUPERVISOR_ARGUMENTS`."""
+
+    backend: str
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: Path | None = None
+    pass_fds: Sequence[int] = ()
+    locate: Callable[[str], str] = str
+    advise: Callable[[str], str | None] = lambda _: None  # The hint for a failed start's stderr.
+
+
+@asynccontextmanager
+async def connect(launch: Launch, env: Mapping[str, str]) -> AsyncIterator[Sandbox]:
+    spawning = asyncio.create_task(_spawn(launch))
+    try:
+        # Cancelling the spawn would kill bubblewrap in mid set-up, which leaks its child.
+        sandbox = await asyncio.shield(spawning)
+        await sandbox.begin(env)
+        yield sandbox
+    finally:
+        await (await spawning).close()
+
+
+async def _spawn(launch: Launch) -> "SupervisedSandbox":
+    try:
+        child = await asyncio.create_subprocess_exec(
+            *launch.argv,
+            env=launch.env,
+            cwd=launch.cwd,
+            pass_fds=launch.pass_fds,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the host to act on.
+        )
+    except OSError as error:
+        raise SandboxError(
+            f"the sandbox did not start: {error}", hint=launch.advise(str(error))
+        ) from error
+    return SupervisedSandbox(launch, child)
+
+
+class SupervisedSandbox:
+    """A `Sandbox` whose supervisor is at the other end of a child process's pipes."""
+
+    def __init__(self, launch: Launch, child: asyncio.subprocess.Process) -> None:
+        assert child.stdin
+        assert child.stdout
+        assert child.stderr
+        self.backend = launch.backend
+        self.shell = ""
+        self._launch = launch
+        self._child = child
+        self._requests = child.stdin
+        self._replies = child.stdout
+        self._numbers = itertools.count(1)
+        self._running: dict[int, SupervisedProcess] = {}
+        self._failure: SandboxError | None = None
+        self._settled = asyncio.Event()
+        self._diagnostics = asyncio.create_task(_tail(child.stderr))
+        self._listening = asyncio.create_task(self._listen())
+
+    def locate(self, path: str) -> str:
+        return self._launch.locate(path)
+
+    async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
+        if self._failure:
+            raise self._failure
+        number = next(self._numbers)
+        process = SupervisedProcess(functools.partial(self._send, number), stdin=stdin)
+        try:
+            request = _start_request(command, cwd or "", stdin)
+        except ValueError as error:
+            process.accept(supervisor.STDERR, f"cannot start the command: {error}\n".encode())
+            process.accept(supervisor.EXIT, bytes([supervisor.CANNOT_START]))
+        else:
+            self._running[number] = process
+            self._send(number, supervisor.START, request)
+        return process
+
+    async def begin(self, env: Mapping[str, str]) -> None:
+        source = Path(supervisor.__file__).read_bytes()  # noqa: ASYNC240
+        self._requests.write(b"%d\n%b" % (len(source), source))
+        try:
+            await asyncio.wait_for(self._settled.wait(), START_SECONDS)
+        except TimeoutError:
+            self._fail(SandboxError(f"the sandbox did not start within {START_SECONDS} seconds"))
+        if self._failure:
+            raise self._failure
+        for name, value in env.items():
+            self._send(0, supervisor.ENVIRONMENT, os.fsencode(f"{name}={value}"))
+
+    async def close(self) -> None:
+        self._fail(SandboxError("the sandbox is closed"))
+        try:
+            await asyncio.wait_for(self._child.wait(), STOP_SECONDS)
+        except TimeoutError:
+            if self._child.returncode is None:
+                self._child.kill()
+            await self._child.wait()
+        finally:
+            self._listening.cancel()
+            self._diagnostics.cancel()
+
+    def _send(self, number: int, kind: int, payload: bytes) -> None:
+        if not self._requests.is_closing():
+            self._requests.write(supervisor.frame(kind, number, payload))
+
+    def _fail(self, error: SandboxError) -> None:
+        """End the sandbox: the supervisor exits when its stdin closes."""
+        self._failure = self._failure or error
+        for process in self._running.values():
+            process.fail(self._failure)
+        self._settled.set()
+        if not self._requests.is_closing():
+            self._requests.transport.abort()
+
+    async def _listen(self) -> None:
+        try:
+            while not self._failure and await self._receive():
+                pass
+            self._fail(SandboxError("the sandbox sent a message that breaks its protocol"))
+            await _tail(self._replies)  # A full pipe would keep it from exiting.
+        except asyncio.IncompleteReadError:
+            self._fail(await self._explain_exit())
+
+    async def _receive(self) -> bool:
+        """Handle one frame. False means that the protocol does not allow it."""
+        header = await self._replies.readexactly(supervisor.HEADER.size)
+        kind, number, length = supervisor.HEADER.unpack(header)
+        if length > supervisor.CHUNK:
+            return False
+        payload = await self._replies.readexactly(length)
+        if kind == supervisor.READY and not self.shell and payload in (b"bash", b"sh"):
+            self.shell = payload.decode()
+            self._settled.set()
+            return True
+        process = self._running.get(number)
+        if process is None or not process.accept(kind, payload):
+            return False
+        if process.exit_code is not None:
+            del self._running[number]
+        return True
+
+    async def _explain_exit(self) -> SandboxError:
+        done, _ = await asyncio.wait([self._diagnostics], timeout=STOP_SECONDS)
+        said = self._diagnostics.result().decode(errors="replace").strip() if done else ""
+        cause = said or "its supervisor ended without a message"
+        if self.shell:
+            return SandboxError(
+                f"the sandbox was lost: {cause}",
+                hint="It may have run out of memory. The workspace keeps its files; run again.",
+            )
+        return SandboxError(f"the sandbox did not start: {cause}", hint=self._launch.advise(said))
+
+
+def _start_request(command: str, cwd: str, stdin: bool) -> bytes:
+    if "\0" in command or "\0" in cwd:
+        raise ValueError(r"it contains a NUL byte; write one with printf '\0'")
+    request = "\0".join(["stdin" if stdin else "", cwd, command]).encode(errors="surrogateescape")
+    if len(request) > LONGEST_COMMAND:
+        raise ValueError(f"it is over {LONGEST_COMMAND >> 20} MiB; split it into several")
+    return request
+
+
+async def _tail(stream: asyncio.StreamReader) -> bytes:
+    kept = b""
+    while data := await stream.read(supervisor.CHUNK):
+        kept = (kept + data)[-DIAGNOSTICS_KEPT:]
+    return kept

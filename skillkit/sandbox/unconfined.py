@@ -1,0 +1,58 @@
+"""The "none" backend: commands run on the host, with all of the user's rights."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from skillkit.errors import SandboxError
+from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
+from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
+
+
+@contextmanager
+def prepare(spec: SandboxSpec) -> Iterator[Launch]:
+    workspace = spec.workspace.resolve()
+    with tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True) as scratch:
+        root = Path(scratch)
+
+        def locate(path: str) -> str:
+            inside = PurePosixPath(path)
+            if inside.is_relative_to(WORKSPACE):
+                return str(workspace / inside.relative_to(WORKSPACE))
+            return str(root / inside.relative_to("/")) if inside.is_absolute() else path
+
+        for folder in ("home", "tmp"):
+            (root / folder).mkdir()
+        for mount in spec.mounts:
+            _present(mount, Path(locate(mount.target)))
+        yield Launch(
+            backend="none",
+            argv=[sys.executable, *SUPERVISOR_ARGUMENTS, scratch],
+            env={
+                "PATH": os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)]),
+                "HOME": str(root / "home"),
+                "TMPDIR": str(root / "tmp"),
+                "LANG": "C.UTF-8",
+                "TERM": "dumb",
+            },
+            cwd=workspace,
+            locate=locate,
+        )
+
+
+def _present(mount: Mount, place: Path) -> None:
+    """Nothing can be made read-only here, so a copy keeps the original from stray writes."""
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if mount.writable:
+            place.symlink_to(mount.source.resolve())
+        elif mount.source.is_dir():
+            shutil.copytree(mount.source, place, symlinks=True)
+        else:
+            shutil.copy(mount.source, place)
+    except OSError as error:
+        raise SandboxError(f"cannot mount {mount.source} at {mount.target}: {error}") from error

@@ -1,0 +1,139 @@
+"""The folder that commands may change: which one it may be, and what they changed."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from skillkit import config
+from skillkit.errors import SandboxError
+
+MOST_ENTRIES = 50_000
+MOST_SECONDS = 1.0
+SKIPPED = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox", ".nox", ".cache"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+
+def check_workspace(path: Path | None) -> Path:
+    """The absolute workspace. It is the current folder by default, unless that is too wide."""
+    hint = "Choose a folder for the agent's files with --workspace."
+    try:
+        folder = Path.cwd() if path is None else path.expanduser()
+        os.scandir(folder).close()
+    except (OSError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise SandboxError(
+            f"cannot use {path or 'the current folder'} as the workspace: {reason}", hint=hint
+        ) from error
+    folder = folder.resolve()
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - Path.home() can raise.
+    if path is None and (folder == folder.parent or home.is_relative_to(folder)):
+        raise SandboxError(
+            f"running in {folder} would let commands read and change your whole home folder",
+            hint=f"{hint} If you do mean this one, pass --workspace {folder}.",
+        )
+    if folder in private_folders():
+        raise SandboxError(
+            f"cannot use {folder} as the workspace: skillkit keeps its own files there", hint=hint
+        )
+    return folder
+
+
+def private_folders() -> set[Path]:
+    """Where skillkit keeps tokens, the local registry and verified skills."""
+    return {path.resolve() for path in (config.config_dir(), config.cache_dir(), config.data_dir())}
+
+
+def private_files() -> set[Path]:
+    """Files with keys in them, which a dotfiles manager may keep outside those folders."""
+    return {path.resolve() for path in (config.config_file(), config.credentials_file())}
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    mode: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Files and links by relative path, and the folders left unread ("" or ending in "/")."""
+
+    files: Mapping[str, Stamp]
+    unread: frozenset[str]
+
+    def lacks(self, path: str) -> bool:
+        """Whether `path` was surely absent, rather than in a folder that was not read."""
+        folders = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
+        return path not in self.files and self.unread.isdisjoint(["", *folders])
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Sorted relative paths. Unless `complete`, there may be more changes than these."""
+
+    added: tuple[str, ...]
+    changed: tuple[str, ...]
+    deleted: tuple[str, ...]
+    complete: bool
+
+
+def snapshot(workspace: Path, *, limit: int = MOST_ENTRIES) -> Snapshot:
+    """List the workspace, shallow folders first, until `limit` entries or the time runs out."""
+    root = workspace.resolve()
+    private = private_folders()
+    deadline = time.monotonic() + MOST_SECONDS
+    files: dict[str, Stamp] = {}
+    unread: set[str] = set()
+    queue = deque([""])
+    while queue and limit > 0 and time.monotonic() < deadline:
+        folder = queue.popleft()
+        if root / folder in private:
+            continue
+        try:
+            listing = _list(root / folder, limit, deadline)
+        except OSError:
+            unread.add(folder)
+            continue
+        limit -= len(listing)
+        if folder and not ENVIRONMENT_MARKERS.isdisjoint(listing):
+            continue
+        if limit <= 0 or time.monotonic() >= deadline:
+            unread.add(folder)
+        for name, stamp in listing.items():
+            if stamp:
+                files[folder + name] = stamp
+            elif name not in SKIPPED:
+                queue.append(f"{folder}{name}/")
+    return Snapshot(files, frozenset(unread.union(queue)))
+
+
+def changes(before: Snapshot, after: Snapshot) -> Changes:
+    both = before.files.keys() & after.files.keys()
+    return Changes(
+        added=tuple(sorted(filter(before.lacks, after.files.keys() - both))),
+        changed=tuple(sorted(path for path in both if before.files[path] != after.files[path])),
+        deleted=tuple(sorted(filter(after.lacks, before.files.keys() - both))),
+        complete=not (before.unread or after.unread),
+    )
+
+
+def _list(folder: Path, limit: int, deadline: float) -> dict[str, Stamp | None]:
+    """A stamp for each file or link, and None for each folder."""
+    listing: dict[str, Stamp | None] = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if len(listing) >= limit or time.monotonic() >= deadline:
+                break
+            if entry.is_dir(follow_symlinks=False):
+                listing[entry.name] = None
+            else:
+                status = entry.stat(follow_symlinks=False)
+                listing[entry.name] = Stamp(status.st_size, status.st_mtime_ns, status.st_mode)
+    return listing
