@@ -1,0 +1,153 @@
+"""Reads skills from folders on disk."""
+
+import os
+import stat
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from skillkit.bundle import limits
+from skillkit.bundle.assemble import assemble
+from skillkit.bundle.files import Bundle, BundleFile, LeftOut
+from skillkit.bundle.findings import Finding
+from skillkit.bundle.paths import find_junk, is_skill_file, normalise, path_fault
+from skillkit.errors import BundleError
+
+
+def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
+    """The skill in a folder, without its junk and without the files in `exclude`."""
+    # Not `resolve`: a skill that is reached through a link goes by the link's name.
+    root = Path(os.path.abspath(path))  # noqa: PTH100
+    walk = _Walk(root, exclude)
+    try:
+        walk.add_folder(root, "", ancestors=(root.stat(),))
+    except OSError as failure:
+        raise _cannot_list(path, failure) from failure
+    return assemble(
+        walk.files.values(),
+        folder_name=normalise(root.name) or None,
+        left_out=walk.left_out,
+        findings=walk.findings,
+    )
+
+
+def find_skills(path: Path) -> list[Path]:
+    """Every skill folder at or under `path`, sorted. A file (a zip, a SKILL.md) stands for itself.
+
+    The search enters neither a skill nor junk. It takes a link to a skill, as agents do, but
+    follows no other link.
+    """
+    if not path.is_dir():
+        return [path]
+    skills = []
+    pending = [(path, True)]
+    while pending:
+        folder, descend = pending.pop()
+        try:
+            entries = _entries(folder)
+        except OSError as failure:
+            raise _cannot_list(folder, failure) from failure
+        if any(is_skill_file(entry.name) for entry in entries):
+            skills.append(folder)
+        elif descend:
+            pending += [
+                (folder / entry.name, not entry.is_symlink())
+                for entry in reversed(entries)
+                # Unlike `entry.is_dir`, this takes a loop of links for no folder.
+                if os.path.isdir(entry) and not find_junk(entry.name)  # noqa: PTH112
+            ]
+    return skills
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+
+
+def _cannot_list(folder: Path, failure: OSError) -> BundleError:
+    return BundleError(
+        f"cannot read the folder {folder}: {failure.strerror}",
+        hint="Check the path and its permissions.",
+    )
+
+
+class _Walk:
+    """Sorts everything under a skill's folder into files, things left out, and findings."""
+
+    def __init__(self, root: Path, exclude: Collection[Path]) -> None:
+        self.files: dict[str, BundleFile] = {}
+        self.left_out: list[LeftOut] = []
+        self.findings: list[Finding] = []
+        self._root = root
+        self._excluded = [path.stat() for path in exclude if path.exists()]
+        self._seen: set[str] = set()
+
+    def add_folder(self, folder: Path, prefix: str, ancestors: tuple[os.stat_result, ...]) -> None:
+        for entry in _entries(folder):
+            path = prefix + normalise(entry.name)
+            if self._admit(path):
+                try:
+                    self._add(entry, path, ancestors)
+                except OSError as failure:
+                    self._report("unreadable", path, f"cannot be read: {failure.strerror}")
+
+    def _admit(self, path: str) -> bool:
+        repeated = path in self._seen
+        self._seen.add(path)
+        limits.check_entry_count(len(self._seen))
+        if junk := find_junk(path):
+            self.left_out.append(LeftOut(*junk))
+        elif fault := path_fault(path):
+            self._report("bad-path", path, fault)
+        elif repeated:
+            self._report("path-collision", path, "exists twice, with its accents stored two ways")
+        else:
+            return True
+        return False
+
+    def _add(
+        self, entry: os.DirEntry[str], path: str, ancestors: tuple[os.stat_result, ...]
+    ) -> None:
+        place = Path(entry.path)
+        if entry.is_symlink() and (fault := self._link_fault(place)):
+            self._report("bad-link", path, f"is a link to {place.readlink()}, which {fault}")
+            return
+        status = entry.stat()
+        is_same = partial(os.path.samestat, status)
+        if any(map(is_same, ancestors)):
+            self._report("bad-link", path, "is a link to a folder that contains it")
+        elif any(map(is_same, self._excluded)):
+            self.left_out.append(LeftOut(path, "the output file"))
+        elif stat.S_ISDIR(status.st_mode):
+            self.add_folder(place, f"{path}/", (*ancestors, status))
+        elif not stat.S_ISREG(status.st_mode):
+            self.left_out.append(LeftOut(path, "not a regular file"))
+        elif not os.access(place, os.R_OK):
+            self._report("unreadable", path, "cannot be read: Permission denied")
+        else:
+            executable = bool(status.st_mode & stat.S_IXUSR)
+            self.files[path] = BundleFile(
+                path, executable, status.st_size, lambda: place.open("rb")
+            )
+            limits.check_file_count(len(self.files))
+
+    def _link_fault(self, link: Path) -> str | None:
+        if not link.exists():
+            return "does not exist"
+        root, target = self._root.resolve(), link.resolve()
+        if not target.is_relative_to(root):
+            return "is outside the skill"
+        if junk := find_junk(target.relative_to(root).as_posix()):
+            return f"is never packed ({junk[1]})"
+        return None
+
+    def _report(self, rule: str, path: str, fault: str) -> None:
+        self.findings.append(Finding.of(rule, path, None, f"{path} {fault}", _REMEDIES[rule]))
+
+
+_REMEDIES = {
+    "bad-link": "Remove the link, or replace it with a copy of what the skill needs.",
+    "bad-path": "Rename it.",
+    "path-collision": "Rename one of them: they collide on macOS.",
+    "unreadable": "Check its permissions, or remove it.",
+}

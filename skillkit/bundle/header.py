@@ -1,0 +1,81 @@
+"""Parses the YAML of the frontmatter, within limits. Every scalar stays text."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from skillkit.bundle.limits import KB, MAX_FRONTMATTER_BYTES, MAX_FRONTMATTER_DEPTH
+from skillkit.errors import LimitError
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+Entry: TypeAlias = tuple[yaml.Node, yaml.Node]  # A key and its value.
+
+_TOO_LARGE = f"the frontmatter is larger than the limit of {MAX_FRONTMATTER_BYTES // KB} KB"
+_TOO_DEEP = f"the frontmatter is nested deeper than the limit of {MAX_FRONTMATTER_DEPTH} levels"
+
+
+@dataclass(frozen=True)
+class Header:
+    """Parsed YAML: its `values`, and the nodes under `root` that say where in `text` they are."""
+
+    text: str
+    values: "Value | None"
+    root: yaml.Node | None
+
+    def entries(self, *keys: str) -> list[Entry]:
+        """The entries of the map at a path of keys; none if there is no map there."""
+        entry = self.entry(*keys) if keys else (None, self.root)
+        return entry[1].value if entry and isinstance(entry[1], yaml.MappingNode) else []
+
+    def entry(self, *keys: str) -> Entry | None:
+        """The entry at a path of keys. Of repeated keys, the last counts."""
+        siblings = self.entries(*keys[:-1])
+        return next((entry for entry in reversed(siblings) if entry[0].value == keys[-1]), None)
+
+
+def parse_header(text: str) -> Header:
+    """Raises `yaml.YAMLError` or `LimitError`."""
+    if len(text.encode()) > MAX_FRONTMATTER_BYTES:
+        raise LimitError(_TOO_LARGE)
+    _check_expansion(text)
+    values = YAMLHandler().load(text, Loader=yaml.CBaseLoader)
+    return Header(text, values, yaml.compose(text, Loader=yaml.CBaseLoader))
+
+
+@dataclass
+class _Extent:
+    """How large and deep a node is once its aliases are written out."""
+
+    anchor: str | None = None
+    size: int = 1
+    depth: int = 0
+
+
+def _check_expansion(text: str) -> None:
+    """Apply the limits to the stream of events, before anything recurses or is built."""
+    anchors: dict[str | None, _Extent] = {}
+    unfinished = [_Extent()]
+    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            unfinished.append(_Extent(event.anchor, depth=1))
+            if len(unfinished) - 1 > MAX_FRONTMATTER_DEPTH:
+                raise LimitError(_TOO_DEEP)
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            node = unfinished.pop()
+        elif isinstance(event, yaml.ScalarEvent):
+            node = _Extent(event.anchor, size=len(event.value) or 1)
+        elif isinstance(event, yaml.AliasEvent):
+            node = anchors.get(event.anchor, _Extent())  # Loading refuses an unknown anchor.
+        else:
+            continue
+        anchors[node.anchor] = node
+        parent = unfinished[-1]
+        parent.size += node.size
+        parent.depth = max(parent.depth, node.depth + 1)
+        if node.depth > MAX_FRONTMATTER_DEPTH:
+            raise LimitError(_TOO_DEEP)
+        if parent.size > MAX_FRONTMATTER_BYTES:
+            raise LimitError(f"with its aliases written out, {_TOO_LARGE}")

@@ -1,0 +1,48 @@
+"""How large a skill may be. The command line and the registry share these limits."""
+
+from skillkit.errors import LimitError
+
+KB = 1024
+MB = 1024 * KB
+
+MAX_ARCHIVE_BYTES = 50 * MB
+MAX_FILE_BYTES = 25 * MB
+MAX_UNPACKED_BYTES = 200 * MB
+MAX_FILES = 2_000
+MAX_FRONTMATTER_BYTES = 64 * KB
+MAX_FRONTMATTER_DEPTH = 20
+MAX_PATH_BYTES = 1_024
+MAX_PATH_DEPTH = 64
+# Folders and junk cost time to look at although they are not packed.
+MAX_ENTRIES = 50_000
+
+
+def past_limit(what: str) -> LimitError:
+    return LimitError(what, hint="Move large or generated files out of the skill.")
+
+
+def check_archive_size(size: int) -> None:
+    if size > MAX_ARCHIVE_BYTES:
+        raise past_limit(f"the zip is larger than the limit of {MAX_ARCHIVE_BYTES // MB} MB")
+
+
+def check_file_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise past_limit(f"the skill has more than the limit of {MAX_FILES:,} files")
+
+
+def check_entry_count(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise past_limit(f"the skill has more than the limit of {MAX_ENTRIES:,} files and folders")
+
+
+def check_sizes(sizes: dict[str, int]) -> None:
+    """Check a whole skill, given the size of the file at each path."""
+    check_file_count(len(sizes))
+    for path, size in sizes.items():
+        if size > MAX_FILE_BYTES:
+            raise past_limit(f"{path} is larger than the limit of {MAX_FILE_BYTES // MB} MB a file")
+    if sum(sizes.values()) > MAX_UNPACKED_BYTES:
+        raise past_limit(
+            f"the files add up to more than the limit of {MAX_UNPACKED_BYTES // MB} MB"
+        )

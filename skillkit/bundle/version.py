@@ -1,0 +1,121 @@
+"""Semantic version labels, and changing the one in a SKILL.md."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import yaml
+from semantic_version import Version
+
+from skillkit.bundle.document import Document, read_document
+from skillkit.bundle.findings import InvalidSkillError
+from skillkit.bundle.header import Header, Value
+from skillkit.bundle.quoting import LINE_END
+from skillkit.errors import BundleError
+
+Part = Literal["major", "minor", "patch"]
+
+# Where a version may stand. The first that is set counts.
+VERSION_KEYS = (("metadata", "version"), ("version",))
+MAX_LABEL_LENGTH = 128
+
+_LABEL = re.compile(r"[vV]?(?P<core>\d+(?:\.\d+){0,2})(?P<suffix>[-+][\w.+-]+)?", re.ASCII)
+
+
+def normalise_label(text: str) -> str | None:
+    """`1.2` and `v1.2.0` give `1.2.0`. None if `text` is not a semantic version."""
+    match = _LABEL.fullmatch(text.strip())
+    if not match or (match["suffix"] and "." not in match["core"]):  # 2025-12-01 is a date.
+        return None
+    label = match["core"] + ".0" * (2 - match["core"].count(".")) + (match["suffix"] or "")
+    try:
+        return str(Version(label)) if len(label) <= MAX_LABEL_LENGTH else None
+    except ValueError:
+        return None
+
+
+def is_prerelease(label: str) -> bool:
+    """Whether a normalised label is a prerelease, such as `2.0.0-rc.1`."""
+    return bool(Version(label).prerelease)
+
+
+def bump(label: str | None, part: Part) -> str:
+    """The release after a normalised label. Having no label counts as `0.0.0`."""
+    version = Version(label or "0.0.0")
+    steps = {"major": version.next_major, "minor": version.next_minor, "patch": version.next_patch}
+    return str(steps[part]())
+
+
+def declared_version(document: Document) -> str | None:
+    """The version as its author wrote it."""
+    entries = filter(None, (document.header.entry(*keys) for keys in VERSION_KEYS))
+    values = (node.value for _, node in entries if isinstance(node, yaml.ScalarNode))
+    return next(filter(None, values), None)
+
+
+def with_version(document: Document, label: str) -> bytes:
+    """The file with its version set to a normalised label, and every other byte as it was."""
+    if errors := [finding for finding in document.findings if finding.severity == "error"]:
+        raise InvalidSkillError(errors)
+    header = document.header
+    places = [keys for keys in VERSION_KEYS if header.entry(*keys)]
+    entries = filter(None, (header.entry(*keys) for keys in places))
+    edits = [_replace(header, node, label) for _, node in entries] or [_add(header, label)]
+
+    text, offset = document.text, document.header_start
+    for start, end, new in sorted(edits, reverse=True):
+        text = text[: offset + start] + new + text[offset + end :]
+    expected = document.fields
+    for keys in places or VERSION_KEYS[:1]:
+        expected = _with_value(expected, keys, label)
+    # Anchors, tags and rare layouts can make an edit mean something else, so read it back.
+    if not _reads_as(text.encode(), expected):
+        raise BundleError(
+            f"cannot change the version in {document.path} without changing other values",
+            hint=f'Edit it by hand: under metadata, write version: "{label}"',
+        )
+    return text.encode()
+
+
+def _replace(header: Header, node: yaml.Node, label: str) -> tuple[int, int, str]:
+    start = node.start_mark.index
+    old = header.text[start : node.end_mark.index].rstrip()
+    if not old:
+        return start, start, f' "{label}"'
+    quote = old[0] if old[0] in "'\"" else ""
+    return start, start + len(old), f"{quote}{label}{quote}"
+
+
+def _add(header: Header, label: str) -> tuple[int, int, str]:
+    version = f'version: "{label}"'
+    newline = LINE_END.findall(header.text)[0]
+    indent = " " * header.root.start_mark.column if header.root else ""
+    entry = header.entry("metadata")
+    if entry is None:
+        at, new = len(header.text), f"{indent}metadata:{newline}{indent}  {version}{newline}"
+    elif siblings := header.entries("metadata"):
+        first = siblings[0][0].start_mark
+        in_braces = header.text[entry[1].start_mark.index] == "{"
+        at, new = first.index, version + (", " if in_braces else newline + " " * first.column)
+    elif isinstance(entry[1], yaml.MappingNode):
+        at, new = entry[1].start_mark.index + len("{"), version
+    else:
+        line_end = LINE_END.search(header.text, entry[0].end_mark.index)
+        at, new = line_end.end() if line_end else 0, f"{indent}  {version}{newline}"
+    return at, at, new
+
+
+def _with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:
+    key, rest = keys[0], keys[1:]
+    inner = fields.get(key)
+    value = _with_value(inner if isinstance(inner, dict) else {}, rest, text) if rest else text
+    return {**fields, key: value}
+
+
+def _reads_as(data: bytes, fields: Mapping[str, Value]) -> bool:
+    try:
+        document = read_document("", data)
+    except InvalidSkillError:
+        return False
+    sound = all(finding.severity != "error" for finding in document.findings)
+    return sound and document.fields == fields
