@@ -11,9 +11,15 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-TIME_OF_DAY = re.compile(r"(T|,? +)\d\d?:\d\d[\d:.]* ?([AP]M)? ?(Z|UTC|[+-][\d:]+)?$", re.I)
+TIME_OF_DAY = re.compile(
+    r"(T|,? +)\d\d?:\d\d[\d:.]* ?([AP]M)? ?(Z|UTC|[+-][\d:]+)?$", re.IGNORECASE
+)
 PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-DATE_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+DATE_ORDERS = {
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d",),
+}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 CURRENCY = re.compile(r"[A-Z]{0,2}[$£¥\u20a0-\u20bf]|[A-Z]{3}|kr\.?|zł|Kč")
 
@@ -41,11 +47,11 @@ def parse_amount(text: str, decimal: str) -> float | None:
     mark = DECIMAL_MARKS[decimal]
     group = "[, ']" if mark == "." else "[. ']"
     whole = rf"\d{{0,15}}|[1-9]\d{{0,2}}(?:{group}\d{{2,3}}){{0,3}}{group}\d{{3}}"
-    match = re.fullmatch(rf"([-+]?) *({whole})(?:[{mark}](\d+))? *", number)
+    match = re.fullmatch(rf"([-+]?) *({whole})(?:[{mark}](\d+))?([Ee][-+]?\d\d?)? *", number)
     if not match or not (match[2] or match[3]):
         return None
     digits = re.sub(r"\D", "", match[2])
-    return float(f"{match[1]}{digits}.{match[3] or 0}")
+    return float(f"{match[1]}{digits}.{match[3] or 0}{match[4] or ''}")
 
 
 def read_column(

@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     for role, names in USUAL_NAMES.items():
         usual = ", ".join(sorted(names))
         parser.add_argument(f"--{role}-column", metavar="NAME", help=f"default: one of {usual}")
-    parser.add_argument("--date-order", choices=cells.DATE_ORDERS, help="day or month first")
+    parser.add_argument("--date-order", choices=cells.DATE_ORDERS, help="of day, month and year")
     parser.add_argument("--decimal", choices=cells.DECIMAL_MARKS, help="the decimal mark")
     parser.add_argument("--encoding", default="utf-8-sig", help="default: UTF-8")
     parser.add_argument(
@@ -58,7 +58,7 @@ def load(table: Table, arguments: argparse.Namespace) -> str:
         table.distinct(date_at),
         cells.parse_date,
         styles=[arguments.date_order] if arguments.date_order else list(cells.DATE_ORDERS),
-        kind="a date",
+        kind="a date such as 2025-09-30",
         option="--date-order",
     )
     amounts = cells.read_column(
@@ -103,6 +103,7 @@ def load(table: Table, arguments: argparse.Namespace) -> str:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     arguments = parse_arguments()
     columns = {role: getattr(arguments, f"{role}_column") for role in USUAL_NAMES}
     try:

@@ -12,6 +12,7 @@ from database import open_read_only
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sql", help="a SQLite statement; the table is `sales`")
     parser.add_argument("--db", type=Path, default="sales.db", help="default: %(default)s")

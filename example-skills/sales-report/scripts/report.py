@@ -47,6 +47,7 @@ def answer(comparison: Comparison) -> str:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", type=Path, default="sales.db", help="default: %(default)s")
     parser.add_argument("--output", type=Path, default="report.html", help="default: %(default)s")
