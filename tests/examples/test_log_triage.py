@@ -107,3 +107,9 @@ def test_gzip_long_lines_and_stray_bytes(script, tmp_path):
     assert "\x1b" not in answer
     (tmp_path / "app.log.gz").write_bytes(packed[:-10])
     assert "Cannot read app.log.gz" in script("triage.py", "app.log.gz", status=1)
+
+
+def test_other_line_ends_are_read_and_utf_16_is_refused(triage, script, tmp_path):
+    assert counts(triage("ERROR a\rERROR a\r\nERROR a")) == [(3, "ERROR a")]
+    (tmp_path / "app.log").write_text("ERROR a\n", encoding="utf-16")
+    assert "iconv" in script("triage.py", "app.log", status=1)

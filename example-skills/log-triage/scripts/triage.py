@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import gzip
 import json
 import re
@@ -12,8 +11,7 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TextIO
 
 from entries import ERRORS, WARNINGS, Entry, parse, read_entries
 
@@ -55,20 +53,21 @@ class Summary:
     patterns: list[Pattern] = field(default_factory=list)
 
 
-def open_log(name: str) -> BinaryIO:
-    if name == "-":
-        return sys.stdin.buffer
-    return cast("BinaryIO", gzip.open(name)) if name.endswith(".gz") else Path(name).open("rb")
+def open_log(name: str) -> TextIO:
+    if name.endswith(".gz"):
+        return gzip.open(name, "rt", encoding="utf-8", errors="replace")
+    source = sys.stdin.fileno() if name == "-" else name
+    return open(source, encoding="utf-8", errors="replace")  # noqa: PTH123
 
 
-def read_lines(log: BinaryIO) -> Iterator[str]:
+def read_lines(log: TextIO) -> Iterator[str]:
     while start := log.readline(LONGEST_LINE):
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if start.startswith("\ufffd\ufffd") and "\0" in start:
             raise OSError("it is UTF-16; convert it with `iconv -f utf-16 -t utf-8`")
         rest = start
-        while rest and not rest.endswith(b"\n"):
+        while rest and not rest.endswith("\n"):
             rest = log.readline(LONGEST_LINE)
-        yield start.decode("utf-8-sig", errors="replace")
+        yield start.lstrip("\ufeff")  # Joined logs have a byte order mark for each file.
 
 
 def pattern_of(entry: Entry) -> str:
