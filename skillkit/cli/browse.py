@@ -1,0 +1,85 @@
+"""`skillkit list` and `skillkit show`."""
+
+from datetime import UTC, datetime
+
+import click
+
+from skillkit import wire
+from skillkit.cli import output
+from skillkit.cli.options import registry_option
+from skillkit.client.registry import connect
+
+SUMMARY_WIDTH = 60
+SHORT_DIGEST = len("sha256:") + 12
+
+
+@click.command("list")
+@registry_option
+@output.json_option
+def list_skills(registry: str | None, as_json: bool) -> None:
+    """List the registry's skills, by name."""
+    with connect(registry) as client:
+        skills = sorted(client.skills(), key=lambda skill: (skill.namespace, skill.name))
+    if as_json:
+        output.print_json({"skills": [skill.model_dump() for skill in skills]})
+    elif skills:
+        output.print_table(
+            ["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills)
+        )
+    else:
+        output.note(f"{client.url} has no skills yet. Add one with: skillkit publish PATH")
+
+
+@click.command()
+@click.argument("ref")
+@registry_option
+@output.json_option
+def show(ref: str, registry: str | None, as_json: bool) -> None:
+    """Show a skill and its versions.
+
+    REF is an ID, a name or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
+    """
+    with connect(registry) as client:
+        [chosen] = client.resolve([ref])
+        skill = client.skill(chosen.skill_id)
+        versions = list(client.versions(skill.id))[::-1]
+    if as_json:
+        output.print_json(
+            {
+                "skill": skill.model_dump(),
+                "version": chosen.model_dump(),
+                "versions": [version.model_dump() for version in versions],
+            }
+        )
+        return
+    output.result(f"{skill.namespace}/{skill.name}", bold=True)
+    output.result(output.one_line(chosen.description))
+    output.result()
+    output.result(f"ID       {skill.id}")
+    output.result(f"Version  {chosen.version}" + (f" ({chosen.label})" if chosen.label else ""))
+    output.result(f"Content  {output.count(chosen.file_count, 'file')}, {chosen.size:,} bytes")
+    output.result(f"Digest   {chosen.digest}")
+    output.result()
+    output.print_table(
+        ["VERSION", "LABEL", "PUBLISHED (UTC)", "DIGEST", ""],
+        (_version_row(skill, version) for version in versions),
+    )
+
+
+def _skill_row(skill: wire.Skill) -> list[str]:
+    summary = output.one_line(skill.description)
+    if len(summary) > SUMMARY_WIDTH:
+        summary = f"{summary[: SUMMARY_WIDTH - 3]}..."
+    name = f"{skill.namespace}/{skill.name}"
+    return [name, skill.id, skill.default_version, skill.latest_version, summary]
+
+
+def _version_row(skill: wire.Skill, version: wire.Version) -> list[str]:
+    pointers = {"default": skill.default_version, "latest": skill.latest_version}
+    return [
+        version.version,
+        version.label or "-",
+        f"{datetime.fromtimestamp(version.created_at, UTC):%Y-%m-%d %H:%M}",
+        version.digest[:SHORT_DIGEST],
+        ", ".join(name for name, number in pointers.items() if number == version.version),
+    ]

@@ -1,0 +1,60 @@
+"""Unpacked skills, each in a folder named after its digest."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skillkit import config
+from skillkit.bundle import Bundle
+from skillkit.client.disk import locked, read_verified, unpack_for_all
+from skillkit.errors import ConfigError, IntegrityError
+
+# A release that changes the layout takes a new name, so that releases can share a machine.
+LAYOUT = "skills-v1"
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.root = config.cache_dir() / LAYOUT
+
+    def folder(self, digest: str) -> Path:
+        return self.root / digest.replace(":", "/")
+
+    def get(self, digest: str) -> Bundle | None:
+        """The files, hashed just now; None if they are missing or damaged."""
+        return read_verified(self.folder(digest), [digest])
+
+    def put(self, bundle: Bundle) -> None:
+        """Store a bundle, or mend its copy. An intact copy may be mounted, and is never touched."""
+        digest, folder = bundle.digest, self.folder(bundle.digest)
+        if self.get(digest):
+            return
+        with writing_to(folder.parent):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
+                draft = Path(scratch, "new")
+                unpack_for_all(bundle, draft)
+                if not read_verified(draft, [digest]):
+                    raise IntegrityError(
+                        "a skill's files changed while they were copied to the cache",
+                        hint=f"Try again. The disk of {self.root} must keep executable bits.",
+                    )
+                with locked(folder.parent):
+                    if self.get(digest):
+                        return  # Another process was quicker.
+                    if os.path.lexists(folder):
+                        folder.rename(Path(scratch, "damaged"))
+                    draft.rename(folder)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(
+            f"cannot write to the cache in {folder}: {error.strerror}",
+            hint="Make room or allow writing there, or set SKILLKIT_HOME to another folder.",
+        ) from error

@@ -1,0 +1,173 @@
+"""A typed client for a registry's API. It takes no reply on trust."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from skillkit import http, wire
+from skillkit.bundle import MAX_ARCHIVE_BYTES, Bundle, parse_reference, read_zip, write_zip
+from skillkit.client.replies import answers, not_a_registry, refusal, unresolved
+from skillkit.config import load_settings, registry_url
+from skillkit.errors import BundleError, IntegrityError, LimitError
+
+Reply = TypeVar("Reply", bound=wire.Wire)
+Item = TypeVar("Item", wire.Skill, wire.Version)
+
+PAGE_SIZE = 100
+# Room for a full batch of resolutions that each have the largest frontmatter allowed.
+MAX_REPLY_BYTES = 64_000_000
+
+
+class RegistryClient:
+    """One registry, over connections that are kept until the `with` block ends."""
+
+    def __init__(self, url: str, *, token: str | None = None) -> None:
+        self.url = registry_url(url)
+        # Compression is declined, so that a small reply cannot grow past a limit in one chunk.
+        headers = {"Accept-Encoding": "identity", **http.bearer(token)}
+        self._http = http.client(self.url, headers=headers)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def identity(self) -> wire.Identity:
+        return self._call(wire.Identity, "GET", "/v1/me")
+
+    def skill(self, skill_id: str) -> wire.Skill:
+        return self._call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
+
+    def skills(self) -> Iterator[wire.Skill]:
+        """Every skill that the token may see, oldest first."""
+        return self._pages(wire.Page[wire.Skill], "/v1/skills")
+
+    def versions(self, skill_id: str) -> Iterator[wire.Version]:
+        """Every version of a skill, oldest first."""
+        return self._pages(wire.Page[wire.Version], f"/v1/skills/{skill_id}/versions")
+
+    def resolve(self, refs: Sequence[str]) -> list[wire.Version]:
+        """The version that each reference means. An error names every one that means none."""
+        wanted = [parse_reference(ref) for ref in refs]
+        resolutions: list[wire.Resolution] = []
+        for start in range(0, len(refs), wire.MAX_REFS_PER_REQUEST):
+            batch = wire.ResolveRequest(refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]))
+            reply = self._call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
+            if len(reply.data) != len(batch.refs):
+                raise not_a_registry(self.url, "it did not answer each reference once")
+            resolutions += reply.data
+        versions = [each.version for each in resolutions if each.version]
+        if len(versions) < len(refs):
+            raise unresolved(self.url, [each for each in resolutions if not each.version])
+        for ref, reference, version in zip(refs, wanted, versions, strict=True):
+            if not answers(version, reference):
+                raise IntegrityError(
+                    f"asked for {ref}, {self.url} answered with {version.namespace}/{version.name}"
+                    f"@{version.version} ({version.skill_id})",
+                    hint="Nothing was loaded. Tell whoever runs the registry.",
+                )
+        return versions
+
+    @contextmanager
+    def download(self, version: wire.Version) -> Iterator[Bundle]:
+        """The version's files, which have the digest that it gives."""
+        title = f"{version.namespace}/{version.name}@{version.version} from {self.url}"
+        hint = "Nothing of it was kept. Try again, then tell whoever runs the registry."
+        path = f"/v1/skills/{version.skill_id}/versions/{version.version}/content"
+        with tempfile.TemporaryFile() as archive:
+            with self._request("GET", path, headers={"Accept": "application/binary"}) as response:
+                archive.writelines(self._chunks(response, MAX_ARCHIVE_BYTES))
+            archive.seek(0)
+            try:
+                bundle = read_zip(archive)
+            except BundleError as error:
+                raise IntegrityError(f"{title} is damaged: {error.message}", hint=hint) from error
+            if bundle.digest != version.digest:
+                raise IntegrityError(
+                    f"{title} has the digest {bundle.digest}, not {version.digest}", hint=hint
+                )
+            yield bundle
+
+    def publish(
+        self,
+        bundle: Bundle,
+        *,
+        name: str,
+        namespace: str | None = None,
+        default: bool | None = None,
+    ) -> wire.Publication:
+        """Add a version, and its skill if that is new.
+
+        With `default=None` the skill's default moves to it, unless it is a prerelease.
+        """
+        fields: dict[str, str | bool] = {}
+        if namespace is not None:
+            fields["namespace"] = namespace
+        if default is not None:
+            fields["default"] = default
+        with tempfile.TemporaryFile() as archive:
+            write_zip(bundle, archive, folder=name)
+            archive.seek(0)
+            files = {"files": (f"{name}.zip", archive, "application/zip")}
+            reply = self._call(wire.Publication, "POST", "/v1/publish", data=fields, files=files)
+        if reply.version.digest != bundle.digest:
+            raise IntegrityError(
+                f"{self.url} stored {name} as {reply.version.digest}, not {bundle.digest}",
+                hint="Publish again, then tell whoever runs the registry.",
+            )
+        return reply
+
+    def _pages(self, shape: type[wire.Page[Item]], path: str) -> Iterator[Item]:
+        query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc"}
+        cursors: set[str] = set()
+        while True:
+            page = self._call(shape, "GET", path, params=query)
+            yield from page.data
+            if not (page.has_more and page.data):
+                return
+            query["after"] = cursor = page.data[-1].id
+            if cursor in cursors:
+                raise not_a_registry(self.url, "its list goes round in a circle")
+            cursors.add(cursor)
+
+    def _call(self, shape: type[Reply], method: str, path: str, **request: Any) -> Reply:
+        with self._request(method, path, **request) as response:
+            body = self._body(response)
+        try:
+            return shape.model_validate_json(body)
+        except ValidationError as error:
+            raise not_a_registry(self.url, f"its reply to {path} has another form") from error
+
+    @contextmanager
+    def _request(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
+        hint = "Check the address, or start a local registry with: skillkit serve"
+        with (
+            http.reaching(f"the registry at {self.url}", hint=hint),
+            self._http.stream(method, path, **request) as response,
+        ):
+            if not response.is_success:
+                raise refusal(self.url, response, self._body(response))
+            yield response
+
+    def _body(self, response: httpx.Response) -> bytes:
+        return b"".join(self._chunks(response, MAX_REPLY_BYTES))
+
+    def _chunks(self, response: httpx.Response, limit: int) -> Iterator[bytes]:
+        for chunk in response.iter_raw():
+            if response.num_bytes_downloaded > limit:
+                raise LimitError(
+                    f"{self.url} sent a reply past the limit of {limit:,} bytes",
+                    hint="Nothing of it was kept. Tell whoever runs the registry.",
+                )
+            yield chunk
+
+
+def connect(registry: str | None = None) -> RegistryClient:
+    """A client for `registry`, or else the configured one, with the user's token for it."""
+    settings = load_settings(registry=registry)
+    return RegistryClient(settings.registry, token=settings.token_for(settings.registry))

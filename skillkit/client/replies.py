@@ -1,0 +1,83 @@
+"""What a registry's replies mean: which error a refusal is, and whether an answer fits."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+import httpx
+from pydantic import ValidationError
+
+from skillkit import wire
+from skillkit.bundle import Label, Number, Range, Reference, normalise_label
+from skillkit.errors import AuthenticationError, ConflictError, NotFoundError, RegistryError
+
+_ERRORS: dict[int, type[RegistryError]] = {
+    HTTPStatus.NOT_FOUND: NotFoundError,
+    HTTPStatus.CONFLICT: ConflictError,
+}
+
+
+def answers(version: wire.Version, reference: Reference) -> bool:
+    """Whether `reference` can mean `version`. Which is default or latest, only a registry knows."""
+    if reference.skill_id:
+        same_skill = version.skill_id == reference.skill_id
+    else:
+        same_skill = (version.namespace, version.name) == (reference.namespace, reference.name)
+    label = normalise_label(version.label or "")
+    match reference.selector:
+        case Number(number):
+            return same_skill and version.version == str(number)
+        case Label(wanted):
+            return same_skill and label == wanted
+        case Range() as wanted_range:
+            return same_skill and label is not None and wanted_range.best([label]) is not None
+        case _:
+            return same_skill
+
+
+def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
+    status = f"{response.status_code} {response.reason_phrase}".strip()
+    if response.status_code == HTTPStatus.UNAUTHORIZED:
+        sent_token = "Authorization" in response.request.headers
+        return AuthenticationError(
+            f"{url} {'did not accept the token' if sent_token else 'needs a token'} ({status})",
+            hint=f"Run: skillkit login {url}  (SKILLKIT_TOKEN, if set, overrides a saved token.)",
+        )
+    if response.has_redirect_location:
+        return RegistryError(
+            f"{url} redirects to {response.headers['Location']}",
+            hint="skillkit follows no redirects. Use the registry's own address.",
+        )
+    try:
+        problem = wire.ErrorReply.model_validate_json(body).error
+    except ValidationError:
+        return _refusal_by_another_server(url, response, status)
+    return _ERRORS.get(response.status_code, RegistryError)(problem.message, hint=problem.hint)
+
+
+def unresolved(url: str, failures: Sequence[wire.Resolution]) -> NotFoundError:
+    problems = [failure.error for failure in failures if failure.error]
+    lines = [
+        f"{failure.ref}: {failure.error.message if failure.error else 'not found'}"
+        for failure in failures
+    ]
+    hints = dict.fromkeys(problem.hint for problem in problems if problem.hint)
+    return NotFoundError(
+        "\n".join(lines), hint=" ".join(hints) or f"See what {url} has with: skillkit list"
+    )
+
+
+def not_a_registry(url: str, evidence: str) -> RegistryError:
+    return RegistryError(
+        f"{url} does not answer like a skillkit registry: {evidence}",
+        hint="Check the address in --registry, SKILLKIT_REGISTRY or config.toml.",
+    )
+
+
+def _refusal_by_another_server(url: str, response: httpx.Response, status: str) -> RegistryError:
+    if response.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        hint = "Raise the upload limit of the proxy in front of the registry."
+    elif response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        hint = "Try again later, or check the address and the registry's log."
+    else:
+        return not_a_registry(url, f"{response.request.url.path} gave {status}")
+    return RegistryError(f"{url} answered {status}", hint=hint)

@@ -1,0 +1,84 @@
+"""The places that skills come from. Each puts verified files into the cache."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from skillkit import wire
+from skillkit.bundle import Bundle, Skill, open_bundle, validate
+from skillkit.client.cache import Cache
+from skillkit.errors import BundleError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fetched:
+    """A readable skill whose files, in the cache's `folder`, have just been verified."""
+
+    ref: str
+    skill: Skill
+    digest: str
+    folder: Path
+    version: wire.Version | None
+    warnings: Sequence[str]
+
+
+class SkillSource(Protocol):
+    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
+        """One result for each reference, in order, or a `SkillkitError`."""
+        ...
+
+
+class LocalSource:
+    """Folders and zips. They are copied, so that a later edit cannot change a running agent."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
+        return [self._snapshot(ref) for ref in refs]
+
+    def _snapshot(self, ref: str) -> Fetched:
+        # Unlike `Path.expanduser`, this leaves an unknown user's `~name` as it is.
+        with opened(Path(os.path.expanduser(ref))) as bundle:  # noqa: PTH111
+            skill, warnings = read_leniently(bundle)
+            self._cache.put(bundle)
+        digest = bundle.digest
+        folder = self._cache.folder(digest)
+        return Fetched(
+            ref=ref, skill=skill, digest=digest, folder=folder, version=None, warnings=warnings
+        )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Bundle]:
+    """`open_bundle` for one path among many: its errors say which."""
+    try:
+        with open_bundle(path) as bundle:
+            yield bundle
+    except BundleError as error:
+        if not error.message.startswith(f"{path} "):
+            error.message = f"{path}: {error.message}"
+        raise
+
+
+def read_leniently(bundle: Bundle) -> tuple[Skill, list[str]]:
+    """The skill, and all that had to be forgiven or left out to get it."""
+    report = validate(bundle)
+    forgiven = [
+        f"{finding.file}{f':{finding.line}' if finding.line else ''}: {finding.message}"
+        for finding in report.findings
+    ]
+    left_out = [f"left out {each.path} ({each.reason})" for each in bundle.left_out]
+    return report.require_readable(), [*forgiven, *left_out]
+
+
+def is_path(ref: str) -> bool:
+    """Spelling alone decides, so a folder that happens to exist cannot stand in for a name."""
+    return (
+        ref.startswith((".", "/", "~"))
+        or ref.lower().endswith(("/", ".zip", "skill.md"))
+        or ref.count("/") > 1
+    )
