@@ -50,6 +50,19 @@ class Version(Wire):
     file_count: int
 
 
+class DeletedSkill(Wire):
+    id: SkillId
+    object: Literal["skill.deleted"] = "skill.deleted"
+    deleted: bool = True
+
+
+class DeletedVersion(Wire):
+    id: str
+    object: Literal["skill.version.deleted"] = "skill.version.deleted"
+    deleted: bool = True
+    version: VersionNumber
+
+
 class Page(Wire, Generic[T]):
     object: Literal["list"] = "list"
     data: list[T]

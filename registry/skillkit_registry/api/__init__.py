@@ -1,0 +1,1 @@
+"""The HTTP layer: it reads requests and shapes replies, and holds no rules of its own."""

@@ -1,0 +1,72 @@
+"""A skill in a request, in any of the forms that OpenAI's SDKs send."""
+
+import io
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+
+from skillkit import wire
+from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, limits, read_zip
+from skillkit.errors import LimitError
+from skillkit_registry.api.form import FilePart, Form, read_form
+from skillkit_registry.api.guard import bounded
+
+# A kilobyte a part is room for its boundary and headers.
+MAX_BODY_BYTES = limits.MAX_ARCHIVE_BYTES + limits.MAX_FILES * limits.KB
+
+
+class Options(BaseModel):
+    namespace: wire.Name = DEFAULT_NAMESPACE
+    default: bool | None = None
+
+
+@dataclass(frozen=True)
+class Upload:
+    form: Form
+    options: Options
+
+    def bundle(self) -> Bundle:
+        first, *others = self.form.files
+        # A zip sent as raw bytes has no telling name, and a broken one no telling content.
+        if not others and (first.filename.lower().endswith(".zip") or self._starts(first, b"PK")):
+            self.form.spool.seek(0)
+            return read_zip(self.form.spool)
+        return from_files([self._loose_file(part) for part in self.form.files])
+
+    def _loose_file(self, part: FilePart) -> BundleFile:
+        return BundleFile(
+            path=part.filename,
+            executable=self._starts(part, b"#!"),  # A form carries no file modes.
+            size=part.size,
+            opener=lambda: io.BytesIO(self._read(part, part.size)),
+        )
+
+    def _starts(self, part: FilePart, prefix: bytes) -> bool:
+        return self._read(part, len(prefix)) == prefix
+
+    def _read(self, part: FilePart, size: int) -> bytes:
+        return os.pread(self.form.spool.fileno(), min(size, part.size), part.offset)
+
+
+async def _receive(request: Request) -> AsyncIterator[Upload]:
+    refusal = LimitError(
+        f"the upload is larger than {limits.MAX_ARCHIVE_BYTES // limits.MB} MB",
+        hint="Leave out what the skill does not need, or send loose files as one zip.",
+    )
+    with tempfile.TemporaryFile() as spool:
+        form = await read_form(bounded(request, MAX_BODY_BYTES, refusal), spool)
+        try:
+            options = Options.model_validate(form.fields)
+        except ValidationError as error:
+            faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors()]
+            raise RequestValidationError(faults) from error
+        yield Upload(form, options)
+
+
+Uploaded = Annotated[Upload, Depends(_receive)]

@@ -1,0 +1,21 @@
+"""The registry as an ASGI app."""
+
+from fastapi import FastAPI
+
+from skillkit_registry.api import extensions, problems, skills
+from skillkit_registry.registry import Registry
+
+
+def create_app(registry: Registry) -> FastAPI:
+    # FastAPI's documentation pages load scripts from other hosts.
+    app = FastAPI(title="skillkit registry", version="1", docs_url=None, redoc_url=None)
+    app.state.registry = registry
+    problems.install(app)
+    app.include_router(skills.router)
+    app.include_router(extensions.router)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app

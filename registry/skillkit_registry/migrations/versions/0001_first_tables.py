@@ -1,0 +1,79 @@
+"""Users, tokens, namespaces, skills and versions."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "users",
+        sa.Column("pk", sa.Integer),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("admin", sa.Boolean, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="pk_users"),
+        sa.UniqueConstraint("name", name="uq_users_name"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("pk", sa.Integer),
+        sa.Column("user_pk", sa.Integer, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("sha256", sa.Text, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="pk_tokens"),
+        sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_tokens_user_pk"),
+        sa.UniqueConstraint("sha256", name="uq_tokens_sha256"),
+    )
+    op.create_table(
+        "namespaces",
+        sa.Column("name", sa.Text),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_namespaces"),
+    )
+    op.create_table(
+        "skills",
+        sa.Column("pk", sa.Integer),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("namespace", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("default_number", sa.Integer, nullable=False),
+        sa.Column("latest_number", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("deleted_at", sa.BigInteger),
+        sa.PrimaryKeyConstraint("pk", name="pk_skills"),
+        sa.ForeignKeyConstraint(["namespace"], ["namespaces.name"], name="fk_skills_namespace"),
+        sa.UniqueConstraint("id", name="uq_skills_id"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("skill_id", sa.Text),
+        sa.Column("number", sa.Integer),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("label", sa.Text),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("description", sa.Text, nullable=False),
+        sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("file_count", sa.Integer, nullable=False),
+        sa.Column("publisher_pk", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("deleted_at", sa.BigInteger),
+        sa.PrimaryKeyConstraint("skill_id", "number", name="pk_versions"),
+        sa.ForeignKeyConstraint(["skill_id"], ["skills.id"], name="fk_versions_skill_id"),
+        sa.ForeignKeyConstraint(["publisher_pk"], ["users.pk"], name="fk_versions_publisher_pk"),
+        sa.UniqueConstraint("id", name="uq_versions_id"),
+    )
+    op.create_index("ix_skills_name", "skills", ["namespace", "name"])
+    op.create_index("ix_versions_label", "versions", ["skill_id", "label"])
+    live = sa.text("deleted_at IS NULL")
+    for name, table, columns, unique in [
+        ("ix_skills_live_name", "skills", ["namespace", "name"], True),
+        ("ix_skills_live_page", "skills", ["namespace", "pk"], False),
+        ("ix_versions_live_digest", "versions", ["digest", "skill_id"], True),
+    ]:
+        op.create_index(
+            name, table, columns, unique=unique, sqlite_where=live, postgresql_where=live
+        )

@@ -1,0 +1,47 @@
+"""Runs the app on uvicorn."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from skillkit.errors import ConfigError
+from skillkit_registry.app import create_app
+from skillkit_registry.registry import Registry
+
+SHUTDOWN_SECONDS = 10
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise ConfigError(
+            f"cannot listen on {host} port {port}: {cause}",
+            hint="Choose another --port (0 picks a free one) or --host.",
+        ) from error
+
+
+def run(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM, then let the requests in flight finish."""
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            on_ready()
+
+    config = uvicorn.Config(
+        create_app(registry),
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    with suppress(KeyboardInterrupt):  # uvicorn raises it again after a clean stop.
+        Server(config).run([listener])

@@ -1,0 +1,92 @@
+"""The tables as they are today. Every change here needs a migration.
+
+Deleted skills and versions keep their rows, marked by `deleted_at`. That keeps numbers and labels
+from being used again, and lets a listing continue after an item that has just been deleted.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+def _live_index(name: str, *columns: str, unique: bool = False) -> Index:
+    live = text("deleted_at IS NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=live, postgresql_where=live)
+
+
+users = Table(
+    "users",
+    metadata,
+    Column("pk", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("admin", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("pk", Integer, primary_key=True),
+    Column("user_pk", ForeignKey("users.pk"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+namespaces = Table(
+    "namespaces",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+skills = Table(
+    "skills",
+    metadata,
+    Column("pk", Integer, primary_key=True),  # Also the order of creation.
+    Column("id", Text, nullable=False, unique=True),
+    Column("namespace", ForeignKey("namespaces.name"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("default_number", Integer, nullable=False),
+    Column("latest_number", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("deleted_at", BigInteger),
+    Index("ix_skills_name", "namespace", "name"),
+    _live_index("ix_skills_live_name", "namespace", "name", unique=True),
+    _live_index("ix_skills_live_page", "namespace", "pk"),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("skill_id", ForeignKey("skills.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("label", Text),
+    Column("digest", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("file_count", Integer, nullable=False),
+    Column("publisher_pk", ForeignKey("users.pk"), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("deleted_at", BigInteger),
+    Index("ix_versions_label", "skill_id", "label"),
+    _live_index("ix_versions_live_digest", "digest", "skill_id", unique=True),
+)
