@@ -99,8 +99,9 @@ class Command:
 class Supervisor:
     def __init__(self) -> None:
         self.shell = find_shell()
+        self.shell_name = os.fsencode(self.shell.rpartition("/")[2])
         self.environment = dict(os.environb)
-        self.home = os.open(".", os.O_RDONLY)
+        self.workspace = os.open(".", os.O_RDONLY)
         self.commands: dict[int, Command] = {}
         self.groups: set[int] = set()
         self.background: set[int] = set()  # Drained, so that late writers get no SIGPIPE.
@@ -112,7 +113,7 @@ class Supervisor:
 
     def serve(self) -> None:
         """Run until the host closes its end."""
-        send(READY, 0, os.fsencode(self.shell.rpartition("/")[2]))
+        send(READY, 0, self.shell_name)
         while True:
             ready = self.wait()
             self.forward(ready)
@@ -204,7 +205,7 @@ class Supervisor:
         ours: list[int] = []
         theirs: list[int] = []  # These become the command's descriptors 0, 1, 2 and 3.
         try:
-            os.fchdir(self.home)
+            os.fchdir(self.workspace)
             os.chdir(cwd or b".")  # posix_spawn is much quicker than fork, but has no cwd.
             for descriptor in range(3):
                 read, write = os.pipe()
@@ -238,7 +239,7 @@ class Supervisor:
             actions[0] = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
         return os.posix_spawn(
             self.shell,
-            [self.shell.rpartition("/")[2], "-c", "--", script],
+            [self.shell_name, b"-c", b"--", script],
             self.environment,
             file_actions=actions,
             setpgroup=0,
