@@ -13,7 +13,7 @@ MAX_NUMBER = 2**31 - 1  # What an INTEGER column holds in every database.
 
 _SKILLS = (
     select(
-        skills.c["id", "namespace", "name", "created_at"],
+        *skills.c["id", "namespace", "name", "created_at"],
         versions.c.description,
         cast(skills.c.default_number, String).label("default_version"),
         cast(skills.c.latest_number, String).label("latest_version"),
@@ -23,9 +23,9 @@ _SKILLS = (
 )
 _VERSIONS = (
     select(
-        versions.c["id", "skill_id", "description", "created_at"],
-        versions.c["label", "digest", "size", "file_count"],
-        skills.c["namespace", "name"],
+        *versions.c["id", "skill_id", "description", "created_at"],
+        *versions.c["label", "digest", "size", "file_count"],
+        *skills.c["namespace", "name"],
         cast(versions.c.number, String).label("version"),
     )
     .join_from(versions, skills)
@@ -95,12 +95,13 @@ def list_labels(connection: Connection, skill: wire.Skill) -> list[str]:
 
 def label_digest(connection: Connection, namespace: str, name: str, label: str) -> str | None:
     """The content that a label was given to, even if that version or skill is now deleted."""
-    return connection.scalar(
+    digest: str | None = connection.scalar(
         select(versions.c.digest)
         .join_from(skills, versions)
         .where(skills.c.namespace == namespace, skills.c.name == name, versions.c.label == label)
         .limit(1)
     )
+    return digest
 
 
 def full_name(skill: wire.Skill) -> str:

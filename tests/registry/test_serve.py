@@ -1,0 +1,58 @@
+import signal
+import socket
+import subprocess
+
+import httpx
+
+from skillkit import config
+from tests.registry.uploads import publish, skill_zip
+from tests.support.registry import serving
+
+
+def as_local_user(url):
+    token = config.load_settings().token_for(url)
+    return httpx.Client(base_url=url, headers={"authorization": f"Bearer {token}"})
+
+
+def test_the_login_and_the_skills_outlast_a_kill_and_a_change_of_port(tmp_path):
+    with serving(tmp_path) as (process, first), as_local_user(first) as api:
+        assert config.load_settings().registry == first
+        assert api.get("/v1/me").json() == {"user": "admin", "admin": True}
+        skill = publish(api, skill_zip()).skill
+        process.kill()
+
+    token = config.load_settings().token_for(first)
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("registry.db*"))
+    assert skill.id.encode() in stored
+    assert token.encode() not in stored
+
+    with serving(tmp_path) as (_, second), as_local_user(second) as api:
+        assert config.load_settings().registry == second
+        assert config.load_settings().token_for(second) == token
+        assert api.get(f"/v1/skills/{skill.id}/content").status_code == 200
+
+
+def test_a_start_replaces_a_lost_token_and_leaves_another_default_alone(registry):
+    config.save_login("https://skills.example.com", "theirs")
+    elsewhere = {"SKILLKIT_REGISTRY": "", "SKILLKIT_TOKEN": ""}
+
+    with serving(registry.data_dir, env=elsewhere, stderr=subprocess.PIPE) as (process, url):
+        with as_local_user(url) as api:
+            assert api.get("/v1/me").json()["admin"]
+        process.send_signal(signal.SIGINT)
+        more_output, notes = process.communicate()
+
+    assert (process.returncode, more_output) == (0, "")
+    assert "a new token" in notes
+    assert "default registry stays https://skills.example.com" in notes
+    assert config.load_settings().token_for(url) not in notes
+
+
+def test_a_busy_port_is_one_error_and_changes_nothing(skillkit, skillkit_home, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = skillkit("serve", "--port", port, "--data", tmp_path / "data", code=1)
+
+    assert done.stderr.startswith(f"error: cannot listen on 127.0.0.1 port {port}: Address already")
+    assert not (tmp_path / "data").exists()
+    assert not list(skillkit_home.iterdir())

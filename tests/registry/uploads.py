@@ -1,0 +1,45 @@
+import io
+import zipfile
+
+from skillkit import wire
+from tests.support.skills import skill_md
+
+
+def zip_of(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as out:
+        for path, content in files.items():
+            out.writestr(path, content)
+    return archive.getvalue()
+
+
+def skill_zip(name="greeter", **fields):
+    return zip_of({f"{name}/SKILL.md": skill_md(name, **fields)})
+
+
+def unzip(data):
+    """Path -> (bytes, executable)."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {
+            entry.filename: (archive.read(entry), bool(entry.external_attr >> 16 & 0o100))
+            for entry in archive.infolist()
+            if not entry.is_dir()
+        }
+
+
+def send(api, archive, **form):
+    return api.post("/v1/publish", files={"files": ("skill.zip", archive)}, data=form)
+
+
+def publish(api, archive, **form):
+    reply = send(api, archive, **form)
+    assert reply.status_code == 200, reply.text
+    return wire.Publication.model_validate_json(reply.content)
+
+
+def problem(reply, status, code):
+    assert reply.status_code == status, reply.text
+    error = wire.ErrorReply.model_validate(reply.json()).error
+    assert error.code == code
+    assert error.hint
+    return error
