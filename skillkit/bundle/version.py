@@ -14,6 +14,7 @@ from skillkit.bundle.quoting import LINE_END
 from skillkit.errors import BundleError
 
 Part = Literal["major", "minor", "patch"]
+PARTS: tuple[Part, ...] = ("major", "minor", "patch")
 
 # Where a version may stand. The first that is set counts.
 VERSION_KEYS = (("metadata", "version"), ("version",))
@@ -92,17 +93,16 @@ def _add(header: Header, label: str) -> tuple[int, int, str]:
     indent = " " * header.root.start_mark.column if header.root else ""
     entry = header.entry("metadata")
     if entry is None:
-        at, new = len(header.text), f"{indent}metadata:{newline}{indent}  {version}{newline}"
-    elif siblings := header.entries("metadata"):
-        first = siblings[0][0].start_mark
-        in_braces = header.text[entry[1].start_mark.index] == "{"
-        at, new = first.index, version + (", " if in_braces else newline + " " * first.column)
-    elif isinstance(entry[1], yaml.MappingNode):
-        at, new = entry[1].start_mark.index + len("{"), version
-    else:
-        line_end = LINE_END.search(header.text, entry[0].end_mark.index)
-        at, new = line_end.end() if line_end else 0, f"{indent}  {version}{newline}"
-    return at, at, new
+        end = len(header.text)
+        return end, end, f"{indent}metadata:{newline}{indent}  {version}{newline}"
+    key, value = entry
+    siblings = header.entries("metadata")
+    if isinstance(value, yaml.MappingNode) and value.flow_style:
+        inside = header.text.index("{", value.start_mark.index) + 1
+        return inside, inside, f"{version}, " if siblings else version
+    indent = " " * siblings[0][0].start_mark.column if siblings else f"{indent}  "
+    next_line = next(LINE_END.finditer(header.text, key.end_mark.index)).end()
+    return next_line, next_line, f"{indent}{version}{newline}"
 
 
 def _with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:

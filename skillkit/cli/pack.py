@@ -1,0 +1,61 @@
+"""`skillkit pack`: make a reproducible zip of a skill."""
+
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from skillkit.bundle import open_bundle, validate, write_zip
+from skillkit.bundle.disk import replacing
+from skillkit.cli.output import count, json_option, note, one_line, print_json, result
+from skillkit.cli.validate import print_findings
+from skillkit.errors import BundleError
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The zip to write.  [default: NAME.zip in the current folder]",
+)
+@json_option
+def pack(path: Path, output: Path | None, as_json: bool) -> None:
+    """Make a reproducible zip of a skill.
+
+    A skill with errors is refused. Junk such as .env and .git is left out, and named.
+    """
+    output = output or _default_output(path)
+    if output.is_file() and output.stat().st_size and not zipfile.is_zipfile(output):
+        raise BundleError(f"{output} exists and is not a zip", hint="Name another file with -o.")
+    with open_bundle(path, exclude=[output]) as bundle:
+        report = validate(bundle)
+        skill = report.require_valid()
+        with replacing(output) as out:
+            write_zip(bundle, out, folder=skill.name)
+            digest = bundle.digest
+
+    print_findings(path, report.warnings, err=True)
+    for item in bundle.left_out:
+        note(f"Left out {one_line(item.path)}: {item.reason}")
+    if as_json:
+        print_json(
+            {
+                "path": str(output),
+                "name": skill.name,
+                "version": skill.version,
+                "digest": digest,
+                "files": [file.path for file in bundle.files],
+                "left_out": [asdict(item) for item in bundle.left_out],
+            }
+        )
+    else:
+        result(f"Packed {count(len(bundle.files), 'file')} into {output}\n{digest}")
+
+
+def _default_output(path: Path) -> Path:
+    # An earlier zip inside the skill must not count against the limits while we learn its name.
+    with open_bundle(path, exclude=[Path(f"{path.resolve().name}.zip")]) as bundle:
+        return Path(f"{validate(bundle).require_valid().name}.zip")

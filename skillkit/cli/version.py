@@ -1,0 +1,63 @@
+"""`skillkit version`: show or change a skill's version."""
+
+from pathlib import Path
+
+import click
+
+from skillkit.bundle import bump, normalise_label
+from skillkit.bundle.disk import open_bundle, replacing, skill_folder
+from skillkit.bundle.document import Document, read_document
+from skillkit.bundle.version import PARTS, declared_version, with_version
+from skillkit.cli.output import json_option, note, print_json, result
+from skillkit.errors import BundleError
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("change", required=False, metavar="[major|minor|patch|X.Y.Z]")
+@json_option
+def version(path: Path, change: str | None, as_json: bool) -> None:
+    """Show or change a skill's version.
+
+    A change touches nothing else in SKILL.md. A skill with no version counts as 0.0.0.
+    """
+    if change is not None and change not in PARTS and not normalise_label(change):
+        raise click.UsageError(f"{change!r} is not major, minor, patch or a version like 1.2.0")
+    document = _read(path)
+    written = declared_version(document)
+    previous = normalise_label(written or "")
+    chosen = normalise_label(change or "")
+    if written and not previous and not chosen:
+        raise BundleError(
+            f"the version {written!r} is not a semantic version",
+            hint=f"Set one: skillkit version {path} 1.0.0",
+        )
+    label = bump(previous, change) if change in PARTS else chosen or previous
+    if label and label != previous:
+        _write(path, document, label)
+
+    if as_json:
+        print_json({"path": str(path), "version": label, "previous": previous})
+    elif label:
+        result(label)
+    else:
+        note(f"The skill has no version. Set one: skillkit version {path} 1.0.0")
+
+
+def _read(path: Path) -> Document:
+    with open_bundle(path) as bundle:
+        if bundle.skill_file is None:
+            raise BundleError(f"{path} has no SKILL.md", hint="Give the folder of one skill.")
+        return read_document(bundle.skill_file.path, bundle.skill_file.read())
+
+
+def _write(path: Path, document: Document, label: str) -> None:
+    folder = skill_folder(path)
+    if folder is None:
+        raise BundleError(
+            "cannot change the version inside a zip",
+            hint="Change it in the skill's folder, then pack that again.",
+        )
+    edited = with_version(document, label)
+    with replacing(folder / document.path) as out:
+        out.write(edited)
