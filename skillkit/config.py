@@ -19,6 +19,8 @@ from skillkit.errors import ConfigError
 
 DEFAULT_PORT = 8765
 DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
+OPENAI_URL = "https://api.openai.com/v1"
+DEFAULT_OPENAI_MODEL = "gpt-5.5"
 
 ENVIRONMENT = {
     "registry": "SKILLKIT_REGISTRY",
@@ -49,7 +51,7 @@ class Settings(Table):
     registry: str = DEFAULT_REGISTRY
     token: str | None = None
     model: str | None = None
-    base_url: str = "https://api.openai.com/v1"
+    base_url: str = OPENAI_URL
     api_key: str | None = None
     sandbox: str = "auto"
 
@@ -57,6 +59,12 @@ class Settings(Table):
     @classmethod
     def _normalise_registry(cls, url: str) -> str:
         return registry_url(url)
+
+    @property
+    def model_name(self) -> str | None:
+        """The model to use. Only OpenAI's endpoint has a default, and only with a key."""
+        has_default = self.api_key and self.base_url.rstrip("/") == OPENAI_URL
+        return self.model or (DEFAULT_OPENAI_MODEL if has_default else None)
 
     def token_for(self, registry: str) -> str | None:
         """A token goes only to the registry that it was given or saved for."""

@@ -43,6 +43,11 @@ def parse_url(text: str) -> httpx.URL:
     return url
 
 
+def shown(url: httpx.URL) -> str:
+    """`url` for a message, without the parts that may hold a secret."""
+    return str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
+
+
 @contextmanager
 def reaching(server: str, *, hint: str) -> Iterator[None]:
     """Report a failed or broken connection to `server` as a `NetworkError`."""

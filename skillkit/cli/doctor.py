@@ -1,0 +1,105 @@
+"""`skillkit doctor`: tries each thing that a run depends on."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from skillkit.cli import output
+from skillkit.cli.options import registry_option
+from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model
+from skillkit.client import RegistryClient
+from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
+from skillkit.errors import SkillkitError
+from skillkit.sandbox import BACKENDS, SandboxSpec, open_sandbox
+
+COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    hint: str | None = None
+
+
+@click.command()
+@click.option("--model", help="The model's name at the endpoint.")
+@click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
+@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
+@registry_option
+@output.json_option
+def doctor(as_json: bool, **flags: str | None) -> None:
+    """Check the sandbox, the registry and the model's endpoint.
+
+    Exits with 1 if something is set up but does not work. It spends no tokens.
+    """
+    settings = load_settings(**flags)
+    checks = {"sandbox": check_sandbox, "registry": check_registry, "model": check_model}
+    verdicts = {name: asyncio.run(_verdict(check, settings)) for name, check in checks.items()}
+    if as_json:
+        output.print_json({"checks": [{"name": n, **asdict(v)} for n, v in verdicts.items()]})
+    else:
+        for name, verdict in verdicts.items():
+            status = output.styled(verdict.status.ljust(8), fg=COLOURS[verdict.status], bold=True)
+            click.echo(f"{status} {name:9} {output.printable(verdict.detail)}")
+            for line in (verdict.hint or "").splitlines():
+                output.result(" " * 19 + line.strip(), dim=True)
+    if any(verdict.status == "failed" for verdict in verdicts.values()):
+        raise click.exceptions.Exit(1)
+
+
+async def check_sandbox(settings: Settings) -> Verdict:
+    with tempfile.TemporaryDirectory() as workspace:
+        spec = SandboxSpec(workspace=Path(workspace))
+        async with open_sandbox(spec, backend=settings.sandbox) as sandbox:
+            process = await sandbox.start("python3 --version")
+            said = b""
+            while chunk := await process.read():
+                said += chunk.data
+    version = said.decode(errors="replace").strip()
+    if sandbox.backend == "none":
+        return Verdict("warning", "switched off", "The model's commands can do all that you can.")
+    if process.exit_code:
+        return Verdict("warning", f"{sandbox.backend} runs, but python3 in it fails", version)
+    return Verdict("ok", f"{sandbox.backend}, with {sandbox.shell} and {version}")
+
+
+async def check_registry(settings: Settings) -> Verdict:
+    token = settings.token_for(settings.registry)
+    if not token and settings.registry == DEFAULT_REGISTRY:
+        hint = "Start one with `skillkit serve`, or use your team's with `skillkit login URL`."
+        return Verdict("warning", "none is set up; local skills work without one", hint)
+    with RegistryClient(settings.registry, token=token) as client:
+        return Verdict("ok", f"{settings.registry}, as {client.identity().user}")
+
+
+async def check_model(settings: Settings) -> Verdict:
+    if not settings.model_name:
+        return Verdict("warning", "none is configured", HOW_TO_CHOOSE_A_MODEL)
+    async with configured_model(settings) as model:
+        offered = await model.offered_models()
+    if offered is None:
+        return Verdict(
+            "warning",
+            f"the endpoint answers, but has no list in which to look for {model.name}",
+            "If runs fail, check the base URL; most end in /v1.",
+        )
+    if {model.name, f"{model.name}:latest"}.isdisjoint(offered):
+        return Verdict(
+            "warning",
+            f"the endpoint answers, but does not list {model.name}",
+            f"It lists: {', '.join(sorted(offered)[:20]) or 'nothing'}",
+        )
+    return Verdict("ok", f"the endpoint offers {model.name}")
+
+
+async def _verdict(check: Callable[[Settings], Awaitable[Verdict]], settings: Settings) -> Verdict:
+    try:
+        return await check(settings)
+    except SkillkitError as error:
+        return Verdict("failed", error.message, error.hint)

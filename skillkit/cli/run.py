@@ -1,0 +1,88 @@
+"""`skillkit run`."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from skillkit.agent import open_agent
+from skillkit.agent.loop import DEFAULT_MAX_STEPS
+from skillkit.cli import output
+from skillkit.cli.json_events import JsonEvents, print_event
+from skillkit.cli.options import offline_option, registry_option
+from skillkit.cli.transcript import Transcript
+from skillkit.cli.turn import configured_model, take_turn
+from skillkit.config import load_settings
+from skillkit.errors import SkillkitError
+from skillkit.loader import load
+from skillkit.sandbox import BACKENDS, check_workspace
+
+
+@click.command()
+@click.argument("prompt")
+@click.option(
+    "--skill", "refs", multiple=True, metavar="REF", help="A skill's ID, name, folder or zip."
+)
+@click.option(
+    "--workspace",
+    type=click.Path(path_type=Path),
+    help="The folder that commands may change.  [default: the current one]",
+)
+@click.option("--model", help="The model's name at the endpoint.")
+@click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
+@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
+@click.option(
+    "--max-steps",
+    type=click.IntRange(min=1),
+    default=DEFAULT_MAX_STEPS,
+    show_default=True,
+    help="Stop after this many requests to the model.",
+)
+@registry_option
+@offline_option
+@click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
+def run(
+    prompt: str,
+    refs: tuple[str, ...],
+    workspace: Path | None,
+    max_steps: int,
+    registry: str | None,
+    offline: bool,
+    as_json: bool,
+    **flags: str | None,
+) -> None:
+    """Give a task to an agent that has skills and a sandbox.
+
+    A PROMPT of - is read from standard input.
+    """
+    if prompt == "-":
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    if not prompt.strip():
+        raise click.UsageError("PROMPT is empty. Say what the agent should do.")
+
+    async def converse() -> None:
+        settings = load_settings(**flags)
+        folder = check_workspace(workspace)
+        model = configured_model(settings)
+        skills = load(*refs, registry=registry, offline=offline)
+        for warning in skills.warnings:
+            output.warn(warning)
+        if settings.sandbox == "none":
+            output.warn("there is no sandbox: the model's commands can do all that you can")
+        opening = open_agent(
+            model, skills=skills, workspace=folder, sandbox=settings.sandbox, max_steps=max_steps
+        )
+        async with model, opening as agent:
+            if as_json:
+                print_event("thread.started", thread_id=agent.id)
+                print_event("turn.started")
+            view = JsonEvents() if as_json else Transcript()
+            await take_turn(agent, prompt, workspace=folder, view=view)
+
+    try:
+        asyncio.run(converse())
+    except SkillkitError as error:
+        if as_json:
+            print_event("turn.failed", error={"message": str(error)})
+        raise

@@ -1,0 +1,69 @@
+"""What the loop asks of a model, and what it gets back."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from operator import add
+from typing import Any, Protocol
+
+from skillkit.model.items import Item
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The whole conversation: the endpoint is never asked to remember anything."""
+
+    instructions: str
+    tools: Sequence[Mapping[str, Any]]
+    input: Sequence[Item]
+    cache_key: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        sums = map(add, astuple(self), astuple(other))
+        return Usage(**dict(zip(vars(self), sums, strict=True)))
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    """More of what the model is saying."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ReasoningDelta:
+    """More of the model's summary of its reasoning."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One finished response."""
+
+    items: Sequence[Item]
+    usage: Usage
+
+
+Streamed = TextDelta | ReasoningDelta | Reply
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+        """Yield deltas and then exactly one `Reply`, or raise a `SkillkitError`."""
+        ...
