@@ -15,7 +15,7 @@ from skillkit.errors import LimitError
 
 _BOM = "\ufeff"
 # The library's own boundary swallows blank lines, which would shift every line number.
-_BOUNDARY = re.compile(r"(?<![^\r\n])---[ \t]*(?![^\r\n])")
+_BOUNDARY = re.compile(r"---(?<![^\r\n]---)[ \t]*(?![^\r\n])")
 _ADD_FRONTMATTER = "Start the file with four lines: ---, name: NAME, description: TEXT, ---."
 
 

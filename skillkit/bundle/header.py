@@ -39,7 +39,13 @@ def parse_header(text: str) -> Header:
     """Raises `yaml.YAMLError` or `LimitError`."""
     if len(text.encode()) > MAX_FRONTMATTER_BYTES:
         raise LimitError(_TOO_LARGE)
-    _check_expansion(text)
+    try:
+        _check_expansion(text)
+    except yaml.scanner.ScannerError as failure:
+        # libyaml reads ahead of its events, and may meet its own, higher limit first.
+        if "nesting depth" in str(failure.problem):
+            raise LimitError(_TOO_DEEP) from failure
+        raise
     values = YAMLHandler().load(text, Loader=yaml.CBaseLoader)
     return Header(text, values, yaml.compose(text, Loader=yaml.CBaseLoader))
 

@@ -1,0 +1,20 @@
+from tests.support.skills import make_skill, skill_md, tree
+
+
+def test_a_bump_keeps_line_ends_and_the_mode(skillkit, tmp_path):
+    before = skill_md(version="1.0.9").replace("\n", "\r\n").encode()
+    folder = make_skill(tmp_path, files={"SKILL.md": before})
+    (folder / "SKILL.md").chmod(0o600)
+    done = skillkit.json("version", "greeter", "patch", "--json")
+    assert done == {"path": "greeter", "version": "1.0.10", "previous": "1.0.9"}
+    assert tree(folder) == {"SKILL.md": (before.replace(b"1.0.9", b"1.0.10"), False)}
+    assert (folder / "SKILL.md").stat().st_mode & 0o777 == 0o600
+    assert skillkit("version", "greeter").stdout == "1.0.10\n"
+
+
+def test_a_version_that_is_not_semantic_can_be_replaced_but_not_bumped(skillkit, tmp_path):
+    folder = make_skill(tmp_path, version="soon")
+    assert "not a semantic version" in skillkit("version", folder, "minor", code=1).stderr
+    skillkit("version", folder, "later", code=2)
+    skillkit("version", folder, "2.1")
+    assert (folder / "SKILL.md").read_text() == skill_md(version="2.1.0")
