@@ -39,11 +39,13 @@ def test_a_start_replaces_a_lost_token_and_leaves_another_default_alone(registry
     with serving(registry.data_dir, env=elsewhere, stderr=subprocess.PIPE) as (process, url):
         with as_local_user(url) as api:
             assert api.get("/v1/me").json()["admin"]
+            api.post("/v1/resolve", json={"refs": []}).raise_for_status()
         process.send_signal(signal.SIGINT)
         more_output, notes = process.communicate()
 
     assert (process.returncode, more_output) == (0, "")
     assert "a new token" in notes
+    assert "Warning" not in notes
     assert "default registry stays https://skills.example.com" in notes
     assert config.load_settings().token_for(url) not in notes
 

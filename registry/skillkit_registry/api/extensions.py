@@ -16,7 +16,8 @@ router = guarded_router()
 
 class References(wire.ResolveRequest):
     # Measuring also refuses text that is not Unicode, which the reply could not quote.
-    model_config = ConfigDict(str_max_length=1024)
+    # FastAPI warns about a body model whose build is deferred.
+    model_config = ConfigDict(str_max_length=1024, defer_build=False)
 
 
 @router.get("/me")

@@ -128,9 +128,9 @@ def _find(
     return _version(row) if row else None
 
 
-def _skill(row: Row[Any]) -> wire.Skill:
+def _skill(row: Row[*tuple[Any, ...]]) -> wire.Skill:
     return wire.Skill.model_validate(row, from_attributes=True)
 
 
-def _version(row: Row[Any]) -> wire.Version:
+def _version(row: Row[*tuple[Any, ...]]) -> wire.Version:
     return wire.Version.model_validate(row, from_attributes=True)

@@ -20,12 +20,12 @@ class Paging(BaseModel):
 
 def read_page(
     connection: Connection,
-    query: Select[Any],
+    query: Select[*tuple[Any, ...]],
     paging: Paging,
     *,
     key: ColumnElement[int],
     cursor: ColumnElement[bool],
-    item: Callable[[Row[Any]], Item],
+    item: Callable[[Row[*tuple[Any, ...]]], Item],
 ) -> wire.Page[Item]:
     """Order `query` by `key`, starting past the row that `cursor` picks out."""
     ascending = paging.order == "asc"
