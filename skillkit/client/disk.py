@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from skillkit.bundle import Bundle, BundleFile, unpack
 from skillkit.errors import BundleError
@@ -70,7 +71,11 @@ def _files(folder: Path, prefix: str, ignoring: Collection[str]) -> Iterator[Bun
             yield from _files(path, f"{prefix}{path.name}/", ignoring)
         elif stat.S_ISREG(status.st_mode):
             executable = bool(status.st_mode & stat.S_IXUSR)
-            opener = partial(path.open, "rb")
+            opener = partial(_open_binary, path)
             yield BundleFile(prefix + path.name, executable, status.st_size, opener)
         else:
             raise BundleError(f"{path} is not a regular file")
+
+
+def _open_binary(path: Path) -> IO[bytes]:
+    return path.open("rb")

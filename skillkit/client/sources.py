@@ -77,7 +77,7 @@ def read_leniently(bundle: Bundle) -> tuple[Skill, list[str]]:
 
 def is_path(ref: str) -> bool:
     """Spelling alone decides, so a folder that happens to exist cannot stand in for a name."""
-    return (
+    return "://" not in ref and (
         ref.startswith((".", "/", "~"))
         or ref.lower().endswith(("/", ".zip", "skill.md"))
         or ref.count("/") > 1

@@ -1,6 +1,7 @@
 """Copies skills into a folder that may hold other people's files too."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.skill import LoadedSkill
 
 RECORD_FILE = ".skillkit-staged.json"
+_SCRATCH_PREFIX = ".skillkit-staging-"
 # Running a skill's scripts, or looking at its folder, leaves these behind. They are nobody's edit.
 _LITTER = frozenset({"__pycache__", ".DS_Store"})
 
@@ -33,6 +35,9 @@ def stage_skills(skills: Sequence[LoadedSkill], into: Path) -> None:
     try:
         into.mkdir(parents=True, exist_ok=True)
         with locked(into):
+            # We hold the lock, so these are from runs that were killed.
+            for abandoned in into.glob(f"{_SCRATCH_PREFIX}*"):
+                shutil.rmtree(abandoned)
             _stage(skills, into)
     except OSError as error:
         raise BundleError(
@@ -58,7 +63,7 @@ def _stage(skills: Sequence[LoadedSkill], into: Path) -> None:
         )
     if not due:
         return
-    with tempfile.TemporaryDirectory(dir=into, prefix=".skillkit-staging-") as scratch:
+    with tempfile.TemporaryDirectory(dir=into, prefix=_SCRATCH_PREFIX) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         old.mkdir()
         for skill in due:

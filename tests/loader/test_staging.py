@@ -1,4 +1,3 @@
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +8,10 @@ from skillkit.loader.staging import RECORD_FILE
 from tests.support.skills import make_skill, tree
 
 FILES = {"scripts/run.py": "#!/usr/bin/env python3\r\n", "assets/logo.bin": bytes(range(256))}
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 @pytest.fixture
@@ -30,7 +33,7 @@ def test_stages_real_files_with_their_modes(into, old):
     load(old).stage(into)
 
     assert tree(into / "greeter") == tree(old)
-    assert sorted(os.listdir(into)) == [RECORD_FILE, "greeter"]
+    assert names(into) == [RECORD_FILE, "greeter"]
     assert (into / "greeter/SKILL.md").lstat().st_nlink == 1
     assert not any(path.is_symlink() for path in into.rglob("*"))
 
@@ -87,7 +90,7 @@ def test_never_replaces_what_it_did_not_write(into, new, occupy):
         load(new).stage(into)
 
     assert tree(into) == before
-    assert os.listdir(into) == ["greeter"]
+    assert names(into) == ["greeter"]
 
 
 def test_staging_onto_the_source_does_not_take_it_over(old, new):
@@ -104,7 +107,7 @@ def test_a_cache_changed_since_the_load_stages_nothing(tmp_path, into, old):
     with pytest.raises(IntegrityError, match="changed in the cache"):
         skills.stage(into)
 
-    assert os.listdir(into) == []
+    assert names(into) == []
 
 
 def test_stages_into_one_folder_take_turns(tmp_path, into, old, new):
@@ -116,7 +119,18 @@ def test_stages_into_one_folder_take_turns(tmp_path, into, old, new):
     assert tree(into / "greeter") in (tree(old), tree(new))
     # Each of them is still on record, or this would be refused.
     load(*(make_skill(tmp_path, f"skill-{n}", body="New.") for n in range(8))).stage(into)
-    assert len(os.listdir(into)) == 10
+    assert len(names(into)) == 10
+
+
+def test_clears_up_after_a_run_killed_between_its_renames(into, old, new):
+    load(old).stage(into)
+    (into / ".skillkit-staging-killed").mkdir()
+    (into / "greeter").rename(into / ".skillkit-staging-killed/greeter")
+
+    load(new).stage(into)
+
+    assert names(into) == [RECORD_FILE, "greeter"]
+    assert tree(into / "greeter") == tree(new)
 
 
 def test_a_record_from_a_later_release_is_refused(into, old):
