@@ -33,10 +33,8 @@ def follow_skill(request: Request) -> Sequence[Item]:
 
 
 def _steps(skill_text: str) -> list[str]:
-    section = re.search(r"^## Steps\s*$(.*?)(?=^## |\Z)", skill_text, re.MULTILINE | re.DOTALL)
-    blocks = (
-        re.findall(r"^ *```(?:sh|bash)\s*$(.*?)^ *```", section[1], re.MULTILINE | re.DOTALL) if section else []
-    )
+    section = re.search(r"(?ms)^## Steps\s*$(.*?)(?=^## |\Z)", skill_text)
+    blocks = re.findall(r"(?ms)^ *```(?:sh|bash)\s*$(.*?)^ *```", section[1] if section else "")
     return [block.strip() for block in blocks]
 
 

@@ -29,7 +29,9 @@ STATUS_HINTS = {
 class ResponsesModel:
     """A model behind `base_url`. Use it in `async with`, which closes its connections."""
 
-    def __init__(self, name: str, *, base_url: str = OPENAI_URL, api_key: str | None = None):
+    def __init__(
+        self, name: str, *, base_url: str = OPENAI_URL, api_key: str | None = None
+    ) -> None:
         self.name = name
         self._client = http.async_client(
             base_url, headers=http.bearer(api_key), timeout=SILENCE_TIMEOUT

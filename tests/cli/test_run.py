@@ -1,0 +1,76 @@
+"""`skillkit run`, with a scripted model behind a real endpoint and a real sandbox."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support import needs
+from tests.support.endpoint import outputs, say, shell
+from tests.support.skills import make_skill
+
+
+@pytest.fixture(autouse=True)
+def _bubblewrap():
+    needs.program("bwrap")
+
+
+def test_a_published_skill_is_loaded_by_id_and_run(skillkit, registry, endpoint, tmp_path):
+    folder = make_skill(tmp_path, files={"hi.sh": "#!/bin/sh\necho hello from $PWD | tee made.txt"})
+    (published,) = skillkit.json("publish", folder, "--json")["published"]
+    endpoint.script(
+        [say("Running it."), shell("/skills/greeter/hi.sh")],
+        lambda request: [say(outputs(request["input"])[-1].splitlines()[-1])],
+    )
+    done = skillkit("run", "--skill", published["id"], "greet me")
+    assert done.stdout == "hello from /workspace\n"
+    assert "Running it.\n$ /skills/greeter/hi.sh\n  hello from /workspace\n" in done.stderr
+    assert "Made: made.txt\n2 steps, 220 tokens (200 in, 40% cached; 20 out)" in done.stderr
+
+
+def test_json_prints_codex_events(skillkit, endpoint):
+    endpoint.script([shell("echo hi | tee a.txt")], [say("Done.")])
+    lines = [json.loads(line) for line in skillkit("run", "--json", "go").stdout.splitlines()]
+    assert [(line["type"], line.get("item", {}).get("type")) for line in lines] == [
+        ("thread.started", None),
+        ("turn.started", None),
+        ("item.started", "command_execution"),
+        ("item.completed", "command_execution"),
+        ("item.completed", "agent_message"),
+        ("item.completed", "file_change"),
+        ("turn.completed", None),
+    ]
+    assert lines[3]["item"]["aggregated_output"] == "hi\n"
+    assert lines[-1]["usage"]["cached_input_tokens"] == 80
+
+
+def test_neither_the_model_nor_a_command_can_steer_the_terminal(skillkit, endpoint):
+    endpoint.script([shell(r"printf '\033]0;title\007'; touch $'\e[2J'")], [say("\x1b]52;c;x\x07")])
+    done = skillkit("run", "-", stdin="go")
+    assert "\x1b" not in done.stdout + done.stderr
+    assert r"\x1b]0;title" in done.stderr
+
+
+def test_a_dead_endpoint_is_one_message_with_the_way_out(skillkit):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
+        done = skillkit("run", "--model", "m", "--base-url", url, "--json", "go", code=1)
+    assert f"error: cannot reach the model's endpoint at {url}" in done.stderr
+    assert "--base-url" in done.stderr
+    assert json.loads(done.stdout.splitlines()[-1])["type"] == "turn.failed"
+
+
+def test_no_model_is_one_message_with_the_way_out(skillkit):
+    assert "OPENAI_API_KEY" in skillkit("run", "go", code=1).stderr
+
+
+def test_without_a_sandbox_nothing_is_asked_or_run(skillkit, endpoint, tmp_path):
+    done = skillkit("run", "go", env={"PATH": str(tmp_path)}, code=1)
+    assert "bubblewrap" in done.stderr
+    assert endpoint.requests == []
+
+
+def test_the_step_limit_is_a_failure(skillkit, endpoint):
+    endpoint.script(lambda _: [shell("true")])
+    assert "--max-steps" in skillkit("run", "--max-steps", 2, "go", code=1).stderr

@@ -1,0 +1,41 @@
+import csv
+from collections import Counter
+
+from tests.support import needs
+from tests.support.command import CHECKOUT
+from tests.support.endpoint import say
+
+
+def products_that_fell():
+    with (CHECKOUT / "example-skills/sales-report/assets/sample-sales.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    change = Counter()
+    for row in rows:
+        sign = {1: -1, 2: 1}.get((int(row["date"][5:7]) - 1) // 3, 0) * row["date"].startswith(
+            "2025"
+        )
+        change[row["product"]] += sign * float(row["amount"])
+    return [product for product, amount in change.items() if amount < 0]
+
+
+def test_with_no_model_the_turns_are_scripted_and_the_answer_is_real(
+    skillkit, skillkit_home, tmp_path
+):
+    needs.program("bwrap")
+    done = skillkit("demo")
+    assert "the model's turns are scripted" in done.stderr
+    assert "$ cat /skills/sales-report/SKILL.md" in done.stderr
+    fell = products_that_fell()
+    assert f"Sales fell for {len(fell)} of" in done.stdout
+    assert all(product in done.stdout for product in fell)
+    report = tmp_path / "skillkit-demo/run-1/report.html"
+    assert str(report) in done.stdout
+    assert "<svg" in report.read_text()
+    assert not list(skillkit_home.glob("*.toml"))
+
+
+def test_a_configured_model_is_used_and_no_report_is_a_failure(skillkit, endpoint):
+    needs.program("bwrap")
+    endpoint.script([say("I would rather not.")])
+    assert "made no report" in skillkit("demo", code=1).stderr
+    assert "sales-report" in str(endpoint.requests[0]["input"])

@@ -1,0 +1,133 @@
+"""A real HTTP server that speaks the Responses API for a scripted model."""
+
+import itertools
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from skillkit.model import items
+
+USAGE = {
+    "input_tokens": 100,
+    "input_tokens_details": {"cached_tokens": 40},
+    "output_tokens": 10,
+    "total_tokens": 110,
+}
+_call_numbers = itertools.count()
+
+
+def shell(command, **arguments):
+    return call("shell", command=command, **arguments)
+
+
+def call(tool, /, **arguments):
+    return items.function_call(f"call_{next(_call_numbers)}", tool, arguments)
+
+
+def say(text):
+    return items.assistant_message(text)
+
+
+def outputs(history):
+    return [item["output"] for item in history if item["type"] == "function_call_output"]
+
+
+@dataclass
+class Raw:
+    """A reply given byte for byte."""
+
+    body: str
+    status: int = 200
+    headers: dict = field(default_factory=lambda: {"Content-Type": "text/event-stream"})
+
+
+def sse(*events):
+    return Raw("".join(f"data: {json.dumps(event)}\n\n" for event in events))
+
+
+def as_json(value, status=200, **headers):
+    return Raw(json.dumps(value), status, {"Content-Type": "application/json", **headers})
+
+
+def streamed(output, usage=USAGE):
+    events = []
+    for item in output:
+        if text := items.text_of(item):
+            events.append({"type": "response.output_text.delta", "delta": text})
+        events.append({"type": "response.output_item.done", "item": item})
+    response = {"status": "completed", "output": output, "usage": usage}
+    return sse(*events, {"type": "response.completed", "response": response})
+
+
+class ScriptedEndpoint(ThreadingHTTPServer):
+    """Gives the scripted replies in turn, and keeps every request's body and headers.
+
+    A reply is a list of items, a `Raw`, or a function from the request's body to either.
+    The last one is repeated.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.replies = [[say("Done.")]]
+        self.routes = {"/v1/models": as_json({"data": [{"id": "scripted"}]})}
+        self.requests = []
+        self.headers = []
+
+    def script(self, *replies):
+        self.replies = list(replies)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._answer(self._route(), None)
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.partition("?")[0] != "/v1/responses":
+            return self._answer(self._route(), body)
+        self.server.requests.append(body)
+        self.server.headers.append(self.headers)
+        replies = self.server.replies
+        return self._answer(replies.pop(0) if len(replies) > 1 else replies[0], body)
+
+    def _route(self):
+        return self.server.routes.get(self.path.partition("?")[0], Raw("not found", 404, {}))
+
+    def _answer(self, reply, body):
+        reply = reply(body) if callable(reply) else reply
+        raw = reply if isinstance(reply, Raw) else streamed(reply)
+        payload = raw.body.encode()
+        with suppress(ConnectionError):
+            self.send_response(raw.status)
+            for name, value in {"Content-Length": len(payload), **raw.headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A scripted model, which the `skillkit` command is set up to use."""
+    with ScriptedEndpoint() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("SKILLKIT_MODEL", "scripted")
+        yield server
