@@ -27,7 +27,8 @@ format: $(VENV)/.dev ## Mend what ruff can
 	$(BIN)/ruff format .
 
 test-live: setup $(VENV)/.dev $(VENV)/.live ## Run the loop on a real local model
-	$(BIN)/pytest -m live -s tests/live
+	@# Asked for by name, these must fail and not skip when micromamba is missing.
+	CI=true $(BIN)/pytest -m live -s tests/live
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -1,16 +1,11 @@
 """Validate, publish, load and run Agent Skills."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from skillkit.errors import SkillkitError
-    from skillkit.loader import LoadedSkill, Skills, load
-
-__version__ = "0.1.0"
 __all__ = ["LoadedSkill", "SkillkitError", "Skills", "__version__", "load"]
 
 # Each name is imported on first use, because every command starts by importing this package.
+# Type checkers read __init__.pyi instead.
 _MODULES = {
     "LoadedSkill": "skillkit.loader",
     "SkillkitError": "skillkit.errors",

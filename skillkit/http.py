@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from skillkit import __version__
+from skillkit.about import __version__
 from skillkit.errors import ConfigError, NetworkError
 
 CONNECT_TIMEOUT = 10.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from skillkit import __version__
+from skillkit.about import __version__
 from skillkit.errors import SkillkitError
 
 # Section -> command -> (module:attribute, summary). The summaries stand here so that `--help`
