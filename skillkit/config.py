@@ -76,13 +76,17 @@ class Settings(Table):
 
 def load_settings(**flags: object) -> Settings:
     """Merge `config.toml`, the environment and `flags`, of which `None` means not given."""
-    stored = read_table(config_file(), Settings).model_dump(exclude_unset=True)
+    stored = read_table(config_file(), Settings)
     environment = {key: os.environ[name] for key, name in ENVIRONMENT.items() if os.getenv(name)}
-    given = environment | {key: value for key, value in flags.items() if value is not None}
-    registry = registry_url(str(given.get("registry", "")))
-    if registry and registry != stored.get("registry", DEFAULT_REGISTRY):
-        stored.pop("token", None)  # It belongs to the file's own registry.
-    return Settings.model_validate(stored | given)
+    given = {key: value for key, value in flags.items() if value is not None}
+    from_file = stored.model_dump(exclude_unset=True)
+    # A token that was set beside a registry must not follow an override to another one.
+    chosen = registry_url(str((environment | given).get("registry", stored.registry)))
+    if chosen != stored.registry:
+        from_file.pop("token", None)
+    if chosen != registry_url(environment.get("registry", chosen)):
+        environment.pop("token", None)
+    return Settings.model_validate(from_file | environment | given)
 
 
 def save_login(registry: str, token: str, *, make_default: bool = True) -> None:

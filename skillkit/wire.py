@@ -14,7 +14,8 @@ T = TypeVar("T")
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
-VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$")]
+VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
+UnixTime = Annotated[int, Field(ge=0, lt=253_402_300_800)]  # Before the year 10000.
 
 MAX_REFS_PER_REQUEST = 500
 
@@ -30,7 +31,7 @@ class Skill(Wire):
     namespace: Name
     name: Name
     description: str
-    created_at: int
+    created_at: UnixTime
     default_version: VersionNumber
     latest_version: VersionNumber
 
@@ -43,7 +44,7 @@ class Version(Wire):
     namespace: Name
     name: Name
     description: str
-    created_at: int
+    created_at: UnixTime
     label: str | None = Field(default=None, description="The semver label, if it has one.")
     digest: Digest
     size: int = Field(description="Bytes when unpacked.")

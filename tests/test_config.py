@@ -40,6 +40,14 @@ def test_a_token_goes_only_to_its_own_registry():
     assert config.load_settings(registry="http://c.test").token_for("http://c.test") is None
 
 
+def test_a_token_in_the_environment_stays_with_the_registry_named_beside_it(monkeypatch):
+    monkeypatch.setenv("SKILLKIT_TOKEN", "secret")
+    assert config.load_settings(registry="http://b.test").token == "secret"
+    monkeypatch.setenv("SKILLKIT_REGISTRY", "http://a.test")
+    assert config.load_settings().token == "secret"
+    assert config.load_settings(registry="http://b.test").token is None
+
+
 def test_logging_in_keeps_comments_and_hides_the_token_from_others():
     config.config_file().write_text('# mine\nmodel = "m"\n')
     config.save_login("http://a.test", "secret")

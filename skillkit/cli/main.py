@@ -67,7 +67,7 @@ class LazyGroup(click.Group):
         from skillkit.cli.output import error
 
         error(message)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
