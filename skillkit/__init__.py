@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from skillkit.about import __version__
+
 __all__ = ["LoadedSkill", "SkillkitError", "Skills", "__version__", "load"]
 
 # Each name is imported on first use, because every command starts by importing this package.

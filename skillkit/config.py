@@ -126,6 +126,11 @@ def data_dir() -> Path:
     return home / "data" if (home := _home()) else platformdirs.user_data_path("skillkit")
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """`path` with `~` expanded as a shell would, which leaves an unknown `~user` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises instead.
+
+
 def read_table(path: Path, shape: type[T]) -> T:
     """Read a TOML file as `shape`. A missing file is an empty one."""
     hint = "Correct the file; docs/configuration.md lists the settings."
@@ -172,4 +177,4 @@ def _read_text(path: Path) -> str:
 
 def _home() -> Path | None:
     home = os.environ.get("SKILLKIT_HOME")
-    return Path(home).expanduser().absolute() if home else None
+    return user_path(home).absolute() if home else None

@@ -81,5 +81,11 @@ def _options(base_url: str, headers: Mapping[str, str] | None, timeout: float) -
 def _tls_context(with_authorities: bool) -> ssl.SSLContext:
     # Loading the authorities is slow and plain HTTP needs none. An empty context trusts nobody.
     if with_authorities:
-        return httpx.create_ssl_context()
+        try:
+            return httpx.create_ssl_context()
+        except OSError as error:
+            raise ConfigError(
+                f"cannot load the trusted certificates: {error.strerror or error}",
+                hint="Correct or unset SSL_CERT_FILE and SSL_CERT_DIR.",
+            ) from error
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -50,6 +50,8 @@ class Agent:
             text = "\n".join(filter(None, map(items.text_of, reply.items)))
             await emit(ModelReplied(text=text, usage=reply.usage))
             calls = items.tool_calls(reply.items)
+            if not calls and not text.strip():
+                raise ModelError("the model's reply was empty", hint="Try again.")
             outputs = await together(self._call(call, emit) for call in calls)
             # Added together, so that an interrupted step leaves no call without its output.
             self.history += [*map(items.for_resending, reply.items), *outputs]

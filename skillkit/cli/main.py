@@ -1,5 +1,7 @@
 """The `skillkit` command: finds a subcommand, and turns errors into messages."""
 
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -12,7 +14,10 @@ from skillkit.errors import SkillkitError
 # imports no command.
 SECTIONS = {
     "Write skills": {
+        "new": ("new:new", "Start a skill, with a script and an eval case."),
         "validate": ("validate:validate", "Check skills and report every problem."),
+        "scan": ("scan:scan", "Look for secrets, hidden text and risky scripts."),
+        "diff": ("diff:diff", "Compare two skills or versions."),
         "version": ("version:version", "Show or change a skill's version."),
         "pack": ("pack:pack", "Make a reproducible zip of a skill."),
         "publish": ("publish:publish", "Upload skills to the registry."),
@@ -55,19 +60,34 @@ class LazyGroup(click.Group):
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # Whoever started us closed it.
+                setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+        code = 1
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone.
+        except KeyboardInterrupt:
+            message, code = "interrupted", 130
         except SkillkitError as failure:
             message = str(failure)
         except OSError as failure:
-            place = f"{failure.filename}: " if failure.filename else ""
-            message = f"{place}{failure.strerror or failure}"
+            message = _describe(failure)
         from skillkit.cli.output import error
 
         error(message)
-        raise click.exceptions.Exit(1)
+        raise click.exceptions.Exit(code)
+
+
+def _describe(failure: OSError) -> str:
+    if isinstance(failure, FileNotFoundError) and not failure.filename:
+        try:
+            os.getcwd()  # noqa: PTH109 - pathlib would slow --help down.
+        except FileNotFoundError:
+            return "the current folder has been deleted\n  Change to another one."
+    place = f"{failure.filename}: " if failure.filename else ""
+    return f"{place}{failure.strerror or failure}"
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

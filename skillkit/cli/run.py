@@ -1,6 +1,7 @@
 """`skillkit run`."""
 
 import asyncio
+import signal
 import sys
 from pathlib import Path
 
@@ -80,9 +81,11 @@ def run(
             view = JsonEvents() if as_json else Transcript()
             await take_turn(agent, prompt, workspace=folder, view=view)
 
+    # Being told to end is handled like Ctrl-C: the turn is cancelled and summed up.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         asyncio.run(converse())
-    except SkillkitError as error:
+    except (SkillkitError, KeyboardInterrupt) as error:
         if as_json:
-            print_event("turn.failed", error={"message": str(error)})
+            print_event("turn.failed", error={"message": str(error) or "interrupted"})
         raise

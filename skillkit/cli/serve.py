@@ -34,7 +34,7 @@ def serve(data: Path | None, host: str, port: int) -> None:
 
     Set SKILLKIT_ADMIN_TOKEN to choose the token yourself.
     """
-    folder = (data or config.data_dir() / "registry").expanduser()
+    folder = config.user_path(data) if data else config.data_dir() / "registry"
     with server.listen(host, port) as listener, open_registry(folder) as registry:
         address, port = listener.getsockname()[:2]
         url = _local_url(address, port)

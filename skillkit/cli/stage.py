@@ -6,6 +6,7 @@ import click
 
 from skillkit.cli import output
 from skillkit.cli.options import offline_option, registry_option
+from skillkit.config import user_path
 from skillkit.loader import LoadedSkill, load
 from skillkit.loader.catalog import CONTAINER_ROOT, location
 
@@ -36,7 +37,7 @@ def stage(
     skills = load(*refs, registry=registry, offline=offline)
     for warning in skills.warnings:
         output.warn(warning)
-    into = into.expanduser()
+    into = user_path(into)
     skills.stage(into)
     if as_json:
         output.print_json(

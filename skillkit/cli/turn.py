@@ -4,6 +4,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from skillkit.agent import Agent, events
+from skillkit.cli import output
 from skillkit.cli.json_events import JsonEvents
 from skillkit.cli.transcript import Transcript
 from skillkit.config import Settings
@@ -19,7 +20,9 @@ HOW_TO_CHOOSE_A_MODEL = (
 
 def configured_model(settings: Settings) -> ResponsesModel:
     if not settings.model_name:
-        raise ConfigError("no model is configured", hint=HOW_TO_CHOOSE_A_MODEL)
+        has_endpoint = "base_url" in settings.model_fields_set
+        hint = "Name one with --model or SKILLKIT_MODEL." if has_endpoint else HOW_TO_CHOOSE_A_MODEL
+        raise ConfigError("no model is configured", hint=hint)
     return ResponsesModel(settings.model_name, base_url=settings.base_url, api_key=settings.api_key)
 
 
@@ -33,7 +36,7 @@ async def take_turn(
                 view.show(event)
                 if isinstance(event, events.TurnEnded) and event.reason == "step_limit":
                     raise SkillkitError(
-                        f"the model had not answered after {event.steps} steps",
+                        f"the model had not answered after {output.count(event.steps, 'step')}",
                         hint="Allow more with --max-steps.",
                     )
     finally:

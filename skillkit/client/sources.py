@@ -1,6 +1,5 @@
 """The places that skills come from. Each puts verified files into the cache."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Protocol
 from skillkit import wire
 from skillkit.bundle import Bundle, Skill, open_bundle, validate
 from skillkit.client.cache import Cache
+from skillkit.config import user_path
 from skillkit.errors import BundleError
 
 
@@ -41,8 +41,7 @@ class LocalSource:
         return [self._snapshot(ref) for ref in refs]
 
     def _snapshot(self, ref: str) -> Fetched:
-        # Unlike `Path.expanduser`, this leaves an unknown user's `~name` as it is.
-        with opened(Path(os.path.expanduser(ref))) as bundle:  # noqa: PTH111
+        with opened(user_path(ref)) as bundle:
             skill, warnings = read_leniently(bundle)
             self._cache.put(bundle)
         digest = bundle.digest

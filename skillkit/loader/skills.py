@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import overload
 
+from skillkit.config import user_path
 from skillkit.loader.catalog import CONTAINER_ROOT, render_catalog
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.staging import stage_skills
@@ -27,7 +27,7 @@ class Skills(Sequence[LoadedSkill]):
 
         Only a folder that an earlier call wrote, and nobody has changed since, is replaced.
         """
-        stage_skills(self._skills, Path(into).expanduser())
+        stage_skills(self._skills, user_path(into))
 
     @overload
     def __getitem__(self, index: int) -> LoadedSkill: ...

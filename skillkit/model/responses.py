@@ -52,15 +52,17 @@ class ResponsesModel:
                 "POST", "responses", content=self._body(request), headers=headers
             ) as response:
                 await self._require_stream(response)
-                # Reading on past the reply lets the next request reuse the connection.
-                async for event in EventSource(response).aiter_sse():
-                    if reply or event.data in ("", "[DONE]"):
-                        continue
-                    streamed = reader.read(event.data)
-                    if isinstance(streamed, Reply):
-                        reply = streamed
-                    elif streamed:
-                        yield streamed
+                # Reading on past the reply lets the next request reuse the connection. Once the
+                # stream has begun, a break in it matters only if the reply is missing.
+                with suppress(httpx.TransportError):
+                    async for event in EventSource(response).aiter_sse():
+                        if reply or event.data in ("", "[DONE]"):
+                            continue
+                        streamed = reader.read(event.data)
+                        if isinstance(streamed, Reply):
+                            reply = streamed
+                        elif streamed:
+                            yield streamed
         if reply is None:
             raise ModelError(
                 f"{self._server} stopped before its reply was complete",

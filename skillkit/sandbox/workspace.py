@@ -24,15 +24,15 @@ def check_workspace(path: Path | None) -> Path:
     """The absolute workspace. It is the current folder by default, unless that is too wide."""
     hint = "Choose a folder for the agent's files with --workspace."
     try:
-        folder = Path.cwd() if path is None else path.expanduser()
+        folder = Path.cwd() if path is None else config.user_path(path)
         os.scandir(folder).close()
-    except (OSError, RuntimeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
+    except OSError as error:
         raise SandboxError(
-            f"cannot use {path or 'the current folder'} as the workspace: {reason}", hint=hint
+            f"cannot use {path or 'the current folder'} as the workspace: {error.strerror}",
+            hint=hint,
         ) from error
     folder = folder.resolve()
-    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - Path.home() can raise.
+    home = config.user_path("~").resolve()
     if path is None and (folder == folder.parent or home.is_relative_to(folder)):
         raise SandboxError(
             f"running in {folder} would let commands read and change your whole home folder",

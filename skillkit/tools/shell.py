@@ -15,6 +15,7 @@ DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600
 OUTPUT_LIMIT = 32_000
 LIVE_OUTPUT_LIMIT = 200_000
+KILLED = 128 + 9
 
 
 class ShellArguments(Arguments):
@@ -42,12 +43,17 @@ class ShellTool(FunctionTool[ShellArguments]):
         try:
             async with asyncio.timeout(timeout):
                 await _collect(process, output, call_id, emit)
-            exit_code, outcome = process.exit_code, f"Exit code: {process.exit_code}"
+            exit_code = process.exit_code
         except TimeoutError:
-            exit_code, outcome = None, f"Timed out after {timeout:g} seconds and was stopped."
+            # It may have ended in time while a slow viewer kept us from noticing.
+            process.kill()
+            await _collect(process, output, call_id, emit)
+            exit_code = None if process.exit_code == KILLED else process.exit_code
         finally:
-            if process.exit_code is None:
-                process.kill()
+            process.kill()
+        outcome = f"Exit code: {exit_code}"
+        if exit_code is None:
+            outcome = f"Timed out after {timeout:g} seconds and was stopped."
         await emit(
             CommandFinished(
                 call_id=call_id,

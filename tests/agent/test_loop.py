@@ -115,3 +115,12 @@ async def test_leaving_a_turn_stops_its_command_and_the_next_turn_works(workspac
         assert not (workspace / "late").exists()
         assert [event async for event in agent.run("again")][-1].answer == "Done."
         assert len(items.tool_calls(agent.history)) == len(outputs(agent.history))
+
+
+async def test_a_slow_viewer_does_not_make_a_command_time_out(workspace):
+    model = playing([shell("echo a; sleep 0.1; echo b", timeout_seconds=1)])
+    async with open_agent(model, workspace=workspace) as agent:
+        async for event in agent.run("go"):
+            if isinstance(event, events.CommandOutput) and "a" in event.text:
+                await asyncio.sleep(1.2)
+    assert outputs(agent.history) == ["Exit code: 0\na\nb\n"]

@@ -1,11 +1,14 @@
 """`skillkit run`, with a scripted model behind a real endpoint and a real sandbox."""
 
 import json
+import signal
 import socket
+import subprocess
 
 import pytest
 
 from tests.support import needs
+from tests.support.command import SKILLKIT
 from tests.support.endpoint import outputs, say, shell
 from tests.support.skills import make_skill
 
@@ -74,3 +77,19 @@ def test_without_a_sandbox_nothing_is_asked_or_run(skillkit, endpoint, tmp_path)
 def test_the_step_limit_is_a_failure(skillkit, endpoint):
     endpoint.script(lambda _: [shell("true")])
     assert "--max-steps" in skillkit("run", "--max-steps", 2, "go", code=1).stderr
+
+
+def test_an_empty_reply_is_a_failure(skillkit, endpoint):
+    endpoint.script([])
+    assert "reply was empty" in skillkit("run", "go", code=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_says_so(endpoint, tmp_path, number):
+    endpoint.script([shell("sleep 60")])
+    command = [SKILLKIT, "run", "--json", "go"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stdout if "item.started" in line)
+        run.send_signal(number)
+        assert json.loads(run.stdout.readlines()[-1])["type"] == "turn.failed"
+    assert run.returncode == 130

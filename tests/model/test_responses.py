@@ -70,3 +70,10 @@ def test_a_key_that_cannot_be_sent_is_not_quoted_in_the_error():
     with pytest.raises(ConfigError) as caught:
         ResponsesModel("m", base_url="http://localhost/v1", api_key="sk-secret\nmore")
     assert "sk-secret" not in str(caught.value)
+
+
+async def test_a_connection_that_breaks_after_the_reply_loses_nothing(endpoint):
+    raw = sse(completed(output=[say("ok")]))
+    raw.headers |= {"Content-Length": len(raw.body) + 50, "Connection": "close"}
+    endpoint.script(raw)
+    assert (await reply_from(endpoint)).items == [say("ok")]
