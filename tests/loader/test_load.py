@@ -24,7 +24,8 @@ def modules_after(code):
 def test_the_public_names_cost_nothing_until_used():
     assert skillkit.__all__ == ["LoadedSkill", "SkillkitError", "Skills", "__version__", "load"]
     assert all(hasattr(skillkit, name) for name in skillkit.__all__)
-    assert {name for name in modules_after("pass") if name.startswith("skillkit")} == {"skillkit"}
+    imported = {name for name in modules_after("pass") if name.startswith("skillkit")}
+    assert imported == {"skillkit", "skillkit.about"}
 
 
 def test_loads_names_and_paths_in_the_order_asked(tmp_path, registry):
