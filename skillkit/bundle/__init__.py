@@ -4,7 +4,7 @@ from skillkit.bundle.archive import read_zip, write_zip
 from skillkit.bundle.assemble import from_files
 from skillkit.bundle.disk import open_bundle, unpack
 from skillkit.bundle.files import Bundle, BundleFile, LeftOut
-from skillkit.bundle.findings import RULES, Finding, InvalidSkillError, Severity
+from skillkit.bundle.findings import RULES, Finding, InvalidSkillError, Rule, Severity
 from skillkit.bundle.folder import find_skills, read_folder
 from skillkit.bundle.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_UNPACKED_BYTES
 from skillkit.bundle.names import is_valid_name
@@ -43,6 +43,7 @@ __all__ = [
     "Range",
     "Reference",
     "Report",
+    "Rule",
     "Selector",
     "Severity",
     "Skill",

@@ -8,40 +8,62 @@ from skillkit.errors import BundleError
 
 Severity = Literal["error", "warning"]
 
-# An error: agents will drop or misread the skill, or it is unsafe to ship.
-# A warning: the skill departs from the specification or from good practice, but works.
-RULES: dict[str, Severity] = {
+
+@dataclass(frozen=True)
+class Rule:
+    """An error means that agents will drop or misread the skill, or that it is unsafe to ship.
+
+    A warning means that it departs from the specification or from good practice, but works.
+    `fixable` says that `validate --fix` mends the rule's mechanical cases.
+    """
+
+    severity: Severity
+    summary: str
+    fixable: bool = False
+
+
+RULES: dict[str, Rule] = {
     # The files
-    "unreadable": "error",
-    "past-limit": "error",
-    "bad-link": "error",
-    "bad-path": "error",
-    "path-collision": "error",
-    "missing-skill-file": "error",
-    "skill-file-case": "warning",
+    "unreadable": Rule("error", "A file, a folder or the zip cannot be read."),
+    "past-limit": Rule("error", "The skill is past a limit on size or number of files."),
+    "bad-link": Rule("error", "A symbolic link is broken, loops or leaves the skill."),
+    "bad-path": Rule("error", "A file's name cannot be stored on every system."),
+    "path-collision": Rule("error", "Two paths differ only in letter case or accents."),
+    "missing-skill-file": Rule("error", "There is no SKILL.md at the top of the skill."),
+    "skill-file-case": Rule("warning", "SKILL.md is named in another letter case.", fixable=True),
     # The text of SKILL.md
-    "not-utf8": "error",
-    "byte-order-mark": "warning",
-    "missing-frontmatter": "error",
-    "late-frontmatter": "error",
-    "unclosed-frontmatter": "error",
-    "frontmatter-limit": "error",
-    "invalid-yaml": "error",
-    "unquoted-colon": "error",
-    "unquoted-value": "error",
-    "duplicate-key": "error",
-    "cut-at-hash": "warning",
+    "not-utf8": Rule("error", "SKILL.md is not saved as UTF-8."),
+    "byte-order-mark": Rule("warning", "SKILL.md starts with a byte order mark.", fixable=True),
+    "missing-frontmatter": Rule("error", "SKILL.md has no frontmatter."),
+    "late-frontmatter": Rule("error", "Blank space comes before the frontmatter.", fixable=True),
+    "unclosed-frontmatter": Rule("error", "The frontmatter has no closing line."),
+    "frontmatter-limit": Rule("error", "The frontmatter is too large or nested too deeply."),
+    "invalid-yaml": Rule("error", "The frontmatter is not a YAML map."),
+    "unquoted-colon": Rule("error", "A value with a colon in it has no quotes.", fixable=True),
+    "unquoted-value": Rule("error", "A value with YAML punctuation has no quotes.", fixable=True),
+    "duplicate-key": Rule("error", "A key is set twice."),
+    "cut-at-hash": Rule("warning", "YAML takes the end of a value for a comment.", fixable=True),
     # The fields
-    "missing-name": "error",
-    "invalid-name": "error",
-    "folder-mismatch": "warning",
-    "missing-description": "error",
-    "invalid-description": "error",
-    "long-description": "warning",
-    "invalid-field": "warning",
-    "invalid-version": "warning",
-    "version-mismatch": "warning",
-    "unknown-key": "warning",
+    "missing-name": Rule("error", "There is no name.", fixable=True),
+    "invalid-name": Rule("error", "The name is not lowercase words with hyphens.", fixable=True),
+    "folder-mismatch": Rule("warning", "The name differs from the folder's."),
+    "missing-description": Rule("error", "There is no description."),
+    "invalid-description": Rule("error", "The description is not plain text."),
+    "long-description": Rule("warning", "The description has more than 1,024 characters."),
+    "invalid-field": Rule("warning", "An optional field has the wrong type or length."),
+    "invalid-version": Rule("warning", "The version is not a semantic version."),
+    "version-mismatch": Rule("warning", "The two places for a version disagree."),
+    "unknown-key": Rule("warning", "Neither the specification nor a known agent has this key."),
+    "invalid-access": Rule("warning", "A request for network, secrets or skills is malformed."),
+    # What only an author is told
+    "broken-link": Rule("warning", "A Markdown link names a file that the skill does not ship."),
+    "outside-link": Rule("warning", "A Markdown link leads to a file outside the skill."),
+    "not-executable": Rule("warning", "A script has a shebang but cannot be run.", fixable=True),
+    "long-body": Rule("warning", "The body has more than 500 lines or about 5,000 tokens."),
+    "duplicate-name": Rule("warning", "Two of the skills that were checked have one name."),
+    # What one consumer asks for
+    "target-limit": Rule("error", "The skill is past a limit of the chosen target."),
+    "target-key": Rule("warning", "The chosen target does not act on a key."),
 }
 _FINDINGS_IN_MESSAGE = 20
 
@@ -60,7 +82,7 @@ class Finding:
     @classmethod
     def of(cls, rule: str, file: str, line: int | None, message: str, remedy: str) -> "Finding":
         """A finding with the severity that `RULES` gives its rule."""
-        return cls(rule, RULES[rule], file, line, message, remedy)
+        return cls(rule, RULES[rule].severity, file, line, message, remedy)
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file

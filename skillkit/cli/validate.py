@@ -1,16 +1,13 @@
 """`skillkit validate`: check skills and report every problem."""
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from skillkit.bundle import Finding, Report, find_skills, validate_path
-from skillkit.bundle.disk import skill_folder
-from skillkit.cli.output import count, one_line, print_json, result, styled
-
-_COLOURS = {"error": "red", "warning": "yellow"}
+from skillkit.bundle import Report, find_skills, validate_path
+from skillkit.cli.findings import print_findings
+from skillkit.cli.output import count, print_json, result
 
 
 @click.command()
@@ -49,19 +46,6 @@ def validate(paths: tuple[Path, ...], strict: bool, output_format: str) -> None:
         result(f"Checked {checked}: {count(errors, 'error')}, {count(warnings, 'warning')}")
     if errors or (strict and warnings):
         raise click.exceptions.Exit(1)
-
-
-def print_findings(path: Path, findings: Iterable[Finding], *, err: bool = False) -> None:
-    """Print the place, the cause and the way out of each finding in the skill at `path`."""
-    for finding in findings:
-        file = (skill_folder(path) or path) / finding.file
-        place = f"{file}:{finding.line}" if finding.line else str(file)
-        rule = styled(f"{finding.severity}[{finding.rule}]", fg=_COLOURS[finding.severity])
-        # A line break in a key or a file name could otherwise pass for another finding.
-        place, message, remedy = (
-            styled(one_line(text)) for text in (place, finding.message, finding.remedy)
-        )
-        click.echo(f"{place}: {rule} {message}\n  {remedy}", err=err)
 
 
 def _as_json(path: Path, report: Report) -> dict[str, object]:
