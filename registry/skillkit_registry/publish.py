@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import Bundle, is_prerelease, validate, write_zip
+from skillkit.bundle.scan import scan
 from skillkit.errors import ConflictError, RegistryError
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import catalog, changes
@@ -32,6 +33,7 @@ def publish(
 
     With `default=None`, the default moves to a new version that is not a prerelease.
     """
+    scan(bundle).require_safe()  # First, since a validation message may quote a secret.
     skill = validate(bundle).require_valid()
     draft = Draft(
         namespace=target.namespace,

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
@@ -44,14 +44,30 @@ class Upload:
             path=part.filename,
             executable=self._starts(part, b"#!"),  # A form carries no file modes.
             size=part.size,
-            opener=lambda: io.BytesIO(self._read(part, part.size)),
+            opener=lambda: io.BufferedReader(_PartReader(self.form.spool, part)),
         )
 
     def _starts(self, part: FilePart, prefix: bytes) -> bool:
-        return self._read(part, len(prefix)) == prefix
+        return _PartReader(self.form.spool, part).read(len(prefix)) == prefix
 
-    def _read(self, part: FilePart, size: int) -> bytes:
-        return os.pread(self.form.spool.fileno(), min(size, part.size), part.offset)
+
+class _PartReader(io.RawIOBase):
+    """One file's stretch of the spool. It keeps its own position, so several can be open."""
+
+    def __init__(self, spool: IO[bytes], part: FilePart) -> None:
+        self._spool = spool
+        self._position = part.offset
+        self._end = part.offset + part.size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = min(len(buffer), self._end - self._position)
+        data = os.pread(self._spool.fileno(), size, self._position)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 async def _receive(request: Request) -> AsyncIterator[Upload]:

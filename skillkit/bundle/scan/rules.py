@@ -1,0 +1,86 @@
+"""The scanner's rules, and a match against one of them."""
+
+from dataclasses import dataclass
+
+from skillkit.bundle.findings import Finding, Severity
+
+WAIVERS_FILE = ".skillwaivers.toml"
+
+
+@dataclass(frozen=True)
+class ScanRule:
+    severity: Severity
+    summary: str
+    remedy: str
+
+
+SCAN_RULES = {
+    "secret": ScanRule(
+        "error",
+        "A key or token in a known format, or a private key",
+        "Remove it and revoke it. Ask for it with metadata.skillkit-secrets instead.",
+    ),
+    "hidden-text": ScanRule(
+        "error",
+        "Characters that a model reads but a reviewer does not see, or sees in another order",
+        "Delete the characters. In code that needs them, write them as escapes.",
+    ),
+    "possible-secret": ScanRule(
+        "warning",
+        "A random-looking password, key or signed token",
+        "If it is real, remove it and revoke it. If not, write a plain placeholder.",
+    ),
+    "invisible-character": ScanRule(
+        "warning",
+        "A stray zero-width character, too short to carry a message",
+        "Delete it. It usually comes from text pasted from a web page.",
+    ),
+    "download-to-shell": ScanRule(
+        "warning",
+        "A download, or decoded text, that is run as code",
+        "Ship the script in the skill, or install a pinned version with a package manager.",
+    ),
+    "credential-file": ScanRule(
+        "warning",
+        "Use of a file that holds the user's credentials",
+        "Ask for what the skill needs with metadata.skillkit-secrets.",
+    ),
+    "undeclared-host": ScanRule(
+        "warning",
+        "A host that a script contacts but the skill does not declare",
+        "Add the host to metadata.skillkit-network.",
+    ),
+    "executable": ScanRule(
+        "warning",
+        "Compiled code, which nobody can review",
+        "Ship its source, or install it with a package manager.",
+    ),
+    "unscanned": ScanRule(
+        "warning",
+        "An archive, whose content the scan cannot read",
+        f"Ship its files unpacked, or check them yourself and say so in {WAIVERS_FILE}.",
+    ),
+    "bad-waiver": ScanRule(
+        "warning",
+        "A waiver that cannot be understood, and so waives nothing",
+        'Give each [[waiver]] a "rule", a "file" and a "reason", all as text.',
+    ),
+    "unused-waiver": ScanRule(
+        "warning",
+        "A waiver that matches no finding",
+        "Remove it, or correct its rule and file.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A rule's match at `offset` in the text that was searched."""
+
+    rule: str
+    offset: int
+    message: str
+
+
+def finding(rule: str, file: str, line: int | None, message: str) -> Finding:
+    return Finding(rule, SCAN_RULES[rule].severity, file, line, message, SCAN_RULES[rule].remedy)

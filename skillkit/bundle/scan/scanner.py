@@ -1,0 +1,126 @@
+"""Runs every rule over every file."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skillkit.bundle.access import HostPattern, read_access
+from skillkit.bundle.disk import open_bundle
+from skillkit.bundle.document import read_document
+from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.scan import behaviour, kinds
+from skillkit.bundle.scan.hidden import find_hidden_text
+from skillkit.bundle.scan.report import ScanReport
+from skillkit.bundle.scan.rules import Hit, finding
+from skillkit.bundle.scan.secrets import find_secrets, redact
+from skillkit.bundle.scan.text import Window, encodings, windows
+from skillkit.bundle.scan.waivers import apply_waivers
+from skillkit.errors import BundleError, LimitError
+
+MAX_FINDINGS_A_RULE = 20
+"""In one file."""
+
+
+def scan(bundle: Bundle) -> ScanReport:
+    """Scan every file and file name. Raises `BundleError` if a file cannot be read."""
+    frontmatter = _frontmatter(bundle)
+    declared = _declared_hosts(frontmatter.get("metadata"))
+    skill_file = bundle.skill_file
+    findings = []
+    for file in bundle.files:
+        found = _scan_file(file, declared)
+        if file is skill_file:
+            # YAML's escapes can spell what the file's own bytes do not hold.
+            parsed = json.dumps(frontmatter, ensure_ascii=False)
+            found += _news(found, _unplaced(file, "the frontmatter", parsed))
+        found += _unplaced(file, "the name", file.path)
+        findings += sorted(found, key=lambda each: each.line or 0)
+    return apply_waivers(bundle, findings)
+
+
+def scan_path(path: Path) -> ScanReport:
+    """Scan a folder, a SKILL.md or a zip. What cannot be read is a finding like any other."""
+    try:
+        with open_bundle(path) as bundle:
+            report = scan(bundle)
+            # These files are not in the bundle, so they would pass unseen.
+            skipped = [each for each in bundle.findings if each.rule != "path-collision"]
+            return replace(report, findings=(*skipped, *report.findings))
+    except BundleError as failure:
+        rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
+        return ScanReport((Finding.of(rule, ".", None, failure.message, failure.hint or ""),))
+
+
+def _frontmatter(bundle: Bundle) -> dict[str, object]:
+    file = bundle.skill_file
+    try:
+        return dict(read_document(file.path, file.read()).fields) if file else {}
+    except InvalidSkillError:
+        return {}  # The validator's to report.
+
+
+def _declared_hosts(metadata: object) -> list[HostPattern]:
+    entries = metadata.items() if isinstance(metadata, dict) else ()
+    access = read_access({key: value for key, value in entries if isinstance(value, str)})
+    hosts = [*access.network, *(secret.domain for secret in access.secrets)]
+    return [HostPattern.parse(host) for host in hosts]
+
+
+def _scan_file(file: BundleFile, declared: Sequence[HostPattern]) -> list[Finding]:
+    head = next(file.chunks(), b"")
+    path, is_script = redact(file.path), kinds.is_script(file.path, head)
+    found = [_finding(path, None, "the file", hit) for hit in kinds.find_opaque_content(head)]
+    for encoding in encodings(head):
+        hits = (
+            (window, hit)
+            for window in windows(file.chunks(), encoding)
+            for hit in _search(window.text, is_script, declared)
+            if window.start <= hit.offset < window.end
+        )
+        found += _news(found, _place(path, hits))
+    return found
+
+
+def _search(text: str, is_script: bool, declared: Sequence[HostPattern]) -> Iterator[Hit]:
+    yield from find_secrets(text)
+    yield from find_hidden_text(text)
+    yield from behaviour.find_downloads_run(text)
+    yield from behaviour.find_credential_reads(text, is_script=is_script)
+    if is_script:
+        yield from behaviour.find_undeclared_hosts(text, declared)
+
+
+def _place(path: str, hits: Iterable[tuple[Window, Hit]]) -> list[Finding]:
+    """A finding for each hit, without repeats and up to the limit."""
+    findings: dict[object, Finding] = {}
+    counts: Counter[str] = Counter()
+    for window, hit in hits:
+        if counts[hit.rule] > MAX_FINDINGS_A_RULE or hit.message in findings:
+            continue
+        line = window.line_at(hit.offset)
+        # A host is declared once, however often it is used.
+        key = hit.message if hit.rule == "undeclared-host" else (line, hit.message)
+        counts[hit.rule] += 1
+        if counts[hit.rule] > MAX_FINDINGS_A_RULE:
+            findings[hit.rule] = finding(hit.rule, path, line, "there are more, not listed")
+        else:
+            findings[key] = _finding(path, line, "the line", hit)
+    return list(findings.values())
+
+
+def _unplaced(file: BundleFile, subject: str, text: str) -> list[Finding]:
+    hits = [*find_secrets(text), *find_hidden_text(text)][:MAX_FINDINGS_A_RULE]
+    return list(dict.fromkeys(_finding(redact(file.path), None, subject, hit) for hit in hits))
+
+
+def _news(known: Iterable[Finding], others: Iterable[Finding]) -> list[Finding]:
+    """What a second reading of a file adds: findings of the rules that the first did not trip."""
+    rules = {each.rule for each in known}
+    return [each for each in others if each.rule not in rules]
+
+
+def _finding(path: str, line: int | None, subject: str, hit: Hit) -> Finding:
+    return finding(hit.rule, path, line, redact(f"{subject} {hit.message}"))
