@@ -6,6 +6,7 @@ from dataclasses import replace
 from skillkit.bundle import limits
 from skillkit.bundle.files import Bundle, BundleFile, LeftOut
 from skillkit.bundle.findings import Finding
+from skillkit.bundle.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.paths import (
     escape_fault,
     find_junk,
@@ -27,11 +28,15 @@ def from_files(files: Iterable[BundleFile]) -> Bundle:
     wrapper = _find_wrapper([file.path for file in given])
     prefix = f"{wrapper}/" if wrapper else ""
 
+    ignore_files = [file for file in given if file.path == prefix + IGNORE_FILE]
+    _refuse_clashes([file.path for file in ignore_files])
+    omissions = Omissions(next(iter(ignore_files), None))
+
     kept, left_out = [], set()
     for file in given:
         path = file.path.removeprefix(prefix)
-        if junk := find_junk(path):
-            left_out.add(LeftOut(*junk))
+        if omitted := omissions.find(path):
+            left_out.add(omitted)
         else:
             refuse_path(path, path_fault(path))
             kept.append(replace(file, path=path))

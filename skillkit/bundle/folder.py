@@ -10,12 +10,13 @@ from skillkit.bundle import limits
 from skillkit.bundle.assemble import assemble
 from skillkit.bundle.files import Bundle, BundleFile, LeftOut
 from skillkit.bundle.findings import Finding
+from skillkit.bundle.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.paths import find_junk, is_skill_file, normalise, path_fault
 from skillkit.errors import BundleError
 
 
 def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
-    """The skill in a folder, without its junk and without the files in `exclude`."""
+    """The skill in a folder, without junk, what it ignores, and the files in `exclude`."""
     # Not `resolve`: a skill that is reached through a link goes by the link's name.
     root = Path(os.path.abspath(path))  # noqa: PTH100
     walk = _Walk(root, exclude)
@@ -64,6 +65,11 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return sorted(entries, key=lambda entry: entry.name)
 
 
+def _file_at(place: Path, path: str, status: os.stat_result) -> BundleFile:
+    executable = bool(status.st_mode & stat.S_IXUSR)
+    return BundleFile(path, executable, status.st_size, lambda: place.open("rb"), place)
+
+
 def _cannot_list(folder: Path, failure: OSError) -> BundleError:
     return BundleError(
         f"cannot read the folder {folder}: {failure.strerror}",
@@ -81,22 +87,31 @@ class _Walk:
         self._root = root
         self._excluded = [path.stat() for path in exclude if path.exists()]
         self._seen: set[str] = set()
+        self._omissions = Omissions(self._ignore_file())
+
+    def _ignore_file(self) -> BundleFile | None:
+        place = self._root / IGNORE_FILE
+        # The walk reports a bad link like any other.
+        if os.path.isfile(place) and place.resolve().is_relative_to(self._root.resolve()):  # noqa: PTH113
+            return _file_at(place, IGNORE_FILE, place.stat())
+        return None
 
     def add_folder(self, folder: Path, prefix: str, ancestors: tuple[os.stat_result, ...]) -> None:
         for entry in _entries(folder):
             path = prefix + normalise(entry.name)
-            if self._admit(path):
+            if self._admit(entry, path):
                 try:
                     self._add(entry, path, ancestors)
                 except OSError as failure:
                     self._report("unreadable", path, f"cannot be read: {failure.strerror}")
 
-    def _admit(self, path: str) -> bool:
+    def _admit(self, entry: os.DirEntry[str], path: str) -> bool:
         repeated = path in self._seen
         self._seen.add(path)
         limits.check_entry_count(len(self._seen))
-        if junk := find_junk(path):
-            self.left_out.append(LeftOut(*junk))
+        is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+        if omitted := self._omissions.find(path, is_folder=is_folder):
+            self.left_out.append(omitted)
         elif fault := path_fault(path):
             self._report("bad-path", path, fault)
         elif repeated:
@@ -125,10 +140,7 @@ class _Walk:
         elif not os.access(place, os.R_OK):
             self._report("unreadable", path, "cannot be read: Permission denied")
         else:
-            executable = bool(status.st_mode & stat.S_IXUSR)
-            self.files[path] = BundleFile(
-                path, executable, status.st_size, lambda: place.open("rb")
-            )
+            self.files[path] = _file_at(place, path, status)
             limits.check_file_count(len(self.files))
 
     def _link_fault(self, link: Path) -> str | None:
@@ -137,8 +149,9 @@ class _Walk:
         root, target = self._root.resolve(), link.resolve()
         if not target.is_relative_to(root):
             return "is outside the skill"
-        if junk := find_junk(target.relative_to(root).as_posix()):
-            return f"is never packed ({junk[1]})"
+        path = normalise(target.relative_to(root).as_posix())
+        if omitted := self._omissions.find(path, is_folder=target.is_dir()):
+            return f"is never packed ({omitted.reason})"
         return None
 
     def _report(self, rule: str, path: str, fault: str) -> None:

@@ -13,15 +13,18 @@ LINE_END = re.compile(r"\r\n|\r|\n")
 
 _LINE = re.compile(r"(?P<indent> *)(?P<content>[^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _KEY = re.compile(r"(?P<key>\w[\w.-]*):[ \t]+(?=[^\s#])")
+_TEXT_BELOW_KEY = re.compile(r"(?P<key>description):[ \t]*[\r\n]+ +(?=[^\s#])")
+_TRAILING_COMMENT = re.compile(r"(?<![ \t])[ \t]+# [^\r\n]*\Z")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]*[ \t]*(?:#.*)?")
 
 
 @dataclass(frozen=True)
 class BareValue:
-    """A value that needs quotes: what it says, and its span in the frontmatter."""
+    """A value that needs quotes: what it says, that in quotes, and its span in the frontmatter."""
 
     key: str
     text: str
+    quoted: str
     start: int
     end: int
 
@@ -33,8 +36,11 @@ def find_bare_values(header: str) -> list[BareValue]:
         source = header[key.end() : end]
         lines = LINE_END.split(source)
         if not _BLOCK_SCALAR.fullmatch(lines[0]) and not _is_yaml(header[key.start() : end]):
-            text = " ".join(filter(None, map(str.strip, lines)))
-            found.append(BareValue(key["key"], _without_outer_quotes(text), key.end(), end))
+            if key["key"] != "description":
+                source = _TRAILING_COMMENT.sub("", source)
+            text = _without_outer_quotes(source)
+            span = key.end(), key.end() + len(source)
+            found.append(BareValue(key["key"], unfold(text), quote(text), *span))
     return found
 
 
@@ -42,11 +48,25 @@ def quote_values(header: str, values: Sequence[BareValue]) -> str:
     """`header` with the values quoted, and every key still on the line where it was."""
     pieces, position = [], 0
     for value in values:
-        line_ends = LINE_END.findall(header, value.start, value.end)
-        quoted = json.dumps(value.text, ensure_ascii=False)
-        pieces += [header[position : value.start], quoted, *line_ends]
+        pieces += [header[position : value.start], value.quoted]
         position = value.end
     return "".join([*pieces, header[position:]])
+
+
+def quote(text: str) -> str:
+    """Plain text in the quotes that need the fewest escapes, on the lines that it had."""
+    if ('"' in text or "\\" in text) and "'" not in text and unfold(text).isprintable():
+        return f"'{text}'"
+    return '"' + re.sub(r'["\\\x00-\x08\x0b\x0c\x0e-\x1f]', _escape, text) + '"'
+
+
+def unfold(text: str) -> str:
+    """Text that runs over several lines, as one."""
+    return " ".join(filter(None, map(str.strip, LINE_END.split(text))))
+
+
+def _escape(character: re.Match[str]) -> str:
+    return json.dumps(character[0])[1:-1]
 
 
 def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int]]:
@@ -59,7 +79,9 @@ def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int]]:
         if key is None or len(line["indent"]) <= indent:
             if key:
                 yield key, end
-            key, indent = _KEY.match(header, *line.span("content")), len(line["indent"])
+            start, stop = line.span("content")
+            key = _KEY.match(header, start, stop) or _TEXT_BELOW_KEY.match(header, start)
+            indent = len(line["indent"])
         end = line.start("content") + len(content)
     if key:
         yield key, end
@@ -74,5 +96,9 @@ def _is_yaml(text: str) -> bool:
 
 
 def _without_outer_quotes(text: str) -> str:
-    """`'it's here'` was meant as quoted text; its fault is the quote inside."""
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    """`'it's here'` was meant as quoted text; `"this" or "that"` was not."""
+    mark, inner = text[:1], text[1:-1]
+    if len(text) < 2 or mark not in "'\"" or text[-1] != mark:
+        return text
+    closes_early = re.match(rf"[^{mark}]*[^\s{mark}\\]{mark}(?!\w)", inner)
+    return text if closes_early and inner.count(mark) % 2 == 0 else inner

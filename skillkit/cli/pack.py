@@ -1,16 +1,19 @@
 """`skillkit pack`: make a reproducible zip of a skill."""
 
 import zipfile
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from skillkit.bundle import open_bundle, validate, write_zip
+from skillkit.bundle import LeftOut, open_bundle, validate, write_zip
 from skillkit.bundle.disk import replacing
 from skillkit.cli.findings import print_findings
 from skillkit.cli.output import count, json_option, note, one_line, print_json, result
 from skillkit.errors import BundleError
+
+_PATHS_SHOWN = 5
 
 
 @click.command()
@@ -25,7 +28,8 @@ from skillkit.errors import BundleError
 def pack(path: Path, output: Path | None, as_json: bool) -> None:
     """Make a reproducible zip of a skill.
 
-    A skill with errors is refused. Junk such as .env and .git is left out, and named.
+    A skill with errors is refused. Junk such as .env and .git, and whatever .skillignore lists,
+    is left out and named.
     """
     output = output or _default_output(path)
     if output.is_file() and output.stat().st_size and not zipfile.is_zipfile(output):
@@ -38,8 +42,7 @@ def pack(path: Path, output: Path | None, as_json: bool) -> None:
             digest = bundle.digest
 
     print_findings(path, report.warnings, err=True)
-    for item in bundle.left_out:
-        note(f"Left out {one_line(item.path)}: {item.reason}")
+    _print_left_out(bundle.left_out)
     if as_json:
         print_json(
             {
@@ -53,6 +56,15 @@ def pack(path: Path, output: Path | None, as_json: bool) -> None:
         )
     else:
         result(f"Packed {count(len(bundle.files), 'file')} into {output}\n{digest}")
+
+
+def _print_left_out(left_out: Iterable[LeftOut]) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for item in left_out:
+        by_reason.setdefault(item.reason, []).append(one_line(item.path))
+    for reason, paths in by_reason.items():
+        more = f" and {len(paths) - _PATHS_SHOWN:,} more" if len(paths) > _PATHS_SHOWN else ""
+        note(f"Left out {', '.join(paths[:_PATHS_SHOWN])}{more}: {reason}")
 
 
 def _default_output(path: Path) -> Path:
