@@ -47,6 +47,11 @@ def bump(label: str | None, part: Part) -> str:
     return str(steps[part]())
 
 
+def is_at_least(label: str, other: str) -> bool:
+    """Whether a normalised label is `other`, a prerelease of it, or later."""
+    return bool(Version(label).truncate() >= Version(other).truncate())
+
+
 def declared_version(document: Document) -> str | None:
     """The version as its author wrote it."""
     entries = filter(None, (document.header.entry(*keys) for keys in VERSION_KEYS))

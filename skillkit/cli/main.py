@@ -3,12 +3,15 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skillkit.about import __version__
 from skillkit.errors import SkillkitError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Section -> command -> (module:attribute, summary). The summaries stand here so that `--help`
 # imports no command.
@@ -21,6 +24,7 @@ SECTIONS = {
         "version": ("version:version", "Show or change a skill's version."),
         "pack": ("pack:pack", "Make a reproducible zip of a skill."),
         "publish": ("publish:publish", "Upload skills to the registry."),
+        "pre-commit": ("pre_commit:pre_commit", "Check the skills that changed files belong to."),
     },
     "Host and browse a registry": {
         "serve": ("serve:serve", "Run a registry."),
@@ -35,6 +39,7 @@ SECTIONS = {
     "Get started": {
         "demo": ("demo:demo", "Publish the example skills and run one, end to end."),
         "doctor": ("doctor:doctor", "Check the sandbox, the registry and the model."),
+        "completion": ("completion:completion", "Print the script for tab completion."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
@@ -58,6 +63,17 @@ class LazyGroup(click.Group):
                 formatter.write_dl(
                     [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
                 )
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        commands = [
+            CompletionItem(name, help=summary)
+            for name, (_, summary) in COMMANDS.items()
+            if name.startswith(incomplete)
+        ]
+        # Not `super()`: a group would import each command for its summary.
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):

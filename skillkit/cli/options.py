@@ -2,6 +2,23 @@
 
 import click
 
+from skillkit.bundle import DEFAULT_NAMESPACE, is_valid_name
+
+
+def _check_namespace(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    if not is_valid_name(name):
+        raise click.BadParameter("use a-z, 0-9 and single hyphens.")
+    return name
+
+
+namespace_option = click.option(
+    "--namespace",
+    metavar="NAME",
+    default=DEFAULT_NAMESPACE,
+    show_default=True,
+    callback=_check_namespace,
+    help="The namespace in which a local skill is published.",
+)
 registry_option = click.option(
     "--registry",
     metavar="URL",

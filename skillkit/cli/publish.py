@@ -1,151 +1,176 @@
 """`skillkit publish`."""
 
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from skillkit import wire
-from skillkit.bundle import (
-    MAX_ARCHIVE_BYTES,
-    find_skills,
-    is_valid_name,
-    validate,
-    write_zip,
-)
-from skillkit.bundle.disk import skill_folder
 from skillkit.cli import output
-from skillkit.cli.options import registry_option
+from skillkit.cli.options import namespace_option, registry_option
+from skillkit.cli.preflight import check_all
+from skillkit.client.planning import Candidate, Step, plan
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.sources import opened
 from skillkit.errors import BundleError, ConflictError
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A skill that has passed validation."""
+class Outcome:
+    """The version that has a candidate's content."""
 
-    path: Path
-    name: str
-    digest: str
+    version: wire.Version
+    default_number: str
+    created: bool
 
 
 @click.command()
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-@click.option("--namespace", metavar="NAME", help="Publish as NAME/skill. [default: default]")
+@namespace_option
 @click.option("--no-default", is_flag=True, help="Leave each skill's default version as it is.")
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @registry_option
 @output.json_option
 def publish(
     paths: tuple[Path, ...],
-    namespace: str | None,
+    namespace: str,
     no_default: bool,
+    dry_run: bool,
     registry: str | None,
     as_json: bool,
 ) -> None:
-    """Upload skills to the registry, if none of them has an error.
+    """Upload skills to the registry, if none has an error, a secret or hidden text.
 
     PATH is a skill's folder, a zip, or a folder with skills anywhere inside. A new version
-    becomes the default unless it is a prerelease. Unchanged content makes no new version.
+    becomes the default unless it is a prerelease. Unchanged skills are not uploaded.
     """
-    if namespace is not None and not is_valid_name(namespace):
-        raise click.BadParameter("use a-z, 0-9 and single hyphens.", param_hint="--namespace")
-    candidates = _check_all(paths)
-    published: list[wire.Publication] = []
-    try:
-        with connect(registry) as client:
-            for candidate in candidates:
-                default = False if no_default else None
-                if publication := _upload(client, candidate, namespace, default):
-                    published.append(publication)
-                    if not as_json:
-                        output.result(_summary(publication))
-    finally:
-        # What was published stays published, so a script must hear of it even after a failure.
-        if as_json and published:
-            output.print_json({"published": [_entry(each) for each in published]})
-    if len(published) < len(candidates):
+    candidates = check_all(paths, namespace)
+    with connect(registry) as client:
+        steps = plan(client, candidates)
+        if dry_run:
+            succeeded = _preview(steps, keep_default=no_default, as_json=as_json)
+        else:
+            succeeded = _carry_out(client, steps, keep_default=no_default, as_json=as_json)
+    if not succeeded:
         raise click.exceptions.Exit(1)
 
 
-def _check_all(paths: Sequence[Path]) -> list[Candidate]:
-    # A folder with no skill in it stands for itself, so that validation says what it lacks.
-    found = dict.fromkeys(skill for path in paths for skill in find_skills(path) or [path])
-    by_name: dict[str, Candidate] = {}
-    faulty = 0
-    for path in found:
-        candidate = _check(path)
-        if candidate is None:
-            faulty += 1
-        elif (first := by_name.setdefault(candidate.name, candidate)).digest != candidate.digest:
-            faulty += 1
-            output.error(
-                f"{first.path} and {path} differ, but both are named {first.name}\n"
-                "  Rename one, or publish it to another --namespace."
+def _preview(steps: Sequence[Step], *, keep_default: bool, as_json: bool) -> bool:
+    if as_json:
+        output.print_json({"published": [], "plan": [_planned(s, keep_default) for s in steps]})
+    else:
+        for step in steps:
+            output.result(_forecast(step, keep_default))
+    conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
+    for candidate in conflicts:
+        _report_conflict(candidate)
+    output.note("Dry run: nothing was uploaded.")
+    return not conflicts
+
+
+def _carry_out(
+    client: RegistryClient, steps: Sequence[Step], *, keep_default: bool, as_json: bool
+) -> bool:
+    done: dict[Candidate, Outcome] = {}
+    try:
+        for position, step in enumerate(steps, 1):
+            if step.action == "label-conflict":
+                _report_conflict(step.candidate)
+                continue
+            outcome: Outcome | None
+            if step.existing and step.default:
+                outcome = Outcome(step.existing, step.default.version, created=False)
+            else:
+                output.note(f"[{position}/{len(steps)}] Uploading {step.candidate.full_name}")
+                outcome = _upload(client, step.candidate, keep_default)
+            if outcome:
+                done[step.candidate] = outcome
+                if not as_json:
+                    output.result(_summary(outcome))
+    finally:
+        # What was published stays published, so the user must hear of it even after a failure.
+        missing = [step.candidate for step in steps if step.candidate not in done]
+        output.note(_tally(list(done.values()), missing))
+        if as_json:
+            left = [{"path": str(each.path), "name": each.name} for each in missing]
+            output.print_json({"published": list(map(_entry, done.values())), "failed": left})
+    return not missing
+
+
+def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) -> Outcome | None:
+    """None after a conflict, which says nothing about the next skill."""
+    with opened(candidate.path) as bundle:
+        if bundle.digest != candidate.digest:
+            raise BundleError("it changed after it was checked", hint="Publish again.")
+        try:
+            reply = client.publish(
+                bundle,
+                name=candidate.name,
+                namespace=candidate.namespace,
+                default=False if keep_default else None,
             )
-    if faulty:
-        raise BundleError(
-            f"nothing was published: errors in {faulty:,} of {output.count(len(found), 'skill')}",
-            hint="Correct them, or name only the other skills.",
-        )
-    return list(by_name.values())
+        except ConflictError as error:
+            output.error(f"{candidate.path}: {error}")
+            return None
+    return Outcome(reply.version, reply.skill.default_version, reply.created)
 
 
-def _check(path: Path) -> Candidate | None:
-    """Print all that is wrong with a skill. None if any of it is an error."""
-    try:
-        with opened(path) as bundle:
-            report = validate(bundle)
-            place = skill_folder(path) or path
-            for finding in report.findings:
-                output.note(f"{replace(finding, file=str(place / finding.file))}")
-                output.note(f"  {finding.remedy}")
-            for each in bundle.left_out:
-                output.note(f"{place / each.path}: left out ({each.reason})")
-            if report.errors:
-                return None
-            name = report.require_valid().name
-            if bundle.size > MAX_ARCHIVE_BYTES // 2:  # Only packing shows whether the zip fits.
-                with tempfile.TemporaryFile() as trial:
-                    write_zip(bundle, trial, folder=name)
-            return Candidate(path, name, bundle.digest)
-    except BundleError as error:
-        output.error(str(error))
-        return None
+def _report_conflict(candidate: Candidate) -> None:
+    output.error(
+        f"{candidate.path}: {candidate.full_name}@{candidate.label} was already published "
+        "with other content\n"
+        f"  Raise the version. For a suggestion, run: skillkit version {candidate.path}"
+    )
 
 
-def _upload(
-    client: RegistryClient, candidate: Candidate, namespace: str | None, default: bool | None
-) -> wire.Publication | None:
-    """None if the registry refuses this skill, which says nothing about the next."""
-    try:
-        with opened(candidate.path) as bundle:
-            return client.publish(bundle, name=candidate.name, namespace=namespace, default=default)
-    except ConflictError as error:
-        output.error(f"{candidate.path}: {error}")
-        return None
+def _forecast(step: Step, keep_default: bool) -> str:
+    candidate = step.candidate
+    number = f"@{step.existing.version}" if step.existing else ""
+    details = [candidate.label] if candidate.label else []
+    if step.takes_default(keep_default=keep_default):
+        details.append("becomes the default")
+    elif step.default:
+        details.append(f"the default stays @{step.default.version}")
+    action = step.action.replace("-", " ").capitalize()
+    return f"{action}: {candidate.full_name}{number} ({', '.join(details)})"
 
 
-def _summary(publication: wire.Publication) -> str:
-    version = publication.version
-    details = [
-        *([version.label] if version.label else []),
-        "default"
-        if publication.skill.default_version == version.version
-        else f"the default is still @{publication.skill.default_version}",
-    ]
+def _planned(step: Step, keep_default: bool) -> dict[str, object]:
+    candidate = step.candidate
+    return {
+        "path": str(candidate.path),
+        "namespace": candidate.namespace,
+        "name": candidate.name,
+        "label": candidate.label,
+        "digest": candidate.digest,
+        "action": step.action,
+        "version": step.existing.version if step.existing else None,
+        "becomes_default": step.takes_default(keep_default=keep_default),
+    }
+
+
+def _summary(outcome: Outcome) -> str:
+    version = outcome.version
+    details = [version.label] if version.label else []
+    is_default = outcome.default_number == version.version
+    details.append("default" if is_default else f"the default is still @{outcome.default_number}")
     return (
-        f"{'Published' if publication.created else 'Unchanged'} {version.namespace}/{version.name}"
+        f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
         f"@{version.version} ({', '.join(details)}) {version.skill_id}"
     )
 
 
-def _entry(publication: wire.Publication) -> dict[str, object]:
-    fields = publication.version.model_dump(
-        include={"name", "version", "digest", "namespace", "label"}
-    )
-    return {"id": publication.skill.id, **fields, "created": publication.created}
+def _tally(outcomes: Sequence[Outcome], missing: Sequence[Candidate]) -> str:
+    created = sum(outcome.created for outcome in outcomes)
+    tally = f"{created:,} published, {len(outcomes) - created:,} unchanged"
+    if not missing:
+        return tally
+    return f"{tally}, {len(missing):,} not published: {', '.join(each.name for each in missing)}"
+
+
+def _entry(outcome: Outcome) -> dict[str, object]:
+    fields = outcome.version.model_dump(include={"name", "version", "digest", "namespace", "label"})
+    return {"id": outcome.version.skill_id, **fields, "created": outcome.created}

@@ -1,5 +1,6 @@
 """`skillkit version`: show or change a skill's version."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -8,17 +9,30 @@ from skillkit.bundle import bump, normalise_label
 from skillkit.bundle.disk import open_bundle, replacing, skill_folder
 from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.version import PARTS, declared_version, with_version
+from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.output import json_option, note, print_json, result
 from skillkit.errors import BundleError
 
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
-@click.argument("change", required=False, metavar="[major|minor|patch|X.Y.Z]")
+@click.argument(
+    "change",
+    required=False,
+    metavar="[major|minor|patch|X.Y.Z]",
+    shell_complete=lambda _context, _argument, typed: [
+        part for part in PARTS if part.startswith(typed)
+    ],
+)
+@namespace_option
+@registry_option
 @json_option
-def version(path: Path, change: str | None, as_json: bool) -> None:
+def version(
+    path: Path, change: str | None, namespace: str, registry: str | None, as_json: bool
+) -> None:
     """Show or change a skill's version.
 
+    With only PATH, it also suggests the next version, from the diff with the published one.
     A change touches nothing else in SKILL.md. A skill with no version counts as 0.0.0.
     """
     if change is not None and change not in PARTS and not normalise_label(change):
@@ -36,12 +50,21 @@ def version(path: Path, change: str | None, as_json: bool) -> None:
     if label and label != previous:
         _write(path, document, label)
 
-    if as_json:
-        print_json({"path": str(path), "version": label, "previous": previous})
-    elif label:
-        result(label)
-    else:
+    shown: dict[str, object] = {"path": str(path), "version": label, "previous": previous}
+    if label and not as_json:
+        result(label)  # Before the registry is asked, which may be slow.
+    elif not as_json:
         note(f"The skill has no version. Set one: skillkit version {path} 1.0.0")
+    if change is None:
+        # A bump should not pay for importing the settings and the comparison.
+        from skillkit.cli.version_advice import advise
+
+        advice = advise(path, namespace=namespace, registry=registry)
+        shown |= asdict(advice)
+        if not as_json:
+            advice.print()
+    if as_json:
+        print_json(shown)
 
 
 def _read(path: Path) -> Document:

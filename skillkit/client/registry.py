@@ -25,11 +25,14 @@ MAX_REPLY_BYTES = 64_000_000
 class RegistryClient:
     """One registry, over connections that are kept until the `with` block ends."""
 
-    def __init__(self, url: str, *, token: str | None = None) -> None:
+    def __init__(self, url: str, *, token: str | None = None, timeout: float | None = None) -> None:
+        """`timeout` is the seconds to wait for a connection, and for each part of a reply."""
         self.url = registry_url(url)
         # Compression is declined, so that a small reply cannot grow past a limit in one chunk.
         headers = {"Accept-Encoding": "identity", **http.bearer(token)}
         self._http = http.client(self.url, headers=headers)
+        if timeout is not None:
+            self._http.timeout = httpx.Timeout(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -53,25 +56,14 @@ class RegistryClient:
 
     def resolve(self, refs: Sequence[str]) -> list[wire.Version]:
         """The version that each reference means. An error names every one that means none."""
-        wanted = [parse_reference(ref) for ref in refs]
-        resolutions: list[wire.Resolution] = []
-        for start in range(0, len(refs), wire.MAX_REFS_PER_REQUEST):
-            batch = wire.ResolveRequest(refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]))
-            reply = self._call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
-            if len(reply.data) != len(batch.refs):
-                raise not_a_registry(self.url, "it did not answer each reference once")
-            resolutions += reply.data
-        versions = [each.version for each in resolutions if each.version]
-        if len(versions) < len(refs):
-            raise unresolved(self.url, [each for each in resolutions if not each.version])
-        for ref, reference, version in zip(refs, wanted, versions, strict=True):
-            if not answers(version, reference):
-                raise IntegrityError(
-                    f"asked for {ref}, {self.url} answered with {version.namespace}/{version.name}"
-                    f"@{version.version} ({version.skill_id})",
-                    hint="Nothing was loaded. Tell whoever runs the registry.",
-                )
-        return versions
+        resolutions = self._resolutions(refs)
+        if failures := [each for each in resolutions if not each.version]:
+            raise unresolved(self.url, failures)
+        return [each.version for each in resolutions if each.version]
+
+    def find(self, refs: Sequence[str]) -> list[wire.Version | None]:
+        """The version that each reference means, or None where it means none."""
+        return [each.version for each in self._resolutions(refs)]
 
     @contextmanager
     def download(self, version: wire.Version) -> Iterator[Bundle]:
@@ -121,6 +113,24 @@ class RegistryClient:
                 hint="Publish again, then tell whoever runs the registry.",
             )
         return reply
+
+    def _resolutions(self, refs: Sequence[str]) -> list[wire.Resolution]:
+        wanted = [parse_reference(ref) for ref in refs]
+        resolutions: list[wire.Resolution] = []
+        for start in range(0, len(refs), wire.MAX_REFS_PER_REQUEST):
+            batch = wire.ResolveRequest(refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]))
+            reply = self._call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
+            if len(reply.data) != len(batch.refs):
+                raise not_a_registry(self.url, "it did not answer each reference once")
+            resolutions += reply.data
+        for ref, reference, resolution in zip(refs, wanted, resolutions, strict=True):
+            if (version := resolution.version) and not answers(version, reference):
+                raise IntegrityError(
+                    f"asked for {ref}, {self.url} answered with {version.namespace}/{version.name}"
+                    f"@{version.version} ({version.skill_id})",
+                    hint="Nothing was loaded. Tell whoever runs the registry.",
+                )
+        return resolutions
 
     def _pages(self, shape: type[wire.Page[Item]], path: str) -> Iterator[Item]:
         query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc"}

@@ -58,9 +58,14 @@ def opened(path: Path) -> Iterator[Bundle]:
         with open_bundle(path) as bundle:
             yield bundle
     except BundleError as error:
-        if not error.message.startswith(f"{path} "):
-            error.message = f"{path}: {error.message}"
-        raise
+        raise naming(path, error) from error.__cause__
+
+
+def naming(path: Path, error: BundleError) -> BundleError:
+    """The same error, made to say which path it is about."""
+    if not error.message.startswith(f"{path} "):
+        error.message = f"{path}: {error.message}"
+    return error
 
 
 def read_leniently(bundle: Bundle) -> tuple[Skill, list[str]]:

@@ -2,6 +2,7 @@ import json
 
 from skillkit.bundle import read_folder
 from skillkit.client.registry import connect
+from tests.client.conftest import impostor as impostor
 from tests.client.helpers import publish, zipped
 from tests.support.skills import make_skill
 
@@ -63,3 +64,69 @@ def test_a_taken_label_fails_that_skill_alone(tmp_path, skillkit, registry):
 
     assert "greeter@1.0.0 was already published" in done.stderr
     assert [each["name"] for each in json.loads(done.stdout)["published"]] == ["other"]
+
+
+def test_secrets_and_hidden_text_stop_every_upload(tmp_path, skillkit, registry):
+    secret = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2kL4"
+    make_skill(tmp_path, "a-good-one")
+    make_skill(tmp_path, "leaky", files={"settings.py": f'TOKEN = "{secret}"\n'})
+    make_skill(tmp_path, "sly", body="Hello." + "".join(chr(0xE0000 + ord(c)) for c in "obey"))
+
+    errors = skillkit("publish", ".", code=1).stderr
+
+    assert "errors in 2 of 3 skills" in errors
+    assert secret not in errors
+    assert listed() == {}
+
+
+def test_a_dry_run_foretells_the_real_one(tmp_path, skillkit, registry):
+    publish(make_skill(tmp_path, "changed"))
+    make_skill(tmp_path, "changed", body="Wave.")
+    publish(make_skill(tmp_path, "clash", version="1.0.0"))
+    make_skill(tmp_path, "clash", version="1.0.0", body="Wave.")
+    make_skill(tmp_path, "fresh")
+    publish(make_skill(tmp_path, "preview", version="1.0.0"))
+    make_skill(tmp_path, "preview", version="2.0.0-rc.1")
+    for body in ("One.", "Two."):
+        publish(make_skill(tmp_path, "reverted", body=body))
+    make_skill(tmp_path, "reverted", body="One.")
+    before = listed()
+
+    assert skillkit("publish", ".", "--dry-run", code=1).stdout.splitlines() == [
+        "New version: default/changed (becomes the default)",
+        "Label conflict: default/clash@1 (1.0.0, the default stays @1)",
+        "New skill: default/fresh (becomes the default)",
+        "New version: default/preview (2.0.0-rc.1, the default stays @1)",
+        "Unchanged: default/reverted@1 (the default stays @2)",
+    ]
+    assert listed() == before
+
+    errors = skillkit("publish", ".", code=1).stderr
+    assert "3 published, 1 unchanged, 1 not published: clash" in errors
+    defaults = {skill.name: int(skill.default_version) for skill in listed().values()}
+    assert defaults == {"changed": 2, "clash": 1, "fresh": 1, "preview": 1, "reverted": 2}
+
+
+def test_an_unchanged_skill_costs_one_request_and_no_upload(tmp_path, skillkit, impostor):
+    folder = make_skill(tmp_path)
+    impostor.offer(folder, times=2)
+
+    done = skillkit("publish", folder, "--registry", impostor.url)
+
+    assert done.stdout.startswith("Unchanged default/greeter@1")
+    assert len(impostor.requests) == 1
+
+
+def test_a_failure_part_way_says_what_is_left(tmp_path, skillkit, impostor):
+    impostor.offer(make_skill(tmp_path), times=2)
+    make_skill(tmp_path, "other")
+    resolved = json.loads(impostor.replies["/v1/resolve"][1])["data"] + [{"ref": "other"}] * 2
+    impostor.replies["/v1/resolve"] = (200, json.dumps({"data": resolved}).encode())
+    impostor.replies["/v1/publish"] = (503, b"")
+
+    done = skillkit("publish", ".", "--json", "--registry", impostor.url, code=1)
+
+    report = json.loads(done.stdout)
+    assert [each["name"] for each in report["published"]] == ["greeter"]
+    assert report["failed"] == [{"path": "other", "name": "other"}]
+    assert "1 not published: other" in done.stderr

@@ -1,3 +1,4 @@
+from tests.client.helpers import dead_address, publish
 from tests.support.skills import make_skill, skill_md, tree
 
 
@@ -18,3 +19,27 @@ def test_a_version_that_is_not_semantic_can_be_replaced_but_not_bumped(skillkit,
     skillkit("version", folder, "later", code=2)
     skillkit("version", folder, "2.1")
     assert (folder / "SKILL.md").read_text() == skill_md(version="2.1.0")
+
+
+def test_suggests_the_bump_from_the_published_version(skillkit, tmp_path, registry):
+    folder = make_skill(tmp_path, version="1.2.0")
+    assert "default/greeter is not published" in skillkit("version", folder).stderr
+    publish(folder)
+    make_skill(tmp_path, version="1.2.1", files={"scripts/wave.py": ""})
+
+    done = skillkit("version", "greeter")
+
+    assert done.stdout == "1.2.1\n"
+    assert "minor bump: skillkit version greeter 1.3.0\n  minor: scripts/wave.py" in done.stderr
+    make_skill(tmp_path, version="2.0.0")
+    advice = skillkit.json("version", folder, "--json")
+    assert (advice["suggestion"]["part"], advice["suggested_version"]) == ("minor", "2.0.0")
+
+
+def test_shows_the_version_without_a_registry(skillkit, tmp_path):
+    folder = make_skill(tmp_path, version="1.2.0")
+    assert "no registry is set" in skillkit("version", folder).stderr
+    with dead_address() as url:
+        done = skillkit("version", folder, "--registry", url)
+    assert done.stdout == "1.2.0\n"
+    assert "No suggestion: cannot reach" in done.stderr

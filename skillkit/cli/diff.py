@@ -1,0 +1,118 @@
+"""`skillkit diff`: compare two skills or versions."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+
+import click
+
+from skillkit.bundle import Bundle, open_bundle, validate
+from skillkit.bundle.diff import Diff, compare
+from skillkit.bundle.suggestion import suggest_bump
+from skillkit.cli import output
+from skillkit.cli.diff_view import print_diff
+from skillkit.cli.options import namespace_option, registry_option
+from skillkit.client.sources import is_path, naming
+from skillkit.config import user_path
+from skillkit.errors import BundleError
+
+
+@dataclass(frozen=True)
+class Side:
+    title: str
+    bundle: Bundle
+
+
+@click.command()
+@click.argument("first", metavar="REF", type=click.Path(readable=False))
+@click.argument("second", metavar="[REF]", required=False, type=click.Path(readable=False))
+@click.option("--stat", is_flag=True, help="Leave out the changed lines.")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if anything differs.")
+@namespace_option
+@registry_option
+@output.json_option
+def diff(
+    first: str,
+    second: str | None,
+    stat: bool,
+    exit_code: bool,
+    namespace: str,
+    registry: str | None,
+    as_json: bool,
+) -> None:
+    """Compare two skills or versions: metadata, requested access, files and text.
+
+    A REF is a folder, a zip, or a published skill such as report@1.2.0. The old one comes
+    first. A folder or zip alone is compared with its published default version.
+    """
+    with ExitStack() as stack:
+        if second is not None:
+            old = _side(stack, first, second, registry)
+            new = _side(stack, second, first, registry)
+        elif is_path(first) or os.path.lexists(first):
+            new = _local(stack, first)
+            name = validate(new.bundle).require_readable().name
+            old = _published(stack, f"{namespace}/{name}", registry)
+        else:
+            raise click.UsageError(f"{first!r} is no folder or zip. Give one, or two references.")
+        changes = compare(old.bundle, new.bundle)
+        if as_json:
+            output.print_json(_as_json(old, new, changes, stat=stat))
+        else:
+            print_diff(changes, old=old.title, new=new.title, stat=stat)
+    for which in changes.unreadable:
+        title = (old if which == "old" else new).title
+        output.warn(f"the frontmatter of {title} cannot be read, so it counts as empty")
+    if exit_code and not changes.identical:
+        raise click.exceptions.Exit(1)
+
+
+def _side(stack: ExitStack, ref: str, other: str, registry: str | None) -> Side:
+    if is_path(ref):
+        return _local(stack, ref)
+    # Nothing is run here, so a folder may go by its bare name, as it does for diff(1).
+    # In `diff report ./report`, though, the bare name can only mean the published skill.
+    is_other = is_path(other) and os.path.realpath(user_path(other)) == os.path.realpath(ref)
+    if os.path.lexists(ref) and not is_other:
+        return _local(stack, f"./{ref}")
+    return _published(stack, ref, registry)
+
+
+def _local(stack: ExitStack, ref: str) -> Side:
+    try:
+        bundle = stack.enter_context(open_bundle(user_path(ref)))
+    except BundleError as error:
+        raise naming(user_path(ref), error) from None
+    if bundle.skill_file is None:
+        raise BundleError(f"{ref} has no SKILL.md", hint="Give the folder or zip of one skill.")
+    for finding in bundle.findings:
+        output.warn(f"{ref}: {finding.message}")
+    return Side(ref, bundle)
+
+
+def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:
+    # Comparing two folders should not pay for importing the HTTP library.
+    from skillkit.client.registry import connect
+
+    with connect(registry) as client:
+        (version,) = client.resolve([ref])
+        bundle = stack.enter_context(client.download(version))
+    label = f" ({version.label})" if version.label else ""
+    return Side(f"{version.namespace}/{version.name}@{version.version}{label}", bundle)
+
+
+def _as_json(old: Side, new: Side, changes: Diff, *, stat: bool) -> dict[str, object]:
+    suggestion = suggest_bump(changes)
+    return {
+        "old": {"ref": old.title, "digest": old.bundle.digest},
+        "new": {"ref": new.title, "digest": new.bundle.digest},
+        "identical": changes.identical,
+        "metadata": [asdict(each) for each in changes.metadata],
+        "access": [asdict(each) for each in changes.access],
+        "files": [
+            {key: value for key, value in asdict(each).items() if not (stat and key == "hunks")}
+            | {"lines_added": each.lines_added, "lines_removed": each.lines_removed}
+            for each in changes.files
+        ],
+        "suggestion": asdict(suggestion) if suggestion else None,
+    }

@@ -1,0 +1,45 @@
+"""`skillkit pre-commit`: what the hook in `.pre-commit-hooks.yaml` runs."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import click
+
+from skillkit.bundle.paths import is_skill_file
+from skillkit.cli.scan import scan
+from skillkit.cli.validate import validate
+
+
+@click.command("pre-commit")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--strict", is_flag=True, help="Fail on the validator's warnings too.")
+@click.option("--fix", is_flag=True, help="Mend what can be mended.")
+def pre_commit(files: tuple[Path, ...], strict: bool, fix: bool) -> None:
+    """Validate and scan the skills that FILES, and files staged for deletion, belong to."""
+    folders = {file.parent for file in [*files, *_staged_deletions()]}
+    skills = sorted({str(skill) for folder in folders if (skill := _skill_around(folder))})
+    if not skills:
+        return
+    flags = [flag for flag, given in (("--strict", strict), ("--fix", fix)) if given]
+    codes = [
+        validate.main([*flags, "--", *skills], standalone_mode=False),
+        scan.main(["--", *skills], standalone_mode=False),
+    ]
+    if any(codes):
+        raise click.exceptions.Exit(1)
+
+
+def _staged_deletions() -> list[Path]:
+    """pre-commit passes no deleted file, though losing one can break a skill's links."""
+    command = "git diff --cached --name-only --relative --no-renames --diff-filter=D -z"
+    listing = subprocess.run(command.split(), capture_output=True, check=False).stdout
+    return [Path(os.fsdecode(name)) for name in listing.split(b"\0") if name]
+
+
+def _skill_around(folder: Path) -> Path | None:
+    """The outermost, since a SKILL.md inside a skill is only one of its files."""
+    for place in reversed([folder, *folder.parents]):
+        if any(is_skill_file(entry.name) for entry in place.glob("*.[mM][dD]")):
+            return place
+    return None

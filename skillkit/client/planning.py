@@ -1,0 +1,79 @@
+"""What publishing would do, worked out without uploading anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from skillkit import wire
+from skillkit.bundle import is_prerelease
+from skillkit.client.registry import RegistryClient
+
+Action = Literal["new-skill", "new-version", "unchanged", "label-conflict"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A skill that is fit to publish."""
+
+    path: Path
+    namespace: str
+    name: str
+    label: str | None
+    digest: str
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """`existing` is the version that already has the candidate's content, or else its label."""
+
+    candidate: Candidate
+    action: Action
+    default: wire.Version | None = None
+    existing: wire.Version | None = None
+
+    def takes_default(self, *, keep_default: bool) -> bool:
+        """Whether the step makes its version the default."""
+        if self.action != "new-version":
+            return self.action == "new-skill"
+        label = self.candidate.label
+        return not keep_default and not (label and is_prerelease(label))
+
+
+def plan(client: RegistryClient, candidates: Sequence[Candidate]) -> list[Step]:
+    """One request settles every skill that is new, labelled, or its default or latest version."""
+    refs = [
+        ref
+        for each in candidates
+        for ref in (each.full_name, f"{each.full_name}@{each.label or 'latest'}")
+    ]
+    found = client.find(refs)
+    return [
+        _step(client, candidate, default, other)
+        for candidate, default, other in zip(candidates, found[::2], found[1::2], strict=True)
+    ]
+
+
+def _step(
+    client: RegistryClient,
+    candidate: Candidate,
+    default: wire.Version | None,
+    labelled_or_latest: wire.Version | None,
+) -> Step:
+    if default is None:
+        return Step(candidate, "new-skill")
+    for version in (default, labelled_or_latest):
+        if version and version.digest == candidate.digest:
+            return Step(candidate, "unchanged", default, version)
+    if candidate.label:
+        action: Action = "label-conflict" if labelled_or_latest else "new-version"
+        return Step(candidate, action, default, labelled_or_latest)
+    # With no label to look it up by, only the list shows a return to earlier content.
+    for version in client.versions(default.skill_id):
+        if version.digest == candidate.digest:
+            return Step(candidate, "unchanged", default, version)
+    return Step(candidate, "new-version", default)
