@@ -60,6 +60,11 @@ def quote(text: str) -> str:
     return '"' + re.sub(r'["\\\x00-\x08\x0b\x0c\x0e-\x1f]', _escape, text) + '"'
 
 
+def as_scalar(name: str) -> str:
+    """A skill's name, quoted if other readers of YAML would take it for a number or the like."""
+    return yaml.safe_dump(name).partition("\n")[0]
+
+
 def unfold(text: str) -> str:
     """Text that runs over several lines, as one."""
     return " ".join(filter(None, map(str.strip, LINE_END.split(text))))

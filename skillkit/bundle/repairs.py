@@ -1,9 +1,10 @@
 """The smallest edits that mend the text of a SKILL.md. Each is read back before it is kept."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import islice
 
 import yaml
 
@@ -11,7 +12,7 @@ from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.header import Value
 from skillkit.bundle.names import is_valid_name, slug
-from skillkit.bundle.quoting import LINE_END, find_bare_values, quote, unfold
+from skillkit.bundle.quoting import LINE_END, as_scalar, find_bare_values, quote, unfold
 from skillkit.bundle.skill import usable_name
 
 TEXT_RULES = frozenset({
@@ -102,11 +103,10 @@ def _edits(document: Document, folder_name: str | None) -> Iterator[_Edit]:
         # The nodes' positions are those of the quoted text, so nothing else can be placed yet.
         yield from _quote_bare_values(document)
         return
-    steps: tuple[Callable[[Document], Iterator[_Edit]], ...] = (
-        _drop_repeats, _lower_keys, _quote_cut_values, _quote_description,
-    )  # fmt: skip
-    for step in steps:
-        yield from step(document)
+    yield from _drop_repeats(document)
+    yield from _lower_keys(document)
+    yield from _quote_cut_values(document)
+    yield from _quote_description(document)
     yield from _mend_name(document, folder_name)
 
 
@@ -124,7 +124,8 @@ def _clear_start(document: Document) -> Iterator[_Edit]:
 def _quote_bare_values(document: Document) -> Iterator[_Edit]:
     source = document.text[document.header_start :]
     rows = len(LINE_END.findall(document.header.text))
-    source = source[: list(_first_line_ends(source, rows))[-1]]
+    *_, last = islice(LINE_END.finditer(source), rows)
+    source = source[: last.end()]
     rules = {finding.line: finding.rule for finding in document.findings}
     for value in find_bare_values(source):
         written = source[value.start : value.end]
@@ -133,10 +134,6 @@ def _quote_bare_values(document: Document) -> Iterator[_Edit]:
         rule = rules[document.header_line + len(LINE_END.findall(source, 0, value.start))]
         summary, fields = f"quoted the {value.key}", dict(document.fields)
         yield _Edit(rule, summary, value.start, value.end, value.quoted, fields)
-
-
-def _first_line_ends(text: str, count: int) -> Iterator[int]:
-    return (end.end() for _, end in zip(range(count), LINE_END.finditer(text), strict=False))
 
 
 def _drop_repeats(document: Document) -> Iterator[_Edit]:
@@ -213,9 +210,7 @@ def _mend_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
     if not slug(f"{written} {folder_name or ''}"):
         return
     name = usable_name(document, folder_name)
-    # Other readers of YAML take 2048 for a number and "no" for false.
-    is_text = yaml.resolver.Resolver().resolve(yaml.ScalarNode, name, (True, False))  # type: ignore[no-untyped-call]
-    new = name if is_text == yaml.resolver.Resolver.DEFAULT_SCALAR_TAG else quote(name)
+    new = as_scalar(name)
     if entry := document.header.entry("name"):
         start = entry[1].start_mark.index
         old = text[start : _end_of(entry[1])].rstrip()

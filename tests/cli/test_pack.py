@@ -23,3 +23,11 @@ def test_a_refusal_writes_nothing(skillkit, tmp_path):
     assert "unquoted-colon" in skillkit("pack", "bad", "-o", "out.zip", code=1).stderr
     assert "not a zip" in skillkit("pack", "good", "-o", "good/SKILL.md", code=1).stderr
     assert tree(tmp_path) == before
+
+
+def test_many_omissions_are_told_briefly(skillkit, tmp_path):
+    logs = {f"{number}.log": "" for number in range(9)}
+    make_skill(tmp_path, files={".skillignore": "*.log", **logs})
+    done = skillkit("pack", "greeter")
+    assert "4.log and 4 more: listed in .skillignore" in done.stderr
+    assert "Packed 1 file " in done.stdout
