@@ -4,11 +4,11 @@ import stat
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from skillkit.bundle.authoring import check_scripts
 from skillkit.bundle.disk import replacing, skill_folder
 from skillkit.bundle.folder import read_folder
 from skillkit.bundle.paths import SKILL_FILE, is_skill_file
 from skillkit.bundle.repairs import TEXT_RULES, Fix, repair
-from skillkit.bundle.validation import validate
 from skillkit.errors import BundleError
 
 __all__ = ["FIXABLE", "Fix", "fix_skill"]
@@ -54,8 +54,8 @@ def fix_skill(path: Path, *, skip: Collection[str] = ()) -> Sequence[Fix]:
 def _make_executable(folder: Path) -> Iterator[Fix]:
     bundle = read_folder(folder)
     places = {file.path: file.place for file in bundle.files}
-    for finding in validate(bundle).findings:
-        if finding.rule == "not-executable" and (script := places[finding.file]):
+    for finding in check_scripts(bundle):
+        if script := places[finding.file]:
             mode = stat.S_IMODE(script.stat().st_mode)
             script.chmod(mode | stat.S_IXUSR | (mode & 0o044) >> 2)  # Who may read it may run it.
             yield Fix(finding.rule, finding.file, None, "made it executable")

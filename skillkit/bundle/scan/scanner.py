@@ -20,8 +20,7 @@ from skillkit.bundle.scan.text import Window, encodings, windows
 from skillkit.bundle.scan.waivers import apply_waivers
 from skillkit.errors import BundleError, LimitError
 
-MAX_FINDINGS_A_RULE = 20
-"""In one file."""
+MAX_FINDINGS_A_RULE = 20  # In one file.
 
 
 def scan(bundle: Bundle) -> ScanReport:
@@ -112,8 +111,9 @@ def _place(path: str, hits: Iterable[tuple[Window, Hit]]) -> list[Finding]:
 
 
 def _unplaced(file: BundleFile, subject: str, text: str) -> list[Finding]:
-    hits = [*find_secrets(text), *find_hidden_text(text)][:MAX_FINDINGS_A_RULE]
-    return list(dict.fromkeys(_finding(redact(file.path), None, subject, hit) for hit in hits))
+    """One finding for each rule that `text`, which has no lines of its own, trips."""
+    hits = {hit.rule: hit for hit in (*find_secrets(text), *find_hidden_text(text))}
+    return [_finding(redact(file.path), None, subject, hit) for hit in hits.values()]
 
 
 def _news(known: Iterable[Finding], others: Iterable[Finding]) -> list[Finding]:

@@ -140,4 +140,4 @@ def _library_patterns() -> Iterator[tuple[str, str]]:
             source = source.removeprefix("^").removesuffix("$")
             if stands_alone:
                 source = rf"\b{source}(?:\b|\W|$)"
-            yield detector.secret_type, f"(?i){source}" if pattern.flags & re.I else source
+            yield detector.secret_type, f"(?i){source}" if pattern.flags & re.IGNORECASE else source

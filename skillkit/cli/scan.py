@@ -1,0 +1,67 @@
+"""`skillkit scan`: look for secrets, hidden text and risky scripts."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillkit.bundle import RULES, find_skills
+from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
+from skillkit.cli.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.output import one_line, print_json, result
+from skillkit.cli.sarif import sarif_log
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@format_option
+def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
+    """Look for secrets, hidden text and risky scripts, without running anything.
+
+    Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
+    To accept a finding, give its rule, its file and a reason in the skill's .skillwaivers.toml.
+    """
+    skills = dict.fromkeys(skill for path in paths for skill in find_skills(path) or [path])
+    reports = {path: scan_path(path) for path in skills}
+    if output_format == "sarif":
+        print_json(_as_sarif(reports))
+    else:
+        if output_format == "text":
+            _print_waived(reports)
+        checked = [
+            Checked(path, report.findings, {"waived": _waived_as_json(report)})
+            for path, report in reports.items()
+        ]
+        print_run(checked, output_format, SCAN_RULES, verb="Scanned")
+    if any(report.findings if strict else report.errors for report in reports.values()):
+        raise click.exceptions.Exit(1)
+
+
+def _print_waived(reports: Mapping[Path, ScanReport]) -> None:
+    for path, report in reports.items():
+        for waived in report.waived:
+            finding = waived.finding
+            place = place_of(path, finding.file, finding.line)
+            result(one_line(f"{place}: waived[{finding.rule}] {finding.message}"), dim=True)
+            result(f"  Reason: {one_line(waived.reason)}", dim=True)
+
+
+def _waived_as_json(report: ScanReport) -> list[dict[str, object]]:
+    return [{**asdict(waived.finding), "reason": waived.reason} for waived in report.waived]
+
+
+def _as_sarif(reports: Mapping[Path, ScanReport]) -> dict[str, Any]:
+    """Waived findings are results too, marked as suppressed."""
+    waived = [(path, each) for path, report in reports.items() for each in report.waived]
+    standing = [(path, report.findings) for path, report in reports.items()]
+    tripped = {finding.rule for _, findings in standing for finding in findings}
+    rules = {**SCAN_RULES, **{name: rule for name, rule in RULES.items() if name in tripped}}
+    log: dict[str, Any] = sarif_log(
+        [*((path, [each.finding]) for path, each in waived), *standing], rules
+    )
+    for entry, (_, each) in zip(log["runs"][0]["results"], waived, strict=False):
+        entry["suppressions"] = [{"kind": "external", "justification": each.reason}]
+    return log
