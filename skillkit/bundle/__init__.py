@@ -21,7 +21,8 @@ from skillkit.bundle.reference import (
     parse_selector,
 )
 from skillkit.bundle.skill import Skill
-from skillkit.bundle.validation import Report, validate, validate_path
+from skillkit.bundle.targets import TARGETS, Target
+from skillkit.bundle.validation import Report, review, validate, validate_path
 from skillkit.bundle.version import bump, is_prerelease, normalise_label
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "MAX_FILE_BYTES",
     "MAX_UNPACKED_BYTES",
     "RULES",
+    "TARGETS",
     "Bundle",
     "BundleFile",
     "Default",
@@ -47,6 +49,7 @@ __all__ = [
     "Selector",
     "Severity",
     "Skill",
+    "Target",
     "bump",
     "find_skills",
     "from_files",
@@ -58,6 +61,7 @@ __all__ = [
     "parse_selector",
     "read_folder",
     "read_zip",
+    "review",
     "unpack",
     "validate",
     "validate_path",

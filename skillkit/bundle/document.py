@@ -36,6 +36,10 @@ class Document:
     body: str
     findings: tuple[Finding, ...]
 
+    @property
+    def body_line(self) -> int:
+        return _line_at(self.text, len(self.text)) - self.body.count("\n")
+
     def line_of(self, node: yaml.Node) -> int:
         return self.header_line + node.start_mark.line
 

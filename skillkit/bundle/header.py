@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import yaml
-from frontmatter.default_handlers import YAMLHandler
 
 from skillkit.bundle.limits import KB, MAX_FRONTMATTER_BYTES, MAX_FRONTMATTER_DEPTH
 from skillkit.errors import LimitError
@@ -46,8 +45,9 @@ def parse_header(text: str) -> Header:
         if "nesting depth" in str(failure.problem):
             raise LimitError(_TOO_DEEP) from failure
         raise
-    values = YAMLHandler().load(text, Loader=yaml.CBaseLoader)
-    return Header(text, values, yaml.compose(text, Loader=yaml.CBaseLoader))
+    root = yaml.compose(text, Loader=yaml.CBaseLoader)
+    values = yaml.constructor.BaseConstructor().construct_document(root) if root else None
+    return Header(text, values, root)
 
 
 @dataclass

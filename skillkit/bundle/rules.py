@@ -7,12 +7,13 @@ from difflib import get_close_matches
 
 import yaml
 
+from skillkit.bundle.access import read_access
 from skillkit.bundle.document import Document
 from skillkit.bundle.files import Bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.names import MAX_NAME_LENGTH, is_valid_name
 from skillkit.bundle.paths import SKILL_FILE
-from skillkit.bundle.skill import CONTROL_CHARACTER, description_of, usable_name
+from skillkit.bundle.skill import CONTROL_CHARACTER, description_of, metadata_of, usable_name
 from skillkit.bundle.version import VERSION_KEYS, normalise_label
 
 MAX_DESCRIPTION_LENGTH = 1_024
@@ -30,8 +31,9 @@ VENDOR_KEYS = {
         "command-tool", "command-arg-mode",
     ),
 }  # fmt: skip
-_KNOWN_KEYS = {*SPEC_KEYS, "version", *(key for keys in VENDOR_KEYS.values() for key in keys)}
-_NESTED_VENDOR_METADATA = ("openclaw",)
+KNOWN_KEYS = {*SPEC_KEYS, "version", *(key for keys in VENDOR_KEYS.values() for key in keys)}
+NESTED_VENDOR_METADATA = ("openclaw",)
+_KEYS_SPELLCHECKED = 20  # Comparing spellings is slow, and a header can hold thousands of keys.
 _COMMENT = re.compile(r"[ \t]+#(?P<text>[^\r\n]*)")
 
 
@@ -134,7 +136,7 @@ def check_optional_fields(subject: Subject) -> Iterator[Finding]:
 def check_metadata(subject: Subject) -> Iterator[Finding]:
     document = subject.document
     for key, value in document.header.entries("metadata"):
-        if not isinstance(value, yaml.ScalarNode) and key.value not in _NESTED_VENDOR_METADATA:
+        if not isinstance(value, yaml.ScalarNode) and key.value not in NESTED_VENDOR_METADATA:
             message = f"metadata.{key.value} is a list or a map, but metadata holds only text"
             yield document.finding("invalid-field", key, message, "Write it as one quoted string.")
 
@@ -158,12 +160,21 @@ def check_version(subject: Subject) -> Iterator[Finding]:
 
 def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
     document = subject.document
-    for key, _ in document.header.entries():
-        if key.value not in _KNOWN_KEYS:
-            meant = _nearest(key.value, _KNOWN_KEYS.difference(document.fields))
-            message = f'"{key.value}" is not a key of the specification or of a known agent'
-            remedy = f'Did you mean "{meant}"?' if meant else "Move it under metadata."
-            yield document.finding("unknown-key", key, message, remedy)
+    unknown = [key for key, _ in document.header.entries() if key.value not in KNOWN_KEYS]
+    unused = KNOWN_KEYS.difference(document.fields)
+    for position, key in enumerate(unknown):
+        meant = position < _KEYS_SPELLCHECKED and _nearest(key.value, unused)
+        message = f'"{key.value}" is not a key of the specification or of a known agent'
+        remedy = f'Did you mean "{meant}"?' if meant else "Move it under metadata."
+        yield document.finding("unknown-key", key, message, remedy)
+
+
+def check_access(subject: Subject) -> Iterator[Finding]:
+    document = subject.document
+    keys = {key.value: key for key, _ in document.header.entries("metadata")}
+    for problem in read_access(metadata_of(document)).problems:
+        message = f"metadata.{problem.key}: {problem.message}"
+        yield document.finding("invalid-access", keys[problem.key], message, problem.remedy)
 
 
 CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
@@ -176,12 +187,14 @@ CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     check_metadata,
     check_version,
     check_unknown_keys,
+    check_access,
 )
 
 
 def _missing(document: Document, field: str, remedy: str) -> Finding:
     key, message = document.key(field), f"the skill has no {field}"
-    if key is None and (typo := _nearest(field, set(document.fields) - _KNOWN_KEYS)):
+    unknown = [name for name in document.fields if name not in KNOWN_KEYS]
+    if key is None and (typo := _nearest(field, unknown[:_KEYS_SPELLCHECKED])):
         key = document.key(typo)
         message += f'; "{typo}" looks like a misspelling of "{field}"'
         remedy = f'Rename "{typo}" to "{field}".'

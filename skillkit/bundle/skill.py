@@ -32,17 +32,21 @@ def read_skill(document: Document, folder_name: str | None) -> Skill | None:
     description = description_of(document)
     if not description:
         return None
-    metadata = document.fields.get("metadata")
-    entries = metadata.items() if isinstance(metadata, dict) else ()
     return Skill(
         name=usable_name(document, folder_name),
         description=description,
         version=normalise_label(declared_version(document) or ""),
         frontmatter=document.fields,
-        metadata={key: value for key, value in entries if isinstance(value, str)},
+        metadata=metadata_of(document),
         body=document.body,
         skill_file=document.path,
     )
+
+
+def metadata_of(document: Document) -> dict[str, str]:
+    metadata = document.fields.get("metadata")
+    entries = metadata.items() if isinstance(metadata, dict) else ()
+    return {key: value for key, value in entries if isinstance(value, str)}
 
 
 def usable_name(document: Document, folder_name: str | None) -> str:

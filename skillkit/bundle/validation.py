@@ -1,5 +1,6 @@
 """Reads a bundle's skill leniently, and reports everything that is wrong with it."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from skillkit.bundle.findings import Finding, InvalidSkillError
 from skillkit.bundle.paths import SKILL_FILE, is_skill_file
 from skillkit.bundle.rules import CHECKS, Subject
 from skillkit.bundle.skill import Skill, read_skill
+from skillkit.bundle.targets import Target
 from skillkit.errors import BundleError, LimitError
 
 
@@ -19,6 +21,7 @@ class Report:
 
     skill: Skill | None
     findings: tuple[Finding, ...]
+    name_line: int | None = None
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -42,6 +45,18 @@ class Report:
 
 
 def validate(bundle: Bundle) -> Report:
+    """What every reader of a skill must know. Of its files, only SKILL.md is read."""
+    return _apply(CHECKS, bundle)
+
+
+def review(bundle: Bundle, *, targets: Sequence[Target] = ()) -> Report:
+    """All that `validate` finds, and what only the author can act on, such as broken links."""
+    from skillkit.bundle.authoring import check_authoring  # Readers need no Markdown parser.
+
+    return _apply([*CHECKS, lambda subject: check_authoring(subject, targets)], bundle)
+
+
+def _apply(checks: Iterable[Callable[[Subject], Iterable[Finding]]], bundle: Bundle) -> Report:
     file = bundle.skill_file
     if file is None:
         return _report(None, [*bundle.findings, _no_skill_file(bundle)])
@@ -50,24 +65,27 @@ def validate(bundle: Bundle) -> Report:
     except InvalidSkillError as failure:
         return _report(None, [*bundle.findings, *failure.findings])
     subject = Subject(bundle, document)
-    broken = [finding for check in CHECKS for finding in check(subject)]
+    broken = [finding for check in checks for finding in check(subject)]
     skill = read_skill(document, bundle.folder_name)
-    return _report(skill, [*bundle.findings, *document.findings, *broken])
+    name = document.key("name")
+    name_line = document.line_of(name) if name else None
+    return _report(skill, [*bundle.findings, *document.findings, *broken], name_line)
 
 
-def validate_path(path: Path) -> Report:
-    """Validate a folder, a SKILL.md or a zip. Failure to open it is a finding like any other."""
+def validate_path(path: Path, *, targets: Sequence[Target] = ()) -> Report:
+    """Review a folder, a SKILL.md or a zip. Failure to open it is a finding like any other."""
     try:
         with open_bundle(path) as bundle:
-            return validate(bundle)
+            return review(bundle, targets=targets)
     except BundleError as failure:
         rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
         return _report(None, [Finding.of(rule, ".", None, failure.message, failure.hint or "")])
 
 
-def _report(skill: Skill | None, findings: list[Finding]) -> Report:
+def _report(skill: Skill | None, findings: list[Finding], name_line: int | None = None) -> Report:
     distinct = dict.fromkeys(findings)  # A YAML alias repeats the findings of its anchor.
-    return Report(skill, tuple(sorted(distinct, key=lambda each: (each.file, each.line or 0))))
+    ordered = sorted(distinct, key=lambda each: (each.file, each.line or 0))
+    return Report(skill, tuple(ordered), name_line)
 
 
 def _no_skill_file(bundle: Bundle) -> Finding:

@@ -1,59 +1,164 @@
 """`skillkit validate`: check skills and report every problem."""
 
-from dataclasses import asdict
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import click
 
-from skillkit.bundle import Report, find_skills, validate_path
-from skillkit.cli.findings import print_findings
-from skillkit.cli.output import count, print_json, result
+from skillkit.bundle import RULES, Finding, Report, find_skills, validate_path
+from skillkit.bundle.cost import catalog_tokens
+from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.project import Projects, require_ignorable
+from skillkit.bundle.targets import TARGETS
+from skillkit.cli.catalog_cost import CatalogCost, EntryCost, print_cost
+from skillkit.cli.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.output import note, one_line, result, warn
+from skillkit.errors import BundleError, ConfigError
+
+
+@dataclass
+class _Outcome:
+    """What is kept of a skill until the end of the run. Its body is not."""
+
+    path: Path
+    ignored: frozenset[str]
+    findings: list[Finding] = field(default_factory=list)
+    details: dict[str, object] = field(default_factory=dict)
+    cost: EntryCost | None = None
+    name_at: tuple[str, int | None] = ("", None)
+
+    def record(self, report: Report) -> None:
+        skill = report.skill
+        self.findings += report.findings
+        self.details |= {
+            "name": skill and skill.name,
+            "description": skill and skill.description,
+            "version": skill and skill.version,
+        }
+        if skill:
+            self.cost = EntryCost(skill.name, str(self.path), catalog_tokens(skill))
+            self.name_at = (skill.skill_file, report.name_line)
+
+
+def _ignorable(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -> frozenset[str]:
+    try:
+        return require_ignorable(rules, "--ignore")
+    except ConfigError as failure:
+        raise click.UsageError(str(failure)) from failure
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--fix", is_flag=True, help="First mend what can be mended mechanically.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How to print the findings.",
+    "--target",
+    "target_names",
+    multiple=True,
+    type=click.Choice(list(TARGETS)),
+    help="Also check this consumer's limits and keys. Can be repeated.",
 )
-def validate(paths: tuple[Path, ...], strict: bool, output_format: str) -> None:
+@click.option(
+    "--ignore",
+    metavar="RULE",
+    multiple=True,
+    callback=_ignorable,
+    help="Switch a rule off. Can be repeated.",
+)
+@format_option
+def validate(
+    paths: tuple[Path, ...],
+    fix: bool,
+    strict: bool,
+    target_names: tuple[str, ...],
+    ignore: frozenset[str],
+    output_format: Format,
+) -> None:
     """Check skills and report every problem.
 
     Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
     """
-    # A folder with no skill under it is checked as one, so that it cannot pass in silence.
-    skills = dict.fromkeys(skill for path in paths for skill in find_skills(path) or [path])
-    errors = warnings = 0
-    entries = []
-    for path in skills:
-        report = validate_path(path)
-        errors += len(report.errors)
-        warnings += len(report.warnings)
-        if output_format == "json":
-            entries.append(_as_json(path, report))
-        else:
-            print_findings(path, report.findings)
+    targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
+    projects = Projects()
+    # Every project file is read first, so that a bad one stops the run before any edit.
+    outcomes = [_Outcome(path, ignore | projects.ignored_rules(path)) for path in _skills(paths)]
+    for outcome in outcomes:
+        if fix:
+            _fix(outcome, output_format)
+        outcome.record(validate_path(outcome.path, targets=targets))
+    _check_names(outcomes)
 
-    if output_format == "json":
-        print_json({"skills": entries})
-    else:
-        checked = count(len(skills), "skill")
-        result(f"Checked {checked}: {count(errors, 'error')}, {count(warnings, 'warning')}")
-    if errors or (strict and warnings):
+    skills = [
+        Checked(each.path, list(_shown(each, offer_fix=not fix)), each.details) for each in outcomes
+    ]
+    cost = CatalogCost.of([each.cost for each in outcomes if each.cost])
+    print_run(skills, output_format, RULES, details={"catalog": asdict(cost)})
+    if output_format == "text":
+        print_cost(cost, targets)
+    if any(strict or each.severity == "error" for skill in skills for each in skill.findings):
         raise click.exceptions.Exit(1)
 
 
-def _as_json(path: Path, report: Report) -> dict[str, object]:
-    skill = report.skill
-    return {
-        "path": str(path),
-        "name": skill and skill.name,
-        "description": skill and skill.description,
-        "version": skill and skill.version,
-        "findings": [asdict(finding) for finding in report.findings],
-    }
+def _skills(paths: Sequence[Path]) -> list[Path]:
+    """Each skill once, by however many paths and links it is reached."""
+    skills: dict[object, Path] = {}
+    for path in paths:
+        # A folder with no skill under it is checked as one, so that it cannot pass in silence.
+        for skill in find_skills(path) or [path]:
+            try:
+                status = (skill_folder(skill) or skill).stat()
+            except OSError:
+                skills.setdefault(skill, skill)
+            else:
+                skills.setdefault((status.st_dev, status.st_ino), skill)
+    return list(skills.values())
+
+
+def _fix(outcome: _Outcome, output_format: Format) -> None:
+    from skillkit.bundle.fix import fix_skill
+
+    path = outcome.path
+    outcome.details["fixed"] = []
+    if not (folder := skill_folder(path)):
+        if os.path.lexists(path):
+            warn(one_line(f"{path} was not fixed: a zip cannot be. Fix its folder, then pack it."))
+        return
+    try:
+        fixes = fix_skill(folder, skip=outcome.ignored)
+    except BundleError as failure:
+        warn(one_line(f"{path} was not fixed: {failure}"))
+        return
+    outcome.details["fixed"] = [asdict(each) for each in fixes]
+    outcome.path = path if os.path.lexists(path) else folder  # A skill.md has been renamed.
+    say = result if output_format == "text" else note
+    for each in fixes:
+        say(
+            one_line(f"{place_of(folder, each.file, each.line)}: fixed[{each.rule}] {each.summary}")
+        )
+
+
+def _check_names(outcomes: Sequence[_Outcome]) -> None:
+    by_name = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.cost:
+            by_name[outcome.cost.name].append(outcome)
+    for name, (first, *others) in by_name.items():
+        for outcome in others:
+            message = f'the skill at {first.path} is named "{name}" too'
+            remedy = "Rename one of them: an agent that is given both may use either."
+            outcome.findings.append(Finding.of("duplicate-name", *outcome.name_at, message, remedy))
+
+
+def _shown(outcome: _Outcome, *, offer_fix: bool) -> Iterator[Finding]:
+    for finding in outcome.findings:
+        if finding.rule in outcome.ignored:
+            continue
+        if offer_fix and RULES[finding.rule].fixable and skill_folder(outcome.path):
+            command = shlex.join(["skillkit", "validate", "--fix", str(outcome.path)])
+            yield replace(finding, remedy=f"{finding.remedy.removesuffix('.')}, or run: {command}")
+        else:
+            yield finding

@@ -1,6 +1,7 @@
 """SKILL.md as people really write and save it."""
 
 import codecs
+import re
 
 import pytest
 from hypothesis import given
@@ -205,5 +206,8 @@ def test_any_bytes_give_a_usable_skill_or_an_error(content):
 
 
 def test_every_rule_is_documented_with_its_severity():
-    page = (CHECKOUT / "docs/formats.md").read_text()
-    assert [rule for rule, level in RULES.items() if f"| `{rule}` | {level} |" not in page] == []
+    page = (CHECKOUT / "docs/rules.md").read_text()
+    documented = re.findall(r"^\| `([a-z0-9-]+)` \| (error|warning) \|(.*)", page, re.MULTILINE)
+    assert {name: (severity, "| yes |" in rest) for name, severity, rest in documented} == {
+        name: (rule.severity, rule.fixable) for name, rule in RULES.items()
+    }

@@ -7,8 +7,10 @@ def test_findings_give_the_place_the_cause_and_the_way_out(skillkit, tmp_path):
     assert skillkit("validate", "all", code=1).stdout.splitlines() == [
         'all/report/SKILL.md:3: error[unquoted-colon] the description contains ": ",'
         " so YAML cannot read it",
-        "  Quote the whole value.",
+        "  Quote the whole value, or run: skillkit validate --fix all/report",
         "Checked 2 skills: 1 error, 0 warnings",
+        "Catalog: about 70 tokens in every request",
+        "  Costliest: good (38), report (32)",
     ]
 
 

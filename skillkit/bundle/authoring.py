@@ -1,0 +1,48 @@
+"""The rules that only a skill's author can act on, and that may read any of its files."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from skillkit.bundle.cost import estimate_tokens
+from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.findings import Finding
+from skillkit.bundle.links import check_links
+from skillkit.bundle.rules import Subject
+from skillkit.bundle.targets import Target, check_target
+
+MAX_BODY_LINES = 500
+MAX_BODY_TOKENS = 5_000
+
+_SHEBANG = re.compile(rb"#![ \t]*/")  # Rust's "#![no_std]" is none.
+
+
+def check_authoring(subject: Subject, targets: Sequence[Target]) -> Iterator[Finding]:
+    yield from check_links(subject)
+    yield from check_scripts(subject.bundle)
+    yield from _check_body(subject)
+    for target in targets:
+        yield from check_target(subject, target)
+
+
+def check_scripts(bundle: Bundle) -> Iterator[Finding]:
+    for file in bundle.files:
+        if not file.executable and not file.path.endswith(".md") and _has_shebang(file):
+            message = "the script has a shebang but no executable bit, so it cannot be run by name"
+            yield Finding.of("not-executable", file.path, 1, message, "Set it with chmod +x.")
+
+
+def _has_shebang(file: BundleFile) -> bool:
+    return bool(_SHEBANG.match(next(file.chunks(), b"")))
+
+
+def _check_body(subject: Subject) -> Iterator[Finding]:
+    document = subject.document
+    body = document.body.rstrip()
+    lines, tokens = body.count("\n") + 1, estimate_tokens(body)
+    if lines > MAX_BODY_LINES or tokens > MAX_BODY_TOKENS:
+        message = (
+            f"the body has {lines:,} lines and about {tokens:,} tokens;"
+            f" the advised limits are {MAX_BODY_LINES} and {MAX_BODY_TOKENS:,}"
+        )
+        remedy = "Move detail to files under references/ and link to them."
+        yield Finding.of("long-body", document.path, document.body_line, message, remedy)

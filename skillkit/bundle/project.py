@@ -1,0 +1,66 @@
+"""The rules that a project has switched off, in `[validate]` of its `skillkit.toml`."""
+
+import os
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+from skillkit.bundle.findings import RULES
+from skillkit.errors import ConfigError
+
+PROJECT_FILE = "skillkit.toml"
+
+_OPTIONAL_ERRORS = ("target-limit",)  # The registry knows no targets.
+
+
+def require_ignorable(rules: Iterable[str], source: str) -> frozenset[str]:
+    """Raises `ConfigError`, which names `source`, unless each rule can be switched off."""
+    for rule in rules:
+        if rule not in RULES:
+            meant = get_close_matches(rule, RULES, n=1)
+            hint = f'Did you mean "{meant[0]}"?' if meant else "docs/rules.md lists the rules."
+            raise ConfigError(f'{source}: there is no rule "{rule}"', hint=hint)
+        if RULES[rule].severity == "error" and rule not in _OPTIONAL_ERRORS:
+            raise ConfigError(
+                f'{source}: "{rule}" cannot be switched off, as the registry refuses such a skill',
+                hint="Take it off the list, and mend what it reports.",
+            )
+    return frozenset(rules)
+
+
+class Projects:
+    """Finds the nearest project file for each skill, and looks in no folder twice."""
+
+    def __init__(self) -> None:
+        self._ignored: dict[str, frozenset[str]] = {}
+
+    def ignored_rules(self, skill: Path) -> frozenset[str]:
+        return self._at(os.path.abspath(skill))  # noqa: PTH100 - `resolve` would follow links.
+
+    def _at(self, folder: str) -> frozenset[str]:
+        if folder not in self._ignored:
+            self._ignored[folder] = self._look_in(folder)
+        return self._ignored[folder]
+
+    def _look_in(self, folder: str) -> frozenset[str]:
+        if os.path.lexists(file := f"{folder}/{PROJECT_FILE}"):
+            return _read(Path(file))
+        parent = os.path.split(folder)[0]
+        if parent == folder or os.path.lexists(f"{folder}/.git"):
+            return frozenset()
+        return self._at(parent)
+
+
+def _read(file: Path) -> frozenset[str]:
+    # pydantic is slow to import, and most skills have no project file.
+    from pydantic import BaseModel, Field
+
+    from skillkit.config import read_table
+
+    class Validate(BaseModel, extra="forbid"):
+        ignore: tuple[str, ...] = ()
+
+    class Project(BaseModel):
+        settings: Validate = Field(default=Validate(), alias="validate")
+
+    return require_ignorable(read_table(file, Project).settings.ignore, str(file))
