@@ -24,7 +24,7 @@ class Side:
 
 
 @click.command()
-@click.argument("first", metavar="REF", type=click.Path(readable=False))
+@click.argument("first", metavar="[REF]", default=".", type=click.Path(readable=False))
 @click.argument("second", metavar="[REF]", required=False, type=click.Path(readable=False))
 @click.option("--stat", is_flag=True, help="Leave out the changed lines.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if anything differs.")
@@ -43,7 +43,8 @@ def diff(
     """Compare two skills or versions: metadata, requested access, files and text.
 
     A REF is a folder, a zip, or a published skill such as report@1.2.0. The old one comes
-    first. A folder or zip alone is compared with its published default version.
+    first. A folder or zip alone is compared with its published default version, as is
+    the current folder if no REF is given.
     """
     with ExitStack() as stack:
         if second is not None:

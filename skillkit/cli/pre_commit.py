@@ -1,6 +1,7 @@
 """`skillkit pre-commit`: what the hook in `.pre-commit-hooks.yaml` runs."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def pre_commit(files: tuple[Path, ...], strict: bool, fix: bool) -> None:
 
 def _staged_deletions() -> list[Path]:
     """pre-commit passes no deleted file, though losing one can break a skill's links."""
+    if not shutil.which("git"):
+        return []
     command = "git diff --cached --name-only --relative --no-renames --diff-filter=D -z"
     listing = subprocess.run(command.split(), capture_output=True, check=False).stdout
     return [Path(os.fsdecode(name)) for name in listing.split(b"\0") if name]

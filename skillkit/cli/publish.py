@@ -1,5 +1,6 @@
 """`skillkit publish`."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import click
 
 from skillkit import wire
+from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.preflight import check_all
@@ -50,6 +52,9 @@ def publish(
     candidates = check_all(paths, namespace)
     with connect(registry) as client:
         steps = plan(client, candidates)
+        for step in steps:
+            if step.takes_default(keep_default=no_default):
+                _warn_of_downgrade(step)
         if dry_run:
             succeeded = _preview(steps, keep_default=no_default, as_json=as_json)
         else:
@@ -118,11 +123,22 @@ def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) ->
     return Outcome(reply.version, reply.skill.default_version, reply.created)
 
 
+def _warn_of_downgrade(step: Step) -> None:
+    if step.default and step.is_older_than_default:
+        output.warn(
+            f"{step.candidate.full_name}@{step.candidate.label} replaces the higher "
+            f"{step.default.label} as the default. For a backport, publish with --no-default."
+        )
+
+
 def _report_conflict(candidate: Candidate) -> None:
+    command = ["skillkit", "version", str(candidate.path)]
+    if candidate.namespace != DEFAULT_NAMESPACE:
+        command += ["--namespace", candidate.namespace]
     output.error(
         f"{candidate.path}: {candidate.full_name}@{candidate.label} was already published "
         "with other content\n"
-        f"  Raise the version. For a suggestion, run: skillkit version {candidate.path}"
+        f"  Raise the version. For a suggestion, run: {shlex.join(command)}"
     )
 
 

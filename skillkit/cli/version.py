@@ -1,5 +1,6 @@
 """`skillkit version`: show or change a skill's version."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from skillkit.errors import BundleError
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", default=".", type=click.Path(path_type=Path))
 @click.argument(
     "change",
     required=False,
@@ -32,20 +33,21 @@ def version(
 ) -> None:
     """Show or change a skill's version.
 
-    With only PATH, it also suggests the next version, from the diff with the published one.
-    A change touches nothing else in SKILL.md. A skill with no version counts as 0.0.0.
+    PATH defaults to the current folder. With no change given, it also suggests the next version,
+    from the diff with the published one. A change touches nothing else in SKILL.md. A skill with
+    no version counts as 0.0.0.
     """
-    if change is not None and change not in PARTS and not normalise_label(change):
+    if change is None and _is_change(str(path)) and not path.exists():
+        path, change = Path(), str(path)
+    if change is not None and not _is_change(change):
         raise click.UsageError(f"{change!r} is not major, minor, patch or a version like 1.2.0")
     document = _read(path)
+    set_one = f"Set one: skillkit version {shlex.quote(str(path))} 1.0.0"
     written = declared_version(document)
     previous = normalise_label(written or "")
     chosen = normalise_label(change or "")
     if written and not previous and not chosen:
-        raise BundleError(
-            f"the version {written!r} is not a semantic version",
-            hint=f"Set one: skillkit version {path} 1.0.0",
-        )
+        raise BundleError(f"the version {written!r} is not a semantic version", hint=set_one)
     label = bump(previous, change) if change in PARTS else chosen or previous
     if label and label != previous:
         _write(path, document, label)
@@ -54,7 +56,7 @@ def version(
     if label and not as_json:
         result(label)  # Before the registry is asked, which may be slow.
     elif not as_json:
-        note(f"The skill has no version. Set one: skillkit version {path} 1.0.0")
+        note(f"The skill has no version. {set_one}")
     if change is None:
         # A bump should not pay for importing the settings and the comparison.
         from skillkit.cli.version_advice import advise
@@ -65,6 +67,10 @@ def version(
             advice.print()
     if as_json:
         print_json(shown)
+
+
+def _is_change(text: str) -> bool:
+    return text in PARTS or normalise_label(text) is not None
 
 
 def _read(path: Path) -> Document:

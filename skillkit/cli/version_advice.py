@@ -1,5 +1,6 @@
 """The next version for a local skill, judged by how it differs from the published one."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,11 +54,16 @@ def _advise(path: Path, namespace: str, registry: str | None) -> Advice:
     ):
         skill = validate(bundle).require_readable()
         name = f"{namespace}/{skill.name}"
-        default, highest = client.find([name, f"{name}@*"])
+        refs = [name, f"{name}@*", f"{name}@{skill.version or 'latest'}"]
+        default, highest, own = client.find(refs)
         if default is None:
             return Advice(f"No suggestion: {name} is not published at {client.url}")
-        published = f"{name}@{default.label or default.version}"
-        if default.digest == bundle.digest:
+        same = next(
+            (each for each in (default, own) if each and each.digest == bundle.digest), None
+        )
+        base = same or default
+        published = f"{name}@{base.label or base.version}"
+        if same:
             return Advice(f"No suggestion: nothing changed since {published}", published)
         with client.download(default) as old:
             suggestion = suggest_bump(compare(old, bundle))
@@ -67,8 +73,16 @@ def _advise(path: Path, namespace: str, registry: str | None) -> Advice:
     # Counting from the highest release avoids a taken label when the default was rolled back.
     wanted = bump(normalise_label((highest or default).label or ""), suggestion.part)
     since = f"The changes since {published} suggest a {suggestion.part} bump"
-    if skill.version and is_at_least(skill.version, wanted):
-        wanted, message = skill.version, f"{since}, which {skill.version} already has."
+    command = f"skillkit version {shlex.quote(str(path))}"
+    if not (skill.version and is_at_least(skill.version, wanted)):
+        message = f"{since}: {command} {wanted}"
+    elif own:
+        # Only a prerelease can be both published and ahead of the highest release.
+        wanted = bump(skill.version, "patch")
+        message = (
+            f"{since}, but {skill.version} is taken. "
+            f"Choose another prerelease, or release it: {command} {wanted}"
+        )
     else:
-        message = f"{since}: skillkit version {path} {wanted}"
+        wanted, message = skill.version, f"{since}, which {skill.version} already has."
     return Advice(message, published, suggestion, wanted)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from skillkit import wire
 from skillkit.bundle import is_prerelease
+from skillkit.bundle.version import is_at_least, normalise_label
 from skillkit.client.registry import RegistryClient
 
 Action = Literal["new-skill", "new-version", "unchanged", "label-conflict"]
@@ -35,6 +36,12 @@ class Step:
     action: Action
     default: wire.Version | None = None
     existing: wire.Version | None = None
+
+    @property
+    def is_older_than_default(self) -> bool:
+        label = self.candidate.label
+        current = normalise_label(self.default.label or "") if self.default else None
+        return bool(label and current and not is_at_least(label, current))
 
     def takes_default(self, *, keep_default: bool) -> bool:
         """Whether the step makes its version the default."""

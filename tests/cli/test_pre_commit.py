@@ -23,3 +23,10 @@ def test_a_staged_deletion_counts_as_a_change(tmp_path, skillkit):
         subprocess.run([*git, *command.split()], cwd=tmp_path, check=True)
 
     assert "unquoted-colon" in skillkit("pre-commit", code=1).stdout
+
+
+def test_checks_the_given_files_without_git(tmp_path, skillkit, monkeypatch):
+    make_skill(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    assert "Checked 1 skill" in skillkit("pre-commit", "greeter/SKILL.md").stdout

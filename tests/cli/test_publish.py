@@ -130,3 +130,22 @@ def test_a_failure_part_way_says_what_is_left(tmp_path, skillkit, impostor):
     assert [each["name"] for each in report["published"]] == ["greeter"]
     assert report["failed"] == [{"path": "other", "name": "other"}]
     assert "1 not published: other" in done.stderr
+
+
+def test_warns_when_a_lower_version_becomes_the_default(tmp_path, skillkit, registry):
+    publish(make_skill(tmp_path, version="2.0.0"))
+    folder = make_skill(tmp_path, version="1.4.1")
+
+    assert "replaces the higher 2.0.0" in skillkit("publish", folder, "--dry-run").stderr
+    assert "replaces" not in skillkit("publish", folder, "--no-default").stderr
+
+
+def test_the_command_offered_after_a_conflict_can_be_pasted(tmp_path, skillkit, registry):
+    command = ["publish", "my skills", "--namespace", "team"]
+    make_skill(tmp_path / "my skills", version="1.0.0")
+    skillkit(*command)
+    make_skill(tmp_path / "my skills", version="1.0.0", body="Wave.")
+
+    errors = skillkit(*command, code=1).stderr
+
+    assert "skillkit version 'my skills/greeter' --namespace team\n" in errors

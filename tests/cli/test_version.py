@@ -43,3 +43,25 @@ def test_shows_the_version_without_a_registry(skillkit, tmp_path):
         done = skillkit("version", folder, "--registry", url)
     assert done.stdout == "1.2.0\n"
     assert "No suggestion: cannot reach" in done.stderr
+
+
+def test_version_and_diff_default_to_the_current_folder(skillkit, tmp_path, registry):
+    (tmp_path / "SKILL.md").write_text(skill_md(version="1.2.0"))
+    publish(make_skill(tmp_path / ".git", version="1.2.0"))  # A place that bundles leave out.
+
+    assert skillkit("version").stdout == "1.2.0\n"
+    assert skillkit("version", "minor").stdout == "1.3.0\n"
+    assert '"1.2.0" -> "1.3.0"' in skillkit("diff").stdout
+
+
+def test_advice_knows_of_a_published_prerelease(skillkit, tmp_path, registry):
+    publish(make_skill(tmp_path, version="1.0.0"))
+    publish(make_skill(tmp_path / "my skills", version="2.0.0-rc.1", body="Wave."))
+    advice = skillkit("version", "my skills/greeter").stderr
+    assert "nothing changed since default/greeter@2.0.0-rc.1" in advice
+
+    make_skill(tmp_path / "my skills", version="2.0.0-rc.1", body="Bow.")
+    advice = skillkit("version", "my skills/greeter").stderr
+
+    assert "2.0.0-rc.1 is taken" in advice
+    assert "skillkit version 'my skills/greeter' 2.0.0\n" in advice
