@@ -85,7 +85,7 @@ class _Contents:
             return near_miss
         if _PLACEHOLDER.search(written) and written != "..":
             return None
-        return _OUTSIDE if paths[0].partition("/")[0] == ".." else _MISSING
+        return _OUTSIDE if paths[0].replace("\\", "/").partition("/")[0] == ".." else _MISSING
 
     def _near_miss(self, path: str) -> _Fault | None:
         if actual := self._spellings.get(path.casefold().replace("\\", "/")):

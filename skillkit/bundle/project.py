@@ -60,7 +60,7 @@ def _read(file: Path) -> frozenset[str]:
     class Validate(BaseModel, extra="forbid"):
         ignore: tuple[str, ...] = ()
 
-    class Project(BaseModel):
+    class Project(BaseModel, extra="forbid"):
         settings: Validate = Field(default=Validate(), alias="validate")
 
     return require_ignorable(read_table(file, Project).settings.ignore, str(file))
