@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skillkit.bundle.files import BundleFile, LeftOut
@@ -21,6 +22,19 @@ _MAX_STARS = 4
 _MAX_MATCHING_SECONDS = 2.0
 _STARS = re.compile(r"\*+")
 _SIMPLIFY = "Use fewer and simpler patterns."
+# pathspec lets a pattern match all that is below a folder, where git matches the folder alone.
+# A last name that no file can have, added to both the pattern and the path, makes them agree.
+_END = "/\0"
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    spec: "GitIgnoreSpec"
+    takes_back: bool
+    folders_only: bool
+
+    def matches(self, path: str, *, is_folder: bool) -> bool:
+        return (is_folder or not self.folders_only) and self.spec.match_file(path + _END)
 
 
 class Omissions:
@@ -28,7 +42,7 @@ class Omissions:
 
     def __init__(self, ignore_file: BundleFile | None) -> None:
         self._patterns = _read_patterns(ignore_file) if ignore_file else None
-        self._verdicts: dict[str, bool] = {}
+        self._verdicts: dict[tuple[str, bool], bool] = {}
         self._seconds = 0.0
 
     def find(self, path: str, *, is_folder: bool = False) -> LeftOut | None:
@@ -42,7 +56,7 @@ class Omissions:
             return LeftOut(path, "used only for packing")
         # As in git, nothing inside an ignored folder can be taken back.
         for part in lineage(path)[:MAX_PATH_DEPTH]:
-            if self._matches(self._patterns, f"{part}/" if is_folder or part != path else part):
+            if self._is_listed(self._patterns, part, is_folder=is_folder or part != path):
                 if is_skill_file(path):
                     raise BundleError(
                         f"{IGNORE_FILE} leaves out {path}, which every skill needs",
@@ -51,36 +65,47 @@ class Omissions:
                 return LeftOut(part, f"listed in {IGNORE_FILE}")
         return None
 
-    def _matches(self, patterns: "GitIgnoreSpec", path: str) -> bool:
-        if path not in self._verdicts:
+    def _is_listed(self, patterns: list[_Pattern], path: str, *, is_folder: bool) -> bool:
+        if (path, is_folder) not in self._verdicts:
             start = time.thread_time()
-            self._verdicts[path] = patterns.match_file(path)
+            matching = (p for p in reversed(patterns) if p.matches(path, is_folder=is_folder))
+            self._verdicts[path, is_folder] = next((not p.takes_back for p in matching), False)
             self._seconds += time.thread_time() - start
             if self._seconds > _MAX_MATCHING_SECONDS:
                 raise LimitError(f"{IGNORE_FILE} takes too long to apply", hint=_SIMPLIFY)
-        return self._verdicts[path]
+        return self._verdicts[path, is_folder]
 
 
-def _read_patterns(file: BundleFile) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
+def _read_patterns(file: BundleFile) -> list[_Pattern]:
     if file.size > _MAX_BYTES:
         message = f"{IGNORE_FILE} is larger than the limit of {_MAX_BYTES // KB} KB"
         raise LimitError(message, hint=_SIMPLIFY)
-    patterns = GitIgnoreSpec([])
+    patterns = []
     text = file.read().decode("utf-8-sig", errors="replace")
     for number, line in enumerate(normalise(text).splitlines(), 1):
-        if line.startswith("#"):
+        if line.startswith("#") or not line.strip("!/ "):
             continue
         place = f"{IGNORE_FILE}:{number}"
         _check_line(place, line)
         try:
-            # pathspec takes `a/**` to match the folder itself, which git does not.
-            patterns += GitIgnoreSpec.from_lines([re.sub(r"/\*\* *$", "/**/*", line)])
+            patterns.append(_compile(line))
         except (ValueError, re.error) as failure:
             hint = "Write it as in a .gitignore."
             raise BundleError(f"{place}: {line!r} is not a pattern", hint=hint) from failure
     return patterns
+
+
+def _compile(line: str) -> _Pattern:
+    from pathspec import GitIgnoreSpec
+
+    line = re.sub(r"(?<![\\ ]) +$|(?<=\\ ) +$", "", line)  # Trailing spaces, unless escaped.
+    glob = line.removeprefix("!").removesuffix("/")
+    if "/" not in glob:
+        glob = f"**/{glob}"
+    if glob.endswith("/**"):
+        glob += "/*"  # What is inside the folder, and not the folder itself.
+    spec = GitIgnoreSpec.from_lines([f"/{glob.removeprefix('/')}{_END}"])
+    return _Pattern(spec, takes_back=line.startswith("!"), folders_only=line.endswith("/"))
 
 
 def _check_line(place: str, line: str) -> None:

@@ -32,10 +32,12 @@ class BareValue:
 def find_bare_values(header: str) -> list[BareValue]:
     """Every `key: value`, at any depth, that is not YAML when taken alone."""
     found = []
-    for key, end in _inline_entries(header):
+    for key, end, following in _inline_entries(header):
         source = header[key.end() : end]
         lines = LINE_END.split(source)
-        if not _BLOCK_SCALAR.fullmatch(lines[0]) and not _is_yaml(header[key.start() : end]):
+        # With the comments that follow: inside quotes, a line that starts with # is text.
+        entry = header[key.start() : following]
+        if not _BLOCK_SCALAR.fullmatch(lines[0]) and not _is_yaml(entry):
             if key["key"] != "description":
                 source = _TRAILING_COMMENT.sub("", source)
             text = _without_outer_quotes(source)
@@ -74,8 +76,8 @@ def _escape(character: re.Match[str]) -> str:
     return json.dumps(character[0])[1:-1]
 
 
-def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int]]:
-    """Each key with a value on its line, and where that value's more indented lines end."""
+def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int, int]]:
+    """Each key with a value on its line, where that value ends, and where the next entry starts."""
     key, indent, end = None, 0, 0
     for line in _LINE.finditer(header):
         content = line["content"].rstrip()
@@ -83,13 +85,13 @@ def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int]]:
             continue
         if key is None or len(line["indent"]) <= indent:
             if key:
-                yield key, end
+                yield key, end, line.start()
             start, stop = line.span("content")
             key = _KEY.match(header, start, stop) or _TEXT_BELOW_KEY.match(header, start)
             indent = len(line["indent"])
         end = line.start("content") + len(content)
     if key:
-        yield key, end
+        yield key, end, len(header)
 
 
 def _is_yaml(text: str) -> bool:

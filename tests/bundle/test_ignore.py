@@ -17,6 +17,7 @@ FILES = ["a.log", "keep.log", "out/keep.log", "src/out", "src/é.txt"]
         ("\ufeffa.log\r\n\r\n# Why *.*.*\r\n/keep.log  \r\n", ["a.log", "keep.log"]),
         ("out/\r!out/keep.log\r", ["out/keep.log"]),
         ("src/**\n!src/out\n", ["src/é.txt"]),
+        ("*\n!/SKILL.md\n!src/\n!out", ["a.log", "keep.log", "out/keep.log", "src/é.txt"]),
         ("e\u0301.txt", ["src/é.txt"]),
         ("*\n!*/\n!*.log\n!/SKILL.md\n!.env", ["src/out", "src/é.txt"]),
     ],
