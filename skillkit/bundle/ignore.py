@@ -34,7 +34,8 @@ class _Pattern:
     folders_only: bool
 
     def matches(self, path: str, *, is_folder: bool) -> bool:
-        return (is_folder or not self.folders_only) and self.spec.match_file(path + _END)
+        text = path.encode(errors="replace").decode()  # RE2 takes only names that are UTF-8.
+        return (is_folder or not self.folders_only) and self.spec.match_file(text + _END)
 
 
 class Omissions:

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,14 @@ def test_a_folder_and_its_zip_leave_out_the_same(tmp_path, patterns, dropped):
     archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path, "greeter")
     with open_bundle(Path(archive)) as zipped:
         assert (zipped.digest, zipped.left_out) == (bundle.digest, bundle.left_out)
+
+
+def test_a_name_that_is_not_utf8_is_ignored_or_reported(tmp_path):
+    names = [os.fsdecode(name.encode("cp1252")) for name in ("café.log", "café.txt")]
+    folder = make_skill(tmp_path, files=dict.fromkeys(names, "x") | {".skillignore": "*.log"})
+    assert [(each.rule, each.file) for each in read_folder(folder).findings] == [
+        ("bad-path", names[1])
+    ]
 
 
 def test_an_ignored_folder_is_not_walked_but_a_link_into_it_is_refused(tmp_path):
