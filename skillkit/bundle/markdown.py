@@ -8,13 +8,14 @@ import pyromark
 # Without footnotes, "[^1]: Smith" would be read as a link to the file "Smith".
 _OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
 # The group is set if the destination is written so simply that it is its own text.
-_INLINE = re.compile(r"\]\((?:([^\s()<>\\&]*)\))?")
+_INLINE = re.compile(r"\]\((?!https?://)(?:([^\s()<>\\&]*)\))?")
 
 
 def find_links(text: str, wanted: Callable[[str], object]) -> Iterator[tuple[int, str]]:
     """The line, from 0, and the destination of each link whose destination is `wanted`.
 
-    `text` has LF line ends. A reference link is at its definition, which is what to mend.
+    `text` has LF line ends, and no web address may be `wanted`. A reference link is at its
+    definition, which is what to mend.
     """
     definitions = pyromark.reference_definitions(text, options=_OPTIONS) if "]:" in text else {}
     defined = {each["dest"]: each["span"]["start"] for each in definitions.values()}

@@ -54,12 +54,15 @@ def check_repeated_keys(subject: Subject) -> Iterator[Finding]:
     document = subject.document
     for mapping in _mappings(document.header.root):
         firsts: dict[str, yaml.Node] = {}
-        for key, _ in mapping.value:
-            first = firsts.setdefault(key.value, key)
-            if first is not key:
-                lines = f"lines {document.line_of(first)} and {document.line_of(key)}"
-                message = f'the key "{key.value}" is set twice, on {lines}'
-                yield document.finding("duplicate-key", key, message, "Remove one of them.")
+        repeats = {
+            (key.value, document.line_of(key)): key
+            for key, _ in mapping.value
+            if firsts.setdefault(key.value, key) is not key
+        }
+        for (name, line), key in repeats.items():
+            lines = f"lines {document.line_of(firsts[name])} and {line}"
+            message = f'the key "{name}" is set twice, on {lines}'
+            yield document.finding("duplicate-key", key, message, "Remove one of them.")
 
 
 def check_hashes(subject: Subject) -> Iterator[Finding]:

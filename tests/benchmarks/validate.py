@@ -78,13 +78,20 @@ def hostile_inputs(scratch):
             entry.write(bytes(2**20))
     levels = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
     keys = "".join(f"key{number}: a\n" for number in range(5_500))
-    headers = {"aliases": f"a0: &a0 x\n{levels}", "keys": keys}
+    headers = {
+        "aliases": f"a0: &a0 x\n{levels}",
+        "keys": keys,
+        "repeats": "a: b\n" * 13_000,
+        "dense": "{" + "a," * 32_000 + "}\n",
+    }
     for name, header in headers.items():
         make_skill(scratch, name, files={"SKILL.md": f"---\n{header}---\n"})
     for name, path, rule in [
         ("zip bomb", bomb, "past-limit"),
         ("alias bomb", scratch / "aliases", "frontmatter-limit"),
         ("5,500 keys", scratch / "keys", "missing-name"),
+        ("one key on 13,000 lines", scratch / "repeats", "duplicate-key"),
+        ("32,000 keys on one line", scratch / "dense", "duplicate-key"),
     ]:
         done = run(SKILLKIT, "validate", path, code=1)
         assert f"error[{rule}]" in done.output
