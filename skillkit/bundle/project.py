@@ -53,14 +53,19 @@ class Projects:
 
 def _read(file: Path) -> frozenset[str]:
     # pydantic is slow to import, and most skills have no project file.
-    from pydantic import BaseModel, Field
+    from pydantic import Field
 
-    from skillkit.config import read_table
+    from skillkit.config import Table, read_table
 
-    class Validate(BaseModel, extra="forbid"):
-        ignore: tuple[str, ...] = ()
+    class Validate(Table):
+        ignore: list[str] = Field(default_factory=list)
 
-    class Project(BaseModel, extra="forbid"):
-        settings: Validate = Field(default=Validate(), alias="validate")
+    class Project(Table):
+        settings: Validate = Field(default_factory=Validate, alias="validate")
 
-    return require_ignorable(read_table(file, Project).settings.ignore, str(file))
+    try:
+        project = read_table(file, Project)
+    except ConfigError as failure:
+        hint = 'Write a line [validate], then a line such as: ignore = ["long-body"]'
+        raise ConfigError(failure.message, hint=hint) from failure
+    return require_ignorable(project.settings.ignore, str(file))

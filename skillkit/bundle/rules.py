@@ -163,7 +163,8 @@ def check_version(subject: Subject) -> Iterator[Finding]:
 
 def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
     document = subject.document
-    unknown = [key for key, _ in document.header.entries() if key.value not in KNOWN_KEYS]
+    keys = {key.value: key for key, _ in document.header.entries()}
+    unknown = [key for name, key in keys.items() if name not in KNOWN_KEYS]
     unused = KNOWN_KEYS.difference(document.fields)
     for position, key in enumerate(unknown):
         meant = position < _KEYS_SPELLCHECKED and _nearest(key.value, unused)
