@@ -1,11 +1,13 @@
 """Turns a list of files into a bundle, by the same checks whatever their source."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from skillkit.bundle import limits
+from skillkit.bundle.document import read_document
 from skillkit.bundle.files import Bundle, BundleFile, LeftOut
-from skillkit.bundle.findings import Finding
+from skillkit.bundle.findings import Finding, InvalidSkillError
 from skillkit.bundle.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.paths import (
     escape_fault,
@@ -18,6 +20,8 @@ from skillkit.bundle.paths import (
 from skillkit.errors import BundleError
 
 _PATH_SHOWN = 200
+# Any version, since the zips of earlier ones stay behind after a bump.
+_PACKED_SUFFIX = r"(?:-v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?)?\.zip"
 
 
 def from_files(files: Iterable[BundleFile]) -> Bundle:
@@ -53,7 +57,10 @@ def assemble(
     findings: Iterable[Finding] = (),
 ) -> Bundle:
     """A bundle of files whose paths are known to be safe and distinct."""
-    ordered = tuple(sorted(files, key=lambda file: file.path))
+    given = sorted(files, key=lambda file: file.path)
+    packed = _packed_copies(given)
+    ordered = tuple(file for file in given if file.path not in packed)
+    left_out = [*left_out, *(LeftOut(path, "a packed copy of the skill") for path in packed)]
     limits.check_sizes({file.path: file.size for file in ordered})
     collisions = _case_collisions(file.path for file in ordered)
     return Bundle(ordered, folder_name, tuple(sorted(left_out)), (*findings, *collisions))
@@ -65,6 +72,23 @@ def refuse_path(path: str, fault: str | None) -> None:
             f"the path {path[:_PATH_SHOWN]!r} {fault}",
             hint="Make the bundle from the skill's folder with: skillkit pack",
         )
+
+
+def _packed_copies(files: Sequence[BundleFile]) -> set[str]:
+    """The zips at the top that are named after the skill, as `pack` run there leaves them."""
+    zips = [file.path for file in files if file.path.endswith(".zip") and "/" not in file.path]
+    skill_file = next((file for file in files if is_skill_file(file.path)), None)
+    if not zips or not skill_file:
+        return set()
+    limits.check_sizes({skill_file.path: skill_file.size})
+    try:
+        name = read_document(skill_file.path, skill_file.read()).fields.get("name")
+    except InvalidSkillError:
+        return set()  # The validator's to report.
+    if not isinstance(name, str):
+        return set()
+    pattern = re.compile(re.escape(normalise(name.strip())) + _PACKED_SUFFIX)
+    return set(filter(pattern.fullmatch, zips))
 
 
 def _find_wrapper(paths: Sequence[str]) -> str | None:

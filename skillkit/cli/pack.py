@@ -68,6 +68,5 @@ def _print_left_out(left_out: Iterable[LeftOut]) -> None:
 
 
 def _default_output(path: Path) -> Path:
-    # An earlier zip inside the skill must not count against the limits while we learn its name.
-    with open_bundle(path, exclude=[Path(f"{path.resolve().name}.zip")]) as bundle:
+    with open_bundle(path) as bundle:
         return Path(f"{validate(bundle).require_valid().name}.zip")

@@ -18,7 +18,11 @@ _ZERO_WIDTH = (
     r"\u3164\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a\U000e0080-\U000e00ff"
     r"\U000e01f0-\U000e0fff"
 )
-_INVISIBLE = re.compile(f"[{_TAGS}{_SELECTORS}{_OVERRIDES}{_EMBEDDINGS}{_MARKS}{_ZERO_WIDTH}]+")
+_UNSEEN = f"{_TAGS}{_SELECTORS}{_OVERRIDES}{_EMBEDDINGS}{_MARKS}{_ZERO_WIDTH}"
+# A lone joiner or selector after an emoji or a foreign letter is always fine, and very common.
+_INVISIBLE = re.compile(
+    rf"[{_UNSEEN}](?<![^\x00-\x7f{_UNSEEN}][\u200c\u200d\ufe0f](?![{_UNSEEN}]))[{_UNSEEN}]*"
+)
 _TAG = re.compile(f"[{_TAGS}]")
 _SELECTOR = re.compile(f"[{_SELECTORS}]")
 _OVERRIDE = re.compile(f"[{_OVERRIDES}]")
