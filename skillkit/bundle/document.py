@@ -11,6 +11,7 @@ from frontmatter.default_handlers import YAMLHandler
 from skillkit.bundle.findings import Finding, InvalidSkillError
 from skillkit.bundle.header import Header, Value, parse_header
 from skillkit.bundle.quoting import LINE_END, BareValue, find_bare_values, quote_values
+from skillkit.bundle.spacing import find_bad_spacing
 from skillkit.errors import LimitError
 
 _BOM = "\ufeff"
@@ -75,6 +76,7 @@ class _Reader:
         header = self._parse(source, line)
         fields = header.values or {}
         if not isinstance(fields, dict):
+            self._require_spacing(source, line)
             message = "the frontmatter is not a set of keys and values"
             remedy = 'Write each as "key: value", with a space after the colon.'
             raise self._give_up("invalid-yaml", line + 1, message, remedy)
@@ -132,6 +134,7 @@ class _Reader:
         try:
             header = parse_header(quoted)
         except yaml.YAMLError as failure:
+            self._require_spacing(source, first_line)
             line, cause = _explain(failure, quoted)
             message = f"the frontmatter is not valid YAML: {cause}"
             remedy = 'Write "key: value", indent with spaces, and quote text that has punctuation.'
@@ -139,6 +142,15 @@ class _Reader:
         for value in bare_values:
             self._note_bare(value, first_line + _line_at(source, value.start) - 1, source)
         return header
+
+    def _require_spacing(self, source: str, first_line: int) -> None:
+        faults = list(find_bad_spacing(source))
+        for row, cause in faults:
+            message = f"the frontmatter is not valid YAML: {cause}"
+            remedy = 'Write "key: value", and indent with plain spaces.'
+            self._note("bad-spacing", first_line + row, message, remedy)
+        if faults:
+            raise InvalidSkillError(self._findings)
 
     def _note_bare(self, value: BareValue, line: int, source: str) -> None:
         first = source[value.start]

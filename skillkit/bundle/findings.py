@@ -39,6 +39,7 @@ RULES: dict[str, Rule] = {
     "unclosed-frontmatter": Rule("error", "The frontmatter has no closing line."),
     "frontmatter-limit": Rule("error", "The frontmatter is too large or nested too deeply."),
     "invalid-yaml": Rule("error", "The frontmatter is not a YAML map."),
+    "bad-spacing": Rule("error", "A space is missing, or is a tab or no-break.", fixable=True),
     "unquoted-colon": Rule("error", "A value with a colon in it has no quotes.", fixable=True),
     "unquoted-value": Rule("error", "A value with YAML punctuation has no quotes.", fixable=True),
     "duplicate-key": Rule("error", "A key is set twice."),
@@ -59,6 +60,7 @@ RULES: dict[str, Rule] = {
     "broken-link": Rule("warning", "A Markdown link names a file that the skill does not ship."),
     "outside-link": Rule("warning", "A Markdown link leads to a file outside the skill."),
     "not-executable": Rule("warning", "A script has a shebang but cannot be run.", fixable=True),
+    "script-line-ends": Rule("warning", "A script with a shebang has Windows line ends."),
     "long-body": Rule("warning", "The body has more than 500 lines or about 5,000 tokens."),
     "duplicate-name": Rule("warning", "Two of the skills that were checked have one name."),
     # What one consumer asks for

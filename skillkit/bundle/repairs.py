@@ -14,10 +14,12 @@ from skillkit.bundle.header import Value
 from skillkit.bundle.names import is_valid_name, slug
 from skillkit.bundle.quoting import LINE_END, as_scalar, find_bare_values, quote, unfold
 from skillkit.bundle.skill import usable_name
+from skillkit.bundle.spacing import respace
 
 TEXT_RULES = frozenset({
     "byte-order-mark", "late-frontmatter", "unquoted-colon", "unquoted-value", "cut-at-hash",
     "invalid-description", "missing-description", "invalid-name", "missing-name", "duplicate-key",
+    "bad-spacing",
 })  # fmt: skip
 
 # Every edit costs a reading of the file, so a hostile one must not ask for thousands.
@@ -58,10 +60,9 @@ def repair(
 ) -> tuple[bytes, list[Fix]]:
     """The mended file and what was done to it. What cannot be read comes back as it was."""
     try:
-        document = read_document(path, data)
+        document, fixes = _read_respaced(path, data, skip)
     except InvalidSkillError:
         return data, []
-    fixes = []
     # The line on which each line of the file stood at first, since edits add and remove some.
     origins = list(range(1, len(LINE_END.findall(document.text)) + 2))
     refused: set[tuple[int, str]] = set()
@@ -83,6 +84,21 @@ def repair(
         else:
             refused.add((edit.start, edit.new))
     return document.text.encode(), sorted(fixes, key=lambda fix: fix.line or 0)
+
+
+def _read_respaced(path: str, data: bytes, skip: Collection[str]) -> tuple[Document, list[Fix]]:
+    """Spacing is mended first, since no other fault shows until the YAML can be read."""
+    try:
+        return read_document(path, data), []
+    except InvalidSkillError as failure:
+        numbers = [f.line for f in failure.findings if f.rule == "bad-spacing" and f.line]
+        if not numbers or "bad-spacing" in skip:
+            raise
+    lines = data.splitlines(keepends=True)
+    for number in numbers:
+        lines[number - 1] = respace(lines[number - 1].decode()).encode()
+    fixes = [Fix("bad-spacing", path, number, "put plain spaces in") for number in numbers]
+    return read_document(path, b"".join(lines)), fixes
 
 
 def _apply(document: Document, edit: _Edit) -> Document | None:

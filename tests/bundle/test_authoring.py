@@ -129,3 +129,10 @@ def test_readers_neither_apply_nor_import_the_authors_rules(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", program, folder], text=True).split()
     assert "skillkit.bundle.rules" in modules
     assert {"pyromark", "skillkit.bundle.authoring"}.isdisjoint(modules)
+
+
+def test_a_script_with_windows_line_ends_is_reported(tmp_path):
+    folder = make_skill(tmp_path, files={"a.sh": b"#!/bin/sh\r\n", "b.sh": b"#!/bin/sh\n#\r\n"})
+    for script in folder.glob("*.sh"):
+        script.chmod(0o755)
+    assert found(folder) == [("script-line-ends", "a.sh", 1)]
