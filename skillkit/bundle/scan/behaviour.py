@@ -72,7 +72,8 @@ _FILE_RUN = (
 _SAVED_WITHIN = 2_000
 _NETWORK_CALL = (
     rf"(?i){_FETCH}|\b(?:requests|httpx|aiohttp|urllib3?|axios|https?\.(?:client|get|request)"
-    r"|net[/:]+http|websockets?|git (?:clone|push|pull|fetch)|rsync|ssh|sftp|httpclient)\b|\b(?:fetch|urlopen)\("
+    r"|net[/:]+http|websockets?|git (?:clone|push|pull|fetch)"
+    r"|rsync|ssh|sftp|httpclient)\b|\b(?:fetch|urlopen)\("
 )
 # A URL after one of these is a comment, a message or a name, not a destination.
 _MENTION = re.compile(
