@@ -2,9 +2,11 @@
 
 import os
 import shlex
+import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,11 +15,13 @@ from skillkit.bundle import RULES, Finding, Report, find_skills, validate_path
 from skillkit.bundle.cost import catalog_tokens
 from skillkit.bundle.disk import skill_folder
 from skillkit.bundle.project import Projects, require_ignorable
-from skillkit.bundle.targets import TARGETS
+from skillkit.bundle.targets import TARGETS, Target
 from skillkit.cli.catalog_cost import CatalogCost, EntryCost, print_cost
 from skillkit.cli.findings import Checked, Format, format_option, place_of, print_run
 from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
+
+_SKILLS_PER_WORKER = 250  # Fewer do not repay the start of a process.
 
 
 @dataclass
@@ -86,10 +90,10 @@ def validate(
     projects = Projects()
     # Every project file is read first, so that a bad one stops the run before any edit.
     outcomes = [_Outcome(path, ignore | projects.ignored_rules(path)) for path in _skills(paths)]
-    for outcome in outcomes:
-        if fix:
+    if fix:
+        for outcome in outcomes:
             _fix(outcome, output_format)
-        outcome.record(validate_path(outcome.path, targets=targets))
+    outcomes = _check_all(outcomes, targets)
     _check_names(outcomes)
 
     skills = [
@@ -116,6 +120,23 @@ def _skills(paths: Sequence[Path]) -> list[Path]:
             else:
                 skills.setdefault((status.st_dev, status.st_ino), skill)
     return list(skills.values())
+
+
+def _check_all(outcomes: list[_Outcome], targets: Sequence[Target]) -> list[_Outcome]:
+    check = partial(_check, targets=targets)
+    workers = min(os.cpu_count() or 1, len(outcomes) // _SKILLS_PER_WORKER)
+    if workers < 2:
+        return list(map(check, outcomes))
+    from multiprocessing import Pool
+
+    # Ctrl-C is for this process to report.
+    with Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        return pool.map(check, outcomes, chunksize=50)
+
+
+def _check(outcome: _Outcome, targets: Sequence[Target]) -> _Outcome:
+    outcome.record(validate_path(outcome.path, targets=targets))
+    return outcome
 
 
 def _fix(outcome: _Outcome, output_format: Format) -> None:

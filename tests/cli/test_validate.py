@@ -161,3 +161,13 @@ def test_fix_follows_a_renamed_file_and_says_that_it_leaves_a_zip(skillkit, tmp_
     assert "packed.zip was not fixed" in done.stderr
     assert "fixed[skill-file-case]" in done.stdout
     assert "Checked 2 skills: 1 error" in done.stdout
+
+
+def test_a_large_repository_is_reported_in_order(skillkit, tmp_path):
+    names = [f"skill-{number:03}" for number in range(500)]
+    for name in names:
+        make_skill(tmp_path / "many", name, body="[a](gone.md)" if name == names[-1] else "Hi.")
+    done = skillkit("validate", tmp_path / "many", "--json", "--target", "openai")
+    skills = json.loads(done.stdout)["skills"]
+    assert [skill["name"] for skill in skills] == names
+    assert [skill["name"] for skill in skills if skill["findings"]] == names[-1:]
