@@ -1,6 +1,7 @@
 """What every backend is given, and what it offers."""
 
-from collections.abc import Mapping, Sequence
+from asyncio import StreamReader, StreamWriter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -8,6 +9,9 @@ from typing import Literal, Protocol
 from skillkit.errors import SandboxError
 
 WORKSPACE = "/workspace"
+
+Mode = Literal["read-only", "workspace-write"]
+ConnectionHandler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,27 @@ class Mount:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Sizes are in bytes. `None` lifts a limit."""
+
+    memory: int | None = 4 << 30
+    processes: int | None = 1024
+    file_size: int | None = 4 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
     """All that a container gets from the host."""
 
     workspace: Path
     mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    mode: Mode = "workspace-write"
+    writable: Sequence[Path] = ()
+    """More folders of the host that commands may change, each at its own path."""
+    limits: Limits = Limits()
+    image: str | None = None
+    """For podman and docker."""
 
     def __post_init__(self) -> None:
         for name, value in self.env.items():
@@ -88,3 +107,9 @@ class Sandbox(Protocol):
 
         A command that cannot be started says why on its stderr and exits with 126.
         """
+
+    def set_environment(self, variables: Mapping[str, str]) -> None:
+        """Set variables for the commands that start from now on."""
+
+    async def listen(self, handler: ConnectionHandler) -> int:
+        """Open a port on the container's loopback, and give each connection to `handler`."""
