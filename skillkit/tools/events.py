@@ -1,7 +1,13 @@
-"""What tools report while they work."""
+"""What tools report while they work.
+
+A call's events share its `call_id`. They open with `CommandStarted` or `JobResumed`, and close
+with `CommandFinished` or `CommandBackgrounded`.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
+
+Stream = Literal["stdout", "stderr"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,12 +17,35 @@ class CommandStarted:
 
 
 @dataclass(frozen=True, kw_only=True)
+class JobResumed:
+    """The model has come back to a command that an earlier call left running."""
+
+    call_id: str
+    command: str
+    job: int
+    action: Literal["wait", "write", "stop"]
+    input: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandOutput:
     """More of a command's output, as it is written. A flood is not passed on in full."""
 
     call_id: str
-    stream: Literal["stdout", "stderr"]
+    stream: Stream
     text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandBackgrounded:
+    """The call has returned, and its command runs on as a job."""
+
+    call_id: str
+    command: str
+    job: int
+    output: str
+    """What is new in both streams, cut to the size that the model is given."""
+    seconds: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +53,13 @@ class CommandFinished:
     call_id: str
     command: str
     output: str
-    """Both streams, cut to the size that the model is given."""
+    """What is new in both streams, cut to the size that the model is given."""
     exit_code: int | None
-    """`None` if the command was stopped for taking too long."""
+    """`None` if the command took too long or was `stopped`."""
     seconds: float
+    stopped: bool = False
+    """Whether the model asked for it to be ended."""
+    job: int | None = None
 
 
-ToolEvent = CommandStarted | CommandOutput | CommandFinished
+ToolEvent = CommandStarted | JobResumed | CommandOutput | CommandBackgrounded | CommandFinished

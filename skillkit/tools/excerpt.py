@@ -5,19 +5,28 @@ class Excerpt:
     """At most `limit` characters of what is added, and a marker where the rest was."""
 
     def __init__(self, limit: int) -> None:
-        self._tail_limit = limit // 2
-        self._head_limit = limit - self._tail_limit
+        self._limit = limit
         self._head = self._tail = ""
         self.length = 0
 
     def add(self, text: str) -> None:
         self.length += len(text)
-        room = self._head_limit - len(self._head)
+        room = self._limit - self._limit // 2 - len(self._head)
         self._head += text[:room]
-        tail = self._tail + text[room:]
-        self._tail = tail[max(0, len(tail) - self._tail_limit) :]
+        self._tail = _last(self._limit // 2, self._tail + text[room:])
+
+    def within(self, limit: int) -> str:
+        """The excerpt as it would be under a lower limit."""
+        limit = min(limit, self._limit)
+        kept = self._head + self._tail
+        if self.length <= limit:
+            return kept
+        head, tail = kept[: limit - limit // 2], _last(limit // 2, kept)
+        return f"{head}\n[… {self.length - limit} characters cut …]\n{tail}"
 
     def __str__(self) -> str:
-        cut = self.length - len(self._head) - len(self._tail)
-        marker = f"\n[… {cut} characters cut …]\n" if cut else ""
-        return self._head + marker + self._tail
+        return self.within(self._limit)
+
+
+def _last(count: int, text: str) -> str:
+    return text[max(0, len(text) - count) :]

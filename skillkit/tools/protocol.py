@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from skillkit.model.items import Item, ToolCall, function_output
 from skillkit.tools.events import ToolEvent
@@ -33,6 +33,14 @@ class Tool(Protocol):
 class Arguments(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, given: object) -> object:
+        """Models often send null for an argument that they mean to leave out."""
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if value is not None}
+        return given
+
 
 A = TypeVar("A", bound=Arguments)
 
@@ -52,6 +60,11 @@ class FunctionTool(ABC, Generic[A]):
         schema = self.arguments.model_json_schema()
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)  # Titles repeat the names, and every request pays for them.
+            match part:
+                case {"anyOf": [kind, {"type": "null"}], "default": None}:
+                    # Not being required says as much, and some local servers cannot read anyOf.
+                    del part["anyOf"], part["default"]
+                    part.update(kind)
         return {
             "type": "function",
             "name": self.name,

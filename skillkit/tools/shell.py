@@ -1,80 +1,106 @@
-"""The `shell` tool: runs one command in the sandbox."""
+"""The `shell` tool, which starts a command, and the `job` tool, which comes back to one."""
 
-import asyncio
-import codecs
-import time
+from typing import Literal
 
 from pydantic import Field
 
-from skillkit.sandbox import Process, Sandbox
-from skillkit.tools.events import CommandFinished, CommandOutput, CommandStarted
-from skillkit.tools.excerpt import Excerpt
-from skillkit.tools.protocol import Arguments, Emit, FunctionTool
+from skillkit.tools.events import JobResumed
+from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs
+from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
 
-DEFAULT_TIMEOUT = 120
-MAX_TIMEOUT = 3600
-OUTPUT_LIMIT = 32_000
-LIVE_OUTPUT_LIMIT = 200_000
-KILLED = 128 + 9
+FIRST_WAIT = 10
+LATER_WAIT = 30
+LONGEST_WAIT = 3600
+REPLY_PAUSE = 0.5
 
 
 class ShellArguments(Arguments):
     command: str
-    timeout_seconds: float = Field(default=DEFAULT_TIMEOUT, gt=0)
+    wait_seconds: float = Field(default=FIRST_WAIT, ge=0)
+    timeout_seconds: float | None = Field(default=None, gt=0, description="Kill it after this.")
+    max_output_chars: int = Field(default=OUTPUT_LIMIT, ge=0)
+    stdin: bool = Field(default=False, description="Keep its input open for the job tool.")
 
 
 class ShellTool(FunctionTool[ShellArguments]):
     name = "shell"
     description = (
         "Run a shell command and get its exit code and output. Each call starts a new shell in "
-        "the workspace; files and background processes last between calls."
+        "the workspace; files and background processes last between calls. A command still "
+        "running after wait_seconds goes on as a job."
     )
     arguments = ShellArguments
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
 
     async def run(self, arguments: ShellArguments, call_id: str, emit: Emit) -> str:
-        timeout = min(arguments.timeout_seconds, MAX_TIMEOUT)
-        output = Excerpt(OUTPUT_LIMIT)
-        await emit(CommandStarted(call_id=call_id, command=arguments.command))
-        started = time.monotonic()
-        process = await self._sandbox.start(arguments.command)
-        try:
-            async with asyncio.timeout(timeout):
-                await _collect(process, output, call_id, emit)
-            exit_code = process.exit_code
-        except TimeoutError:
-            # It may have ended in time while a slow viewer kept us from noticing.
-            process.kill()
-            await _collect(process, output, call_id, emit)
-            exit_code = None if process.exit_code == KILLED else process.exit_code
-        finally:
-            process.kill()
-        outcome = f"Exit code: {exit_code}"
-        if exit_code is None:
-            outcome = f"Timed out after {timeout:g} seconds and was stopped."
+        return await self._jobs.start(
+            arguments.command,
+            call_id=call_id,
+            emit=emit,
+            wait=min(arguments.wait_seconds, LONGEST_WAIT),
+            timeout=arguments.timeout_seconds,
+            limit=arguments.max_output_chars,
+            stdin=arguments.stdin,
+        )
+
+
+class JobArguments(Arguments):
+    id: int
+    input: str = Field(default="", description="Sent as is; end a line with \\n.")
+    close_input: bool = False
+    stop: bool = False
+    wait_seconds: float = Field(default=LATER_WAIT, ge=0)
+    max_output_chars: int = Field(default=OUTPUT_LIMIT, ge=0)
+
+    @property
+    def action(self) -> Literal["wait", "write", "stop"]:
+        return "stop" if self.stop else "write" if self.input or self.close_input else "wait"
+
+
+class JobTool(FunctionTool[JobArguments]):
+    name = "job"
+    description = "Wait for a job and get its new output, send it input, or stop it."
+    arguments = JobArguments
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    async def run(self, arguments: JobArguments, call_id: str, emit: Emit) -> str:
+        job, action = self._jobs.find(arguments.id), arguments.action
+        if arguments.stop and arguments.input:
+            raise ToolError("give input or stop, not both; nothing was done")
+        if arguments.input and job.running and not job.input_open:
+            raise ToolError(
+                f"job {arguments.id} has no open input; to write to a command, "
+                "start it with stdin=true"
+            )
         await emit(
-            CommandFinished(
+            JobResumed(
                 call_id=call_id,
-                command=arguments.command,
-                output=str(output),
-                exit_code=exit_code,
-                seconds=time.monotonic() - started,
+                command=job.command,
+                job=arguments.id,
+                action=action,
+                input=arguments.input,
             )
         )
-        return f"{outcome}\n{output}"
+        if action == "stop":
+            job.stop()
+        elif action == "write" and job.running and job.input_open:
+            job.write(arguments.input, close=arguments.close_input)
+        # A prompt answers and then waits for ever, so by default its answer ends the wait.
+        conversing = action == "write" and job.input_open
+        patient = "wait_seconds" in arguments.model_fields_set
+        return await self._jobs.report(
+            job,
+            call_id=call_id,
+            emit=emit,
+            wait=None if action == "stop" else min(arguments.wait_seconds, LONGEST_WAIT),
+            limit=arguments.max_output_chars,
+            pause=REPLY_PAUSE if conversing and not patient else None,
+        )
 
 
-async def _collect(process: Process, output: Excerpt, call_id: str, emit: Emit) -> None:
-    # A character's bytes can be split between two reads.
-    decoder = codecs.getincrementaldecoder("utf-8")
-    decoders = {"stdout": decoder("replace"), "stderr": decoder("replace")}
-    while chunk := await process.read():
-        text = decoders[chunk.stream].decode(chunk.data)
-        live = text[: max(0, LIVE_OUTPUT_LIMIT - output.length)]
-        output.add(text)
-        if live:
-            await emit(CommandOutput(call_id=call_id, stream=chunk.stream, text=live))
-    for unfinished in decoders.values():
-        output.add(unfinished.decode(b"", final=True))
+def shell_tools(jobs: Jobs) -> list[Tool]:
+    return [ShellTool(jobs), JobTool(jobs)]

@@ -1,0 +1,102 @@
+"""Output too long for the model: held on the host, then saved in the sandbox to be searched."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from tempfile import SpooledTemporaryFile
+
+from skillkit.sandbox import Sandbox
+from skillkit.tools.excerpt import Excerpt
+
+FILE_CAP = 16_000_000
+ALL_FILES_CAP = 128_000_000
+BLOCK = 256 * 1024
+SAVE_SECONDS = 30
+LONGEST_PATH = 1000
+
+
+class Backlog:
+    """Output that the model has not been shown: both its ends, and its first `FILE_CAP` bytes."""
+
+    def __init__(self, ceiling: int) -> None:
+        self.excerpt = Excerpt(ceiling)
+        self.size = 0
+        self.complete = True
+        self._spool = SpooledTemporaryFile(BLOCK, buffering=0)  # noqa: SIM115
+
+    def add(self, text: str) -> None:
+        self.excerpt.add(text)
+        if self.complete and not self._spool.closed:
+            data = text.encode()
+            written = 0
+            with suppress(OSError):  # A full disk only shortens what can be searched.
+                written = self._spool.write(data[: FILE_CAP - self.size])
+            self.size += written
+            self.complete = written == len(data)
+
+    def blocks(self) -> Iterator[bytes]:
+        self._spool.seek(0)
+        while block := self._spool.read(BLOCK):
+            yield block
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class Overflow:
+    """The files of cut output in one sandbox. The oldest make way for the newest."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._numbers = itertools.count(1)
+        self._sizes: dict[str, int] = {}
+
+    async def fit(self, backlog: Backlog, limit: int) -> str:
+        """Use up `backlog`: return `limit` characters of it, and say where the rest is."""
+        with closing(backlog):
+            text = backlog.excerpt.within(limit)
+            if backlog.excerpt.length <= limit:
+                return text
+            path = await self._save(backlog)
+        if not path:
+            return annotate(text, "The cut output could not be saved. Redirect it to a file.")
+        part = "All of it is" if backlog.complete else f"Its first {backlog.size} bytes are"
+        return annotate(text, f"The output was cut. {part} in {path}")
+
+    async def _save(self, backlog: Backlog) -> str | None:
+        # A command does the writing, so that the host follows no link that the sandbox made.
+        file = f'"${{TMPDIR:-/tmp}}/skillkit-output-{next(self._numbers)}.txt"'
+        stale = " ".join(self._make_room(backlog.size))
+        self._sizes[file] = backlog.size
+        process = await self._sandbox.start(
+            f"rm -f {file} {stale}; cat > {file} && printf %s {file}", stdin=True
+        )
+        path = b""
+        try:
+            async with asyncio.timeout(SAVE_SECONDS):
+                for block in backlog.blocks():
+                    await process.write(block)
+                await process.write(b"", close=True)
+                while output := await process.read():
+                    if output.stream == "stdout":
+                        path = (path + output.data)[:LONGEST_PATH]
+        except TimeoutError:
+            return None
+        finally:
+            process.kill()
+        return path.decode(errors="replace") if process.exit_code == 0 else None
+
+    def _make_room(self, size: int) -> Iterator[str]:
+        excess = sum(self._sizes.values()) + size - ALL_FILES_CAP
+        while excess > 0 and self._sizes:
+            oldest = next(iter(self._sizes))
+            excess -= self._sizes.pop(oldest)
+            yield oldest
+
+
+def annotate(output: str, *notes: str) -> str:
+    """Follow a command's output with skillkit's own remarks, each in brackets on its own line."""
+    if notes and output and not output.endswith("\n"):
+        output += "\n"
+    return output + "".join(f"[{note}]\n" for note in notes)
