@@ -1,0 +1,98 @@
+"""What the user has allowed each skill, kept in their data folder. See docs/grants.md."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from skillkit.config import data_dir
+from skillkit.errors import ConfigError
+
+
+class Permissions(BaseModel):
+    """Asked for or given. The operators are those of sets, applied to each kind."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    network: frozenset[str] = frozenset()
+    secrets: frozenset[str] = frozenset()
+    """As NAME@DOMAIN. Values are never kept."""
+    packages: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.network or self.secrets or self.packages)
+
+    def __or__(self, other: "Permissions") -> "Permissions":
+        return Permissions(**{kind: mine | getattr(other, kind) for kind, mine in self})
+
+    def __sub__(self, other: "Permissions") -> "Permissions":
+        return Permissions(**{kind: mine - getattr(other, kind) for kind, mine in self})
+
+    def listed(self) -> dict[str, list[str]]:
+        return {kind: sorted(entries) for kind, entries in self}
+
+
+class Grant(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    name: str
+    """Only for display: anyone can give a skill any name."""
+    permissions: Permissions
+
+
+class _Store(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    format: Literal[1] = 1
+    grants: dict[str, Grant] = {}
+
+
+def grants_file() -> Path:
+    return data_dir() / "grants.json"
+
+
+def read_grants() -> Mapping[str, Grant]:
+    """Grants by source: a skill's address in a registry, or its absolute path."""
+    return _read().grants
+
+
+def remember(source: str, name: str, permissions: Permissions) -> None:
+    """Add to what the skill from `source` has been given."""
+    with _editing() as grants:
+        earlier = grants[source].permissions if source in grants else Permissions()
+        grants[source] = Grant(name=name, permissions=earlier | permissions)
+
+
+def revoke(sources: Sequence[str]) -> None:
+    with _editing() as grants:
+        for source in sources:
+            grants.pop(source, None)
+
+
+def _read() -> _Store:
+    try:
+        return _Store.model_validate_json(grants_file().read_bytes())
+    except FileNotFoundError:
+        return _Store()
+    except ValidationError as error:
+        raise ConfigError(
+            f"{grants_file()} is damaged, or was written by a newer skillkit",
+            hint="Upgrade skillkit, or delete the file to be asked for each grant again.",
+        ) from error
+
+
+@contextmanager
+def _editing() -> Iterator[dict[str, Grant]]:
+    from filelock import FileLock
+
+    path = grants_file()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        store = _read()
+        yield store.grants
+        draft = path.with_suffix(".draft")
+        draft.touch(mode=0o600)
+        draft.write_text(store.model_dump_json(indent=2), encoding="utf-8")
+        draft.replace(path)

@@ -1,0 +1,132 @@
+"""The packages that a skill declares, in `requirements.txt` or in its scripts' inline metadata."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from skillkit.errors import BundleError
+
+REQUIREMENTS_FILES = ("requirements.txt", "scripts/requirements.txt")
+MOST_REQUIREMENTS = 500
+MOST_BYTES = 1 << 20
+LONGEST_REQUIREMENT = 500
+
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_HASH = re.compile(r"--hash[= ](sha(?:256|384|512):[0-9a-f]+)")
+# Markers and `===` admit any text, which an installer might read as an option or a variable.
+_PLAIN = re.compile(r"""(?!.* -)\w[\w .,;<>=!~*+()\[\]"'-]*""", re.ASCII)
+_ARCHIVES = (".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".zst", ".lzma")
+_OPENING, _CLOSING = "# /// script", "# ///"
+
+
+def read_requirements(folder: Path) -> Sequence[str]:
+    """Every requirement in one spelling, sorted. Raises `BundleError` at one that is refused."""
+    found = set()
+    for place, text in _declared(folder):
+        try:
+            found.add(normalise(text))
+        except BundleError as error:
+            raise BundleError(f"{place}: {error.message}", hint=error.hint) from error
+        if len(found) > MOST_REQUIREMENTS:
+            raise BundleError(
+                f"{place}: there are more than {MOST_REQUIREMENTS} requirements",
+                hint="List only the packages that the scripts import.",
+            )
+    return sorted(found)
+
+
+def normalise(text: str) -> str:
+    """One spelling of a package from the index, with its hashes. Anything else is refused."""
+    line = " ".join(text.split())
+    wanted = _HASH.sub("", line).strip()
+    refusal = BundleError(
+        f"{wanted[:80]!r} does not name a package in the index",
+        hint="Write it like openpyxl>=3.1. URLs, paths and options such as -r are not followed.",
+    )
+    if len(wanted) > LONGEST_REQUIREMENT or not _PLAIN.fullmatch(wanted):
+        raise refusal
+    try:
+        requirement = Requirement(wanted)
+    except (InvalidRequirement, RecursionError) as error:
+        raise refusal from error
+    if requirement.name.lower().endswith(_ARCHIVES):
+        raise refusal
+    requirement.name = canonicalize_name(requirement.name)
+    hashes = (f"--hash={digest}" for digest in sorted(set(_HASH.findall(line))))
+    return " ".join([str(requirement), *hashes])
+
+
+def without_hashes(requirement: str) -> str:
+    return requirement.partition(" --hash=")[0]
+
+
+def package_name(requirement: str) -> str:
+    """A normalised requirement's name and extras: what it brings in, whatever the version."""
+    parsed = Requirement(without_hashes(requirement))
+    return parsed.name + (f"[{','.join(sorted(parsed.extras))}]" if parsed.extras else "")
+
+
+def _declared(folder: Path) -> Iterator[tuple[str, str]]:
+    """The place and the text of each requirement."""
+    for name in REQUIREMENTS_FILES:
+        if (folder / name).is_file():
+            yield from _listed(name, _read_list(folder, name))
+    for script in sorted(folder.rglob("*.py")):
+        if script.is_file():
+            # A script may be in any encoding, but package names are ASCII.
+            source = script.read_text(encoding="utf-8-sig", errors="replace")
+            yield from _inline(script.relative_to(folder).as_posix(), source)
+
+
+def _read_list(folder: Path, name: str) -> str:
+    if (folder / name).stat().st_size > MOST_BYTES:
+        raise BundleError(f"{name} is larger than 1 MB", hint="List only what the scripts import.")
+    data = (folder / name).read_bytes()
+    # `pip freeze > requirements.txt` writes UTF-16 in Windows PowerShell.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _listed(name: str, text: str) -> Iterator[tuple[str, str]]:
+    continued: list[str] = []
+    for number, line in enumerate([*text.splitlines(), ""], start=1):
+        content = _COMMENT.sub("", line).strip()
+        if content.endswith("\\"):
+            continued.append(content[:-1])
+            continue
+        if whole := " ".join([*continued, content]).strip():
+            yield f"{name}:{number - len(continued)}", whole
+        continued = []
+
+
+def _inline(name: str, source: str) -> Iterator[tuple[str, str]]:
+    """The dependencies in a script's `# /// script` block (PEP 723)."""
+    if _OPENING not in source:
+        return
+    lines = [line.rstrip() for line in source.split("\n")]
+    if _OPENING not in lines:
+        return
+    start = lines.index(_OPENING) + 1
+    place = f"{name}:{start}"
+    comments = list(takewhile(lambda line: line.startswith("#"), lines[start:]))
+    if _CLOSING not in comments:
+        raise BundleError(
+            f"{place}: the script's metadata is never closed",
+            hint=f"Start each of its lines with #, and end it with the line: {_CLOSING}",
+        )
+    hint = 'Write it like: # dependencies = ["openpyxl>=3.1"]'
+    try:
+        table = tomllib.loads("\n".join(line[1:] for line in comments[: comments.index(_CLOSING)]))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BundleError(f"{place}: the metadata is not valid TOML: {error}", hint=hint) from error
+    dependencies = table.get("dependencies", [])
+    if not isinstance(dependencies, list) or not all(isinstance(d, str) for d in dependencies):
+        raise BundleError(f"{place}: `dependencies` is not a list of strings", hint=hint)
+    for dependency in dependencies:
+        yield place, dependency
