@@ -15,14 +15,15 @@ class Excerpt:
         self._head += text[:room]
         self._tail = _last(self._limit // 2, self._tail + text[room:])
 
-    def within(self, limit: int) -> str:
-        """The excerpt as it would be under a lower limit."""
+    def within(self, limit: int, advice: str = "") -> str:
+        """The excerpt as it would be under a lower limit, with `advice` in its marker."""
         limit = min(limit, self._limit)
         kept = self._head + self._tail
         if self.length <= limit:
             return kept
         head, tail = kept[: limit - limit // 2], _last(limit // 2, kept)
-        return f"{head}\n[… {self.length - limit} characters cut …]\n{tail}"
+        marker = "; ".join(filter(None, [f"{self.length - limit} characters cut", advice]))
+        return f"{head}\n[… {marker} …]\n{tail}"
 
     def __str__(self) -> str:
         return self.within(self._limit)

@@ -10,7 +10,7 @@ from typing import Self
 from skillkit.sandbox import Sandbox
 from skillkit.tools.events import CommandBackgrounded, CommandFinished, CommandStarted, ToolEvent
 from skillkit.tools.job import Job
-from skillkit.tools.overflow import Overflow, annotate
+from skillkit.tools.overflow import Overflow
 from skillkit.tools.protocol import Emit, ToolError
 
 OUTPUT_LIMIT = 32_000
@@ -59,7 +59,7 @@ class Jobs:
         *,
         call_id: str = "",
         emit: Emit = _ignore,
-        timeout: float | None = None,  # noqa: ASYNC109 (it kills the command and keeps the output)
+        timeout: float | None = None,
         limit: int = OUTPUT_LIMIT,
         cwd: str | None = None,
     ) -> Result:
@@ -76,7 +76,7 @@ class Jobs:
                 stdout = await self._overflow.fit(out, limit - err_limit)
                 stderr = await self._overflow.fit(err, err_limit)
             await emit(_finished(job, call_id, stdout + stderr))
-        return Result(stdout, annotate(stderr, *self._take_notices()), job.exit_code)
+        return Result(stdout, _annotate(stderr, *self._take_notices()), job.exit_code)
 
     async def start(
         self,
@@ -85,7 +85,7 @@ class Jobs:
         call_id: str,
         emit: Emit,
         wait: float,
-        timeout: float | None,  # noqa: ASYNC109
+        timeout: float | None,
         limit: int,
         stdin: bool,
     ) -> str:
@@ -141,7 +141,7 @@ class Jobs:
                         seconds=job.seconds,
                     )
                 )
-            return f"{status}\n{annotate(output, *self._take_notices(), *self._take_endings())}"
+            return f"{status}\n{_annotate(output, *self._take_notices(), *self._take_endings())}"
 
     @asynccontextmanager
     async def _owning(self, job: Job) -> AsyncIterator[None]:
@@ -192,6 +192,13 @@ class Jobs:
             if job.running
         ]
         return f"Running: {', '.join(running)}" if running else "No job is running."
+
+
+def _annotate(output: str, *notes: str) -> str:
+    """Follow a command's output with skillkit's own remarks, each in brackets on its own line."""
+    if notes and output and not output.endswith("\n"):
+        output += "\n"
+    return output + "".join(f"[{note}]\n" for note in notes)
 
 
 def _outcome(job: Job) -> str:

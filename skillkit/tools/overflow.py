@@ -55,14 +55,16 @@ class Overflow:
     async def fit(self, backlog: Backlog, limit: int) -> str:
         """Use up `backlog`: return `limit` characters of it, and say where the rest is."""
         with closing(backlog):
-            text = backlog.excerpt.within(limit)
             if backlog.excerpt.length <= limit:
-                return text
+                return str(backlog.excerpt)
             path = await self._save(backlog)
         if not path:
-            return annotate(text, "The cut output could not be saved. Redirect it to a file.")
-        part = "All of it is" if backlog.complete else f"Its first {backlog.size} bytes are"
-        return annotate(text, f"The output was cut. {part} in {path}")
+            advice = "they could not be saved"
+        elif backlog.complete:
+            advice = f"the whole output is in {path}"
+        else:
+            advice = f"the output's first {backlog.size} bytes are in {path}"
+        return backlog.excerpt.within(limit, advice)
 
     async def _save(self, backlog: Backlog) -> str | None:
         # A command does the writing, so that the host follows no link that the sandbox made.
@@ -93,10 +95,3 @@ class Overflow:
             oldest = next(iter(self._sizes))
             excess -= self._sizes.pop(oldest)
             yield oldest
-
-
-def annotate(output: str, *notes: str) -> str:
-    """Follow a command's output with skillkit's own remarks, each in brackets on its own line."""
-    if notes and output and not output.endswith("\n"):
-        output += "\n"
-    return output + "".join(f"[{note}]\n" for note in notes)

@@ -18,3 +18,11 @@ def test_keeps_both_ends_and_counts_the_rest_however_the_text_arrives(pieces, li
         assert text.endswith(tail)
         assert len(head + tail) == limit
         assert f" {len(text) - limit} characters cut" in marker
+
+
+@given(st.text("abé", max_size=40), st.integers(0, 30), st.integers(0, 30))
+def test_a_lower_limit_can_be_chosen_afterwards(text, ceiling, limit):
+    wide, narrow = Excerpt(ceiling), Excerpt(min(ceiling, limit))
+    wide.add(text)
+    narrow.add(text)
+    assert wide.within(limit) == str(narrow)
