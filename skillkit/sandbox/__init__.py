@@ -1,13 +1,30 @@
 """The container in which a model's commands run. See docs/sandbox.md."""
 
-from skillkit.sandbox.backends import BACKENDS, open_sandbox
-from skillkit.sandbox.interface import WORKSPACE, Mount, Output, Process, Sandbox, SandboxSpec
+from skillkit.sandbox.backends import BACKENDS, enforced_limits, open_sandbox
+from skillkit.sandbox.interface import (
+    DEFAULT_IMAGE,
+    MODES,
+    WORKSPACE,
+    Limits,
+    Mode,
+    Mount,
+    Output,
+    Process,
+    Sandbox,
+    SandboxSpec,
+)
+from skillkit.sandbox.limits import Enforcement
 from skillkit.sandbox.workspace import Changes, Snapshot, changes, check_workspace, snapshot
 
 __all__ = [
     "BACKENDS",
+    "DEFAULT_IMAGE",
+    "MODES",
     "WORKSPACE",
     "Changes",
+    "Enforcement",
+    "Limits",
+    "Mode",
     "Mount",
     "Output",
     "Process",
@@ -16,6 +33,7 @@ __all__ = [
     "Snapshot",
     "changes",
     "check_workspace",
+    "enforced_limits",
     "open_sandbox",
     "snapshot",
 ]

@@ -1,27 +1,47 @@
-"""How to get a working bubblewrap on this machine."""
+"""How to get a working sandbox on this machine."""
 
 import shutil
+import sys
 from pathlib import Path
 
 UNCONFINED = "To run commands with no sandbox at all, pass --sandbox none."
 
 INSTALL_COMMANDS = {
-    "apt-get": "apt-get install bubblewrap",
-    "dnf": "dnf install bubblewrap",
-    "pacman": "pacman -S bubblewrap",
-    "zypper": "zypper install bubblewrap",
-    "apk": "apk add bubblewrap",
+    "apt-get": "apt-get install",
+    "dnf": "dnf install",
+    "pacman": "pacman -S",
+    "zypper": "zypper install",
+    "apk": "apk add",
 }
 
 # What bubblewrap's message mentions when the kernel refuses it.
 REFUSALS = ("namespace", "uid map", "RTM_NEW", "Operation not permitted", "make / slave")
 
 
-def how_to_install() -> str:
+def how_to_install(backend: str) -> str:
+    if backend == "docker":
+        return f"Install Docker Desktop or Docker Engine. {UNCONFINED}"
+    if sys.platform == "darwin":
+        return f"Install it: brew install podman && podman machine init --now. {UNCONFINED}"
     for manager, command in INSTALL_COMMANDS.items():
         if shutil.which(manager):
-            return f"Install it: sudo {command}. {UNCONFINED}"
-    return f"Install your system's bubblewrap package. {UNCONFINED}"
+            return f"Install it: sudo {command} {backend}. {UNCONFINED}"
+    return f"Install your system's {backend} package. {UNCONFINED}"
+
+
+def how_to_start_engine(name: str, message: str) -> str:
+    """The way out of the failure that podman or docker reported."""
+    message = message.lower()
+    if "python3" in message:
+        return "Choose an image with python3 (3.8 or later) on its PATH."
+    if "mounts denied" in message or "statfs" in message or "source path" in message:
+        return f"Share that folder with {name}'s virtual machine, or work in your home folder."
+    if "permission denied" in message and "sock" in message:
+        return f"Your user may not use {name}'s socket. Set up rootless {name}, or join its group."
+    if "connect" in message:
+        start = "Run `podman machine start`" if name == "podman" else "Start Docker"
+        return f"{start}, then run again."
+    return f"Check that `{name} run` works by itself. docs/sandbox.md lists what skillkit needs."
 
 
 def how_to_start(message: str, root: Path = Path("/")) -> str:

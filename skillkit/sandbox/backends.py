@@ -1,19 +1,62 @@
 """Choose a backend and open a sandbox with it."""
 
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.interface import Sandbox, SandboxSpec
+from skillkit.sandbox import advice, limits
+from skillkit.sandbox.engine import Engine
+from skillkit.sandbox.interface import DEFAULT_IMAGE, Sandbox, SandboxSpec
+from skillkit.sandbox.layout import plan_mounts
 from skillkit.sandbox.workspace import check_workspace
 
-BACKENDS = ("auto", "bubblewrap", "none")
+ENGINES = ("podman", "docker")
+BACKENDS = ("auto", "bubblewrap", *ENGINES, "none")
 
 
 @asynccontextmanager
-async def open_sandbox(spec: SandboxSpec, *, backend: str = "auto") -> AsyncIterator[Sandbox]:
-    """Run a container for the length of the block. "auto" never chooses "none"."""
+async def open_sandbox(
+    spec: SandboxSpec, *, backend: str = "auto", on_pull: Callable[[str], None] | None = None
+) -> AsyncIterator[Sandbox]:
+    """Run a container for the length of the block. "auto" never chooses "none".
+
+    A missing image is downloaded only if there is an `on_pull`, which first gets its name.
+    """
+    candidates = _candidates(backend, spec)
+    check_workspace(spec.workspace)
+    for mount in spec.mounts:
+        if not mount.source.exists():
+            raise SandboxError(f"cannot mount {mount.source} at {mount.target}: it does not exist")
+
+    failures: list[SandboxError] = []
+    for candidate in candidates:
+        async with AsyncExitStack() as stack:
+            try:
+                sandbox = await _start(candidate, spec, on_pull, stack)
+            except SandboxError as error:
+                if len(candidates) == 1:
+                    raise
+                failures.append(error)
+                continue
+            yield sandbox
+            return
+    plan_mounts(spec)  # A fault in the request is not the backends' fault; report it alone.
+    remedies = [(error.hint or "").removesuffix(advice.UNCONFINED).strip() for error in failures]
+    raise SandboxError(
+        "\n  ".join(["no sandbox works here:", *(error.message for error in failures)]),
+        hint="\n".join([*filter(None, remedies), advice.UNCONFINED]),
+    )
+
+
+async def enforced_limits(backend: str) -> limits.Enforcement:
+    """What `backend`, as `Sandbox.backend` names it, can enforce on this machine."""
+    if backend in ENGINES:
+        return (await Engine.find(backend)).enforcement
+    return {"bubblewrap": limits.in_namespaces, "none": limits.on_host}[backend]()
+
+
+def _candidates(backend: str, spec: SandboxSpec) -> tuple[str, ...]:
     if backend not in BACKENDS:
         raise SandboxError(
             f"there is no sandbox called {backend!r}", hint=f"Use one of: {', '.join(BACKENDS)}."
@@ -21,18 +64,31 @@ async def open_sandbox(spec: SandboxSpec, *, backend: str = "auto") -> AsyncIter
     if sys.platform == "win32":
         raise SandboxError(
             "skillkit cannot run commands on Windows itself",
-            hint="Run it in WSL 2 (`wsl --install`), with bubblewrap installed there.",
+            hint="Run it in WSL 2 (`wsl --install`), with Docker Desktop, podman or bubblewrap.",
         )
-    check_workspace(spec.workspace)
-    for mount in spec.mounts:
-        if not mount.source.exists():
-            raise SandboxError(f"cannot mount {mount.source} at {mount.target}: it does not exist")
+    if backend == "auto":
+        return ENGINES if spec.image or sys.platform != "linux" else ("bubblewrap", *ENGINES)
+    if spec.image and backend not in ENGINES:
+        raise SandboxError(
+            f"--sandbox {backend} cannot run the image {spec.image}",
+            hint="Use --sandbox podman or --sandbox docker, or leave out --image.",
+        )
+    return (backend,)
 
+
+async def _start(
+    backend: str, spec: SandboxSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
+) -> Sandbox:
     # These need POSIX, and the rest of skillkit must import without it.
-    from skillkit.sandbox import bubblewrap, unconfined
+    from skillkit.sandbox import bubblewrap, container, unconfined
     from skillkit.sandbox.connection import connect
 
-    preparing = unconfined.prepare(spec) if backend == "none" else bubblewrap.prepare(spec)
-    with preparing as launch:
-        async with connect(launch, spec.env) as sandbox:
-            yield sandbox
+    if backend in ENGINES:
+        engine = await Engine.find(backend)
+        await engine.require_image(spec.image or DEFAULT_IMAGE, on_pull)
+        launch = await stack.enter_async_context(container.prepare(spec, engine))
+    elif backend == "bubblewrap":
+        launch = stack.enter_context(bubblewrap.prepare(spec))
+    else:
+        launch = stack.enter_context(unconfined.prepare(spec))
+    return await stack.enter_async_context(connect(launch, spec.env))

@@ -9,30 +9,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import advice
+from skillkit.sandbox import advice, layout, limits
 from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
 from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
 from skillkit.sandbox.interpreter import Interpreter, choose_interpreter
-from skillkit.sandbox.workspace import private_files, private_folders
+from skillkit.sandbox.layout import HOME, SCRATCH_SIZES, SYSTEM_FOLDERS
 
-HOME = "/home/agent"
 PYTHON_LINKS = "/opt/skillkit/bin"
-SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
-
-ENVIRONMENT = {
-    "PATH": f"{PYTHON_LINKS}:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin",
-    "HOME": HOME,
-    "USER": "agent",
-    "LANG": "C.UTF-8",
-    "TERM": "dumb",
-}
+PATH = f"{PYTHON_LINKS}:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
     *("--hostname", "sandbox", "--as-pid-1", "--new-session", "--die-with-parent"),
 )
 
-SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 SHARED_SETTINGS = ("alternatives", "fonts", "ld.so.cache", "mime.types", "os-release")
 OWN_SETTINGS = {
     "passwd": f"agent:x:1000:1000:Agent:{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
@@ -52,14 +42,16 @@ def prepare(spec: SandboxSpec, python: Interpreter | None = None) -> Iterator[La
         argv = [program, *ISOLATION, *_system(), *_scratch(program), *_python(python)]
         for descriptor, name in settings.items():
             argv += ["--file", str(descriptor), f"/etc/{name}"]
-        for mount in (Mount(spec.workspace, WORKSPACE, writable=True), *spec.mounts):
-            argv += _bind(mount)
+        for entry in layout.plan_mounts(spec):
+            argv += _mount(entry)
         for folder in ("/", "/dev", "/proc"):  # For root, /proc/sys would be the host's to change.
             argv += ["--remount-ro", folder]
         yield Launch(
             backend="bubblewrap",
             argv=[*argv, "--chdir", WORKSPACE, str(python.executable), *SUPERVISOR_ARGUMENTS],
-            env=ENVIRONMENT,  # Not --clearenv, which leaves the old one readable in /proc.
+            # Not --clearenv, which leaves the old one readable in /proc.
+            env={**layout.ENVIRONMENT, "PATH": PATH},
+            rlimits=limits.rlimits(spec.limits, limits.in_namespaces()),
             pass_fds=list(settings),
             advise=advice.how_to_start,
         )
@@ -68,14 +60,12 @@ def prepare(spec: SandboxSpec, python: Interpreter | None = None) -> Iterator[La
 def _find_program() -> str:
     if sys.platform != "linux":
         raise SandboxError(
-            "the sandbox needs bubblewrap, which runs only on Linux",
-            hint=f"Run skillkit in a Linux virtual machine. {advice.UNCONFINED}",
+            "bubblewrap runs only on Linux",
+            hint="Use --sandbox podman or --sandbox docker.",
         )
     program = shutil.which("bwrap")
     if program is None:
-        raise SandboxError(
-            "the sandbox needs bubblewrap, which is not installed", hint=advice.how_to_install()
-        )
+        raise SandboxError("bubblewrap is not installed", hint=advice.how_to_install("bubblewrap"))
     return program
 
 
@@ -84,7 +74,8 @@ def _system() -> Iterator[str]:
         if folder.is_symlink():
             yield from ("--symlink", str(folder.readlink()), str(folder))
         elif folder.is_dir():
-            yield from _bind(Mount(folder, str(folder)))
+            for entry in layout.plan_system_folder(folder):
+                yield from _mount(entry)
     for name in SHARED_SETTINGS:
         yield from ("--ro-bind-try", f"/etc/{name}", f"/etc/{name}")
     yield from ("--proc", "/proc", "--dev", "/dev", "--symlink", "/tmp", "/var/tmp")
@@ -111,38 +102,10 @@ def _python(python: Interpreter) -> Iterator[str]:
         yield from ("--symlink", str(python.executable), f"{PYTHON_LINKS}/{name}")
 
 
-def _bind(mount: Mount) -> Iterator[str]:
-    """Mount a file or folder, and cover whatever it holds of skillkit's own."""
-    source = mount.source.resolve()
-    bind = "--bind" if mount.writable else "--ro-bind"
-    yield from (bind, str(source), mount.target)
-
-    hidden = _private_within(source, create=mount.writable)
-    # A mount point cannot be renamed, so no command can move the tokens out for the next run.
-    for parent in sorted({parent for path in hidden for parent in path.parents[:-1]}):
-        yield from (bind, str(source / parent), f"{mount.target}/{parent}")
-    for path in hidden:
-        target = f"{mount.target}/{path}"
-        if (source / path).is_dir():
-            yield from ("--tmpfs", target, "--remount-ro", target)
-        else:
-            yield from ("--ro-bind", os.devnull, target)
-
-
-def _private_within(source: Path, *, create: bool) -> list[Path]:
-    """The outermost private paths below `source`, relative to it."""
-    folders = [folder for folder in private_folders() if source in folder.parents]
-    if create:  # Or else a command could make one, and choose where skillkit sends its keys.
-        for folder in folders:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise SandboxError(
-                    f"cannot hide {folder} from the sandbox: {error.strerror}",
-                    hint="Choose another folder with --workspace.",
-                ) from error
-    found = {p for p in (*folders, *private_files()) if source in p.parents and p.exists()}
-    return sorted(path.relative_to(source) for path in found if found.isdisjoint(path.parents))
+def _mount(entry: Mount | layout.Cover) -> tuple[str, ...]:
+    if isinstance(entry, layout.Cover):
+        return ("--tmpfs", entry.target, "--remount-ro", entry.target)
+    return ("--bind" if entry.writable else "--ro-bind", str(entry.source), entry.target)
 
 
 @contextmanager

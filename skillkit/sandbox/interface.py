@@ -1,16 +1,19 @@
 """What every backend is given, and what it offers."""
 
+import re
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from skillkit.errors import SandboxError
 
 WORKSPACE = "/workspace"
+DEFAULT_IMAGE = "python:3.13-slim"
 
 Mode = Literal["read-only", "workspace-write"]
+MODES: tuple[Mode, ...] = get_args(Mode)
 ConnectionHandler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
 
@@ -39,6 +42,19 @@ class Limits:
     processes: int | None = 1024
     file_size: int | None = 4 << 30
 
+    def __post_init__(self) -> None:
+        # Below these, the supervisor and one shell cannot run.
+        for name, value, least, example in [
+            ("memory", self.memory, 32 << 20, "32 MiB"),
+            ("process", self.processes, 8, "8"),
+            ("file-size", self.file_size, 1, "1 byte"),
+        ]:
+            if value is not None and not least <= value < 1 << 63:
+                raise SandboxError(
+                    f"cannot use {value} as the {name} limit",
+                    hint=f"Give at least {example}, and less than 2**63.",
+                )
+
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
@@ -55,6 +71,15 @@ class SandboxSpec:
     """For podman and docker."""
 
     def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            raise SandboxError(
+                f"there is no mode called {self.mode!r}", hint=f"Use one of: {', '.join(MODES)}."
+            )
+        if self.image is not None and not re.fullmatch(r"\w[\w.:/@-]*", self.image):
+            raise SandboxError(
+                f"{self.image!r} is not the name of an image",
+                hint=f"Give one such as {DEFAULT_IMAGE}.",
+            )
         for name, value in self.env.items():
             if not name or "=" in name or "\0" in name + value:
                 raise SandboxError(

@@ -9,12 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from skillkit.errors import SandboxError
+from skillkit.sandbox import limits
 from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
 from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
 
 
 @contextmanager
 def prepare(spec: SandboxSpec) -> Iterator[Launch]:
+    if spec.mode == "read-only":
+        raise SandboxError(
+            "nothing can keep the workspace read-only with --sandbox none",
+            hint="Use another sandbox, or leave out --mode read-only.",
+        )
     workspace = spec.workspace.resolve()
     with tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True) as scratch:
         root = Path(scratch)
@@ -39,6 +45,7 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
                 "LANG": "C.UTF-8",
                 "TERM": "dumb",
             },
+            rlimits=limits.rlimits(spec.limits, limits.on_host()),
             cwd=workspace,
             locate=locate,
         )

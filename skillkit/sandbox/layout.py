@@ -1,0 +1,159 @@
+"""The container's file system, whichever backend builds it."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from skillkit.errors import SandboxError
+from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
+from skillkit.sandbox.workspace import SKIPPED, private_files, private_folders
+
+HOME = "/home/agent"
+SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
+ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+RESERVED = (*SYSTEM_FOLDERS, "/etc", "/proc", "/sys", "/dev", "/skills", "/opt/skillkit")
+
+# What is written here later runs outside the sandbox: hooks, tool servers and skills.
+PROTECTED = frozenset(
+    {".git", ".hg", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode"}
+    | {".windsurf", ".skillkit", ".vscode", ".mcp.json"}
+)
+PROTECTED_IN_GITHUB = ("skills", "agents", "hooks")
+SEARCH_DEPTH = 3
+SEARCH_FOLDERS = 500
+
+
+@dataclass(frozen=True)
+class Cover:
+    """An empty, read-only folder that hides what is at `target`."""
+
+    target: str
+
+
+def plan_mounts(spec: SandboxSpec) -> list[Mount | Cover]:
+    """All that the container sees of the user's files, each folder before those inside it.
+
+    Access belongs to the host's path, so a folder that is mounted twice is guarded in both places.
+    """
+    workspace = Mount(spec.workspace.resolve(), WORKSPACE, spec.mode == "workspace-write")
+    given = [Mount(mount.source.resolve(), mount.target, mount.writable) for mount in spec.mounts]
+    named = [_writable_folder(path, [workspace, *given]) for path in spec.writable]
+    roots = [workspace, *given, *named]
+
+    guarded = [path for root in roots if root.writable for path in _protected_within(root.source)]
+    guarded += [mount.source for mount in given if mount.target.startswith("/skills/")]
+    access = dict.fromkeys(guarded, False)
+    access |= {mount.source: mount.writable for mount in (workspace, *named)}
+
+    plan: dict[str, Mount | Cover] = {}
+    for root in roots:
+        # A skill or an input stays read-only even if it holds the workspace.
+        sealed = root in given and not root.writable
+        plan |= {entry.target: entry for entry in _expand(root, {} if sealed else access)}
+    return sorted(plan.values(), key=_outermost_first)
+
+
+def plan_system_folder(folder: Path) -> list[Mount | Cover]:
+    """A read-only folder of the host at its own path, less any of skillkit's files in it."""
+    return sorted(_expand(Mount(folder, str(folder)), {}), key=_outermost_first)
+
+
+def _outermost_first(entry: Mount | Cover) -> list[str]:
+    return entry.target.split("/")
+
+
+def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount | Cover]:
+    """`root`, then the paths inside it that have other access or are skillkit's own."""
+    rules = {path: allowed for path, allowed in access.items() if root.source in path.parents}
+    rules[root.source] = root.writable or (
+        root.target == WORKSPACE and access.get(root.source, False)
+    )
+
+    def writable(path: Path) -> bool:
+        return next(rules[place] for place in (path, *path.parents) if place in rules)
+
+    def target(path: Path) -> str:
+        return str(PurePosixPath(root.target, path.relative_to(root.source)))
+
+    for folder in private_folders():
+        if root.source in folder.parents and writable(folder):
+            _reserve(folder)
+    private = {path for path in private_folders() | private_files() if path.exists()}
+    hidden = {path for path in private if root.source in path.parents}
+    # A mount point cannot be renamed, so no command can move the tokens out for the next run.
+    pinned = {parent for path in hidden for parent in path.parents if root.source in parent.parents}
+    for path in rules.keys() | pinned | hidden:
+        if not hidden.isdisjoint(path.parents):
+            continue
+        if path not in hidden:
+            yield Mount(path, target(path), writable(path))
+        elif path.is_dir():
+            yield Cover(target(path))
+        else:
+            yield Mount(Path(os.devnull), target(path))
+
+
+def _reserve(folder: Path) -> None:
+    """Make it now, or a command could make it and choose where skillkit sends its keys."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SandboxError(
+            f"cannot hide {folder} from the sandbox: {error.strerror}",
+            hint="Choose another folder with --workspace.",
+        ) from error
+
+
+def _writable_folder(path: Path, mounts: list[Mount]) -> Mount:
+    folder = Path(os.path.realpath(path))
+    taken = [*RESERVED, *(mount.target for mount in mounts)]
+    if not folder.is_dir():
+        cause, hint = "it is not a folder", "Create the folder first."
+    elif any(folder.is_relative_to(private) for private in private_folders()):
+        cause, hint = "skillkit keeps its own files there", "Choose another folder."
+    elif any(Path(place).is_relative_to(folder) for place in (*taken, HOME)) or (
+        any(folder.is_relative_to(place) for place in taken if place != WORKSPACE)
+    ):
+        cause, hint = "the container uses that path itself", "Choose another folder."
+    else:
+        return Mount(folder, str(folder), writable=True)
+    raise SandboxError(f"cannot make {path} writable: {cause}", hint=hint)
+
+
+def _protected_within(root: Path) -> Iterator[Path]:
+    """The real paths of the protected names near the top of `root`, nested projects' included."""
+    for folder, names in itertools.islice(_shallow_folders(root), SEARCH_FOLDERS):
+        found = [folder / name for name in PROTECTED.intersection(names)]
+        if ".github" in names:
+            found += [folder / ".github" / name for name in PROTECTED_IN_GITHUB]
+        if ".git" in names:
+            found += _separate_git_folder(folder / ".git")
+        yield from (path.resolve() for path in found if os.path.exists(path))
+
+
+def _shallow_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    level = [root]
+    for _ in range(SEARCH_DEPTH):
+        below: list[Path] = []
+        for folder in level:
+            _, folders, files = next(os.walk(folder), ("", [], []))
+            yield folder, folders + files
+            inside = (folder / name for name in sorted(set(folders) - SKIPPED - PROTECTED))
+            real = (path for path in inside if not os.path.islink(path))
+            below += itertools.islice(real, SEARCH_FOLDERS)
+        level = below
+
+
+def _separate_git_folder(pointer: Path) -> list[Path]:
+    """In a worktree or a submodule, `.git` is a file that names the real folder."""
+    try:
+        if not pointer.is_file():
+            return []
+        with pointer.open("rb") as file:
+            _, found, place = file.readline(4096).partition(b"gitdir: ")
+    except OSError:
+        return []
+    return [pointer.parent / os.fsdecode(place.strip())] if found else []
