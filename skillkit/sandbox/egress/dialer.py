@@ -1,0 +1,157 @@
+"""Connecting to an allowed server, directly or through the host's own proxy."""
+
+import asyncio
+import ssl
+from base64 import b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import h11
+
+from skillkit.sandbox.egress.addresses import Resolver, permitted_addresses
+from skillkit.sandbox.egress.messages import Headers, Origin
+from skillkit.sandbox.egress.peer import BROKEN, Peer
+from skillkit.sandbox.egress.policy import NetworkPolicy
+from skillkit.sandbox.egress.refusals import ProxyError, UnresolvedError
+
+_ADDRESS_SECONDS = 10
+_CONNECT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class HostProxy:
+    origin: Origin
+    credentials: Headers = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A connection to `origin`, or to a proxy that will forward plain requests there."""
+
+    origin: Origin
+    peer: Peer
+    forwarder: HostProxy | None = None
+
+    def request(self, method: bytes, target: bytes, headers: Headers) -> h11.Request:
+        if self.forwarder:
+            target = f"http://{self.origin.authority}".encode() + target
+            headers = headers + self.forwarder.credentials
+        return h11.Request(method=method, target=target, headers=headers)
+
+
+class Dialer:
+    def __init__(self, policy: NetworkPolicy, resolver: Resolver) -> None:
+        self._policy = policy
+        self._resolver = resolver
+
+    async def connect(self, origin: Origin) -> Link:
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                proxy = host_proxy(origin)
+                link = await (self._through(proxy, origin) if proxy else self._directly(origin))
+                if origin.tls:
+                    await self._secure(link.peer, origin)
+                return link
+        except BROKEN as error:
+            raise ProxyError(f"cannot connect to {origin.authority}: {_cause(error)}") from None
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    async def _secure(self, peer: Peer, origin: Origin) -> None:
+        await peer.writer.start_tls(self._trust, server_hostname=origin.host.strip("[]"))
+
+    async def _addresses(self, origin: Origin) -> Sequence[str]:
+        return await permitted_addresses(origin.host, origin.port, self._policy, self._resolver)
+
+    async def _directly(self, origin: Origin) -> Link:
+        *others, last = await self._addresses(origin)
+        for address in others:
+            with suppress(OSError):
+                async with asyncio.timeout(_ADDRESS_SECONDS):
+                    return Link(origin, await _open(address, origin.port))
+        return Link(origin, await _open(last, origin.port))
+
+    async def _through(self, proxy: HostProxy, origin: Origin) -> Link:
+        # Some proxies take only names, and some networks leave all resolving to the proxy. That
+        # is a second look-up, so it is not for names that the container chose under a wildcard.
+        may_use_name = self._policy.names(origin.host, origin.port)
+        addresses: Sequence[str] = ()
+        try:
+            addresses = await self._addresses(origin)
+        except UnresolvedError:
+            if not may_use_name:
+                raise
+        hosts = [f"[{address}]" if ":" in address else address for address in addresses]
+        if may_use_name and origin.tls:
+            hosts.append(origin.host)
+        for host in dict.fromkeys(hosts):
+            peer = await self._open_proxy(proxy)
+            status = await _tunnel(peer, f"{host}:{origin.port}", proxy.credentials)
+            if status == 200:
+                return Link(origin, Peer(h11.CLIENT, peer.reader, peer.writer))
+            peer.abort()
+        if may_use_name and not origin.tls:
+            return Link(origin, await self._open_proxy(proxy), forwarder=proxy)
+        raise ProxyError(f"the host's proxy answered {status} for {origin.authority}")
+
+    async def _open_proxy(self, proxy: HostProxy) -> Peer:
+        try:
+            peer = await _open(proxy.origin.host.strip("[]"), proxy.origin.port)
+            if proxy.origin.tls:
+                await self._secure(peer, proxy.origin)
+        except OSError as error:
+            raise ProxyError(f"cannot connect to the host's proxy: {_cause(error)}") from None
+        return peer
+
+
+def host_proxy(origin: Origin) -> HostProxy | None:
+    """The proxy that this machine's own programs use for `origin`."""
+    proxies = getproxies()
+    url = proxies.get("https" if origin.tls else "http") or proxies.get("all")
+    if not url or proxy_bypass(f"{origin.host}:{origin.port}"):
+        return None
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        address = Origin.parse(parts.netloc.encode(), tls=parts.scheme == "https")
+    except (ValueError, ProxyError):
+        raise ProxyError("the host's proxy setting is not a valid URL") from None
+    if parts.scheme not in ("http", "https"):
+        raise ProxyError("the host's proxy setting must be an http:// or https:// URL")
+    if parts.username is None:
+        return HostProxy(address, [])
+    login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return HostProxy(address, [(b"Proxy-Authorization", b"Basic " + b64encode(login))])
+
+
+async def _open(address: str, port: int) -> Peer:
+    return Peer(h11.CLIENT, *await asyncio.open_connection(address, port))
+
+
+async def _tunnel(proxy: Peer, authority: str, credentials: Headers) -> int:
+    headers = [(b"Host", authority.encode()), *credentials]
+    try:
+        request = h11.Request(method="CONNECT", target=authority, headers=headers)
+        await proxy.send(request, h11.EndOfMessage())
+        return (await proxy.response()).status_code
+    except BaseException:
+        proxy.abort()
+        raise
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"its certificate is not trusted ({error.verify_message})"
+        case ssl.SSLError():
+            return "the TLS handshake failed"
+        case TimeoutError():
+            return "it did not answer in time"
+        case ConnectionRefusedError():
+            return "the connection was refused"
+    return "the connection failed"

@@ -1,0 +1,140 @@
+"""Where a request is going, and what of a message is passed on."""
+
+import zlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import h11
+
+from skillkit.bundle.access import normalise_host
+from skillkit.sandbox.egress.peer import CHUNK_SIZE
+from skillkit.sandbox.egress.refusals import DeniedError, ProxyError
+from skillkit.sandbox.egress.substitution import Scrubber, Substitution
+
+Headers = list[tuple[bytes, bytes]]
+
+_FRAMING = {b"content-length", b"transfer-encoding"}
+_HOP_BY_HOP = {
+    b"alt-svc",
+    b"connection",
+    b"expect",
+    b"http2-settings",
+    b"keep-alive",
+    b"proxy-authenticate",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"upgrade",
+}
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+@dataclass(frozen=True)
+class Origin:
+    host: str
+    port: int
+    tls: bool
+
+    @classmethod
+    def parse(cls, authority: bytes, *, tls: bool) -> "Origin":
+        try:
+            parts = urlsplit(b"//" + authority)
+            host, port = normalise_host((parts.hostname or b"").decode()), parts.port
+        except ValueError:
+            host = port = None
+        if host is None or port == 0:
+            raise DeniedError("the request does not name a valid host and port")
+        return cls(host, port or _default_port(tls), tls)
+
+    @property
+    def authority(self) -> str:
+        return self.host if self.port == _default_port(self.tls) else f"{self.host}:{self.port}"
+
+
+def _default_port(tls: bool) -> int:
+    return 443 if tls else 80
+
+
+def destination(request: h11.Request, tunnel: Origin | None) -> tuple[Origin, bytes]:
+    """The server that a request is for, and the path and query to ask it."""
+    if tunnel:
+        return tunnel, request.target
+    scheme, _, rest = request.target.partition(b"://")
+    if scheme.lower() not in (b"http", b"https"):
+        raise DeniedError("only http:// and https:// URLs can be requested")
+    authority = rest.partition(b"/")[0].partition(b"?")[0]
+    target = b"/" + rest.removeprefix(authority).removeprefix(b"/")
+    return Origin.parse(authority, tls=scheme.lower() == b"https"), target
+
+
+def check_request(request: h11.Request, origin: Origin, target: bytes) -> None:
+    # Servers that share an address go by Host, or by a whole URL, and could be someone else's.
+    named = Origin.parse(header(request, b"host") or origin.authority.encode(), tls=origin.tls)
+    if named.host != origin.host or not target.startswith(b"/"):
+        raise DeniedError(f"the request names another host than {origin.host}, where it was sent")
+    if request.method.upper() in (b"TRACE", b"CONNECT"):
+        raise DeniedError(f"{request.method.decode()} requests are not passed on")
+    if b"websocket" in header(request, b"upgrade").lower():
+        raise DeniedError("WebSockets are not supported")
+
+
+def header(message: h11.Request | h11.Response, name: bytes) -> bytes:
+    return b",".join(value for key, value in message.headers if key == name)
+
+
+def outgoing_headers(request: h11.Request, origin: Origin, secrets: Substitution) -> Headers:
+    # A compressed reply would hide a secret from the scrubber.
+    ours = [(b"Host", origin.authority.encode())]
+    ours += [(b"Accept-Encoding", b"identity")] if secrets else []
+    theirs = _end_to_end(request, without={name.lower() for name, _ in ours})
+    if origin.tls:
+        theirs = [(name, secrets.into_header(value)) for name, value in theirs]
+    return ours + theirs
+
+
+def incoming_head(response: h11.Response, scrubber: Scrubber, *, rewritten: bool) -> h11.Response:
+    """The head for the container. A body that is `rewritten` may change its length."""
+    stale = {b"content-length", b"content-encoding"} if rewritten else set()
+    headers = [
+        (name, value if name.lower() in _FRAMING else scrubber.scrub(value))
+        for name, value in _end_to_end(response, without=stale)
+        if scrubber.scrub(name) == name
+    ]
+    reason = scrubber.scrub(response.reason)
+    return h11.Response(status_code=response.status_code, headers=headers, reason=reason)
+
+
+def decoded(response: h11.Response, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A body in the clear, from a server that may have compressed it though asked not to."""
+    coding = header(response, b"content-encoding").lower()
+    if coding in (b"", b"identity"):
+        return body
+    if coding in (b"gzip", b"x-gzip", b"deflate"):
+        return _inflated(body)
+    raise ProxyError("the reply is in an encoding that cannot be checked for secrets")
+
+
+async def _inflated(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    inflater, complete = zlib.decompressobj(_GZIP_OR_ZLIB), True
+    async for chunk in body:
+        while chunk:
+            try:
+                yield inflater.decompress(chunk, CHUNK_SIZE)
+            except zlib.error:
+                raise ConnectionResetError from None
+            chunk, complete = inflater.unconsumed_tail, inflater.eof
+            if complete:  # Another gzip member may follow.
+                chunk, inflater = inflater.unused_data, zlib.decompressobj(_GZIP_OR_ZLIB)
+    yield inflater.flush()
+    if not (complete or inflater.eof):
+        raise ConnectionResetError
+
+
+def _end_to_end(message: h11.Request | h11.Response, *, without: set[bytes]) -> Headers:
+    listed = {name.strip() for name in header(message, b"connection").lower().split(b",")}
+    dropped = _HOP_BY_HOP | (listed - _FRAMING) | without
+    if header(message, b"transfer-encoding"):
+        dropped.add(b"content-length")  # Given two lengths, a server could see two requests.
+    return [item for item in message.headers.raw_items() if item[0].lower() not in dropped]

@@ -1,0 +1,67 @@
+"""One end of an HTTP/1.1 connection."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import h11
+
+CHUNK_SIZE = 64 * 1024
+_MAX_HEAD_SIZE = 64 * 1024
+_IDLE_SECONDS = 600
+
+# All that a peer can do wrong. Timeouts and TLS failures are OSErrors.
+BROKEN = (OSError, h11.ProtocolError)
+
+
+class Peer:
+    def __init__(
+        self,
+        our_role: type[h11.CLIENT] | type[h11.SERVER],
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        self.reader = reader
+        self.writer = writer
+        self.http = h11.Connection(our_role, _MAX_HEAD_SIZE)
+
+    async def receive(self) -> object:
+        while (event := self.http.next_event()) is h11.NEED_DATA:
+            async with asyncio.timeout(_IDLE_SECONDS):
+                self.http.receive_data(await self.reader.read(CHUNK_SIZE))
+        return event
+
+    async def response(self) -> h11.Response:
+        while isinstance(event := await self.receive(), h11.InformationalResponse):
+            pass
+        if not isinstance(event, h11.Response):
+            raise ConnectionResetError
+        return event
+
+    async def body(self) -> AsyncIterator[bytes]:
+        """The rest of the message, without its trailers."""
+        while isinstance(event := await self.receive(), h11.Data):
+            yield bytes(event.data)
+
+    def write(self, *events: h11.Event) -> None:
+        if self.writer.is_closing():
+            raise ConnectionResetError
+        self.writer.write(b"".join(self.http.send(event) or b"" for event in events))
+
+    async def send(self, *events: h11.Event) -> None:
+        self.write(*events)
+        async with asyncio.timeout(_IDLE_SECONDS):
+            await self.writer.drain()
+
+    async def send_data(self, data: bytes) -> None:
+        if data:
+            await self.send(h11.Data(data))
+
+    def recycle(self) -> bool:
+        """Get ready for another request, if the connection can carry one."""
+        if self.http.our_state is not h11.DONE or self.http.their_state is not h11.DONE:
+            return False
+        self.http.start_next_cycle()
+        return True
+
+    def abort(self) -> None:
+        self.writer.transport.abort()
