@@ -1,0 +1,6 @@
+"""Files and tables that a model can work on without reading them whole. See docs/inputs.md."""
+
+from skillkit.inputs.limits import InputError
+from skillkit.inputs.staging import Inputs, stage_inputs
+
+__all__ = ["InputError", "Inputs", "stage_inputs"]

@@ -1,0 +1,186 @@
+"""Loads data files into SQLite."""
+
+import pickle
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import zip_longest
+from pathlib import Path
+from typing import IO
+
+from sqlite_utils import Database
+
+from skillkit.inputs import limits
+from skillkit.inputs.columns import Profile, Reading
+from skillkit.inputs.delimited import read_delimited
+from skillkit.inputs.limits import USE_FILE, InputError, past_limit
+from skillkit.inputs.manifest import Column, Table
+from skillkit.inputs.names import Names, column_name, table_name
+from skillkit.inputs.records import read_json, read_json_lines
+from skillkit.inputs.source import Cell, Source, quoted
+
+_BATCH_CELLS = 5000
+_PYTHON_TYPES = {"INTEGER": int, "REAL": float, "TEXT": str}
+
+Batch = list[Sequence[Cell]]
+
+
+@contextmanager
+def extend_database(path: Path, *, draft: Path) -> Iterator[Database]:
+    """A copy of the database, which takes its place only if all goes well."""
+    companions = [path.with_name(path.name + end) for end in ("-journal", "-wal", "-shm")]
+    for file in (path, *companions):
+        # A container has had this folder, and SQLite would follow its links on the host.
+        if file.is_symlink() or (file.exists() and not file.is_file()):
+            raise InputError(f"{file} is not a plain file", hint="Remove it and try again.")
+    draft.unlink(missing_ok=True)
+    try:
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.executescript(
+                "PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF; "
+                "PRAGMA journal_mode = MEMORY"
+            )
+            if path.exists():
+                with closing(sqlite3.connect(path)) as earlier:
+                    earlier.backup(connection)
+            yield Database(connection)
+            connection.commit()
+        for file in companions:
+            file.unlink(missing_ok=True)
+        draft.replace(path)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"cannot write the database {path}: {quoted(error, 120)}",
+            hint="Check that the disk has room. If the database is damaged, remove it.",
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_file(database: Database, path: Path, *, staged_as: str) -> list[Table]:
+    names = Names(name for (name,) in database.execute("SELECT name FROM sqlite_master"))
+    tables: list[Table] = []
+    try:
+        for source in _read(path):
+            if len(tables) == limits.MAX_TABLES:
+                raise past_limit(str(path), f"{limits.MAX_TABLES} tables")
+            tables.append(_load(database, source, names.claim(table_name(source.label)), staged_as))
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{path} has half of a Unicode character: {quoted(error.object[error.start :])}",
+            hint=f"Remove that escape. {USE_FILE}",
+        ) from error
+    if not tables:
+        raise _no_table(str(path))
+    return tables
+
+
+def _read(path: Path) -> Iterator[Source]:
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".tab" | ".txt":
+            return read_delimited(path)
+        case ".json":
+            return read_json(path)
+        case ".jsonl" | ".ndjson":
+            return read_json_lines(path)
+        case ".xlsx" | ".xlsm":
+            from skillkit.inputs.workbook import read_workbook  # openpyxl is slow to import.
+
+            return read_workbook(path)
+    raise InputError(
+        f"cannot load {path}: its name does not end in .csv, .tsv, .json, .jsonl or .xlsx",
+        hint=f"Save it in one of those formats. {USE_FILE}",
+    )
+
+
+def _load(database: Database, source: Source, name: str, staged_as: str) -> Table:
+    # The last row can change a column's type, so the rows wait on disk until all are seen.
+    with tempfile.TemporaryFile() as spool:
+        profiles, count = _survey(source, spool)
+        columns, readings = _plan(source, profiles)
+        if not columns:
+            raise _no_table(source.place)
+        table = database.create_table(
+            name, {column.name: _PYTHON_TYPES[column.type] for column in columns}
+        )
+        # `insert_all` builds a dictionary for each row and a statement for each batch.
+        insert = f'INSERT INTO "{table.name}" VALUES ({", ".join("?" * len(columns))})'
+        with database.conn:
+            database.conn.executemany(
+                insert,
+                (
+                    [read.convert(row[at]) if at < len(row) else None for at, read in readings]
+                    for row in _replay(spool)
+                ),
+            )
+    return Table(name=name, source=staged_as, columns=columns, rows=count, warnings=source.warnings)
+
+
+def _survey(source: Source, spool: IO[bytes]) -> tuple[list[Profile], int]:
+    profiles: list[Profile] = []
+    count = 0
+    for batch in _batches(source):
+        count += len(batch)
+        _widen(profiles, max(map(len, batch)), source)
+        if count * len(profiles) > limits.MAX_CELLS:
+            raise past_limit(source.place, f"{limits.MAX_CELLS:,} cells")
+        for profile, cells in zip(profiles, zip_longest(*batch), strict=False):
+            profile.observe(cells)
+        pickle.dump(batch, spool)
+    _widen(profiles, len(source.headings), source)
+    return profiles, count
+
+
+def _widen(profiles: list[Profile], width: int, source: Source) -> None:
+    if width > limits.MAX_COLUMNS:
+        raise past_limit(source.place, f"{limits.MAX_COLUMNS:,} columns")
+    profiles.extend(Profile() for _ in range(width - len(profiles)))
+
+
+def _batches(source: Source) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for row in source.rows:
+        batch.append(row.cells)
+        size += len(row.cells) + 1
+        if size >= _BATCH_CELLS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _replay(spool: IO[bytes]) -> Iterator[Sequence[Cell]]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from pickle.load(spool)  # Only this process has had the file.
+
+
+def _plan(
+    source: Source, profiles: Sequence[Profile]
+) -> tuple[list[Column], list[tuple[int, Reading]]]:
+    """The table's columns, and for each its position in a row and how to read it."""
+    marks = {profile.mark for profile in profiles} - {None}
+    shown_mark = marks.pop() if len(marks) == 1 else None
+    names = Names()
+    columns: list[Column] = []
+    readings = []
+    for at, (profile, text) in enumerate(zip_longest(profiles, source.headings)):
+        heading = column_name(text or "")
+        if profile.empty and not heading:
+            continue
+        name = names.claim(heading or f"column_{len(columns) + 1}")
+        if heading and name != heading:
+            source.warnings.append(f"another column {quoted(heading)} is named {quoted(name)}")
+        reading = profile.decide(shown_mark=shown_mark, usual_mark=source.usual_mark)
+        if reading.warning:
+            source.warnings.append(f"column {quoted(name)}: {reading.warning}")
+        columns.append(Column(name=name, type=reading.type, note=reading.note))
+        readings.append((at, reading))
+    return columns, readings
+
+
+def _no_table(place: str) -> InputError:
+    return InputError(f"{place} has no rows or columns", hint="Check that it is the right file.")
