@@ -27,6 +27,7 @@ ENVIRONMENT = {
     "token": "SKILLKIT_TOKEN",
     "model": "SKILLKIT_MODEL",
     "sandbox": "SKILLKIT_SANDBOX",
+    "image": "SKILLKIT_IMAGE",
     "base_url": "OPENAI_BASE_URL",
     "api_key": "OPENAI_API_KEY",
 }
@@ -54,6 +55,7 @@ class Settings(Table):
     base_url: str = OPENAI_URL
     api_key: str | None = None
     sandbox: str = "auto"
+    image: str | None = None
 
     @field_validator("registry")
     @classmethod

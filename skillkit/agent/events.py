@@ -4,15 +4,26 @@ from dataclasses import dataclass
 from typing import Literal
 
 from skillkit.model import ReasoningDelta, TextDelta, Usage
-from skillkit.tools.events import CommandFinished, CommandOutput, CommandStarted, ToolEvent
+from skillkit.sandbox.egress import NetworkRequest
+from skillkit.tools.events import (
+    CommandBackgrounded,
+    CommandFinished,
+    CommandOutput,
+    CommandStarted,
+    JobResumed,
+    ToolEvent,
+)
 
 __all__ = [
     "CallFailed",
+    "CommandBackgrounded",
     "CommandFinished",
     "CommandOutput",
     "CommandStarted",
     "Event",
+    "JobResumed",
     "ModelReplied",
+    "NetworkRequest",
     "ReasoningDelta",
     "TextDelta",
     "TurnEnded",
@@ -46,4 +57,6 @@ class TurnEnded:
     usage: Usage
 
 
-Event = TextDelta | ReasoningDelta | ModelReplied | ToolEvent | CallFailed | TurnEnded
+Event = (
+    TextDelta | ReasoningDelta | ModelReplied | ToolEvent | NetworkRequest | CallFailed | TurnEnded
+)

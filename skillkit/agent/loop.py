@@ -28,7 +28,12 @@ class Agent:
         tools: Sequence[Tool],
         history: Iterable[Item] = (),
         max_steps: int = DEFAULT_MAX_STEPS,
+        news: Callable[[], Iterable[Event]] = tuple,
+        warnings: Sequence[str] = (),
     ) -> None:
+        """`news` gives what has happened outside any call since it was last asked."""
+        self.warnings = warnings
+        self._news = news
         self.id = str(uuid.uuid4())
         self.history = list(history)
         self._model = model
@@ -41,7 +46,11 @@ class Agent:
         """Take one turn. Closing the generator stops the turn and its commands."""
         return relay(partial(self._turn, prompt))
 
-    async def _turn(self, prompt: str, emit: Emit) -> None:
+    async def _turn(self, prompt: str, deliver: Emit) -> None:
+        async def emit(event: Event) -> None:
+            for each in (*self._news(), event):
+                await deliver(each)
+
         self.history.append(items.user_message(prompt))
         usage = Usage()
         for step in range(1, self._max_steps + 1):

@@ -1,10 +1,11 @@
 """What the model is told before the user's first message."""
 
+from skillkit.agent.container import Container
 from skillkit.loader import Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import items
 from skillkit.model.items import Item
-from skillkit.sandbox import WORKSPACE, Sandbox
+from skillkit.sandbox import WORKSPACE
 
 # The essential rules stand here because some local models' templates drop developer messages.
 INSTRUCTIONS = """\
@@ -21,12 +22,16 @@ say so.
 """
 
 
-def opening_items(skills: Skills | None, sandbox: Sandbox) -> list[Item]:
-    catalog = skills.catalog(root=sandbox.locate(CONTAINER_ROOT)) if skills else ""
+def opening_items(skills: Skills, container: Container) -> list[Item]:
+    sandbox, policy = container.sandbox, container.network.policy
+    catalog = skills.catalog(root=sandbox.locate(CONTAINER_ROOT))
+    hosts = [*policy.allowed, *(f"{each.domain} (with ${each.name})" for each in policy.secrets)]
     environment = (
         "<environment_context>\n"
         f"<cwd>{sandbox.locate(WORKSPACE)}</cwd>\n"
         f"<shell>{sandbox.shell}</shell>\n"
+        f"<mode>{container.options.mode}</mode>\n"
+        f"<network>{', '.join(hosts) or 'none'}</network>\n"
         "</environment_context>"
     )
-    return [items.user_message(text) for text in (catalog, environment) if text]
+    return [items.user_message(text) for text in (catalog, environment, container.inputs) if text]

@@ -1,17 +1,17 @@
-"""Puts an agent together: skills, a sandbox, tools and a prompt."""
+"""Puts an agent together: skills, a container, tools and a prompt."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from skillkit.agent.container import ContainerOptions, open_container
 from skillkit.agent.loop import DEFAULT_MAX_STEPS, Agent
 from skillkit.agent.prompt import INSTRUCTIONS, opening_items
 from skillkit.loader import Skills
-from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
 from skillkit.model.items import Item
-from skillkit.sandbox import Mount, SandboxSpec, check_workspace, open_sandbox
-from skillkit.tools import ShellTool
+from skillkit.sandbox import check_workspace
+from skillkit.tools import shell_tools
 
 
 @asynccontextmanager
@@ -20,23 +20,23 @@ async def open_agent(
     *,
     skills: Skills | None = None,
     workspace: str | Path | None = None,
-    sandbox: str = "auto",
+    container: ContainerOptions | None = None,
     history: Iterable[Item] = (),
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> AsyncIterator[Agent]:
-    """An agent whose commands run in one sandbox, which lasts until the block ends.
+    """An agent whose commands run in one container, which lasts until the block ends.
 
     `history` goes between the opening context and the first prompt, such as worked examples.
     """
-    spec = SandboxSpec(
-        workspace=check_workspace(None if workspace is None else Path(workspace)),
-        mounts=[Mount(skill.folder, f"{CONTAINER_ROOT}/{skill.name}") for skill in skills or ()],
-    )
-    async with open_sandbox(spec, backend=sandbox) as container:
+    skills = skills or Skills()
+    folder = check_workspace(None if workspace is None else Path(workspace))
+    async with open_container(skills, folder, container or ContainerOptions()) as opened:
         yield Agent(
             model,
             instructions=INSTRUCTIONS,
-            tools=[ShellTool(container)],
-            history=[*opening_items(skills, container), *history],
+            tools=shell_tools(opened.jobs),
+            history=[*opening_items(skills, opened), *history],
             max_steps=max_steps,
+            news=opened.network.take_requests,
+            warnings=opened.warnings,
         )

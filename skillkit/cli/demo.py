@@ -16,7 +16,7 @@ from pathlib import Path
 
 import click
 
-from skillkit.agent import open_agent
+from skillkit.agent import ContainerOptions, open_agent
 from skillkit.cli import output
 from skillkit.cli.transcript import Transcript
 from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model, take_turn
@@ -101,8 +101,9 @@ async def _ask(settings: Settings, skills: Skills, workspace: Path) -> None:
                 "SKILL.md and runs its steps. The sandbox, the commands and their output are real.",
                 fg="yellow",
             )
+        options = ContainerOptions(backend=settings.sandbox, image=settings.image)
         agent = await stack.enter_async_context(
-            open_agent(model, skills=skills, workspace=workspace, sandbox=settings.sandbox)
+            open_agent(model, skills=skills, workspace=workspace, container=options)
         )
         output.note(f"> {QUESTION}\n", bold=True)
         await take_turn(agent, QUESTION, workspace=workspace, view=Transcript())

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import asdict
 
 import click
 
@@ -14,6 +15,7 @@ class JsonEvents:
     def __init__(self) -> None:
         self._ids = (f"item_{number}" for number in itertools.count())
         self._commands: dict[str, str] = {}
+        self._jobs: dict[int, str] = {}
         self._usage: Usage | None = None
 
     def show(self, event: events.Event) -> None:
@@ -24,6 +26,14 @@ class JsonEvents:
                 self._commands[call_id] = next(self._ids)
                 item = _command(self._commands[call_id], command, "", None, "in_progress")
                 print_event("item.started", item=item)
+            case events.JobResumed(call_id=call_id, job=job):
+                self._commands[call_id] = self._jobs[job]
+            case events.CommandBackgrounded(call_id=call_id, command=command, output=text):
+                self._jobs[event.job] = self._commands[call_id]
+                item = _command(self._commands[call_id], command, text, None, "in_progress")
+                print_event("item.updated", item=item)
+            case events.NetworkRequest():
+                self._item("network_request", **asdict(event))
             case events.CommandFinished(command=command, output=text, exit_code=code):
                 status = "completed" if code == 0 else "failed"
                 item = _command(self._commands[event.call_id], command, text, code, status)

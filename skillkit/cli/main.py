@@ -35,6 +35,7 @@ SECTIONS = {
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
         "run": ("run:run", "Give a task to an agent that has skills and a sandbox."),
+        "grants": ("grants:grants", "List or revoke the access granted to skills."),
     },
     "Get started": {
         "demo": ("demo:demo", "Publish the example skills and run one, end to end."),

@@ -3,13 +3,14 @@
 import asyncio
 import signal
 import sys
-from pathlib import Path
+from typing import Any
 
 import click
 
 from skillkit.agent import open_agent
 from skillkit.agent.loop import DEFAULT_MAX_STEPS
 from skillkit.cli import output
+from skillkit.cli.container_options import ContainerFlags, container_options
 from skillkit.cli.json_events import JsonEvents, print_event
 from skillkit.cli.options import offline_option, registry_option
 from skillkit.cli.transcript import Transcript
@@ -17,7 +18,7 @@ from skillkit.cli.turn import configured_model, take_turn
 from skillkit.config import load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import load
-from skillkit.sandbox import BACKENDS, check_workspace
+from skillkit.sandbox import check_workspace
 
 
 @click.command()
@@ -25,14 +26,9 @@ from skillkit.sandbox import BACKENDS, check_workspace
 @click.option(
     "--skill", "refs", multiple=True, metavar="REF", help="A skill's ID, name, folder or zip."
 )
-@click.option(
-    "--workspace",
-    type=click.Path(path_type=Path),
-    help="The folder that commands may change.  [default: the current one]",
-)
 @click.option("--model", help="The model's name at the endpoint.")
 @click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
-@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
+@container_options
 @click.option(
     "--max-steps",
     type=click.IntRange(min=1),
@@ -46,12 +42,13 @@ from skillkit.sandbox import BACKENDS, check_workspace
 def run(
     prompt: str,
     refs: tuple[str, ...],
-    workspace: Path | None,
+    model: str | None,
+    base_url: str | None,
     max_steps: int,
     registry: str | None,
     offline: bool,
     as_json: bool,
-    **flags: str | None,
+    **flags: Any,
 ) -> None:
     """Give a task to an agent that has skills and a sandbox.
 
@@ -63,18 +60,18 @@ def run(
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
 
     async def converse() -> None:
-        settings = load_settings(**flags)
-        folder = check_workspace(workspace)
-        model = configured_model(settings)
+        wanted = ContainerFlags(**flags)
+        settings = load_settings(model=model, base_url=base_url, registry=registry)
+        folder = check_workspace(wanted.workspace)
+        endpoint = configured_model(settings)
         skills = load(*refs, registry=registry, offline=offline)
-        for warning in skills.warnings:
-            output.warn(warning)
-        if settings.sandbox == "none":
-            output.warn("there is no sandbox: the model's commands can do all that you can")
+        container = wanted.settle(skills, settings, offline=offline)
         opening = open_agent(
-            model, skills=skills, workspace=folder, sandbox=settings.sandbox, max_steps=max_steps
+            endpoint, skills=skills, workspace=folder, container=container, max_steps=max_steps
         )
-        async with model, opening as agent:
+        async with endpoint, opening as agent:
+            for warning in (*skills.warnings, *agent.warnings):
+                output.warn(warning)
             if as_json:
                 print_event("thread.started", thread_id=agent.id)
                 print_event("turn.started")

@@ -66,18 +66,12 @@ class Transcript:
                 self._write(text, dim=True, italic=True)
             case events.ModelReplied():
                 self._replied(event)
-            case events.CommandStarted(call_id=call_id, command=command):
-                tag = f"[{len(self._commands) + 1}] " if self._commands else ""
-                self._commands[call_id] = CommandView(tag)
-                output.note(f"{tag}$ " + command.replace("\n", "\n> "), fg="cyan")
-            case events.CommandOutput(call_id=call_id, stream=stream, text=text):
-                self._commands[call_id].add(stream, text)
-            case events.CommandFinished():
-                self._finished(event)
             case events.CallFailed(tool=tool, reason=reason):
                 output.warn(f"the model's call to {tool} failed: {reason}")
             case events.TurnEnded(answer=answer) if answer and not self._one_screen:
                 output.result(answer)
+            case _:
+                self._show_work(event)
 
     def end(self, files: Changes) -> None:
         """Sum up, however the turn ended."""
@@ -98,6 +92,23 @@ class Transcript:
             output.note("The workspace could not be read in full, so there may be more changes.")
         output.note(f"{output.count(self._steps, 'step')}, {describe_usage(self._usage)}", dim=True)
 
+    def _show_work(self, event: events.Event) -> None:
+        match event:
+            case events.CommandStarted(call_id=call_id, command=command):
+                self._open(call_id, "$ " + command.replace("\n", "\n> "))
+            case events.JobResumed(call_id=call_id, job=job, action=action, input=text):
+                self._open(call_id, f"job {job}: {action} {text}".rstrip())
+            case events.CommandBackgrounded(call_id=call_id, job=job, output=text):
+                self._commands[call_id].finish(text)
+                self._commands[call_id].note(f"still running, as job {job}", fg="yellow")
+            case events.NetworkRequest():
+                self._end_line()
+                output.note(f"  {describe_request(event)}", fg="blue" if event.allowed else "red")
+            case events.CommandOutput(call_id=call_id, stream=stream, text=text):
+                self._commands[call_id].add(stream, text)
+            case events.CommandFinished():
+                self._finished(event)
+
     def _replied(self, event: events.ModelReplied) -> None:
         if event.text and not self._streamed:
             self._write(event.text)
@@ -107,10 +118,15 @@ class Transcript:
         self._usage += event.usage
         self._steps += 1
 
+    def _open(self, call_id: str, title: str) -> None:
+        tag = f"[{len(self._commands) + 1}] " if self._commands else ""
+        self._commands[call_id] = CommandView(tag)
+        output.note(tag + title, fg="cyan")
+
     def _finished(self, event: events.CommandFinished) -> None:
         view = self._commands[event.call_id]
         view.finish(event.output)
-        if event.exit_code != 0:
+        if event.exit_code != 0 and not event.stopped:
             outcome = "timed out" if event.exit_code is None else f"exit {event.exit_code}"
             view.note(f"{outcome} after {event.seconds:.1f} s", fg="red")
 
@@ -121,6 +137,12 @@ class Transcript:
     def _end_line(self) -> None:
         if self._mid_line:
             self._write("\n")
+
+
+def describe_request(request: events.NetworkRequest) -> str:
+    outcome = request.status if request.allowed else f"denied: {request.reason}"
+    place = f"{request.host}:{request.port}{request.path}"
+    return f"network: {request.method} {place} {outcome or request.reason}".rstrip()
 
 
 def describe_usage(usage: Usage) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.command import SKILLKIT
-from tests.support.endpoint import outputs, say, shell
+from tests.support.endpoint import call, outputs, say, shell
 from tests.support.skills import make_skill
 
 
@@ -93,3 +93,34 @@ def test_an_interrupted_run_says_so(endpoint, tmp_path, number):
         run.send_signal(number)
         assert json.loads(run.stdout.readlines()[-1])["type"] == "turn.failed"
     assert run.returncode == 130
+
+
+def test_a_job_is_shown_and_stopped(skillkit, endpoint):
+    endpoint.script(
+        [shell("echo up; sleep 60", wait_seconds=0.3)], [call("job", id=1, stop=True)], [say("Ok.")]
+    )
+    assert "still running, as job 1\njob 1: stop\n" in skillkit("run", "go").stderr
+
+
+def test_flags_reach_the_container(skillkit, endpoint, tmp_path):
+    (tmp_path / "a.csv").write_text("zip;n\n01234;2\n")
+    endpoint.script([shell("cat /inputs/a.csv; ulimit -f; touch b")], [say("Ok.")])
+    flags = "--file a.csv --data a.csv --mode read-only --max-file-size 1.5MB"
+    skillkit("run", *flags.split(), "go")
+    first, second = endpoint.requests
+    assert "a.csv" in str(first)
+    assert "01234" not in str(first)
+    assert "01234;2\n1536\n" in outputs(second["input"])[0]
+    assert not (tmp_path / "b").exists()
+
+
+def test_a_denial_is_shown_and_the_model_is_told_why(skillkit, endpoint):
+    needs.program("curl")
+    endpoint.script([shell("curl -s https://other.invalid/")], [say("Ok.")])
+    done = skillkit("run", "--allow-domain", "api.invalid", "go")
+    assert "other.invalid:443 denied" in done.stderr
+    assert "network denied other.invalid:443" in outputs(endpoint.requests[1]["input"])[0]
+
+
+def test_a_size_needs_a_unit(skillkit):
+    assert "512m" in skillkit("run", "--memory", "512", "go", code=2).stderr
