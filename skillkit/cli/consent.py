@@ -111,15 +111,18 @@ def _ask(
     approved = _without_ports(missing) if grant else Permissions()
     if install_deps:
         approved |= Permissions(packages=missing.packages)
-    if sys.stdin.isatty() and sys.stderr.isatty():
+    interactive = sys.stdin.isatty() and sys.stderr.isatty()
+    if interactive:
         approved |= _answers(missing - approved)
-    elif missing - approved:
-        flags = " ".join(_flags_for(missing - approved))
-        output.warn(f"{skill.name} goes without what was not granted. To allow it, add: {flags}")
     if approved:
         remember(source, skill.name, approved)
-        output.note(f"Remembered. To take it back: skillkit grants revoke {skill.name}")
-    return missing - approved
+        kinds = ", ".join(kind for kind, entries in approved if entries)
+        output.note(f"Granted {kinds}. To take that back: skillkit grants revoke {skill.name}")
+    refused = missing - approved
+    if refused and not interactive:
+        flags = " ".join(_flags_for(refused))
+        output.warn(f"{skill.name} goes without what was not granted. To allow it, add: {flags}")
+    return refused
 
 
 def _describe(wanted: Permissions) -> Iterable[str]:
