@@ -74,14 +74,13 @@ def package_name(requirement: str) -> str:
 
 def _declared(folder: Path) -> Iterator[tuple[str, str]]:
     """The place and the text of each requirement."""
-    for name in REQUIREMENTS_FILES:
-        if (folder / name).is_file():
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        name = path.relative_to(folder).as_posix()
+        if name.lower() in REQUIREMENTS_FILES:
             yield from _listed(name, _read_list(folder, name))
-    for script in sorted(folder.rglob("*.py")):
-        if script.is_file():
+        elif path.suffix.lower() == ".py":
             # A script may be in any encoding, but package names are ASCII.
-            source = script.read_text(encoding="utf-8-sig", errors="replace")
-            yield from _inline(script.relative_to(folder).as_posix(), source)
+            yield from _inline(name, path.read_text(encoding="utf-8-sig", errors="replace"))
 
 
 def _read_list(folder: Path, name: str) -> str:

@@ -16,8 +16,8 @@ def read(tmp_path):
 def test_lists_and_scripts_are_merged(read):
     files = {
         "requirements.txt": "rich <15",
-        "scripts/requirements.txt": "lxml; sys_platform=='linux'",
-        "scripts/deep/a.py": SCRIPT.replace("rich<15", "Pillow"),
+        "scripts/Requirements.txt": "lxml; sys_platform=='linux'",
+        "scripts/deep/A.PY": SCRIPT.replace("rich<15", "Pillow"),
         "scripts/b.py": SCRIPT,
         "scripts/plain.py": "print('# /// script')",
         "assets/template/requirements.txt": "django",
