@@ -64,7 +64,12 @@ class Dialer:
         return ssl.create_default_context()
 
     async def _secure(self, peer: Peer, origin: Origin) -> None:
-        await peer.writer.start_tls(self._trust, server_hostname=origin.host.strip("[]"))
+        try:
+            await peer.writer.start_tls(self._trust, server_hostname=origin.host.strip("[]"))
+        except TypeError as error:
+            # Older asyncio, as in 3.11.7, trips while reporting a failed handshake inside TLS.
+            peer.abort()
+            raise error.__context__ or error from None
 
     async def _addresses(self, origin: Origin) -> Sequence[str]:
         return await permitted_addresses(origin.host, origin.port, self._policy, self._resolver)

@@ -42,6 +42,12 @@ class Peer:
         while isinstance(event := await self.receive(), h11.Data):
             yield bytes(event.data)
 
+    async def has_left(self) -> bool:
+        """Wait until the peer hangs up, or sends the start of its next message."""
+        data = await self.reader.read(CHUNK_SIZE)
+        self.http.receive_data(data)
+        return not data
+
     def write(self, *events: h11.Event) -> None:
         if self.writer.is_closing():
             raise ConnectionResetError

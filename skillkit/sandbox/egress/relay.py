@@ -45,7 +45,8 @@ class Relay:
             try:
                 response = await server.response()
             except BROKEN:
-                if reused:  # Clients retry when a kept connection closes, but not after a 502.
+                # Clients retry when a kept connection closes, but not after a 502.
+                if reused or client.reader.at_eof():
                     raise
                 raise ProxyError(f"{origin.authority} sent no valid reply") from None
             has_body = request.method != b"HEAD" and response.status_code not in _WITHOUT_BODY
@@ -78,7 +79,10 @@ class Relay:
 
 
 async def _upload(client: Peer, server: Peer, head: h11.Request) -> None:
-    """Read the whole request even if the server stops listening: its reply will say why."""
+    """Pass the request on, then hang up on the server if the client stops waiting.
+
+    The whole request is read even if the server stops listening, since its reply will say why.
+    """
     try:
         with suppress(*BROKEN):
             await server.send(head)
@@ -87,5 +91,8 @@ async def _upload(client: Peer, server: Peer, head: h11.Request) -> None:
                 await server.send_data(chunk)
         with suppress(*BROKEN):
             await server.send(h11.EndOfMessage())
+        client_left = await client.has_left()
     except BROKEN:
+        client_left = True
+    if client_left:
         server.abort()
