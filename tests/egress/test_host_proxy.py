@@ -80,6 +80,8 @@ async def test_it_resolves_only_names_that_the_user_wrote(corporate, egress, ups
 
 
 async def test_addresses_and_certificates_are_still_checked(corporate, egress, upstreams):
+    # Older asyncio also logs its own slip over a failed handshake inside TLS; see Dialer._secure.
+    asyncio.get_running_loop().set_exception_handler(None)
     api = upstreams.start("api.test", authority=Authority())
     assert (await (await egress("api.test")).client.get(api.url)).status_code == 403
     assert corporate.heads == []

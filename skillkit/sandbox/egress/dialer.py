@@ -69,7 +69,10 @@ class Dialer:
         except TypeError as error:
             # Older asyncio, as in 3.11.7, trips while reporting a failed handshake inside TLS.
             peer.abort()
-            raise error.__context__ or error from None
+            cause: BaseException | None = error
+            while isinstance(cause, TypeError):
+                cause = cause.__context__
+            raise cause if isinstance(cause, OSError) else ssl.SSLError() from None
 
     async def _addresses(self, origin: Origin) -> Sequence[str]:
         return await permitted_addresses(origin.host, origin.port, self._policy, self._resolver)
