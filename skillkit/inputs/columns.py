@@ -11,6 +11,7 @@ from skillkit.inputs.source import Cell, DecimalMark, Verbatim, quoted
 
 Value = str | int | float | None
 
+_SAMPLE = 50
 _MISSING = frozenset(
     {"na", "n/a", "null", "none", "nan", "-", "\u2013", "\u2014", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -60,6 +61,13 @@ class _Notation:
         self.units.add(unit)
         return value
 
+    def accepts(self, cell: Cell) -> bool:
+        try:
+            self.parse(cell)
+        except ValueError:
+            return False
+        return True
+
     def value(self, cell: Cell) -> Value:
         return self.parse(cell)[0]
 
@@ -79,13 +87,13 @@ class Profile:
         }
         self._boolean = _Notation(_boolean)
         self._notations = [*self._numbers.values(), *self._dates.values(), self._boolean]
-        self._first: Cell = None
+        self._sample: list[Cell] = []
         self._ambiguous: Cell = None
         self._missing: Cell = None
         self._rounded: Cell = None
 
     def observe(self, cells: Iterable[Cell]) -> None:
-        if not any(notation.fits for notation in self._notations):
+        if len(self._sample) == _SAMPLE and not any(notation.fits for notation in self._notations):
             return
         # 1, 1.0 and True are equal, but say different things about a column.
         for _, cell in dict.fromkeys((type(cell), cell) for cell in cells if cell is not None):
@@ -93,8 +101,8 @@ class Profile:
             if _is_missing(cell):
                 self._missing = self._missing or cell
                 continue
-            if self._first is None:
-                self._first = cell
+            if len(self._sample) < _SAMPLE:
+                self._sample.append(cell)
             values = {notation.attempt(cell) for notation in self._notations if notation.fits}
             if len(values - {None}) > 1:
                 self._ambiguous = self._ambiguous or cell
@@ -109,7 +117,7 @@ class Profile:
 
     def decide(self, *, shown_mark: str | None, usual_mark: str | None) -> Reading:
         """`shown_mark` is the decimal mark that the table's columns agree on."""
-        if self._first is None:
+        if not self._sample:
             return Reading("TEXT", _text)
         if self._boolean.fits:
             return self._reading("INTEGER", self._boolean, "1 is true, 0 is false")
@@ -145,14 +153,15 @@ class Profile:
         return self._reading("REAL" if notation.fractions else "INTEGER", notation, note, warning)
 
     def _decide_text(self) -> Reading:
-        if SHORT_YEAR.fullmatch(str(self._first)):
-            return _as_written(
-                f"{quoted(self._first)} has a two-digit year; write dates as YYYY-MM-DD"
-            )
-        best = max(self._notations, key=lambda notation: notation.fitted)
-        code = isinstance(best.misfit, str | Verbatim) and str(best.misfit).isdigit()
-        if best.fitted and not code:
-            return _as_written(f"{quoted(best.misfit)} is unlike the values above it")
+        first = self._sample[0]
+        if isinstance(first, str) and SHORT_YEAR.fullmatch(first):
+            return _as_written(f"{quoted(first)} has a two-digit year; write dates as YYYY-MM-DD")
+        # A stray value among numbers or dates is worth a warning; a column of words is not.
+        for notation in sorted(self._notations, key=lambda notation: -notation.fitted):
+            if 2 * sum(map(notation.accepts, self._sample)) >= len(self._sample):
+                if str(notation.misfit).isdigit():
+                    break  # Codes, of which only some have leading zeros.
+                return _as_written(f"{quoted(notation.misfit)} is unlike the other values")
         return Reading("TEXT", _text)
 
     def _reading(self, kind: SqlType, notation: _Notation, note: str, warning: str = "") -> Reading:

@@ -14,7 +14,7 @@ from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted, read_lin
 # The first wins a tie: commas are common inside values, and tabs are not.
 _DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 100
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.I)
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
 def read_delimited(path: Path) -> Iterator[Source]:
@@ -68,7 +68,7 @@ def _cell(text: str) -> Cell:
     text = text.strip()
     if text.startswith('="') and text.endswith('"') and text.count('"') == 2:
         return Verbatim(text[2:-1])  # How exports keep Excel from dropping leading zeros.
-    return text.replace("\r\n", "\n") or None
+    return text.replace("\r\n", "\n").replace("\u00a0", " ") or None
 
 
 def _check_widths(rows: Iterable[Row], delimiter: str, source: Source) -> Iterator[Row]:

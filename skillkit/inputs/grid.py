@@ -12,7 +12,7 @@ _HEAD_ROWS = 50
 _TAIL_ROWS = 5
 _FIGURE = re.compile(r"[-+($€£]?\d[\d.,:/ T-]*[%)€]?")
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale|合计|合計) ?:?", re.I)
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale) ?:?", re.IGNORECASE)
 
 
 def find_table(grid: Iterable[Row], source: Source) -> Iterator[Row]:
@@ -24,6 +24,9 @@ def find_table(grid: Iterable[Row], source: Source) -> Iterator[Row]:
     start = _count_titles(head)
     for title in head[:start]:
         _leave_out(title, "a title", source)
+    if _groups_columns(head[start:]):
+        _leave_out(head[start], "headings for groups of columns", source)
+        start += 1
     header, *body = head[start:]
     if body and _is_data(header, body[0]):
         source.warnings.append(f"row {header.number} looks like data, so the columns are numbered")
@@ -65,6 +68,18 @@ def _count_titles(head: Sequence[Row]) -> int:
         if not following or _is_data(head[count], following[0]):
             return count - 1
     return count
+
+
+def _groups_columns(rows: Sequence[Row]) -> bool:
+    """Whether the first row has gaps that a second row of headings fills, above figures."""
+    if len(rows) < 3:
+        return False
+    upper, lower, data = (_filled(row) for row in rows[:3])
+    return (
+        len(upper) + 1 < len(lower) >= len(data)
+        and not any(map(_is_figure, lower))
+        and any(map(_is_figure, data))
+    )
 
 
 def _is_figure(cell: Cell) -> bool:

@@ -19,7 +19,9 @@ _AMOUNT = re.compile(
     rf"(?P<digits>[\d.,' ]*\d(?:[eE][-+]?\d{{1,3}})?)(?P<last>-?) ?(?P<after>{_CURRENCY}|%)?",
     re.ASCII,
 )
-_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '") | {
+    full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF1A)
+}
 _DIGITS = {
     mark: re.compile(
         rf"(?P<whole>0?|[1-9]\d*|[1-9]\d{{0,2}}(?P<gap>[{gap}' ])\d{{3}}(?:(?P=gap)\d{{3}})*"
@@ -31,7 +33,7 @@ _DIGITS = {
 }
 _TIME = r"(?:,?[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?(?: ?(?P<half>[AP])M)?)?"
 _DATES = [
-    re.compile(pattern + _TIME, re.ASCII | re.I)
+    re.compile(pattern + _TIME, re.ASCII | re.IGNORECASE)
     for pattern in (
         r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",

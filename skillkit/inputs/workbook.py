@@ -121,7 +121,7 @@ def _cell(cell: Any) -> Cell:
         case None | bool():
             return value
         case str():
-            return value.strip() or None
+            return value.strip().replace("\u00a0", " ") or None
         case dt.datetime():
             date_only = value.time() == dt.time() and "h" not in cell.number_format.lower()
             return value.date().isoformat() if date_only else value.isoformat(" ")
