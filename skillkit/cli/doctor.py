@@ -15,9 +15,10 @@ from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.client import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
-from skillkit.sandbox import BACKENDS, SandboxSpec, open_sandbox
+from skillkit.sandbox import BACKENDS, Enforcement, SandboxSpec, enforced_limits, open_sandbox
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+SCOPES = {"container": "for the whole container", "process": "per process", None: "not enforced"}
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,17 @@ class Verdict:
     status: Literal["ok", "warning", "failed"]
     detail: str
     hint: str | None = None
+    limits: Enforcement | None = None
+
+
+Check = Callable[[Settings], Awaitable[Verdict]]
 
 
 @click.command()
 @click.option("--model", help="The model's name at the endpoint.")
 @click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
 @click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
+@click.option("--image", help="The image for podman or docker.")
 @registry_option
 @output.json_option
 def doctor(as_json: bool, **flags: str | None) -> None:
@@ -46,8 +52,9 @@ def doctor(as_json: bool, **flags: str | None) -> None:
     else:
         for name, verdict in verdicts.items():
             status = output.styled(verdict.status.ljust(8), fg=COLOURS[verdict.status], bold=True)
-            click.echo(f"{status} {name:9} {output.printable(verdict.detail)}")
-            for line in (verdict.hint or "").splitlines():
+            first, *rest = verdict.detail.splitlines()
+            click.echo(f"{status} {name:9} {output.printable(first)}")
+            for line in (*rest, *_describe(verdict.limits), *(verdict.hint or "").splitlines()):
                 output.result(" " * 19 + line.strip(), dim=True)
     if any(verdict.status == "failed" for verdict in verdicts.values()):
         raise click.exceptions.Exit(1)
@@ -55,18 +62,36 @@ def doctor(as_json: bool, **flags: str | None) -> None:
 
 async def check_sandbox(settings: Settings) -> Verdict:
     with tempfile.TemporaryDirectory() as workspace:
-        spec = SandboxSpec(workspace=Path(workspace))
-        async with open_sandbox(spec, backend=settings.sandbox) as sandbox:
+        spec = SandboxSpec(workspace=Path(workspace), image=settings.image)
+        async with open_sandbox(spec, backend=settings.sandbox, on_pull=_announce) as sandbox:
             process = await sandbox.start("python3 --version")
             said = b""
             while chunk := await process.read():
                 said += chunk.data
     version = said.decode(errors="replace").strip()
+    limits = await enforced_limits(sandbox.backend)
     if sandbox.backend == "none":
-        return Verdict("warning", "switched off", "The model's commands can do all that you can.")
+        hint = "The model's commands can do all that you can."
+        return Verdict("warning", "switched off", hint, limits)
     if process.exit_code:
-        return Verdict("warning", f"{sandbox.backend} runs, but python3 in it fails", version)
-    return Verdict("ok", f"{sandbox.backend}, with {sandbox.shell} and {version}")
+        return Verdict(
+            "warning", f"{sandbox.backend} runs, but python3 in it fails", version, limits
+        )
+    return Verdict("ok", f"{sandbox.backend}, with {sandbox.shell} and {version}", limits=limits)
+
+
+def _announce(image: str) -> None:
+    output.note(f"Downloading the image {image}")
+
+
+def _describe(limits: Enforcement | None) -> list[str]:
+    if limits is None:
+        return []
+    return [
+        f"Memory limit: {SCOPES[limits.memory]}",
+        f"Process limit: {SCOPES[limits.processes]}",
+        f"File-size limit: {'per file' if limits.file_size else SCOPES[None]}",
+    ]
 
 
 async def check_registry(settings: Settings) -> Verdict:
@@ -98,7 +123,7 @@ async def check_model(settings: Settings) -> Verdict:
     return Verdict("ok", f"the endpoint offers {model.name}")
 
 
-async def _verdict(check: Callable[[Settings], Awaitable[Verdict]], settings: Settings) -> Verdict:
+async def _verdict(check: Check, settings: Settings) -> Verdict:
     try:
         return await check(settings)
     except SkillkitError as error:

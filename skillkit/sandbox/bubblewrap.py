@@ -42,8 +42,8 @@ def prepare(spec: SandboxSpec, python: Interpreter | None = None) -> Iterator[La
         argv = [program, *ISOLATION, *_system(), *_scratch(program), *_python(python)]
         for descriptor, name in settings.items():
             argv += ["--file", str(descriptor), f"/etc/{name}"]
-        for entry in layout.plan_mounts(spec):
-            argv += _mount(entry)
+        for mount in layout.plan_mounts(spec):
+            argv += _bind(mount)
         for folder in ("/", "/dev", "/proc"):  # For root, /proc/sys would be the host's to change.
             argv += ["--remount-ro", folder]
         yield Launch(
@@ -51,7 +51,7 @@ def prepare(spec: SandboxSpec, python: Interpreter | None = None) -> Iterator[La
             argv=[*argv, "--chdir", WORKSPACE, str(python.executable), *SUPERVISOR_ARGUMENTS],
             # Not --clearenv, which leaves the old one readable in /proc.
             env={**layout.ENVIRONMENT, "PATH": PATH},
-            rlimits=limits.rlimits(spec.limits, limits.in_namespaces()),
+            # rlimits=limits.rlimits(spec.limits, limits.in_namespaces()),
             pass_fds=list(settings),
             advise=advice.how_to_start,
         )
@@ -74,8 +74,8 @@ def _system() -> Iterator[str]:
         if folder.is_symlink():
             yield from ("--symlink", str(folder.readlink()), str(folder))
         elif folder.is_dir():
-            for entry in layout.plan_system_folder(folder):
-                yield from _mount(entry)
+            for mount in layout.plan_system_folder(folder):
+                yield from _bind(mount)
     for name in SHARED_SETTINGS:
         yield from ("--ro-bind-try", f"/etc/{name}", f"/etc/{name}")
     yield from ("--proc", "/proc", "--dev", "/dev", "--symlink", "/tmp", "/var/tmp")
@@ -102,10 +102,8 @@ def _python(python: Interpreter) -> Iterator[str]:
         yield from ("--symlink", str(python.executable), f"{PYTHON_LINKS}/{name}")
 
 
-def _mount(entry: Mount | layout.Cover) -> tuple[str, ...]:
-    if isinstance(entry, layout.Cover):
-        return ("--tmpfs", entry.target, "--remount-ro", entry.target)
-    return ("--bind" if entry.writable else "--ro-bind", str(entry.source), entry.target)
+def _bind(mount: Mount) -> tuple[str, ...]:
+    return ("--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target)
 
 
 @contextmanager

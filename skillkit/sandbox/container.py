@@ -7,6 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 
+from skillkit import config
 from skillkit.sandbox import advice, layout
 from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
 from skillkit.sandbox.engine import Engine, client_environment
@@ -38,14 +39,16 @@ async def prepare(spec: SandboxSpec, engine: Engine) -> AsyncIterator[Launch]:
     argv = [engine.program, "run", f"--name={name}", *ISOLATION, *LIFETIME, *QUIET]
     argv += PODMAN_ONLY if engine.is_podman else ()
     argv += [*_user(engine), *_limits(spec.limits, engine), *_environment(engine), *_scratch()]
-    argv += [_mount(entry, engine) for entry in layout.plan_mounts(spec)]
+    argv += [_bind(mount) for mount in layout.plan_mounts(spec)]
     argv += [f"--workdir={WORKSPACE}", "--entrypoint=python3", spec.image or DEFAULT_IMAGE]
     try:
         yield Launch(
             backend=engine.name,
             argv=[*argv, *SUPERVISOR_ARGUMENTS],
             env=client_environment(),
-            rlimits=rlimits(spec.limits, engine.enforcement, cgroup=True),
+            # When memory runs out, podman leaves a file called "oom" in its current folder.
+            cwd=layout.own_folder(config.cache_dir()),
+            # rlimits=rlimits(spec.limits, engine.enforcement, cgroup=True),
             advise=lambda message: advice.how_to_start_engine(engine.name, message),
         )
     finally:
@@ -80,12 +83,8 @@ def _scratch() -> Iterator[str]:
             yield f"--tmpfs={folder}:rw,exec,nosuid,nodev,mode=1777,size={size}"
 
 
-def _mount(entry: Mount | layout.Cover, engine: Engine) -> str:
-    if isinstance(entry, layout.Cover):
-        # By default podman fills a tmpfs with what it covers.
-        fields = ["type=tmpfs", "readonly", *(["notmpcopyup"] if engine.is_podman else [])]
-    else:
-        fields = ["type=bind", f"source={entry.source}", *([] if entry.writable else ["readonly"])]
+def _bind(mount: Mount) -> str:
+    fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
     row = io.StringIO()  # Both engines read CSV here, so a comma in a path stays in the path.
-    csv.writer(row).writerow([*fields, f"target={entry.target}"])
+    csv.writer(row).writerow(fields if mount.writable else [*fields, "ro"])
     return "--mount=" + row.getvalue().removesuffix("\r\n")

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from skillkit.errors import SandboxError
@@ -41,7 +42,7 @@ class Engine:
             raise SandboxError(f"{name} is not installed", hint=advice.how_to_install(name))
         answer = await _call(program, "info", "--format", "{{json .}}")
         try:
-            return cls.from_info(name, program, answer.stdout)
+            return cls.from_info(name, str(Path(program).absolute()), answer.stdout)
         except (ValueError, LookupError, TypeError) as error:
             raise SandboxError(
                 f"{name} is not working: {answer.stderr.strip() or 'it gave no reason'}",

@@ -3,9 +3,9 @@
 import itertools
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from skillkit import config
 from skillkit.errors import SandboxError
 from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
 from skillkit.sandbox.workspace import SKIPPED, private_files, private_folders
@@ -26,14 +26,7 @@ SEARCH_DEPTH = 3
 SEARCH_FOLDERS = 500
 
 
-@dataclass(frozen=True)
-class Cover:
-    """An empty, read-only folder that hides what is at `target`."""
-
-    target: str
-
-
-def plan_mounts(spec: SandboxSpec) -> list[Mount | Cover]:
+def plan_mounts(spec: SandboxSpec) -> list[Mount]:
     """All that the container sees of the user's files, each folder before those inside it.
 
     Access belongs to the host's path, so a folder that is mounted twice is guarded in both places.
@@ -48,7 +41,7 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount | Cover]:
     access = dict.fromkeys(guarded, False)
     access |= {mount.source: mount.writable for mount in (workspace, *named)}
 
-    plan: dict[str, Mount | Cover] = {}
+    plan: dict[str, Mount] = {}
     for root in roots:
         # A skill or an input stays read-only even if it holds the workspace.
         sealed = root in given and not root.writable
@@ -56,16 +49,16 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount | Cover]:
     return sorted(plan.values(), key=_outermost_first)
 
 
-def plan_system_folder(folder: Path) -> list[Mount | Cover]:
+def plan_system_folder(folder: Path) -> list[Mount]:
     """A read-only folder of the host at its own path, less any of skillkit's files in it."""
     return sorted(_expand(Mount(folder, str(folder)), {}), key=_outermost_first)
 
 
-def _outermost_first(entry: Mount | Cover) -> list[str]:
+def _outermost_first(entry: Mount) -> list[str]:
     return entry.target.split("/")
 
 
-def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount | Cover]:
+def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount]:
     """`root`, then the paths inside it that have other access or are skillkit's own."""
     rules = {path: allowed for path, allowed in access.items() if root.source in path.parents}
     rules[root.source] = root.writable or (
@@ -80,7 +73,7 @@ def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount | Cover]
 
     for folder in private_folders():
         if root.source in folder.parents and writable(folder):
-            _reserve(folder)
+            own_folder(folder)  # Or a command could, and choose where skillkit sends its keys.
     private = {path for path in private_folders() | private_files() if path.exists()}
     hidden = {path for path in private if root.source in path.parents}
     # A mount point cannot be renamed, so no command can move the tokens out for the next run.
@@ -91,20 +84,22 @@ def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount | Cover]
         if path not in hidden:
             yield Mount(path, target(path), writable(path))
         elif path.is_dir():
-            yield Cover(target(path))
+            # Not a tmpfs, which podman fills with what it covers, even through its Docker API.
+            yield Mount(own_folder(config.cache_dir().resolve() / "empty"), target(path))
         else:
             yield Mount(Path(os.devnull), target(path))
 
 
-def _reserve(folder: Path) -> None:
-    """Make it now, or a command could make it and choose where skillkit sends its keys."""
+def own_folder(folder: Path) -> Path:
+    """Make one of skillkit's own folders, if it is not there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SandboxError(
-            f"cannot hide {folder} from the sandbox: {error.strerror}",
-            hint="Choose another folder with --workspace.",
+            f"cannot make {folder} for the sandbox: {error.strerror}",
+            hint="Set SKILLKIT_HOME to a folder that you can write to.",
         ) from error
+    return folder
 
 
 def _writable_folder(path: Path, mounts: list[Mount]) -> Mount:
@@ -131,7 +126,7 @@ def _protected_within(root: Path) -> Iterator[Path]:
             found += [folder / ".github" / name for name in PROTECTED_IN_GITHUB]
         if ".git" in names:
             found += _separate_git_folder(folder / ".git")
-        yield from (path.resolve() for path in found if os.path.exists(path))
+        yield from (path.resolve() for path in found if os.access(path, os.F_OK))
 
 
 def _shallow_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -142,7 +137,7 @@ def _shallow_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
             _, folders, files = next(os.walk(folder), ("", [], []))
             yield folder, folders + files
             inside = (folder / name for name in sorted(set(folders) - SKIPPED - PROTECTED))
-            real = (path for path in inside if not os.path.islink(path))
+            real = (path for path in inside if os.path.realpath(path) == str(path))
             below += itertools.islice(real, SEARCH_FOLDERS)
         level = below
 
@@ -156,4 +151,4 @@ def _separate_git_folder(pointer: Path) -> list[Path]:
             _, found, place = file.readline(4096).partition(b"gitdir: ")
     except OSError:
         return []
-    return [pointer.parent / os.fsdecode(place.strip())] if found else []
+    return [pointer.parent / os.fsdecode(place.strip())] if found and b"\0" not in place else []

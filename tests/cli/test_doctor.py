@@ -28,3 +28,13 @@ def test_every_failure_is_reported_with_its_way_out(skillkit, registry, endpoint
     ]
     for way_out in ("bubblewrap", "skillkit login", "OPENAI_API_KEY"):
         assert way_out in report
+
+
+def test_it_says_which_limits_hold(skillkit, isolation):
+    sandbox, *_ = skillkit.json("doctor", "--json", *isolation.flags)["checks"]
+    assert sandbox["detail"].startswith(isolation.backend)
+    assert sandbox["limits"].keys() == {"memory", "processes", "file_size"}
+
+
+def test_it_says_which_limits_do_not_hold(skillkit):
+    assert "Process limit: not enforced" in skillkit("doctor", "--sandbox", "none").stdout

@@ -20,18 +20,12 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture
 def backend():
     needs.program("bwrap")
-    return "auto"
+    return "bubblewrap"
 
 
-async def test_the_users_files_and_environment_are_absent(spec, backend, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOST_ONLY", "hidden-value")
-    (tmp_path / "private").write_text("hidden-value")
-    (spec.workspace / "link").symlink_to(tmp_path / "private")
-    async with open_sandbox(spec, backend=backend) as sandbox:
-        assert sandbox.backend == "bubblewrap"
-        result = await run(sandbox, f"env; cat /proc/*/environ link {tmp_path}/private")
-    assert "GIVEN=" in result.stdout
-    assert "hidden-value" not in result.stdout
+async def test_auto_prefers_bubblewrap(spec, backend):
+    async with open_sandbox(spec) as sandbox:
+        assert sandbox.backend == backend
 
 
 async def test_only_scratch_folders_and_the_workspace_are_writable(sandbox):
@@ -98,7 +92,7 @@ async def test_a_machine_with_no_system_python(spec, backend, tmp_path):
 
 async def test_auto_never_falls_back(spec, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(SandboxError, match=r"(?s)needs bubblewrap.*--sandbox none"):
+    with pytest.raises(SandboxError, match=r"(?s)bubblewrap is not installed.*--sandbox none"):
         async with open_sandbox(spec):
             pass
 

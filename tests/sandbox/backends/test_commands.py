@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import Mount, Output, SandboxSpec, open_sandbox
+from skillkit.sandbox import Mount, Output, open_sandbox
 from tests.sandbox.commands import Sleeper, eventually, finish, run
 
 pytestmark = pytest.mark.anyio
@@ -33,7 +34,7 @@ async def test_output_and_exit_code(sandbox, command, expected):
     assert await run(sandbox, command) == expected
 
 
-async def test_workspace_and_mounts(sandbox, spec):
+async def test_workspace_and_mounts(sandbox, spec, workspace):
     skill = f"{sandbox.locate('/skills')}/report"
     await run(sandbox, f"mkdir sub; cp {skill}/SKILL.md sub/; echo spoilt > {skill}/SKILL.md")
     assert (spec.workspace / "sub/SKILL.md").read_text() == "instructions"
@@ -43,11 +44,13 @@ async def test_workspace_and_mounts(sandbox, spec):
     assert (await run(sandbox, "ls")).stdout == "sub\n"
 
 
-async def test_a_writable_mount_reaches_the_host(backend, workspace, tmp_path):
-    spec = SandboxSpec(workspace=workspace, mounts=[Mount(tmp_path, "/out", writable=True)])
+async def test_a_writable_mount_reaches_the_host(spec, backend, ground):
+    out = ground / "out"
+    out.mkdir()
+    spec = replace(spec, mounts=[Mount(out, "/out", writable=True)])
     async with open_sandbox(spec, backend=backend) as sandbox:
         await run(sandbox, f"echo made > {sandbox.locate('/out')}/file")
-    assert (tmp_path / "file").read_text() == "made\n"
+    assert (out / "file").read_text() == "made\n"
 
 
 async def test_commands_that_cannot_start_say_why(sandbox):
@@ -94,6 +97,7 @@ async def test_cancelling_a_read_loses_nothing(sandbox):
     await process.write(b"later")
     assert await process.read() == Output("stdout", b"later")
     assert process.exit_code is None
+    process.kill()
 
 
 async def test_unread_output_pauses_only_its_own_command(sandbox, workspace):
@@ -128,16 +132,36 @@ async def test_a_background_child_outlives_its_command(sandbox, workspace):
 
 
 async def test_a_flooding_background_child_does_not_delay_the_exit(sandbox):
-    assert (await run(sandbox, "yes & sleep 0.02; exit 7")).exit_code == 7
+    assert (await run(sandbox, "yes & echo $! > pid; sleep 0.02; exit 7")).exit_code == 7
+    await run(sandbox, "kill $(cat pid)")
+
+
+def containers(spec):
+    """Those that mount this module's skill, running or not."""
+    if not spec.image:
+        return set()
+    listing = ["podman", "ps", "--all", "--quiet", f"--filter=volume={spec.mounts[0].source}"]
+    return set(subprocess.run(listing, capture_output=True, check=True).stdout.split())
+
+
+async def test_a_timeout_during_the_start_leaves_nothing(spec, backend):
+    before = containers(spec)
+    for seconds in (0.01, 0.35):
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(seconds), open_sandbox(spec, backend=backend):
+                await asyncio.Event().wait()
+    assert containers(spec) <= before
 
 
 async def test_closing_ends_everything(spec, backend):
+    before = containers(spec)
     sleeper = Sleeper()
     async with open_sandbox(spec, backend=backend) as sandbox:
         await run(sandbox, f"{sleeper.command} &")
         process = await sandbox.start(sleeper.command)
         await eventually(lambda: sleeper.count() == 2)
     await eventually(lambda: sleeper.count() == 0)
+    assert containers(spec) <= before
     for late in (process.read(), sandbox.start("true")):
         with pytest.raises(SandboxError, match="closed"):
             await late
@@ -145,27 +169,33 @@ async def test_closing_ends_everything(spec, backend):
 
 HOST = """
 import asyncio, pathlib, sys
-from skillkit.sandbox import SandboxSpec, open_sandbox
+from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
 async def main():
-    async with open_sandbox(SandboxSpec(workspace=pathlib.Path()), backend=sys.argv[1]) as sandbox:
+    mounts = [Mount(pathlib.Path("../skill"), "/skills/report")]
+    spec = SandboxSpec(workspace=pathlib.Path(), mounts=mounts, image=sys.argv[3] or None)
+    async with open_sandbox(spec, backend=sys.argv[1]) as sandbox:
         await (await sandbox.start(sys.argv[2])).read()
 asyncio.run(main())
 """
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-async def test_nothing_outlives_the_host(backend, workspace, tmp_path, ending):
+async def test_nothing_outlives_the_host(backend, spec, workspace, tmp_path, ending):
     sleeper = Sleeper()
+    command = f"{sleeper.command} & {sleeper.command}"
+    before = containers(spec)
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     with subprocess.Popen(
-        [sys.executable, "-c", HOST, backend, f"{sleeper.command} & {sleeper.command}"],
+        [sys.executable, "-c", HOST, backend, command, spec.image or ""],
         cwd=workspace,
         env=os.environ | {"TMPDIR": str(scratch)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as host:
         try:
             await eventually(lambda: sleeper.count() == 2)
+            assert not spec.image or containers(spec) - before
         finally:
             host.send_signal(ending)
     await eventually(lambda: sleeper.count() == 0 and not any(scratch.iterdir()))
+    await eventually(lambda: containers(spec) <= before)
