@@ -42,7 +42,7 @@ class Engine:
             raise SandboxError(f"{name} is not installed", hint=advice.how_to_install(name))
         answer = await _call(program, "info", "--format", "{{json .}}")
         try:
-            return cls.from_info(name, str(Path(program).absolute()), answer.stdout)
+            return cls.from_info(name, program, answer.stdout)
         except (ValueError, LookupError, TypeError) as error:
             raise SandboxError(
                 f"{name} is not working: {answer.stderr.strip() or 'it gave no reason'}",
@@ -69,7 +69,7 @@ class Engine:
         )
         return cls(
             name=name,
-            program=program,
+            program=str(Path(program).absolute()),
             is_podman=is_podman,
             rootless=rootless,
             enforcement=enforcement,
