@@ -1,8 +1,8 @@
 """The model's working context: a sandbox with its skills, inputs, packages and network."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.agent.network import Network
@@ -31,6 +31,8 @@ class ContainerOptions:
     writable: Sequence[Path] = ()
     limits: Limits = field(default_factory=Limits)
     network: NetworkPolicy = field(default_factory=NetworkPolicy)
+    on_pull: Callable[[str], None] | None = None
+    """Called with a missing image's name before it is downloaded. Without it, none is."""
     files: Sequence[Path] = ()
     data: Sequence[Path] = ()
     requirements: Sequence[str] = ()
@@ -70,7 +72,9 @@ async def open_container(
             image=options.image,
         )
         spec = await _with_packages(spec, options)
-        sandbox = await stack.enter_async_context(open_sandbox(spec, backend=options.backend))
+        sandbox = await stack.enter_async_context(
+            open_sandbox(spec, backend=options.backend, on_pull=options.on_pull)
+        )
         network = Network(sandbox)
         await network.open(options.network)
         yield Container(
@@ -90,6 +94,10 @@ async def _with_packages(spec: SandboxSpec, options: ContainerOptions) -> Sandbo
     from skillkit.provision import environment_for
 
     packages = await environment_for(
-        options.requirements, spec, options.backend, offline=options.offline
+        options.requirements,
+        spec,
+        options.backend,
+        offline=options.offline,
+        on_pull=options.on_pull,
     )
-    return replace(spec, mounts=[*spec.mounts, *packages.mounts], env={**spec.env, **packages.env})
+    return packages.added_to(spec)

@@ -21,6 +21,10 @@ _PATH = click.Path(path_type=Path)
 _SIZE = re.compile(r"(?P<number>[0-9]{1,15}(?:\.[0-9]+)?) *(?P<unit>[kmgt])(?:i?b)?", re.IGNORECASE)
 
 
+def announce_pull(image: str) -> None:
+    output.note(f"Downloading the image {image}…")
+
+
 def _size(text: str) -> int | None:
     if text.lower() == "none":
         return None
@@ -150,6 +154,7 @@ class ContainerFlags:
                 memory=self.memory, processes=self.max_processes, file_size=self.max_file_size
             ),
             network=granted.policy,
+            on_pull=None if offline else announce_pull,
             files=self.files,
             data=self.data,
             requirements=granted.requirements,

@@ -18,6 +18,7 @@ import click
 
 from skillkit.agent import ContainerOptions, open_agent
 from skillkit.cli import output
+from skillkit.cli.container_options import announce_pull
 from skillkit.cli.transcript import Transcript
 from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model, take_turn
 from skillkit.config import Settings, load_settings
@@ -101,7 +102,9 @@ async def _ask(settings: Settings, skills: Skills, workspace: Path) -> None:
                 "SKILL.md and runs its steps. The sandbox, the commands and their output are real.",
                 fg="yellow",
             )
-        options = ContainerOptions(backend=settings.sandbox, image=settings.image)
+        options = ContainerOptions(
+            backend=settings.sandbox, image=settings.image, on_pull=announce_pull
+        )
         agent = await stack.enter_async_context(
             open_agent(model, skills=skills, workspace=workspace, container=options)
         )

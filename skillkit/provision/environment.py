@@ -1,7 +1,7 @@
 """What a sandbox needs in order to import the installed packages."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,7 +22,12 @@ class Environment:
 
 
 async def environment_for(
-    requirements: Sequence[str], spec: SandboxSpec, backend: str, *, offline: bool = False
+    requirements: Sequence[str],
+    spec: SandboxSpec,
+    backend: str,
+    *,
+    offline: bool = False,
+    on_pull: Callable[[str], None] | None = None,
 ) -> Environment:
     """Install `requirements`, or find them in the cache, for the Python that `spec` will have."""
     if not requirements:
@@ -31,7 +36,7 @@ async def environment_for(
     # kept: an image's tag can move, and the host's Python can be upgraded.
     with tempfile.TemporaryDirectory(prefix="skillkit-") as empty:
         bare = SandboxSpec(workspace=Path(empty), image=spec.image, env=spec.env)
-        async with open_sandbox(bare, backend=backend) as sandbox:
+        async with open_sandbox(bare, backend=backend, on_pull=on_pull) as sandbox:
             python = await probe_python(sandbox)
     folder = await provision(requirements, python, offline=offline)
 
