@@ -5,13 +5,14 @@ import functools
 import itertools
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import supervisor
-from skillkit.sandbox.interface import Process, Sandbox
+from skillkit.sandbox.channels import Channels
+from skillkit.sandbox.interface import ConnectionHandler, Process, Sandbox
 from skillkit.sandbox.process import SupervisedProcess
 
 LONGEST_COMMAND = 16 * 1024 * 1024
@@ -36,6 +37,7 @@ class Launch:
     env: Mapping[str, str]
     cwd: Path | None = None
     pass_fds: Sequence[int] = ()
+    rlimits: Mapping[int, int] = field(default_factory=dict)  # Inherited by every command.
     locate: Callable[[str], str] = str
     advise: Callable[[str], str | None] = lambda _: None  # The hint for a failed start's stderr.
 
@@ -86,6 +88,7 @@ class SupervisedSandbox:
         self._replies = child.stdout
         self._numbers = itertools.count(1)
         self._running: dict[int, SupervisedProcess] = {}
+        self._channels = Channels(self._send, self._drain)
         self._failure: SandboxError | None = None
         self._settled = asyncio.Event()
         self._diagnostics = asyncio.create_task(_tail(child.stderr))
@@ -109,6 +112,20 @@ class SupervisedSandbox:
             self._send(number, supervisor.START, request)
         return process
 
+    def set_environment(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise SandboxError(
+                    f"cannot set the environment variable {name!r}",
+                    hint="It needs a name without '=', and no NUL in its name or value.",
+                )
+            self._send(0, supervisor.ENVIRONMENT, os.fsencode(f"{name}={value}"))
+
+    async def listen(self, handler: ConnectionHandler) -> int:
+        if self._failure:
+            raise self._failure
+        return await self._channels.listen(handler)
+
     async def begin(self, env: Mapping[str, str]) -> None:
         source = Path(supervisor.__file__).read_bytes()  # noqa: ASYNC240
         self._requests.write(b"%d\n%b" % (len(source), source))
@@ -118,8 +135,9 @@ class SupervisedSandbox:
             self._fail(SandboxError(f"the sandbox did not start within {START_SECONDS} seconds"))
         if self._failure:
             raise self._failure
-        for name, value in env.items():
-            self._send(0, supervisor.ENVIRONMENT, os.fsencode(f"{name}={value}"))
+        for limit in self._launch.rlimits.items():
+            self._send(0, supervisor.LIMIT, supervisor.RLIMIT.pack(*limit))
+        self.set_environment(env)
 
     async def close(self) -> None:
         self._fail(SandboxError("the sandbox is closed"))
@@ -132,16 +150,22 @@ class SupervisedSandbox:
         finally:
             self._listening.cancel()
             self._diagnostics.cancel()
+        await self._channels.wait_stopped()
 
     def _send(self, number: int, kind: int, payload: bytes) -> None:
         if not self._requests.is_closing():
             self._requests.write(supervisor.frame(kind, number, payload))
+
+    async def _drain(self) -> None:
+        with suppress(ConnectionError):  # `_listen` reports a lost sandbox.
+            await self._requests.drain()
 
     def _fail(self, error: SandboxError) -> None:
         """End the sandbox: the supervisor exits when its stdin closes."""
         self._failure = self._failure or error
         for process in self._running.values():
             process.fail(self._failure)
+        self._channels.stop()
         self._settled.set()
         if not self._requests.is_closing():
             self._requests.transport.abort()
@@ -166,6 +190,8 @@ class SupervisedSandbox:
             self.shell = payload.decode()
             self._settled.set()
             return True
+        if kind >= supervisor.FIRST_CHANNEL_KIND:
+            return not self._failure and self._channels.accept(kind, number, payload)
         process = self._running.get(number)
         if process is None or not process.accept(kind, payload):
             return False

@@ -14,13 +14,19 @@ import struct
 import sys
 import termios
 
+TYPE_CHECKING = False  # Importing it from typing would slow the start.
+if TYPE_CHECKING:
+    from typing import Any
+
 # To the supervisor.
-ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL = range(1, 7)
+ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL, LIMIT, LISTEN = range(1, 9)
 # To the host.
-READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(7, 12)
+READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(9, 14)
+FIRST_CHANNEL_KIND = 32  # From here on, see channel_relay.py.
 
 HEADER = struct.Struct("!BII")  # Kind, command number, length of the payload.
 AMOUNT = struct.Struct("!I")
+RLIMIT = struct.Struct("!IQ")  # Resource, value.
 CHUNK = 64 * 1024  # The largest payload that the host accepts.
 WINDOW = 512 * 1024  # A command's output is paused once this much is not yet credited.
 FRAME_COST = 256  # Charged for each frame, so that tiny frames cannot multiply the host's memory.
@@ -106,6 +112,7 @@ class Supervisor:
         self.groups: set[int] = set()
         self.background: set[int] = set()  # Drained, so that late writers get no SIGPIPE.
         self.inbox = bytearray()
+        self.relay: Any = None  # A channel_relay.Relay, once the host has sent its source.
         self.wakeup, notify = os.pipe()
         os.set_blocking(notify, False)
         signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -133,6 +140,8 @@ class Supervisor:
                 poll.register(pipe, select.POLLIN)
             if command.stdin is not None and command.pending_input:
                 poll.register(command.stdin, select.POLLOUT)
+        for descriptor, events in self.relay.watched() if self.relay else ():
+            poll.register(descriptor, events)
         # Forget a finished command's group soon after it empties, before its ID is used again.
         running = {command.pid for command in self.commands.values()}
         lingering = {group for group in self.groups - running if signal_group(group, 0)}
@@ -140,6 +149,8 @@ class Supervisor:
         return {pipe for pipe, _ in poll.poll(1000 if lingering else None)}
 
     def forward(self, ready: set[int]) -> None:
+        if self.relay:
+            self.relay.forward(ready)
         for pipe in ready & self.background:
             if not os.read(pipe, CHUNK):
                 self.background.remove(pipe)
@@ -190,6 +201,12 @@ class Supervisor:
             self.environment[name] = value
         elif kind == START:
             self.start(number, *payload.split(b"\0"))
+        elif kind == LIMIT:
+            lower_limit(*RLIMIT.unpack(payload))
+        elif kind == LISTEN:
+            self.listen(number, payload)
+        elif kind >= FIRST_CHANNEL_KIND:
+            self.relay.obey(kind, number, payload)
         elif command is None:
             return  # It exited while the frame was on its way.
         elif kind == INPUT:
@@ -199,7 +216,14 @@ class Supervisor:
         elif kind == CREDIT:
             command.credit += AMOUNT.unpack(payload)[0]
         elif kind == KILL and command.exit_code is None:
-            signal_group(command.pid, signal.SIGKILL)
+            kill_family(command.pid)
+
+    def listen(self, number: int, relay_source: bytes) -> None:
+        if not self.relay:
+            module: dict[str, Any] = {}
+            exec(relay_source, module)
+            self.relay = module["Relay"](send)
+        self.relay.listen(number)
 
     def start(self, number: int, wants_input: bytes, cwd: bytes, script: bytes) -> None:
         ours: list[int] = []
@@ -272,6 +296,29 @@ def signal_group(group: int, number: int) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+def kill_family(leader: int) -> None:
+    """Kill a command's group, and the groups of descendants that left it, as `timeout` does."""
+    import contextlib
+
+    family, groups = [leader], {leader}
+    for pid in family:
+        with contextlib.suppress(OSError):  # It has exited, or there is no /proc.
+            groups.add(os.getpgid(pid))
+            with open(f"/proc/{pid}/task/{pid}/children", "rb") as children:  # noqa: PTH123
+                family.extend(map(int, children.read().split()))
+    for group in groups - {0, os.getpgrp()}:
+        signal_group(group, signal.SIGKILL)
+
+
+def lower_limit(kind: int, value: int) -> None:
+    """Commands inherit the supervisor's limits: posix_spawn cannot set any."""
+    import resource
+
+    hard = resource.getrlimit(kind)[1]
+    value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+    resource.setrlimit(kind, (value, value))
 
 
 def shield_from_commands() -> None:

@@ -1,0 +1,113 @@
+"""The container's end of the channels: loopback connections, carried over the supervisor's pipe.
+
+The supervisor is sent this file only when it is first asked to listen, and runs it under the same
+rules as its own: Python 3.8 and the standard library.
+
+Each direction of a channel has at most one DATA frame that is not yet TAKEN, which bounds the
+memory at both ends. Only the host ends a channel, with CLOSE, so both agree on the count.
+"""
+
+from __future__ import annotations
+
+import select
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+# These follow the supervisor's own kinds.
+LISTENING, OPENED, BROKEN = range(32, 35)  # To the host.
+DATA, TAKEN, END = range(35, 38)  # Both ways.
+CLOSE = 38  # To the container.
+
+MOST_CHANNELS = 64  # Further connections wait in the listener's backlog.
+CHUNK = 64 * 1024
+
+
+class Connection:
+    def __init__(self, number: int, peer: socket.socket, send: Callable[..., None]) -> None:
+        self.number = number
+        self.peer = peer
+        self.send = send
+        self.may_read = True
+        self.unwritten = b""
+
+    def events(self) -> int:
+        return (select.POLLIN if self.may_read else 0) | (select.POLLOUT if self.unwritten else 0)
+
+    def forward(self) -> None:
+        try:
+            with suppress(BlockingIOError):
+                self.read()
+            with suppress(BlockingIOError):
+                self.write()
+        except OSError:
+            self.may_read, self.unwritten = False, b""
+            self.send(BROKEN, self.number)
+
+    def read(self) -> None:
+        if self.may_read:
+            data = self.peer.recv(CHUNK)
+            self.may_read = False
+            self.send(DATA if data else END, self.number, data)
+
+    def write(self) -> None:
+        if self.unwritten:
+            self.unwritten = self.unwritten[self.peer.send(self.unwritten) :]
+            if not self.unwritten:
+                self.send(TAKEN, self.number)
+
+
+class Relay:
+    def __init__(self, send: Callable[..., None]) -> None:
+        self.send = send
+        self.listeners: dict[int, socket.socket] = {}
+        self.connections: dict[int, Connection] = {}
+        self.opened = 0
+
+    def listen(self, number: int) -> None:
+        try:
+            listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        except OSError:
+            self.send(LISTENING, number, bytes(2))  # Port 0 reports the failure.
+            return
+        listener.setblocking(False)
+        self.listeners[number] = listener
+        self.send(LISTENING, number, listener.getsockname()[1].to_bytes(2, "big"))
+
+    def watched(self) -> Iterator[tuple[int, int]]:
+        """The descriptors to poll, each with its events."""
+        if len(self.connections) < MOST_CHANNELS:
+            for listener in self.listeners.values():
+                yield listener.fileno(), select.POLLIN
+        for connection in self.connections.values():
+            if connection.events():
+                yield connection.peer.fileno(), connection.events()
+
+    def forward(self, ready: set[int]) -> None:
+        for connection in self.connections.values():
+            if connection.peer.fileno() in ready:
+                connection.forward()
+        for number, listener in self.listeners.items():
+            if listener.fileno() in ready and len(self.connections) < MOST_CHANNELS:
+                with suppress(OSError):  # The client may already have left.
+                    self.accept(number, listener)
+
+    def accept(self, number: int, listener: socket.socket) -> None:
+        peer, _ = listener.accept()
+        peer.setblocking(False)
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.opened += 1
+        self.connections[self.opened] = Connection(self.opened, peer, self.send)
+        self.send(OPENED, self.opened, number.to_bytes(4, "big"))
+
+    def obey(self, kind: int, number: int, payload: bytes) -> None:
+        connection = self.connections[number]
+        if kind == DATA:
+            connection.unwritten = payload
+        elif kind == TAKEN:
+            connection.may_read = True
+        elif kind == END:
+            with suppress(OSError):
+                connection.peer.shutdown(socket.SHUT_WR)
+        elif kind == CLOSE:
+            self.connections.pop(number).peer.close()
