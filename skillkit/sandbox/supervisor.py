@@ -194,7 +194,7 @@ class Supervisor:
             del self.inbox[:end]
         return bool(data)
 
-    def obey(self, kind: int, number: int, payload: bytes) -> None:
+    def obey(self, kind: int, number: int, payload: bytes) -> None:  # noqa: C901 - one per kind
         command = self.commands.get(number)
         if kind == ENVIRONMENT:
             name, _, value = payload.partition(b"=")

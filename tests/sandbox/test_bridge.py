@@ -7,6 +7,8 @@ from skillkit.sandbox import channel_relay as relay
 from skillkit.sandbox.channels import Channels
 from tests.sandbox.commands import Sleeper, eventually, finish, run
 
+pytestmark = pytest.mark.anyio
+
 
 def client(port, code):
     start = f"import socket\ndef dial(): return socket.create_connection(('127.0.0.1', {port}))\n"

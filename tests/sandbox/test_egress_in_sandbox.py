@@ -1,11 +1,15 @@
 from base64 import b64decode
 
+import pytest
+
 from skillkit.sandbox import SandboxSpec, open_sandbox
 from skillkit.sandbox.egress import NetworkPolicy, Proxy, Secret
 from skillkit.sandbox.egress.attach import attach
 from tests.sandbox.commands import run
 from tests.support.containers import isolation  # noqa: F401
 from tests.support.upstream import upstreams  # noqa: F401
+
+pytestmark = pytest.mark.anyio
 
 VALUE = "the-real-value-0123456789"
 CLIENTS = [
