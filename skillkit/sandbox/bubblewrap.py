@@ -51,7 +51,7 @@ def prepare(spec: SandboxSpec, python: Interpreter | None = None) -> Iterator[La
             argv=[*argv, "--chdir", WORKSPACE, str(python.executable), *SUPERVISOR_ARGUMENTS],
             # Not --clearenv, which leaves the old one readable in /proc.
             env={**layout.ENVIRONMENT, "PATH": PATH},
-            # rlimits=limits.rlimits(spec.limits, limits.in_namespaces()),
+            rlimits=limits.rlimits(spec.limits, limits.in_namespaces()),
             pass_fds=list(settings),
             advise=advice.how_to_start,
         )

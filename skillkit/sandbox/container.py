@@ -48,7 +48,7 @@ async def prepare(spec: SandboxSpec, engine: Engine) -> AsyncIterator[Launch]:
             env=client_environment(),
             # When memory runs out, podman leaves a file called "oom" in its current folder.
             cwd=layout.own_folder(config.cache_dir()),
-            # rlimits=rlimits(spec.limits, engine.enforcement, cgroup=True),
+            rlimits=rlimits(spec.limits, engine.enforcement, cgroup=True),
             advise=lambda message: advice.how_to_start_engine(engine.name, message),
         )
     finally:

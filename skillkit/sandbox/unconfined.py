@@ -45,7 +45,7 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
                 "LANG": "C.UTF-8",
                 "TERM": "dumb",
             },
-            # rlimits=limits.rlimits(spec.limits, limits.on_host()),
+            rlimits=limits.rlimits(spec.limits, limits.on_host()),
             cwd=workspace,
             locate=locate,
         )
