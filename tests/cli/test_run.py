@@ -118,7 +118,7 @@ def test_a_denial_is_shown_and_the_model_is_told_why(skillkit, endpoint):
     needs.program("curl")
     endpoint.script([shell("curl -s https://other.invalid/")], [say("Ok.")])
     done = skillkit("run", "--allow-domain", "api.invalid", "go")
-    assert "other.invalid:443 denied" in done.stderr
+    assert "other.invalid:443/ denied" in done.stderr
     assert "network denied other.invalid:443" in outputs(endpoint.requests[1]["input"])[0]
 
 
