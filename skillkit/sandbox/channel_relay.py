@@ -1,7 +1,6 @@
 """The container's end of the channels: loopback connections, carried over the supervisor's pipe.
 
-The supervisor is sent this file only when it is first asked to listen, and runs it under the same
-rules as its own: Python 3.8 and the standard library.
+The supervisor is sent this file only when it is first asked to listen: see `bundle`.
 
 Each direction of a channel has at most one DATA frame that is not yet TAKEN, which bounds the
 memory at both ends. Only the host ends a channel, with CLOSE, so both agree on the count.
@@ -14,7 +13,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-# These follow the supervisor's own kinds.
+# These follow the kinds in frames.py.
 LISTENING, OPENED, BROKEN = range(32, 35)  # To the host.
 DATA, TAKEN, END = range(35, 38)  # Both ways.
 CLOSE = 38  # To the container.

@@ -5,11 +5,10 @@ import functools
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from pathlib import Path
 
 from skillkit.errors import SandboxError
+from skillkit.sandbox import bundle, frames
 from skillkit.sandbox import channel_relay as relay
-from skillkit.sandbox import supervisor
 from skillkit.sandbox.interface import ConnectionHandler
 
 
@@ -120,9 +119,9 @@ class Channels:
     async def listen(self, handler: ConnectionHandler) -> int:
         number = len(self._handlers) + 1
         self._handlers[number] = handler
-        self._ports[number] = answer = asyncio.get_running_loop().create_future()
-        source = Path(relay.__file__).read_bytes()  # noqa: ASYNC240
-        self._send(number, supervisor.LISTEN, source)
+        answer: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._ports[number] = answer
+        self._send(number, frames.LISTEN, bundle.module_source(bundle.RELAY_MODULE))
         if port := await asyncio.shield(answer):
             return port
         raise SandboxError(

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import supervisor
+from skillkit.sandbox import bundle, frames
 from skillkit.sandbox.channels import Channels
-from skillkit.sandbox.interface import ConnectionHandler, Process, Sandbox
+from skillkit.sandbox.interface import ConnectionHandler, Process, Sandbox, check_environment
 from skillkit.sandbox.process import SupervisedProcess
 
 LONGEST_COMMAND = 16 * 1024 * 1024
@@ -105,21 +105,17 @@ class SupervisedSandbox:
         try:
             request = _start_request(command, cwd or "", stdin)
         except ValueError as error:
-            process.accept(supervisor.STDERR, f"cannot start the command: {error}\n".encode())
-            process.accept(supervisor.EXIT, bytes([supervisor.CANNOT_START]))
+            process.accept(frames.STDERR, f"cannot start the command: {error}\n".encode())
+            process.accept(frames.EXIT, bytes([frames.CANNOT_START]))
         else:
             self._running[number] = process
-            self._send(number, supervisor.START, request)
+            self._send(number, frames.START, request)
         return process
 
     def set_environment(self, variables: Mapping[str, str]) -> None:
+        check_environment(variables)
         for name, value in variables.items():
-            if not name or "=" in name or "\0" in name + value:
-                raise SandboxError(
-                    f"cannot set the environment variable {name!r}",
-                    hint="It needs a name without '=', and no NUL in its name or value.",
-                )
-            self._send(0, supervisor.ENVIRONMENT, os.fsencode(f"{name}={value}"))
+            self._send(0, frames.ENVIRONMENT, os.fsencode(f"{name}={value}"))
 
     async def listen(self, handler: ConnectionHandler) -> int:
         if self._failure:
@@ -127,7 +123,7 @@ class SupervisedSandbox:
         return await self._channels.listen(handler)
 
     async def begin(self, env: Mapping[str, str]) -> None:
-        source = Path(supervisor.__file__).read_bytes()  # noqa: ASYNC240
+        source = bundle.supervisor_program()
         self._requests.write(b"%d\n%b" % (len(source), source))
         try:
             await asyncio.wait_for(self._settled.wait(), START_SECONDS)
@@ -136,7 +132,7 @@ class SupervisedSandbox:
         if self._failure:
             raise self._failure
         for limit in self._launch.rlimits.items():
-            self._send(0, supervisor.LIMIT, supervisor.RLIMIT.pack(*limit))
+            self._send(0, frames.LIMIT, frames.RLIMIT.pack(*limit))
         self.set_environment(env)
 
     async def close(self) -> None:
@@ -154,7 +150,7 @@ class SupervisedSandbox:
 
     def _send(self, number: int, kind: int, payload: bytes) -> None:
         if not self._requests.is_closing():
-            self._requests.write(supervisor.frame(kind, number, payload))
+            self._requests.write(frames.frame(kind, number, payload))
 
     async def _drain(self) -> None:
         with suppress(ConnectionError):  # `_listen` reports a lost sandbox.
@@ -181,16 +177,16 @@ class SupervisedSandbox:
 
     async def _receive(self) -> bool:
         """Handle one frame. False means that the protocol does not allow it."""
-        header = await self._replies.readexactly(supervisor.HEADER.size)
-        kind, number, length = supervisor.HEADER.unpack(header)
-        if length > supervisor.CHUNK:
+        header = await self._replies.readexactly(frames.HEADER.size)
+        kind, number, length = frames.HEADER.unpack(header)
+        if length > frames.CHUNK:
             return False
         payload = await self._replies.readexactly(length)
-        if kind == supervisor.READY and not self.shell and payload in (b"bash", b"sh"):
+        if kind == frames.READY and not self.shell and payload in (b"bash", b"sh"):
             self.shell = payload.decode()
             self._settled.set()
             return True
-        if kind >= supervisor.FIRST_CHANNEL_KIND:
+        if kind >= frames.FIRST_CHANNEL_KIND:
             return not self._failure and self._channels.accept(kind, number, payload)
         process = self._running.get(number)
         if process is None or not process.accept(kind, payload):
@@ -222,6 +218,6 @@ def _start_request(command: str, cwd: str, stdin: bool) -> bytes:
 
 async def _tail(stream: asyncio.StreamReader) -> bytes:
     kept = b""
-    while data := await stream.read(supervisor.CHUNK):
+    while data := await stream.read(frames.CHUNK):
         kept = (kept + data)[-DIAGNOSTICS_KEPT:]
     return kept

@@ -80,12 +80,16 @@ class SandboxSpec:
                 f"{self.image!r} is not the name of an image",
                 hint=f"Give one such as {DEFAULT_IMAGE}.",
             )
-        for name, value in self.env.items():
-            if not name or "=" in name or "\0" in name + value:
-                raise SandboxError(
-                    f"cannot set the environment variable {name!r}",
-                    hint="It needs a name without '=', and no NUL in its name or value.",
-                )
+        check_environment(self.env)
+
+
+def check_environment(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise SandboxError(
+                f"cannot set the environment variable {name!r}",
+                hint="It needs a name without '=', and no NUL in its name or value.",
+            )
 
 
 @dataclass(frozen=True)

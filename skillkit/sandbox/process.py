@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import supervisor
+from skillkit.sandbox import frames
 from skillkit.sandbox.interface import Output
 
 
@@ -18,7 +18,7 @@ class SupervisedProcess:
         self._failure: SandboxError | None = None
         self._changed = asyncio.Event()
         self._unread: deque[Output] = deque()
-        self._credit = supervisor.WINDOW
+        self._credit = frames.WINDOW
         self._credit_owed = 0
         self._input_open = stdin
         self._input_in_flight = False
@@ -31,9 +31,9 @@ class SupervisedProcess:
         if not self._unread:
             return None
         output = self._unread.popleft()
-        self._credit_owed += len(output.data) + supervisor.FRAME_COST
-        if self._credit_owed >= supervisor.WINDOW // 4:
-            self._tell(supervisor.CREDIT, supervisor.AMOUNT.pack(self._credit_owed))
+        self._credit_owed += len(output.data) + frames.FRAME_COST
+        if self._credit_owed >= frames.WINDOW // 4:
+            self._tell(frames.CREDIT, frames.AMOUNT.pack(self._credit_owed))
             self._credit += self._credit_owed
             self._credit_owed = 0
         return output
@@ -45,28 +45,26 @@ class SupervisedProcess:
                     "the command's input is not open",
                     hint="Start it with stdin=True, and close its input only in the last write.",
                 )
-            for offset in range(0, len(data), supervisor.CHUNK):
+            for offset in range(0, len(data), frames.CHUNK):
                 await self._until(lambda: not self._input_in_flight)
                 self._input_in_flight = True
-                self._tell(supervisor.INPUT, data[offset : offset + supervisor.CHUNK])
+                self._tell(frames.INPUT, data[offset : offset + frames.CHUNK])
             await self._until(lambda: not self._input_in_flight)
             if close:
                 self._input_open = False
-                self._tell(supervisor.CLOSE_INPUT)
+                self._tell(frames.CLOSE_INPUT)
 
     def kill(self) -> None:
-        self._tell(supervisor.KILL)
+        self._tell(frames.KILL)
 
     def accept(self, kind: int, payload: bytes) -> bool:
         """Take a frame from the supervisor. False means that the protocol does not allow it."""
-        if kind in (supervisor.STDOUT, supervisor.STDERR) and payload and self._credit > 0:
-            self._credit -= len(payload) + supervisor.FRAME_COST
-            self._unread.append(
-                Output("stdout" if kind == supervisor.STDOUT else "stderr", payload)
-            )
-        elif kind == supervisor.INPUT_TAKEN and self._input_in_flight:
+        if kind in (frames.STDOUT, frames.STDERR) and payload and self._credit > 0:
+            self._credit -= len(payload) + frames.FRAME_COST
+            self._unread.append(Output("stdout" if kind == frames.STDOUT else "stderr", payload))
+        elif kind == frames.INPUT_TAKEN and self._input_in_flight:
             self._input_in_flight = False
-        elif kind == supervisor.EXIT and len(payload) == 1:
+        elif kind == frames.EXIT and len(payload) == 1:
             self.exit_code = payload[0]
         else:
             return False

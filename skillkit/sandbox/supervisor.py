@@ -1,105 +1,36 @@
-"""The container's first process, and the protocol that it speaks on its stdin and stdout.
-
-This file is sent into the container and run by whatever Python is there, so it must work on 3.8
-with the standard library alone. Each import adds to every sandbox's start-up.
-"""
+"""The container's first process. It runs on the container's own Python: see `bundle`."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import select
 import signal
-import struct
 import sys
-import termios
+
+from skillkit.sandbox.child import Command, signal_group
+from skillkit.sandbox.frames import (
+    CANNOT_START,
+    CHUNK,
+    ENVIRONMENT,
+    EXIT,
+    FIRST_CHANNEL_KIND,
+    HEADER,
+    LIMIT,
+    LISTEN,
+    READY,
+    RLIMIT,
+    START,
+    STDERR,
+    STDOUT,
+    send,
+)
 
 TYPE_CHECKING = False  # Importing it from typing would slow the start.
 if TYPE_CHECKING:
     from typing import Any
 
-# To the supervisor.
-ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL, LIMIT, LISTEN = range(1, 9)
-# To the host.
-READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(9, 14)
-FIRST_CHANNEL_KIND = 32  # From here on, see channel_relay.py.
-
-HEADER = struct.Struct("!BII")  # Kind, command number, length of the payload.
-AMOUNT = struct.Struct("!I")
-RLIMIT = struct.Struct("!IQ")  # Resource, value.
-CHUNK = 64 * 1024  # The largest payload that the host accepts.
-WINDOW = 512 * 1024  # A command's output is paused once this much is not yet credited.
-FRAME_COST = 256  # Charged for each frame, so that tiny frames cannot multiply the host's memory.
-CANNOT_START = 126
-
 LONGEST_ARGUMENT = 100_000  # Linux refuses one over 128 KiB.
 PR_SET_DUMPABLE = 4
-
-
-def frame(kind: int, number: int, payload: bytes = b"") -> bytes:
-    return HEADER.pack(kind, number, len(payload)) + payload
-
-
-def send(kind: int, number: int, payload: bytes = b"") -> None:
-    rest = memoryview(frame(kind, number, payload))
-    while rest:
-        rest = rest[os.write(1, rest) :]
-
-
-class Command:
-    """A started command, until its exit has been reported."""
-
-    def __init__(self, number: int, pid: int, outputs: dict[int, int], stdin: int | None) -> None:
-        self.number = number
-        self.pid = pid
-        self.outputs = outputs  # The kind of frame for each open pipe.
-        self.stdin = stdin
-        self.pending_input = b""
-        self.credit = WINDOW
-        self.exit_code: int | None = None
-        self.unsent: dict[int, int] = {}  # What each pipe held when the command exited.
-
-    def readable(self) -> list[int]:
-        if self.credit <= 0:
-            return []
-        return list(self.outputs if self.exit_code is None else self.unsent)
-
-    def forward_output(self, pipe: int) -> None:
-        data = os.read(pipe, CHUNK)
-        if data:
-            self.credit -= len(data) + FRAME_COST
-            send(self.outputs[pipe], self.number, data)
-        else:
-            os.close(pipe)
-            del self.outputs[pipe]
-        left = self.unsent.pop(pipe, 0) - len(data)
-        if data and left > 0:
-            self.unsent[pipe] = left
-
-    def forward_input(self, pipe: int) -> None:
-        try:
-            self.pending_input = self.pending_input[os.write(pipe, self.pending_input) :]
-        except BlockingIOError:
-            return
-        except BrokenPipeError:
-            self.pending_input = b""
-        if not self.pending_input:
-            send(INPUT_TAKEN, self.number)
-
-    def close_input(self) -> None:
-        if self.stdin is not None:
-            os.close(self.stdin)
-            self.stdin = None
-
-    def exited(self, status: int) -> None:
-        """Note how much is left to send: a background child may never close the pipes."""
-        signalled = os.WIFSIGNALED(status)
-        self.exit_code = 128 + os.WTERMSIG(status) if signalled else os.WEXITSTATUS(status)
-        self.close_input()
-        for pipe in self.outputs:
-            (waiting,) = struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
-            if waiting:
-                self.unsent[pipe] = waiting
 
 
 class Supervisor:
@@ -194,8 +125,7 @@ class Supervisor:
             del self.inbox[:end]
         return bool(data)
 
-    def obey(self, kind: int, number: int, payload: bytes) -> None:  # noqa: C901 - one per kind
-        command = self.commands.get(number)
+    def obey(self, kind: int, number: int, payload: bytes) -> None:
         if kind == ENVIRONMENT:
             name, _, value = payload.partition(b"=")
             self.environment[name] = value
@@ -207,16 +137,8 @@ class Supervisor:
             self.listen(number, payload)
         elif kind >= FIRST_CHANNEL_KIND:
             self.relay.obey(kind, number, payload)
-        elif command is None:
-            return  # It exited while the frame was on its way.
-        elif kind == INPUT:
-            command.pending_input += payload
-        elif kind == CLOSE_INPUT:
-            command.close_input()
-        elif kind == CREDIT:
-            command.credit += AMOUNT.unpack(payload)[0]
-        elif kind == KILL and command.exit_code is None:
-            kill_family(command.pid)
+        elif number in self.commands:  # It may have exited while the frame was on its way.
+            self.commands[number].obey(kind, payload)
 
     def listen(self, number: int, relay_source: bytes) -> None:
         if not self.relay:
@@ -288,28 +210,6 @@ def unnamed_file(content: bytes) -> int:
 def close_all(descriptors: list[int]) -> None:
     for descriptor in descriptors:
         os.close(descriptor)
-
-
-def signal_group(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True
-
-
-def kill_family(leader: int) -> None:
-    """Kill a command's group, and the groups of descendants that left it, as `timeout` does."""
-    import contextlib
-
-    family, groups = [leader], {leader}
-    for pid in family:
-        with contextlib.suppress(OSError):  # It has exited, or there is no /proc.
-            groups.add(os.getpgid(pid))
-            with open(f"/proc/{pid}/task/{pid}/children", "rb") as children:  # noqa: PTH123
-                family.extend(map(int, children.read().split()))
-    for group in groups - {0, os.getpgrp()}:
-        signal_group(group, signal.SIGKILL)
 
 
 def lower_limit(kind: int, value: int) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import supervisor
+from skillkit.sandbox import bundle
 from skillkit.sandbox.connection import Launch, connect
-from skillkit.sandbox.supervisor import CHUNK, EXIT, HEADER, READY, STDOUT, frame
+from skillkit.sandbox.frames import CHUNK, EXIT, HEADER, READY, STDOUT, frame
 from tests.sandbox.commands import finish
 
 pytestmark = pytest.mark.anyio
@@ -83,9 +83,10 @@ async def test_cancelling_the_start_leaves_no_task():
     assert asyncio.all_tasks() <= before
 
 
-def test_the_supervisor_needs_only_an_old_standard_library():
-    tree = ast.parse(Path(supervisor.__file__).read_text(), feature_version=(3, 8))
-    nodes = list(ast.walk(tree))
+@pytest.mark.parametrize("module", [*bundle.SUPERVISOR_MODULES, bundle.RELAY_MODULE])
+def test_what_is_sent_in_needs_only_an_old_standard_library(module):
+    nodes = list(ast.walk(ast.parse(bundle.module_source(module), feature_version=(3, 8))))
     imported = {name.name for n in nodes if isinstance(n, ast.Import) for name in n.names}
     imported |= {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
-    assert imported <= sys.stdlib_module_names
+    imported -= {f"skillkit.sandbox.{name}" for name in bundle.SUPERVISOR_MODULES}
+    assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names

@@ -1,0 +1,28 @@
+"""The protocol on the supervisor's stdin and stdout. Both ends run this file: see `bundle`."""
+
+import os
+import struct
+
+# To the supervisor.
+ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL, LIMIT, LISTEN = range(1, 9)
+# To the host.
+READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(9, 14)
+FIRST_CHANNEL_KIND = 32  # From here on, see channel_relay.py.
+
+HEADER = struct.Struct("!BII")  # Kind, command number, length of the payload.
+AMOUNT = struct.Struct("!I")
+RLIMIT = struct.Struct("!IQ")  # Resource, value.
+CHUNK = 64 * 1024  # The largest payload that the host accepts.
+WINDOW = 512 * 1024  # A command's output is paused once this much is not yet credited.
+FRAME_COST = 256  # Charged for each frame, so that tiny frames cannot multiply the host's memory.
+CANNOT_START = 126
+
+
+def frame(kind: int, number: int, payload: bytes = b"") -> bytes:
+    return HEADER.pack(kind, number, len(payload)) + payload
+
+
+def send(kind: int, number: int, payload: bytes = b"") -> None:
+    rest = memoryview(frame(kind, number, payload))
+    while rest:
+        rest = rest[os.write(1, rest) :]
