@@ -1,4 +1,6 @@
+import tempfile
 from base64 import b64decode
+from pathlib import Path
 
 import pytest
 
@@ -6,7 +8,7 @@ from skillkit.sandbox import SandboxSpec, open_sandbox
 from skillkit.sandbox.egress import NetworkPolicy, Proxy, Secret
 from skillkit.sandbox.egress.attach import attach
 from tests.sandbox.commands import run
-from tests.support.containers import isolation  # noqa: F401
+from tests.support.containers import bubblewrap_as_nobody, isolation_for
 from tests.support.upstream import upstreams  # noqa: F401
 
 pytestmark = pytest.mark.anyio
@@ -19,6 +21,28 @@ headers = {"Authorization": "Bearer " + os.environ["TOKEN"]}
 print(u.urlopen(u.Request("https://DOMAIN/", headers=headers)).read())'""",
     "git ls-remote https://user:$TOKEN@DOMAIN/private.git",
 ]
+
+
+@pytest.fixture
+def ground():
+    """Unlike `tmp_path`, a folder that any user may enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder).resolve()
+
+
+@pytest.fixture(params=["bubblewrap", "unprivileged", "podman"])
+def isolation(request, ground, monkeypatch):
+    if request.param == "unprivileged":
+        return bubblewrap_as_nobody(ground, monkeypatch)
+    return isolation_for(request.param)
+
+
+@pytest.fixture
+def workspace(ground):
+    folder = ground / "workspace"
+    folder.mkdir()
+    return folder
 
 
 def token_seen(server):

@@ -30,6 +30,7 @@ PROGRAMS = """
     grep head id ln ls mkdir mkfifo mktemp mv printenv printf readlink rm rmdir sed seq setsid sleep
     sort stat tail tee test timeout touch tr true uname wc whoami xargs yes
 """
+NOBODY = 65534
 GIT_HELPERS = ("git", "git-remote-http", "git-remote-https")
 LEFT_OUT = re.compile(r"/(test|config-3[^/]*|idlelib|tkinter|ensurepip|lib2to3)(/|$)")
 
@@ -57,6 +58,20 @@ def isolation_for(backend):
     if backend == "bubblewrap":
         needs.program("bwrap")
     return Isolation(backend)
+
+
+def bubblewrap_as_nobody(ground, patch):
+    """Have `nobody` start bubblewrap. That user must be able to enter `ground`."""
+    if os.getuid():
+        pytest.skip("the bubblewrap variant is unprivileged already")
+    drop = f"{needs.program('setpriv')} --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+    wrapper = ground / "bin/bwrap"
+    wrapper.parent.mkdir(mode=0o755)
+    wrapper.write_text(f'#!/bin/sh\nexec {drop} {needs.program("bwrap")} "$@"\n')
+    wrapper.chmod(0o755)
+    patch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
+    patch.setattr(os, "getuid", lambda: NOBODY)
+    return Isolation("bubblewrap")
 
 
 @functools.cache
