@@ -12,6 +12,8 @@ from urllib.parse import quote, quote_plus
 from skillkit.sandbox.egress.policy import Secret
 
 _SHORTEST_BASE64 = 8  # A shorter run would turn up by chance.
+# What the JSON encoders of Go, Gson and .NET escape by default, though JSON does not ask it.
+_JSON_ESCAPES = (("<>&", "04x"), ("<>&='", "04x"), ("<>&+'`", "04X"))
 
 
 class Substitution:
@@ -99,6 +101,9 @@ def _spellings(value: str) -> Iterator[bytes]:
     in_urls = (quote(raw), quote(raw, safe=""), quote(raw, safe=":"), quote_plus(raw))
     texts = (value, in_json, in_json.replace("/", r"\/"), html.escape(value), *in_urls)
     yield from map(os.fsencode, texts)
+    for characters, digits in _JSON_ESCAPES:
+        escapes = {code: f"\\u{code:{digits}}" for code in map(ord, characters)}
+        yield in_json.translate(escapes).encode()
     for offset in range(3):
         # The characters that depend on the value alone, when `offset` bytes come before it.
         start, end = (offset * 8 + 5) // 6, (offset + len(raw)) * 8 // 6
