@@ -109,7 +109,7 @@ def _writable_folder(path: Path, mounts: list[Mount]) -> Mount:
         cause, hint = "it is not a folder", "Create the folder first."
     elif any(folder.is_relative_to(private) for private in private_folders()):
         cause, hint = "skillkit keeps its own files there", "Choose another folder."
-    elif any(Path(place).is_relative_to(folder) for place in (*taken, HOME)) or (
+    elif any(Path(place).is_relative_to(folder) for place in (*taken, *SCRATCH_SIZES)) or (
         any(folder.is_relative_to(place) for place in taken if place != WORKSPACE)
     ):
         cause, hint = "the container uses that path itself", "Choose another folder."
