@@ -5,7 +5,9 @@ from hypothesis import settings
 
 from tests.support.command import Skillkit
 
-pytest_plugins = ["tests.support.containers", "tests.support.endpoint", "tests.support.registry"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("containers", "endpoint", "registry", "upstream", "wheels")
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -28,6 +28,8 @@ async def open_sandbox(
     for mount in spec.mounts:
         if not mount.source.exists():
             raise SandboxError(f"cannot mount {mount.source} at {mount.target}: it does not exist")
+    if len(candidates) > 1:
+        plan_mounts(spec)  # A fault in the request is no reason to try the next backend.
 
     failures: list[SandboxError] = []
     for candidate in candidates:
@@ -41,7 +43,6 @@ async def open_sandbox(
                 continue
             yield sandbox
             return
-    plan_mounts(spec)  # A fault in the request is not the backends' fault; report it alone.
     remedies = [(error.hint or "").removesuffix(advice.UNCONFINED).strip() for error in failures]
     raise SandboxError(
         "\n  ".join(["no sandbox works here:", *(error.message for error in failures)]),

@@ -124,3 +124,10 @@ def test_a_denial_is_shown_and_the_model_is_told_why(skillkit, endpoint):
 
 def test_a_size_needs_a_unit(skillkit):
     assert "512m" in skillkit("run", "--memory", "512", "go", code=2).stderr
+
+
+def test_a_refused_folder_tries_no_other_backend(skillkit, endpoint):
+    done = skillkit("run", "--offline", "--writable", "/tmp", "go", code=1)
+    assert "/tmp" in done.stderr
+    assert "podman" not in done.stderr
+    assert endpoint.requests == []

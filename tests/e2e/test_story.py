@@ -11,8 +11,6 @@ from tests.support.endpoint import outputs, say, shell
 from tests.support.github import FORMULA, REPO, serve_issues
 from tests.support.wheels import repack
 
-pytest_plugins = ["tests.support.upstream", "tests.support.wheels"]
-
 
 def following_the_skill(api_url):
     """A model that knows only the catalog, the SKILL.md that it reads, and the user's words."""

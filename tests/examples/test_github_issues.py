@@ -10,7 +10,6 @@ from tests.examples.skills import follow_steps
 from tests.support.github import FORMULA, REPO, ROUTE, serve_issues
 from tests.support.upstream import Reply
 
-pytest_plugins = ["tests.support.upstream"]
 COUNT = "SELECT count(*) AS n FROM issues"
 
 

@@ -9,7 +9,6 @@ from skillkit.sandbox import SandboxSpec, open_sandbox
 from tests.support.containers import isolation_for
 from tests.support.wheels import write_wheel
 
-pytest_plugins = ["tests.support.wheels"]
 pytestmark = pytest.mark.anyio
 
 GREETER = {

@@ -14,7 +14,6 @@ from skillkit.errors import BundleError, SandboxError
 from skillkit.provision import PythonTarget, provision
 from tests.support.wheels import write_wheel
 
-pytest_plugins = ["tests.support.wheels"]
 pytestmark = pytest.mark.anyio
 
 

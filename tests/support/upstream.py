@@ -1,6 +1,6 @@
 """Loopback web servers for the egress proxy to reach, which record what they receive.
 
-Import the `upstreams` fixture, or list this module in `pytest_plugins`:
+Use the `upstreams` fixture:
 
     api = upstreams.start()                  # HTTPS; `tls=False` for HTTP
     api.routes["/data"] = Reply(b"[]")       # or a function from `Received` to `Reply`
