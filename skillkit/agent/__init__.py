@@ -1,8 +1,21 @@
-"""The agent loop. It yields typed events and never prints."""
+"""The agent loop. It yields typed events and never prints. See docs/agent.md."""
 
 from skillkit.agent import events
-from skillkit.agent.container import ContainerOptions
+from skillkit.agent.container import Container, ContainerOptions, open_container
+from skillkit.agent.history import History
+from skillkit.agent.limits import RunLimits
 from skillkit.agent.loop import Agent
-from skillkit.agent.session import open_agent
+from skillkit.agent.session import AgentOptions, agent_in, open_agent
 
-__all__ = ["Agent", "ContainerOptions", "events", "open_agent"]
+__all__ = [
+    "Agent",
+    "AgentOptions",
+    "Container",
+    "ContainerOptions",
+    "History",
+    "RunLimits",
+    "agent_in",
+    "events",
+    "open_agent",
+    "open_container",
+]

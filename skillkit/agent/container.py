@@ -8,7 +8,6 @@ from pathlib import Path
 from skillkit.agent.network import Network
 from skillkit.inputs import stage_inputs
 from skillkit.loader import Skills
-from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.sandbox import (
     Limits,
     Mode,
@@ -38,11 +37,14 @@ class ContainerOptions:
     requirements: Sequence[str] = ()
     offline: bool = False
     """Install `requirements` only from the cache."""
+    state: Path | None = None
+    """A folder that keeps the inputs and their database for a later container."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Container:
     options: ContainerOptions
+    skills: Skills
     workspace: Path
     """On the host."""
     sandbox: Sandbox
@@ -58,11 +60,11 @@ async def open_container(
     skills: Skills, workspace: Path, options: ContainerOptions
 ) -> AsyncIterator[Container]:
     async with AsyncExitStack() as stack:
-        inputs = stack.enter_context(stage_inputs(options.files, options.data))
+        inputs = stack.enter_context(stage_inputs(options.files, options.data, into=options.state))
         spec = SandboxSpec(
             workspace=workspace,
             mounts=[
-                *(Mount(skill.folder, f"{CONTAINER_ROOT}/{skill.name}") for skill in skills),
+                *(Mount(folder, target) for folder, target in skills.mounts()),
                 *inputs.mounts,
             ],
             env={"PYTHONUNBUFFERED": "1"},  # Or a job's output would wait in its buffer.
@@ -79,6 +81,7 @@ async def open_container(
         await network.open(options.network)
         yield Container(
             options=options,
+            skills=skills,
             workspace=workspace,
             sandbox=sandbox,
             jobs=await stack.enter_async_context(Jobs(sandbox, network.take_denials)),

@@ -1,33 +1,55 @@
 """Everything that a run reports. Later releases may add kinds, so ignore unknown ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skillkit.model import ReasoningDelta, TextDelta, Usage
+from skillkit.model import ReasoningDelta, Retrying, TextDelta, Usage
+from skillkit.model.items import Item
 from skillkit.sandbox.egress import NetworkRequest
 from skillkit.tools.events import (
+    CallDeclined,
     CommandBackgrounded,
     CommandFinished,
     CommandOutput,
     CommandStarted,
+    ImageViewed,
     JobResumed,
+    McpCallFinished,
+    McpCallStarted,
+    PlanStep,
+    PlanUpdated,
+    SkillsSearched,
     ToolEvent,
 )
 
 __all__ = [
+    "CallDeclined",
     "CallFailed",
     "CommandBackgrounded",
     "CommandFinished",
     "CommandOutput",
     "CommandStarted",
+    "Compacted",
+    "CompactionStarted",
     "Event",
+    "ImageViewed",
     "JobResumed",
+    "McpCallFinished",
+    "McpCallStarted",
     "ModelReplied",
     "NetworkRequest",
+    "PlanStep",
+    "PlanUpdated",
     "ReasoningDelta",
+    "Retrying",
+    "SkillsSearched",
     "TextDelta",
     "TurnEnded",
 ]
+
+Ending = Literal["answered", "step_limit", "token_limit", "time_limit"]
+CompactionCause = Literal["threshold", "overflow", "request", "server"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +58,8 @@ class ModelReplied:
 
     text: str
     usage: Usage
+    items: Sequence[Item] = ()
+    """As the endpoint sent them, with its reasoning summaries and its own web searches."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +75,36 @@ class CallFailed:
 class TurnEnded:
     """The last event of every turn that raises no error."""
 
-    reason: Literal["answered", "step_limit"]
+    reason: Ending
     answer: str
     steps: int
     usage: Usage
 
 
+@dataclass(frozen=True, kw_only=True)
+class CompactionStarted:
+    cause: CompactionCause
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compacted:
+    """The conversation has been shortened. The sizes are estimates, in tokens."""
+
+    method: Literal["server", "summary"]
+    before: int
+    after: int
+    usage: Usage
+
+
 Event = (
-    TextDelta | ReasoningDelta | ModelReplied | ToolEvent | NetworkRequest | CallFailed | TurnEnded
+    TextDelta
+    | ReasoningDelta
+    | Retrying
+    | ModelReplied
+    | ToolEvent
+    | NetworkRequest
+    | CallFailed
+    | CompactionStarted
+    | Compacted
+    | TurnEnded
 )

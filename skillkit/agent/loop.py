@@ -1,96 +1,150 @@
 """The loop: ask the model, run the calls that it makes, append the results, and ask again."""
 
-import uuid
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
-from skillkit.agent.events import CallFailed, Event, ModelReplied, TurnEnded
+from skillkit.agent import events
+from skillkit.agent.compaction import Compactor
+from skillkit.agent.events import Event
+from skillkit.agent.history import Head, History
+from skillkit.agent.limits import RunLimits
+from skillkit.agent.prompt import Briefing
 from skillkit.agent.relay import relay, together
-from skillkit.errors import ModelError
-from skillkit.model import Model, Reply, Request, Usage, items
-from skillkit.model.items import Item, ToolCall
+from skillkit.errors import ContextOverflowError, ModelError
+from skillkit.model import Model, Reply, Usage, items
+from skillkit.model.items import ToolCall
 from skillkit.tools import Tool, ToolError
 
 Emit = Callable[[Event], Awaitable[None]]
 
-DEFAULT_MAX_STEPS = 2000
+
+@dataclass(kw_only=True)
+class _Turn:
+    emit: Emit
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    answer: str = ""
 
 
+@dataclass(kw_only=True)
 class Agent:
-    """One conversation. `history` only grows, so each request extends the last exactly."""
+    """One conversation. `open_agent` makes one."""
 
-    def __init__(
-        self,
-        model: Model,
-        *,
-        instructions: str,
-        tools: Sequence[Tool],
-        history: Iterable[Item] = (),
-        max_steps: int = DEFAULT_MAX_STEPS,
-        news: Callable[[], Iterable[Event]] = tuple,
-        warnings: Sequence[str] = (),
-    ) -> None:
-        """`news` gives what has happened outside any call since it was last asked."""
-        self.warnings = warnings
-        self._news = news
-        self.id = str(uuid.uuid4())
-        self.history = list(history)
-        self._model = model
-        self._instructions = instructions
-        self._tools = {tool.name: tool for tool in tools}
-        self._definitions = [tool.definition for tool in tools]
-        self._max_steps = max_steps
+    model: Model
+    briefing: Briefing
+    tools: Callable[[], Sequence[Tool]]
+    """The tools as they are now. The model hears of a change at the next compaction."""
+    compactor: Compactor
+    history: History = field(default_factory=History)
+    limits: RunLimits = field(default_factory=RunLimits)
+    news: Callable[[], Iterable[Event]] = tuple
+    """What has happened outside any call since this was last called."""
+    warnings: Sequence[str] = ()
 
-    def run(self, prompt: str) -> AsyncGenerator[Event, None]:
-        """Take one turn. Closing the generator stops the turn and its commands."""
-        return relay(partial(self._turn, prompt))
+    def __post_init__(self) -> None:
+        if not self.history.items:
+            self.history.restart(self._head(), self.briefing.context())
+        self.history.settle()
 
-    async def _turn(self, prompt: str, deliver: Emit) -> None:
+    @property
+    def id(self) -> str:
+        return self.history.id
+
+    def run(
+        self, prompt: str | None = None, *, images: Sequence[Path] = ()
+    ) -> AsyncGenerator[Event, None]:
+        """Take one turn; with no prompt, go on with the last. Closing the generator stops it."""
+        return relay(partial(self._take_turn, prompt, images))
+
+    def compact(self) -> AsyncGenerator[Event, None]:
+        """Shorten the conversation now."""
+        return relay(lambda emit: self._compact(_Turn(emit=emit), "request"))
+
+    async def _take_turn(self, prompt: str | None, images: Sequence[Path], deliver: Emit) -> None:
         async def emit(event: Event) -> None:
-            for each in (*self._news(), event):
+            for each in (*self.news(), event):
                 await deliver(each)
 
-        self.history.append(items.user_message(prompt))
-        usage = Usage()
-        for step in range(1, self._max_steps + 1):
-            reply = await self._ask(emit)
-            usage += reply.usage
-            text = "\n".join(filter(None, map(items.text_of, reply.items)))
-            await emit(ModelReplied(text=text, usage=reply.usage))
-            calls = items.tool_calls(reply.items)
-            if not calls and not text.strip():
-                raise ModelError("the model's reply was empty", hint="Try again.")
-            outputs = await together(self._call(call, emit) for call in calls)
-            # Added together, so that an interrupted step leaves no call without its output.
-            self.history += [*map(items.for_resending, reply.items), *outputs]
-            if not calls:
-                await emit(TurnEnded(reason="answered", answer=text, steps=step, usage=usage))
-                return
-        await emit(TurnEnded(reason="step_limit", answer="", steps=self._max_steps, usage=usage))
+        self.history.add(self.briefing.opening(prompt, images, self.history.items))
+        turn = _Turn(emit=emit)
+        reason: events.Ending | None = None
+        try:
+            async with asyncio.timeout(self.limits.seconds) as deadline:
+                while not reason:
+                    done = await self._step(turn)
+                    reason = "answered" if done else self.limits.reached(turn.steps, turn.usage)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            reason = "time_limit"
+        await emit(
+            events.TurnEnded(reason=reason, answer=turn.answer, steps=turn.steps, usage=turn.usage)
+        )
+
+    async def _step(self, turn: _Turn) -> bool:
+        """One reply and its calls. True if it was the answer."""
+        reply = await self._ask_within_window(turn)
+        turn.steps += 1
+        turn.usage += reply.usage
+        text = "\n".join(filter(None, map(items.text_of, reply.items)))
+        calls = items.open_calls(reply.items)
+        compacted = any(item["type"] == "compaction" for item in reply.items)
+        if not (calls or text.strip() or compacted):
+            raise ModelError("the model's reply was empty", hint="Try again.")
+        self.history.add([items.for_resending(item) for item in reply.items])
+        try:
+            await turn.emit(events.ModelReplied(text=text, usage=reply.usage, items=reply.items))
+            await together(self._call(call, turn.emit) for call in calls)
+        finally:
+            self.history.settle()
+        if compacted:
+            await self._compact(turn, "server")
+        turn.answer = "" if calls else text
+        return bool(turn.answer)
+
+    async def _ask_within_window(self, turn: _Turn) -> Reply:
+        if self.compactor.is_due(self.history.request()):
+            await self._compact(turn, "threshold")
+        try:
+            return await self._ask(turn.emit)
+        except ContextOverflowError as overflow:
+            self.compactor.overflowed(self.history.request(), overflow)
+        await self._compact(turn, "overflow")
+        return await self._ask(turn.emit)
 
     async def _ask(self, emit: Emit) -> Reply:
-        request = Request(
-            instructions=self._instructions,
-            tools=self._definitions,
-            input=tuple(self.history),
-            cache_key=self.id,
-        )
-        async with aclosing(self._model.stream(request)) as stream:
+        request = self.compactor.prepare(self.history.request())
+        async with aclosing(self.model.stream(request)) as stream:
             async for streamed in stream:
                 if isinstance(streamed, Reply):
+                    self.compactor.observe(request, streamed)
                     return streamed
                 await emit(streamed)
-        raise ModelError(f"the model {self._model.name} gave no reply")
+        raise ModelError(f"the model {self.model.name} gave no reply")
 
-    async def _call(self, call: ToolCall, emit: Emit) -> Item:
+    async def _call(self, call: ToolCall, emit: Emit) -> None:
         try:
-            return await self._tool(call.name).call(call, emit)
+            self.history.answer(await self._tool(call.name).call(call, emit))
         except ToolError as error:
-            await emit(CallFailed(call_id=call.call_id, tool=call.name, reason=str(error)))
-            return items.function_output(call.call_id, f"Error: {error}")
+            self.history.answer(items.output_for(call, f"Error: {error}"))
+            await emit(events.CallFailed(call_id=call.call_id, tool=call.name, reason=str(error)))
 
     def _tool(self, name: str) -> Tool:
-        if name not in self._tools:
-            raise ToolError(f"there is no tool {name!r}; the tools are {', '.join(self._tools)}")
-        return self._tools[name]
+        tools = {tool.name: tool for tool in self.tools()}
+        if name not in tools:
+            raise ToolError(f"there is no tool {name!r}; the tools are {', '.join(tools)}")
+        return tools[name]
+
+    async def _compact(self, turn: _Turn, cause: events.CompactionCause) -> None:
+        await turn.emit(events.CompactionStarted(cause=cause))
+        shortened = await self.compactor.compact(self.history.request(), cause)
+        self.history.restart(self._head(), shortened.items)
+        turn.usage += shortened.report.usage
+        await turn.emit(shortened.report)
+
+    def _head(self) -> Head:
+        return Head(self.briefing.instructions, [tool.definition for tool in self.tools()])

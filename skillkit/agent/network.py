@@ -28,6 +28,9 @@ class Network:
 
             await attach(self._sandbox, Proxy(policy, report=self._record))
 
+    async def allow(self, host: str) -> None:
+        await self.open(NetworkPolicy([*self.policy.allowed, host], self.policy.secrets))
+
     def take_requests(self) -> list[NetworkRequest]:
         return _take(self._unreported)
 

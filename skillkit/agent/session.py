@@ -1,17 +1,52 @@
 """Puts an agent together: skills, a container, tools and a prompt."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillkit.agent.container import ContainerOptions, open_container
-from skillkit.agent.loop import DEFAULT_MAX_STEPS, Agent
-from skillkit.agent.prompt import INSTRUCTIONS, opening_items
-from skillkit.loader import Skills
+from skillkit.agent.compaction import Compactor
+from skillkit.agent.container import Container, ContainerOptions, open_container
+from skillkit.agent.history import History
+from skillkit.agent.limits import RunLimits
+from skillkit.agent.loop import Agent
+from skillkit.agent.prompt import Briefing
+from skillkit.config import McpServer
+from skillkit.loader import Skills, catalog_budget
+from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
 from skillkit.model.items import Item
 from skillkit.sandbox import check_workspace
-from skillkit.tools import shell_tools
+from skillkit.tools import (
+    PlanTool,
+    RequestNetworkTool,
+    Tool,
+    ViewImageTool,
+    WebSearchTool,
+    shell_tools,
+)
+from skillkit.tools.approvals import ApprovalMode, Approvals, Ask
+from skillkit.tools.skill_search import SkillSearchTool
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions:
+    """How the loop behaves. docs/agent.md lists the flags and settings that set each."""
+
+    limits: RunLimits = field(default_factory=RunLimits)
+    approval: ApprovalMode = "never"
+    instructions: str | None = None
+    """In place of the built-in ones."""
+    developer_instructions: str | None = None
+    project_doc_fallbacks: Sequence[str] = ()
+    examples: Sequence[Item] = ()
+    """Worked examples, which go between the opening context and the first prompt."""
+    context_window: int | None = None
+    compact_at: int | None = None
+    server_compaction: bool = False
+    native_shell: bool = False
+    web_search: bool = False
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
 
 
 @asynccontextmanager
@@ -21,22 +56,87 @@ async def open_agent(
     skills: Skills | None = None,
     workspace: str | Path | None = None,
     container: ContainerOptions | None = None,
-    history: Iterable[Item] = (),
-    max_steps: int = DEFAULT_MAX_STEPS,
+    options: AgentOptions | None = None,
+    history: History | None = None,
+    tools: Iterable[Tool] = (),
+    ask: Ask | None = None,
 ) -> AsyncIterator[Agent]:
     """An agent whose commands run in one container, which lasts until the block ends.
 
-    `history` goes between the opening context and the first prompt, such as worked examples.
+    `history` continues a conversation, `tools` are added to the built-in ones, and `ask` puts
+    a question to the user. Without it, whatever needs approval is refused.
     """
-    skills = skills or Skills()
+    skills = Skills() if skills is None else skills
     folder = check_workspace(None if workspace is None else Path(workspace))
-    async with open_container(skills, folder, container or ContainerOptions()) as opened:
+    async with (
+        open_container(skills, folder, container or ContainerOptions()) as opened,
+        agent_in(opened, model, options=options, history=history, tools=tools, ask=ask) as agent,
+    ):
+        yield agent
+
+
+@asynccontextmanager
+async def agent_in(
+    container: Container,
+    model: Model,
+    *,
+    options: AgentOptions | None = None,
+    history: History | None = None,
+    tools: Iterable[Tool] = (),
+    ask: Ask | None = None,
+) -> AsyncIterator[Agent]:
+    """Like `open_agent`, in a container that is already open."""
+    options = options or AgentOptions()
+    approvals = Approvals(options.approval, ask)
+    own_tools = [*_built_in_tools(container, options, approvals), *tools]
+    briefing = Briefing(
+        container.skills,
+        container,
+        approval=options.approval,
+        instructions=options.instructions,
+        developer=options.developer_instructions,
+        fallbacks=options.project_doc_fallbacks,
+        window=options.context_window,
+        examples=options.examples,
+    )
+    compactor = Compactor(
+        model,
+        context=briefing.context,
+        skills=container.skills,
+        root=container.sandbox.locate(CONTAINER_ROOT),
+        window=options.context_window,
+        threshold=options.compact_at,
+        server=options.server_compaction,
+    )
+    async with AsyncExitStack() as stack:
+        mcp = None
+        if options.mcp_servers:
+            from skillkit.tools.mcp import connect_mcp
+
+            mcp = await stack.enter_async_context(connect_mcp(options.mcp_servers))
         yield Agent(
-            model,
-            instructions=INSTRUCTIONS,
-            tools=shell_tools(opened.jobs),
-            history=[*opening_items(skills, opened), *history],
-            max_steps=max_steps,
-            news=opened.network.take_requests,
-            warnings=opened.warnings,
+            model=model,
+            briefing=briefing,
+            tools=lambda: [*map(approvals.guard, [*own_tools, *(mcp.tools() if mcp else ())])],
+            compactor=compactor,
+            history=history or History(),
+            limits=options.limits,
+            news=container.network.take_requests,
+            warnings=[*container.warnings, *briefing.warnings, *(mcp.warnings if mcp else ())],
         )
+
+
+def _built_in_tools(
+    container: Container, options: AgentOptions, approvals: Approvals
+) -> list[Tool]:
+    tools = [
+        *shell_tools(container.jobs, native=options.native_shell),
+        PlanTool(),
+        ViewImageTool(container.sandbox),
+        RequestNetworkTool(approvals, container.network.allow),
+    ]
+    if not container.skills.fits(catalog_budget(options.context_window)):
+        tools.append(SkillSearchTool(container.skills, container.sandbox.locate(CONTAINER_ROOT)))
+    if options.web_search:
+        tools.append(WebSearchTool())
+    return tools

@@ -1,21 +1,18 @@
 """The flags that say what a run's container may have."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
 from skillkit.agent import ContainerOptions
 from skillkit.cli import output
 from skillkit.cli.consent import settle_access
+from skillkit.cli.options import combined
 from skillkit.config import Settings
 from skillkit.loader import Skills
 from skillkit.sandbox import BACKENDS, MODES, Limits, Mode
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
 _SIZE = re.compile(r"(?P<number>[0-9]{1,15}(?:\.[0-9]+)?) *(?P<unit>[kmgt])(?:i?b)?", re.IGNORECASE)
@@ -33,7 +30,7 @@ def _size(text: str) -> int | None:
     return int(float(match["number"]) * 1024 ** ("kmgt".index(match["unit"].lower()) + 1))
 
 
-_OPTIONS = (
+container_options = combined(
     click.option(
         "--workspace",
         type=_PATH,
@@ -44,9 +41,7 @@ _OPTIONS = (
     click.option(
         "--mode",
         type=click.Choice(MODES),
-        default="workspace-write",
-        show_default=True,
-        help="Whether commands may change the workspace.",
+        help="Whether commands may change the workspace.  [default: workspace-write]",
     ),
     click.option(
         "--writable",
@@ -108,19 +103,12 @@ _OPTIONS = (
 )
 
 
-def container_options(command: F) -> F:
-    """Add the flags whose values make a `ContainerFlags`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 @dataclass(frozen=True, kw_only=True)
 class ContainerFlags:
     workspace: Path | None
     sandbox: str | None
     image: str | None
-    mode: Mode
+    mode: Mode | None
     writable: tuple[Path, ...]
     files: tuple[Path, ...]
     data: tuple[Path, ...]
@@ -132,7 +120,9 @@ class ContainerFlags:
     max_processes: int
     max_file_size: int | None
 
-    def settle(self, skills: Skills, settings: Settings, *, offline: bool) -> ContainerOptions:
+    def container_options(
+        self, skills: Skills, settings: Settings, *, offline: bool
+    ) -> ContainerOptions:
         """May ask the user about what `skills` want."""
         backend = self.sandbox or settings.sandbox
         if backend == "none":
@@ -148,7 +138,7 @@ class ContainerFlags:
         return ContainerOptions(
             backend=backend,
             image=self.image or settings.image,
-            mode=self.mode,
+            mode=self.mode or "workspace-write",
             writable=self.writable,
             limits=Limits(
                 memory=self.memory, processes=self.max_processes, file_size=self.max_file_size

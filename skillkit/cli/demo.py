@@ -109,7 +109,7 @@ async def _ask(settings: Settings, skills: Skills, workspace: Path) -> None:
             open_agent(model, skills=skills, workspace=workspace, container=options)
         )
         output.note(f"> {QUESTION}\n", bold=True)
-        await take_turn(agent, QUESTION, workspace=workspace, view=Transcript())
+        await take_turn(agent.run(QUESTION), workspace=workspace, view=Transcript())
 
 
 @contextmanager

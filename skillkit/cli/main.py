@@ -35,6 +35,8 @@ SECTIONS = {
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
         "run": ("run:run", "Give a task to an agent that has skills and a sandbox."),
+        "chat": ("chat:chat", "Talk with such an agent."),
+        "threads": ("threads:threads", "List, search, show or delete saved conversations."),
         "grants": ("grants:grants", "List or revoke the access granted to skills."),
     },
     "Get started": {

@@ -1,8 +1,24 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import click
 
 from skillkit.bundle import DEFAULT_NAMESPACE, is_valid_name
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """One decorator that adds `options`, in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            option(command)
+        return command
+
+    return decorate
 
 
 def _check_namespace(_context: click.Context, _option: click.Parameter, name: str) -> str:

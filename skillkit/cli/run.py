@@ -3,86 +3,71 @@
 import asyncio
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from skillkit.agent import open_agent
-from skillkit.agent.loop import DEFAULT_MAX_STEPS
 from skillkit.cli import output
-from skillkit.cli.container_options import ContainerFlags, container_options
+from skillkit.cli.agent_options import AgentFlags, agent_options
+from skillkit.cli.approve import terminal_ask
 from skillkit.cli.json_events import JsonEvents, print_event
-from skillkit.cli.options import offline_option, registry_option
+from skillkit.cli.session import open_session, preview_request
 from skillkit.cli.transcript import Transcript
-from skillkit.cli.turn import configured_model, take_turn
-from skillkit.config import load_settings
+from skillkit.cli.turn import take_turn
 from skillkit.errors import SkillkitError
-from skillkit.loader import load
-from skillkit.sandbox import check_workspace
 
 
 @click.command()
-@click.argument("prompt")
+@click.argument("prompt", required=False)
+@agent_options
 @click.option(
-    "--skill", "refs", multiple=True, metavar="REF", help="A skill's ID, name, folder or zip."
+    "--image-file",
+    "images",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="A picture to send with the prompt.",
 )
-@click.option("--model", help="The model's name at the endpoint.")
-@click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
-@container_options
-@click.option(
-    "--max-steps",
-    type=click.IntRange(min=1),
-    default=DEFAULT_MAX_STEPS,
-    show_default=True,
-    help="Stop after this many requests to the model.",
-)
-@registry_option
-@offline_option
+@click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
 def run(
-    prompt: str,
-    refs: tuple[str, ...],
-    model: str | None,
-    base_url: str | None,
-    max_steps: int,
-    registry: str | None,
-    offline: bool,
-    as_json: bool,
-    **flags: Any,
+    prompt: str | None, images: tuple[Path, ...], show_prompt: bool, as_json: bool, **given: Any
 ) -> None:
     """Give a task to an agent that has skills and a sandbox.
 
-    A PROMPT of - is read from standard input.
+    A PROMPT of - is read from standard input. With --resume it may be left out.
     """
+    flags = AgentFlags(**given)
     if prompt == "-":
         prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    if not prompt.strip():
+    if not (prompt.strip() if prompt is not None else flags.resume or show_prompt):
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
+    if show_prompt:
+        from skillkit.cli.show_prompt import print_prompt
 
-    async def converse() -> None:
-        wanted = ContainerFlags(**flags)
-        settings = load_settings(model=model, base_url=base_url, registry=registry)
-        folder = check_workspace(wanted.workspace)
-        endpoint = configured_model(settings)
-        skills = load(*refs, registry=registry, offline=offline)
-        container = wanted.settle(skills, settings, offline=offline)
-        opening = open_agent(
-            endpoint, skills=skills, workspace=folder, container=container, max_steps=max_steps
-        )
-        async with endpoint, opening as agent:
-            for warning in (*skills.warnings, *agent.warnings):
-                output.warn(warning)
-            if as_json:
-                print_event("thread.started", thread_id=agent.id)
-                print_event("turn.started")
-            view = JsonEvents() if as_json else Transcript()
-            await take_turn(agent, prompt, workspace=folder, view=view)
+        print_prompt(asyncio.run(preview_request(flags, prompt, images)), as_json)
+        return
 
     # Being told to end is handled like Ctrl-C: the turn is cancelled and summed up.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        asyncio.run(converse())
+        asyncio.run(_converse(flags, prompt, images, as_json=as_json))
     except (SkillkitError, KeyboardInterrupt) as error:
         if as_json:
             print_event("turn.failed", error={"message": str(error) or "interrupted"})
         raise
+
+
+async def _converse(
+    flags: AgentFlags, prompt: str | None, images: tuple[Path, ...], *, as_json: bool
+) -> None:
+    async with open_session(flags, ask=terminal_ask(), approval="never") as session:
+        if as_json:
+            print_event("thread.started", thread_id=session.agent.id)
+            print_event("turn.started")
+        view = JsonEvents() if as_json else Transcript()
+        try:
+            await take_turn(session.events(prompt, images), workspace=session.workspace, view=view)
+        finally:
+            if not as_json and session.begun:
+                output.note(f"To continue: skillkit run --resume {session.agent.id}", dim=True)

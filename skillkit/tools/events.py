@@ -1,11 +1,12 @@
 """What tools report while they work.
 
-A call's events share its `call_id`. They open with `CommandStarted` or `JobResumed`, and close
+A command's events share its `call_id`. They open with `CommandStarted` or `JobResumed`, and close
 with `CommandFinished` or `CommandBackgrounded`.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Stream = Literal["stdout", "stderr"]
 
@@ -62,4 +63,69 @@ class CommandFinished:
     job: int | None = None
 
 
-ToolEvent = CommandStarted | JobResumed | CommandOutput | CommandBackgrounded | CommandFinished
+@dataclass(frozen=True, kw_only=True)
+class CallDeclined:
+    """A call needed approval and did not get it, so nothing was done."""
+
+    call_id: str
+    tool: str
+    subject: str
+    """The command, input, tool or host that was asked for."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    step: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanUpdated:
+    call_id: str
+    steps: Sequence[PlanStep]
+    explanation: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageViewed:
+    call_id: str
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillsSearched:
+    call_id: str
+    query: str
+    found: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpCallStarted:
+    call_id: str
+    server: str
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpCallFinished:
+    call_id: str
+    server: str
+    tool: str
+    arguments: Mapping[str, Any]
+    output: str
+    """The result's text, cut to the size that the model is given."""
+    failed: bool
+
+
+CommandEvent = CommandStarted | JobResumed | CommandOutput | CommandBackgrounded | CommandFinished
+ToolEvent = (
+    CommandEvent
+    | CallDeclined
+    | PlanUpdated
+    | ImageViewed
+    | SkillsSearched
+    | McpCallStarted
+    | McpCallFinished
+)

@@ -1,0 +1,96 @@
+"""A conversation as the next request will carry it. Between compactions, it only grows."""
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from skillkit.model import Request, items
+from skillkit.model.items import Item
+
+CUT_OFF = (
+    "This call was cut off before it gave a result. It may have run in part or in full, and it "
+    "has not been run again. Check its effects before you repeat it."
+)
+
+
+@dataclass(frozen=True)
+class Head:
+    """What comes before the items. Changing it would void the endpoint's cache."""
+
+    instructions: str = ""
+    tools: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One change. Applying a history's entries in order makes it again."""
+
+    kind: Literal["restart", "add", "answer", "settle"]
+    items: Sequence[Item] = ()
+    head: Head | None = None
+
+
+class History:
+    """`record` is given each change before it takes effect, so nothing is sent or run unsaved."""
+
+    def __init__(
+        self,
+        entries: Iterable[Entry] = (),
+        *,
+        thread_id: str | None = None,
+        record: Callable[[Entry], None] = lambda _: None,
+    ) -> None:
+        self.id = thread_id or str(uuid.uuid4())
+        self.head = Head()
+        self.items: list[Item] = []
+        self._record = record
+        self._open_calls: list[items.ToolCall] = []
+        self._answers: dict[str, Item] = {}
+        for entry in entries:
+            self._apply(entry)
+
+    def request(self) -> Request:
+        return Request(
+            instructions=self.head.instructions,
+            tools=self.head.tools,
+            input=tuple(self.items),
+            cache_key=self.id,
+        )
+
+    def unsaved_copy(self) -> "History":
+        held = Entry("answer", list(self._answers.values()))
+        return History([Entry("restart", self.items, self.head), held], thread_id=self.id)
+
+    def restart(self, head: Head, kept: Sequence[Item]) -> None:
+        self._change(Entry("restart", kept, head))
+
+    def add(self, new: Sequence[Item]) -> None:
+        if new:
+            self._change(Entry("add", new))
+
+    def answer(self, output: Item) -> None:
+        """Hold one call's output. Calls finish in any order, and `settle` puts them in theirs."""
+        self._change(Entry("answer", [output]))
+
+    def settle(self) -> None:
+        """Follow the last calls with their outputs, and say so where one never came."""
+        if self._open_calls:
+            unanswered = (call for call in self._open_calls if call.call_id not in self._answers)
+            self._change(Entry("settle", [items.output_for(call, CUT_OFF) for call in unanswered]))
+
+    def _change(self, entry: Entry) -> None:
+        self._record(entry)
+        self._apply(entry)
+
+    def _apply(self, entry: Entry) -> None:
+        if entry.kind == "restart":
+            self.head, self.items, self._open_calls = entry.head or self.head, [], []
+        if entry.kind in ("restart", "add"):
+            self.items += entry.items
+            self._open_calls += items.open_calls(entry.items)
+            return
+        self._answers.update((output["call_id"], output) for output in entry.items)
+        if entry.kind == "settle":
+            self.items += (self._answers[call.call_id] for call in self._open_calls)
+            self._open_calls, self._answers = [], {}

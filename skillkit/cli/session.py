@@ -1,0 +1,167 @@
+"""From flags to an agent with a saved thread: what `run` and `chat` share."""
+
+import signal
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from skillkit.agent import Agent, events, open_agent
+from skillkit.agent.prompt import is_context
+from skillkit.agent.threads import Thread, ThreadDetails, Threads
+from skillkit.cli import output
+from skillkit.cli.agent_options import AgentFlags
+from skillkit.cli.turn import configured_model
+from skillkit.loader import Skills, discover, load, load_pinned
+from skillkit.model import Request, ScriptedModel
+from skillkit.sandbox import check_workspace
+from skillkit.tools.approvals import ApprovalMode, Ask
+
+# A resumed thread keeps these unless a flag says otherwise. Hosts, secrets and writable folders
+# are not among them: those are given again, or remembered as grants.
+_ENDPOINT = ("profile", "model", "base_url", "reasoning_effort", "context_window", "native_shell")
+_KEPT = ("sandbox", "image", "mode", "approval", "compact_at", "registry")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    agent: Agent
+    skills: Skills
+    workspace: Path
+    thread: Thread
+    flags: AgentFlags
+    """With what the thread, the settings and the defaults filled in."""
+
+    @property
+    def begun(self) -> bool:
+        return _has_begun(self.thread)
+
+    def events(
+        self, prompt: str | None, images: Sequence[Path] = ()
+    ) -> AsyncGenerator[events.Event, None]:
+        return self._recorded(self.agent.run(prompt, images=images))
+
+    def compact(self) -> AsyncGenerator[events.Event, None]:
+        return self._recorded(self.agent.compact())
+
+    async def _recorded(
+        self, stream: AsyncGenerator[events.Event, None]
+    ) -> AsyncGenerator[events.Event, None]:
+        async with aclosing(stream):
+            async for event in stream:
+                if isinstance(event, events.ModelReplied | events.Compacted):
+                    self.thread.add_usage(event.usage)
+                elif isinstance(event, events.NetworkRequest):
+                    self.thread.log_request(event)
+                yield event
+
+
+@asynccontextmanager
+async def open_session(
+    flags: AgentFlags, *, ask: Ask | None, approval: ApprovalMode
+) -> AsyncIterator[Session]:
+    """`approval` applies if neither a flag, the thread nor a setting chooses a mode."""
+    async with AsyncExitStack() as stack:
+        threads = stack.enter_context(Threads())
+        thread = threads.open(flags.resume) if flags.resume else None
+        flags = _settled(flags, thread and thread.details, approval)
+        settings = flags.settings()
+        workspace = check_workspace(flags.workspace)
+        model = await stack.enter_async_context(configured_model(settings))
+        with _interruptible():
+            skills = _load_skills(flags, workspace, thread and thread.details)
+            container = flags.container_options(skills, settings, offline=flags.offline)
+
+        details = ThreadDetails(
+            workspace=str(workspace),
+            skills=skills.pins(),
+            model=model.name,
+            settings={name: getattr(flags, name) for name in (*_ENDPOINT, *_KEPT)},
+        )
+        if thread:
+            thread.update(details)
+        else:
+            thread = threads.create(details)
+            stack.callback(_drop_if_unused, threads, thread)
+        agent = await stack.enter_async_context(
+            open_agent(
+                model,
+                skills=skills,
+                workspace=workspace,
+                container=replace(container, state=thread.folder),
+                options=flags.agent_options(settings),
+                history=thread.history,
+                ask=ask,
+            )
+        )
+        for warning in (*skills.warnings, *agent.warnings):
+            output.warn(warning)
+        yield Session(agent=agent, skills=skills, workspace=workspace, thread=thread, flags=flags)
+
+
+async def preview_request(flags: AgentFlags, prompt: str | None, images: Sequence[Path]) -> Request:
+    """What `run` would send first. No model is needed, and no thread is made or changed."""
+    with Threads() as threads:
+        thread = threads.open(flags.resume) if flags.resume else None
+        flags = _settled(flags, thread and thread.details, "never")
+        settings, workspace = flags.settings(), check_workspace(flags.workspace)
+        with _interruptible():
+            skills = _load_skills(flags, workspace, thread and thread.details)
+            container = flags.container_options(skills, settings, offline=flags.offline)
+        async with open_agent(
+            ScriptedModel(lambda _: []),
+            skills=skills,
+            workspace=workspace,
+            container=replace(container, state=thread and thread.folder),
+            options=flags.agent_options(settings),
+            history=thread and thread.history.unsaved_copy(),
+        ) as agent:
+            for warning in (*skills.warnings, *agent.warnings):
+                output.warn(warning)
+            agent.history.add(agent.briefing.opening(prompt, images, agent.history.items))
+            return agent.history.request()
+
+
+def _settled(
+    flags: AgentFlags, earlier: ThreadDetails | None, approval: ApprovalMode
+) -> AgentFlags:
+    if earlier:
+        # Another endpoint is named as a whole, so that no key goes with the wrong address.
+        names = _KEPT if flags.profile or flags.base_url else (*_ENDPOINT, *_KEPT)
+        kept: dict[str, Any] = {
+            name: earlier.settings.get(name) for name in names if getattr(flags, name) is None
+        }
+        flags = replace(flags, workspace=flags.workspace or Path(earlier.workspace), **kept)
+    return replace(
+        flags,
+        mode=flags.mode or "workspace-write",
+        approval=flags.settings().approval or approval,
+    )
+
+
+def _load_skills(flags: AgentFlags, workspace: Path, earlier: ThreadDetails | None) -> Skills:
+    named = load(*flags.refs, registry=flags.registry, offline=flags.offline)
+    if earlier:
+        return load_pinned(earlier.skills, offline=flags.offline) | named
+    return named if flags.no_discover else named | discover(workspace)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """asyncio holds Ctrl-C until the next await, but a download or a question does not await."""
+    held = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, held)
+
+
+def _drop_if_unused(threads: Threads, thread: Thread) -> None:
+    """Such as when the sandbox did not start, or a chat ended before its first message."""
+    if not _has_begun(thread):
+        threads.delete(thread.id)
+
+
+def _has_begun(thread: Thread) -> bool:
+    return not all(map(is_context, thread.history.items))
