@@ -63,3 +63,11 @@ class SandboxError(SkillkitError):
 
 class ModelError(SkillkitError):
     """The model's endpoint refused a request or sent a reply that cannot be used."""
+
+
+class ContextOverflowError(ModelError):
+    """The request does not fit the model's context. `window` is its size, if the endpoint said."""
+
+    def __init__(self, message: str, *, hint: str | None = None, window: int | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.window = window

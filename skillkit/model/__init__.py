@@ -1,7 +1,15 @@
 """Models: what the loop asks of one, a Responses API client, and a scripted stand-in."""
 
 from skillkit.model import items
-from skillkit.model.protocol import Model, ReasoningDelta, Reply, Request, TextDelta, Usage
+from skillkit.model.protocol import (
+    Model,
+    ReasoningDelta,
+    Reply,
+    Request,
+    Retrying,
+    TextDelta,
+    Usage,
+)
 from skillkit.model.responses import ResponsesModel
 from skillkit.model.scripted import ScriptedModel
 
@@ -11,6 +19,7 @@ __all__ = [
     "Reply",
     "Request",
     "ResponsesModel",
+    "Retrying",
     "ScriptedModel",
     "TextDelta",
     "Usage",

@@ -5,11 +5,14 @@ with every field, those unknown to skillkit included. This module builds and rea
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 Item = dict[str, Any]
+
+CALLS = ("function_call", "shell_call")
+OUTPUTS = ("function_call_output", "shell_call_output")
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,21 @@ class ToolCall:
     name: str
     arguments: str
     """JSON text as the model wrote it, so possibly malformed."""
+    kind: Literal["function", "shell"] = "function"
+    """A native `shell_call` is named "shell", and its arguments are its action."""
 
 
-def user_message(text: str) -> Item:
-    return _message("user", "input_text", text)
+def user_message(text: str, images: Sequence[str] = ()) -> Item:
+    """`images` are data URLs."""
+    message = _message("user", "input_text", text)
+    message["content"] += [
+        {"type": "input_image", "image_url": url, "detail": "auto"} for url in images
+    ]
+    return message
+
+
+def developer_message(text: str) -> Item:
+    return _message("developer", "input_text", text)
 
 
 def assistant_message(text: str) -> Item:
@@ -41,12 +55,37 @@ def function_output(call_id: str, text: str) -> Item:
     return {"type": "function_call_output", "call_id": call_id, "output": text}
 
 
+def shell_output(
+    call_id: str, results: Iterable[Mapping[str, Any]], max_output_length: int | None = None
+) -> Item:
+    """`results` holds `stdout`, `stderr` and `outcome` for each command of a `shell_call`."""
+    item: Item = {"type": "shell_call_output", "call_id": call_id, "output": list(results)}
+    if max_output_length is not None:
+        item["max_output_length"] = max_output_length
+    return item
+
+
+def output_for(call: ToolCall, text: str) -> Item:
+    """Answer a call of either kind with `text`. To a `shell_call`, that is a failure's message."""
+    if call.kind == "function":
+        return function_output(call.call_id, text)
+    failure = {"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}
+    return shell_output(call.call_id, [failure])
+
+
 def tool_calls(items: Iterable[Item]) -> list[ToolCall]:
-    return [
-        ToolCall(item["call_id"], item["name"], item["arguments"])
-        for item in items
-        if item["type"] == "function_call"
-    ]
+    return [_call(item) for item in items if item["type"] in CALLS]
+
+
+def open_calls(items: Iterable[Item]) -> list[ToolCall]:
+    """The calls that no later item answers. An endpoint answers those that it ran itself."""
+    waiting: dict[str, Item] = {}
+    for item in items:
+        if item["type"] in CALLS:
+            waiting[item["call_id"]] = item
+        elif item["type"] in OUTPUTS:
+            waiting.pop(item["call_id"], None)
+    return tool_calls(waiting.values())
 
 
 def text_of(item: Item) -> str:
@@ -61,11 +100,23 @@ def text_of(item: Item) -> str:
 
 def for_resending(item: Item) -> Item:
     """`item` as received, less what endpoints refuse to take back."""
-    kept = {key: value for key, value in item.items() if key != "created_by"}
+    kept = _anonymous(item)
+    if kept["type"] == "shell_call_output":
+        kept["output"] = [_anonymous(result) for result in kept["output"]]
     if kept["type"] == "function_call" and not _is_json_object(kept["arguments"]):
         # Sent back as they are, they would make llama.cpp and Ollama refuse every later request.
         kept["arguments"] = "{}"
     return kept
+
+
+def _anonymous(entry: Item) -> Item:
+    return {key: value for key, value in entry.items() if key != "created_by"}
+
+
+def _call(item: Item) -> ToolCall:
+    if item["type"] == "shell_call":
+        return ToolCall(item["call_id"], "shell", json.dumps(item["action"]), "shell")
+    return ToolCall(item["call_id"], item["name"], item["arguments"])
 
 
 def _is_json_object(text: str) -> bool:

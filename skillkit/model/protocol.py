@@ -16,6 +16,8 @@ class Request:
     tools: Sequence[Mapping[str, Any]]
     input: Sequence[Item]
     cache_key: str
+    compact_threshold: int | None = None
+    """Past this many tokens, the endpoint may put a `compaction` item in its reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,16 @@ class ReasoningDelta:
 
 
 @dataclass(frozen=True)
+class Retrying:
+    """The request failed and is sent again in `seconds`. The deltas before this are void."""
+
+    attempt: int
+    """1 for the first retry."""
+    seconds: float
+    reason: str
+
+
+@dataclass(frozen=True)
 class Reply:
     """One finished response."""
 
@@ -57,7 +69,7 @@ class Reply:
     usage: Usage
 
 
-Streamed = TextDelta | ReasoningDelta | Reply
+Streamed = TextDelta | ReasoningDelta | Retrying | Reply
 
 
 class Model(Protocol):
@@ -66,4 +78,8 @@ class Model(Protocol):
 
     def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
         """Yield deltas and then exactly one `Reply`, or raise a `SkillkitError`."""
+        ...
+
+    async def compact(self, request: Request) -> Reply | None:
+        """Items that stand for the whole input, or `None` if the endpoint cannot make them."""
         ...

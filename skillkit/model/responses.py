@@ -9,7 +9,7 @@ import httpx
 from httpx_sse import EventSource
 
 from skillkit import http
-from skillkit.config import OPENAI_URL
+from skillkit.config import OPENAI_URL, Endpoint
 from skillkit.errors import ModelError
 from skillkit.model.protocol import Reply, Request, Streamed
 from skillkit.model.stream import NOT_A_RESPONSES_API, StreamReader, error_message
@@ -37,6 +37,13 @@ class ResponsesModel:
             base_url, headers=http.bearer(api_key), timeout=SILENCE_TIMEOUT
         )
         self._server = f"the model's endpoint at {http.shown(self._client.base_url)}"
+
+    @classmethod
+    def at(cls, endpoint: Endpoint) -> Self:
+        return cls(endpoint.model or "", base_url=endpoint.base_url, api_key=endpoint.api_key)
+
+    async def compact(self, request: Request) -> Reply | None:
+        return None
 
     async def __aenter__(self) -> Self:
         return self

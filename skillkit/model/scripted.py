@@ -21,3 +21,6 @@ class ScriptedModel:
         for text in filter(None, map(text_of, items)):
             yield TextDelta(text)
         yield Reply(items, Usage())
+
+    async def compact(self, request: Request) -> Reply | None:
+        return None

@@ -10,36 +10,33 @@ import tomllib
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import ValidationError, field_validator
 
+from skillkit.config import endpoints
+from skillkit.config.endpoints import OPENAI_URL as OPENAI_URL
+from skillkit.config.endpoints import Endpoint as Endpoint
+from skillkit.config.endpoints import Profile
+from skillkit.config.mcp import McpServer as McpServer
+from skillkit.config.table import Table as Table
+from skillkit.config.table import faults
 from skillkit.errors import ConfigError
 
 DEFAULT_PORT = 8765
 DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
-OPENAI_URL = "https://api.openai.com/v1"
-DEFAULT_OPENAI_MODEL = "gpt-5.5"
 
 ENVIRONMENT = {
     "registry": "SKILLKIT_REGISTRY",
     "token": "SKILLKIT_TOKEN",
     "model": "SKILLKIT_MODEL",
+    "profile": "SKILLKIT_PROFILE",
     "sandbox": "SKILLKIT_SANDBOX",
     "image": "SKILLKIT_IMAGE",
     "base_url": "OPENAI_BASE_URL",
     "api_key": "OPENAI_API_KEY",
 }
-
-
-class Table(BaseModel):
-    """A table in a TOML file that people edit, where an unknown key is a typing mistake."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True
-    )
-
 
 T = TypeVar("T", bound=Table)
 
@@ -48,14 +45,21 @@ class Credentials(Table):
     tokens: dict[str, str] = {}
 
 
-class Settings(Table):
+class Settings(Profile):
+    """The fields of `Profile` describe the endpoint that is used when no profile is chosen."""
+
     registry: str = DEFAULT_REGISTRY
     token: str | None = None
-    model: str | None = None
-    base_url: str = OPENAI_URL
-    api_key: str | None = None
+    profile: str | None = None
+    profiles: dict[str, Profile] = {}
     sandbox: str = "auto"
     image: str | None = None
+    approval: Literal["never", "on-request", "always"] | None = None
+    instructions_file: str | None = None
+    developer_instructions: str | None = None
+    project_doc_fallbacks: list[str] = []
+    web_search: bool = False
+    mcp_servers: dict[str, McpServer] = {}
 
     @field_validator("registry")
     @classmethod
@@ -65,8 +69,13 @@ class Settings(Table):
     @property
     def model_name(self) -> str | None:
         """The model to use. Only OpenAI's endpoint has a default, and only with a key."""
-        has_default = self.api_key and self.base_url.rstrip("/") == OPENAI_URL
-        return self.model or (DEFAULT_OPENAI_MODEL if has_default else None)
+        return self.endpoint().model
+
+    def endpoint(self) -> Endpoint:
+        values = self.model_dump(include=set(Profile.model_fields), exclude_unset=True)
+        if self.profile:
+            return endpoints.named_endpoint(self.profile, self.profiles, values)
+        return endpoints.unnamed_endpoint(values)
 
     def token_for(self, registry: str) -> str | None:
         """A token goes only to the registry that it was given or saved for."""
@@ -88,7 +97,22 @@ def load_settings(**flags: object) -> Settings:
         from_file.pop("token", None)
     if chosen != registry_url(environment.get("registry", chosen)):
         environment.pop("token", None)
-    return Settings.model_validate(from_file | environment | given)
+    standing = from_file | environment
+    if name := (standing | given).get("profile"):
+        standing = _beside_profile(standing, stored.profiles.get(str(name)))
+    try:
+        return Settings.model_validate(standing | given)
+    except ValidationError as error:
+        raise ConfigError(
+            faults(error), hint="docs/configuration.md lists the settings."
+        ) from error
+
+
+def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[str, Any]:
+    """A profile replaces the unnamed endpoint, key and all. It may borrow the model's name."""
+    borrowed = set() if profile and profile.model else {"model"}
+    replaced = Profile.model_fields.keys() - borrowed
+    return {key: value for key, value in settings.items() if key not in replaced}
 
 
 def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
@@ -141,12 +165,7 @@ def read_table(path: Path, shape: type[T]) -> T:
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
     except ValidationError as error:
-        faults = "; ".join(
-            f"{'.'.join(map(str, fault['loc']))}: "
-            + ("unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        )
-        raise ConfigError(f"{path}: {faults}", hint=hint) from error
+        raise ConfigError(f"{path}: {faults(error)}", hint=hint) from error
 
 
 @contextmanager
