@@ -1,0 +1,61 @@
+"""Asks the user, on the terminal, whether a call may go ahead."""
+
+import asyncio
+import os
+import sys
+import termios
+
+import click
+
+from skillkit.cli import output
+from skillkit.tools.approvals import ApprovalRequest, Ask
+
+_QUESTIONS = {
+    "command": "Run this command",
+    "input": "Send this to a running command",
+    "tool": "Call this tool, outside the sandbox",
+    "network": "Let commands reach this host",
+}
+_LONG_LINES = 10
+_LONG_CHARACTERS = 800
+
+
+def terminal_ask() -> Ask | None:
+    """`None` unless someone can both see a question and answer it."""
+    return _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
+
+
+async def _ask(request: ApprovalRequest) -> bool:
+    # Keys pressed before the question was there are no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    lines = request.subject.split("\n")
+    output.note("Approval needed", fg="yellow", bold=True)
+    if request.reason:
+        output.note(f"  {output.one_line(request.reason)}", italic=True)
+    for line in lines:
+        output.note(f"  │ {line}", fg="cyan")
+    question = _QUESTIONS[request.kind]
+    if len(lines) > _LONG_LINES or len(request.subject) > _LONG_CHARACTERS:
+        # Its start may have scrolled out of sight.
+        size = output.count(len(request.subject), "character")
+        question += f" ({output.count(len(lines), 'line')}, {size})"
+    while True:
+        click.echo(output.styled(f"{question}? [y/N] ", bold=True), nl=False, err=True)
+        answer = (await _read_line()).strip().lower()
+        if answer in ("y", "yes", "n", "no", ""):
+            return answer.startswith("y")
+
+
+async def _read_line() -> str:
+    """Wait without a thread, so that other commands go on and Ctrl-C ends the wait."""
+    loop, ready, descriptor = asyncio.get_running_loop(), asyncio.Event(), sys.stdin.fileno()
+    loop.add_reader(descriptor, ready.set)
+    line = b""
+    try:
+        await ready.wait()
+        line = os.read(descriptor, 4096)
+    finally:
+        loop.remove_reader(descriptor)
+        if not line.endswith(b"\n"):
+            output.note()
+    return line.decode(errors="replace")
