@@ -53,3 +53,17 @@ def report(name, value, unit, *, at_least=None, at_most=None):
     target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
     print(f"{name}: {value:.2f} {unit} (target: {target}) {'met' if met else 'MISSED'}", flush=True)
     return met
+
+
+def peer_npm(folder, package):
+    """The folder of an npm package, newly installed under `folder`."""
+    install = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder]
+    subprocess.run([*install, package], check=True)
+    return Path(folder, "node_modules", package.rpartition("@")[0])
+
+
+def offline(*command):
+    """`command` in a network namespace that has only loopback, so that no peer calls home."""
+    script = 'ip link set lo up && exec "$@"'
+    namespace = ["--net"] if os.getuid() == 0 else ["--net", "--map-current-user", "--keep-caps"]
+    return ["unshare", *namespace, "sh", "-c", script, "sh", *map(str, command)]

@@ -15,10 +15,9 @@ import pytest
 
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
 from tests.support import needs
-from tests.support.containers import Isolation, isolation_for
+from tests.support.containers import Isolation, bubblewrap_as_nobody, isolation_for
 
 CONFINING = ["bubblewrap", "unprivileged", "podman", "docker"]
-NOBODY = 65534
 
 
 @pytest.fixture(scope="module")
@@ -72,19 +71,6 @@ def docker_on_podman(ground, patch):
             yield Isolation("docker", image)
         finally:
             api.terminate()
-
-
-def bubblewrap_as_nobody(ground, patch):
-    if os.getuid():
-        pytest.skip("the bubblewrap variant is unprivileged already")
-    drop = f"{needs.program('setpriv')} --reuid={NOBODY} --regid={NOBODY} --clear-groups"
-    wrapper = ground / "bin/bwrap"
-    wrapper.parent.mkdir(mode=0o755)
-    wrapper.write_text(f'#!/bin/sh\nexec {drop} {needs.program("bwrap")} "$@"\n')
-    wrapper.chmod(0o755)
-    patch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
-    patch.setattr(os, "getuid", lambda: NOBODY)
-    return Isolation("bubblewrap")
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,106 @@
+"""The loop beside Codex, on an instant scripted model: python -m tests.benchmarks.loop"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from socketserver import ThreadingMixIn
+
+from tests.benchmarks import codex
+from tests.benchmarks.harness import offline, report, run
+from tests.support.command import SKILLKIT
+from tests.support.endpoint import USAGE, call, say, sse
+
+
+class Meter(ThreadingMixIn, HTTPServer):
+    """Asks for `steps` commands, and times the agent between each reply and its next request."""
+
+    daemon_threads = True
+
+    def __init__(self, steps, tool, argument):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.commands = [call(tool, **{argument: "echo $((6*7))done"}) for _ in range(steps)]
+        self.waits, self.first, self.last = [], None, None
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def watch(self, command, **options):
+        steps, self.since = len(self.commands), time.perf_counter()
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, check=True, **options
+        )
+        self.shutdown()
+        assert self.last.count(b"42done") == steps, "not every command was run"
+        return self
+
+    def step(self, start=0, stop=None):
+        return statistics.median(self.waits[1:][start:stop])
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        meter = self.server
+        meter.last = self.rfile.read(int(self.headers["Content-Length"]))
+        meter.waits.append(time.perf_counter() - meter.since)
+        meter.first = meter.first or meter.last
+        item = meter.commands.pop() if meter.commands else say("Done.")
+        body = sse(
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": "scripted", "usage": USAGE}},
+        ).body.encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        meter.since = time.perf_counter()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def measure(program, home, work):
+    def ours(steps):
+        meter = Meter(steps, "shell", "command")
+        env = {"PATH": os.environ["PATH"], "HOME": home, "SKILLKIT_SANDBOX": "bubblewrap"}
+        command = [SKILLKIT, "run", "--model", "scripted", "--base-url", meter.url, "go"]
+        return meter.watch(command, cwd=work, env=env)
+
+    def theirs(steps):
+        meter = Meter(steps, "exec_command", "cmd")
+        command = [program, "exec", "-s", "workspace-write", "go"]
+        return meter.watch(command, cwd=work, env=codex.environment(home, meter.url))
+
+    starts = [(ours(0).waits[0], theirs(0).waits[0]) for _ in range(7)]
+    start, their_start = map(min, zip(*starts, strict=True))
+    long, peer = ours(510), theirs(50)
+    bare = statistics.median(run("bash", "-c", "true").seconds for _ in range(200))
+    step = long.step(0, 50)
+    print(f"step: {step * 1000:.1f} ms; Codex: {peer.step() * 1000:.0f} ms")
+    print(f"first request: {start * 1000:.0f} ms; Codex: {their_start * 1000:.0f} ms")
+    print(f"a step beside `bash -c true`: {step / bare:.1f} times")
+    return [
+        report("a step beside Codex's", step / peer.step(), "times", at_most=0.1),
+        report("step 500 beside step 10", long.step(490) / long.step(0, 20), "times", at_most=2),
+        report("first request beside Codex's", start / their_start, "times", at_most=3),
+        report("first request", len(long.first) / 1000, "kB", at_most=6),
+    ]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        sys.exit(not all(measure(*sys.argv[1:])))
+    with tempfile.TemporaryDirectory(dir=Path.home()) as folder:
+        home, work = Path(folder, "home"), Path(folder, "work")
+        home.mkdir()
+        subprocess.run(["git", "init", "--quiet", work], check=True)
+        again = [sys.executable, "-m", __spec__.name, codex.install(folder), home, work]
+        sys.exit(subprocess.run(offline(*again), check=False).returncode)
