@@ -1,18 +1,33 @@
 """What the model can call. See docs/tools.md."""
 
+from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, Ask, Supervised
 from skillkit.tools.jobs import Jobs, Result
+from skillkit.tools.network import RequestNetworkTool
+from skillkit.tools.plan import PlanTool
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
-from skillkit.tools.shell import JobTool, ShellTool, shell_tools
+from skillkit.tools.shell import JobTool, NativeShellTool, ShellTool, shell_tools
+from skillkit.tools.view_image import ViewImageTool
+from skillkit.tools.web_search import WebSearchTool
 
 __all__ = [
+    "ApprovalMode",
+    "ApprovalRequest",
+    "Approvals",
     "Arguments",
+    "Ask",
     "Emit",
     "FunctionTool",
     "JobTool",
     "Jobs",
+    "NativeShellTool",
+    "PlanTool",
+    "RequestNetworkTool",
     "Result",
     "ShellTool",
+    "Supervised",
     "Tool",
     "ToolError",
+    "ViewImageTool",
+    "WebSearchTool",
     "shell_tools",
 ]

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from skillkit.model.items import Item, ToolCall, function_output
+from skillkit.model.items import Item, ToolCall
 from skillkit.tools.events import ToolEvent
+from skillkit.tools.schema import parameters
 
 Emit = Callable[[ToolEvent], Awaitable[None]]
+
+FAULTS_SHOWN = 10
 
 
 class ToolError(Exception):
@@ -41,6 +44,18 @@ class Arguments(BaseModel):
             return {name: value for name, value in given.items() if value is not None}
         return given
 
+    @classmethod
+    def of(cls, call: ToolCall) -> Self:
+        """The call's arguments, or a `ToolError` that tells the model what is wrong with them."""
+        try:
+            return cls.model_validate_json(call.arguments)
+        except ValidationError as error:
+            faults = "; ".join(
+                ": ".join([*map(str, fault["loc"]), fault["msg"]])
+                for fault in error.errors()[:FAULTS_SHOWN]
+            )
+            raise ToolError(f"bad arguments, so nothing was run: {faults}") from error
+
 
 A = TypeVar("A", bound=Arguments)
 
@@ -53,32 +68,19 @@ class FunctionTool(ABC, Generic[A]):
     arguments: type[A]
 
     @abstractmethod
-    async def run(self, arguments: A, call_id: str, emit: Emit) -> str: ...
+    async def run(self, arguments: A, call_id: str, emit: Emit) -> str | list[Item]:
+        """The result: text, or content parts such as `input_image`."""
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        schema = self.arguments.model_json_schema()
-        for part in (schema, *schema["properties"].values()):
-            part.pop("title", None)  # Titles repeat the names, and every request pays for them.
-            match part:
-                case {"anyOf": [kind, {"type": "null"}], "default": None}:
-                    # Not being required says as much, and some local servers cannot read anyOf.
-                    del part["anyOf"], part["default"]
-                    part.update(kind)
         return {
             "type": "function",
             "name": self.name,
             "description": self.description,
-            "parameters": schema,
+            "parameters": parameters(self.arguments),
             "strict": False,
         }
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
-        try:
-            arguments = self.arguments.model_validate_json(call.arguments)
-        except ValidationError as error:
-            faults = "; ".join(
-                ": ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors()
-            )
-            raise ToolError(f"bad arguments, so nothing was run: {faults}") from error
-        return function_output(call.call_id, await self.run(arguments, call.call_id, emit))
+        output = await self.run(self.arguments.of(call), call.call_id, emit)
+        return {"type": "function_call_output", "call_id": call.call_id, "output": output}

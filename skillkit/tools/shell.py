@@ -1,12 +1,17 @@
 """The `shell` tool, which starts a command, and the `job` tool, which comes back to one."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import Field
 
+from skillkit.model.items import Item, ToolCall
+from skillkit.tools.approvals import ApprovalRequest, Supervised
 from skillkit.tools.events import JobResumed
+from skillkit.tools.job import Job
 from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
+from skillkit.tools.shell_call import ShellAction, run_action
 
 FIRST_WAIT = 10
 LATER_WAIT = 30
@@ -20,9 +25,14 @@ class ShellArguments(Arguments):
     timeout_seconds: float | None = Field(default=None, gt=0, description="Kill it after this.")
     max_output_chars: int = Field(default=OUTPUT_LIMIT, ge=0)
     stdin: bool = Field(default=False, description="Keep its input open for the job tool.")
+    confirm: str | None = Field(
+        default=None, description="Only if the user must approve it first: say why."
+    )
 
 
-class ShellTool(FunctionTool[ShellArguments]):
+class ShellTool(FunctionTool[ShellArguments], Supervised):
+    """It answers both forms of call, since a resumed thread may have declared the other."""
+
     name = "shell"
     description = (
         "Run a shell command and get its exit code and output. Each call starts a new shell in "
@@ -34,6 +44,18 @@ class ShellTool(FunctionTool[ShellArguments]):
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
+    def approval_request(self, call: ToolCall) -> ApprovalRequest:
+        if call.kind == "shell":
+            return ApprovalRequest("command", "\n".join(ShellAction.of(call).commands))
+        arguments = ShellArguments.of(call)
+        reason = (arguments.confirm or "").strip()
+        return ApprovalRequest("command", arguments.command, reason, requested=bool(reason))
+
+    async def call(self, call: ToolCall, emit: Emit) -> Item:
+        if call.kind == "shell":
+            return await run_action(self._jobs, ShellAction.of(call), call.call_id, emit)
+        return await super().call(call, emit)
+
     async def run(self, arguments: ShellArguments, call_id: str, emit: Emit) -> str:
         return await self._jobs.start(
             arguments.command,
@@ -44,6 +66,14 @@ class ShellTool(FunctionTool[ShellArguments]):
             limit=arguments.max_output_chars,
             stdin=arguments.stdin,
         )
+
+
+class NativeShellTool(ShellTool):
+    """The shell, declared as the endpoint's own tool. Its commands still run in the sandbox."""
+
+    @property
+    def definition(self) -> Mapping[str, Any]:
+        return {"type": "shell", "environment": {"type": "local"}}
 
 
 class JobArguments(Arguments):
@@ -59,7 +89,7 @@ class JobArguments(Arguments):
         return "stop" if self.stop else "write" if self.input or self.close_input else "wait"
 
 
-class JobTool(FunctionTool[JobArguments]):
+class JobTool(FunctionTool[JobArguments], Supervised):
     name = "job"
     description = "Wait for a job and get its new output, send it input, or stop it."
     arguments = JobArguments
@@ -67,15 +97,16 @@ class JobTool(FunctionTool[JobArguments]):
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
+    def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
+        """Input counts as a command, because the job may well be a shell."""
+        arguments = JobArguments.of(call)
+        job = self._job_for(arguments)
+        if not (arguments.input and job.running):
+            return None
+        return ApprovalRequest("input", arguments.input, f"For job {arguments.id}: {job.command}")
+
     async def run(self, arguments: JobArguments, call_id: str, emit: Emit) -> str:
-        job, action = self._jobs.find(arguments.id), arguments.action
-        if arguments.stop and arguments.input:
-            raise ToolError("give input or stop, not both; nothing was done")
-        if arguments.input and job.running and not job.input_open:
-            raise ToolError(
-                f"job {arguments.id} has no open input; to write to a command, "
-                "start it with stdin=true"
-            )
+        job, action = self._job_for(arguments), arguments.action
         await emit(
             JobResumed(
                 call_id=call_id,
@@ -101,6 +132,17 @@ class JobTool(FunctionTool[JobArguments]):
             pause=REPLY_PAUSE if conversing and not patient else None,
         )
 
+    def _job_for(self, arguments: JobArguments) -> Job:
+        job = self._jobs.find(arguments.id)
+        if arguments.stop and arguments.input:
+            raise ToolError("give input or stop, not both; nothing was done")
+        if arguments.input and job.running and not job.input_open:
+            raise ToolError(
+                f"job {arguments.id} has no open input; to write to a command, "
+                "start it with stdin=true"
+            )
+        return job
 
-def shell_tools(jobs: Jobs) -> list[Tool]:
-    return [ShellTool(jobs), JobTool(jobs)]
+
+def shell_tools(jobs: Jobs, native: bool = False) -> list[Tool]:
+    return [NativeShellTool(jobs) if native else ShellTool(jobs), JobTool(jobs)]

@@ -1,0 +1,36 @@
+"""Carries out a `shell_call`, the Responses API's own form of a call to the shell."""
+
+from pydantic import Field
+
+from skillkit.model.items import Item, shell_output
+from skillkit.tools.jobs import OUTPUT_CEILING, OUTPUT_LIMIT, Jobs, Result
+from skillkit.tools.protocol import Arguments, Emit
+
+# This form has no way to come back to a command, so none may run for ever.
+DEFAULT_TIMEOUT_MS = 120_000
+LONGEST_TIMEOUT_MS = 3_600_000
+MAX_COMMANDS = 64
+SKIPPED = Result("", "[Not run, because an earlier command timed out.]\n", None)
+
+
+class ShellAction(Arguments):
+    commands: list[str] = Field(min_length=1, max_length=MAX_COMMANDS)
+    timeout_ms: int | None = Field(default=None, ge=0)
+    max_output_length: int | None = Field(default=None, ge=0)
+
+
+async def run_action(jobs: Jobs, action: ShellAction, call_id: str, emit: Emit) -> Item:
+    """Run the commands in turn. Each may use an even share of the output that is left."""
+    timeout = min(action.timeout_ms or DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS) / 1000
+    wanted = action.max_output_length
+    room = OUTPUT_LIMIT if wanted is None else min(wanted, OUTPUT_CEILING)
+    results: list[Result] = []
+    for command in action.commands:
+        if results and results[-1].exit_code is None:
+            results.append(SKIPPED)
+            continue
+        share = room // (len(action.commands) - len(results))
+        result = await jobs.run(command, call_id=call_id, emit=emit, timeout=timeout, limit=share)
+        room -= min(share, len(result.stdout) + len(result.stderr))
+        results.append(result)
+    return shell_output(call_id, results, wanted)
