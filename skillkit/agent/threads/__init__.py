@@ -1,0 +1,8 @@
+"""Conversations saved in the local database, to be resumed, read and searched."""
+
+from skillkit.agent.threads.reading import ThreadSummary
+from skillkit.agent.threads.store import ThreadError, Threads
+from skillkit.agent.threads.thread import Thread, ThreadDetails
+from skillkit.agent.threads.transcript import Passage
+
+__all__ = ["Passage", "Thread", "ThreadDetails", "ThreadError", "ThreadSummary", "Threads"]
