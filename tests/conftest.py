@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,14 @@ from tests.support.command import Skillkit
 pytest_plugins = [
     f"tests.support.{name}" for name in ("containers", "endpoint", "registry", "upstream", "wheels")
 ]
+
+REAL_HOME = Path.home()
+# Rootless podman's images, pip's settings and browsers must still be found when HOME has moved.
+XDG_FOLDERS = {
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +30,16 @@ def skillkit_home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("skillkit-home")
     monkeypatch.setenv("SKILLKIT_HOME", str(home))
+    return home
+
+
+@pytest.fixture(autouse=True)
+def user_home(tmp_path_factory, monkeypatch):
+    """An empty home folder, so that no test discovers the skills of whoever runs it."""
+    for name, usual in XDG_FOLDERS.items():
+        monkeypatch.setenv(name, os.environ.get(name) or str(REAL_HOME / usual))
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
     return home
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -38,9 +38,9 @@ class LocalSource:
         self._cache = cache
 
     def fetch(self, refs: Sequence[str]) -> list[Fetched]:
-        return [self._snapshot(ref) for ref in refs]
+        return [self.snapshot(ref) for ref in refs]
 
-    def _snapshot(self, ref: str) -> Fetched:
+    def snapshot(self, ref: str) -> Fetched:
         with opened(user_path(ref)) as bundle:
             skill, warnings = read_leniently(bundle)
             self._cache.put(bundle)
@@ -49,6 +49,15 @@ class LocalSource:
         return Fetched(
             ref=ref, skill=skill, digest=digest, folder=folder, version=None, warnings=warnings
         )
+
+
+def read_cached(cache: Cache, digest: str, name: str) -> Fetched | None:
+    """The skill with this digest, if the cache has it intact."""
+    if not (bundle := cache.get(digest)):
+        return None
+    skill, _ = read_leniently(replace(bundle, folder_name=name))  # Its SKILL.md may have no name.
+    folder = cache.folder(digest)
+    return Fetched(ref=name, skill=skill, digest=digest, folder=folder, version=None, warnings=())
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """From references to verified folders, and the catalog that tells a model about them."""
 
+from skillkit.loader.catalog import catalog_budget
+from skillkit.loader.discovery import discover
 from skillkit.loader.loading import load
+from skillkit.loader.pins import load_pinned
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.skills import Skills
 
-__all__ = ["LoadedSkill", "Skills", "load"]
+__all__ = ["LoadedSkill", "Skills", "catalog_budget", "discover", "load", "load_pinned"]

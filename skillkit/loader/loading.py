@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from skillkit.client.cache import Cache
 from skillkit.client.registry_source import RegistrySource
 from skillkit.client.sources import Fetched, LocalSource, is_path
-from skillkit.config import load_settings
+from skillkit.config import load_settings, user_path
 from skillkit.errors import BadReferenceError, SkillkitError
+from skillkit.loader.invocation import allows_implicit_use
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.skills import Skills
 
@@ -34,6 +35,7 @@ def load(
 
     cache = Cache()
     fetched = LocalSource(cache).fetch(paths)
+    url = None
     if names:
         settings = load_settings(registry=registry, token=token)
         url = settings.registry
@@ -46,8 +48,15 @@ def load(
 
     by_ref = {each.ref: each for each in fetched}
     distinct = _one_for_each_name(by_ref[ref] for ref in spelled)
-    warnings = [f"{each.ref}: {warning}" for each in fetched for warning in each.warnings]
-    return Skills(map(_loaded, distinct), warnings=[*lookalikes, *warnings])
+    loaded = {each.ref: as_loaded(each, url) for each in fetched}
+    skills = [loaded[each.ref][0] for each in distinct]
+    forgiven = [warning for _, warnings in loaded.values() for warning in warnings]
+    unlisted = [
+        f"{skill.ref} asks not to be in the catalog; to use it, write ${skill.name} in a message"
+        for skill in skills
+        if not skill.implicit
+    ]
+    return Skills(skills, warnings=[*lookalikes, *forgiven, *unlisted])
 
 
 def _spelling(ref: str | os.PathLike[str]) -> str:
@@ -69,9 +78,15 @@ def _one_for_each_name(fetched: Iterable[Fetched]) -> Sequence[Fetched]:
     return list(by_name.values())
 
 
-def _loaded(fetched: Fetched) -> LoadedSkill:
-    skill, version = fetched.skill, fetched.version
-    return LoadedSkill(
+def as_loaded(fetched: Fetched, registry: str | None = None) -> tuple[LoadedSkill, list[str]]:
+    """The skill, and its warnings."""
+    skill, version, warnings = fetched.skill, fetched.version, list(fetched.warnings)
+    try:
+        implicit = allows_implicit_use(skill.frontmatter, fetched.folder)
+    except ValueError as error:
+        implicit = False  # The file may be there to forbid it.
+        warnings.append(f"{error}, so the skill is used only if you write ${skill.name}")
+    loaded = LoadedSkill(
         name=skill.name,
         description=skill.description,
         digest=fetched.digest,
@@ -83,4 +98,8 @@ def _loaded(fetched: Fetched) -> LoadedSkill:
         label=skill.version,
         metadata=skill.metadata,
         frontmatter=skill.frontmatter,
+        implicit=implicit,
+        registry=registry if version else None,
+        path=None if version else str(user_path(fetched.ref).absolute()),
     )
+    return loaded, [f"{fetched.ref}: {warning}" for warning in warnings]

@@ -1,8 +1,14 @@
 """One skill, ready to be mounted or staged."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from skillkit.bundle import is_valid_name
+from skillkit.errors import IntegrityError
+
+_DIGEST = re.compile("sha256:[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +30,36 @@ class LoadedSkill:
     """The semver label, if it has one."""
     metadata: Mapping[str, str] = field(compare=False, repr=False)
     frontmatter: Mapping[str, object] = field(compare=False, repr=False)
+    implicit: bool = True
+    """Whether the model may choose it. If not, only the user can, by name."""
+    registry: str | None = field(default=None, compare=False)
+    """The URL that it came from; `None` for a folder or zip."""
+    path: str | None = field(default=None, compare=False)
+    """The absolute path that it came from; `None` for a registry's skill."""
+
+    def read_text(self) -> str:
+        """The whole of its SKILL.md."""
+        try:
+            return (self.folder / self.skill_file).read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise IntegrityError(
+                f"cannot read {self.name} in the cache: {error.strerror}",
+                hint="Load it again, which mends the cache.",
+            ) from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pin:
+    """What it takes to load the same content again. The fields are those of `LoadedSkill`."""
+
+    name: str
+    digest: str
+    ref: str
+    id: str | None = None
+    version: str | None = None
+    registry: str | None = None
+    path: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (is_valid_name(self.name) and _DIGEST.fullmatch(self.digest)):
+            raise ValueError("both become paths, so the name and the digest must be well formed")

@@ -1,13 +1,19 @@
 """What `load` returns."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import overload
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, overload
 
 from skillkit.config import user_path
-from skillkit.loader.catalog import CONTAINER_ROOT, render_catalog
-from skillkit.loader.skill import LoadedSkill
+from skillkit.loader.catalog import CONTAINER_ROOT, fits, render_catalog
+from skillkit.loader.skill import LoadedSkill, Pin
 from skillkit.loader.staging import stage_skills
+from skillkit.loader.tree import tree_of
+
+# Each mount slows a container's start, and a command line holds only so many.
+MOST_MOUNTS = 16
 
 
 class Skills(Sequence[LoadedSkill]):
@@ -15,12 +21,43 @@ class Skills(Sequence[LoadedSkill]):
 
     def __init__(self, skills: Iterable[LoadedSkill] = (), *, warnings: Iterable[str] = ()) -> None:
         self._skills = tuple(skills)
+        self._by_name = {skill.name: skill for skill in self._skills}
+        self._offered = [skill for skill in self._skills if skill.implicit]
         self.warnings: Sequence[str] = tuple(warnings)
         """What the loader forgave, left out or assumed. Show these to the user."""
 
-    def catalog(self, root: str | os.PathLike[str] = CONTAINER_ROOT) -> str:
-        """Text for the model's context, given that it finds each skill at `root/<name>`."""
-        return render_catalog(self._skills, root)
+    def get(self, name: str) -> LoadedSkill | None:
+        return self._by_name.get(name)
+
+    def catalog(
+        self, root: str | os.PathLike[str] = CONTAINER_ROOT, budget: int | None = None
+    ) -> str:
+        """Text for the model's context, given that it finds each skill at `root/<name>`.
+
+        Past `budget` tokens, it lists the first few and sends the model to the search tool.
+        """
+        return render_catalog(self._offered, root, budget)
+
+    def fits(self, budget: int) -> bool:
+        """Whether the whole catalog is within `budget` tokens. If not, offer the search tool."""
+        return fits(self._offered, budget)
+
+    def search(self, query: str) -> list[LoadedSkill]:
+        """The skills that the model may choose and that match `query`, best first."""
+        from skillkit.loader.search import search  # Most runs never need SQLite's index.
+
+        return search(self._offered, query)
+
+    def mounts(self) -> Sequence[tuple[Path, str]]:
+        """The folders to mount read-only, and where, to have each skill at `/skills/<name>`."""
+        if len(self) > MOST_MOUNTS:
+            return [(tree_of(self._skills), CONTAINER_ROOT)]
+        return [(skill.folder, f"{CONTAINER_ROOT}/{skill.name}") for skill in self]
+
+    def pins(self) -> list[dict[str, Any]]:
+        """JSON from which `load_pinned` gives these same skills."""
+        names = [each.name for each in fields(Pin)]
+        return [{name: getattr(skill, name) for name in names} for skill in self]
 
     def stage(self, into: str | os.PathLike[str]) -> None:
         """Copy each skill to `into/<name>`: all of them, or none.
@@ -28,6 +65,14 @@ class Skills(Sequence[LoadedSkill]):
         Only a folder that an earlier call wrote, and nobody has changed since, is replaced.
         """
         stage_skills(self._skills, user_path(into))
+
+    def __or__(self, other: "Skills") -> "Skills":
+        """Both sets. Of two skills with one name, the left is kept."""
+        distinct, shadowed = first_of_each_name([*self, *other])
+        return Skills(distinct, warnings=[*self.warnings, *other.warnings, *shadowed])
+
+    def __iter__(self) -> Iterator[LoadedSkill]:
+        return iter(self._skills)
 
     @overload
     def __getitem__(self, index: int) -> LoadedSkill: ...
@@ -43,3 +88,14 @@ class Skills(Sequence[LoadedSkill]):
 
     def __repr__(self) -> str:
         return f"<Skills {[skill.name for skill in self._skills]}>"
+
+
+def first_of_each_name(skills: Iterable[LoadedSkill]) -> tuple[list[LoadedSkill], list[str]]:
+    """The skills to keep, and a warning for each other one that is not a mere copy."""
+    kept: dict[str, LoadedSkill] = {}
+    warnings = []
+    for skill in skills:
+        first = kept.setdefault(skill.name, skill)
+        if first.digest != skill.digest:
+            warnings.append(f"skipped {skill.ref}: {first.ref} is also named {skill.name}")
+    return list(kept.values()), warnings

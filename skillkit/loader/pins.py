@@ -1,0 +1,76 @@
+"""Loads the very skills that an earlier load gave, whatever their references mean by now."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import TypeAdapter, ValidationError
+
+from skillkit.client.cache import Cache
+from skillkit.client.registry_source import RegistrySource
+from skillkit.client.sources import Fetched, LocalSource, read_cached
+from skillkit.config import load_settings
+from skillkit.errors import BundleError, IntegrityError, NotFoundError, SkillkitError
+from skillkit.loader.loading import as_loaded
+from skillkit.loader.skill import LoadedSkill, Pin
+from skillkit.loader.skills import Skills
+
+_START_ANEW = "Otherwise start a new thread, which takes the skills as they are now."
+
+
+def load_pinned(pins: Iterable[Mapping[str, object]], *, offline: bool = False) -> Skills:
+    """The skills that `Skills.pins()` described: from the cache, or else from where they came."""
+    wanted, cache = _checked(pins), Cache()
+    found = {pin: read_cached(cache, pin.digest, pin.name) for pin in wanted}
+    missing = [pin for pin, fetched in found.items() if not fetched]
+    _restore(cache, missing, offline=offline)
+    return Skills(
+        _as_pinned(pin, found[pin] or read_cached(cache, pin.digest, pin.name)) for pin in wanted
+    )
+
+
+def _checked(pins: Iterable[Mapping[str, object]]) -> list[Pin]:
+    if not (pins := list(pins)):
+        return []
+    try:
+        return TypeAdapter(list[Pin]).validate_python(pins)
+    except ValidationError as error:
+        raise IntegrityError(
+            "the record of which skills were in use is damaged, or is from a newer skillkit",
+            hint=f"Upgrade skillkit. {_START_ANEW}",
+        ) from error
+
+
+def _restore(cache: Cache, pins: Sequence[Pin], *, offline: bool) -> None:
+    by_registry: dict[str | None, list[Pin]] = defaultdict(list)
+    for pin in pins:
+        by_registry[pin.registry].append(pin)
+    for pin in by_registry.pop(None, []):
+        with suppress(BundleError):  # Whatever became of it, the caller reports it as lost.
+            LocalSource(cache).snapshot(pin.path or pin.ref)
+    for url, group in by_registry.items():
+        settings = load_settings()
+        source = RegistrySource(
+            cache, str(url), token=settings.token_for(str(url)), offline=offline
+        )
+        try:
+            source.fetch([f"{pin.id}@{pin.version}" for pin in group])
+        except SkillkitError as error:
+            names = ", ".join(f"{pin.name}@{pin.version}" for pin in group)
+            error.message = f"cannot get back {names}: {error.message}"
+            error.hint = " ".join(filter(None, [error.hint, _START_ANEW]))
+            raise
+
+
+def _as_pinned(pin: Pin, fetched: Fetched | None) -> LoadedSkill:
+    if not fetched:
+        raise NotFoundError(
+            f"{pin.name} as it was ({pin.digest}) is no longer in the cache, "
+            f"nor at {pin.registry or pin.path}",
+            hint=f"Put that content back. {_START_ANEW}",
+        )
+    skill, _ = as_loaded(fetched)
+    return replace(
+        skill, ref=pin.ref, id=pin.id, version=pin.version, registry=pin.registry, path=pin.path
+    )
