@@ -1,0 +1,7 @@
+"""Shortening a conversation before it outgrows the model's window."""
+
+from skillkit.agent.compaction.compactor import Compactor, Shortened
+from skillkit.agent.compaction.notes import is_note
+from skillkit.agent.compaction.used_skills import skills_used
+
+__all__ = ["Compactor", "Shortened", "is_note", "skills_used"]

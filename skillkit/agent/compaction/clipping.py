@@ -1,0 +1,61 @@
+"""Making items smaller without removing any: the longest texts lose their middles."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from skillkit.agent.tokens import IMAGE_TOKENS, total_tokens
+from skillkit.bundle.cost import BYTES_PER_TOKEN
+from skillkit.model.items import Item
+from skillkit.tools.excerpt import Excerpt
+
+SHORTEST = 200
+_TEXT_FIELDS = frozenset({"content", "text", "output", "stdout", "stderr", "action", "commands"})
+
+
+def clip_to_fit(items: Sequence[Item], budget: int, *, shortest: int = SHORTEST) -> list[Item]:
+    """`items` within `budget` tokens, or as near as texts of `shortest` characters come."""
+    clipped, limit = list(items), budget * BYTES_PER_TOKEN
+    while total_tokens(clipped) > budget:
+        limit = max(shortest, limit * 3 // 4)
+        clipped = [_clip_item(item, limit) for item in items]
+        if limit == shortest:
+            break
+    return clipped
+
+
+def clip_text(text: str, limit: int) -> str:
+    excerpt = Excerpt(limit)
+    excerpt.add(text)
+    return min(text, str(excerpt), key=len)
+
+
+def _clip_item(item: Item, limit: int) -> Item:
+    if item["type"] == "reasoning":  # An endpoint may check that these come back unchanged.
+        return item
+    if item["type"] == "function_call" and len(item["arguments"]) > limit:
+        return item | {"arguments": _clip_arguments(item["arguments"], limit)}
+    clipped: Item = _clip(item, limit)
+    return clipped
+
+
+def _clip_arguments(arguments: str, limit: int) -> str:
+    """They must stay a JSON object, or local servers refuse the request."""
+    try:
+        fields = json.loads(arguments).items()
+        return json.dumps({key: _clip(value, limit) for key, value in fields}, ensure_ascii=False)
+    except (ValueError, AttributeError, RecursionError):
+        return "{}"
+
+
+def _clip(value: Any, limit: int) -> Any:
+    match value:
+        case str():
+            return clip_text(value, limit)
+        case list():
+            return [_clip(each, limit) for each in value]
+        case {"type": "input_image"} if limit < IMAGE_TOKENS * BYTES_PER_TOKEN:
+            return {"type": "input_text", "text": "[an image was here]"}
+        case dict():
+            return value | {key: _clip(value[key], limit) for key in _TEXT_FIELDS & value.keys()}
+    return value

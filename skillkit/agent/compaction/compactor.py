@@ -1,0 +1,172 @@
+"""When a conversation is shortened, and by which route."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from skillkit.agent.compaction.clipping import clip_to_fit
+from skillkit.agent.compaction.notes import server_note, summary_note
+from skillkit.agent.compaction.steps import is_to_model
+from skillkit.agent.compaction.summary import Summariser
+from skillkit.agent.compaction.survivors import Survivors, is_compaction
+from skillkit.agent.events import Compacted, CompactionCause
+from skillkit.agent.tokens import TokenCounter, head_tokens, total_tokens
+from skillkit.errors import ContextOverflowError, ModelError
+from skillkit.loader import Skills
+from skillkit.model import Model, Reply, Request, Usage, items
+from skillkit.model.items import Item
+
+ASSUMED_WINDOW = 128_000
+SMALLEST_GUESS = 4096
+LONGEST_SUMMARY = 4000
+SHORTEST_SUMMARY = 100
+
+# Shares of the window.
+THRESHOLD = 0.8
+FULL = 0.9
+"""The rest is for the reply, and for error in the estimate."""
+
+
+@dataclass(frozen=True)
+class Shortened:
+    items: Sequence[Item]
+    report: Compacted
+
+
+class Compactor:
+    """Keeps one conversation within the window.
+
+    `context` gives the messages that open a conversation, as they are now. `root` is where the
+    model finds `skills`. `server` says that the endpoint may be able to compact.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        context: Callable[[], list[Item]],
+        skills: Skills,
+        root: str,
+        window: int | None = None,
+        threshold: int | None = None,
+        server: bool = False,
+    ) -> None:
+        self.window = window
+        """As configured, or as the endpoint has stated it. `None` while it is only assumed."""
+        self._model = model
+        self._context = context
+        self._skills = skills
+        self._root = root
+        self._chosen_threshold = threshold
+        self._server = server
+        self._capacity = window or max(ASSUMED_WINDOW, round((threshold or 0) / THRESHOLD))
+        self._counter = TokenCounter()
+        self._left_last_time = 0
+
+    @property
+    def threshold(self) -> int:
+        usual = self._chosen_threshold or int(self._capacity * THRESHOLD)
+        # Where what survives is itself near the threshold, do not compact at every step.
+        return min(max(usual, self._left_last_time + usual // 4), self._full)
+
+    @property
+    def _full(self) -> int:
+        return int(self._capacity * FULL)
+
+    def tokens(self, request: Request) -> int:
+        return self._counter.count(request)
+
+    def is_due(self, request: Request) -> bool:
+        tokens, threshold = self.tokens(request), self.threshold
+        if self._server:  # It gets the first chance, but some accept the setting and ignore it.
+            threshold = min(threshold + threshold // 8, self._full)
+        if tokens < threshold:
+            return False
+        too_long = self.window is not None and tokens > self.window
+        return too_long or self._survivors(request).has_past
+
+    def prepare(self, request: Request) -> Request:
+        return replace(request, compact_threshold=self.threshold) if self._server else request
+
+    def observe(self, request: Request, reply: Reply) -> None:
+        # These make the endpoint read more, or less, than the request holds.
+        if not any(item["type"] in ("compaction", "web_search_call") for item in reply.items):
+            self._counter.calibrate(request, reply.usage.input_tokens)
+
+    def overflowed(self, request: Request, error: ContextOverflowError) -> None:
+        """Learn from a refusal, so that the next compaction comes in time."""
+        if error.window:
+            self.window = self._capacity = min(error.window, self.window or error.window)
+        else:
+            guess = max(int(self.tokens(request) * FULL), SMALLEST_GUESS)
+            self._capacity = min(self._capacity, guess)
+
+    async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
+        """A shorter conversation to go on from. If this raises, the old one is still good."""
+        before, survivors = self.tokens(request), self._survivors(request)
+        self._require_room(request, survivors)
+        method: Literal["server", "summary"] = "server"
+        sealed, usage = await self._by_server(request, cause, survivors)
+        memory = [*sealed, server_note()]
+        if not sealed or total_tokens(memory) > self._room(request) - survivors.essential_tokens:
+            method = "summary"
+            memory, spent = await self._by_summary(request, survivors)
+            usage += spent
+        target = self._estimated(self.threshold) - head_tokens(request)
+        kept = survivors.around(memory, room=self._room(request), target=target)
+        self._left_last_time = after = self.tokens(replace(request, input=tuple(kept)))
+        return Shortened(kept, Compacted(method=method, before=before, after=after, usage=usage))
+
+    async def _by_server(
+        self, request: Request, cause: CompactionCause, survivors: Survivors
+    ) -> tuple[list[Item], Usage]:
+        """What the endpoint puts in the conversation's place; nothing where it cannot."""
+        if cause == "server":
+            return list(filter(is_compaction, request.input))[-1:], Usage()
+        if not (self._server and survivors.has_past):
+            return [], Usage()
+        room = self._estimated(self._capacity) - head_tokens(request)
+        conversation = clip_to_fit(request.input, room)
+        if total_tokens(conversation) > room:
+            return [], Usage()
+        try:
+            reply = await self._model.compact(replace(request, input=tuple(conversation)))
+        except ModelError:  # If the endpoint as a whole is at fault, the summary will report it.
+            return [], Usage()
+        if reply is None or not any(map(is_compaction, reply.items)):
+            return [], reply.usage if reply else Usage()
+        # The messages that it repeats are among the survivors, in their present form.
+        sealed = [items.for_resending(item) for item in reply.items if not is_to_model(item)]
+        return sealed, reply.usage
+
+    async def _by_summary(self, request: Request, survivors: Survivors) -> tuple[list[Item], Usage]:
+        if not survivors.has_past:
+            return [], Usage()
+        spare = self._room(request) - survivors.essential_tokens
+        length = min(self._estimated(self._capacity // 12), spare // 2, LONGEST_SUMMARY)
+        summariser = Summariser(self._model, request, length=max(length, SHORTEST_SUMMARY))
+        summary = await summariser.write(self._estimated(self._capacity))
+        return [summary_note(summary)], summariser.usage
+
+    def _require_room(self, request: Request, survivors: Survivors) -> None:
+        needed = round((head_tokens(request) + survivors.essential_tokens) * self._counter.scale)
+        if self.window is not None and needed > self._full:
+            raise ModelError(
+                f"the instructions, tools, context and latest request take about {needed:,} "
+                f"tokens, which leaves no room to work in a window of {self.window:,}",
+                hint="Put long text in a file and name the file, or use a larger window "
+                "(--context-window). --show-prompt gives the size of each part.",
+            )
+
+    def _survivors(self, request: Request) -> Survivors:
+        return Survivors(
+            request.input, context=self._context(), skills=self._skills, root=self._root
+        )
+
+    def _room(self, request: Request) -> int:
+        """The most that the items may take after a compaction."""
+        return self._estimated(int(self._capacity * THRESHOLD)) - head_tokens(request)
+
+    def _estimated(self, tokens: int) -> int:
+        """The endpoint's tokens in the unit that items are measured in."""
+        return int(tokens / self._counter.scale)

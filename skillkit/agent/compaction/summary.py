@@ -1,0 +1,108 @@
+"""Has the model summarise a conversation, in requests that fit its window."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from skillkit.agent.compaction.clipping import clip_text, clip_to_fit
+from skillkit.agent.compaction.notes import summary_note
+from skillkit.agent.compaction.steps import Step, split_steps
+from skillkit.agent.tokens import head_tokens, item_tokens, total_tokens
+from skillkit.bundle.cost import BYTES_PER_TOKEN, estimate_tokens
+from skillkit.errors import ContextOverflowError, ModelError
+from skillkit.model import Model, Reply, Request, Usage, items
+from skillkit.model.items import Item
+
+SUMMARY_REQUEST = """\
+Your context is about to be cleared. Call no tool. Write the notes that you will need to go on:
+what is done and what it showed, decisions and the user's constraints, exact names of files and \
+running jobs, what failed, and what comes next. Carry over what still matters from earlier notes. \
+The user's requests, your plan and the skills' instructions are kept, so do not repeat them. \
+Use at most {words} words."""
+
+_READABLE = 2000
+"""Rather than cut texts to fewer characters than this, read the conversation in parts."""
+_SMALLEST_PART = 500
+_ATTEMPTS = 4
+
+
+class Summariser:
+    """Writes one summary of at most `length` tokens."""
+
+    def __init__(self, model: Model, request: Request, *, length: int) -> None:
+        self.usage = Usage()
+        self._model = model
+        self._request = request
+        self._length = length
+        self._question = items.user_message(SUMMARY_REQUEST.format(words=length // 2))
+
+    async def write(self, window: int) -> str:
+        room = window - head_tokens(self._request) - item_tokens(self._question) - self._length
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return await self._read(room)
+            except ContextOverflowError:  # The text is denser than estimated.
+                room = min(room, total_tokens(self._request.input)) // 2
+        return await self._read(room)
+
+    async def _read(self, room: int) -> str:
+        """A conversation that fits is sent unchanged, so that the endpoint's cache serves it."""
+        room = max(room, _SMALLEST_PART)
+        conversation = clip_to_fit(self._request.input, room, shortest=_READABLE)
+        if total_tokens(conversation) <= room:
+            return await self._summarise(conversation)
+        room = max(room - self._length - item_tokens(summary_note("")), _SMALLEST_PART)
+        summary = ""
+        for part in _parts(split_steps(conversation), room):
+            summary = await self._summarise([summary_note(summary), *part] if summary else part)
+        return summary
+
+    async def _summarise(self, conversation: Sequence[Item]) -> str:
+        request = replace(self._request, input=(*conversation, self._question))
+        # Offering the tools keeps the cached prefix, but tempts some models to go on working.
+        summary = await self._ask(request) or await self._ask(replace(request, tools=()))
+        if not summary:
+            raise ModelError(
+                "the conversation must be shortened, but the model wrote no summary of it",
+                hint="Nothing was lost. Try again, or go on with another model.",
+            )
+        return _within(summary, self._length)
+
+    async def _ask(self, request: Request) -> str:
+        async with aclosing(self._model.stream(request)) as stream:
+            async for streamed in stream:
+                if isinstance(streamed, Reply):
+                    self.usage += streamed.usage
+                    if request.tools and items.open_calls(streamed.items):
+                        return ""
+                    return "\n".join(map(items.text_of, streamed.items)).strip()
+        return ""
+
+
+def _parts(steps: Sequence[Step], room: int) -> Iterator[list[Item]]:
+    part: list[Item] = []
+    filled = 0
+    for whole in steps:
+        step = clip_to_fit(whole, room)
+        if total_tokens(step) > room:
+            step = clip_to_fit([_retold(whole)], room)
+        size = total_tokens(step)
+        if part and filled + size > room:
+            yield part
+            part, filled = [], 0
+        part += step
+        filled += size
+    yield part
+
+
+def _retold(step: Step) -> Item:
+    """A step of very many calls, or of long sealed reasoning, as one text that can be cut."""
+    lines = (items.text_of(item) or item.get("arguments") or item.get("output") for item in step)
+    return items.assistant_message("\n".join(str(line) for line in lines if line))
+
+
+def _within(summary: str, tokens: int) -> str:
+    if estimate_tokens(summary) <= tokens:
+        return summary
+    characters = len(summary) * tokens // estimate_tokens(summary)
+    return clip_text(summary, min(characters, tokens * BYTES_PER_TOKEN))
