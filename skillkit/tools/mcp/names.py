@@ -1,0 +1,20 @@
+"""Names for the model: `mcp__server__tool`, within what every endpoint accepts."""
+
+import hashlib
+import json
+import re
+
+MAX_LENGTH = 64
+_SERVER_LENGTH = 20
+_FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def tool_name(server: str, tool: str) -> str:
+    """Depends on no other tool, so a name means the same after a list changes or a resume."""
+    name = f"mcp__{server}__{tool}"
+    ambiguous = "__" in f"{server}_"
+    if len(name) <= MAX_LENGTH and not ambiguous and not _FOREIGN.search(name):
+        return name
+    suffix = "_" + hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:8]
+    readable = _FOREIGN.sub("_", f"mcp__{server[:_SERVER_LENGTH]}__{tool}")
+    return readable[: MAX_LENGTH - len(suffix)] + suffix

@@ -1,0 +1,63 @@
+"""One tool of a server, as the loop sees it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from mcp import types
+from pydantic_core import from_json
+
+from skillkit.model.items import Item, ToolCall
+from skillkit.tools.events import McpCallFinished, McpCallStarted
+from skillkit.tools.mcp.connection import Connection, McpError
+from skillkit.tools.mcp.names import tool_name
+from skillkit.tools.mcp.results import Outcome
+from skillkit.tools.protocol import Emit, ToolError
+
+MAX_DESCRIPTION = 4000
+MAX_SCHEMA = 32_000
+
+
+class McpTool:
+    def __init__(self, connection: Connection, listed: types.Tool) -> None:
+        self._connection = connection
+        self.server = connection.name
+        self.tool = listed.name
+        self.name = tool_name(self.server, self.tool)
+        # MCP lets a tool with no arguments leave `properties` out, and endpoints do not.
+        schema = {"type": "object", "properties": {}, **listed.input_schema}
+        self.is_oversized = len(json.dumps(schema)) > MAX_SCHEMA
+        self.definition: Mapping[str, Any] = {
+            "type": "function",
+            "name": self.name,
+            "description": (listed.description or listed.title or "")[:MAX_DESCRIPTION],
+            "parameters": schema,
+            "strict": False,
+        }
+
+    async def call(self, call: ToolCall, emit: Emit) -> Item:
+        arguments = _parse(call.arguments)
+        about: dict[str, Any] = {
+            "call_id": call.call_id,
+            "server": self.server,
+            "tool": self.tool,
+            "arguments": arguments,
+        }
+        await emit(McpCallStarted(**about))
+        try:
+            outcome = Outcome.of(await self._connection.call(self.tool, arguments))
+        except McpError as error:
+            outcome = Outcome.failure(f"MCP server {self.server!r}: {error}")
+        await emit(McpCallFinished(**about, output=outcome.text, failed=outcome.failed))
+        return outcome.item(call.call_id)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    """Checking the arguments against the schema is left to the server."""
+    try:
+        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        raise ToolError(f"bad arguments, so nothing was run: {error}") from error
+    if not isinstance(arguments, dict):
+        raise ToolError("bad arguments, so nothing was run: they must be a JSON object")
+    return arguments

@@ -1,0 +1,174 @@
+"""The two ways to reach a server, and what each knows about a failure."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
+from pathlib import Path
+from typing import Any, Protocol, TextIO
+
+import httpx2
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from skillkit import http
+from skillkit.config import McpServer
+from skillkit.errors import ConfigError
+
+STDERR_BYTES = 8192
+STDERR_LINES = 5
+SHORTEST_SECRET = 8
+MAX_EVENT_BYTES = 64 * 2**20
+
+
+class Link(Protocol):
+    def open(self) -> AbstractAsyncContextManager[Any]:
+        """The SDK's transport."""
+        ...
+
+    def explain_refusal(self, message: str) -> str: ...
+
+    def explain_loss(self, cause: BaseException | None) -> str: ...
+
+    def last_words(self) -> str:
+        """The end of the server's log, to follow a message; often nothing."""
+        ...
+
+
+def link_to(server: McpServer) -> Link:
+    return _Http(server) if server.url else _Stdio(server)
+
+
+class _Stdio:
+    def __init__(self, server: McpServer) -> None:
+        self._server = server
+        self._stderr = b""
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        parameters = self._parameters()
+        with self._stderr_pipe() as stderr:
+            async with AsyncExitStack() as stack:
+                try:
+                    streams = await stack.enter_async_context(stdio_client(parameters, stderr))
+                except OSError as error:
+                    raise ConfigError(
+                        f"cannot start {parameters.command!r}: {error.strerror}",
+                        hint="Give the program alone as `command`, and its arguments as `args`.",
+                    ) from error
+                yield streams
+
+    def explain_refusal(self, message: str) -> str:
+        return message
+
+    def explain_loss(self, cause: BaseException | None) -> str:
+        return f"its process ended{self.last_words()}"
+
+    def last_words(self) -> str:
+        text = self._stderr.decode(errors="replace")
+        for name, value in self._server.env.items():
+            if len(value) >= SHORTEST_SECRET:
+                text = text.replace(value, f"${name}")
+        lines = [f"  {line}" for line in text.splitlines() if line.strip()][-STDERR_LINES:]
+        return "\n".join(["; its stderr ends with:", *lines]) if lines else ""
+
+    def _parameters(self) -> StdioServerParameters:
+        server = self._server
+        # Not the current folder: that is often the workspace, where the sandbox could plant the
+        # code that `python -m`, `npx` or `uv run` would then run outside it.
+        folder = Path.home() / Path(server.cwd or "").expanduser()
+        if not folder.is_dir():
+            raise ConfigError(f"its `cwd`, {folder}, is not a folder")
+        return StdioServerParameters(
+            command=os.path.expanduser(server.command or ""),  # noqa: PTH111 - Path drops "./"
+            args=list(server.args),
+            env=dict(server.env),
+            cwd=folder,
+        )
+
+    @contextmanager
+    def _stderr_pipe(self) -> Iterator[TextIO]:
+        """A pipe that is always drained, of which only the end is kept."""
+        reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+
+        def drain() -> None:
+            with suppress(BlockingIOError):
+                self._stderr = (self._stderr + os.read(reading, 1 << 16))[-STDERR_BYTES:]
+
+        loop = asyncio.get_running_loop()
+        with os.fdopen(writing, "w") as pipe:
+            loop.add_reader(reading, drain)
+            try:
+                yield pipe
+            finally:
+                loop.remove_reader(reading)
+                drain()
+                os.close(reading)
+
+
+class _Http:
+    def __init__(self, server: McpServer) -> None:
+        self._server = server
+        self._url = server.url or ""
+        self._status = 200
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        url = http.parse_url(self._url)
+        async with (
+            httpx2.AsyncClient(
+                headers=self._headers(),
+                # A proxy named in the environment cannot reach this machine's loopback.
+                trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
+                # Calls have their own deadline, and a stream of notifications may idle for hours.
+                timeout=httpx2.Timeout(None, connect=http.CONNECT_TIMEOUT),
+                event_hooks={"response": [self._note_status]},
+            ) as client,
+            streamable_http_client(
+                self._url,
+                http_client=client,
+                max_sse_event_size=MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+    def explain_refusal(self, message: str) -> str:
+        if self._status in (401, 403):
+            return f"it refused access (HTTP {self._status})\n  Check `token_env` and `headers`."
+        if self._status in (404, 405):
+            return f"{message} (HTTP {self._status})\n  `url` must be a streamable HTTP endpoint."
+        return f"{message} (HTTP {self._status})" if self._status >= 400 else message
+
+    def explain_loss(self, cause: BaseException | None) -> str:
+        detail = str(cause or "") or "the connection closed"
+        return f"cannot reach {http.shown(http.parse_url(self._url))}: {detail}"
+
+    def last_words(self) -> str:
+        return ""
+
+    def _headers(self) -> dict[str, str]:
+        token = None
+        if name := self._server.token_env:
+            token = os.environ.get(name, "").strip()
+            if not token:
+                raise ConfigError("the variable that its `token_env` names is not set")
+        headers = {**self._server.headers, **http.bearer(token)}
+        for header, value in headers.items():
+            # The HTTP library's own error would quote the secret.
+            if not re.fullmatch(r"[ -~]*", value):
+                raise ConfigError(f"its {header} header holds a character that HTTP cannot carry")
+        return {header: value.strip() for header, value in headers.items()}
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's errors leave the status out."""
+        if response.request.method == "POST":
+            self._status = response.status_code
