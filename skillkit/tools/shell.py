@@ -46,7 +46,7 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest:
         if call.kind == "shell":
-            return ApprovalRequest("command", "\n".join(ShellAction.of(call).commands))
+            return ApprovalRequest("command", str(ShellAction.of(call)))
         arguments = ShellArguments.of(call)
         reason = (arguments.confirm or "").strip()
         return ApprovalRequest("command", arguments.command, reason, requested=bool(reason))

@@ -18,6 +18,15 @@ class ShellAction(Arguments):
     timeout_ms: int | None = Field(default=None, ge=0)
     max_output_length: int | None = Field(default=None, ge=0)
 
+    def __str__(self) -> str:
+        """Every command, set apart: a quote that one leaves open does not cover the next."""
+        if (count := len(self.commands)) == 1:
+            return self.commands[0]
+        return "\n".join(
+            f"# {number} of {count}, in a new shell\n{command}"
+            for number, command in enumerate(self.commands, 1)
+        )
+
 
 async def run_action(jobs: Jobs, action: ShellAction, call_id: str, emit: Emit) -> Item:
     """Run the commands in turn. Each may use an even share of the output that is left."""
@@ -33,4 +42,10 @@ async def run_action(jobs: Jobs, action: ShellAction, call_id: str, emit: Emit) 
         result = await jobs.run(command, call_id=call_id, emit=emit, timeout=timeout, limit=share)
         room -= min(share, len(result.stdout) + len(result.stderr))
         results.append(result)
-    return shell_output(call_id, results, wanted)
+    return shell_output(call_id, map(_entry, results), wanted)
+
+
+def _entry(result: Result) -> Item:
+    code = result.exit_code
+    outcome = {"type": "timeout"} if code is None else {"type": "exit", "exit_code": code}
+    return {"stdout": result.stdout, "stderr": result.stderr, "outcome": outcome}

@@ -23,12 +23,20 @@ class Caller:
     async def job(self, number, **arguments):
         return await self._call("job", {"id": number, **arguments})
 
+    async def use(self, tool, /, **arguments):
+        (call,) = tool_calls([function_call(f"call_{next(self._numbers)}", tool.name, arguments)])
+        return (await tool.call(call, self.emit))["output"]
+
+    async def natively(self, tool, *commands, **limits):
+        action = {"commands": commands, "timeout_ms": None, "max_output_length": None, **limits}
+        (call,) = tool_calls([{"type": "shell_call", "call_id": "native", "action": action}])
+        return await tool.call(call, self.emit)
+
     async def emit(self, event):
         self.events.append(event)
 
     async def _call(self, name, arguments):
-        (call,) = tool_calls([function_call(f"call_{next(self._numbers)}", name, arguments)])
-        return (await self._tools[name].call(call, self.emit))["output"]
+        return await self.use(self._tools[name], **arguments)
 
 
 @pytest.fixture
@@ -52,3 +60,9 @@ async def jobs(sandbox, notices):
 @pytest.fixture
 def caller(jobs):
     return Caller(jobs)
+
+
+@pytest.fixture
+def bare_caller():
+    """For tools that need no sandbox."""
+    return Caller(None)

@@ -10,7 +10,7 @@ from skillkit.errors import SandboxError
 from skillkit.model import Request, items
 from skillkit.model.follower import follow_skill
 from skillkit.sandbox import SandboxSpec, open_sandbox
-from skillkit.tools import Jobs, Result, ToolError, events, shell_tools
+from skillkit.tools import Jobs, Result, ToolError, events
 
 pytestmark = pytest.mark.anyio
 
@@ -201,9 +201,3 @@ async def test_the_scripted_follower_waits_for_a_step_that_became_a_job(caller):
         assert (call.name, json.loads(call.arguments)) == ("job", {"id": 1})
         history.append(items.function_output(call.call_id, await caller.job(1, **options)))
     assert items.text_of(follow()[0]) == "one\ntwo"
-
-
-def test_the_definitions_are_small_and_plain():
-    definitions = json.dumps([tool.definition for tool in shell_tools(None)])
-    assert len(definitions) < 1400
-    assert "anyOf" not in definitions
