@@ -7,7 +7,7 @@ from pathlib import Path
 from skillkit.agent import sections
 from skillkit.agent.agents_md import Guidance, read_guidance
 from skillkit.agent.container import Container
-from skillkit.agent.images import read_images
+from skillkit.agent.images import read_image
 from skillkit.agent.mentions import injected_name, mentioned_skills
 from skillkit.agent.permissions import describe_permissions
 from skillkit.agent.sections import Tag
@@ -76,7 +76,8 @@ class Briefing:
         """What a turn appends: changes of context, the user's message, and the skills it names."""
         opening = sections.changes(self._sections(), history)
         if prompt or images:
-            opening.append(items.user_message(sections.unmarked(prompt or ""), read_images(images)))
+            urls = [read_image(path) for path in images]
+            opening.append(items.user_message(sections.unmarked(prompt or ""), urls))
         if prompt:
             opening += mentioned_skills(prompt, self._skills, self._root, history)
         return opening

@@ -50,7 +50,7 @@ def found_in(item: Item) -> dict[Tag, str]:
 def unmarked(prompt: str) -> str:
     """The user's text, such that it cannot be taken for a message of skillkit's."""
     text = _encodable(prompt)
-    return f"\n{text}" if text.startswith("<") else text
+    return f"\n{text}" if _SECTION.fullmatch(text) else text
 
 
 def defused(text: str, *more_tags: str) -> str:

@@ -7,12 +7,11 @@ from typing import Any
 
 from skillkit.agent import sections
 from skillkit.agent.mentions import injected_name
+from skillkit.agent.tokens import IMAGE_TOKENS
 from skillkit.bundle.cost import estimate_tokens
 from skillkit.cli import output
 from skillkit.model import Request, items
 from skillkit.model.items import Item
-
-IMAGE_TOKENS = 1_500
 
 
 @dataclass(frozen=True)
