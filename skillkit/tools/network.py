@@ -41,7 +41,7 @@ class RequestNetworkTool(FunctionTool[NetworkArguments]):
         if host not in self._granted:
             await self._grant(host)
             self._granted.add(host)
-        return f"Approved. Commands that start from now on can reach {host}."
+        return f"Approved. Commands that start from now on can reach {host} if it is public."
 
 
 def _one_host(text: str) -> str:
