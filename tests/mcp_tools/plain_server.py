@@ -1,6 +1,6 @@
 """A stdio server of the 2025 protocol with no SDK, so that it starts at once and can misbehave.
 
-Its argument is JSON: `tools` (extra entries), `pid_file`, `wait_for` (a file), `stubborn`, `endless`.
+Its argument is JSON: `tools` (extra ones), `pid_file`, `wait_for` (a file), `stubborn`, `endless`.
 """
 
 import json
@@ -22,8 +22,8 @@ def send(**message):
 
 
 def answer(method, params):
-    match method, params.get("name"):
-        case "initialize", _:
+    match method:
+        case "initialize":
             return {
                 "result": {
                     "protocolVersion": "2025-06-18",
@@ -31,30 +31,35 @@ def answer(method, params):
                     "serverInfo": {"name": "plain", "version": "1"},
                 }
             }
-        case "tools/list", _ if options.get("endless"):
+        case "tools/list" if options.get("endless"):
             return {"result": {"tools": tools * 20, "nextCursor": "more"}}
-        case "tools/list", _ if "cursor" in params:
+        case "tools/list" if "cursor" in params:
             return {"result": {"tools": tools[2:]}}
-        case "tools/list", _:
+        case "tools/list":
             return {"result": {"tools": tools[:2], "nextCursor": "rest"}}
-        case "tools/call", "reply":
+        case "tools/call":
+            return call(params["name"], params["arguments"])
+    return {"error": {"code": -32601, "message": "no such method"}}
+
+
+def call(name, arguments):
+    match name:
+        case "reply":
             print("x" * 200_000, file=sys.stderr)
-            return {"result": params["arguments"]}
-        case "tools/call", "crash":
-            with Path(params["arguments"]["tally"]).open("a") as tally:
+            return {"result": arguments}
+        case "crash":
+            with Path(arguments["tally"]).open("a") as tally:
                 tally.write("x")
             sys.exit(f"bad key {os.environ.get('API_KEY')}")
-        case "tools/call", "silence":
+        case "silence":
             return None
-        case "tools/call", "refuse":
+        case "refuse":
             return {"error": {"code": -32602, "message": "not today"}}
-        case "tools/call", "rename":
+        case "rename":
             tools[4]["name"] = "renamed"
             send(method="notifications/tools/list_changed")
             return {"result": {"content": []}}
-        case "tools/call", name:
-            return {"result": {"content": [{"type": "text", "text": f"I am {name}"}]}}
-    return {"error": {"code": -32601, "message": "no such method"}}
+    return {"result": {"content": [{"type": "text", "text": f"I am {name}"}]}}
 
 
 if options.get("stubborn"):

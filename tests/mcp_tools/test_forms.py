@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import types
 
+from skillkit.tools.images import MAX_IMAGE_BYTES
 from skillkit.tools.jobs import OUTPUT_LIMIT
 from skillkit.tools.mcp.names import tool_name
-from skillkit.tools.mcp.results import MAX_IMAGE_BYTES, Outcome
+from skillkit.tools.mcp.results import Outcome
 from tests.support.mcp_server import PIXEL
 
 
@@ -87,7 +88,7 @@ def test_images_are_labelled_by_their_content_and_counted():
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"<svg/>", "not PNG"), (base64.b64decode(PIXEL) + bytes(MAX_IMAGE_BYTES), "over 5 MiB")],
+    [(b"<svg/>", "not a PNG"), (base64.b64decode(PIXEL) + bytes(MAX_IMAGE_BYTES), "larger than")],
     ids=["svg", "huge"],
 )
 def test_an_image_that_an_endpoint_would_refuse_is_left_out(data, cause):

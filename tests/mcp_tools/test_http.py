@@ -97,6 +97,5 @@ async def test_a_restarted_server_gets_a_new_session_and_a_lost_one_is_an_error(
             mcp = await stack.enter_async_context(connect_mcp(web(port)))
             assert await call(mcp, "mcp__web__add", SUM) == "3"
         with serving(port):
-            await asyncio.sleep(0.1)  # Lets the client see its old connections close.
             assert await call(mcp, "mcp__web__add", SUM) == "3"
         assert "cannot reach" in await call(mcp, "mcp__web__add", SUM)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from skillkit.config import McpServer
+from skillkit.config import McpServer, data_dir
 from skillkit.tools import ToolError
 from skillkit.tools.events import McpCallFinished, McpCallStarted
 from skillkit.tools.mcp import connect_mcp, connection
@@ -53,7 +53,7 @@ async def test_an_sdk_server_from_start_to_stop(monkeypatch):
         process = json.loads(await call(mcp, "mcp__calc__process"))
     assert process["env"]["GIVEN"] == "yes"
     assert "OPENAI_API_KEY" not in process["env"]
-    assert Path(process["cwd"]) == Path.home().resolve()
+    assert Path(process["cwd"]) == (data_dir() / "mcp").resolve()
     assert not is_running(process["pid"])
 
 
@@ -75,6 +75,13 @@ async def test_servers_start_together(tmp_path):
     }
     async with connect_mcp(servers) as mcp:
         assert {tool.server for tool in mcp.tools()} == {"a", "b"}
+
+
+async def test_cwd_is_where_the_server_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "notes").mkdir()
+    async with connect_mcp({"s": plain_server({"cwd": "~/notes"}, pid_file="pid")}):
+        assert (tmp_path / "notes" / "pid").exists()
 
 
 async def test_a_disabled_server_is_not_started(tmp_path):

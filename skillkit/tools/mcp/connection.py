@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
-from anyio.abc import TaskStatus
 from mcp import Client, types
 from mcp.client.session import IncomingMessage
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
@@ -121,7 +120,9 @@ class _Session:
         try:
             with self._scope, anyio.CancelScope(deadline=anyio.current_time() + seconds) as start:
                 async with self._new_client() as client, anyio.create_task_group() as tasks:
-                    await tasks.start(self._subscribe, client)
+                    listening = asyncio.Event()
+                    tasks.start_soon(self._subscribe, client, listening)
+                    await listening.wait()  # First, so that no change falls between the two.
                     self._on_tools(await _list_tools(client))
                     start.deadline = float("inf")
                     self._client = client
@@ -149,24 +150,21 @@ class _Session:
         if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
 
-    async def _subscribe(self, client: Client, *, task_status: TaskStatus[None]) -> None:
+    async def _subscribe(self, client: Client, listening: asyncio.Event) -> None:
         """From protocol 2026-07-28 on, a server announces changes only to those who ask."""
         tools = client.server_capabilities.tools
-        started = False
-        with suppress(ListenNotSupportedError, SubscriptionLost, MCPError):
+        with suppress(ListenNotSupportedError, MCPError):
             while tools and tools.list_changed:
-                async with client.listen(tools_list_changed=True) as changes:
-                    if started:
-                        self._stale.set()  # The list may have changed during the gap.
-                    else:
-                        started = True
-                        task_status.started()
-                    with suppress(SubscriptionLost):
+                with suppress(SubscriptionLost, ConnectionClosedError):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        if listening.is_set():
+                            self._stale.set()  # The list may have changed during the gap.
+                        listening.set()
                         async for _ in changes:
                             self._stale.set()
+                listening.set()
                 await anyio.sleep(RESUBSCRIBE_SECONDS)
-        if not started:
-            task_status.started()
+        listening.set()
 
     async def _follow_tools(self, client: Client) -> None:
         while await self._stale.wait():

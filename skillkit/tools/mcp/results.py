@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,14 +10,10 @@ from mcp import types
 
 from skillkit.model.items import Item, function_output
 from skillkit.tools.excerpt import Excerpt
+from skillkit.tools.images import data_url
 from skillkit.tools.jobs import OUTPUT_LIMIT
 
 MAX_IMAGES = 4
-MAX_IMAGE_BYTES = 5 * 2**20
-_IMAGE_FORMAT = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,10 @@ class Outcome:
         if self.images:
             item["output"] = [
                 {"type": "input_text", "text": text},
-                *({"type": "input_image", "image_url": url} for url in self.images),
+                *(
+                    {"type": "input_image", "image_url": url, "detail": "auto"}
+                    for url in self.images
+                ),
             ]
         return item
 
@@ -80,12 +78,10 @@ def _attach(encoded: str, images: list[str]) -> str:
         data = base64.b64decode(encoded)
     except ValueError:
         return "[image left out: it is not base64]"
-    if len(data) > MAX_IMAGE_BYTES:
-        return f"[image left out: it is over {MAX_IMAGE_BYTES >> 20} MiB]"
-    # The label is not trusted: an image that the endpoint refuses would fail every later request.
-    if not (found := _IMAGE_FORMAT.match(data)):
-        return "[image left out: it is not PNG, JPEG, GIF or WebP]"
-    images.append(f"data:image/{found.lastgroup};base64,{base64.b64encode(data).decode()}")
+    try:
+        images.append(data_url(data))
+    except ValueError as fault:
+        return f"[image left out: it {fault}]"
     return f"[image {len(images)}]"
 
 

@@ -19,11 +19,12 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from skillkit import http
-from skillkit.config import McpServer
+from skillkit.config import McpServer, data_dir, user_path
 from skillkit.errors import ConfigError
 
 STDERR_BYTES = 8192
-STDERR_LINES = 5
+STDERR_LINES = 10
+STDERR_WIDTH = 300
 SHORTEST_SECRET = 8
 MAX_EVENT_BYTES = 64 * 2**20
 
@@ -76,22 +77,29 @@ class _Stdio:
         for name, value in self._server.env.items():
             if len(value) >= SHORTEST_SECRET:
                 text = text.replace(value, f"${name}")
-        lines = [f"  {line}" for line in text.splitlines() if line.strip()][-STDERR_LINES:]
-        return "\n".join(["; its stderr ends with:", *lines]) if lines else ""
+        lines = [f"  {line[:STDERR_WIDTH]}" for line in text.splitlines() if line.strip()]
+        return "\n".join(["; its stderr ends with:", *lines[-STDERR_LINES:]]) if lines else ""
 
     def _parameters(self) -> StdioServerParameters:
         server = self._server
-        # Not the current folder: that is often the workspace, where the sandbox could plant the
-        # code that `python -m`, `npx` or `uv run` would then run outside it.
-        folder = Path.home() / Path(server.cwd or "").expanduser()
-        if not folder.is_dir():
-            raise ConfigError(f"its `cwd`, {folder}, is not a folder")
         return StdioServerParameters(
             command=os.path.expanduser(server.command or ""),  # noqa: PTH111 - Path drops "./"
             args=list(server.args),
             env=dict(server.env),
-            cwd=folder,
+            cwd=self._folder(),
         )
+
+    def _folder(self) -> Path:
+        if not self._server.cwd:
+            # Not the current folder: that is often the workspace, where the sandbox could plant
+            # the code that `python -m`, `npx` or `uv run` would then run outside it.
+            folder = data_dir() / "mcp"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return folder
+        folder = user_path(self._server.cwd)
+        if not folder.is_dir():
+            raise ConfigError(f"its `cwd`, {folder}, is not a folder")
+        return folder
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:
