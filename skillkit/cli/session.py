@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skillkit.agent import Agent, events, open_agent
+from skillkit.agent import Agent, open_agent
+from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.prompt import is_context
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.cli import output
@@ -39,20 +40,18 @@ class Session:
 
     def events(
         self, prompt: str | None, images: Sequence[Path] = ()
-    ) -> AsyncGenerator[events.Event, None]:
+    ) -> AsyncGenerator[Event, None]:
         return self._recorded(self.agent.run(prompt, images=images))
 
-    def compact(self) -> AsyncGenerator[events.Event, None]:
+    def compact(self) -> AsyncGenerator[Event, None]:
         return self._recorded(self.agent.compact())
 
-    async def _recorded(
-        self, stream: AsyncGenerator[events.Event, None]
-    ) -> AsyncGenerator[events.Event, None]:
+    async def _recorded(self, stream: AsyncGenerator[Event, None]) -> AsyncGenerator[Event, None]:
         async with aclosing(stream):
             async for event in stream:
-                if isinstance(event, events.ModelReplied | events.Compacted):
+                if isinstance(event, ModelReplied | Compacted):
                     self.thread.add_usage(event.usage)
-                elif isinstance(event, events.NetworkRequest):
+                elif isinstance(event, NetworkRequest):
                     self.thread.log_request(event)
                 yield event
 

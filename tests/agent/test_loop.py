@@ -7,7 +7,8 @@ from itertools import pairwise
 import pytest
 
 import skillkit
-from skillkit.agent import events, open_agent
+from skillkit.agent import AgentOptions, RunLimits, events, open_agent
+from skillkit.agent.history import CUT_OFF
 from skillkit.model import ScriptedModel, items
 from tests.support import needs
 from tests.support.endpoint import call, outputs, say, shell
@@ -100,7 +101,9 @@ async def test_a_bad_call_runs_nothing_and_the_model_is_told_why(workspace, bad_
 
 
 async def test_the_step_limit_ends_the_turn(workspace):
-    seen, requests = await run(workspace, *[[shell("true")]] * 5, max_steps=2)
+    seen, requests = await run(
+        workspace, *[[shell("true")]] * 5, options=AgentOptions(limits=RunLimits(steps=2))
+    )
     assert (seen[-1].reason, len(requests)) == ("step_limit", 2)
 
 
@@ -114,7 +117,7 @@ async def test_leaving_a_turn_stops_its_command_and_the_next_turn_works(workspac
         await asyncio.sleep(0.8)
         assert not (workspace / "late").exists()
         assert [event async for event in agent.run("again")][-1].answer == "Done."
-        assert len(items.tool_calls(agent.history)) == len(outputs(agent.history))
+        assert len(items.tool_calls(agent.history.items)) == len(outputs(agent.history.items))
 
 
 async def test_a_slow_viewer_does_not_make_a_command_time_out(workspace):
@@ -123,4 +126,23 @@ async def test_a_slow_viewer_does_not_make_a_command_time_out(workspace):
         async for event in agent.run("go"):
             if isinstance(event, events.CommandOutput) and "a" in event.text:
                 await asyncio.sleep(1.2)
-    assert outputs(agent.history) == ["Exit code: 0\na\nb\n"]
+    assert outputs(agent.history.items) == ["Exit code: 0\na\nb\n"]
+
+
+async def test_the_time_limit_cuts_a_command_off_and_the_turn_can_go_on(workspace):
+    model = playing([shell("echo quick"), shell("sleep 60", wait_seconds=60)])
+    options = AgentOptions(limits=RunLimits(seconds=2))
+    async with open_agent(model, workspace=workspace, options=options) as agent:
+        assert [event async for event in agent.run("go")][-1].reason == "time_limit"
+        assert outputs(agent.history.items) == ["Exit code: 0\nquick\n", CUT_OFF]
+        assert [event async for event in agent.run()][-1].answer == "Done."
+
+
+async def test_a_change_of_tools_waits_for_the_next_compaction(workspace):
+    requests = []
+    async with open_agent(playing(requests=requests), workspace=workspace) as agent:
+        fewer = agent.tools()[:1]
+        agent.tools = lambda: fewer
+        for stream in (agent.run("go"), agent.compact(), agent.run("again")):
+            assert [event async for event in stream]
+    assert len(requests[0].tools) > len(requests[-1].tools) == 1

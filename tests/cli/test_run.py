@@ -1,9 +1,11 @@
 """`skillkit run`, with a scripted model behind a real endpoint and a real sandbox."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -131,3 +133,41 @@ def test_a_refused_folder_tries_no_other_backend(skillkit, endpoint):
     assert "/tmp" in done.stderr
     assert "podman" not in done.stderr
     assert endpoint.requests == []
+
+
+def test_a_run_stopped_by_its_token_limit_resumes_where_it_was(skillkit, endpoint):
+    endpoint.script([shell("echo one >> log")], [shell("cat log")], [say("Done.")])
+    stopped = skillkit("run", "--max-tokens", 100, "--mode", "workspace-write", "go", code=1)
+    assert "--max-tokens" in stopped.stderr
+    (thread,) = re.findall(r"skillkit run --resume (\S+)", stopped.stderr)
+    assert skillkit("run", "--resume", thread).stdout == "Done.\n"
+    for old, new in pairwise(endpoint.requests):
+        assert new["input"][: len(old["input"])] == old["input"]
+        assert {**new, "input": None} == {**old, "input": None}
+    assert outputs(endpoint.requests[-1]["input"])[-1] == "Exit code: 0\none\n"
+
+
+def test_a_resumed_thread_keeps_its_mode_until_a_flag_changes_it(skillkit, endpoint, tmp_path):
+    endpoint.script([say("Hi.")], *[[shell("touch made")], [say("Done.")]] * 2)
+    skillkit("run", "--mode", "read-only", "hello")
+    skillkit("run", "--resume", "last", "write")
+    assert not (tmp_path / "made").exists()
+    skillkit("run", "--resume", "last", "--mode", "workspace-write", "write")
+    assert (tmp_path / "made").exists()
+    before, after = (request["input"] for request in endpoint.requests[2:4])
+    assert after[: len(before)] == before
+    assert [item.get("role") for item in after[len(before) :]] == ["assistant", "developer", "user"]
+
+
+def test_with_no_terminal_nothing_is_approved(skillkit, endpoint, tmp_path):
+    endpoint.script([shell("touch made")], [say("Done.")])
+    skillkit("run", "--approval", "always", "go", stdin="y\n")
+    assert not (tmp_path / "made").exists()
+    assert "Exit code" not in outputs(endpoint.requests[1]["input"])[0]
+
+
+def test_the_prompt_is_shown_with_no_model_and_no_thread(skillkit, tmp_path):
+    make_skill(tmp_path / ".agents/skills")
+    assert "/skills/greeter/SKILL.md" in skillkit("run", "--show-prompt", "go").stdout
+    assert "greeter" not in skillkit("run", "--show-prompt", "--no-discover").stdout
+    skillkit("run", "--resume", "last", code=1)
