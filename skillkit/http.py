@@ -1,5 +1,6 @@
 """HTTP clients with skillkit's defaults, and httpx's errors turned into ours."""
 
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -61,6 +62,10 @@ def reaching(server: str, *, hint: str) -> Iterator[None]:
 def _options(base_url: str, headers: Mapping[str, str] | None, timeout: float) -> dict[str, Any]:
     url = parse_url(base_url)
     for name, value in (headers or {}).items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ConfigError(
+                f"{name!r} cannot be the name of a header", hint="Write it like X-Team-Id."
+            )
         # Checked here because the HTTP library's own error would quote the secret.
         if not (value.isascii() and value.isprintable()) or value != value.strip():
             raise ConfigError(

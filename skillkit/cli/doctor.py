@@ -33,6 +33,7 @@ Check = Callable[[Settings], Awaitable[Verdict]]
 
 
 @click.command()
+@click.option("--profile", help="A named endpoint.")
 @click.option("--model", help="The model's name at the endpoint.")
 @click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
 @click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
@@ -104,7 +105,8 @@ async def check_registry(settings: Settings) -> Verdict:
 
 
 async def check_model(settings: Settings) -> Verdict:
-    if not settings.model_name:
+    endpoint = settings.endpoint()
+    if not endpoint.model and not settings.profile:
         return Verdict("warning", "none is configured", HOW_TO_CHOOSE_A_MODEL)
     async with configured_model(settings) as model:
         offered = await model.offered_models()
@@ -120,7 +122,11 @@ async def check_model(settings: Settings) -> Verdict:
             f"the endpoint answers, but does not list {model.name}",
             f"It lists: {', '.join(sorted(offered)[:20]) or 'nothing'}",
         )
-    return Verdict("ok", f"the endpoint offers {model.name}")
+    window = endpoint.context_window
+    assumed = (
+        f"Runs keep within {window:,} tokens; context_window changes that." if window else None
+    )
+    return Verdict("ok", f"the endpoint offers {model.name}", assumed)
 
 
 async def _verdict(check: Check, settings: Settings) -> Verdict:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import platformdirs
-from pydantic import ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from skillkit.config import endpoints
 from skillkit.config.endpoints import OPENAI_URL as OPENAI_URL
@@ -32,6 +32,7 @@ ENVIRONMENT = {
     "token": "SKILLKIT_TOKEN",
     "model": "SKILLKIT_MODEL",
     "profile": "SKILLKIT_PROFILE",
+    "retries": "SKILLKIT_RETRIES",
     "sandbox": "SKILLKIT_SANDBOX",
     "image": "SKILLKIT_IMAGE",
     "base_url": "OPENAI_BASE_URL",
@@ -42,7 +43,7 @@ T = TypeVar("T", bound=Table)
 
 
 class Credentials(Table):
-    tokens: dict[str, str] = {}
+    tokens: dict[str, str] = Field(default_factory=dict)
 
 
 class Settings(Profile):
@@ -51,15 +52,15 @@ class Settings(Profile):
     registry: str = DEFAULT_REGISTRY
     token: str | None = None
     profile: str | None = None
-    profiles: dict[str, Profile] = {}
+    profiles: dict[str, Profile] = Field(default_factory=dict)
     sandbox: str = "auto"
     image: str | None = None
     approval: Literal["never", "on-request", "always"] | None = None
     instructions_file: str | None = None
     developer_instructions: str | None = None
-    project_doc_fallbacks: list[str] = []
+    project_doc_fallbacks: list[str] = Field(default_factory=list)
     web_search: bool = False
-    mcp_servers: dict[str, McpServer] = {}
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
 
     @field_validator("registry")
     @classmethod
@@ -109,8 +110,8 @@ def load_settings(**flags: object) -> Settings:
 
 
 def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[str, Any]:
-    """A profile replaces the unnamed endpoint, key and all. It may borrow the model's name."""
-    borrowed = set() if profile and profile.model else {"model"}
+    """A profile replaces the unnamed endpoint, key and all. It may borrow two harmless settings."""
+    borrowed = {"model", "retries"} - (profile.model_fields_set if profile else set())
     replaced = Profile.model_fields.keys() - borrowed
     return {key: value for key, value in settings.items() if key not in replaced}
 

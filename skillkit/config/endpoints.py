@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from skillkit.config.table import Table
 from skillkit.errors import ConfigError
@@ -24,16 +24,22 @@ BUILT_IN: Mapping[str, Values] = {
         "api_key_env": "OPENAI_API_KEY",
         "context_window": 272_000,
         "server_compaction": True,
+        "reasoning_summaries": True,
     },
-    "azure": {"api_key_env": "AZURE_OPENAI_API_KEY", "api_key_header": "api-key"},
+    "azure": {
+        "api_key_env": "AZURE_OPENAI_API_KEY",
+        "api_key_header": "api-key",
+        "reasoning_summaries": True,
+    },
     # Ollama cuts a longer prompt in silence, and many of its templates skip developer messages.
     "ollama": {
         "base_url": "http://localhost:11434/v1",
         "context_window": 4096,
         "developer_role": "system",
+        "basic_items": True,
     },
-    "lmstudio": {"base_url": "http://localhost:1234/v1"},
-    "llamacpp": {"base_url": "http://localhost:8080/v1"},
+    "lmstudio": {"base_url": "http://localhost:1234/v1", "basic_items": True},
+    "llamacpp": {"base_url": "http://localhost:8080/v1", "basic_items": True},
 }
 # What may hold a secret, and so stays with the server that it was set for.
 _PRIVATE = ("api_key", "api_key_env", "headers", "env_headers", "query")
@@ -47,14 +53,16 @@ class Profile(Table):
     api_key: str | None = None
     api_key_env: str | None = None
     api_key_header: str | None = None
-    headers: dict[str, str] = {}
-    env_headers: dict[str, str] = {}
-    query: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
+    env_headers: dict[str, str] = Field(default_factory=dict)
+    query: dict[str, str] = Field(default_factory=dict)
     context_window: PositiveInt | None = None
     server_compaction: bool = False
     native_shell: bool = False
     reasoning_effort: str | None = None
+    reasoning_summaries: bool = False
     developer_role: DeveloperRole = "developer"
+    basic_items: bool = False
     retries: NonNegativeInt = DEFAULT_RETRIES
 
 
@@ -74,7 +82,9 @@ class Endpoint:
     server_compaction: bool = False
     native_shell: bool = False
     reasoning_effort: str | None = None
+    reasoning_summaries: bool = False
     developer_role: DeveloperRole = "developer"
+    basic_items: bool = False
     retries: int = DEFAULT_RETRIES
 
 
@@ -108,8 +118,9 @@ def unnamed_endpoint(values: Values) -> Endpoint:
 
 def _known_server(url: str | None) -> Values:
     """The built-in profile at this address, so that its quirks are met without naming it."""
-    addressed = (values for values in BUILT_IN.values() if "base_url" in values)
-    return next((v for v in addressed if url and _origin(v["base_url"]) == _origin(url)), {})
+    # Not the others: all sorts of programs listen on their ports.
+    known = {_origin(BUILT_IN[name]["base_url"]): BUILT_IN[name] for name in ("openai", "ollama")}
+    return known.get(_origin(url or ""), {})
 
 
 def _overlay(base: Values, changes: Values) -> Values:
@@ -128,6 +139,11 @@ def _origin(url: str) -> tuple[str, str]:
 
 
 def _settled(profile: Profile) -> Endpoint:
+    if profile.native_shell and profile.basic_items:
+        raise ConfigError(
+            "this endpoint has no native shell tool",
+            hint="Leave out --native-shell, or set basic_items = false in its profile.",
+        )
     key = profile.api_key or _variable(profile.api_key_env)
     has_default = key and profile.base_url.rstrip("/") == OPENAI_URL
     from_environment = {

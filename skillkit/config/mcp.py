@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from skillkit.config.table import Table
 
@@ -11,12 +11,12 @@ class McpServer(Table):
     """A program to start (`command`) or a server to call (`url`)."""
 
     command: str | None = None
-    args: list[str] = []
-    env: dict[str, str] = {}
+    args: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
     cwd: str | None = None
 
     url: str | None = None
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
     token_env: str | None = None
     """The environment variable that holds a bearer token."""
 

@@ -1,13 +1,13 @@
 """Reads the events of a streamed response. The endpoint's word is checked before it is used."""
 
 import json
+import uuid
 from typing import Any
 
 from skillkit.errors import ModelError
-from skillkit.model.items import Item
+from skillkit.model.failures import NOTHING_RAN, Fault, malformed
+from skillkit.model.items import CALLS, OUTPUTS, Item
 from skillkit.model.protocol import ReasoningDelta, Reply, Streamed, TextDelta, Usage
-
-NOT_A_RESPONSES_API = "Check that the base URL is a Responses API endpoint; most end in /v1."
 
 
 class StreamReader:
@@ -18,56 +18,91 @@ class StreamReader:
 
     def __init__(self) -> None:
         self._finished_items: list[object] = []
+        self._has_reasoned = False
 
     def read(self, data: str) -> Streamed | None:
-        try:
-            event = json.loads(data)
-        except (ValueError, RecursionError):
-            raise _malformed(f"an event that is not JSON: {data[:80]!r}") from None
-        match event:
+        if data in ("", "[DONE]"):
+            return None
+        match event := _parsed(data, "an event"):
             case {
                 "type": "response.output_text.delta" | "response.refusal.delta",
                 "delta": str(text),
             }:
                 return TextDelta(text)
-            case {"type": "response.reasoning_summary_text.delta", "delta": str(text)}:
+            case {
+                "type": "response.reasoning_summary_text.delta" | "response.reasoning_text.delta",
+                "delta": str(text),
+            }:
+                self._has_reasoned = True
                 return ReasoningDelta(text)
+            case {"type": "response.reasoning_summary_part.added"} if self._has_reasoned:
+                return ReasoningDelta("\n\n")
             case {"type": "response.output_item.done", "item": item}:
                 self._finished_items.append(item)
-            case {"type": "response.completed", "response": dict(response)}:
-                return self._reply(response)
-            case {"type": "response.incomplete", "response": response}:
-                reason = _dig(response, "incomplete_details", "reason") or "no reason given"
+            case {"type": "response.incomplete"} | {"response": {"status": "incomplete"}}:
+                reason = _dig(event, "response", "incomplete_details", "reason")
                 raise ModelError(
-                    f"the model's reply was cut short ({reason})",
+                    f"the model's reply was cut short ({reason or 'no reason given'})",
                     hint="Nothing from that reply was run. Try again, or ask for less at once.",
                 )
-            case {"type": "response.failed", "response": failure}:
-                raise _failed(failure)
+            case {"type": "response.failed"} | {"response": {"status": "failed"}}:
+                raise _failed(event.get("response"))
+            case {"type": "response.completed", "response": dict(response)}:
+                # Some endpoints send the items only one by one, and some only at the end.
+                return _reply(self._finished_items or response.get("output") or [], response)
             case {"type": "error"} | {"error": dict() | str()}:
                 raise _failed(event)
         return None
 
-    def _reply(self, response: dict[str, Any]) -> Reply:
-        # Some endpoints send the items only one by one, and some only at the end.
-        output = self._finished_items or response.get("output") or []
-        if not isinstance(output, list):
-            raise _malformed("output that is not a list")
-        return Reply([_checked(item) for item in output], _usage(response.get("usage")))
+
+def read_compaction(text: str) -> Reply:
+    """The answer of `/responses/compact`."""
+    body = _parsed(text, "a compaction")
+    if not (output := _dig(body, "output")):
+        raise malformed("a compaction with nothing in it")
+    return _reply(output, body)
 
 
-def error_message(body: object) -> str | None:
-    """The message in any of the error shapes that endpoints use."""
-    match body:
-        case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
-            return text
-    return None
+def _parsed(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise malformed(f"{what} that is not JSON: {text[:80]!r}") from None
+
+
+def _reply(output: object, response: object) -> Reply:
+    if not isinstance(output, list):
+        raise malformed("output that is not a list")
+    checked = [_checked(item) for item in output]
+    _tell_calls_apart(checked)
+    return Reply(checked, _usage(_dig(response, "usage")))
+
+
+def _tell_calls_apart(items: list[Item]) -> None:
+    """An output finds its call by `call_id` alone, which local servers may repeat or omit."""
+    waiting: set[str] = set()
+    for item in items:
+        if item["type"] in OUTPUTS:
+            waiting.discard(item["call_id"])
+        elif item["type"] in CALLS:
+            call_id = item.get("call_id")
+            if not call_id or not isinstance(call_id, str) or call_id in waiting:
+                item["call_id"] = f"call_{uuid.uuid4().hex}"
+            waiting.add(item["call_id"])
 
 
 def _checked(item: Any) -> Item:
     match item:
         case {"type": "function_call"}:
-            usable = all(isinstance(item.get(k), str) for k in ("call_id", "name", "arguments"))
+            usable = all(isinstance(item.get(k), str) for k in ("name", "arguments"))
+        case {"type": "shell_call"}:
+            usable = isinstance(item.get("action"), dict)
+        case {"type": "shell_call_output", "call_id": str(), "output": list(results)}:
+            usable = all(isinstance(result, dict) for result in results)
+        case {"type": "shell_call_output"}:
+            usable = False
+        case {"type": "function_call_output"}:
+            usable = isinstance(item.get("call_id"), str) and "output" in item
         case {"type": "message", "content": list(parts)}:
             usable = all(
                 isinstance(part, dict)
@@ -79,7 +114,7 @@ def _checked(item: Any) -> Item:
         case _:
             usable = isinstance(_dig(item, "type"), str)
     if not usable:
-        raise _malformed(f"an item that cannot be read: {json.dumps(item)[:200]}")
+        raise malformed(f"an item that cannot be read: {json.dumps(item)[:200]}")
     return dict(item)
 
 
@@ -104,11 +139,6 @@ def _dig(value: object, *path: str) -> object:
 
 
 def _failed(body: object) -> ModelError:
-    return ModelError(
-        f"the model failed: {error_message(body) or 'no reason given'}",
-        hint="Nothing from that reply was run. Try again.",
-    )
-
-
-def _malformed(what: str) -> ModelError:
-    return ModelError(f"the model's endpoint sent {what}", hint=NOT_A_RESPONSES_API)
+    fault = Fault.read(body)
+    message = f"the model failed: {fault.message[:1000] or 'no reason given'}"
+    return fault.as_error(message, hint=NOTHING_RAN)

@@ -77,6 +77,7 @@ class ScriptedEndpoint(ThreadingHTTPServer):
         self.routes = {"/v1/models": as_json({"data": [{"id": "scripted"}]})}
         self.requests = []
         self.headers = []
+        self.paths = []
 
     def script(self, *replies):
         self.replies = list(replies)
@@ -99,6 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.paths.append(self.path)
         if self.path.partition("?")[0] != "/v1/responses":
             return self._answer(self._route(), body)
         self.server.requests.append(body)
