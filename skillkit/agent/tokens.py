@@ -50,6 +50,7 @@ class TokenCounter:
     def __init__(self) -> None:
         self.scale = 1.0
         """The endpoint's tokens for each estimated one."""
+        self._lowest_scale: float | None = None
         self._head: tuple[object, ...] = ()
         self._items: Sequence[Item] = ()
         self._estimate = 0
@@ -66,6 +67,12 @@ class TokenCounter:
         ratio = reported / self._measure(request)
         if 0 < ratio <= DENSEST:
             self.scale = max(1.0, ratio)
+            self._lowest_scale = min(self.scale, self._lowest_scale or self.scale)
+
+    @property
+    def prose_scale(self) -> float:
+        """The scale before any dense output, such as tables of numbers, raised it."""
+        return self._lowest_scale or 1.0
 
     def _measure(self, request: Request) -> int:
         head, known = (request.instructions, request.tools), len(self._items)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from skillkit.agent.compaction.notes import is_note
 from skillkit.agent.tokens import IMAGE_TOKENS, total_tokens
 from skillkit.bundle.cost import BYTES_PER_TOKEN
 from skillkit.model.items import Item
@@ -31,9 +32,10 @@ def clip_text(text: str, limit: int) -> str:
 
 
 def _clip_item(item: Item, limit: int) -> Item:
-    if item["type"] == "reasoning":  # An endpoint may check that these come back unchanged.
+    # An endpoint may check its reasoning for changes, and a note is all that is left of the past.
+    if item["type"] == "reasoning" or is_note(item):
         return item
-    if item["type"] == "function_call" and len(item["arguments"]) > limit:
+    if item["type"] == "function_call" and item["name"] != "update_plan":  # A plan is kept whole.
         return item | {"arguments": _clip_arguments(item["arguments"], limit)}
     clipped: Item = _clip(item, limit)
     return clipped
@@ -41,6 +43,8 @@ def _clip_item(item: Item, limit: int) -> Item:
 
 def _clip_arguments(arguments: str, limit: int) -> str:
     """They must stay a JSON object, or local servers refuse the request."""
+    if len(arguments) <= limit:
+        return arguments
     try:
         fields = json.loads(arguments).items()
         return json.dumps({key: _clip(value, limit) for key, value in fields}, ensure_ascii=False)

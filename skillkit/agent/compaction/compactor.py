@@ -8,7 +8,7 @@ from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import server_note, summary_note
 from skillkit.agent.compaction.steps import is_to_model
 from skillkit.agent.compaction.summary import Summariser
-from skillkit.agent.compaction.survivors import Survivors, is_compaction
+from skillkit.agent.compaction.survivors import Memory, Survivors, is_compaction
 from skillkit.agent.events import Compacted, CompactionCause
 from skillkit.agent.tokens import TokenCounter, head_tokens, total_tokens
 from skillkit.errors import ContextOverflowError, ModelError
@@ -25,6 +25,8 @@ SHORTEST_SUMMARY = 100
 THRESHOLD = 0.8
 FULL = 0.9
 """The rest is for the reply, and for error in the estimate."""
+FULL_FOR_SUMMARY = 0.95
+"""A request for a summary counts its own reply."""
 
 
 @dataclass(frozen=True)
@@ -105,51 +107,49 @@ class Compactor:
         """A shorter conversation to go on from. If this raises, the old one is still good."""
         before, survivors = self.tokens(request), self._survivors(request)
         self._require_room(request, survivors)
-        method: Literal["server", "summary"] = "server"
-        sealed, usage = await self._by_server(request, cause, survivors)
-        memory = [*sealed, server_note()]
-        if not sealed or total_tokens(memory) > self._room(request) - survivors.essential_tokens:
-            method = "summary"
+        memory, usage = await self._by_server(request, cause, survivors)
+        if survivors.has_past and (not memory or memory.tokens > self._spare(request, survivors)):
             memory, spent = await self._by_summary(request, survivors)
             usage += spent
-        target = self._estimated(self.threshold) - head_tokens(request)
+        target = self._prose_room(request, self.threshold)
         kept = survivors.around(memory, room=self._room(request), target=target)
+        self._counter.scale = self._counter.prose_scale
         self._left_last_time = after = self.tokens(replace(request, input=tuple(kept)))
+        method: Literal["server", "summary"] = "server" if memory and memory.sealed else "summary"
         return Shortened(kept, Compacted(method=method, before=before, after=after, usage=usage))
 
     async def _by_server(
         self, request: Request, cause: CompactionCause, survivors: Survivors
-    ) -> tuple[list[Item], Usage]:
-        """What the endpoint puts in the conversation's place; nothing where it cannot."""
+    ) -> tuple[Memory | None, Usage]:
         if cause == "server":
-            return list(filter(is_compaction, request.input))[-1:], Usage()
-        if not (self._server and survivors.has_past):
-            return [], Usage()
-        room = self._estimated(self._capacity) - head_tokens(request)
-        conversation = clip_to_fit(request.input, room)
-        if total_tokens(conversation) > room:
-            return [], Usage()
-        try:
-            reply = await self._model.compact(replace(request, input=tuple(conversation)))
-        except ModelError:  # If the endpoint as a whole is at fault, the summary will report it.
-            return [], Usage()
+            sealed = list(filter(is_compaction, request.input))[-1:]
+            return Memory(note=server_note(), sealed=sealed, covers_last_reply=False), Usage()
+        reply = await self._ask_server(request) if self._server and survivors.has_past else None
         if reply is None or not any(map(is_compaction, reply.items)):
-            return [], reply.usage if reply else Usage()
+            return None, reply.usage if reply else Usage()
         # The messages that it repeats are among the survivors, in their present form.
         sealed = [items.for_resending(item) for item in reply.items if not is_to_model(item)]
-        return sealed, reply.usage
+        return Memory(note=server_note(), sealed=sealed), reply.usage
 
-    async def _by_summary(self, request: Request, survivors: Survivors) -> tuple[list[Item], Usage]:
-        if not survivors.has_past:
-            return [], Usage()
-        spare = self._room(request) - survivors.essential_tokens
-        length = min(self._estimated(self._capacity // 12), spare // 2, LONGEST_SUMMARY)
+    async def _ask_server(self, request: Request) -> Reply | None:
+        room = self._readable - head_tokens(request)
+        conversation = clip_to_fit(request.input, room)
+        if total_tokens(conversation) > room:
+            return None
+        try:
+            return await self._model.compact(replace(request, input=tuple(conversation)))
+        except ModelError:  # If the whole endpoint is at fault, the summary will report it.
+            return None
+
+    async def _by_summary(self, request: Request, survivors: Survivors) -> tuple[Memory, Usage]:
+        length = min(self._readable // 12, self._spare(request, survivors) // 2, LONGEST_SUMMARY)
         summariser = Summariser(self._model, request, length=max(length, SHORTEST_SUMMARY))
-        summary = await summariser.write(self._estimated(self._capacity))
-        return [summary_note(summary)], summariser.usage
+        summary = await summariser.write(self._readable)
+        return Memory(note=summary_note(summary)), summariser.usage
 
     def _require_room(self, request: Request, survivors: Survivors) -> None:
-        needed = round((head_tokens(request) + survivors.essential_tokens) * self._counter.scale)
+        essential = head_tokens(request) + survivors.essential_tokens
+        needed = round(essential * self._counter.prose_scale)
         if self.window is not None and needed > self._full:
             raise ModelError(
                 f"the instructions, tools, context and latest request take about {needed:,} "
@@ -163,10 +163,19 @@ class Compactor:
             request.input, context=self._context(), skills=self._skills, root=self._root
         )
 
-    def _room(self, request: Request) -> int:
-        """The most that the items may take after a compaction."""
-        return self._estimated(int(self._capacity * THRESHOLD)) - head_tokens(request)
+    # The sizes below are in the unit that items are measured in, before calibration.
 
-    def _estimated(self, tokens: int) -> int:
-        """The endpoint's tokens in the unit that items are measured in."""
-        return int(tokens / self._counter.scale)
+    @property
+    def _readable(self) -> int:
+        """The most of the old conversation that the model can be shown at once."""
+        return int(self._capacity * FULL_FOR_SUMMARY / self._counter.scale)
+
+    def _room(self, request: Request) -> int:
+        """The most that the new conversation may take."""
+        return self._prose_room(request, self._capacity * THRESHOLD)
+
+    def _spare(self, request: Request, survivors: Survivors) -> int:
+        return self._room(request) - survivors.essential_tokens
+
+    def _prose_room(self, request: Request, tokens: float) -> int:
+        return int(tokens / self._counter.prose_scale) - head_tokens(request)

@@ -1,18 +1,34 @@
 """What outlives a compaction word for word, and what gives way when not all of it fits."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import is_note, left_out_note
 from skillkit.agent.compaction.steps import Step, is_reply, joined, newest_within, split_steps
 from skillkit.agent.compaction.used_skills import skills_used
-from skillkit.agent.mentions import injected_name, skill_item
+from skillkit.agent.mentions import skill_item
 from skillkit.agent.prompt import is_context
 from skillkit.agent.tokens import item_tokens, total_tokens
 from skillkit.loader import Skills
 from skillkit.loader.catalog import location
 from skillkit.model.items import Item
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """What stands for the part of a conversation that is dropped."""
+
+    note: Item
+    sealed: Sequence[Item] = ()
+    """The endpoint's own items, if it did the compacting."""
+    covers_last_reply: bool = True
+    """False where the endpoint compacted before it wrote that reply."""
+
+    @property
+    def tokens(self) -> int:
+        return total_tokens([self.note, *self.sealed])
 
 
 class Survivors:
@@ -22,7 +38,7 @@ class Survivors:
         self, history: Sequence[Item], *, context: Sequence[Item], skills: Skills, root: str
     ) -> None:
         own = _without(history, context)
-        steps = split_steps(item for item in own if not _is_rewritten(item))
+        steps = split_steps(item for item in own if not is_context(item))
         requests = [step[0] for step in steps if not is_reply(step) and not is_note(step[0])]
         self._context = context
         self._root = root
@@ -32,7 +48,7 @@ class Survivors:
         self._plan = _last_plan(steps)
         answered = steps[:-1] if self._latest_is_new else steps
         self._replies = list(takewhile(is_reply, reversed(answered)))[::-1]
-        self.has_past = bool(self._earlier) or any(step != self._latest for step in steps)
+        self.has_past = len(steps) > len(self._latest)
         """Whether there is anything to summarise."""
 
     @property
@@ -40,26 +56,31 @@ class Survivors:
         """The size of what never gives way."""
         return total_tokens([*self._context, *self._latest, *self._plan])
 
-    def around(self, memory: Sequence[Item], *, room: int, target: int) -> list[Item]:
-        """The new conversation, in which `memory` stands for all that is dropped.
+    def around(self, memory: Memory | None, *, room: int, target: int) -> list[Item]:
+        """The new conversation.
 
-        Skills and earlier requests may fill `room`. The last replies, which `memory` covers, only
-        take a share of what is left under `target`.
+        Skills and earlier requests may fill `room`. The last replies take only a share of what
+        is left under `target`.
         """
-        spent = self.essential_tokens + total_tokens(memory)
+        spent = self.essential_tokens + (memory.tokens if memory else 0)
         skills = self._skills_within(room - spent)
         spent += total_tokens(skills)
+        if memory is None:
+            return [*self._context, *skills, *self._latest]
         earlier = self._earlier_within(min(room - spent, room // 3))
         spent += total_tokens(earlier)
-        replies = self._replies_within((min(room, target) - spent) // 4, memory, room - spent)
-        plan = [] if _last_plan(split_steps(replies)) == self._plan else self._plan
-        if plan and _last_plan(split_steps(replies)):  # A clipped copy must not supersede it.
+        if not memory.covers_last_reply:
+            replies = clip_to_fit(joined(self._replies[-1:]), room - spent)
+        elif memory.sealed:
             replies = []
+        else:
+            replies = self._replies_within((min(room, target) - spent) // 4)
+        replies = _without_compactions(replies)
+        plan = [] if _last_plan(split_steps(replies)) else self._plan
         asked, new = ([], self._latest) if self._latest_is_new else (self._latest, [])
-        # An endpoint may ignore whatever comes before its compaction item.
-        *sealed, note = memory or [{}]
-        notes = [note] if memory else []
-        return [*sealed, *self._context, *skills, *earlier, *asked, *plan, *notes, *replies, *new]
+        # An endpoint may ignore whatever comes before its compaction item, so that goes first.
+        opening = [*memory.sealed, *self._context, *skills]
+        return [*opening, *earlier, *asked, *plan, memory.note, *replies, *new]
 
     def _skills_within(self, budget: int) -> list[Item]:
         """The skills last used come first for room. The rest are named, to be read again."""
@@ -75,29 +96,26 @@ class Survivors:
         return [left_out_note(whole), *kept]
 
     def _earlier_within(self, budget: int) -> list[Item]:
-        """Long requests are cut first. Then the oldest go, but for the first, which set the task."""
+        """Long requests are cut first. Then the oldest go, except the one that set the task."""
         requests = split_steps(clip_to_fit(self._earlier, budget))
         first = newest_within(requests[:1], budget)
         return joined(first + newest_within(requests[1:], budget - total_tokens(joined(first))))
 
-    def _replies_within(self, share: int, memory: Sequence[Item], room: int) -> list[Item]:
-        if not self._replies:
-            return []
-        *older, last = self._replies
-        if any(item in memory for item in last):
-            # The endpoint compacted as it replied, so its item covers none of this step.
-            return clip_to_fit([item for item in last if item not in memory], max(share, room // 2))
-        older = [step for step in older if not any(map(is_compaction, step))]
-        last = [item for item in last if not is_compaction(item)]
-        return joined(newest_within([*older, clip_to_fit(last, share)], share))
+    def _replies_within(self, budget: int) -> list[Item]:
+        """The model has not yet acted on the last outputs, so part of them beats none."""
+        last = clip_to_fit(joined(self._replies[-1:]), budget)
+        return joined(newest_within([*self._replies[:-1], last], budget))
 
 
 def is_compaction(item: Item) -> bool:
     return bool(item["type"] == "compaction")
 
 
-def _is_rewritten(item: Item) -> bool:
-    return not is_note(item) and (is_context(item) or injected_name(item) is not None)
+def _without_compactions(replies: Iterable[Item]) -> list[Item]:
+    kept = [item for item in replies if not is_compaction(item)]
+    while kept and kept[-1]["type"] == "reasoning":  # OpenAI refuses one that leads to nothing.
+        kept.pop()
+    return kept
 
 
 def _without(history: Sequence[Item], context: Iterable[Item]) -> list[Item]:

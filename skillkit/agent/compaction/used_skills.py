@@ -15,13 +15,12 @@ _BEFORE_SKILL_FILE = re.compile(rf"(?<![\w.-])({_NAME})/+skill\.md", re.IGNORECA
 
 def skills_used(items: Iterable[Item], skills: Skills, root: str) -> list[LoadedSkill]:
     """The skills injected among `items` or named by a command's path, the last used last."""
-    by_name = {skill.name: skill for skill in skills}
     used: dict[str, LoadedSkill] = {}
     for item in items:
         for name in _names(item, root):
-            if name in by_name:
+            if skill := skills.get(name):
                 used.pop(name, None)
-                used[name] = by_name[name]
+                used[name] = skill
     return list(used.values())
 
 
