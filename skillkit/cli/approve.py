@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import termios
+from collections.abc import Callable
 
 import click
 
@@ -19,13 +20,33 @@ _QUESTIONS = {
 _LONG_LINES = 10
 _LONG_CHARACTERS = 800
 
+# One list for each question on the screen. A process has one terminal, so this is global.
+_held: list[list[Callable[[], None]]] = []
+
 
 def terminal_ask() -> Ask | None:
     """`None` unless someone can both see a question and answer it."""
     return _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
 
 
+def between_questions(write: Callable[[], None]) -> None:
+    """Write now, or once the open question is answered: no output may push it away or mimic it."""
+    if _held:
+        _held[-1].append(write)
+    else:
+        write()
+
+
 async def _ask(request: ApprovalRequest) -> bool:
+    _held.append([])
+    try:
+        return await _put_question(request)
+    finally:
+        for write in _held.pop():
+            write()
+
+
+async def _put_question(request: ApprovalRequest) -> bool:
     # Keys pressed before the question was there are no answer to it.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     lines = request.subject.split("\n")

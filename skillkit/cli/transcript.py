@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ import click
 from skillkit.agent import events
 from skillkit.cli import output
 from skillkit.cli.activity import Activity
+from skillkit.cli.approve import between_questions
 from skillkit.sandbox import Changes
 
 
@@ -47,7 +49,7 @@ class Transcript:
 
     def _note(self, text: str = "", **style: Any) -> None:
         self._end_line()
-        output.note(text, **style)
+        between_questions(partial(output.note, text, **style))
 
     def _write(self, text: str, *, reasoning: bool = False) -> None:
         if not text:

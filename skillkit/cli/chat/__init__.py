@@ -1,0 +1,33 @@
+"""`skillkit chat`."""
+
+import asyncio
+import sys
+from typing import Any
+
+import click
+
+from skillkit.cli.agent_options import AgentFlags, agent_options
+from skillkit.cli.approve import terminal_ask
+from skillkit.errors import SkillkitError
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@agent_options
+def chat(prompt: str | None, **given: Any) -> None:
+    """Talk with an agent that has skills and a sandbox.
+
+    PROMPT is the first message. In the chat, /help lists the commands and keys.
+    """
+    ask = terminal_ask()
+    if not (ask and sys.stdout.isatty()):
+        raise SkillkitError(
+            "chat needs a terminal", hint="From a script or a pipe, use: skillkit run PROMPT"
+        )
+    # rich and prompt_toolkit would slow --help and tab completion down.
+    from skillkit.cli.chat.repl import converse
+
+    try:
+        asyncio.run(converse(AgentFlags(**given), ask, prompt))
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

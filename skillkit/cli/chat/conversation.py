@@ -1,0 +1,132 @@
+"""A chat's session, which outlives interrupted turns and is opened again when settings change."""
+
+import asyncio
+import signal
+from collections.abc import AsyncGenerator, Coroutine
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skillkit.agent import events
+from skillkit.cli import output
+from skillkit.cli.agent_options import AgentFlags
+from skillkit.cli.chat.screen import Screen
+from skillkit.cli.chat.view import TurnView
+from skillkit.cli.session import Session, open_session
+from skillkit.errors import SkillkitError
+from skillkit.sandbox import changes, snapshot
+from skillkit.tools.approvals import ApprovalRequest, Ask
+
+
+class Conversation:
+    session: Session
+
+    def __init__(self, flags: AgentFlags, ask: Ask) -> None:
+        self.screen = Screen()
+        self.images: list[Path] = []
+        """To go with the next message."""
+        self.over = False
+        self._first_flags = flags
+        self._ask_on_terminal = ask
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> "Conversation":
+        await self._open(self._first_flags)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def send(self, prompt: str | None) -> None:
+        """Take a turn; with no prompt, go on with the last."""
+        images: list[Path] = []
+        if prompt is not None:
+            images, self.images = self.images, []
+        await self._follow(self.session.events(prompt, images))
+
+    async def compact(self) -> None:
+        await self._follow(self.session.compact())
+
+    async def change(self, **settings: Any) -> None:
+        """Go on with the same thread in a new sandbox; if that fails, with the old settings."""
+        flags = self._present_flags()
+        if self.session.begun:
+            # The thread holds its skills and inputs, as they were when it began.
+            flags = replace(flags, resume=self.session.agent.id, refs=(), files=(), data=())
+        await self._reopen(replace(flags, **settings), otherwise=flags)
+
+    async def start_over(self) -> None:
+        first = self._first_flags
+        flags = replace(self._present_flags(), refs=first.refs, files=first.files, data=first.data)
+        earlier = replace(self._present_flags(), resume=self.session.agent.id, refs=())
+        self.say_how_to_resume()
+        await self._reopen(flags, otherwise=earlier if self.session.begun else flags)
+
+    def say_how_to_resume(self) -> None:
+        if self.session.begun:
+            output.note(f"To continue: skillkit chat --resume {self.session.agent.id}", dim=True)
+
+    def context_used(self) -> tuple[int, int | None]:
+        """The estimated tokens of the next request, and the model's window if it is known."""
+        agent = self.session.agent
+        return agent.compactor.tokens(agent.history.request()), agent.compactor.window
+
+    def _present_flags(self) -> AgentFlags:
+        return replace(self.session.flags, workspace=self.session.workspace, resume=None)
+
+    async def _open(self, flags: AgentFlags) -> None:
+        opening = open_session(flags, ask=self._ask, approval="on-request")
+        self.session = await self._stack.enter_async_context(opening)
+
+    async def _reopen(self, flags: AgentFlags, *, otherwise: AgentFlags) -> None:
+        # The old one first: a thread is held by one session at a time.
+        self.over = True
+        await self._stack.aclose()
+        try:
+            await self._open(flags)
+        except (SkillkitError, OSError):
+            await self._open(otherwise)
+            self.over = False
+            raise
+        self.over = False
+
+    async def _ask(self, request: ApprovalRequest) -> bool:
+        with self.screen.paused():
+            return await self._ask_on_terminal(request)
+
+    async def _follow(self, stream: AsyncGenerator[events.Event, None]) -> None:
+        if not await _unless_interrupted(self._show(stream)):
+            self.screen.note("Interrupted. Say what to do instead, or /continue.", fg="yellow")
+
+    async def _show(self, stream: AsyncGenerator[events.Event, None]) -> None:
+        workspace, last = self.session.workspace, None
+        with self.screen.busy("Thinking"):
+            view, before = TurnView(self.screen), snapshot(workspace)
+            try:
+                async with aclosing(stream):
+                    async for last in stream:
+                        view.show(last)
+            finally:
+                view.end(changes(before, snapshot(workspace)))
+        if isinstance(last, events.TurnEnded) and last.reason != "answered":
+            limit = last.reason.replace("_", " ")
+            self.screen.note(f"The turn reached its {limit}. /continue goes on.", fg="yellow")
+
+
+async def _unless_interrupted(work: Coroutine[Any, Any, None]) -> bool:
+    """Let Ctrl-C cancel `work` alone. False if it did."""
+    loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+    outer_handler = signal.getsignal(signal.SIGINT)
+    # Only once: a second Ctrl-C must not cut short the stopping of a command.
+    loop.add_signal_handler(signal.SIGINT, lambda: task.cancelling() or task.cancel())
+    try:
+        await task
+    except asyncio.CancelledError:
+        if (outer := asyncio.current_task()) and outer.cancelling():
+            raise
+        return False
+    finally:
+        loop.remove_signal_handler(signal.SIGINT)
+        signal.signal(signal.SIGINT, outer_handler)
+    return True

@@ -1,0 +1,76 @@
+"""Read a line, act on it, and read the next."""
+
+import asyncio
+import signal
+
+from skillkit.about import __version__
+from skillkit.agent.compaction import is_note
+from skillkit.agent.prompt import is_context
+from skillkit.cli import output
+from skillkit.cli.agent_options import AgentFlags
+from skillkit.cli.chat.commands import describe_folder, obey
+from skillkit.cli.chat.conversation import Conversation
+from skillkit.cli.chat.editor import PROMPT, Editor
+from skillkit.cli.chat.markdown import render
+from skillkit.errors import SkillkitError
+from skillkit.model import items
+from skillkit.tools.approvals import Ask
+
+MESSAGES_RECALLED = 6
+
+
+async def converse(flags: AgentFlags, ask: Ask, first: str | None) -> None:
+    _cancel_on(signal.SIGTERM, signal.SIGHUP)
+    async with Conversation(flags, ask) as chat:
+        editor = Editor(chat)
+        _greet(chat)
+        try:
+            if first and first.strip():
+                _echo(chat, first)
+                await _act(chat, first)
+            while not chat.over and (line := await editor.read()) is not None:
+                await _act(chat, line)
+        finally:
+            chat.say_how_to_resume()
+
+
+async def _act(chat: Conversation, line: str) -> None:
+    chat.screen.start_afresh()
+    try:
+        await obey(chat, line)
+    except (SkillkitError, OSError) as error:
+        if chat.over:
+            raise
+        output.error(str(error))
+        chat.screen.start_afresh()
+    chat.screen.note()
+
+
+def _greet(chat: Conversation) -> None:
+    session, screen = chat.session, chat.screen
+    screen.note(f"skillkit {__version__}", bold=True)
+    skills, folder = output.count(len(session.skills), "skill"), describe_folder(session.workspace)
+    screen.note(f"{session.agent.model.name} with {skills}, in {folder}", dim=True)
+    screen.note()
+    messages = filter(items.text_of, session.agent.history.items)
+    said = [item for item in messages if not (is_context(item) or is_note(item))]
+    if len(said) > MESSAGES_RECALLED:
+        screen.note(f"For earlier messages: skillkit threads show {session.agent.id}", dim=True)
+        screen.note()
+    for item in said[-MESSAGES_RECALLED:]:
+        if item.get("role") == "user":
+            _echo(chat, items.text_of(item))
+        else:
+            screen.print(render(items.text_of(item), screen.console))
+        screen.note()
+
+
+def _echo(chat: Conversation, message: str) -> None:
+    chat.screen.note(PROMPT + message.replace("\n", "\n  "), bold=True)
+
+
+def _cancel_on(*numbers: signal.Signals) -> None:
+    """Being told to end, or losing the terminal, still stops the commands and the sandbox."""
+    if task := asyncio.current_task():
+        for number in numbers:
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
