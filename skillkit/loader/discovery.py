@@ -1,14 +1,14 @@
 """Finds the skills that are installed for a project and for its user."""
 
 import os
-from collections.abc import Iterator
+import re
 from pathlib import Path
 
 from skillkit.bundle.paths import is_skill_file
 from skillkit.client.cache import Cache
 from skillkit.client.sources import LocalSource
 from skillkit.config import user_path
-from skillkit.errors import BundleError
+from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.loading import as_loaded
 from skillkit.loader.skills import Skills, first_of_each_name
 
@@ -17,6 +17,7 @@ MAX_DEPTH = 6
 MAX_OTHER_FOLDERS = 2_000
 """For each skills folder. Skills do not count, so there may be any number of them."""
 _PASSED_OVER = frozenset({".git", "node_modules", "__pycache__"})
+_LOOSE_SKILL = re.compile(r"(?!readme|\.).*\.(md|zip|skill)", re.IGNORECASE)
 _MOST_FORGIVEN = 5
 
 
@@ -28,17 +29,19 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
     search = _Search()
     home = user_path("~").resolve()
     project = [each for each in _up_to_root(user_path(workspace).resolve()) if each != home]
-    folders = [
-        *(found for each in project for found in search.under(each, within=project[-1])),
-        *search.under(home, within=None),
-    ]
+    for each in project:
+        search.look_in(each, within=project[-1])
+    search.look_in(home, within=None)
 
     source, skills, forgiven = LocalSource(Cache()), [], []
-    for folder in folders:
+    for folder in search.folders:
         try:
             fetched = source.snapshot(folder)
         except BundleError as error:
             search.warnings.append(f"skipped {error.message}")
+            continue
+        except IntegrityError as error:
+            search.warnings.append(f"skipped {folder}: {error.message}")
             continue
         skill, warnings = as_loaded(fetched)
         skills.append(skill)
@@ -61,63 +64,70 @@ def _up_to_root(workspace: Path) -> list[Path]:
 
 
 class _Search:
-    """Yields each skill's folder once, however many links lead to it."""
+    """Collects each skill's folder once, however many links lead to it."""
 
     def __init__(self) -> None:
+        self.folders: list[str] = []
         self.warnings: list[str] = []
         self._seen: set[str] = set()
+        self._others = 0
 
-    def under(self, base: Path, *, within: Path | None) -> Iterator[str]:
+    def look_in(self, base: Path, *, within: Path | None) -> None:
         """Links must stay `within` a project, whose files may be anybody's."""
         for name in SKILL_FOLDERS:
             top = str(base / name)
             if os.path.lexists(top) and (real := self._follow(top, within)):
-                yield from self._walk(top, real, within)
+                self._others = 0
+                self._visit(top, real, 0, within)
+                if self._others > MAX_OTHER_FOLDERS:
+                    self.warnings.append(
+                        f"may have missed skills in {top}: "
+                        f"it has more than {MAX_OTHER_FOLDERS:,} folders that are not skills"
+                    )
 
-    def _walk(self, top: str, real_top: str, within: Path | None) -> Iterator[str]:
-        pending, others = [(top, real_top, 0)], 0
-        while pending:
-            folder, real, depth = pending.pop()
-            if real in self._seen:
-                continue
-            self._seen.add(real)
-            entries = self._list(folder)
-            if any(is_skill_file(entry.name) for entry in entries):
-                yield folder
-                continue
-            inner = [
-                (entry.path, target, depth + 1)
-                for entry in entries
-                if (target := self._folder_at(entry, real, within))
-            ]
-            others += 1
-            if not inner:
-                if depth and entries:
-                    self.warnings.append(f"skipped {folder}: it has no SKILL.md")
-            elif depth == MAX_DEPTH:
-                self.warnings.append(f"did not look below {folder}: it is {depth} folders deep")
-            else:
-                pending += reversed(inner)
-            if others >= MAX_OTHER_FOLDERS and pending:
+    def _visit(self, folder: str, real: str, depth: int, within: Path | None) -> bool:
+        """False if the folder holds no skill, and no warning says why."""
+        if real in self._seen:
+            return True
+        self._seen.add(real)
+        if (entries := self._list(folder)) is None:
+            return True
+        if depth and any(is_skill_file(entry.name) for entry in entries):
+            self.folders.append(folder)
+            return True
+        self._others += 1
+        if self._others > MAX_OTHER_FOLDERS:
+            return True
+        if depth == MAX_DEPTH:
+            self.warnings.append(f"did not look below {folder}: it is {depth} folders deep")
+            return True
+        fruitful = False
+        for entry in entries:
+            if target := self._folder_at(entry, real, within):
+                found = self._visit(entry.path, target, depth + 1, within)
+                fruitful |= found
+                if not (found or depth):
+                    self.warnings.append(f"skipped {entry.path}: it has no SKILL.md")
+            elif not depth and _LOOSE_SKILL.fullmatch(entry.name):
                 self.warnings.append(
-                    f"stopped looking in {top} after {others:,} folders that are not skills"
+                    f"skipped {entry.path}: a skill here must be a folder with a SKILL.md in it"
                 )
-                return
+        return fruitful
 
-    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+    def _list(self, folder: str) -> list[os.DirEntry[str]] | None:
         try:
             with os.scandir(folder) as entries:
                 return sorted(entries, key=lambda entry: entry.name)
         except OSError as error:
             self.warnings.append(f"skipped {folder}: {error.strerror}")
-            return []
+            return None
 
     def _folder_at(self, entry: os.DirEntry[str], parent: str, within: Path | None) -> str | None:
         """The real path of the folder that `entry` is or links to."""
         if entry.name in _PASSED_OVER or entry.name.startswith(".skillkit-"):
             return None
         if entry.is_symlink():
-            return None if Path(entry.path).is_file() else self._follow(entry.path, within)
+            return None if os.path.isfile(entry) else self._follow(entry.path, within)  # noqa: PTH113
         return f"{parent}/{entry.name}" if entry.is_dir() else None
 
     def _follow(self, path: str, within: Path | None) -> str | None:

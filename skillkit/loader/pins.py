@@ -50,7 +50,7 @@ def _restore(cache: Cache, pins: Sequence[Pin], *, offline: bool) -> None:
         with suppress(BundleError):  # Whatever became of it, the caller reports it as lost.
             LocalSource(cache).snapshot(pin.path or pin.ref)
     for url, group in by_registry.items():
-        settings = load_settings()
+        settings = load_settings(registry=url)
         source = RegistrySource(
             cache, str(url), token=settings.token_for(str(url)), offline=offline
         )

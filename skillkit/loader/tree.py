@@ -30,7 +30,7 @@ def tree_of(skills: Sequence[LoadedSkill]) -> Path:
                     if _mirrors(source, target):
                         continue
                     Path(target).rename(Path(scratch, skill.name))
-                _link(source, target)
+                shutil.copytree(source, target, copy_function=_link)
     return tree
 
 
@@ -53,4 +53,7 @@ def _inodes(folder: str) -> dict[str, object]:
 
 
 def _link(source: str, target: str) -> None:
-    shutil.copytree(source, target, copy_function=os.link)
+    try:
+        os.link(source, target)
+    except OSError:  # Some disks have no hard links.
+        shutil.copy(source, target)
