@@ -64,12 +64,12 @@ async def open_session(
     async with AsyncExitStack() as stack:
         threads = stack.enter_context(Threads())
         thread = threads.open(flags.resume) if flags.resume else None
-        flags = _settled(flags, thread and thread.details, approval)
+        flags = _settled(flags, thread, approval)
         settings = flags.settings()
         workspace = check_workspace(flags.workspace)
         model = await stack.enter_async_context(configured_model(settings))
         with _interruptible():
-            skills = _load_skills(flags, workspace, thread and thread.details)
+            skills = _load_skills(flags, workspace, thread)
             container = flags.container_options(skills, settings, offline=flags.offline)
 
         details = ThreadDetails(
@@ -103,18 +103,18 @@ async def preview_request(flags: AgentFlags, prompt: str | None, images: Sequenc
     """What `run` would send first. No model is needed, and no thread is made or changed."""
     with Threads() as threads:
         thread = threads.open(flags.resume) if flags.resume else None
-        flags = _settled(flags, thread and thread.details, "never")
+        flags = _settled(flags, thread, "never")
         settings, workspace = flags.settings(), check_workspace(flags.workspace)
         with _interruptible():
-            skills = _load_skills(flags, workspace, thread and thread.details)
+            skills = _load_skills(flags, workspace, thread)
             container = flags.container_options(skills, settings, offline=flags.offline)
         async with open_agent(
             ScriptedModel(lambda _: []),
             skills=skills,
             workspace=workspace,
-            container=replace(container, state=thread and thread.folder),
+            container=replace(container, state=thread.folder if thread else None),
             options=flags.agent_options(settings),
-            history=thread and thread.history.unsaved_copy(),
+            history=thread.history.unsaved_copy() if thread else None,
         ) as agent:
             for warning in (*skills.warnings, *agent.warnings):
                 output.warn(warning)
@@ -122,10 +122,9 @@ async def preview_request(flags: AgentFlags, prompt: str | None, images: Sequenc
             return agent.history.request()
 
 
-def _settled(
-    flags: AgentFlags, earlier: ThreadDetails | None, approval: ApprovalMode
-) -> AgentFlags:
-    if earlier:
+def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -> AgentFlags:
+    if thread:
+        earlier = thread.details
         # Another endpoint is named as a whole, so that no key goes with the wrong address.
         names = _KEPT if flags.profile or flags.base_url else (*_ENDPOINT, *_KEPT)
         kept: dict[str, Any] = {
@@ -139,10 +138,10 @@ def _settled(
     )
 
 
-def _load_skills(flags: AgentFlags, workspace: Path, earlier: ThreadDetails | None) -> Skills:
+def _load_skills(flags: AgentFlags, workspace: Path, thread: Thread | None) -> Skills:
     named = load(*flags.refs, registry=flags.registry, offline=flags.offline)
-    if earlier:
-        return load_pinned(earlier.skills, offline=flags.offline) | named
+    if thread:
+        return load_pinned(thread.details.skills, offline=flags.offline) | named
     return named if flags.no_discover else named | discover(workspace)
 
 
