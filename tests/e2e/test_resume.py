@@ -109,3 +109,14 @@ def test_a_resumed_thread_has_its_own_skills_and_workspace(skillkit, endpoint, t
     skillkit("run", "--resume", "last", "read it")
     (result,) = outputs(endpoint.requests[-1]["input"])
     assert "The first edition.\nthe same workspace" in result
+
+
+def test_tables_last_as_long_as_their_thread(skillkit, endpoint, tmp_path, skillkit_home):
+    (tmp_path / "sales.csv").write_text("region,total\nnorth,12\n")
+    skillkit("run", "--data", "sales.csv", "go")
+    query = "print(*sqlite3.connect('/data/data.db').execute('SELECT * FROM sales'))"
+    endpoint.script([shell(f'python3 -c "import sqlite3; {query}"; ls /inputs')], [say("Read.")])
+    skillkit("run", "--resume", "last", "read it")
+    assert "('north', 12)\nsales.csv" in outputs(endpoint.requests[-1]["input"])[0]
+    skillkit("threads", "delete", "last")
+    assert not list(skillkit_home.rglob("data.db"))
