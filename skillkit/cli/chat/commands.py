@@ -106,7 +106,12 @@ async def _continue(chat: Conversation, _: str) -> None:
 
 
 async def _cd(chat: Conversation, typed: str) -> None:
-    if typed and (folder := check_workspace(_path(chat, typed))) != chat.session.workspace:
+    try:
+        folder = check_workspace(_path(chat, typed))
+    except SkillkitError as error:
+        hint = f"The workspace is still {describe_folder(chat.session.workspace)}."
+        raise SkillkitError(error.message, hint=hint) from error
+    if folder != chat.session.workspace:
         await chat.change(workspace=folder)
     chat.screen.note(f"Working in {describe_folder(chat.session.workspace)}")
 

@@ -50,18 +50,15 @@ class Conversation:
 
     async def change(self, **settings: Any) -> None:
         """Go on with the same thread in a new sandbox; if that fails, with the old settings."""
-        flags = self._present_flags()
+        await self._reopen(replace(self._present_flags(), **settings))
         if self.session.begun:
-            # The thread holds its skills and inputs, as they were when it began.
-            flags = replace(flags, resume=self.session.agent.id, refs=(), files=(), data=())
-        await self._reopen(replace(flags, **settings), otherwise=flags)
+            self.screen.note("The sandbox is a new one, so any background job has ended.", dim=True)
 
     async def start_over(self) -> None:
         first = self._first_flags
         flags = replace(self._present_flags(), refs=first.refs, files=first.files, data=first.data)
-        earlier = replace(self._present_flags(), resume=self.session.agent.id, refs=())
         self.say_how_to_resume()
-        await self._reopen(flags, otherwise=earlier if self.session.begun else flags)
+        await self._reopen(replace(flags, resume=None))
 
     def say_how_to_resume(self) -> None:
         if self.session.begun:
@@ -73,13 +70,19 @@ class Conversation:
         return agent.compactor.tokens(agent.history.request()), agent.compactor.window
 
     def _present_flags(self) -> AgentFlags:
-        return replace(self.session.flags, workspace=self.session.workspace, resume=None)
+        flags = replace(self.session.flags, workspace=self.session.workspace, resume=None)
+        if not self.session.begun:  # Its thread is dropped on closing.
+            return flags
+        # The thread holds its skills and inputs, as they were when it began.
+        return replace(flags, resume=self.session.agent.id, refs=(), files=(), data=())
 
     async def _open(self, flags: AgentFlags) -> None:
         opening = open_session(flags, ask=self._ask, approval="on-request")
         self.session = await self._stack.enter_async_context(opening)
 
-    async def _reopen(self, flags: AgentFlags, *, otherwise: AgentFlags) -> None:
+    async def _reopen(self, flags: AgentFlags) -> None:
+        """If neither `flags` nor the present ones can be opened, the chat is over."""
+        otherwise = self._present_flags()
         # The old one first: a thread is held by one session at a time.
         self.over = True
         await self._stack.aclose()

@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.text import Text
 
 from skillkit.cli.output import printable
@@ -80,8 +81,10 @@ class _Code(markdown.CodeBlock):
 class _Table(markdown.TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
-            for column in getattr(table, "columns", ()):
-                column.overflow = "fold"  # By default, a long word loses its end.
+            if isinstance(table, Table):
+                table.show_edge = False
+                for column in table.columns:
+                    column.overflow = "fold"  # By default, a long word loses its end.
             yield table
 
 

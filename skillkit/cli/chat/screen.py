@@ -71,6 +71,7 @@ class Screen:
     def paused(self) -> Iterator[None]:
         """Hand the terminal over, for a question."""
         self._stop()
+        self.note()
         try:
             yield
         finally:
