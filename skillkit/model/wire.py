@@ -116,9 +116,12 @@ def _basic(item: Item) -> Item | None:
             return items.function_output(call_id, json.dumps(results, ensure_ascii=False))
         case {"type": "compaction"}:
             return items.user_message(UNREADABLE_SUMMARY)
-        case {"type": "reasoning"}:
-            return item if item.get("content") else None
-        case {"type": "web_search_call"}:
+        case {"type": "reasoning", "content": [_, *_]}:
+            return item
+        case {"type": "reasoning", "summary": [{"text": str(text)}, *_]}:
+            # Ollama's own reasoning has this shape. llama.cpp refuses any without content.
+            return item | {"content": [{"type": "reasoning_text", "text": text}]}
+        case {"type": "reasoning" | "web_search_call"}:
             return None
     return item
 

@@ -1,20 +1,14 @@
 """A private Ollama server, which shares nothing with one that the user may have."""
 
 import os
-import socket
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
-
-from tests.live.cache import cached
-from tests.support import needs
+from tests.live import servers
 
 VERSION = "0.24.0"
-START_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -58,36 +52,7 @@ class Ollama:
 @contextmanager
 def serve(home):
     """Run a server on a free loopback port, with its models and its log in `home`."""
-    program = cached(f"ollama-{VERSION}", _install) / "bin" / "ollama"
-    ollama = Ollama(program, home, _free_port())
-    log = home / "ollama.log"
-    with (
-        log.open("wb") as sink,
-        subprocess.Popen([program, "serve"], env=ollama.env, stdout=sink, stderr=sink) as server,
-    ):
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not _answers(ollama.url):
-                assert server.poll() is None, f"Ollama stopped:\n{log.read_text()}"
-                assert time.monotonic() < deadline, f"Ollama is silent:\n{log.read_text()}"
-                time.sleep(0.1)
-            yield ollama
-        finally:
-            server.terminate()
-
-
-def _install(prefix):
-    create = [needs.program("micromamba"), "create", "--yes", "--quiet", "--prefix", prefix]
-    subprocess.run([*create, "-c", "conda-forge", f"ollama={VERSION}=cpu*"], check=True)
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def _answers(url):
-    try:
-        return httpx.get(url, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+    ollama = Ollama(servers.installed("ollama", VERSION, "ollama"), home, servers.free_port())
+    command = [ollama.program, "serve"]
+    with servers.running(command, env=ollama.env, log=home / "ollama.log", ready_url=ollama.url):
+        yield ollama

@@ -3,7 +3,7 @@
 import pytest
 
 import skillkit
-from skillkit.agent import events, open_agent
+from skillkit.agent import AgentOptions, RunLimits, events, open_agent
 from skillkit.model import ResponsesModel, items
 from tests.live.errands import VAULT, Errand
 
@@ -33,25 +33,23 @@ def show(event):
             print(f"call to {tool} failed: {reason}")
 
 
-async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(
-    model_name, base_url, tmp_path
-):
+async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(server, tmp_path):
     code = "48213"
     skills = skillkit.load(VAULT.write_skill(tmp_path, prints=code))
     workspace = tmp_path / "workspace"
     workspace.mkdir()
-    history = [
+    examples = [
         *worked_example(Errand(skill="weather", subject="temperature", script="measure.sh"), 17),
         *worked_example(Errand(skill="library", subject="shelf number", script="locate.sh"), 352),
     ]
 
-    print(f"\nAfter two scripted examples, the user asks: {VAULT.prompt}")
+    options = AgentOptions(examples=examples, limits=RunLimits(steps=4))
+
+    print(f"\n[{server.profile}] After two scripted examples, the user asks: {VAULT.prompt}")
     seen = []
     async with (
-        ResponsesModel(model_name, base_url=base_url) as model,
-        open_agent(
-            model, skills=skills, workspace=workspace, history=history, max_steps=4
-        ) as agent,
+        ResponsesModel.at(server.endpoint) as model,
+        open_agent(model, skills=skills, workspace=workspace, options=options) as agent,
     ):
         async for event in agent.run(VAULT.prompt):
             show(event)

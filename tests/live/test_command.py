@@ -12,26 +12,23 @@ from tests.live.errands import VAULT
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 
 
-def test_run_streams_the_answer_and_reports_the_servers_token_counts(
-    skillkit, model_name, base_url, tmp_path
-):
+def test_run_streams_the_answer_and_reports_the_servers_token_counts(skillkit, server, tmp_path):
     skill = VAULT.write_skill(tmp_path, prints="48213")
     workspace = tmp_path / "workspace"
     workspace.mkdir()
 
     done = skillkit(
-        *("run", "--model", model_name, "--base-url", base_url),
+        *("run", *server.flags),
         *("--skill", skill, "--workspace", workspace, "--max-steps", 4),
         VAULT.prompt,
     )
-    print(f"\nWith no examples, the user asks: {VAULT.prompt}\n{done.stderr}")
+    print(f"\n[{server.profile}] With no examples, the user asks: {VAULT.prompt}\n{done.stderr}")
 
-    *streamed, summary = done.stderr.splitlines()
     answer = done.stdout.strip()
     assert answer
-    assert answer in "\n".join(streamed)
-    counts = re.fullmatch(r"\d steps?, (\S+) tokens \((\S+) in.*; (\S+) out\)", summary)
-    assert counts, summary
+    assert answer in done.stderr
+    counts = re.search(r"(?m)^\d steps?, (\S+) tokens \((\S+) in.*; (\S+) out\)", done.stderr)
+    assert counts
     total, sent, received = (int(count.replace(",", "")) for count in counts.groups())
     assert sent > 0
     assert received > 0

@@ -69,19 +69,22 @@ def test_a_header_name_that_cannot_be_sent_is_refused(endpoint):
 
 async def test_a_basic_server_gets_only_items_that_it_takes(endpoint):
     own = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hm."}]}
+    summary = {"type": "reasoning", "summary": [{"text": "Hm."}], "encrypted_content": "Hm."}
     history = [
         items.developer_message("Rules."),
         COMPACTION,
         {"type": "reasoning", "summary": [], "encrypted_content": "opaque"},
         own,
+        summary,
         NATIVE,
         items.output_for(*items.tool_calls([NATIVE]), "refused"),
     ]
     await ask(endpoint, request(*history))
     await ask(endpoint, request(*history), basic_items=True, developer_role="system")
     assert endpoint.requests[0]["input"] == history
-    rules, note, reasoning, call, output = endpoint.requests[1]["input"]
+    rules, note, reasoning, filled, call, output = endpoint.requests[1]["input"]
     assert (rules["role"], note["role"], reasoning) == ("system", "user", own)
+    assert filled == summary | own
     assert call == items.function_call("n", "shell", {"command": "cd a\nls"})
     assert output["type"] == "function_call_output"
     assert "refused" in output["output"]
