@@ -6,12 +6,12 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 
 from skillkit import config
 from skillkit.agent.sections import defused
 from skillkit.errors import ConfigError
+from skillkit.loader.discovery import up_to_root
 from skillkit.sandbox.workspace import private_files, private_folders
 
 NAMES = ("AGENTS.override.md", "AGENTS.md")
@@ -75,7 +75,7 @@ def _check_names(fallbacks: Sequence[str]) -> None:
 
 def _chain(workspace: Path, fallbacks: Sequence[str], warnings: list[str]) -> Iterator[_File]:
     """From each folder, the first file that has something to say."""
-    places = [(config.config_dir(), True), *((each, False) for each in _folders(workspace))]
+    places = [(config.config_dir(), True), *((each, False) for each in reversed(up_to_root(workspace)))]
     for folder, is_global in places:
         for name in dict.fromkeys(NAMES if is_global else (*NAMES, *fallbacks)):
             path = folder / name
@@ -91,13 +91,6 @@ def _chain(workspace: Path, fallbacks: Sequence[str], warnings: list[str]) -> It
                 content = defused(text, "agents_file", "available_skills", "skill").encode()
                 yield _File(path, label, content)
                 break
-
-
-def _folders(workspace: Path) -> list[Path]:
-    """From the root of the git checkout down. Outside one, the workspace alone."""
-    upwards = [workspace, *workspace.parents]
-    below = list(takewhile(lambda folder: not os.path.lexists(folder / ".git"), upwards))
-    return upwards[len(below) :: -1] if len(below) < len(upwards) else [workspace]
 
 
 def _confined(path: Path) -> Path:

@@ -58,6 +58,11 @@ class History:
             cache_key=self.id,
         )
 
+    def last_answer(self) -> str:
+        """What the model said, if that is how the conversation ends."""
+        last = self.items[-1] if self.items else {}
+        return items.text_of(last) if last.get("role") == "assistant" else ""
+
     def unsaved_copy(self) -> "History":
         held = Entry("answer", list(self._answers.values()))
         return History([Entry("restart", self.items, self.head), held], thread_id=self.id)

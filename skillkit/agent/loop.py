@@ -69,6 +69,9 @@ class Agent:
             for each in (*self.news(), event):
                 await deliver(each)
 
+        if prompt is None and (answer := self.history.last_answer()):
+            await emit(events.TurnEnded(reason="answered", answer=answer, steps=0, usage=Usage()))
+            return
         self.history.add(self.briefing.opening(prompt, images, self.history.items))
         turn = _Turn(emit=emit)
         reason: events.Ending | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from skillkit import http
 from skillkit.agent import Agent, open_agent
 from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.prompt import is_context
@@ -76,7 +77,7 @@ async def open_session(
             workspace=str(workspace),
             skills=skills.pins(),
             model=model.name,
-            settings={name: getattr(flags, name) for name in (*_ENDPOINT, *_KEPT)},
+            settings=_to_keep(flags),
         )
         if thread:
             thread.update(details)
@@ -136,6 +137,14 @@ def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -
         mode=flags.mode or "workspace-write",
         approval=flags.settings().approval or approval,
     )
+
+
+def _to_keep(flags: AgentFlags) -> dict[str, Any]:
+    kept = {name: getattr(flags, name) for name in (*_ENDPOINT, *_KEPT)}
+    for name in ("base_url", "registry"):
+        if kept[name]:
+            kept[name] = http.shown(http.parse_url(kept[name]))  # Without any password or key.
+    return kept
 
 
 def _load_skills(flags: AgentFlags, workspace: Path, thread: Thread | None) -> Skills:

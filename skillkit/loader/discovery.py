@@ -28,7 +28,7 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
     """
     search = _Search()
     home = user_path("~").resolve()
-    project = [each for each in _up_to_root(user_path(workspace).resolve()) if each != home]
+    project = [each for each in up_to_root(user_path(workspace).resolve()) if each != home]
     for each in project:
         search.look_in(each, within=project[-1])
     search.look_in(home, within=None)
@@ -54,7 +54,7 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
     return Skills(distinct, warnings=[*search.warnings, *shadowed, *forgiven])
 
 
-def _up_to_root(workspace: Path) -> list[Path]:
+def up_to_root(workspace: Path) -> list[Path]:
     """`workspace` and its parents in the same repository; outside one, `workspace` alone."""
     chain = [workspace, *workspace.parents]
     for depth, folder in enumerate(chain):

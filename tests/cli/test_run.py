@@ -140,7 +140,9 @@ def test_a_run_stopped_by_its_token_limit_resumes_where_it_was(skillkit, endpoin
     stopped = skillkit("run", "--max-tokens", 100, "--mode", "workspace-write", "go", code=1)
     assert "--max-tokens" in stopped.stderr
     (thread,) = re.findall(r"skillkit run --resume (\S+)", stopped.stderr)
-    assert skillkit("run", "--resume", thread).stdout == "Done.\n"
+    for _ in range(2):
+        assert skillkit("run", "--resume", thread).stdout == "Done.\n"
+    assert len(endpoint.requests) == 3
     for old, new in pairwise(endpoint.requests):
         assert new["input"][: len(old["input"])] == old["input"]
         assert {**new, "input": None} == {**old, "input": None}
