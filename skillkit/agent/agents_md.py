@@ -75,7 +75,10 @@ def _check_names(fallbacks: Sequence[str]) -> None:
 
 def _chain(workspace: Path, fallbacks: Sequence[str], warnings: list[str]) -> Iterator[_File]:
     """From each folder, the first file that has something to say."""
-    places = [(config.config_dir(), True), *((each, False) for each in reversed(up_to_root(workspace)))]
+    places = [
+        (config.config_dir(), True),
+        *((each, False) for each in reversed(up_to_root(workspace))),
+    ]
     for folder, is_global in places:
         for name in dict.fromkeys(NAMES if is_global else (*NAMES, *fallbacks)):
             path = folder / name
