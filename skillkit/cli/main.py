@@ -1,8 +1,10 @@
 """The `skillkit` command: finds a subcommand, and turns errors into messages."""
 
+import gc
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -56,7 +58,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, _, attribute = COMMANDS[cmd_name][0].partition(":")
-        command: click.Command = getattr(import_module(f"skillkit.cli.{module}"), attribute)
+        command: click.Command = getattr(_import_quickly(f"skillkit.cli.{module}"), attribute)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -97,6 +99,18 @@ class LazyGroup(click.Group):
 
         error(message)
         raise click.exceptions.Exit(code)
+
+
+def _import_quickly(name: str) -> ModuleType:
+    # httpx would load rich and pygments for a command line of its own.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Importing makes many objects and no garbage, so collecting would only waste time.
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _describe(failure: OSError) -> str:

@@ -10,14 +10,14 @@ from skillkit.inputs.limits import InputError
 SqlType = Literal["INTEGER", "REAL", "TEXT"]
 
 
-class Column(BaseModel):
+class Column(BaseModel, defer_build=True):
     name: str
     type: SqlType
     note: str = ""
     """What the type does not say, such as a currency."""
 
 
-class Table(BaseModel):
+class Table(BaseModel, defer_build=True):
     name: str
     source: str
     """The name of its file under /inputs."""
@@ -26,7 +26,7 @@ class Table(BaseModel):
     warnings: list[str]
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, defer_build=True):
     format: Literal[1] = 1
     files: dict[str, Path] = {}
     """By their names under /inputs."""

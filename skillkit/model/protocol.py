@@ -1,7 +1,7 @@
 """What the loop asks of a model, and what it gets back."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from operator import add
 from typing import Any, Protocol
 
@@ -33,7 +33,7 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        sums = map(add, astuple(self), astuple(other))
+        sums = map(add, vars(self).values(), vars(other).values())
         return Usage(**dict(zip(vars(self), sums, strict=True)))
 
 

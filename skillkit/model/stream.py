@@ -19,6 +19,7 @@ class StreamReader:
     def __init__(self) -> None:
         self._finished_items: list[object] = []
         self._has_reasoned = False
+        self._gap = ""  # What parts the next text from a message that has ended.
 
     def read(self, data: str) -> Streamed | None:
         if data in ("", "[DONE]"):
@@ -28,7 +29,8 @@ class StreamReader:
                 "type": "response.output_text.delta" | "response.refusal.delta",
                 "delta": str(text),
             }:
-                return TextDelta(text)
+                gap, self._gap = self._gap, ""
+                return TextDelta(gap + text)
             case {
                 "type": "response.reasoning_summary_text.delta" | "response.reasoning_text.delta",
                 "delta": str(text),
@@ -39,6 +41,7 @@ class StreamReader:
                 return ReasoningDelta("\n\n")
             case {"type": "response.output_item.done", "item": item}:
                 self._finished_items.append(item)
+                self._gap = "\n\n" if _dig(item, "type") == "message" else self._gap
             case {"type": "response.incomplete"} | {"response": {"status": "incomplete"}}:
                 reason = _dig(event, "response", "incomplete_details", "reason")
                 raise ModelError(

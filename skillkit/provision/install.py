@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import AsyncFileLock
+import filelock
 from uv import find_uv_bin
 
 from skillkit.config import cache_dir
@@ -49,7 +49,7 @@ async def provision(
             "the skills' packages are not in the cache", hint="Run once without --offline."
         )
     folder.parent.mkdir(parents=True, exist_ok=True)
-    async with AsyncFileLock(folder.with_suffix(".lock")):
+    async with filelock.AsyncFileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
             await _build(folder, wanted, python)
     return folder
