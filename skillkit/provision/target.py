@@ -33,7 +33,7 @@ Word = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]{1,20}$")]
 class PythonTarget(BaseModel):
     """The container's own account, checked because it ends up in a command on the host."""
 
-    model_config = ConfigDict(defer_build=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     implementation: Word
     version: Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}\.[0-9]{1,2}$")]
