@@ -104,6 +104,8 @@ class LazyGroup(click.Group):
 def _import_quickly(name: str) -> ModuleType:
     # httpx would load rich and pygments for a command line of its own.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # pydantic would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Importing makes many objects and no garbage, so collecting would only waste time.
     gc.disable()
     try:

@@ -7,9 +7,6 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from skillkit.errors import BundleError
 
 REQUIREMENTS_FILES = ("requirements.txt", "scripts/requirements.txt")
@@ -43,6 +40,10 @@ def read_requirements(folder: Path) -> Sequence[str]:
 
 def normalise(text: str) -> str:
     """One spelling of a package from the index, with its hashes. Anything else is refused."""
+    # Imported here because every run reads this module, and few skills ask for packages.
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import canonicalize_name
+
     line = " ".join(text.split())
     wanted = _HASH.sub("", line).strip()
     refusal = BundleError(
@@ -68,6 +69,8 @@ def without_hashes(requirement: str) -> str:
 
 def package_name(requirement: str) -> str:
     """A normalised requirement's name and extras: what it brings in, whatever the version."""
+    from packaging.requirements import Requirement
+
     parsed = Requirement(without_hashes(requirement))
     return parsed.name + (f"[{','.join(sorted(parsed.extras))}]" if parsed.extras else "")
 
