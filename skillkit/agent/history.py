@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from skillkit.model import Request, items
@@ -60,8 +61,9 @@ class History:
 
     def last_answer(self) -> str:
         """What the model said, if that is how the conversation ends."""
-        last = self.items[-1] if self.items else {}
-        return items.text_of(last) if last.get("role") == "assistant" else ""
+        reply = list(takewhile(_is_from_model, reversed(self.items)))[::-1]
+        text = "\n".join(filter(None, map(items.text_of, reply)))
+        return text if text.strip() else ""
 
     def unsaved_copy(self) -> "History":
         held = Entry("answer", list(self._answers.values()))
@@ -99,3 +101,7 @@ class History:
         if entry.kind == "settle":
             self.items += (self._answers[call.call_id] for call in self._open_calls)
             self._open_calls, self._answers = [], {}
+
+
+def _is_from_model(item: Item) -> bool:
+    return item.get("role", "assistant") == "assistant" and item["type"] not in items.OUTPUTS

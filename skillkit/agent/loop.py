@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from skillkit.agent import events
-from skillkit.agent.compaction import Compactor
+from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
 from skillkit.agent.history import Head, History
 from skillkit.agent.limits import RunLimits
@@ -69,7 +69,7 @@ class Agent:
             for each in (*self.news(), event):
                 await deliver(each)
 
-        if prompt is None and (answer := self.history.last_answer()):
+        if prompt is None and not images and (answer := self.history.last_answer()):
             await emit(events.TurnEnded(reason="answered", answer=answer, steps=0, usage=Usage()))
             return
         self.history.add(self.briefing.opening(prompt, images, self.history.items))
@@ -77,6 +77,8 @@ class Agent:
         reason: events.Ending | None = None
         try:
             async with asyncio.timeout(self.limits.seconds) as deadline:
+                if is_half_compacted(self.history.items):
+                    await self._compact(turn, "server")
                 while not reason:
                     done = await self._step(turn)
                     reason = "answered" if done else self.limits.reached(turn.steps, turn.usage)

@@ -1,5 +1,6 @@
 """The flags that `run` and `chat` share."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -14,6 +15,15 @@ from skillkit.errors import ConfigError
 from skillkit.tools.approvals import ApprovalMode
 
 _POSITIVE = click.IntRange(min=1)
+
+
+def _check_seconds(
+    _context: click.Context, _option: click.Parameter, seconds: float | None
+) -> float | None:
+    if seconds is not None and not math.isfinite(seconds):
+        raise click.BadParameter("give a number of seconds, or leave it out for no limit.")
+    return seconds
+
 
 model_options = combined(
     click.option("--profile", help="A named endpoint, such as ollama or one from config.toml."),
@@ -64,6 +74,7 @@ agent_options = combined(
         "--max-time",
         type=click.FloatRange(min=0, min_open=True),
         metavar="SECONDS",
+        callback=_check_seconds,
         help="End a turn after this long.",
     ),
     registry_option,

@@ -62,6 +62,10 @@ async def _converse(
     flags: AgentFlags, prompt: str | None, images: tuple[Path, ...], *, as_json: bool
 ) -> None:
     async with open_session(flags, ask=terminal_ask(), approval="never") as session:
+        if prompt is None and not images and not session.begun:
+            raise SkillkitError(
+                "this thread ended before its first message", hint="Give the PROMPT again."
+            )
         if as_json:
             print_event("thread.started", thread_id=session.agent.id)
             print_event("turn.started")

@@ -79,9 +79,7 @@ async def open_session(
             model=model.name,
             settings=_to_keep(flags),
         )
-        if thread:
-            thread.update(details)
-        else:
+        if not thread:
             thread = threads.create(details)
             stack.callback(_drop_if_unused, threads, thread)
         agent = await stack.enter_async_context(
@@ -95,6 +93,8 @@ async def open_session(
                 ask=ask,
             )
         )
+        if details != thread.details:  # Only now, so that flags that fail to start are not kept.
+            thread.update(details)
         for warning in (*skills.warnings, *agent.warnings):
             output.warn(warning)
         yield Session(agent=agent, skills=skills, workspace=workspace, thread=thread, flags=flags)

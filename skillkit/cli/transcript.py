@@ -38,8 +38,9 @@ class Transcript:
                     self._write(text)
                 self._end_line()
                 self._streamed = False
-            case events.TurnEnded(answer=answer) if answer and not self._one_screen:
-                output.result(answer)
+            case events.TurnEnded(answer=answer, steps=steps) if answer:
+                if not (self._one_screen and steps):  # With no step, it has not been shown.
+                    output.result(answer)
         self._activity.show(event)
 
     def end(self, files: Changes) -> None:

@@ -2,6 +2,7 @@
 
 from skillkit.agent.compaction.compactor import Compactor, Shortened
 from skillkit.agent.compaction.notes import is_note
+from skillkit.agent.compaction.survivors import is_half_compacted
 from skillkit.agent.compaction.used_skills import skills_used
 
-__all__ = ["Compactor", "Shortened", "is_note", "skills_used"]
+__all__ = ["Compactor", "Shortened", "is_half_compacted", "is_note", "skills_used"]

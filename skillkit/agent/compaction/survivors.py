@@ -2,11 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import is_note, left_out_note
-from skillkit.agent.compaction.steps import Step, is_reply, joined, newest_within, split_steps
+from skillkit.agent.compaction.steps import (
+    Step,
+    is_reply,
+    is_to_model,
+    joined,
+    newest_within,
+    split_steps,
+)
 from skillkit.agent.compaction.used_skills import skills_used
 from skillkit.agent.mentions import skill_item
 from skillkit.agent.prompt import is_context
@@ -109,6 +116,11 @@ class Survivors:
 
 def is_compaction(item: Item) -> bool:
     return bool(item["type"] == "compaction")
+
+
+def is_half_compacted(history: Iterable[Item]) -> bool:
+    """Whether the endpoint compacted, and the turn stopped before the survivors were put back."""
+    return any(map(is_compaction, dropwhile(lambda item: not is_to_model(item), history)))
 
 
 def _without_compactions(replies: Iterable[Item]) -> list[Item]:
