@@ -97,6 +97,7 @@ async def open_session(
             thread.update(details)
         for warning in (*skills.warnings, *agent.warnings):
             output.warn(warning)
+        _warn_of_held_search(flags.web_search, agent)
         yield Session(agent=agent, skills=skills, workspace=workspace, thread=thread, flags=flags)
 
 
@@ -137,6 +138,15 @@ def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -
         mode=flags.mode or "workspace-write",
         approval=flags.settings().approval or approval,
     )
+
+
+def _warn_of_held_search(wanted: bool | None, agent: Agent) -> None:
+    declared = any(tool["type"] == "web_search" for tool in agent.history.head.tools)
+    if wanted is not None and wanted != declared:
+        output.warn(
+            f"web search stays {'on' if declared else 'off'}: a thread keeps its tools until it "
+            "is compacted. Start a new thread to change them now."
+        )
 
 
 def _to_keep(flags: AgentFlags) -> dict[str, Any]:

@@ -64,3 +64,9 @@ def test_a_thread_with_no_message_needs_a_prompt(skillkit, endpoint, tmp_path):
 @pytest.mark.parametrize("seconds", ["nan", "inf"])
 def test_a_time_limit_must_be_a_number(skillkit, seconds):
     assert "give a number of seconds" in skillkit("run", "--max-time", seconds, "go", code=2).stderr
+
+
+def test_a_change_of_web_search_that_must_wait_is_pointed_out(skillkit, endpoint):
+    assert "stays" not in skillkit("run", "--web-search", "go").stderr
+    resumed = skillkit("run", "--resume", "last", "--no-web-search", "more")
+    assert "web search stays on" in resumed.stderr
