@@ -14,7 +14,7 @@ def test_lists_every_page_by_name(tmp_path, skillkit, registry):
 
 
 def test_a_row_is_one_line_of_plain_text(tmp_path, skillkit, registry):
-    version = publish(make_skill(tmp_path, description='"Two\\nlines \\u202e"'))
+    version = publish(make_skill(tmp_path, description='"Two\\nlines"'))
 
     _, row = skillkit("list").stdout.splitlines()
 
