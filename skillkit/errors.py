@@ -49,6 +49,22 @@ class AuthenticationError(RegistryError):
     """The token is missing, wrong or expired."""
 
 
+class ForbiddenError(RegistryError):
+    """The token is valid, but may not do this."""
+
+
+class BlockedError(RegistryError):
+    """The version exists but is not served: it is quarantined, or has not been approved."""
+
+
+class RateLimitError(RegistryError):
+    """Too many requests. `retry_after` is in seconds."""
+
+    def __init__(self, message: str, *, retry_after: int, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.retry_after = retry_after
+
+
 class NotFoundError(RegistryError):
     """No such skill or version, as far as this token may know."""
 

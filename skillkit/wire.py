@@ -17,6 +17,9 @@ SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
 VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
 UnixTime = Annotated[int, Field(ge=0, lt=253_402_300_800)]  # Before the year 10000.
 
+Role = Literal["reader", "publisher", "admin"]
+Review = Literal["pending", "approved", "rejected"]
+
 MAX_REFS_PER_REQUEST = 500
 
 
@@ -25,7 +28,13 @@ class Wire(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Skill(Wire):
+class Listed(Wire):
+    """An item of a page. Its `id` is the cursor for the next page."""
+
+    id: str
+
+
+class Skill(Listed):
     id: SkillId
     object: Literal["skill"] = "skill"
     namespace: Name
@@ -36,7 +45,7 @@ class Skill(Wire):
     latest_version: VersionNumber
 
 
-class Version(Wire):
+class Version(Listed):
     id: str
     object: Literal["skill.version"] = "skill.version"
     skill_id: SkillId
@@ -49,6 +58,10 @@ class Version(Wire):
     digest: Digest
     size: int = Field(description="Bytes when unpacked.")
     file_count: int
+    publisher: str | None = None
+    review: Review = Field(default="approved", description="Only an approved version is served.")
+    yanked: str | None = Field(default=None, description="Why ranges skip it, if they do.")
+    quarantined: str | None = Field(default=None, description="Why it is blocked, if it is.")
 
 
 class DeletedSkill(Wire):
@@ -117,3 +130,48 @@ class Identity(Wire):
 
     user: str
     admin: bool
+    roles: dict[str, Role] = Field(default={}, description="By namespace, through this token.")
+
+
+class User(Listed):
+    id: str = Field(description="The user's name.")
+    admin: bool
+    disabled: bool
+    created_at: UnixTime
+
+
+class Token(Listed):
+    id: str
+    user: str
+    name: str
+    role: Role = Field(description="The most that it can do, whatever its user can.")
+    namespace: Name | None = Field(description="The only namespace in which it has a role.")
+    created_at: UnixTime
+    expires_at: UnixTime | None
+    revoked_at: UnixTime | None = None
+
+
+class NewToken(Token):
+    secret: str = Field(description="Shown this once.")
+
+
+class Namespace(Listed):
+    id: Name = Field(description="The namespace's name.")
+    public: bool
+    require_review: bool
+    created_at: UnixTime
+
+
+class Member(Listed):
+    id: str = Field(description="The user's name.")
+    role: Role
+
+
+class AuditEntry(Listed):
+    id: str
+    created_at: UnixTime
+    actor: str
+    action: str
+    subject: str
+    namespace: str | None
+    detail: str

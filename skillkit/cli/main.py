@@ -33,6 +33,18 @@ SECTIONS = {
         "login": ("login:login", "Save a token for a registry."),
         "list": ("browse:list_skills", "List the registry's skills."),
         "show": ("browse:show", "Show a skill and its versions."),
+        "search": ("search:search", "Find skills by their words."),
+    },
+    "Manage a registry": {
+        "promote": ("lifecycle:promote", "Make a version the default, or roll back to it."),
+        "yank": ("lifecycle:yank", "Hide a version from ranges; exact pins still work."),
+        "quarantine": ("lifecycle:quarantine", "Block a version outright, or release it."),
+        "review": ("review:review", "List, approve or reject versions that wait."),
+        "audit": ("audit:audit", "Show who changed what."),
+        "token": ("token:token", "Create, list or revoke tokens."),
+        "user": ("user:user", "Add, list or disable users."),
+        "namespace": ("namespace:namespace", "Create namespaces, and set their members and rules."),
+        "admin": ("admin:admin", "Back up, restore, check or clean the registry's storage."),
     },
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),

@@ -15,7 +15,7 @@ from skillkit.config import load_settings, registry_url
 from skillkit.errors import BundleError, IntegrityError, LimitError
 
 Reply = TypeVar("Reply", bound=wire.Wire)
-Item = TypeVar("Item", wire.Skill, wire.Version)
+Item = TypeVar("Item", bound=wire.Listed)
 
 PAGE_SIZE = 100
 # Room for a full batch of resolutions that each have the largest frontmatter allowed.
@@ -41,18 +41,18 @@ class RegistryClient:
         self._http.close()
 
     def identity(self) -> wire.Identity:
-        return self._call(wire.Identity, "GET", "/v1/me")
+        return self.call(wire.Identity, "GET", "/v1/me")
 
     def skill(self, skill_id: str) -> wire.Skill:
-        return self._call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
+        return self.call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
 
     def skills(self) -> Iterator[wire.Skill]:
         """Every skill that the token may see, oldest first."""
-        return self._pages(wire.Page[wire.Skill], "/v1/skills")
+        return self.pages(wire.Page[wire.Skill], "/v1/skills")
 
     def versions(self, skill_id: str) -> Iterator[wire.Version]:
         """Every version of a skill, oldest first."""
-        return self._pages(wire.Page[wire.Version], f"/v1/skills/{skill_id}/versions")
+        return self.pages(wire.Page[wire.Version], f"/v1/skills/{skill_id}/versions")
 
     def resolve(self, refs: Sequence[str]) -> list[wire.Version]:
         """The version that each reference means. An error names every one that means none."""
@@ -106,7 +106,7 @@ class RegistryClient:
             write_zip(bundle, archive, folder=name)
             archive.seek(0)
             files = {"files": (f"{name}.zip", archive, "application/zip")}
-            reply = self._call(wire.Publication, "POST", "/v1/publish", data=fields, files=files)
+            reply = self.call(wire.Publication, "POST", "/v1/publish", data=fields, files=files)
         if reply.version.digest != bundle.digest:
             raise IntegrityError(
                 f"{self.url} stored {name} as {reply.version.digest}, not {bundle.digest}",
@@ -119,7 +119,7 @@ class RegistryClient:
         resolutions: list[wire.Resolution] = []
         for start in range(0, len(refs), wire.MAX_REFS_PER_REQUEST):
             batch = wire.ResolveRequest(refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]))
-            reply = self._call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
+            reply = self.call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
             if len(reply.data) != len(batch.refs):
                 raise not_a_registry(self.url, "it did not answer each reference once")
             resolutions += reply.data
@@ -132,11 +132,11 @@ class RegistryClient:
                 )
         return resolutions
 
-    def _pages(self, shape: type[wire.Page[Item]], path: str) -> Iterator[Item]:
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc"}
+    def pages(self, shape: type[wire.Page[Item]], path: str, **filters: str) -> Iterator[Item]:
+        query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc", **filters}
         cursors: set[str] = set()
         while True:
-            page = self._call(shape, "GET", path, params=query)
+            page = self.call(shape, "GET", path, params=query)
             yield from page.data
             if not (page.has_more and page.data):
                 return
@@ -145,7 +145,7 @@ class RegistryClient:
                 raise not_a_registry(self.url, "its list goes round in a circle")
             cursors.add(cursor)
 
-    def _call(self, shape: type[Reply], method: str, path: str, **request: Any) -> Reply:
+    def call(self, shape: type[Reply], method: str, path: str, **request: Any) -> Reply:
         with self._request(method, path, **request) as response:
             body = self._body(response)
         try:

@@ -21,6 +21,9 @@ _SEE_LOG = "Try again; if it lasts, ask the registry's operator to read its log.
 # The first class that matches decides.
 _KINDS = (
     (errors.AuthenticationError, 401, "invalid_api_key"),
+    (errors.ForbiddenError, 403, "forbidden"),
+    (errors.BlockedError, 403, "blocked"),
+    (errors.RateLimitError, 429, "rate_limit_exceeded"),
     (errors.NotFoundError, 404, "not_found"),
     (errors.ConflictError, 409, "conflict"),
     (errors.LimitError, 413, "too_large"),
@@ -40,6 +43,12 @@ def describe(error: errors.SkillkitError) -> tuple[int, wire.Problem]:
     return status, _problem(status, code, error.message, error.hint or _SEE_DOCS)
 
 
+def headers_for(error: errors.SkillkitError) -> Mapping[str, str]:
+    if isinstance(error, errors.RateLimitError):
+        return {"retry-after": str(error.retry_after)}
+    return _HEADERS.get(describe(error)[0], {})
+
+
 def install(app: FastAPI) -> None:
     app.exception_handler(errors.SkillkitError)(_refused)
     app.exception_handler(RequestValidationError)(_invalid)
@@ -52,7 +61,7 @@ def install(app: FastAPI) -> None:
 
 async def _refused(_: Request, error: errors.SkillkitError) -> Response:
     status, problem = describe(error)
-    return _reply(status, problem, _HEADERS.get(status))
+    return _reply(status, problem, headers_for(error))
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, select
 from skillkit import wire
 from skillkit.errors import RegistryError
 
-Item = TypeVar("Item", wire.Skill, wire.Version)
+Item = TypeVar("Item", bound=wire.Listed)
 
 
 class Paging(BaseModel):

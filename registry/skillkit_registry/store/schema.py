@@ -5,6 +5,7 @@ from being used again, and lets a listing continue after an item that has just b
 """
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -37,6 +38,7 @@ users = Table(
     Column("pk", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("admin", Boolean, nullable=False),
+    Column("disabled", Boolean, nullable=False, default=False),
     Column("created_at", BigInteger, nullable=False),
 )
 
@@ -46,15 +48,50 @@ tokens = Table(
     Column("pk", Integer, primary_key=True),
     Column("user_pk", ForeignKey("users.pk"), nullable=False),
     Column("name", Text, nullable=False),
+    Column("id", Text, nullable=False, unique=True),
     Column("sha256", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("namespace", Text),
     Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("revoked_at", BigInteger),
+    Index("ix_tokens_user", "user_pk"),
+)
+
+# A browser's sign-in. It can do what its token can, and ends when that does.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("token_pk", ForeignKey("tokens.pk"), nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
+# Rate limits are counted here, so that replicas share them.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("count", Integer, nullable=False),
+    Column("resets_at", BigInteger, nullable=False),
 )
 
 namespaces = Table(
     "namespaces",
     metadata,
     Column("name", Text, primary_key=True),
+    Column("public", Boolean, nullable=False, default=False),
+    Column("require_review", Boolean, nullable=False, default=False),
     Column("created_at", BigInteger, nullable=False),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("user_pk", ForeignKey("users.pk"), primary_key=True),
+    Column("namespace", ForeignKey("namespaces.name"), primary_key=True),
+    Column("role", Text, nullable=False),
+    Index("ix_members_namespace", "namespace"),
 )
 
 skills = Table(
@@ -84,9 +121,30 @@ versions = Table(
     Column("description", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("file_count", Integer, nullable=False),
+    Column("archive_sha256", Text, nullable=False),  # Of the zip as it is served.
+    Column("metadata", JSON, nullable=False),
+    Column("findings", JSON, nullable=False),  # The warnings of validation and of the scan.
+    Column("review", Text, nullable=False),
+    Column("wants_default", Boolean, nullable=False),  # Whether approval moves the default.
+    Column("yanked", Text),
+    Column("quarantined", Text),
     Column("publisher_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("deleted_at", BigInteger),
+    Index("ix_versions_review", "review"),
     Index("ix_versions_label", "skill_id", "label"),
     _live_index("ix_versions_live_digest", "digest", "skill_id", unique=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("pk", Integer, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("namespace", Text),
+    Column("detail", Text, nullable=False),
+    Index("ix_audit_namespace", "namespace", "pk"),
 )

@@ -1,0 +1,93 @@
+"""Who is asking, and what they may do. Every rule on access is here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlalchemy import ColumnElement, or_, select, true
+
+from skillkit import wire
+from skillkit.errors import AuthenticationError, ForbiddenError
+from skillkit_registry.store.schema import namespaces
+
+_RANK: Mapping[wire.Role | None, int] = {None: 0, "reader": 1, "publisher": 2, "admin": 3}
+
+
+@dataclass(frozen=True)
+class User:
+    pk: int
+    name: str
+    admin: bool
+    """Of the whole registry, and so of every namespace."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """A user, seen through one token: it can do what both the user and the token allow."""
+
+    user: User | None = None
+    memberships: Mapping[str, wire.Role] = field(default_factory=dict)
+    token: wire.Token | None = None
+
+    @property
+    def name(self) -> str:
+        return self.user.name if self.user else "anonymous"
+
+    @property
+    def is_admin(self) -> bool:
+        """Whether it may manage the registry itself."""
+        token = self.token
+        unlimited = token is None or (token.role == "admin" and token.namespace is None)
+        return bool(self.user and self.user.admin and unlimited)
+
+    def role_in(self, namespace: str) -> wire.Role | None:
+        """Its own role. Anyone may also read a public namespace."""
+        if self.user is None or (self.token and self.token.namespace not in (None, namespace)):
+            return None
+        role = "admin" if self.user.admin else self.memberships.get(namespace)
+        return min(role, self.token.role, key=_RANK.__getitem__) if self.token else role
+
+    def can(self, role: wire.Role, namespace: str) -> bool:
+        return _RANK[self.role_in(namespace)] >= _RANK[role]
+
+    def require(self, role: wire.Role, namespace: str) -> None:
+        """The refusal is the same whether or not the namespace exists."""
+        self.require_user()
+        if not self.can(role, namespace):
+            raise ForbiddenError(
+                f"this needs the role {role} in the namespace {namespace}",
+                hint="Ask one of its admins for that role, or use a token with a wider scope.",
+            )
+
+    def require_admin(self) -> None:
+        self.require_user()
+        if not self.is_admin:
+            raise ForbiddenError(
+                "this needs an admin of the whole registry",
+                hint="Ask one, or use a token with the role admin and no namespace.",
+            )
+
+    def require_user(self) -> User:
+        if self.user is None:
+            raise AuthenticationError(
+                "this registry needs a token",
+                hint="Run `skillkit login`, or send the header `Authorization: Bearer TOKEN`.",
+            )
+        return self.user
+
+    def holds(self, role: wire.Role, namespace: ColumnElement[str]) -> ColumnElement[bool]:
+        """`can`, as a condition on a column of namespaces."""
+        limit = self.token.namespace if self.token else None
+        if self.user and self.user.admin and limit is None and self.can(role, ""):
+            return true()
+        candidates = [limit] if limit else self.memberships
+        return namespace.in_([name for name in candidates if self.can(role, name)])
+
+    def reads(self, namespace: ColumnElement[str]) -> ColumnElement[bool]:
+        """The condition that every query for skills carries, so that nothing else can show."""
+        public = select(namespaces.c.name).where(namespaces.c.public).correlate(None)
+        return or_(self.holds("reader", namespace), namespace.in_(public))
+
+
+ANONYMOUS = Caller()
+OPERATOR = Caller(user=User(0, "operator", admin=True))
+"""Whoever has the database itself, as `skillkit serve` and `skillkit admin` do."""
