@@ -1,8 +1,11 @@
-"""Where the archives are kept, each under its bundle's digest."""
+"""Where the archives are kept, each under its bundle's digest. Every failure is an `OSError`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Protocol
+
+CHUNK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -11,9 +14,47 @@ class Blob:
     chunks: Iterator[bytes]
 
 
+@dataclass(frozen=True)
+class BlobInfo:
+    digest: str
+    size: int
+    modified: float
+    """When it was last put, in seconds since the epoch."""
+
+
 class BlobStore(Protocol):
+    location: str
+    """Where it is, for messages."""
+
     def put(self, digest: str, content: IO[bytes]) -> None:
-        """Store the rest of `content`, whole or not at all. It is durable once this returns."""
+        """Store the rest of `content`, whole or not at all. It is durable once this returns.
+
+        A blob that exists keeps its bytes, and only its time is refreshed.
+        """
 
     def get(self, digest: str) -> Blob | None:
         """Start reading a blob, if there is one."""
+
+    def info(self, digest: str) -> BlobInfo | None: ...
+
+    def list(self) -> Iterator[BlobInfo]: ...
+
+    def delete(self, digest: str) -> None:
+        """Remove a blob, if there is one."""
+
+    def check(self) -> None:
+        """Raise if the store cannot be reached."""
+
+
+def key_of(digest: str) -> str:
+    """`sha256/ab/abcdef….zip`. All stores have this layout, so a plain copy moves blobs."""
+    if not re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+        raise ValueError(f"not a digest: {digest!r}")
+    value = digest.removeprefix("sha256:")
+    return f"sha256/{value[:2]}/{value}.zip"
+
+
+def digest_of(key: str) -> str | None:
+    """None for a file that is not a blob."""
+    match = re.fullmatch(r"sha256/([0-9a-f]{2})/(\1[0-9a-f]{62})\.zip", key)
+    return f"sha256:{match[2]}" if match else None

@@ -1,50 +1,78 @@
-"""Blobs as files: `sha256/ab/abcdef….zip`."""
+"""Blobs as files in a folder."""
 
 import os
-import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from skillkit_registry.blobs import Blob
+from skillkit_registry.blobs import CHUNK_BYTES, Blob, BlobInfo, digest_of, key_of
 
-CHUNK_BYTES = 256 * 1024
+ABANDONED_SECONDS = 3600
 
 
 class DiskBlobStore:
     def __init__(self, root: Path) -> None:
+        self.location = str(root)
         self._root = root
+        self._drafts = root / "drafts"
 
     def put(self, digest: str, content: IO[bytes]) -> None:
-        path = self._path(digest)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".part")
+        path = self._root / key_of(digest)
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                shutil.copyfileobj(content, file)
-                file.flush()
-                os.fsync(descriptor)
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+            os.utime(path)
+        except FileNotFoundError:
+            self._create(path, content)
         # A name lasts only once its folder is synced, and each of these may hold a new one.
         for folder in (path.parent, path.parent.parent, self._root, self._root.parent):
             _sync_folder(folder)
 
     def get(self, digest: str) -> Blob | None:
         try:
-            file = self._path(digest).open("rb")
+            file = (self._root / key_of(digest)).open("rb")
         except FileNotFoundError:
             return None
         return Blob(size=os.fstat(file.fileno()).st_size, chunks=_chunks(file))
 
-    def _path(self, digest: str) -> Path:
-        if not re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
-            raise ValueError(f"not a digest: {digest!r}")
-        algorithm, _, value = digest.partition(":")
-        return self._root / algorithm / value[:2] / f"{value}.zip"
+    def info(self, digest: str) -> BlobInfo | None:
+        try:
+            status = (self._root / key_of(digest)).stat()
+        except FileNotFoundError:
+            return None
+        return BlobInfo(digest, status.st_size, status.st_mtime)
+
+    def list(self) -> Iterator[BlobInfo]:
+        for path in self._root.glob("sha256/*/*.zip"):
+            digest = digest_of(path.relative_to(self._root).as_posix())
+            if digest and (info := self.info(digest)):
+                yield info
+
+    def delete(self, digest: str) -> None:
+        (self._root / key_of(digest)).unlink(missing_ok=True)
+
+    def check(self) -> None:
+        self._root.mkdir(exist_ok=True)
+
+    def _create(self, path: Path, content: IO[bytes]) -> None:
+        for folder in (self._drafts, path.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        self._remove_abandoned_drafts()
+        with tempfile.NamedTemporaryFile(dir=self._drafts) as draft:
+            shutil.copyfileobj(content, draft)
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):  # Unlike a rename, a link lets the first writer win.
+                path.hardlink_to(draft.name)
+
+    def _remove_abandoned_drafts(self) -> None:
+        """A server that is killed while it writes leaves one behind."""
+        for draft in self._drafts.iterdir():
+            with suppress(FileNotFoundError):
+                if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                    draft.unlink()
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

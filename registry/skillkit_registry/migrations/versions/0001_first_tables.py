@@ -1,7 +1,9 @@
-"""Users, tokens, namespaces, skills and versions."""
+"""Accounts, namespaces, skills and their versions, the audit log and the search index."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from skillkit_registry.store import search
 
 revision = "0001"
 down_revision = None
@@ -13,6 +15,7 @@ def upgrade() -> None:
         sa.Column("pk", sa.Integer),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("admin", sa.Boolean, nullable=False),
+        sa.Column("disabled", sa.Boolean, nullable=False),
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("pk", name="pk_users"),
         sa.UniqueConstraint("name", name="uq_users_name"),
@@ -22,17 +25,49 @@ def upgrade() -> None:
         sa.Column("pk", sa.Integer),
         sa.Column("user_pk", sa.Integer, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
         sa.Column("sha256", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("namespace", sa.Text),
         sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("expires_at", sa.BigInteger),
+        sa.Column("revoked_at", sa.BigInteger),
         sa.PrimaryKeyConstraint("pk", name="pk_tokens"),
         sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_tokens_user_pk"),
         sa.UniqueConstraint("sha256", name="uq_tokens_sha256"),
+        sa.UniqueConstraint("id", name="uq_tokens_id"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("sha256", sa.Text),
+        sa.Column("token_pk", sa.Integer, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name="pk_sessions"),
+        sa.ForeignKeyConstraint(["token_pk"], ["tokens.pk"], name="fk_sessions_token_pk"),
+    )
+    op.create_table(
+        "attempts",
+        sa.Column("key", sa.Text),
+        sa.Column("count", sa.Integer, nullable=False),
+        sa.Column("resets_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_attempts"),
     )
     op.create_table(
         "namespaces",
         sa.Column("name", sa.Text),
+        sa.Column("public", sa.Boolean, nullable=False),
+        sa.Column("require_review", sa.Boolean, nullable=False),
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_namespaces"),
+    )
+    op.create_table(
+        "members",
+        sa.Column("user_pk", sa.Integer),
+        sa.Column("namespace", sa.Text),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("user_pk", "namespace", name="pk_members"),
+        sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_members_user_pk"),
+        sa.ForeignKeyConstraint(["namespace"], ["namespaces.name"], name="fk_members_namespace"),
     )
     op.create_table(
         "skills",
@@ -58,6 +93,13 @@ def upgrade() -> None:
         sa.Column("description", sa.Text, nullable=False),
         sa.Column("size", sa.BigInteger, nullable=False),
         sa.Column("file_count", sa.Integer, nullable=False),
+        sa.Column("archive_sha256", sa.Text, nullable=False),
+        sa.Column("metadata", sa.JSON, nullable=False),
+        sa.Column("findings", sa.JSON, nullable=False),
+        sa.Column("review", sa.Text, nullable=False),
+        sa.Column("wants_default", sa.Boolean, nullable=False),
+        sa.Column("yanked", sa.Text),
+        sa.Column("quarantined", sa.Text),
         sa.Column("publisher_pk", sa.Integer, nullable=False),
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.Column("deleted_at", sa.BigInteger),
@@ -66,6 +108,21 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["publisher_pk"], ["users.pk"], name="fk_versions_publisher_pk"),
         sa.UniqueConstraint("id", name="uq_versions_id"),
     )
+    op.create_table(
+        "audit",
+        sa.Column("pk", sa.Integer),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("namespace", sa.Text),
+        sa.Column("detail", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="pk_audit"),
+    )
+    op.create_index("ix_tokens_user", "tokens", ["user_pk"])
+    op.create_index("ix_members_namespace", "members", ["namespace"])
+    op.create_index("ix_audit_namespace", "audit", ["namespace", "pk"])
+    op.create_index("ix_versions_review", "versions", ["review"])
     op.create_index("ix_skills_name", "skills", ["namespace", "name"])
     op.create_index("ix_versions_label", "versions", ["skill_id", "label"])
     live = sa.text("deleted_at IS NULL")
@@ -77,3 +134,4 @@ def upgrade() -> None:
         op.create_index(
             name, table, columns, unique=unique, sqlite_where=live, postgresql_where=live
         )
+    search.create(op.get_bind())

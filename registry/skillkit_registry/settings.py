@@ -1,0 +1,16 @@
+"""What an operator can tune."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    failed_logins_per_minute: int = 30
+    """For each client address."""
+    uploads_per_minute: int = 3000
+    """For each user."""
+    trusted_proxies: tuple[str, ...] = ("127.0.0.1", "::1")
+    """Addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+
+
+DEFAULTS = Settings()

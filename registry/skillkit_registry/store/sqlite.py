@@ -1,0 +1,49 @@
+"""A registry's database in one file."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+
+from skillkit_registry.store.database import BUSY_SECONDS
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path) -> None:
+        self.location = str(path)
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": BUSY_SECONDS},
+            hide_parameters=True,
+            pool_size=16,
+            max_overflow=-1,  # The server's threads are the bound, so nobody waits for one.
+            pool_use_lifo=True,  # The connection used last has the warmest cache.
+        )
+        event.listen(self._engine, "connect", _configure)
+        # SQLite's own waiting is sleeping and retrying, which starves writers under load.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._writer, self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # The driver would begin too late, at the first write.
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
