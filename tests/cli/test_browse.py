@@ -18,7 +18,7 @@ def test_a_row_is_one_line_of_plain_text(tmp_path, skillkit, registry):
 
     _, row = skillkit("list").stdout.splitlines()
 
-    assert row.split() == ["default/greeter", version.skill_id, "1", "1", "Two", "lines", r"\u202e"]
+    assert row.split() == ["default/greeter", version.skill_id, "1", "1", "Two", "lines"]
 
 
 def test_an_empty_registry_points_to_publish(skillkit, registry):
