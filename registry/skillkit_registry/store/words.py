@@ -1,0 +1,29 @@
+"""Text as the words that search compares. It is done here so that every database agrees."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+
+MAX_WORD_LENGTH = 40
+
+# Chinese and Japanese have no spaces, so every pair of neighbouring characters counts as a word.
+_UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{1,2}}))|([^\W_{_UNSPACED}]+)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def split(text: str) -> list[str]:
+    """Letters and digits only, without case or accents: nothing a query language would read."""
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    found = _WORD.findall(unicodedata.normalize("NFC", bare))
+    return [pair or word[:MAX_WORD_LENGTH] for pair, word in found]
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    """What the English forms of a word share."""
+    # A stemmer keeps state, so threads cannot share one.
+    stemmed: str = snowballstemmer.stemmer("english").stemWord(word)
+    return stemmed
