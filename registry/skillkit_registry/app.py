@@ -2,7 +2,8 @@
 
 from fastapi import FastAPI
 
-from skillkit_registry.api import extensions, problems, skills
+from skillkit_registry.api import extensions, health, problems, skills
+from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
 
 
@@ -10,12 +11,9 @@ def create_app(registry: Registry) -> FastAPI:
     # FastAPI's documentation pages load scripts from other hosts.
     app = FastAPI(title="skillkit registry", version="1", docs_url=None, redoc_url=None)
     app.state.registry = registry
+    app.state.metrics = Metrics()
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)
-
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
+    app.include_router(health.router(registry, app.state.metrics))
     return app

@@ -1,6 +1,7 @@
 """Runs the app on uvicorn."""
 
 import os
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,8 @@ import uvicorn
 
 from skillkit.errors import ConfigError
 from skillkit_registry.app import create_app
+from skillkit_registry.observability import logs
+from skillkit_registry.observability.middleware import observed
 from skillkit_registry.registry import Registry
 
 SHUTDOWN_SECONDS = 10
@@ -34,8 +37,11 @@ def run(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], N
             await super().startup(sockets)
             on_ready()
 
+    logs.configure(registry.settings.log_level)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that both end with status 0.
     config = uvicorn.Config(
-        create_app(registry),
+        observed(create_app(registry)),
+        log_config=None,
         lifespan="off",
         ws="none",
         log_level="warning",

@@ -11,6 +11,7 @@ class Settings:
     """For each user."""
     trusted_proxies: tuple[str, ...] = ("127.0.0.1", "::1")
     """Addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    log_level: str = "info"
 
 
 DEFAULTS = Settings()

@@ -1,0 +1,97 @@
+"""Compares the blobs with what the database says of them."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Literal
+
+from sqlalchemy import Connection, select
+
+from skillkit.bundle import read_zip
+from skillkit.errors import BundleError
+from skillkit_registry.admin import Track
+from skillkit_registry.blobs import BlobStore
+from skillkit_registry.registry import Registry
+from skillkit_registry.store.schema import skills, versions
+
+
+@dataclass(frozen=True)
+class NeededBlob:
+    digest: str
+    archive_sha256: str
+    versions: list[str] = field(default_factory=list)
+    """Those that it serves, as `namespace/name@number`."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    digest: str
+    problem: Literal["missing", "damaged"]
+    versions: list[str]
+
+
+@dataclass(frozen=True)
+class Checked:
+    blobs: int
+    faults: list[Fault]
+
+
+def check(registry: Registry, track: Track[NeededBlob] = iter) -> Checked:
+    with registry.database.read() as connection:
+        needed = needed_blobs(connection)
+    faults = []
+    for blob in track(needed):
+        with fetched(registry.blobs, blob.digest) as file:
+            if file is None:
+                faults.append(Fault(blob.digest, "missing", blob.versions))
+            elif not (is_intact(file, blob) and _holds_its_files(file, blob)):
+                faults.append(Fault(blob.digest, "damaged", blob.versions))
+    return Checked(len(needed), faults)
+
+
+def needed_blobs(connection: Connection) -> list[NeededBlob]:
+    """The blobs of all versions that are not deleted, whether or not they are served."""
+    rows = connection.execute(
+        select(
+            versions.c.digest,
+            versions.c.archive_sha256,
+            skills.c.namespace,
+            skills.c.name,
+            versions.c.number,
+        )
+        .join_from(versions, skills)
+        .where(versions.c.deleted_at.is_(None))
+        .order_by(skills.c.pk, versions.c.number)
+    )
+    needed: dict[str, NeededBlob] = {}
+    for digest, archive_sha256, namespace, name, number in rows:
+        blob = needed.setdefault(digest, NeededBlob(digest, archive_sha256))
+        blob.versions.append(f"{namespace}/{name}@{number}")
+    return list(needed.values())
+
+
+@contextmanager
+def fetched(store: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
+    """A seekable copy of a blob, if there is one."""
+    with tempfile.TemporaryFile() as file:
+        if blob := store.get(digest):
+            file.writelines(blob.chunks)
+            file.seek(0)
+        yield file if blob else None
+
+
+def is_intact(file: IO[bytes], blob: NeededBlob) -> bool:
+    """Whether `file` has the bytes that were published. It is left at its start."""
+    found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    return found == blob.archive_sha256
+
+
+def _holds_its_files(file: IO[bytes], blob: NeededBlob) -> bool:
+    """The test that a client makes."""
+    try:
+        return read_zip(file).digest == blob.digest
+    except BundleError:
+        return False
