@@ -1,7 +1,8 @@
 """Turns a bundle into a version. Every way of uploading ends here."""
 
+import hashlib
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -9,10 +10,14 @@ from skillkit import wire
 from skillkit.bundle import Bundle, is_prerelease, validate, write_zip
 from skillkit.bundle.scan import scan
 from skillkit.errors import ConflictError, RegistryError
+from skillkit_registry.access import Caller
+from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import catalog, changes
-from skillkit_registry.store.accounts import User
+from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 from skillkit_registry.store.changes import Draft
+
+SEARCHED_CHARS = 8192
+MAX_FINDINGS = 200
 
 
 @dataclass(frozen=True)
@@ -27,62 +32,83 @@ class Target:
 
 
 def publish(
-    registry: Registry, bundle: Bundle, target: Target, *, publisher: User, default: bool | None
+    registry: Registry, caller: Caller, bundle: Bundle, target: Target, *, default: bool | None
 ) -> wire.Publication:
     """Store `bundle`, or find the version that already has its content.
 
     With `default=None`, the default moves to a new version that is not a prerelease.
     """
-    scan(bundle).require_safe()  # First, since a validation message may quote a secret.
-    skill = validate(bundle).require_valid()
-    draft = Draft(
-        namespace=target.namespace,
+    caller.require("publisher", target.namespace)
+    draft = _draft(bundle, target.namespace)
+    with registry.database.read() as connection:
+        _place(connection, caller, draft, target)  # So that a refusal leaves no blob behind.
+
+    # The blob goes first, so no row ever names a missing one, and outside the write lock.
+    archive_sha256 = _store(registry.blobs, bundle, draft)
+
+    with registry.database.write() as connection:
+        namespaces.ensure(connection, caller, draft.namespace)
+        changes.note_archive(connection, draft.digest, archive_sha256)
+        skill, version = _place(connection, caller, draft, target)
+        created = version is None
+        if version is None:
+            skill_id = skill.id if skill else changes.add_skill(connection, draft)
+            if default is None:
+                default = not (draft.label and is_prerelease(draft.label))
+            version = changes.add_version(
+                connection, caller, skill_id, draft, archive_sha256=archive_sha256, default=default
+            )
+        elif default and version.review != "pending":  # A repeated upload is no error.
+            lifecycle.promote(connection, caller, version)
+        skill = catalog.get_skill(connection, caller, version.skill_id)
+        return wire.Publication(skill=skill, version=version, created=created)
+
+
+def _draft(bundle: Bundle, namespace: str) -> Draft:
+    scanned = scan(bundle)
+    scanned.require_safe()  # First, since a validation message may quote a secret.
+    report = validate(bundle)
+    skill = report.require_valid()
+    # A reviewer must see what the author has waived.
+    waived = [
+        replace(each.finding, message=f"{each.finding.message} (waived by the author)")
+        for each in scanned.waived
+    ]
+    return Draft(
+        namespace=namespace,
         name=skill.name,
         description=skill.description,
         label=skill.version,
         digest=bundle.digest,
         size=bundle.size,
         file_count=len(bundle.files),
-        publisher=publisher,
+        instructions=skill.body[:SEARCHED_CHARS].replace("\0", " "),
+        metadata=dict(skill.metadata),
+        findings=(*waived, *scanned.warnings, *report.warnings)[:MAX_FINDINGS],
     )
-    with registry.database.read() as connection:
-        _place(connection, draft, target)  # So that a refusal leaves no blob behind.
 
-    # The blob goes first, so no row ever names a missing one, and outside the write lock.
+
+def _store(blobs: BlobStore, bundle: Bundle, draft: Draft) -> str:
+    """Returns the hash of what is stored, which an earlier writer may have compressed otherwise."""
     with tempfile.TemporaryFile() as archive:
-        write_zip(bundle, archive, folder=skill.name)
+        write_zip(bundle, archive, folder=draft.name)
         archive.seek(0)
-        registry.blobs.put(draft.digest, archive)
-
-    with registry.database.write() as connection:
-        return _record(connection, draft, target, default)
-
-
-def _record(
-    connection: Connection, draft: Draft, target: Target, default: bool | None
-) -> wire.Publication:
-    skill, existing = _place(connection, draft, target)
-    if existing:
-        version = existing
-    elif skill:
-        version = changes.add_version(connection, skill.id, draft)
-    else:
-        version = changes.add_skill(connection, draft)
-    if default is None:
-        default = not existing and not (draft.label and is_prerelease(draft.label))
-    if default:
-        changes.set_default(connection, version)
-    return wire.Publication(
-        skill=catalog.get_skill(connection, version.skill_id), version=version, created=not existing
-    )
+        blobs.put(draft.digest, archive)
+    stored = blobs.get(draft.digest)
+    if stored is None:
+        raise OSError(f"the blob store did not keep {draft.digest}")
+    sha256 = hashlib.sha256()
+    for chunk in stored.chunks:
+        sha256.update(chunk)
+    return sha256.hexdigest()
 
 
 def _place(
-    connection: Connection, draft: Draft, target: Target
+    connection: Connection, caller: Caller, draft: Draft, target: Target
 ) -> tuple[wire.Skill | None, wire.Version | None]:
     """The skill that `draft` joins and the version with its content, as far as they exist."""
-    skill = _destination(connection, draft, target)
-    if skill and (existing := catalog.find_content(connection, skill, draft.digest)):
+    skill = _destination(connection, caller, draft, target)
+    if skill and (existing := catalog.find_content(connection, caller, skill, draft.digest)):
         return skill, existing
     if skill and target.must_be_new:
         raise ConflictError(
@@ -101,10 +127,12 @@ def _place(
     return skill, None
 
 
-def _destination(connection: Connection, draft: Draft, target: Target) -> wire.Skill | None:
+def _destination(
+    connection: Connection, caller: Caller, draft: Draft, target: Target
+) -> wire.Skill | None:
     if target.skill_id is None:
-        return catalog.find_skill(connection, draft.namespace, draft.name)
-    skill = catalog.get_skill(connection, target.skill_id)
+        return catalog.find_skill(connection, caller, draft.namespace, draft.name)
+    skill = catalog.get_skill(connection, caller, target.skill_id)
     if skill.name != draft.name:
         raise RegistryError(
             f"the upload is named {draft.name!r}, but {skill.id} is {skill.name!r}",

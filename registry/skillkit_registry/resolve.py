@@ -7,40 +7,51 @@ from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import Default, Label, Latest, Number, Range, Reference, parse_reference
-from skillkit_registry.store import catalog
+from skillkit_registry.access import Caller
+from skillkit_registry.store import catalog, lifecycle
 
 
-def resolve(connection: Connection, text: str) -> wire.Version:
+def resolve(connection: Connection, caller: Caller, text: str) -> wire.Version:
+    """The version to load. One that is not served is a `BlockedError`."""
+    return lifecycle.require_served(locate(connection, caller, text))
+
+
+def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:
+    """The version to look at or decide on, whether or not it is served."""
     reference = parse_reference(text)
-    skill = _skill(connection, reference)
+    skill = _skill(connection, caller, reference)
     match reference.selector:
         case Default():
-            return catalog.get_version(connection, skill, int(skill.default_version))
+            return catalog.get_version(connection, caller, skill, int(skill.default_version))
         case Latest():
-            return catalog.get_version(connection, skill, int(skill.latest_version))
+            return catalog.get_version(connection, caller, skill, int(skill.latest_version))
         case Number(number):
-            return catalog.get_version(connection, skill, number)
+            return catalog.get_version(connection, caller, skill, number)
         case Label(label):
-            return catalog.get_labelled(connection, skill, label)
+            return catalog.get_labelled(connection, caller, skill, label)
         case Range() as wanted:
-            if best := wanted.best(catalog.list_labels(connection, skill)):
-                return catalog.get_labelled(connection, skill, best)
+            if best := wanted.best(catalog.labels_in_use(connection, skill)):
+                return catalog.get_labelled(connection, caller, skill, best)
             raise catalog.no_such_version(skill, str(wanted))
 
 
-def numbered(connection: Connection, skill: wire.Skill, text: str) -> wire.Version:
+def numbered(connection: Connection, caller: Caller, skill: wire.Skill, text: str) -> wire.Version:
     """A version as OpenAI's API names it: by number, or as `latest`."""
     number = skill.latest_version if text == "latest" else text
     if not re.fullmatch(r"[0-9]{1,10}", number):
         raise catalog.no_such_version(skill, text)
-    return catalog.get_version(connection, skill, int(number))
+    return catalog.get_version(connection, caller, skill, int(number))
 
 
-def _skill(connection: Connection, reference: Reference) -> wire.Skill:
+def version_of(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
+    return numbered(connection, caller, catalog.get_skill(connection, caller, skill_id), text)
+
+
+def _skill(connection: Connection, caller: Caller, reference: Reference) -> wire.Skill:
     if reference.name and (
-        skill := catalog.find_skill(connection, reference.namespace, reference.name)
+        skill := catalog.find_skill(connection, caller, reference.namespace, reference.name)
     ):
         return skill
     if reference.skill_id:
-        return catalog.get_skill(connection, reference.skill_id)
-    raise catalog.no_such_skill(str(replace(reference, selector=Default())))
+        return catalog.get_skill(connection, caller, reference.skill_id)
+    raise catalog.no_such_skill(caller, str(replace(reference, selector=Default())))

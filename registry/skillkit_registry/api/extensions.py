@@ -1,15 +1,19 @@
-"""The routes that skillkit adds to OpenAI's."""
+"""The routes for publishing and loading that skillkit adds to OpenAI's."""
 
+from fastapi import Request, Response
 from pydantic import ConfigDict
 from sqlalchemy import Connection
 
 from skillkit import wire
-from skillkit.errors import BadReferenceError, NotFoundError
+from skillkit.errors import BadReferenceError, BlockedError, NotFoundError
+from skillkit_registry.access import Caller
 from skillkit_registry.api import problems
-from skillkit_registry.api.guard import Caller, ThisRegistry, guarded_router
+from skillkit_registry.api.download import download
+from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import resolve
+from skillkit_registry.store import catalog
 
 router = guarded_router()
 
@@ -20,26 +24,33 @@ class References(wire.ResolveRequest):
     model_config = ConfigDict(str_max_length=1024, defer_build=False)
 
 
-@router.get("/me")
-async def identify_caller(caller: Caller) -> wire.Identity:
-    return wire.Identity(user=caller.name, admin=caller.admin)
-
-
 @router.post("/publish")
-def publish_skill(registry: ThisRegistry, caller: Caller, upload: Uploaded) -> wire.Publication:
+def publish_skill(registry: ThisRegistry, caller: ThisCaller, upload: Uploaded) -> wire.Publication:
     target, default = Target(upload.options.namespace), upload.options.default
-    return publish(registry, upload.bundle(), target, publisher=caller, default=default)
+    return publish(registry, caller, upload.bundle(), target, default=default)
 
 
 @router.post("/resolve")
-def resolve_references(registry: ThisRegistry, request: References) -> wire.ResolveReply:
+def resolve_references(
+    registry: ThisRegistry, caller: ThisCaller, request: References
+) -> wire.ResolveReply:
     with registry.database.read() as connection:
-        return wire.ResolveReply(data=[_resolution(connection, ref) for ref in request.refs])
+        found = {ref: _resolution(connection, caller, ref) for ref in set(request.refs)}
+    return wire.ResolveReply(data=[found[ref] for ref in request.refs])
 
 
-def _resolution(connection: Connection, ref: str) -> wire.Resolution:
+@router.get("/blobs/{digest}")
+def download_by_digest(
+    request: Request, registry: ThisRegistry, caller: ThisCaller, digest: str
+) -> Response:
+    with registry.database.read() as connection:
+        version = catalog.get_by_digest(connection, caller, digest)
+    return download(request, registry, caller, version)
+
+
+def _resolution(connection: Connection, caller: Caller, ref: str) -> wire.Resolution:
     try:
-        return wire.Resolution(ref=ref, version=resolve(connection, ref))
-    except (BadReferenceError, NotFoundError) as error:
+        return wire.Resolution(ref=ref, version=resolve(connection, caller, ref))
+    except (BadReferenceError, BlockedError, NotFoundError) as error:
         _, problem = problems.describe(error)
         return wire.Resolution(ref=ref, error=problem)

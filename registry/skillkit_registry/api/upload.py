@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, limits, read_zip
 from skillkit.errors import LimitError
+from skillkit_registry import ratelimit
 from skillkit_registry.api.form import FilePart, Form, read_form
-from skillkit_registry.api.guard import bounded
+from skillkit_registry.api.guard import ThisCaller, ThisRegistry, bounded
 
 # A kilobyte a part is room for its boundary and headers.
 MAX_BODY_BYTES = limits.MAX_ARCHIVE_BYTES + limits.MAX_FILES * limits.KB
@@ -70,7 +72,10 @@ class _PartReader(io.RawIOBase):
         return len(data)
 
 
-async def _receive(request: Request) -> AsyncIterator[Upload]:
+async def _receive(
+    request: Request, registry: ThisRegistry, caller: ThisCaller
+) -> AsyncIterator[Upload]:
+    await run_in_threadpool(ratelimit.count_upload, registry, caller)
     refusal = LimitError(
         f"the upload is larger than {limits.MAX_ARCHIVE_BYTES // limits.MB} MB",
         hint="Leave out what the skill does not need, or send loose files as one zip.",

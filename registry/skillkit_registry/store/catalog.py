@@ -1,94 +1,165 @@
-"""Reading skills and versions. Deleted ones are not found."""
+"""Reading skills and versions. What is deleted, or not for this caller, is not found."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, String, cast, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, String, bindparam, cast, or_, select
 
 from skillkit import wire
-from skillkit.errors import NotFoundError
+from skillkit.bundle import Finding
+from skillkit.errors import AuthenticationError, NotFoundError, RegistryError
+from skillkit_registry.access import Caller
 from skillkit_registry.store.paging import Paging, read_page
-from skillkit_registry.store.schema import skills, versions
+from skillkit_registry.store.schema import namespaces, skills, users, versions
 
 MAX_NUMBER = 2**31 - 1  # What an INTEGER column holds in every database.
 
-_SKILLS = (
+AnyRow = Row[*tuple[Any, ...]]
+
+# A skill is described by its default version, and is seen by whoever may see that.
+SKILLS = (
     select(
         *skills.c["id", "namespace", "name", "created_at"],
-        versions.c.description,
+        *versions.c["description", "review"],
         cast(skills.c.default_number, String).label("default_version"),
         cast(skills.c.latest_number, String).label("latest_version"),
     )
     .join_from(skills, versions)
     .where(versions.c.number == skills.c.default_number, skills.c.deleted_at.is_(None))
 )
-_VERSIONS = (
+VERSIONS = (
     select(
-        *versions.c["id", "skill_id", "description", "created_at"],
-        *versions.c["label", "digest", "size", "file_count"],
+        *versions.c["id", "skill_id", "description", "created_at", "label", "digest"],
+        *versions.c["size", "file_count", "review", "yanked", "quarantined"],
         *skills.c["namespace", "name"],
         cast(versions.c.number, String).label("version"),
+        users.c.name.label("publisher"),
     )
     .join_from(versions, skills)
+    .join_from(versions, users)
     .where(versions.c.deleted_at.is_(None))
 )
+IN_USE = (
+    (versions.c.review == "approved")
+    & versions.c.yanked.is_(None)
+    & versions.c.quarantined.is_(None)
+)
+"""The versions that a range or `latest` may choose."""
 
 
-def get_skill(connection: Connection, skill_id: str) -> wire.Skill:
-    row = connection.execute(_SKILLS.where(skills.c.id == skill_id)).first()
-    if row is None:
-        raise no_such_skill(skill_id)
-    return _skill(row)
+def _lookup(query: Select[*tuple[Any, ...]], **columns: ColumnElement[Any]) -> Select[Any]:
+    """Built once and for all callers, since building a query costs more than running it."""
+    public = select(namespaces.c.public).where(namespaces.c.name == skills.c.namespace)
+    matches = (column == bindparam(name) for name, column in columns.items())
+    return query.add_columns(public.scalar_subquery().label("public")).where(*matches)
 
 
-def find_skill(connection: Connection, namespace: str, name: str) -> wire.Skill | None:
-    named = _SKILLS.where(skills.c.namespace == namespace, skills.c.name == name)
-    row = connection.execute(named).first()
-    return _skill(row) if row else None
+_SKILL_BY_ID = _lookup(SKILLS, id=skills.c.id)
+_SKILL_BY_NAME = _lookup(SKILLS, namespace=skills.c.namespace, name=skills.c.name)
+_BY_NUMBER = _lookup(VERSIONS, skill=versions.c.skill_id, number=versions.c.number)
+_BY_LABEL = _lookup(VERSIONS, skill=versions.c.skill_id, label=versions.c.label)
+_BY_CONTENT = _lookup(VERSIONS, skill=versions.c.skill_id, digest=versions.c.digest)
+
+
+@dataclass(frozen=True)
+class Details:
+    metadata: dict[str, str]
+    findings: list[Finding]
+    archive_sha256: str
+    """Of the zip as it is served, in hexadecimal."""
+
+
+def visible(caller: Caller) -> ColumnElement[bool]:
+    """The rows of `SKILLS` or `VERSIONS` that `caller` may know of."""
+    reviewer = caller.holds("publisher", skills.c.namespace)
+    return caller.reads(skills.c.namespace) & or_(versions.c.review == "approved", reviewer)
+
+
+def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:
+    if row := _one(connection, caller, _SKILL_BY_ID, id=skill_id):
+        return as_skill(row)
+    raise no_such_skill(caller, skill_id)
+
+
+def find_skill(
+    connection: Connection, caller: Caller, namespace: str, name: str
+) -> wire.Skill | None:
+    row = _one(connection, caller, _SKILL_BY_NAME, namespace=namespace, name=name)
+    return as_skill(row) if row else None
 
 
 def list_skills(
-    connection: Connection, paging: Paging, *, namespace: str | None
+    connection: Connection, caller: Caller, paging: Paging, *, namespace: str | None = None
 ) -> wire.Page[wire.Skill]:
-    query = _SKILLS.where(skills.c.namespace == namespace) if namespace else _SKILLS
-    cursor = skills.c.id == paging.after
-    return read_page(connection, query, paging, key=skills.c.pk, cursor=cursor, item=_skill)
+    query = SKILLS.where(visible(caller))
+    if namespace:
+        query = query.where(skills.c.namespace == namespace)
+    cursor = (skills.c.id == paging.after) & caller.reads(skills.c.namespace)
+    return read_page(connection, query, paging, key=skills.c.pk, cursor=cursor, item=as_skill)
 
 
-def get_version(connection: Connection, skill: wire.Skill, number: int) -> wire.Version:
-    if number <= MAX_NUMBER and (found := _find(connection, skill, versions.c.number == number)):
-        return found
+def get_version(
+    connection: Connection, caller: Caller, skill: wire.Skill, number: int
+) -> wire.Version:
+    if 0 < number <= MAX_NUMBER and (
+        row := _one(connection, caller, _BY_NUMBER, skill=skill.id, number=number)
+    ):
+        return as_version(row)
     raise no_such_version(skill, str(number))
 
 
-def get_labelled(connection: Connection, skill: wire.Skill, label: str) -> wire.Version:
-    if found := _find(connection, skill, versions.c.label == label):
-        return found
+def get_labelled(
+    connection: Connection, caller: Caller, skill: wire.Skill, label: str
+) -> wire.Version:
+    if row := _one(connection, caller, _BY_LABEL, skill=skill.id, label=label):
+        return as_version(row)
     raise no_such_version(skill, label)
 
 
-def find_content(connection: Connection, skill: wire.Skill, digest: str) -> wire.Version | None:
-    return _find(connection, skill, versions.c.digest == digest)
+def find_content(
+    connection: Connection, caller: Caller, skill: wire.Skill, digest: str
+) -> wire.Version | None:
+    row = _one(connection, caller, _BY_CONTENT, skill=skill.id, digest=digest)
+    return as_version(row) if row else None
+
+
+def get_by_digest(connection: Connection, caller: Caller, digest: str) -> wire.Version:
+    """A version with this content. Of several, in other namespaces, one that is served."""
+    served = (versions.c.review == "approved") & versions.c.quarantined.is_(None)
+    query = VERSIONS.where(versions.c.digest == digest, visible(caller)).order_by(served.desc())
+    if row := connection.execute(query.limit(1)).first():
+        return as_version(row)
+    raise _unknown(caller, f"the registry has no content {digest!r}")
 
 
 def list_versions(
-    connection: Connection, skill: wire.Skill, paging: Paging
+    connection: Connection, caller: Caller, skill: wire.Skill, paging: Paging
 ) -> wire.Page[wire.Version]:
     its_own = versions.c.skill_id == skill.id
     return read_page(
         connection,
-        _VERSIONS.where(its_own),
+        VERSIONS.where(its_own, visible(caller)),
         paging,
         key=versions.c.number,
         cursor=its_own & (versions.c.id == paging.after),
-        item=_version,
+        item=as_version,
     )
 
 
-def list_labels(connection: Connection, skill: wire.Skill) -> list[str]:
+def version_details(connection: Connection, caller: Caller, version: wire.Version) -> Details:
+    query = select(*versions.c["metadata", "findings", "archive_sha256"]).join(skills)
+    row = connection.execute(query.where(versions.c.id == version.id, visible(caller))).first()
+    if row is None:
+        raise no_such_skill(caller, full_name(version))
+    return Details(row.metadata, [Finding(**each) for each in row.findings], row.archive_sha256)
+
+
+def labels_in_use(connection: Connection, skill: wire.Skill) -> list[str]:
     query = select(versions.c.label).where(
         versions.c.skill_id == skill.id,
         versions.c.label.is_not(None),
         versions.c.deleted_at.is_(None),
+        IN_USE,
     )
     return list(connection.scalars(query))
 
@@ -104,14 +175,16 @@ def label_digest(connection: Connection, namespace: str, name: str, label: str) 
     return digest
 
 
-def full_name(skill: wire.Skill) -> str:
-    return f"{skill.namespace}/{skill.name}"
+def full_name(item: wire.Skill | wire.Version) -> str:
+    return f"{item.namespace}/{item.name}"
 
 
-def no_such_skill(wanted: str) -> NotFoundError:
-    return NotFoundError(
-        f"the registry has no skill {wanted!r}", hint="See what it has: skillkit list"
-    )
+def pin(version: wire.Version) -> str:
+    return f"{full_name(version)}@{version.version}"
+
+
+def no_such_skill(caller: Caller, wanted: str) -> RegistryError:
+    return _unknown(caller, f"the registry has no skill {wanted!r}")
 
 
 def no_such_version(skill: wire.Skill, wanted: str) -> NotFoundError:
@@ -121,16 +194,29 @@ def no_such_version(skill: wire.Skill, wanted: str) -> NotFoundError:
     )
 
 
-def _find(
-    connection: Connection, skill: wire.Skill, condition: ColumnElement[bool]
-) -> wire.Version | None:
-    row = connection.execute(_VERSIONS.where(versions.c.skill_id == skill.id, condition)).first()
-    return _version(row) if row else None
+def as_skill(row: AnyRow) -> wire.Skill:
+    return wire.Skill.model_validate(row._asdict())
 
 
-def _skill(row: Row[*tuple[Any, ...]]) -> wire.Skill:
-    return wire.Skill.model_validate(row, from_attributes=True)
+def as_version(row: AnyRow) -> wire.Version:
+    return wire.Version.model_validate(row._asdict())
 
 
-def _version(row: Row[*tuple[Any, ...]]) -> wire.Version:
-    return wire.Version.model_validate(row, from_attributes=True)
+def _unknown(caller: Caller, message: str) -> RegistryError:
+    try:
+        caller.require_user()  # With a token, it might be found.
+    except AuthenticationError as refusal:
+        return refusal
+    return NotFoundError(message, hint="See what it has: skillkit list")
+
+
+def _one(
+    connection: Connection, caller: Caller, lookup: Select[Any], **values: str | int
+) -> AnyRow | None:
+    """`visible`, for the single row of a `_lookup`."""
+    row = connection.execute(lookup, values).first()
+    if row is None:
+        return None
+    if row.review != "approved":
+        return row if caller.can("publisher", row.namespace) else None
+    return row if row.public or caller.can("reader", row.namespace) else None

@@ -1,15 +1,16 @@
-"""Changing skills and versions. Each function needs a connection from `Database.write`."""
+"""Adding and deleting skills and versions. Each function needs a `Database.write` connection."""
 
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, func, insert, select, update
 
 from skillkit import wire
+from skillkit.bundle import Finding
 from skillkit.errors import ConflictError
-from skillkit_registry.store import catalog
-from skillkit_registry.store.accounts import User
+from skillkit_registry.access import Caller
+from skillkit_registry.store import audit, catalog, search
 from skillkit_registry.store.schema import namespaces, skills, versions
 
 
@@ -24,14 +25,13 @@ class Draft:
     digest: str
     size: int
     file_count: int
-    publisher: User
+    instructions: str
+    metadata: dict[str, str]
+    findings: tuple[Finding, ...]
 
 
-def add_skill(connection: Connection, draft: Draft) -> wire.Version:
-    """Create a skill, and its namespace if that is new, with `draft` as its only version."""
-    now = int(time.time())
-    if not connection.scalar(select(namespaces).where(namespaces.c.name == draft.namespace)):
-        connection.execute(insert(namespaces).values(name=draft.namespace, created_at=now))
+def add_skill(connection: Connection, draft: Draft) -> str:
+    """Returns its ID. `add_version` must follow in the same transaction."""
     skill_id, number = _new_id("skill"), _next_number(connection, draft)
     connection.execute(
         insert(skills).values(
@@ -40,14 +40,25 @@ def add_skill(connection: Connection, draft: Draft) -> wire.Version:
             name=draft.name,
             default_number=number,
             latest_number=number,
-            created_at=now,
+            created_at=int(time.time()),
         )
     )
-    return add_version(connection, skill_id, draft)
+    return skill_id
 
 
-def add_version(connection: Connection, skill_id: str, draft: Draft) -> wire.Version:
+def add_version(
+    connection: Connection,
+    caller: Caller,
+    skill_id: str,
+    draft: Draft,
+    *,
+    archive_sha256: str,
+    default: bool,
+) -> wire.Version:
     number = _next_number(connection, draft)
+    held = connection.scalar(
+        select(namespaces.c.require_review).where(namespaces.c.name == draft.namespace)
+    )
     connection.execute(
         insert(versions).values(
             skill_id=skill_id,
@@ -58,27 +69,84 @@ def add_version(connection: Connection, skill_id: str, draft: Draft) -> wire.Ver
             description=draft.description,
             size=draft.size,
             file_count=draft.file_count,
-            publisher_pk=draft.publisher.pk,
+            archive_sha256=archive_sha256,
+            instructions=draft.instructions,
+            metadata=draft.metadata,
+            findings=[asdict(finding) for finding in draft.findings],
+            review="pending" if held else "approved",
+            wants_default=default,
+            publisher_pk=caller.require_user().pk,
             created_at=int(time.time()),
         )
     )
-    _update_skill(connection, skill_id, latest_number=number)
-    return catalog.get_version(connection, catalog.get_skill(connection, skill_id), number)
+    skill = catalog.get_skill(connection, caller, skill_id)
+    version = catalog.get_version(connection, caller, skill, number)
+    record(connection, caller, "version.publish", version, draft.digest)
+    if not held:
+        admit(connection, version)
+    return version
 
 
-def set_default(connection: Connection, version: wire.Version) -> None:
-    _update_skill(connection, version.skill_id, default_number=int(version.version))
+def admit(connection: Connection, version: wire.Version) -> None:
+    """Give a version that has just become approved its place as default and latest."""
+    number = int(version.version)
+    wanted = connection.scalar(select(versions.c.wants_default).where(versions.c.id == version.id))
+    current = connection.execute(
+        select(*versions.c["number", "review"])
+        .join(skills)
+        .where(skills.c.id == version.skill_id, versions.c.number == skills.c.default_number)
+    ).one()
+    # Approving an old submission late must not roll back a newer default.
+    first = current.review != "approved" or current.number == number
+    if first or (wanted and number > current.number):
+        set_default(connection, version.skill_id, number)
+    refresh_latest(connection, version.skill_id)
 
 
-def delete_skill(connection: Connection, skill: wire.Skill) -> None:
-    now = int(time.time())
+def set_default(connection: Connection, skill_id: str, number: int) -> None:
+    _update_skill(connection, skill_id, default_number=number)
+    this = (versions.c.skill_id == skill_id) & (versions.c.number == number)
+    connection.execute(update(versions).where(this).values(wants_default=True))
+    text = connection.execute(select(versions.c.instructions).where(this)).scalar_one()
+    search.index(connection, skill_id, text)
+
+
+def refresh_latest(connection: Connection, skill_id: str) -> None:
+    """The newest version in use or, with none, the default."""
+    newest = (
+        select(versions.c.number)
+        .where(versions.c.skill_id == skill_id, versions.c.deleted_at.is_(None), catalog.IN_USE)
+        .order_by(versions.c.number.desc())
+        .limit(1)
+    )
+    latest = func.coalesce(newest.scalar_subquery(), skills.c.default_number)
+    _update_skill(connection, skill_id, latest_number=latest)
+
+
+def note_archive(connection: Connection, digest: str, archive_sha256: str) -> None:
+    """A lost blob that is published again may be compressed otherwise than it was."""
+    stale = (versions.c.digest == digest) & (versions.c.archive_sha256 != archive_sha256)
+    live = versions.c.deleted_at.is_(None)
+    connection.execute(update(versions).where(stale, live).values(archive_sha256=archive_sha256))
+
+
+def delete_skill(connection: Connection, caller: Caller, skill: wire.Skill) -> None:
     live = (versions.c.skill_id == skill.id) & versions.c.deleted_at.is_(None)
+    blocked = select(versions.c.id).where(live, versions.c.quarantined.is_not(None)).limit(1)
+    _require_deleter(caller, skill, quarantined=connection.scalar(blocked) is not None)
+    now = int(time.time())
     connection.execute(update(versions).where(live).values(deleted_at=now))
     _update_skill(connection, skill.id, deleted_at=now)
+    search.index(connection, skill.id, "")
+    name = catalog.full_name(skill)
+    audit.record(connection, caller, "skill.delete", name, namespace=skill.namespace)
 
 
-def delete_version(connection: Connection, skill: wire.Skill, version: wire.Version) -> None:
+def delete_version(
+    connection: Connection, caller: Caller, skill: wire.Skill, version: wire.Version
+) -> None:
     """Deleting a skill's only version deletes the skill."""
+    _require_deleter(caller, skill, quarantined=version.quarantined is not None)
     newest_other = connection.scalar(
         select(func.max(versions.c.number)).where(
             versions.c.skill_id == skill.id,
@@ -87,16 +155,33 @@ def delete_version(connection: Connection, skill: wire.Skill, version: wire.Vers
         )
     )
     if newest_other is None:
-        delete_skill(connection, skill)
+        delete_skill(connection, caller, skill)
         return
     if version.version == skill.default_version:
-        raise ConflictError(
-            f"version {version.version} is the default of {catalog.full_name(skill)}",
-            hint=f"Choose another first: POST /v1/skills/{skill.id} with `default_version`.",
-        )
+        if version.review == "approved":
+            raise ConflictError(
+                f"version {version.version} is the default of {catalog.full_name(skill)}",
+                hint=f"Choose another first: skillkit promote {catalog.full_name(skill)}@VERSION, "
+                f"or POST /v1/skills/{skill.id} with `default_version`.",
+            )
+        # Nothing is approved yet, so the default only lends the skill its description.
+        _update_skill(connection, skill.id, default_number=newest_other)
     this = versions.c.id == version.id
     connection.execute(update(versions).where(this).values(deleted_at=int(time.time())))
-    _update_skill(connection, skill.id, latest_number=newest_other)
+    refresh_latest(connection, skill.id)
+    record(connection, caller, "version.delete", version)
+
+
+def record(
+    connection: Connection, caller: Caller, action: str, version: wire.Version, detail: str = ""
+) -> None:
+    subject = catalog.pin(version)
+    audit.record(connection, caller, action, subject, namespace=version.namespace, detail=detail)
+
+
+def _require_deleter(caller: Caller, skill: wire.Skill, *, quarantined: bool) -> None:
+    # Otherwise a publisher could lift a quarantine by deleting and publishing again.
+    caller.require("admin" if quarantined else "publisher", skill.namespace)
 
 
 def _next_number(connection: Connection, draft: Draft) -> int:
@@ -108,7 +193,7 @@ def _next_number(connection: Connection, draft: Draft) -> int:
     return (connection.scalar(ever) or 0) + 1
 
 
-def _update_skill(connection: Connection, skill_id: str, **values: int) -> None:
+def _update_skill(connection: Connection, skill_id: str, **values: object) -> None:
     connection.execute(update(skills).where(skills.c.id == skill_id).values(values))
 
 

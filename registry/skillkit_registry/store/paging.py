@@ -32,17 +32,25 @@ def read_page(
     if paging.after:
         position = connection.scalar(select(key).where(cursor))
         if position is None:
-            raise RegistryError(
-                f"after: {paging.after!r} is not the ID of an item in this list",
-                hint="Pass the `last_id` of the page before.",
-            )
+            raise bad_cursor(paging)
         query = query.where(key > position if ascending else key < position)
     query = query.order_by(key if ascending else key.desc()).limit(paging.limit + 1)
-    rows = connection.execute(query).all()
-    items = [item(row) for row in rows[: paging.limit]]
+    return as_page([item(row) for row in connection.execute(query)], paging)
+
+
+def as_page(found: list[Item], paging: Paging) -> wire.Page[Item]:
+    """`found` is what a query for one more than `paging.limit` gave."""
+    items = found[: paging.limit]
     return wire.Page(
         data=items,
         first_id=items[0].id if items else None,
         last_id=items[-1].id if items else None,
-        has_more=len(rows) > paging.limit,
+        has_more=len(found) > paging.limit,
+    )
+
+
+def bad_cursor(paging: Paging) -> RegistryError:
+    return RegistryError(
+        f"after: {paging.after!r} is not the ID of an item in this list",
+        hint="Pass the `last_id` of the page before.",
     )

@@ -122,6 +122,7 @@ versions = Table(
     Column("size", BigInteger, nullable=False),
     Column("file_count", Integer, nullable=False),
     Column("archive_sha256", Text, nullable=False),  # Of the zip as it is served.
+    Column("instructions", Text, nullable=False),  # The start of SKILL.md's body, for search.
     Column("metadata", JSON, nullable=False),
     Column("findings", JSON, nullable=False),  # The warnings of validation and of the scan.
     Column("review", Text, nullable=False),

@@ -1,0 +1,58 @@
+"""Replies with an ETag, which a client that has them already need not receive again."""
+
+import hashlib
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from skillkit import wire
+from skillkit_registry.access import Caller
+from skillkit_registry.archives import open_blob
+from skillkit_registry.registry import Registry
+from skillkit_registry.store import lifecycle
+
+# Streaming costs a trip to a thread for every chunk, which a small skill can do without.
+STREAMED_FROM_BYTES = 256 * 1024
+
+
+def download(
+    request: Request,
+    registry: Registry,
+    caller: Caller,
+    version: wire.Version,
+    *,
+    inspect: bool = False,
+) -> Response:
+    """The version's zip. With `inspect`, a reviewer also gets one that is not served."""
+    if inspect:
+        lifecycle.require_inspectable(caller, version)
+    else:
+        lifecycle.require_served(version)
+    headers = _validators(version.digest)
+    if _is_held(request, headers["etag"]):
+        return Response(status_code=304, headers=headers)
+    blob = open_blob(registry, version)
+    headers["content-length"] = str(blob.size)
+    headers["content-disposition"] = f'attachment; filename="{version.name}-{version.version}.zip"'
+    if blob.size < STREAMED_FROM_BYTES:
+        return Response(b"".join(blob.chunks), headers=headers, media_type="application/zip")
+    return StreamingResponse(blob.chunks, headers=headers, media_type="application/zip")
+
+
+def tagged(request: Request, reply: BaseModel) -> Response:
+    body = reply.model_dump_json().encode()
+    headers = _validators(hashlib.sha256(body).hexdigest()[:32])
+    if _is_held(request, headers["etag"]):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type="application/json")
+
+
+def _validators(tag: str) -> dict[str, str]:
+    # A cache must ask every time, or it would outlast a quarantine or a revoked token.
+    return {"etag": f'"{tag}"', "cache-control": "private, no-cache"}
+
+
+def _is_held(request: Request, etag: str) -> bool:
+    held = request.headers.get("if-none-match", "").split(",")
+    return any(each.strip().removeprefix("W/") in (etag, "*") for each in held)

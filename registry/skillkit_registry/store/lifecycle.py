@@ -1,0 +1,189 @@
+"""What happens to a version after it is published.
+
+Each change needs a `Database.write` connection, and a version that was read through it.
+One that would change nothing succeeds and is not logged, so a request is safe to repeat.
+"""
+
+from sqlalchemy import Connection, select, tuple_, update
+
+from skillkit import wire
+from skillkit.errors import BlockedError, ConflictError, ForbiddenError, RegistryError
+from skillkit_registry.access import Caller
+from skillkit_registry.store import catalog, changes
+from skillkit_registry.store.paging import Paging, as_page, bad_cursor
+from skillkit_registry.store.schema import skills, versions
+
+MAX_REASON_CHARS = 500
+
+
+def require_served(version: wire.Version) -> wire.Version:
+    name = catalog.pin(version)
+    if version.quarantined is not None:
+        raise BlockedError(
+            f"{name} is quarantined: {version.quarantined}",
+            hint=f"Choose another version: skillkit show {catalog.full_name(version)}",
+        )
+    if version.review == "pending":
+        raise BlockedError(
+            f"{name} is waiting for review",
+            hint=f"Ask another publisher in {version.namespace}: skillkit review approve {name}",
+        )
+    if version.review == "rejected":
+        raise BlockedError(f"{name} was rejected in review", hint="Publish a corrected version.")
+    return version
+
+
+def require_inspectable(caller: Caller, version: wire.Version) -> None:
+    """Whoever can decide on a version that is not served may look into it."""
+    decider: wire.Role = "publisher" if version.quarantined is None else "admin"
+    if not caller.can(decider, version.namespace):
+        require_served(version)
+
+
+def promote(connection: Connection, caller: Caller, version: wire.Version) -> wire.Skill:
+    caller.require("publisher", version.namespace)
+    require_served(version)
+    skill = catalog.get_skill(connection, caller, version.skill_id)
+    if skill.default_version == version.version:
+        return skill
+    if version.yanked is not None:
+        raise ConflictError(
+            f"{catalog.pin(version)} is yanked: {version.yanked}",
+            hint=f"Restore it first: skillkit yank --undo {catalog.pin(version)}",
+        )
+    changes.set_default(connection, skill.id, int(version.version))
+    changes.refresh_latest(connection, skill.id)
+    changes.record(connection, caller, "version.promote", version, f"was {skill.default_version}")
+    return catalog.get_skill(connection, caller, skill.id)
+
+
+def yank(
+    connection: Connection, caller: Caller, version: wire.Version, reason: str | None
+) -> wire.Version:
+    """Hide it from ranges and `latest` or, with None, restore it."""
+    caller.require("publisher", version.namespace)
+    version = _mark(connection, caller, version, "yanked", reason, action="yank")
+    if reason is not None:
+        _step_back(connection, caller, version)
+    return version
+
+
+def quarantine(
+    connection: Connection, caller: Caller, version: wire.Version, reason: str | None
+) -> wire.Version:
+    """Block it or, with None, release it. The default stays, so a release undoes it all."""
+    caller.require("admin", version.namespace)
+    return _mark(connection, caller, version, "quarantined", reason, action="quarantine")
+
+
+def approve(connection: Connection, caller: Caller, version: wire.Version) -> wire.Version:
+    caller.require("publisher", version.namespace)
+    if version.review == "approved":
+        return version
+    if version.publisher == caller.name:
+        raise ForbiddenError(
+            f"you published {catalog.pin(version)}, so you cannot approve it",
+            hint=f"Ask another publisher or admin of {version.namespace}.",
+        )
+    if version.yanked is not None or version.quarantined is not None:
+        raise ConflictError(
+            f"{catalog.pin(version)} is yanked or quarantined", hint="Undo that first."
+        )
+    version = _update(connection, version, review="approved")
+    changes.admit(connection, version)
+    changes.record(connection, caller, "version.approve", version)
+    return version
+
+
+def reject(
+    connection: Connection, caller: Caller, version: wire.Version, reason: str = ""
+) -> wire.Version:
+    """Its own publisher may do this too, to withdraw it."""
+    caller.require("publisher", version.namespace)
+    if version.review == "approved":
+        raise ConflictError(
+            f"{catalog.pin(version)} is already approved",
+            hint="Withdraw it with `skillkit yank` or `skillkit quarantine`.",
+        )
+    if version.review == "rejected":
+        return version
+    detail = _reason(reason) if reason.strip() else ""
+    changes.record(connection, caller, "version.reject", version, detail)
+    return _update(connection, version, review="rejected")
+
+
+def review_queue(
+    connection: Connection,
+    caller: Caller,
+    paging: Paging | None = None,
+    *,
+    namespace: str | None = None,
+) -> wire.Page[wire.Version]:
+    """The pending versions in the namespaces where `caller` reviews."""
+    caller.require_user()
+    paging = paging or Paging()
+    mine = caller.holds("publisher", skills.c.namespace)
+    query = catalog.VERSIONS.where(versions.c.review == "pending", mine)
+    if namespace:
+        query = query.where(skills.c.namespace == namespace)
+    order = versions.c["created_at", "skill_id", "number"]
+    ascending = paging.order == "asc"
+    if paging.after:
+        cursor = select(*order).join(skills).where(versions.c.id == paging.after, mine)
+        if (position := connection.execute(cursor).first()) is None:
+            raise bad_cursor(paging)
+        key, start = tuple_(*order), tuple(position)
+        query = query.where(key > start if ascending else key < start)
+    query = query.order_by(*(column if ascending else column.desc() for column in order))
+    rows = connection.execute(query.limit(paging.limit + 1))
+    return as_page([catalog.as_version(row) for row in rows], paging)
+
+
+def _mark(
+    connection: Connection,
+    caller: Caller,
+    version: wire.Version,
+    column: str,
+    reason: str | None,
+    *,
+    action: str,
+) -> wire.Version:
+    reason = None if reason is None else _reason(reason)
+    if getattr(version, column) == reason:
+        return version
+    version = _update(connection, version, **{column: reason})
+    changes.refresh_latest(connection, version.skill_id)
+    done = f"version.{action}" if reason else f"version.un{action}"
+    changes.record(connection, caller, done, version, reason or "")
+    return version
+
+
+def _step_back(connection: Connection, caller: Caller, yanked: wire.Version) -> None:
+    """A yanked default gives way to the newest older version that was meant as a default."""
+    skill = catalog.get_skill(connection, caller, yanked.skill_id)
+    if skill.default_version != yanked.version:
+        return
+    earlier = catalog.VERSIONS.where(
+        versions.c.skill_id == skill.id,
+        versions.c.number < int(yanked.version),
+        versions.c.wants_default,
+        catalog.IN_USE,
+    )
+    if row := connection.execute(earlier.order_by(versions.c.number.desc()).limit(1)).first():
+        promote(connection, caller, catalog.as_version(row))
+
+
+def _update(connection: Connection, version: wire.Version, **values: str | None) -> wire.Version:
+    connection.execute(update(versions).where(versions.c.id == version.id).values(values))
+    return version.model_copy(update=values)
+
+
+def _reason(text: str) -> str:
+    """One printable line, since every client of the version will show it."""
+    line = " ".join(text.split())
+    if not line or len(line) > MAX_REASON_CHARS or not line.isprintable():
+        raise RegistryError(
+            f"the reason must be printable text of 1 to {MAX_REASON_CHARS} characters",
+            hint="Say in a sentence what is wrong with the version.",
+        )
+    return line
