@@ -49,6 +49,18 @@ class Caller:
     def can(self, role: wire.Role, namespace: str) -> bool:
         return _RANK[self.role_in(namespace)] >= _RANK[role]
 
+    def covers(self, role: wire.Role, namespace: str | None) -> bool:
+        """Whether a token with this scope would be no wider than its own."""
+        own = self.token
+        return own is None or (
+            _RANK[role] <= _RANK[own.role] and own.namespace in (None, namespace)
+        )
+
+    def manages(self, token: wire.Token) -> bool:
+        """Whether it may see and revoke `token`. A narrow token cannot lock its user out."""
+        mine = self.user is not None and token.user == self.user.name
+        return self.is_admin or (mine and self.covers(token.role, token.namespace))
+
     def require(self, role: wire.Role, namespace: str) -> None:
         """The refusal is the same whether or not the namespace exists."""
         self.require_user()

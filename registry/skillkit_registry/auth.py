@@ -1,43 +1,118 @@
 """Who holds a token, and how the administrator gets one."""
 
 import re
-import secrets
+import time
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row, Select, bindparam, or_, select
 
-from skillkit.errors import ConfigError
+from skillkit.errors import AuthenticationError, ConfigError
+from skillkit_registry import ratelimit
+from skillkit_registry.access import OPERATOR, Caller, User
+from skillkit_registry.registry import Registry
 from skillkit_registry.store import accounts
-from skillkit_registry.store.accounts import User
+from skillkit_registry.store.accounts import ADMIN
 from skillkit_registry.store.database import Database
+from skillkit_registry.store.schema import members, tokens, users
 
-ADMIN = "admin"
+__all__ = ["ADMIN", "caller_for", "holder", "identify", "issue_admin_token", "set_admin_token"]
+
+_CHOSEN = "SKILLKIT_ADMIN_TOKEN"
+
+# One row for each membership. Nothing is cached, so a change holds on every replica at once.
+_CALLER = (
+    accounts.TOKENS.add_columns(users.c.pk, users.c.admin, members.c.namespace, members.c.role)
+    .outerjoin(members, members.c.user_pk == users.c.pk)
+    .where(
+        ~users.c.disabled,
+        tokens.c.revoked_at.is_(None),
+        or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now")),
+    )
+)
+_BY_HASH = _CALLER.where(tokens.c.sha256 == bindparam("key"))
+_BY_PK = _CALLER.where(tokens.c.pk == bindparam("key"))
 
 
-def identify(database: Database, token: str) -> User | None:
+def identify(registry: Registry, token: str, *, client: str) -> Caller:
+    """The caller behind `token`. A refusal counts against the address `client`."""
+    if caller := holder(registry.database, token):
+        return caller
+    ratelimit.count_failed_login(registry, client)
+    with registry.database.read() as connection:
+        raise _refusal(_find(connection, token))
+
+
+def holder(database: Database, token: str) -> Caller | None:
     with database.read() as connection:
-        return accounts.token_owner(connection, token)
+        return _caller(connection, _BY_HASH, accounts.hash_secret(token))
+
+
+def caller_for(connection: Connection, token_pk: int) -> Caller | None:
+    """None once the token has expired or been revoked, or its user is disabled."""
+    return _caller(connection, _BY_PK, token_pk)
 
 
 def issue_admin_token(database: Database) -> str:
-    token = f"skk_{secrets.token_urlsafe(32)}"
+    token = accounts.new_secret()
     with database.write() as connection:
-        accounts.add_token(connection, _admin(connection), token, name="local login")
+        _grant_admin(connection, token, name="local login")
     return token
 
 
 def set_admin_token(database: Database, token: str) -> None:
-    """Accept a token that the operator chose, in place of the one that they chose before."""
+    """Accept a token that the operator chose, in place of the one that they chose before.
+
+    A known token changes nothing, so a restart never brings a revoked one back.
+    """
     if not re.fullmatch(r"[!-~]+", token):
         raise ConfigError(
-            "SKILLKIT_ADMIN_TOKEN has characters that cannot be sent in an HTTP header",
+            f"{_CHOSEN} has characters that cannot be sent in an HTTP header",
             hint="Use ASCII without spaces, such as the output of: openssl rand -hex 32",
         )
     with database.write() as connection:
-        admin = _admin(connection)
-        accounts.remove_tokens(connection, admin, name="SKILLKIT_ADMIN_TOKEN")
-        if accounts.token_owner(connection, token) is None:
-            accounts.add_token(connection, admin, token, name="SKILLKIT_ADMIN_TOKEN")
+        if _find(connection, token):
+            return
+        chosen = accounts.TOKENS.where(users.c.name == ADMIN, tokens.c.name == _CHOSEN)
+        for earlier in connection.execute(chosen).all():
+            accounts.revoke_token(connection, OPERATOR, earlier.id)
+        _grant_admin(connection, token, name=_CHOSEN)
 
 
-def _admin(connection: Connection) -> User:
-    return accounts.find_user(connection, ADMIN) or accounts.add_user(connection, ADMIN, admin=True)
+def _grant_admin(connection: Connection, token: str, *, name: str) -> None:
+    if connection.scalar(select(users.c.pk).where(users.c.name == ADMIN)) is None:
+        accounts.add_user(connection, OPERATOR, ADMIN, admin=True)
+    accounts.store_token(connection, OPERATOR, token, user=ADMIN, name=name, role="admin")
+
+
+def _caller(connection: Connection, query: Select[*tuple[Any, ...]], key: object) -> Caller | None:
+    rows = connection.execute(query, {"key": key, "now": int(time.time())}).all()
+    if not rows:
+        return None
+    first = rows[0]
+    return Caller(
+        user=User(first.pk, first.user, first.admin),
+        memberships={namespace: role for *_, namespace, role in rows if namespace},
+        token=accounts.as_token(first),
+    )
+
+
+def _find(connection: Connection, token: str) -> Row[*tuple[Any, ...]] | None:
+    query = accounts.TOKENS.add_columns(users.c.disabled)
+    return connection.execute(query.where(tokens.c.sha256 == accounts.hash_secret(token))).first()
+
+
+def _refusal(known: Row[*tuple[Any, ...]] | None) -> AuthenticationError:
+    """Only who holds a real token learns why it stopped working."""
+    if known is None:
+        return AuthenticationError(
+            "this registry does not accept the token",
+            hint="Run `skillkit login`, or send the header `Authorization: Bearer TOKEN`.",
+        )
+    if known.disabled:
+        return AuthenticationError(
+            f"the user {known.user} is disabled", hint="Ask an admin of the registry."
+        )
+    return AuthenticationError(
+        f"the token {known.id} has {'been revoked' if known.revoked_at else 'expired'}",
+        hint="Make another with `skillkit token create`, or ask an admin of the registry for one.",
+    )

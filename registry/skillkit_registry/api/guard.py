@@ -1,25 +1,45 @@
 """What every data route does before it reads a body: check the token, and bound the size."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict
 from starlette.types import Message
 
 from skillkit import wire
-from skillkit.errors import AuthenticationError, LimitError
+from skillkit.errors import LimitError, NotFoundError
 from skillkit_registry import auth
+from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
-from skillkit_registry.store.accounts import User
 
 MAX_JSON_BYTES = 1024 * 1024
 
+Item = TypeVar("Item", bound=wire.Listed)
 
-def guarded_router() -> APIRouter:
+
+class Body(BaseModel):
+    """A JSON request. A mistyped field is refused, since ignoring it could widen a token."""
+
+    # Measuring also refuses text that is not Unicode, which could not be stored.
+    model_config = ConfigDict(extra="forbid", str_max_length=1024)
+
+
+def whole_list(items: list[Item]) -> wire.Page[Item]:
+    first, last = (items[0].id, items[-1].id) if items else (None, None)
+    return wire.Page(data=items, first_id=first, last_id=last, has_more=False)
+
+
+def client_address(request: Request) -> str:
+    """The peer, or whom a trusted proxy says that it speaks for."""
+    return request.client.host if request.client else "unknown"
+
+
+def guarded_router(prefix: str = "/v1") -> APIRouter:
     return APIRouter(
-        prefix="/v1", route_class=_GuardedRoute, responses={"4XX": {"model": wire.ErrorReply}}
+        prefix=prefix, route_class=_GuardedRoute, responses={"4XX": {"model": wire.ErrorReply}}
     )
 
 
@@ -45,27 +65,32 @@ class _GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        only_reads = self.methods <= {"GET", "HEAD"} or self.path == "/v1/resolve"
 
         async def guard(request: Request) -> Response:
-            request.state.caller = await _authenticate(request)
+            caller = request.state.caller = await _authenticate(request)
+            if not only_reads:
+                caller.require_user()
             if self.body_field:
                 refusal = LimitError("the JSON body is larger than 1 MB", hint="Send less at once.")
                 request = bounded(request, MAX_JSON_BYTES, refusal)
                 await request.body()  # Inside `handle`, the refusal would become a 400.
-            return await handle(request)
+            try:
+                return await handle(request)
+            except NotFoundError:
+                caller.require_user()  # With a token, it might be there.
+                raise
 
         return guard
 
 
-async def _authenticate(request: Request) -> User:
-    hint = "Run `skillkit login`, or send the header `Authorization: Bearer TOKEN`."
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise AuthenticationError("this registry needs a token", hint=hint)
+async def _authenticate(request: Request) -> Caller:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    token = bearer.strip() if scheme.lower() == "bearer" else ""
+    if not (token := token or request.headers.get("x-api-key", "").strip()):
+        return ANONYMOUS
     registry = await _registry(request)
-    if user := await run_in_threadpool(auth.identify, registry.database, token.strip()):
-        return user
-    raise AuthenticationError("this registry does not accept the token", hint=hint)
+    return await run_in_threadpool(auth.identify, registry, token, client=client_address(request))
 
 
 # These are async only so that FastAPI does not send them to a thread.
@@ -74,10 +99,10 @@ async def _registry(request: Request) -> Registry:
     return registry
 
 
-async def _caller(request: Request) -> User:
-    caller: User = request.state.caller
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
     return caller
 
 
 ThisRegistry = Annotated[Registry, Depends(_registry)]
-Caller = Annotated[User, Depends(_caller)]
+ThisCaller = Annotated[Caller, Depends(_caller)]

@@ -1,51 +1,248 @@
 """Users and their tokens. Only a token's hash is stored."""
 
 import hashlib
+import re
+import secrets
 import time
-from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, Row, insert, select, update
 
-from skillkit_registry.store.schema import tokens, users
+from skillkit import wire
+from skillkit.errors import ConflictError, ForbiddenError, NotFoundError, RegistryError
+from skillkit_registry.access import ANONYMOUS, OPERATOR, Caller
+from skillkit_registry.store import audit
+from skillkit_registry.store.schema import namespaces, tokens, users
+
+ADMIN = "admin"
+"""The user whom `skillkit serve` logs in. It stays an admin, so there is always one."""
+
+DAY = 24 * 60 * 60
+DEFAULT_LIFETIME = 90 * DAY
+MAX_LIFETIME = 3650 * DAY
+MAX_TOKEN_NAME = 100
+
+_USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,63}")
+_TOKEN_ID = re.compile(r"token_[0-9a-f]+")
+
+_USERS = select(users.c.name.label("id"), users.c.admin, users.c.disabled, users.c.created_at)
+TOKENS = select(
+    tokens.c.id,
+    users.c.name.label("user"),
+    tokens.c.name,
+    tokens.c.role,
+    tokens.c.namespace,
+    tokens.c.created_at,
+    tokens.c.expires_at,
+    tokens.c.revoked_at,
+).join_from(tokens, users)
 
 
-@dataclass(frozen=True)
-class User:
-    pk: int
-    name: str
-    admin: bool
+def list_users(connection: Connection, caller: Caller) -> list[wire.User]:
+    caller.require_admin()
+    return [wire.User(**row._mapping) for row in connection.execute(_USERS.order_by(users.c.name))]
 
 
-_USERS = select(users.c.pk, users.c.name, users.c.admin)
-
-
-def find_user(connection: Connection, name: str) -> User | None:
-    row = connection.execute(_USERS.where(users.c.name == name)).first()
-    return User(*row) if row else None
-
-
-def add_user(connection: Connection, name: str, *, admin: bool) -> User:
-    added = insert(users).values(name=name, admin=admin, created_at=int(time.time()))
-    return User(connection.execute(added.returning(users.c.pk)).scalar_one(), name, admin)
-
-
-def token_owner(connection: Connection, token: str) -> User | None:
-    row = connection.execute(_USERS.join(tokens).where(tokens.c.sha256 == _hash(token))).first()
-    return User(*row) if row else None
-
-
-def add_token(connection: Connection, user: User, token: str, *, name: str) -> None:
-    connection.execute(
-        insert(tokens).values(
-            user_pk=user.pk, name=name, sha256=_hash(token), created_at=int(time.time())
+def add_user(
+    connection: Connection, caller: Caller, name: str, *, admin: bool = False
+) -> wire.User:
+    caller.require_admin()
+    if not _USER_NAME.fullmatch(name):
+        raise RegistryError(
+            f"{name!r} cannot be a user's name",
+            hint="Use up to 64 of a-z, 0-9 and . _ @ + -, starting with a letter or digit.",
         )
+    if name in (ANONYMOUS.name, OPERATOR.name):
+        raise ConflictError(f"the name {name} is kept for the audit log", hint="Choose another.")
+    if connection.scalar(select(users.c.pk).where(users.c.name == name)):
+        raise ConflictError(f"the user {name} exists already", hint="See `skillkit user list`.")
+    now = int(time.time())
+    connection.execute(insert(users).values(name=name, admin=admin, created_at=now))
+    audit.record(connection, caller, "user.add", name, detail="admin" if admin else "")
+    return wire.User(id=name, admin=admin, disabled=False, created_at=now)
+
+
+def update_user(
+    connection: Connection,
+    caller: Caller,
+    name: str,
+    *,
+    admin: bool | None = None,
+    disabled: bool | None = None,
+) -> wire.User:
+    """None leaves a setting as it is."""
+    caller.require_admin()
+    this = users.c.pk == user_pk(connection, name)
+    if name == ADMIN and (admin is False or disabled):
+        raise ConflictError(
+            f"the user {ADMIN} stays an admin, so that the registry always has one",
+            hint="To shut it out, revoke its tokens.",
+        )
+    user = wire.User(**connection.execute(_USERS.where(this)).one()._mapping)
+    if changes := changed(user, admin=admin, disabled=disabled):
+        connection.execute(update(users).where(this).values(changes))
+        audit.record(connection, caller, "user.update", name, detail=describe(changes))
+    return user.model_copy(update=changes)
+
+
+def user_pk(connection: Connection, name: str) -> int:
+    """For callers that have checked access."""
+    query = select(users.c.pk).where(users.c.name == name)
+    pk: int | None = connection.scalar(query) if _USER_NAME.fullmatch(name) else None
+    if pk is None:
+        raise NotFoundError(
+            f"there is no user {name!r}",
+            hint="An admin of the registry adds users with `skillkit user add`.",
+        )
+    return pk
+
+
+def list_tokens(
+    connection: Connection, caller: Caller, user: str | None = None
+) -> list[wire.Token]:
+    """The tokens of `user`, by default the caller, newest first. Ended ones are included."""
+    owner = user_pk(connection, _owner(caller, user))
+    rows = connection.execute(TOKENS.where(users.c.pk == owner).order_by(tokens.c.pk.desc()))
+    return [token for token in map(as_token, rows) if caller.manages(token)]
+
+
+def create_token(
+    connection: Connection,
+    caller: Caller,
+    *,
+    name: str,
+    role: wire.Role,
+    namespace: str | None = None,
+    expires_in: int | None = None,
+    user: str | None = None,
+) -> wire.NewToken:
+    """A token no wider than the caller's, that lasts `expires_in` seconds or ends with that."""
+    owner, name = _owner(caller, user), name.strip()
+    lifetime = DEFAULT_LIFETIME if expires_in is None else expires_in
+    if not (0 < len(name) <= MAX_TOKEN_NAME and name.isprintable()):
+        raise RegistryError(
+            f"a token's name is one line of 1 to {MAX_TOKEN_NAME} characters",
+            hint="Name it for where it will be used, such as `laptop` or `ci`.",
+        )
+    if not 0 < lifetime <= MAX_LIFETIME:
+        raise RegistryError(
+            f"a token lasts from 1 second to {MAX_LIFETIME // DAY} days",
+            hint="Choose a lifetime in that range.",
+        )
+    _check_scope(connection, caller, role, namespace)
+    expires_at = int(time.time()) + lifetime
+    if caller.token and caller.token.expires_at:
+        expires_at = min(expires_at, caller.token.expires_at)
+    secret = new_secret()
+    token = store_token(
+        connection,
+        caller,
+        secret,
+        user=owner,
+        name=name,
+        role=role,
+        namespace=namespace,
+        expires_at=expires_at,
     )
+    return wire.NewToken(**token.model_dump(), secret=secret)
 
 
-def remove_tokens(connection: Connection, user: User, *, name: str) -> None:
-    connection.execute(delete(tokens).where(tokens.c.user_pk == user.pk, tokens.c.name == name))
+def store_token(
+    connection: Connection,
+    caller: Caller,
+    secret: str,
+    *,
+    user: str,
+    name: str,
+    role: wire.Role,
+    namespace: str | None = None,
+    expires_at: int | None = None,
+) -> wire.Token:
+    """For callers that have checked access."""
+    owner = user_pk(connection, user)
+    token = wire.Token(
+        id=f"token_{secrets.token_hex(8)}",
+        user=user,
+        name=name,
+        role=role,
+        namespace=namespace,
+        created_at=int(time.time()),
+        expires_at=expires_at,
+    )
+    columns = token.model_dump(exclude={"user"})
+    connection.execute(insert(tokens).values(user_pk=owner, sha256=hash_secret(secret), **columns))
+    # After a leak, this finds the tokens that the leaked one made.
+    maker = f", made with {caller.token.id}" if caller.token else ""
+    detail = f"{name}: {role} for {user}{maker}"
+    audit.record(connection, caller, "token.create", token.id, namespace=namespace, detail=detail)
+    return token
 
 
-def _hash(token: str) -> str:
+def revoke_token(connection: Connection, caller: Caller, token_id: str) -> wire.Token:
+    caller.require_user()
+    this = tokens.c.id == token_id
+    row = connection.execute(TOKENS.where(this)).first() if _TOKEN_ID.fullmatch(token_id) else None
+    if row is None or not caller.manages(token := as_token(row)):
+        # The ID is not quoted, in case the secret was given in its place.
+        raise NotFoundError("no token has this ID", hint="`skillkit token list` shows the IDs.")
+    if token.revoked_at is None:
+        token.revoked_at = int(time.time())
+        connection.execute(update(tokens).where(this).values(revoked_at=token.revoked_at))
+        detail = f"{token.name}: {token.role} for {token.user}"
+        audit.record(
+            connection, caller, "token.revoke", token.id, namespace=token.namespace, detail=detail
+        )
+    return token
+
+
+def as_token(row: Row[*tuple[Any, ...]]) -> wire.Token:
+    """From a row that starts with the columns of `TOKENS`."""
+    return wire.Token(**dict(zip(wire.Token.model_fields, row, strict=False)))
+
+
+def new_secret() -> str:
+    return f"skk_{secrets.token_urlsafe(32)}"
+
+
+def hash_secret(secret: str) -> str:
     # Tokens are random, not remembered, so a slow password hash would buy nothing.
-    return hashlib.sha256(token.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
+
+
+def changed(item: wire.Wire, **settings: bool | None) -> dict[str, bool]:
+    """Those of `settings` that are given and differ from `item`'s."""
+    return {
+        key: value
+        for key, value in settings.items()
+        if value is not None and value != getattr(item, key)
+    }
+
+
+def describe(settings: dict[str, bool]) -> str:
+    return ", ".join(f"{key}={str(value).lower()}" for key, value in settings.items())
+
+
+def _owner(caller: Caller, user: str | None) -> str:
+    if user is None or user == caller.name:
+        return caller.require_user().name
+    caller.require_admin()
+    return user
+
+
+def _check_scope(
+    connection: Connection, caller: Caller, role: wire.Role, namespace: str | None
+) -> None:
+    if caller.token and not caller.covers(role, namespace):
+        place = f"the namespace {limit}" if (limit := caller.token.namespace) else "any namespace"
+        raise ForbiddenError(
+            "a token cannot make one that is wider than itself",
+            hint=f"This one allows roles up to {caller.token.role}, in {place}.",
+        )
+    if namespace is None:
+        return
+    # A ceiling above the user's own role would make a token that fails only when it is used.
+    caller.require(role, namespace)
+    if namespace not in set(connection.scalars(select(namespaces.c.name))):
+        raise NotFoundError(
+            f"there is no namespace {namespace!r}", hint="Create it: `skillkit namespace create`."
+        )

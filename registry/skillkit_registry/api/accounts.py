@@ -1,0 +1,71 @@
+"""The routes for users and tokens."""
+
+from fastapi import Response
+from pydantic import Field
+
+from skillkit import wire
+from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router, whole_list
+from skillkit_registry.store import accounts
+
+router = guarded_router()
+
+
+class UserRequest(Body):
+    name: str
+    admin: bool = False
+
+
+class UserChange(Body):
+    admin: bool | None = None
+    disabled: bool | None = None
+
+
+class TokenRequest(Body):
+    name: str
+    role: wire.Role = "reader"
+    namespace: wire.Name | None = None
+    expires_in: int | None = Field(default=None, description="Seconds; 90 days by default.")
+    user: str | None = Field(default=None, description="Its owner, if that is not the caller.")
+
+
+@router.get("/users")
+def list_users(registry: ThisRegistry, caller: ThisCaller) -> wire.Page[wire.User]:
+    with registry.database.read() as connection:
+        return whole_list(accounts.list_users(connection, caller))
+
+
+@router.post("/users")
+def add_user(registry: ThisRegistry, caller: ThisCaller, body: UserRequest) -> wire.User:
+    with registry.database.write() as connection:
+        return accounts.add_user(connection, caller, body.name, admin=body.admin)
+
+
+@router.post("/users/{user}")
+def update_user(
+    registry: ThisRegistry, caller: ThisCaller, user: str, body: UserChange
+) -> wire.User:
+    with registry.database.write() as connection:
+        return accounts.update_user(connection, caller, user, **body.model_dump())
+
+
+@router.get("/tokens")
+def list_tokens(
+    registry: ThisRegistry, caller: ThisCaller, user: str | None = None
+) -> wire.Page[wire.Token]:
+    with registry.database.read() as connection:
+        return whole_list(accounts.list_tokens(connection, caller, user))
+
+
+@router.post("/tokens")
+def create_token(
+    registry: ThisRegistry, caller: ThisCaller, body: TokenRequest, response: Response
+) -> wire.NewToken:
+    response.headers["cache-control"] = "no-store"
+    with registry.database.write() as connection:
+        return accounts.create_token(connection, caller, **body.model_dump())
+
+
+@router.delete("/tokens/{token_id}")
+def revoke_token(registry: ThisRegistry, caller: ThisCaller, token_id: str) -> wire.Token:
+    with registry.database.write() as connection:
+        return accounts.revoke_token(connection, caller, token_id)

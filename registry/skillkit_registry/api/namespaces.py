@@ -1,0 +1,75 @@
+"""The routes for namespaces and their members."""
+
+from skillkit import wire
+from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router, whole_list
+from skillkit_registry.store import namespaces
+
+router = guarded_router("/v1/namespaces")
+
+
+class NamespaceRequest(Body):
+    name: str
+    public: bool = False
+    require_review: bool = False
+
+
+class NamespaceChange(Body):
+    public: bool | None = None
+    require_review: bool | None = None
+
+
+class MemberRequest(Body):
+    role: wire.Role
+
+
+@router.get("")
+def list_namespaces(registry: ThisRegistry, caller: ThisCaller) -> wire.Page[wire.Namespace]:
+    caller.require_user()
+    with registry.database.read() as connection:
+        return whole_list(namespaces.list_namespaces(connection, caller))
+
+
+@router.post("")
+def create_namespace(
+    registry: ThisRegistry, caller: ThisCaller, body: NamespaceRequest
+) -> wire.Namespace:
+    with registry.database.write() as connection:
+        return namespaces.create_namespace(connection, caller, **body.model_dump())
+
+
+@router.get("/{namespace}")
+def get_namespace(registry: ThisRegistry, caller: ThisCaller, namespace: str) -> wire.Namespace:
+    with registry.database.read() as connection:
+        return namespaces.get_namespace(connection, caller, namespace)
+
+
+@router.post("/{namespace}")
+def update_namespace(
+    registry: ThisRegistry, caller: ThisCaller, namespace: str, body: NamespaceChange
+) -> wire.Namespace:
+    with registry.database.write() as connection:
+        return namespaces.update_namespace(connection, caller, namespace, **body.model_dump())
+
+
+@router.get("/{namespace}/members")
+def list_members(
+    registry: ThisRegistry, caller: ThisCaller, namespace: str
+) -> wire.Page[wire.Member]:
+    with registry.database.read() as connection:
+        return whole_list(namespaces.list_members(connection, caller, namespace))
+
+
+@router.put("/{namespace}/members/{user}")
+def set_member(
+    registry: ThisRegistry, caller: ThisCaller, namespace: str, user: str, body: MemberRequest
+) -> wire.Member:
+    with registry.database.write() as connection:
+        return namespaces.set_member(connection, caller, namespace, user, body.role)
+
+
+@router.delete("/{namespace}/members/{user}")
+def remove_member(
+    registry: ThisRegistry, caller: ThisCaller, namespace: str, user: str
+) -> wire.Member:
+    with registry.database.write() as connection:
+        return namespaces.remove_member(connection, caller, namespace, user)

@@ -1,0 +1,69 @@
+"""Limits on failed logins and uploads, counted in the database so that replicas share them."""
+
+import ipaddress
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from skillkit.errors import RateLimitError
+from skillkit_registry.access import Caller
+from skillkit_registry.registry import Registry
+from skillkit_registry.store.database import Database
+from skillkit_registry.store.schema import attempts
+
+WINDOW_SECONDS = 60
+
+
+def count_failed_login(registry: Registry, client: str) -> None:
+    limit = registry.settings.failed_logins_per_minute
+    if wait := _count(registry.database, f"login {_subscriber(client)}", limit):
+        raise RateLimitError(
+            "too many wrong tokens have come from this address",
+            retry_after=wait,
+            hint="This token is not accepted either. A valid one works at once.",
+        )
+
+
+def count_upload(registry: Registry, caller: Caller) -> None:
+    limit = registry.settings.uploads_per_minute
+    if wait := _count(registry.database, f"upload {caller.require_user().name}", limit):
+        raise RateLimitError(
+            f"{caller.name} has reached the limit of {limit} uploads a minute",
+            retry_after=wait,
+            hint=f"Try again in {wait} s, or ask the registry's operator to raise the limit.",
+        )
+
+
+def _count(database: Database, key: str, limit: int) -> int:
+    """Count one attempt and return 0, or return the seconds until one is allowed."""
+    now = int(time.time())
+    # A flood is turned away here, without making writers wait.
+    with database.read() as connection:
+        if wait := _wait(connection, key, limit, now):
+            return wait
+    with database.write() as connection:
+        if wait := _wait(connection, key, limit, now):
+            return wait
+        current = (attempts.c.key == key) & (attempts.c.resets_at > now)
+        counted = update(attempts).where(current).values(count=attempts.c.count + 1)
+        if not connection.execute(counted).rowcount:
+            connection.execute(delete(attempts).where(attempts.c.resets_at <= now))
+            first = insert(attempts).values(key=key, count=1, resets_at=now + WINDOW_SECONDS)
+            connection.execute(first)
+    return 0
+
+
+def _wait(connection: Connection, key: str, limit: int, now: int) -> int:
+    full = select(attempts.c.resets_at).where(attempts.c.key == key, attempts.c.count >= limit)
+    return max(0, (connection.scalar(full) or now) - now)
+
+
+def _subscriber(client: str) -> str:
+    """One IPv6 subscriber has a whole /64 to send from."""
+    try:
+        address = ipaddress.ip_address(client)
+    except ValueError:
+        return "unknown"
+    if isinstance(address, ipaddress.IPv4Address):
+        return str(address)
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))

@@ -1,0 +1,148 @@
+"""Namespaces, their rules and their members."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from skillkit import wire
+from skillkit.bundle.names import is_valid_name
+from skillkit.errors import ConflictError, NotFoundError, RegistryError
+from skillkit_registry.access import Caller
+from skillkit_registry.store import accounts, audit
+from skillkit_registry.store.schema import members, namespaces, users
+
+_NAMESPACES = select(
+    namespaces.c.name.label("id"),
+    namespaces.c.public,
+    namespaces.c.require_review,
+    namespaces.c.created_at,
+)
+
+
+def list_namespaces(connection: Connection, caller: Caller) -> list[wire.Namespace]:
+    query = _NAMESPACES.where(caller.reads(namespaces.c.name)).order_by(namespaces.c.name)
+    return [wire.Namespace(**row._mapping) for row in connection.execute(query)]
+
+
+def find_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace | None:
+    """None if it does not exist, or `caller` may not read it."""
+    query = _NAMESPACES.where(namespaces.c.name == name, caller.reads(namespaces.c.name))
+    row = connection.execute(query).first() if is_valid_name(name) else None
+    return wire.Namespace(**row._mapping) if row else None
+
+
+def get_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
+    if namespace := find_namespace(connection, caller, name):
+        return namespace
+    caller.require_user()
+    raise NotFoundError(
+        f"there is no namespace {name!r}",
+        hint="See `skillkit namespace list`. An admin of the registry can create one.",
+    )
+
+
+def ensure(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
+    """The namespace for `caller` to publish to. An admin of the registry gets a missing one made."""
+    caller.require("publisher", name)
+    if not caller.is_admin:
+        return get_namespace(connection, caller, name)
+    return find_namespace(connection, caller, name) or create_namespace(connection, caller, name)
+
+
+def create_namespace(
+    connection: Connection,
+    caller: Caller,
+    name: str,
+    *,
+    public: bool = False,
+    require_review: bool = False,
+) -> wire.Namespace:
+    caller.require_admin()  # Anyone else would learn from a conflict which names are taken.
+    if not is_valid_name(name):
+        raise RegistryError(
+            f"{name!r} cannot be a namespace's name",
+            hint="Use up to 64 of a-z, 0-9 and single hyphens between them.",
+        )
+    if find_namespace(connection, caller, name):
+        raise ConflictError(
+            f"the namespace {name} exists already", hint="Change it with `skillkit namespace set`."
+        )
+    rules, now = {"public": public, "require_review": require_review}, int(time.time())
+    connection.execute(insert(namespaces).values(name=name, created_at=now, **rules))
+    detail = accounts.describe(rules)
+    audit.record(connection, caller, "namespace.create", name, namespace=name, detail=detail)
+    return wire.Namespace(id=name, created_at=now, **rules)
+
+
+def update_namespace(
+    connection: Connection,
+    caller: Caller,
+    name: str,
+    *,
+    public: bool | None = None,
+    require_review: bool | None = None,
+) -> wire.Namespace:
+    """None leaves a rule as it is."""
+    namespace = _entered(connection, caller, name, "admin")
+    if changes := accounts.changed(namespace, public=public, require_review=require_review):
+        connection.execute(update(namespaces).where(namespaces.c.name == name).values(changes))
+        detail = accounts.describe(changes)
+        audit.record(connection, caller, "namespace.update", name, namespace=name, detail=detail)
+    return namespace.model_copy(update=changes)
+
+
+def list_members(connection: Connection, caller: Caller, namespace: str) -> list[wire.Member]:
+    """Members see each other, even where the skills are public."""
+    _entered(connection, caller, namespace, "reader")
+    return [wire.Member(id=user, role=role) for user, role in _roles(connection, namespace).items()]
+
+
+def set_member(
+    connection: Connection, caller: Caller, namespace: str, user: str, role: wire.Role
+) -> wire.Member:
+    _entered(connection, caller, namespace, "admin")
+    user_pk, roles = accounts.user_pk(connection, user), _roles(connection, namespace)
+    if roles.get(user) != role:
+        _leave(connection, caller, namespace, user, roles)
+        connection.execute(insert(members).values(user_pk=user_pk, namespace=namespace, role=role))
+        audit.record(connection, caller, "member.set", user, namespace=namespace, detail=role)
+    return wire.Member(id=user, role=role)
+
+
+def remove_member(connection: Connection, caller: Caller, namespace: str, user: str) -> wire.Member:
+    _entered(connection, caller, namespace, "admin")
+    roles = _roles(connection, namespace)
+    if user not in roles:
+        raise NotFoundError(
+            f"{user!r} is not a member of {namespace}",
+            hint=f"See `skillkit namespace show {namespace}`.",
+        )
+    _leave(connection, caller, namespace, user, roles)
+    audit.record(connection, caller, "member.remove", user, namespace=namespace, detail=roles[user])
+    return wire.Member(id=user, role=roles[user])
+
+
+def _entered(connection: Connection, caller: Caller, name: str, role: wire.Role) -> wire.Namespace:
+    namespace = get_namespace(connection, caller, name)
+    caller.require(role, name)
+    return namespace
+
+
+def _roles(connection: Connection, namespace: str) -> dict[str, wire.Role]:
+    query = select(users.c.name, members.c.role).join_from(members, users)
+    rows = connection.execute(query.where(members.c.namespace == namespace).order_by(users.c.name))
+    return {row.name: row.role for row in rows}
+
+
+def _leave(
+    connection: Connection, caller: Caller, namespace: str, user: str, roles: dict[str, wire.Role]
+) -> None:
+    admins = [name for name, role in roles.items() if role == "admin"]
+    if admins == [user] and not caller.is_admin:
+        raise ConflictError(
+            f"{user} is the last admin of {namespace}", hint="Make another member an admin first."
+        )
+    user_pk = accounts.user_pk(connection, user)
+    connection.execute(
+        delete(members).where(members.c.user_pk == user_pk, members.c.namespace == namespace)
+    )
