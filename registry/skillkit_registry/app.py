@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from skillkit_registry.api import accounts, extensions, health, namespaces, problems, skills
+from skillkit_registry.api import accounts, extensions, health, lifecycle, namespaces, problems, skills
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
 
@@ -15,6 +15,7 @@ def create_app(registry: Registry) -> FastAPI:
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)
+    app.include_router(lifecycle.router)
     app.include_router(accounts.router)
     app.include_router(namespaces.router)
     app.include_router(health.router(registry, app.state.metrics))

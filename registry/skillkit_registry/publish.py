@@ -71,7 +71,7 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
     skill = report.require_valid()
     # A reviewer must see what the author has waived.
     waived = [
-        replace(each.finding, message=f"{each.finding.message} (waived by the author)")
+        replace(each.finding, message=f"{each.finding.message} (waived: {each.reason})")
         for each in scanned.waived
     ]
     return Draft(
@@ -82,7 +82,7 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
         digest=bundle.digest,
         size=bundle.size,
         file_count=len(bundle.files),
-        instructions=skill.body[:SEARCHED_CHARS].replace("\0", " "),
+        excerpt=skill.body[:SEARCHED_CHARS].replace("\0", " "),
         metadata=dict(skill.metadata),
         findings=(*waived, *scanned.warnings, *report.warnings)[:MAX_FINDINGS],
     )

@@ -25,7 +25,7 @@ class Draft:
     digest: str
     size: int
     file_count: int
-    instructions: str
+    excerpt: str
     metadata: dict[str, str]
     findings: tuple[Finding, ...]
 
@@ -70,7 +70,7 @@ def add_version(
             size=draft.size,
             file_count=draft.file_count,
             archive_sha256=archive_sha256,
-            instructions=draft.instructions,
+            excerpt=draft.instructions,
             metadata=draft.metadata,
             findings=[asdict(finding) for finding in draft.findings],
             review="pending" if held else "approved",
@@ -107,7 +107,7 @@ def set_default(connection: Connection, skill_id: str, number: int) -> None:
     _update_skill(connection, skill_id, default_number=number)
     this = (versions.c.skill_id == skill_id) & (versions.c.number == number)
     connection.execute(update(versions).where(this).values(wants_default=True))
-    text = connection.execute(select(versions.c.instructions).where(this)).scalar_one()
+    text = connection.execute(select(versions.c.excerpt).where(this)).scalar_one()
     search.index(connection, skill_id, text)
 
 
