@@ -8,12 +8,13 @@ Here each rank is a query of its own, newest skill first, and reading stops when
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, String, cast, delete, insert, select, text
+from sqlalchemy import Connection, Select, delete, insert, select, text
 
 from skillkit import wire
 from skillkit.errors import RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.store import fulltext, words
+from skillkit_registry.store.catalog import SKILLS, AnyRow, as_skill
 from skillkit_registry.store.fulltext import FullText, entries
 from skillkit_registry.store.schema import skills, versions
 
@@ -27,20 +28,8 @@ _FILLERS = frozenset(
     words.split("a an and are as at by do for from how i in into is it me my of on or the to with")
 )
 
-_SERVED = (
-    select(
-        *skills.c["pk", "id", "namespace", "name", "created_at"],
-        versions.c.description,
-        cast(skills.c.default_number, String).label("default_version"),
-        cast(skills.c.latest_number, String).label("latest_version"),
-    )
-    .join_from(skills, versions)
-    .where(
-        versions.c.number == skills.c.default_number,
-        versions.c.review == "approved",
-        versions.c.quarantined.is_(None),
-        skills.c.deleted_at.is_(None),
-    )
+_SERVED = SKILLS.add_columns(skills.c.pk).where(
+    versions.c.review == "approved", versions.c.quarantined.is_(None)
 )
 
 
@@ -59,10 +48,10 @@ def index(connection: Connection, skill_id: str, text: str) -> None:
 
 def rebuild(connection: Connection) -> None:
     connection.execute(delete(entries))
-    query = _SERVED.add_columns(versions.c.excerpt).order_by(skills.c.pk).limit(_REBUILD_BATCH)
+    query = _SERVED.add_columns(versions.c.instructions).order_by(skills.c.pk).limit(_REBUILD_BATCH)
     last = 0
     while batch := connection.execute(query.where(skills.c.pk > last)).all():
-        connection.execute(insert(entries), [_entry(skill, skill.excerpt) for skill in batch])
+        connection.execute(insert(entries), [_entry(skill, skill.instructions) for skill in batch])
         last = batch[-1].pk
 
 
@@ -86,7 +75,7 @@ def find(
     if namespace:
         matching = matching.where(skills.c.namespace == namespace)
     ranks = _ranks(dialect, _query_words(query))
-    rows: list[Row[*tuple[Any, ...]]] = []
+    rows: list[AnyRow] = []
     if after:
         rank, pk = _position(connection, matching, ranks, after)
         rows += connection.execute(matching.where(entries.c.rowid < pk), {"query": ranks[rank]})
@@ -94,7 +83,7 @@ def find(
     for ranked in ranks:
         if len(rows) <= limit:
             rows += connection.execute(matching, {"query": ranked})
-    found = [wire.Skill.model_validate(row, from_attributes=True) for row in rows[:limit]]
+    found = [as_skill(row) for row in rows[:limit]]
     return wire.Page(
         data=found,
         first_id=found[0].id if found else None,
@@ -103,7 +92,7 @@ def find(
     )
 
 
-def _entry(skill: Row[*tuple[Any, ...]], body: str) -> dict[str, object]:
+def _entry(skill: AnyRow, body: str) -> dict[str, object]:
     namespace, name = words.split(skill.namespace), words.split(skill.name)
     summary = [*namespace, *name, *words.split(skill.description)]
     terms = [
