@@ -2,7 +2,15 @@
 
 from fastapi import FastAPI
 
-from skillkit_registry.api import accounts, extensions, health, lifecycle, namespaces, problems, skills
+from skillkit_registry.api import (
+    accounts,
+    extensions,
+    health,
+    lifecycle,
+    namespaces,
+    problems,
+    skills,
+)
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
 

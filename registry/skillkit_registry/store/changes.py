@@ -70,7 +70,7 @@ def add_version(
             size=draft.size,
             file_count=draft.file_count,
             archive_sha256=archive_sha256,
-            excerpt=draft.instructions,
+            excerpt=draft.excerpt,
             metadata=draft.metadata,
             findings=[asdict(finding) for finding in draft.findings],
             review="pending" if held else "approved",
@@ -107,8 +107,13 @@ def set_default(connection: Connection, skill_id: str, number: int) -> None:
     _update_skill(connection, skill_id, default_number=number)
     this = (versions.c.skill_id == skill_id) & (versions.c.number == number)
     connection.execute(update(versions).where(this).values(wants_default=True))
-    text = connection.execute(select(versions.c.excerpt).where(this)).scalar_one()
-    search.index(connection, skill_id, text)
+    reindex(connection, skill_id)
+
+
+def reindex(connection: Connection, skill_id: str) -> None:
+    default = (skills.c.id == skill_id) & (versions.c.number == skills.c.default_number)
+    excerpt = select(versions.c.excerpt).join(skills).where(default)
+    search.index(connection, skill_id, connection.execute(excerpt).scalar_one())
 
 
 def refresh_latest(connection: Connection, skill_id: str) -> None:
@@ -137,7 +142,7 @@ def delete_skill(connection: Connection, caller: Caller, skill: wire.Skill) -> N
     now = int(time.time())
     connection.execute(update(versions).where(live).values(deleted_at=now))
     _update_skill(connection, skill.id, deleted_at=now)
-    search.index(connection, skill.id, "")
+    reindex(connection, skill.id)
     name = catalog.full_name(skill)
     audit.record(connection, caller, "skill.delete", name, namespace=skill.namespace)
 

@@ -73,7 +73,9 @@ def quarantine(
 ) -> wire.Version:
     """Block it or, with None, release it. The default stays, so a release undoes it all."""
     caller.require("admin", version.namespace)
-    return _mark(connection, caller, version, "quarantined", reason, action="quarantine")
+    version = _mark(connection, caller, version, "quarantined", reason, action="quarantine")
+    changes.reindex(connection, version.skill_id)
+    return version
 
 
 def approve(connection: Connection, caller: Caller, version: wire.Version) -> wire.Version:
