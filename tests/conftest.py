@@ -7,7 +7,8 @@ from hypothesis import settings
 from tests.support.command import Skillkit
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("containers", "endpoint", "registry", "upstream", "wheels")
+    f"tests.support.{name}"
+    for name in ("containers", "endpoint", "servers", "registry", "upstream", "wheels")
 ]
 
 REAL_HOME = Path.home()

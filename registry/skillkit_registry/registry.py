@@ -1,5 +1,6 @@
 """All of a registry's state: a database and a blob store."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ from skillkit_registry.store.database import Database
 from skillkit_registry.store.sqlite import SqliteDatabase
 
 DATABASE_FILE = "registry.db"
+
+_S3_SETTINGS = (
+    "Keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+    "and a server other than Amazon's in AWS_ENDPOINT_URL."
+)
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,57 @@ def open_registry(
     """
     if not (database and blobs):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    store = DiskBlobStore(folder / "blobs")
-    with closing(SqliteDatabase(folder / DATABASE_FILE)) as opened:
+    with closing(_postgres(database) if database else SqliteDatabase(folder / DATABASE_FILE)) as db:
+        store = _s3(blobs) if blobs else DiskBlobStore(folder / "blobs")
         try:
-            with opened.write() as connection:
+            with db.write() as connection:
                 migrations.upgrade(connection)
         except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
             raise ConfigError(
-                f"cannot use {opened.location}: {error.orig}",
-                hint="Check its permissions, restore it, or choose another folder with --data.",
+                f"cannot use {db.location}: {cause}",
+                hint="Check that the database is running and exists, and that its user owns it."
+                if database
+                else "Check its permissions, restore it, or choose another folder with --data.",
             ) from error
-        yield Registry(opened, store, settings)
+        yield Registry(db, store, settings)
+
+
+def _postgres(url: str) -> Database:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ConfigError(
+            "--database must start with postgresql://",
+            hint="For SQLite, leave it out and choose a folder with --data.",
+        )
+    with _needing_extra("postgres"):
+        from skillkit_registry.store.postgres import PostgresDatabase
+    return PostgresDatabase(url)
+
+
+def _s3(url: str) -> BlobStore:
+    if not re.fullmatch(r"s3://[\w.-]+(/[^?@]*)?", url):
+        raise ConfigError(
+            "--blobs must look like s3://BUCKET or s3://BUCKET/PREFIX",
+            hint=f"{_S3_SETTINGS} For files on disk, leave it out and choose a folder with --data.",
+        )
+    with _needing_extra("s3"):
+        from skillkit_registry.blobs.s3 import S3BlobStore
+    try:
+        store = S3BlobStore(url)
+        store.check()
+    except (OSError, ValueError) as error:  # The latter for an endpoint that is no URL.
+        raise ConfigError(
+            f"cannot use {url}: {error}", hint=f"The bucket must exist. {_S3_SETTINGS}"
+        ) from error
+    return store
+
+
+@contextmanager
+def _needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(
+            f"skillkit was installed without its `{extra}` extra: {error}",
+            hint=f"In skillkit's checkout, run: pip install '.[{extra}]'",
+        ) from error

@@ -1,6 +1,25 @@
 import httpx
 import pytest
 
+from tests.support.registry import BACKENDS
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def backend(request):
+    """Every test here that uses a registry runs on SQLite with disk, and on PostgreSQL with S3."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def registry_server(shared_server, backend):
+    return shared_server(backend)
+
+
+@pytest.fixture
+def storage(new_storage, backend):
+    """A database and blob store that nothing has used."""
+    return new_storage(backend)
+
 
 @pytest.fixture(scope="session")
 def session_api(registry_server):

@@ -1,0 +1,121 @@
+"""A registry's database in PostgreSQL, which replicas share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import BigInteger, Connection, Engine, Integer, create_engine, exc
+
+from skillkit.errors import ConfigError
+from skillkit_registry.store.database import BUSY_SECONDS
+
+READERS = 16
+
+# The URL's own parameters win. These make a server that has gone silent an error, not a hang.
+_CONNECTION_DEFAULTS = {
+    "application_name": "skillkit",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "tcp_user_timeout": "20000",
+}
+
+# Settings last only for the transaction, which suits poolers. With the TCP ones, PostgreSQL
+# takes the lock away from a replica whose machine has vanished.
+_BECOME_THE_WRITER = f"""
+    SET LOCAL lock_timeout = '{BUSY_SECONDS}s';
+    SET LOCAL tcp_keepalives_idle = 10;
+    SET LOCAL tcp_keepalives_interval = 5;
+    SET LOCAL tcp_user_timeout = '20s';
+    SELECT pg_advisory_xact_lock({int.from_bytes(b"skillkit")})
+"""
+
+
+class PostgresDatabase:
+    def __init__(self, url: str) -> None:
+        parameters = _CONNECTION_DEFAULTS | _parse(url)
+        address = ":".join(parameters[part] for part in ("host", "port") if part in parameters)
+        self.location = f"postgresql://{address}/{parameters.get('dbname', '')}"
+        self._readers = _engine(parameters, size=READERS, isolation="REPEATABLE READ")
+        # Not a snapshot, which would be taken before the wait for the lock, and so be stale.
+        self._writer = _engine(parameters, size=1, isolation="READ COMMITTED")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with _connect(self._readers) as connection, connection.begin():
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with _connect(self._writer) as connection, connection.begin():
+            connection.exec_driver_sql(
+                _BECOME_THE_WRITER, execution_options={"no_parameters": True}
+            )
+            yield connection
+
+    def close(self) -> None:
+        self._readers.dispose()
+        self._writer.dispose()
+
+
+class _TextWithoutNul(StrDumperUnknown):
+    """PostgreSQL's text cannot hold NUL. With it replaced, a look-up finds nothing."""
+
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+
+def _parse(url: str) -> dict[str, str]:
+    # The message quotes nothing, since a misread URL has its password in an unknown place.
+    malformed = ConfigError(
+        "--database is not a valid PostgreSQL URL",
+        hint="Write postgresql://USER:PASSWORD@HOST:PORT/NAME. Percent-encode @, /, % and spaces "
+        "in the password, or give it in PGPASSWORD.",
+    )
+    try:
+        parameters = {name: str(value) for name, value in conninfo_to_dict(url).items()}
+    except psycopg.ProgrammingError:
+        raise malformed from None
+    if any("@" in parameters.get(part, "") for part in ("host", "port", "dbname")):
+        raise malformed
+    return parameters
+
+
+def _engine(parameters: dict[str, Any], *, size: int, isolation: str) -> Engine:
+    def connect() -> psycopg.Connection[Any]:
+        connection = psycopg.connect(**parameters)
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
+            raise ConfigError(
+                f"the database's encoding is {encoding}, and a registry needs UTF8",
+                hint="Make one with: createdb --encoding UTF8 --template template0 NAME",
+            )
+        connection.adapters.register_dumper(str, _TextWithoutNul)
+        return connection
+
+    engine = create_engine(
+        "postgresql+psycopg://",
+        creator=connect,
+        isolation_level=isolation,
+        hide_parameters=True,
+        use_native_hstore=False,
+        pool_size=size,
+        max_overflow=0,
+        pool_timeout=BUSY_SECONDS,
+        pool_pre_ping=True,  # So that no request fails once the database is back.
+        pool_use_lifo=True,
+    )
+    # Without the dialect's casts, a number too large for its column matches nothing, as on SQLite.
+    engine.dialect.colspecs = {**engine.dialect.colspecs, Integer: Integer, BigInteger: BigInteger}
+    return engine
+
+
+def _connect(engine: Engine) -> Connection:
+    try:
+        return engine.connect()
+    except exc.TimeoutError as error:
+        raise TimeoutError("every connection to the database is busy") from error
