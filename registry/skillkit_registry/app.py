@@ -4,12 +4,14 @@ from fastapi import FastAPI
 
 from skillkit_registry.api import (
     accounts,
+    anthropic,
     extensions,
     health,
     lifecycle,
     namespaces,
     problems,
     skills,
+    wellknown,
 )
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
@@ -23,6 +25,8 @@ def create_app(registry: Registry) -> FastAPI:
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)
+    app.include_router(anthropic.router)
+    app.include_router(wellknown.router)
     app.include_router(lifecycle.router)
     app.include_router(accounts.router)
     app.include_router(namespaces.router)

@@ -1,4 +1,4 @@
-"""Every failure, as OpenAI's error object with a hint."""
+"""Every failure, with a hint: as OpenAI's error object, or under /anthropic as Anthropic's."""
 
 import json
 import logging
@@ -7,11 +7,13 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from skillkit import errors, wire
+from skillkit_registry.api import anthropic_wire
 
 logger = logging.getLogger(__name__)
 
@@ -59,39 +61,41 @@ def install(app: FastAPI) -> None:
     app.exception_handler(Exception)(_crashed)
 
 
-async def _refused(_: Request, error: errors.SkillkitError) -> Response:
+async def _refused(request: Request, error: errors.SkillkitError) -> Response:
     status, problem = describe(error)
-    return _reply(status, problem, headers_for(error))
+    return _reply(request, status, problem, headers_for(error))
 
 
-async def _invalid(_: Request, error: RequestValidationError) -> Response:
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
     fault = error.errors()[0]
     source, *path = fault["loc"]
     param = path[0] if path and isinstance(path[0], str) else None
     message = f"{param or source}: {fault['msg']}"
-    return _reply(400, _problem(400, "invalid_request", message, _SEE_DOCS, param))
+    return _reply(request, 400, _problem(400, "invalid_request", message, _SEE_DOCS, param))
 
 
 async def _unroutable(request: Request, error: HTTPException) -> Response:
     status = error.status_code
     code = "unknown_route" if status == 404 else HTTPStatus(status).name.lower()
     message = f"{request.method} {request.scope['path']}: {error.detail}"
-    hint = f"An OpenAI SDK's base URL must end in /v1. {_SEE_DOCS}"
-    return _reply(status, _problem(status, code, message, hint), error.headers)
+    hint = (
+        f"An OpenAI SDK's base URL must end in /v1, an Anthropic SDK's in /anthropic. {_SEE_DOCS}"
+    )
+    return _reply(request, status, _problem(status, code, message, hint), error.headers)
 
 
 async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=400)  # Nobody is left to read it.
 
 
-async def _unavailable(_: Request, error: OperationalError | OSError) -> Response:
+async def _unavailable(request: Request, error: OperationalError | OSError) -> Response:
     logger.error("The registry's storage failed", exc_info=error)
     message = "the registry cannot read or write its storage"
-    return _reply(503, _problem(503, "storage_unavailable", message, _SEE_LOG))
+    return _reply(request, 503, _problem(503, "storage_unavailable", message, _SEE_LOG))
 
 
-async def _crashed(_request: Request, _error: Exception) -> Response:
-    return _reply(500, _problem(500, "internal_error", "the registry failed", _SEE_LOG))
+async def _crashed(request: Request, _error: Exception) -> Response:
+    return _reply(request, 500, _problem(500, "internal_error", "the registry failed", _SEE_LOG))
 
 
 def _problem(
@@ -102,8 +106,11 @@ def _problem(
 
 
 def _reply(
-    status: int, problem: wire.Problem, headers: Mapping[str, str] | None = None
+    request: Request, status: int, problem: wire.Problem, headers: Mapping[str, str] | None = None
 ) -> Response:
+    reply: BaseModel = wire.ErrorReply(error=problem)
+    if request.scope["path"].startswith(f"{anthropic_wire.PREFIX}/"):
+        reply = anthropic_wire.ErrorReply.of(status, problem)
     # ASCII, because a message may quote input that cannot be encoded as UTF-8.
-    body = json.dumps(wire.ErrorReply(error=problem).model_dump())
+    body = json.dumps(reply.model_dump())
     return Response(body, status, headers, media_type="application/json")

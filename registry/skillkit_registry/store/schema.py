@@ -123,6 +123,7 @@ versions = Table(
     Column("file_count", Integer, nullable=False),
     Column("archive_sha256", Text, nullable=False),  # Of the zip as it is served.
     Column("excerpt", Text, nullable=False),  # The start of SKILL.md's body, for search.
+    Column("flat_sha256", Text),  # Of the zip in the discovery index, once it has been listed.
     Column("metadata", JSON, nullable=False),
     Column("findings", JSON, nullable=False),  # The warnings of validation and of the scan.
     Column("review", Text, nullable=False),

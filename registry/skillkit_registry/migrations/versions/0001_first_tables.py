@@ -95,6 +95,7 @@ def upgrade() -> None:
         sa.Column("file_count", sa.Integer, nullable=False),
         sa.Column("archive_sha256", sa.Text, nullable=False),
         sa.Column("excerpt", sa.Text, nullable=False),
+        sa.Column("flat_sha256", sa.Text),
         sa.Column("metadata", sa.JSON, nullable=False),
         sa.Column("findings", sa.JSON, nullable=False),
         sa.Column("review", sa.Text, nullable=False),

@@ -1,0 +1,168 @@
+"""Anthropic's Skills API, over the same skills as every other route."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Request, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, select, tuple_
+
+from skillkit import wire
+from skillkit.bundle import DEFAULT_NAMESPACE
+from skillkit_registry.access import Caller
+from skillkit_registry.api import anthropic_wire as theirs
+from skillkit_registry.api.download import download
+from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
+from skillkit_registry.api.upload import Uploaded
+from skillkit_registry.publish import Target, publish
+from skillkit_registry.resolve import numbered
+from skillkit_registry.store import catalog, changes, namespaces
+from skillkit_registry.store.paging import Paging
+from skillkit_registry.store.schema import versions
+
+BETA = "skills-2025-10-02"
+
+router = guarded_router(prefix=f"{theirs.PREFIX}/v1")
+router.responses["4XX"] = {"model": theirs.ErrorReply}
+
+
+class Listing(BaseModel):
+    page: str | None = Field(default=None, description="The `next_page` of the page before.")
+    limit: int = Field(default=20, ge=1, le=1000)
+
+    def paging(self) -> Paging:
+        return Paging(after=self.page, limit=self.limit)
+
+
+class SkillListing(Listing):
+    source: str | None = Field(default=None, description="Every skill here is `custom`.")
+
+
+async def _asks_for_beta(request: Request) -> bool:
+    return any(BETA in line for line in request.headers.getlist("anthropic-beta"))
+
+
+Beta = Annotated[bool, Depends(_asks_for_beta)]
+Workspace = Annotated[
+    wire.Name | None, Header(alias="anthropic-workspace-id", description="A namespace.")
+]
+AnySkill = theirs.Skill | theirs.BetaSkill
+
+
+@router.post("/skills")
+def create_skill(
+    registry: ThisRegistry,
+    caller: ThisCaller,
+    upload: Uploaded,
+    beta: Beta,
+    workspace: Workspace = None,
+) -> AnySkill:
+    namespace = workspace or (caller.token and caller.token.namespace) or DEFAULT_NAMESPACE
+    target = Target(namespace, must_be_new=True)
+    published = publish(registry, caller, upload.bundle(), target, default=False)
+    with registry.database.read() as connection:
+        return _translate(connection, [published.skill], beta=beta)[0]
+
+
+@router.get("/skills")
+def list_skills(
+    registry: ThisRegistry,
+    caller: ThisCaller,
+    listing: Annotated[SkillListing, Query()],
+    beta: Beta,
+    workspace: Workspace = None,
+) -> theirs.Page[AnySkill]:
+    with registry.database.read() as connection:
+        if workspace:
+            namespaces.get_namespace(connection, caller, workspace)
+        else:
+            caller.require_user()  # An empty list would hide that the token was forgotten.
+        page = catalog.list_skills(connection, caller, listing.paging(), namespace=workspace)
+        if listing.source and listing.source != "custom":
+            return theirs.Page(data=[])
+        return theirs.Page.of(page, _translate(connection, page.data, beta=beta))
+
+
+@router.get("/skills/{skill_id}")
+def get_skill(registry: ThisRegistry, caller: ThisCaller, skill_id: str, beta: Beta) -> AnySkill:
+    with registry.database.read() as connection:
+        skill = catalog.get_skill(connection, caller, skill_id)
+        return _translate(connection, [skill], beta=beta)[0]
+
+
+@router.delete("/skills/{skill_id}")
+def delete_skill(registry: ThisRegistry, caller: ThisCaller, skill_id: str) -> theirs.DeletedSkill:
+    with registry.database.write() as connection:
+        changes.delete_skill(connection, caller, catalog.get_skill(connection, caller, skill_id))
+    return theirs.DeletedSkill(id=skill_id, skill_id=skill_id)
+
+
+@router.post("/skills/{skill_id}/versions")
+def create_version(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, upload: Uploaded
+) -> theirs.Version:
+    with registry.database.read() as connection:
+        skill = catalog.get_skill(connection, caller, skill_id)
+    target = Target(skill.namespace, skill_id=skill_id)
+    # This API has no way to move the default, so it moves as it does for `skillkit publish`.
+    published = publish(registry, caller, upload.bundle(), target, default=None)
+    return theirs.Version.of(published.version)
+
+
+@router.get("/skills/{skill_id}/versions")
+def list_versions(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, listing: Annotated[Listing, Query()]
+) -> theirs.Page[theirs.Version]:
+    with registry.database.read() as connection:
+        skill = catalog.get_skill(connection, caller, skill_id)
+        page = catalog.list_versions(connection, caller, skill, listing.paging())
+    return theirs.Page.of(page, [theirs.Version.of(version) for version in page.data])
+
+
+@router.get("/skills/{skill_id}/versions/{version}")
+def get_version(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str
+) -> theirs.Version:
+    with registry.database.read() as connection:
+        return theirs.Version.of(_named(connection, caller, skill_id, version))
+
+
+@router.delete("/skills/{skill_id}/versions/{version}")
+def delete_version(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str, beta: Beta
+) -> theirs.DeletedVersion:
+    with registry.database.write() as connection:
+        skill = catalog.get_skill(connection, caller, skill_id)
+        found = _named(connection, caller, skill_id, version)
+        changes.delete_version(connection, caller, skill, found)
+    return theirs.DeletedVersion(id=found.version if beta else found.id, skill_version_id=found.id)
+
+
+@router.get("/skills/{skill_id}/versions/{version}/content")
+def download_version(
+    request: Request, registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str
+) -> Response:
+    with registry.database.read() as connection:
+        found = _named(connection, caller, skill_id, version)
+    return download(request, registry, caller, found)
+
+
+def _named(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
+    """A version by its ID, by its number, or as `latest`."""
+    skill = catalog.get_skill(connection, caller, skill_id)
+    by_id = catalog.VERSIONS.where(versions.c.skill_id == skill.id, versions.c.id == text)
+    row = connection.execute(by_id.where(catalog.visible(caller))).first()
+    return catalog.as_version(row) if row else numbered(connection, caller, skill, text)
+
+
+def _translate(
+    connection: Connection, skills: Sequence[wire.Skill], *, beta: bool
+) -> list[AnySkill]:
+    wanted = [(skill.id, int(skill.latest_version)) for skill in skills]
+    query = select(*versions.c["skill_id", "id", "created_at"]).where(
+        versions.c.skill_id.in_([skill.id for skill in skills]),  # So that SQLite uses the index.
+        tuple_(versions.c.skill_id, versions.c.number).in_(wanted),
+    )
+    latest = {row.skill_id: row for row in connection.execute(query)}
+    shape = theirs.BetaSkill if beta else theirs.Skill
+    return [shape.of(skill, latest[skill.id].id, latest[skill.id].created_at) for skill in skills]

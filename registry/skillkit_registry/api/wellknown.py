@@ -1,0 +1,117 @@
+"""Each namespace as an Agent Skills discovery index, which `npx skills add URL` reads."""
+
+import logging
+from collections.abc import Mapping
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import bindparam, update
+
+from skillkit import wire
+from skillkit.errors import IntegrityError
+from skillkit_registry.access import Caller
+from skillkit_registry.api.download import tagged
+from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
+from skillkit_registry.api.wellknown_archive import FlatArchive
+from skillkit_registry.archives import open_bundle
+from skillkit_registry.registry import Registry
+from skillkit_registry.resolve import numbered
+from skillkit_registry.store import catalog, lifecycle, namespaces
+from skillkit_registry.store.schema import skills, versions
+
+logger = logging.getLogger(__name__)
+
+SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
+
+# No name can start with a dot, so these paths are free whatever a namespace is called.
+router = guarded_router(prefix="/{namespace}/.well-known/agent-skills")
+
+_DEFAULTS = (
+    catalog.VERSIONS.add_columns(versions.c.flat_sha256)
+    .where(versions.c.number == skills.c.default_number, skills.c.deleted_at.is_(None))
+    .where(catalog.IN_USE)
+    .order_by(skills.c.name)
+)
+
+
+class IndexEntry(BaseModel):
+    name: wire.Name
+    type: Literal["archive"] = "archive"
+    description: str
+    url: str = Field(description="Relative to the index, so that it holds behind any proxy.")
+    digest: wire.Digest = Field(description="Of the bytes at `url`.")
+
+
+class Index(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    format: str = Field(default=SCHEMA, alias="$schema")
+    skills: list[IndexEntry]
+
+
+@router.get("/index.json", response_model=Index)
+@router.head("/index.json", include_in_schema=False)
+def discovery_index(
+    request: Request, registry: ThisRegistry, caller: ThisCaller, namespace: str
+) -> Response:
+    with registry.database.read() as connection:
+        namespaces.get_namespace(connection, caller, namespace)
+        query = _DEFAULTS.where(skills.c.namespace == namespace, catalog.visible(caller))
+        rows = connection.execute(query).all()
+    unhashed = [catalog.as_version(row) for row in rows if row.flat_sha256 is None]
+    hashes = _hash_and_keep(registry, caller, unhashed)
+    entries = [
+        IndexEntry(
+            name=row.name,
+            description=row.description,
+            url=f"{row.name}/{row.version}.zip",
+            digest=f"sha256:{sha256}",
+        )
+        for row in rows
+        if (sha256 := row.flat_sha256 or hashes.get(row.id))
+    ]
+    return tagged(request, Index(skills=entries))
+
+
+@router.get("/{name}/{number}.zip")
+@router.head("/{name}/{number}.zip", include_in_schema=False)
+def discovery_archive(
+    registry: ThisRegistry, caller: ThisCaller, namespace: str, name: str, number: str
+) -> StreamingResponse:
+    with registry.database.read() as connection:
+        skill = catalog.find_skill(connection, caller, namespace, name)
+        if skill is None:
+            raise catalog.no_such_skill(caller, f"{namespace}/{name}")
+        version = lifecycle.require_served(numbered(connection, caller, skill, number))
+    archive = _flatten(registry, caller, version)
+    headers = {
+        "content-length": str(archive.size),
+        "content-disposition": f'attachment; filename="{version.name}-{version.version}.zip"',
+        "cache-control": "private, no-cache",  # Or a cache would outlast a quarantine.
+    }
+    return StreamingResponse(archive.chunks(), headers=headers, media_type="application/zip")
+
+
+def _flatten(registry: Registry, caller: Caller, version: wire.Version) -> FlatArchive:
+    with open_bundle(registry, caller, version) as bundle:
+        return FlatArchive(bundle)
+
+
+def _hash_and_keep(
+    registry: Registry, caller: Caller, unhashed: list[wire.Version]
+) -> Mapping[str, str]:
+    """By version ID. Only the first index to list a version has to read its files."""
+    hashes = {}
+    for version in unhashed:
+        try:
+            hashes[version.id] = _flatten(registry, caller, version).sha256()
+        except IntegrityError as error:  # The namespace's other skills can still be installed.
+            logger.error("Left out of the discovery index: %s", error.message)
+    if hashes:
+        keep = update(versions).where(versions.c.id == bindparam("version_id"))
+        values = [{"version_id": key, "flat_sha256": value} for key, value in hashes.items()]
+        with registry.database.write() as connection:
+            connection.execute(keep, values)
+    return hashes
