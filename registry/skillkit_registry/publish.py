@@ -47,6 +47,9 @@ def publish(
     archive_sha256 = _store(registry.blobs, bundle, draft)
 
     with registry.database.write() as connection:
+        # `admin gc` removes blobs only as the writer, so one that is here now will stay.
+        if registry.blobs.info(draft.digest) is None:
+            raise OSError(f"{draft.digest} was removed before its version was recorded")
         namespaces.ensure(connection, caller, draft.namespace)
         changes.note_archive(connection, draft.digest, archive_sha256)
         skill, version = _place(connection, caller, draft, target)
