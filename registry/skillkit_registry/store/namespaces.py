@@ -42,7 +42,7 @@ def get_namespace(connection: Connection, caller: Caller, name: str) -> wire.Nam
 
 
 def ensure(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
-    """The namespace for `caller` to publish to. An admin of the registry gets a missing one made."""
+    """The namespace for `caller` to publish to. For a registry admin, a missing one is made."""
     caller.require("publisher", name)
     if not caller.is_admin:
         return get_namespace(connection, caller, name)

@@ -1,0 +1,123 @@
+"""`skillkit namespace`."""
+
+import click
+
+from skillkit import wire
+from skillkit.cli import output
+from skillkit.cli.options import combined
+from skillkit.cli.token import ROLES, common_options
+from skillkit.client.accounts import open_accounts
+
+_rule_options = combined(
+    click.option(
+        "--public/--private", default=None, help="Whether anyone may read it, with no token."
+    ),
+    click.option(
+        "--require-review/--no-require-review",
+        default=None,
+        help="Whether a second person must approve each new version.",
+    ),
+)
+
+
+@click.group()
+def namespace() -> None:
+    """Create namespaces, and set their members and rules."""
+
+
+@namespace.command()
+@click.argument("name")
+@_rule_options
+@common_options
+def create(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
+    """Create a namespace, by default private and without review."""
+    with open_accounts(registry) as accounts:
+        _show(accounts.create_namespace(name, **rules), as_json)
+
+
+@namespace.command("set")
+@click.argument("name")
+@_rule_options
+@common_options
+def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
+    """Make a namespace public or private, or turn review on or off."""
+    if all(value is None for value in rules.values()):
+        raise click.UsageError("Give a rule to change, such as --public or --require-review.")
+    with open_accounts(registry) as accounts:
+        _show(accounts.update_namespace(name, **rules), as_json)
+
+
+@namespace.command("list")
+@common_options
+def list_namespaces(registry: str | None, as_json: bool) -> None:
+    """List the namespaces that you can read, with your role in each."""
+    with open_accounts(registry) as accounts:
+        namespaces, roles = accounts.namespaces(), accounts.roles()
+    if as_json:
+        listed = [each.model_dump() | {"role": roles.get(each.id)} for each in namespaces]
+        output.print_json({"namespaces": listed})
+    elif namespaces:
+        rows = ([each.id, *_rules(each), roles.get(each.id, "-")] for each in namespaces)
+        output.print_table(["NAME", "ACCESS", "REVIEW", "YOUR ROLE"], rows)
+    else:
+        output.note("None that you can read. An admin makes one: skillkit namespace create NAME")
+
+
+@namespace.command()
+@click.argument("name")
+@common_options
+def show(name: str, registry: str | None, as_json: bool) -> None:
+    """Show a namespace's rules and, if you have a role in it, its members."""
+    with open_accounts(registry) as accounts:
+        found = accounts.namespace(name)
+        members = accounts.members(name) if name in accounts.roles() else None
+    if as_json:
+        listed = members and [member.model_dump() for member in members]
+        output.print_json({"namespace": found.model_dump(), "members": listed})
+        return
+    _show(found, as_json=False)
+    if members:
+        output.print_table(["MEMBER", "ROLE"], ([member.id, member.role] for member in members))
+    elif members is not None:
+        output.note(f"No members yet. Add one with: skillkit namespace grant {name} USER ROLE")
+
+
+@namespace.command()
+@click.argument("name")
+@click.argument("user")
+@click.argument("role", type=ROLES)
+@common_options
+def grant(name: str, user: str, role: wire.Role, registry: str | None, as_json: bool) -> None:
+    """Give USER a role in the namespace NAME, in place of any that they have."""
+    with open_accounts(registry) as accounts:
+        member = accounts.set_member(name, user, role)
+    if as_json:
+        output.print_json({"namespace": name, "member": member.model_dump()})
+    else:
+        output.result(f"{user} has the role {role} in {name}.")
+
+
+@namespace.command()
+@click.argument("name")
+@click.argument("user")
+@common_options
+def revoke(name: str, user: str, registry: str | None, as_json: bool) -> None:
+    """Take USER's role in the namespace NAME away."""
+    with open_accounts(registry) as accounts:
+        member = accounts.remove_member(name, user)
+    if as_json:
+        output.print_json({"namespace": name, "removed": member.model_dump()})
+    else:
+        output.result(f"{user} is no longer a member of {name}.")
+
+
+def _show(found: wire.Namespace, as_json: bool) -> None:
+    if as_json:
+        output.print_json({"namespace": found.model_dump()})
+    else:
+        access, review = _rules(found)
+        output.result(f"{found.id} is {access}, and review is {review}.")
+
+
+def _rules(found: wire.Namespace) -> tuple[str, str]:
+    return "public" if found.public else "private", "required" if found.require_review else "off"

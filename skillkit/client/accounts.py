@@ -1,0 +1,128 @@
+"""A registry's users, tokens and namespaces."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from skillkit import wire
+from skillkit.client.registry import RegistryClient, connect
+from skillkit.errors import RegistryError
+
+Reply = TypeVar("Reply", bound=wire.Wire)
+
+
+class Accounts:
+    """In every method, None leaves a setting as it is, or at the registry's default."""
+
+    def __init__(self, client: RegistryClient) -> None:
+        self._client = client
+        self.url = client.url
+
+    def roles(self) -> dict[str, wire.Role]:
+        """The caller's own, by namespace."""
+        return self._client.identity().roles
+
+    def users(self) -> list[wire.User]:
+        return list(self._client.pages(wire.Page[wire.User], "/v1/users"))
+
+    def add_user(self, name: str, *, admin: bool = False) -> wire.User:
+        return self._post(wire.User, _path("users"), name=name, admin=admin)
+
+    def update_user(
+        self, name: str, *, admin: bool | None = None, disabled: bool | None = None
+    ) -> wire.User:
+        return self._post(wire.User, _path("users", name), admin=admin, disabled=disabled)
+
+    def tokens(self, user: str | None = None) -> list[wire.Token]:
+        filters = {} if user is None else {"user": _name(user)}
+        return list(self._client.pages(wire.Page[wire.Token], "/v1/tokens", **filters))
+
+    def create_token(
+        self,
+        name: str,
+        *,
+        role: wire.Role,
+        namespace: str | None = None,
+        expires_in: int | None = None,
+        user: str | None = None,
+    ) -> wire.NewToken:
+        return self._post(
+            wire.NewToken,
+            _path("tokens"),
+            name=name,
+            role=role,
+            namespace=namespace,
+            expires_in=expires_in,
+            user=user,
+        )
+
+    def revoke_token(self, token_id: str) -> wire.Token:
+        if not token_id.startswith("token_"):  # It may be the secret, and proxies log paths.
+            raise RegistryError(
+                "give the token's ID, which starts with token_, not its name or secret",
+                hint="`skillkit token list` shows the IDs.",
+            )
+        return self._client.call(wire.Token, "DELETE", _path("tokens", token_id))
+
+    def namespaces(self) -> list[wire.Namespace]:
+        return list(self._client.pages(wire.Page[wire.Namespace], "/v1/namespaces"))
+
+    def namespace(self, name: str) -> wire.Namespace:
+        return self._client.call(wire.Namespace, "GET", _path("namespaces", name))
+
+    def create_namespace(
+        self, name: str, *, public: bool | None = None, require_review: bool | None = None
+    ) -> wire.Namespace:
+        path = _path("namespaces")
+        return self._post(
+            wire.Namespace, path, name=name, public=public, require_review=require_review
+        )
+
+    def update_namespace(
+        self, name: str, *, public: bool | None = None, require_review: bool | None = None
+    ) -> wire.Namespace:
+        path = _path("namespaces", name)
+        return self._post(wire.Namespace, path, public=public, require_review=require_review)
+
+    def members(self, namespace: str) -> list[wire.Member]:
+        path = _path("namespaces", namespace, "members")
+        return list(self._client.pages(wire.Page[wire.Member], path))
+
+    def set_member(self, namespace: str, user: str, role: wire.Role) -> wire.Member:
+        path = _path("namespaces", namespace, "members", user)
+        return self._client.call(wire.Member, "PUT", path, json={"role": role})
+
+    def remove_member(self, namespace: str, user: str) -> wire.Member:
+        path = _path("namespaces", namespace, "members", user)
+        return self._client.call(wire.Member, "DELETE", path)
+
+    def _post(self, shape: type[Reply], path: str, **fields: str | int | None) -> Reply:
+        given = {key: value for key, value in fields.items() if value is not None}
+        for key, value in given.items():
+            if isinstance(value, str) and not value.isprintable():
+                raise RegistryError(
+                    f"the {key} {value!r} has a character that cannot be shown",
+                    hint="Type it again, on one line.",
+                )
+        return self._client.call(shape, "POST", path, json=given)
+
+
+@contextmanager
+def open_accounts(registry: str | None = None) -> Iterator[Accounts]:
+    with connect(registry) as client:
+        yield Accounts(client)
+
+
+def _path(*names: str) -> str:
+    return "/".join(["/v1", *map(_name, names)])
+
+
+def _name(text: str) -> str:
+    """A slash, `?` or `..` in a path would lead to another route."""
+    if not re.fullmatch(r"\w[\w.@+-]*", text, re.ASCII):
+        raise RegistryError(
+            f"{text!r} is not a name that a registry can have",
+            hint="The `list` commands show the names.",
+        )
+    return text
