@@ -8,6 +8,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from skillkit.errors import BlockedError
+
 T = TypeVar("T")
 
 # Clients turn these into file names, so a registry's word is never taken for their form.
@@ -63,6 +65,28 @@ class Version(Listed):
     yanked: str | None = Field(default=None, description="Why ranges skip it, if they do.")
     quarantined: str | None = Field(default=None, description="Why it is blocked, if it is.")
 
+    @property
+    def pin(self) -> str:
+        return f"{self.namespace}/{self.name}@{self.version}"
+
+    @property
+    def served(self) -> bool:
+        return self.review == "approved" and self.quarantined is None
+
+    def require_served(self) -> None:
+        if self.quarantined is not None:
+            raise BlockedError(
+                f"{self.pin} is quarantined: {self.quarantined}",
+                hint=f"Choose another version: skillkit show {self.namespace}/{self.name}",
+            )
+        if self.review == "pending":
+            raise BlockedError(
+                f"{self.pin} is waiting for review",
+                hint=f"Ask another publisher to run: skillkit review approve {self.pin}",
+            )
+        if self.review == "rejected":
+            raise BlockedError(f"{self.pin} was rejected", hint="Publish a corrected version.")
+
 
 class DeletedSkill(Wire):
     id: SkillId
@@ -109,6 +133,7 @@ class ErrorReply(Wire):
 
 class ResolveRequest(Wire):
     refs: list[str] = Field(max_length=MAX_REFS_PER_REQUEST)
+    inspect: bool = Field(default=False, description="Also give versions that are not served.")
 
 
 class Resolution(Wire):

@@ -1,12 +1,11 @@
 """`skillkit list` and `skillkit show`."""
 
-from datetime import UTC, datetime
-
 import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.options import registry_option
+from skillkit.cli.options import namespace_filter, registry_option
+from skillkit.cli.version_view import moment, states
 from skillkit.client.registry import connect
 
 SUMMARY_WIDTH = 60
@@ -14,12 +13,13 @@ SHORT_DIGEST = len("sha256:") + 12
 
 
 @click.command("list")
+@namespace_filter
 @registry_option
 @output.json_option
-def list_skills(registry: str | None, as_json: bool) -> None:
+def list_skills(namespace: str | None, registry: str | None, as_json: bool) -> None:
     """List the registry's skills, by name."""
     with connect(registry) as client:
-        skills = sorted(client.skills(), key=lambda skill: (skill.namespace, skill.name))
+        skills = sorted(client.skills(namespace), key=lambda skill: (skill.namespace, skill.name))
     if as_json:
         output.print_json({"skills": [skill.model_dump() for skill in skills]})
     elif skills:
@@ -40,7 +40,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     REF is an ID, a name or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
     """
     with connect(registry) as client:
-        [chosen] = client.resolve([ref])
+        [chosen] = client.locate([ref])
         skill = client.skill(chosen.skill_id)
         versions = list(client.versions(skill.id))[::-1]
     if as_json:
@@ -59,6 +59,8 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     output.result(f"Version  {chosen.version}" + (f" ({chosen.label})" if chosen.label else ""))
     output.result(f"Content  {output.count(chosen.file_count, 'file')}, {chosen.size:,} bytes")
     output.result(f"Digest   {chosen.digest}")
+    if state := states(chosen):
+        output.result(f"State    {', '.join(state)}", fg="yellow")
     output.result()
     output.print_table(
         ["VERSION", "LABEL", "PUBLISHED (UTC)", "DIGEST", ""],
@@ -76,10 +78,11 @@ def _skill_row(skill: wire.Skill) -> list[str]:
 
 def _version_row(skill: wire.Skill, version: wire.Version) -> list[str]:
     pointers = {"default": skill.default_version, "latest": skill.latest_version}
+    held = [name for name, number in pointers.items() if number == version.version]
     return [
         version.version,
         version.label or "-",
-        f"{datetime.fromtimestamp(version.created_at, UTC):%Y-%m-%d %H:%M}",
+        moment(version.created_at),
         version.digest[:SHORT_DIGEST],
-        ", ".join(name for name, number in pointers.items() if number == version.version),
+        ", ".join([*held, *states(version)]),
     ]

@@ -96,7 +96,7 @@ def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:
     from skillkit.client.registry import connect
 
     with connect(registry) as client:
-        (version,) = client.resolve([ref])
+        (version,) = client.locate([ref])
         bundle = stack.enter_context(client.download(version))
     label = f" ({version.label})" if version.label else ""
     return Side(f"{version.namespace}/{version.name}@{version.version}{label}", bundle)

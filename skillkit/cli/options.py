@@ -21,8 +21,10 @@ def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _check_namespace(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    if not is_valid_name(name):
+def _check_namespace(
+    _context: click.Context, _option: click.Parameter, name: str | None
+) -> str | None:
+    if name is not None and not is_valid_name(name):
         raise click.BadParameter("use a-z, 0-9 and single hyphens.")
     return name
 
@@ -34,6 +36,9 @@ namespace_option = click.option(
     show_default=True,
     callback=_check_namespace,
     help="The namespace in which a local skill is published.",
+)
+namespace_filter = click.option(
+    "--namespace", metavar="NAME", callback=_check_namespace, help="Only this namespace."
 )
 registry_option = click.option(
     "--registry",

@@ -12,6 +12,7 @@ from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.preflight import check_all
+from skillkit.cli.version_view import states
 from skillkit.client.planning import Candidate, Step, plan
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.sources import opened
@@ -120,6 +121,8 @@ def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) ->
         except ConflictError as error:
             output.error(f"{candidate.path}: {error}")
             return None
+    if reply.version.review == "pending":
+        output.note(f"Another publisher must run: skillkit review approve {reply.version.pin}")
     return Outcome(reply.version, reply.skill.default_version, reply.created)
 
 
@@ -172,7 +175,12 @@ def _summary(outcome: Outcome) -> str:
     version = outcome.version
     details = [version.label] if version.label else []
     is_default = outcome.default_number == version.version
-    details.append("default" if is_default else f"the default is still @{outcome.default_number}")
+    if state := states(version):
+        details += state
+    else:
+        details.append(
+            "default" if is_default else f"the default is still @{outcome.default_number}"
+        )
     return (
         f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
         f"@{version.version} ({', '.join(details)}) {version.skill_id}"
@@ -188,5 +196,7 @@ def _tally(outcomes: Sequence[Outcome], missing: Sequence[Candidate]) -> str:
 
 
 def _entry(outcome: Outcome) -> dict[str, object]:
-    fields = outcome.version.model_dump(include={"name", "version", "digest", "namespace", "label"})
+    fields = outcome.version.model_dump(
+        include={"name", "version", "digest", "namespace", "label", "review"}
+    )
     return {"id": outcome.version.skill_id, **fields, "created": outcome.created}

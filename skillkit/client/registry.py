@@ -46,31 +46,41 @@ class RegistryClient:
     def skill(self, skill_id: str) -> wire.Skill:
         return self.call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
 
-    def skills(self) -> Iterator[wire.Skill]:
+    def skills(self, namespace: str | None = None) -> Iterator[wire.Skill]:
         """Every skill that the token may see, oldest first."""
-        return self.pages(wire.Page[wire.Skill], "/v1/skills")
+        return self.pages(wire.Page[wire.Skill], "/v1/skills", namespace=namespace)
 
     def versions(self, skill_id: str) -> Iterator[wire.Version]:
         """Every version of a skill, oldest first."""
         return self.pages(wire.Page[wire.Version], f"/v1/skills/{skill_id}/versions")
 
     def resolve(self, refs: Sequence[str]) -> list[wire.Version]:
-        """The version that each reference means. An error names every one that means none."""
+        """The version that each reference means, each of which the registry serves."""
+        versions = self.locate(refs)
+        for version in versions:
+            version.require_served()
+        return versions
+
+    def locate(self, refs: Sequence[str]) -> list[wire.Version]:
+        """The same, served or not. An error names every reference that means none."""
         resolutions = self._resolutions(refs)
         if failures := [each for each in resolutions if not each.version]:
             raise unresolved(self.url, failures)
         return [each.version for each in resolutions if each.version]
 
     def find(self, refs: Sequence[str]) -> list[wire.Version | None]:
-        """The version that each reference means, or None where it means none."""
+        """`locate`, with None for a reference that means none."""
         return [each.version for each in self._resolutions(refs)]
 
     @contextmanager
     def download(self, version: wire.Version) -> Iterator[Bundle]:
-        """The version's files, which have the digest that it gives."""
-        title = f"{version.namespace}/{version.name}@{version.version} from {self.url}"
+        """The version's files, which have the digest that it gives.
+
+        Those of a version that is not served are only for its reviewers.
+        """
+        title = f"{version.pin} from {self.url}"
         hint = "Nothing of it was kept. Try again, then tell whoever runs the registry."
-        path = f"/v1/skills/{version.skill_id}/versions/{version.version}/content"
+        path = version_path(version, "content" if version.served else "inspect")
         with tempfile.TemporaryFile() as archive:
             with self._request("GET", path, headers={"Accept": "application/binary"}) as response:
                 archive.writelines(self._chunks(response, MAX_ARCHIVE_BYTES))
@@ -118,7 +128,9 @@ class RegistryClient:
         wanted = [parse_reference(ref) for ref in refs]
         resolutions: list[wire.Resolution] = []
         for start in range(0, len(refs), wire.MAX_REFS_PER_REQUEST):
-            batch = wire.ResolveRequest(refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]))
+            batch = wire.ResolveRequest(
+                refs=list(refs[start : start + wire.MAX_REFS_PER_REQUEST]), inspect=True
+            )
             reply = self.call(wire.ResolveReply, "POST", "/v1/resolve", json=batch.model_dump())
             if len(reply.data) != len(batch.refs):
                 raise not_a_registry(self.url, "it did not answer each reference once")
@@ -132,8 +144,11 @@ class RegistryClient:
                 )
         return resolutions
 
-    def pages(self, shape: type[wire.Page[Item]], path: str, **filters: str) -> Iterator[Item]:
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc", **filters}
+    def pages(
+        self, shape: type[wire.Page[Item]], path: str, **filters: str | None
+    ) -> Iterator[Item]:
+        query: dict[str, str | int] = {"limit": PAGE_SIZE, "order": "asc"}
+        query |= {name: value for name, value in filters.items() if value is not None}
         cursors: set[str] = set()
         while True:
             page = self.call(shape, "GET", path, params=query)
@@ -175,6 +190,10 @@ class RegistryClient:
                     hint="Nothing of it was kept. Tell whoever runs the registry.",
                 )
             yield chunk
+
+
+def version_path(version: wire.Version, part: str) -> str:
+    return f"/v1/skills/{version.skill_id}/versions/{version.version}/{part}"
 
 
 def connect(registry: str | None = None) -> RegistryClient:

@@ -9,14 +9,24 @@ from skillkit.bundle import Bundle, InvalidSkillError, parse_reference
 from skillkit.client.cache import Cache
 from skillkit.client.resolutions import Resolutions
 from skillkit.client.sources import Fetched, read_leniently
-from skillkit.errors import IntegrityError, NotFoundError
+from skillkit.errors import (
+    AuthenticationError,
+    BlockedError,
+    IntegrityError,
+    NetworkError,
+    NotFoundError,
+    RegistryError,
+)
 
 if TYPE_CHECKING:
     from skillkit.client.registry import RegistryClient
 
+# With a copy in the cache, a silent registry is not worth a long wait.
+CONFIRM_TIMEOUT = 2.0
+
 
 class RegistrySource:
-    """Asks the registry once, and only about what is unpinned or missing from the cache."""
+    """Asks the registry once, and only about what is unpinned, uncached or due for a check."""
 
     def __init__(
         self, cache: Cache, url: str, *, token: str | None = None, offline: bool = False
@@ -27,15 +37,26 @@ class RegistrySource:
         self._offline = offline
         self._resolutions = Resolutions(cache, url)
 
+    def knows(self, ref: str) -> bool:
+        """Whether the cache has a record of what `ref` meant."""
+        return self._resolutions.recall(parse_reference(ref)) is not None
+
     def fetch(self, refs: Sequence[str]) -> list[Fetched]:
         found = {ref: fetched for ref in refs if (fetched := self._from_cache(ref))}
-        if missing := [ref for ref in dict.fromkeys(refs) if ref not in found]:
-            if self._offline:
-                raise NotFoundError(
-                    f"the cache has no intact copy of {', '.join(missing)} from {self._url}",
-                    hint="Load it once while online.",
-                )
-            found |= self._from_registry(missing)
+        missing = [ref for ref in dict.fromkeys(refs) if ref not in found]
+        if missing and self._offline:
+            raise NotFoundError(
+                f"the cache has no intact copy of {', '.join(missing)} from {self._url}",
+                hint="Load it once while online.",
+            )
+        due = [each for each in found.values() if self._needs_confirming(each)]
+        if missing:
+            found |= self._from_registry([*missing, *(each.ref for each in due)])
+        elif due:
+            found |= self._confirm(due)
+        for fetched in found.values():
+            if fetched.version:
+                fetched.version.require_served()
         return [found[ref] for ref in refs]
 
     def _from_cache(self, ref: str) -> Fetched | None:
@@ -47,16 +68,37 @@ class RegistrySource:
         if reference.pinned:
             return fetched
         assumed = f"offline, so using version {version.version}, which it meant last time"
-        return replace(fetched, warnings=[assumed, *fetched.warnings])
+        return _warned(fetched, assumed)
 
-    def _from_registry(self, refs: Sequence[str]) -> dict[str, Fetched]:
+    def _needs_confirming(self, fetched: Fetched) -> bool:
+        version = fetched.version
+        return not self._offline and not (version and self._resolutions.is_confirmed(version))
+
+    def _confirm(self, cached: Sequence[Fetched]) -> dict[str, Fetched]:
+        """A refusal stops the load, but an outage does not."""
+        try:
+            return self._from_registry([each.ref for each in cached], timeout=CONFIRM_TIMEOUT)
+        except (AuthenticationError, BlockedError, NotFoundError):
+            raise
+        except (NetworkError, RegistryError):
+            unchecked = f"{self._url} did not answer, so the cached copy is used unchecked"
+            return {each.ref: _warned(each, unchecked) for each in cached}
+
+    def _from_registry(
+        self, refs: Sequence[str], timeout: float | None = None
+    ) -> dict[str, Fetched]:
         # A load that the cache can serve should not pay for importing the HTTP library.
         from skillkit.client.registry import RegistryClient
 
         found = {}
-        with RegistryClient(self._url, token=self._token) as client:
-            for ref, version in zip(refs, client.resolve(refs), strict=True):
+        with RegistryClient(self._url, token=self._token, timeout=timeout) as client:
+            answers = dict(zip(refs, client.locate(refs), strict=True))
+            for ref, version in answers.items():
                 self._check_pin(ref, version)
+                if version.quarantined is not None:  # So that it stays blocked offline too.
+                    self._resolutions.remember(parse_reference(ref), version)
+            for ref, version in answers.items():
+                version.require_served()
                 found[ref] = self._obtain(client, ref, version)
                 self._resolutions.remember(parse_reference(ref), version)
         return found
@@ -82,6 +124,8 @@ class RegistrySource:
                 f"but its SKILL.md says {skill.name} {skill.version or 'with no label'}",
                 hint=hint,
             )
+        if version.yanked is not None:
+            warnings.insert(0, f"version {version.version} is yanked: {version.yanked}")
         return Fetched(
             ref=ref,
             skill=skill,
@@ -100,3 +144,7 @@ class RegistrySource:
                 hint="A version never changes. If the skill or the registry was made anew, "
                 f"forget the old one by deleting {self._resolutions.file(reference)}",
             )
+
+
+def _warned(fetched: Fetched, warning: str) -> Fetched:
+    return replace(fetched, warnings=[warning, *fetched.warnings])

@@ -1,5 +1,6 @@
 """What a registry's replies mean: which error a refusal is, and whether an answer fits."""
 
+import re
 from collections.abc import Sequence
 from http import HTTPStatus
 
@@ -8,9 +9,18 @@ from pydantic import ValidationError
 
 from skillkit import wire
 from skillkit.bundle import Label, Number, Range, Reference, normalise_label
-from skillkit.errors import AuthenticationError, ConflictError, NotFoundError, RegistryError
+from skillkit.errors import (
+    AuthenticationError,
+    BlockedError,
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    RateLimitError,
+    RegistryError,
+)
 
 _ERRORS: dict[int, type[RegistryError]] = {
+    HTTPStatus.FORBIDDEN: ForbiddenError,
     HTTPStatus.NOT_FOUND: NotFoundError,
     HTTPStatus.CONFLICT: ConflictError,
 }
@@ -51,6 +61,12 @@ def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
         problem = wire.ErrorReply.model_validate_json(body).error
     except ValidationError:
         return _refusal_by_another_server(url, response, status)
+    if problem.code == "blocked":
+        return BlockedError(problem.message, hint=problem.hint)
+    if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        wait = response.headers.get("Retry-After", "")
+        seconds = int(wait) if re.fullmatch("[0-9]{1,6}", wait) else 60
+        return RateLimitError(problem.message, retry_after=seconds, hint=problem.hint)
     return _ERRORS.get(response.status_code, RegistryError)(problem.message, hint=problem.hint)
 
 

@@ -23,8 +23,9 @@ def load_pinned(pins: Iterable[Mapping[str, object]], *, offline: bool = False) 
     """The skills that `Skills.pins()` described: from the cache, or else from where they came."""
     wanted, cache = _checked(pins), Cache()
     found = {pin: read_cached(cache, pin.digest, pin.name) for pin in wanted}
-    missing = [pin for pin, fetched in found.items() if not fetched]
-    _restore(cache, missing, offline=offline)
+    # What came from a registry may have been quarantined since.
+    due = [pin for pin, fetched in found.items() if not fetched or _is_on_record(cache, pin)]
+    _restore(cache, due, offline=offline)
     return Skills(
         _as_pinned(pin, found[pin] or read_cached(cache, pin.digest, pin.name)) for pin in wanted
     )
@@ -42,6 +43,14 @@ def _checked(pins: Iterable[Mapping[str, object]]) -> list[Pin]:
         ) from error
 
 
+def _is_on_record(cache: Cache, pin: Pin) -> bool:
+    return bool(pin.registry and RegistrySource(cache, pin.registry).knows(_exact(pin)))
+
+
+def _exact(pin: Pin) -> str:
+    return f"{pin.id}@{pin.version}"
+
+
 def _restore(cache: Cache, pins: Sequence[Pin], *, offline: bool) -> None:
     by_registry: dict[str | None, list[Pin]] = defaultdict(list)
     for pin in pins:
@@ -55,7 +64,7 @@ def _restore(cache: Cache, pins: Sequence[Pin], *, offline: bool) -> None:
             cache, str(url), token=settings.token_for(str(url)), offline=offline
         )
         try:
-            source.fetch([f"{pin.id}@{pin.version}" for pin in group])
+            source.fetch([_exact(pin) for pin in group])
         except SkillkitError as error:
             names = ", ".join(f"{pin.name}@{pin.version}" for pin in group)
             error.message = f"cannot get back {names}: {error.message}"

@@ -12,7 +12,7 @@ from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
-from skillkit_registry.resolve import resolve
+from skillkit_registry.resolve import locate, resolve
 from skillkit_registry.store import catalog
 
 router = guarded_router()
@@ -22,6 +22,12 @@ class References(wire.ResolveRequest):
     # Measuring also refuses text that is not Unicode, which the reply could not quote.
     # FastAPI warns about a body model whose build is deferred.
     model_config = ConfigDict(str_max_length=1024, defer_build=False)
+
+
+@router.get("/me")
+async def identify_caller(caller: ThisCaller) -> wire.Identity:
+    roles = {name: role for name in caller.memberships if (role := caller.role_in(name))}
+    return wire.Identity(user=caller.require_user().name, admin=caller.is_admin, roles=roles)
 
 
 @router.post("/publish")
@@ -35,7 +41,10 @@ def resolve_references(
     registry: ThisRegistry, caller: ThisCaller, request: References
 ) -> wire.ResolveReply:
     with registry.database.read() as connection:
-        found = {ref: _resolution(connection, caller, ref) for ref in set(request.refs)}
+        found = {
+            ref: _resolution(connection, caller, ref, inspect=request.inspect)
+            for ref in set(request.refs)
+        }
     return wire.ResolveReply(data=[found[ref] for ref in request.refs])
 
 
@@ -48,9 +57,12 @@ def download_by_digest(
     return download(request, registry, caller, version)
 
 
-def _resolution(connection: Connection, caller: Caller, ref: str) -> wire.Resolution:
+def _resolution(
+    connection: Connection, caller: Caller, ref: str, *, inspect: bool
+) -> wire.Resolution:
+    find = locate if inspect else resolve
     try:
-        return wire.Resolution(ref=ref, version=resolve(connection, caller, ref))
+        return wire.Resolution(ref=ref, version=find(connection, caller, ref))
     except (BadReferenceError, BlockedError, NotFoundError) as error:
         _, problem = problems.describe(error)
         return wire.Resolution(ref=ref, error=problem)

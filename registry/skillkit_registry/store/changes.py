@@ -180,8 +180,9 @@ def delete_version(
 def record(
     connection: Connection, caller: Caller, action: str, version: wire.Version, detail: str = ""
 ) -> None:
-    subject = catalog.pin(version)
-    audit.record(connection, caller, action, subject, namespace=version.namespace, detail=detail)
+    audit.record(
+        connection, caller, action, version.pin, namespace=version.namespace, detail=detail
+    )
 
 
 def _require_deleter(caller: Caller, skill: wire.Skill, *, quarantined: bool) -> None:

@@ -7,7 +7,7 @@ One that would change nothing succeeds and is not logged, so a request is safe t
 from sqlalchemy import Connection, select, tuple_, update
 
 from skillkit import wire
-from skillkit.errors import BlockedError, ConflictError, ForbiddenError, RegistryError
+from skillkit.errors import ConflictError, ForbiddenError, RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.store import catalog, changes
 from skillkit_registry.store.paging import Paging, as_page, bad_cursor
@@ -17,19 +17,7 @@ MAX_REASON_CHARS = 500
 
 
 def require_served(version: wire.Version) -> wire.Version:
-    name = catalog.pin(version)
-    if version.quarantined is not None:
-        raise BlockedError(
-            f"{name} is quarantined: {version.quarantined}",
-            hint=f"Choose another version: skillkit show {catalog.full_name(version)}",
-        )
-    if version.review == "pending":
-        raise BlockedError(
-            f"{name} is waiting for review",
-            hint=f"Ask another publisher in {version.namespace}: skillkit review approve {name}",
-        )
-    if version.review == "rejected":
-        raise BlockedError(f"{name} was rejected in review", hint="Publish a corrected version.")
+    version.require_served()
     return version
 
 
@@ -48,8 +36,8 @@ def promote(connection: Connection, caller: Caller, version: wire.Version) -> wi
         return skill
     if version.yanked is not None:
         raise ConflictError(
-            f"{catalog.pin(version)} is yanked: {version.yanked}",
-            hint=f"Restore it first: skillkit yank --undo {catalog.pin(version)}",
+            f"{version.pin} is yanked: {version.yanked}",
+            hint=f"Restore it first: skillkit yank --undo {version.pin}",
         )
     changes.set_default(connection, skill.id, int(version.version))
     changes.refresh_latest(connection, skill.id)
@@ -84,13 +72,11 @@ def approve(connection: Connection, caller: Caller, version: wire.Version) -> wi
         return version
     if version.publisher == caller.name:
         raise ForbiddenError(
-            f"you published {catalog.pin(version)}, so you cannot approve it",
+            f"you published {version.pin}, so you cannot approve it",
             hint=f"Ask another publisher or admin of {version.namespace}.",
         )
     if version.yanked is not None or version.quarantined is not None:
-        raise ConflictError(
-            f"{catalog.pin(version)} is yanked or quarantined", hint="Undo that first."
-        )
+        raise ConflictError(f"{version.pin} is yanked or quarantined", hint="Undo that first.")
     version = _update(connection, version, review="approved")
     changes.admit(connection, version)
     changes.record(connection, caller, "version.approve", version)
@@ -104,7 +90,7 @@ def reject(
     caller.require("publisher", version.namespace)
     if version.review == "approved":
         raise ConflictError(
-            f"{catalog.pin(version)} is already approved",
+            f"{version.pin} is already approved",
             hint="Withdraw it with `skillkit yank` or `skillkit quarantine`.",
         )
     if version.review == "rejected":

@@ -1,0 +1,95 @@
+"""`skillkit promote`, `yank` and `quarantine`."""
+
+import click
+
+from skillkit import wire
+from skillkit.cli import output
+from skillkit.cli.options import combined, registry_option
+from skillkit.cli.version_view import titled
+from skillkit.client import lifecycle
+from skillkit.client.registry import RegistryClient, connect
+
+_mark_options = combined(
+    click.argument("ref"),
+    click.option("--reason", metavar="TEXT", help="What is wrong with it. Its users see this."),
+    click.option("--undo", is_flag=True, help="Put the version back in use."),
+    registry_option,
+    output.json_option,
+)
+
+
+@click.command()
+@click.argument("ref")
+@registry_option
+@output.json_option
+def promote(ref: str, registry: str | None, as_json: bool) -> None:
+    """Make a version the default, or roll back to it.
+
+    REF is a skill with a version, such as report@3, report@1.2.0 or report@latest.
+    """
+    if "@" not in ref:
+        raise click.UsageError(f"say which version, as in {ref}@3 or {ref}@latest.")
+    with connect(registry) as client:
+        [version] = client.locate([ref])
+        before = client.skill(version.skill_id).default_version
+        lifecycle.promote(client, version)
+        done = "Already the default:" if before == version.version else "Promoted"
+        report(client, done, version, as_json=as_json)
+    if before != version.version:
+        output.note(f"To go back: skillkit promote {version.namespace}/{version.name}@{before}")
+
+
+@click.command()
+@_mark_options
+def yank(ref: str, reason: str | None, undo: bool, registry: str | None, as_json: bool) -> None:
+    """Hide a version from ranges and @latest. Exact pins still load, with a warning.
+
+    REF is one version, such as report@3 or report@1.2.0. If it is the default, the default
+    goes back to an earlier version.
+    """
+    _check_reason(reason, undo=undo)
+    with connect(registry) as client:
+        version = lifecycle.mark(client, lifecycle.exact(client, ref), "yank", reason)
+        skill = report(client, "Restored" if undo else "Yanked", version, as_json=as_json)
+    if not undo and skill.default_version == version.version:
+        output.warn("no earlier version can be the default, so it still loads by its bare name")
+
+
+@click.command()
+@_mark_options
+def quarantine(
+    ref: str, reason: str | None, undo: bool, registry: str | None, as_json: bool
+) -> None:
+    """Block a version outright, exact pins included, or release it with --undo.
+
+    REF is one version, such as report@3 or report@1.2.0. It takes an admin of the namespace.
+    """
+    _check_reason(reason, undo=undo)
+    with connect(registry) as client:
+        version = lifecycle.mark(client, lifecycle.exact(client, ref), "quarantine", reason)
+        skill = report(client, "Released" if undo else "Quarantined", version, as_json=as_json)
+    if not undo and skill.default_version == version.version:
+        name = f"{skill.namespace}/{skill.name}"
+        output.warn(
+            f"it is the default, so {name} will not load until you choose another:\n"
+            f"  skillkit promote {name}@VERSION"
+        )
+
+
+def report(
+    client: RegistryClient, done: str, version: wire.Version, *, as_json: bool
+) -> wire.Skill:
+    """Print what was done to `version` and where that leaves its skill, which is returned."""
+    skill = client.skill(version.skill_id)
+    if as_json:
+        output.print_json({"skill": skill.model_dump(), "version": version.model_dump()})
+    elif version.review == "approved":
+        output.result(f"{done} {titled(version)}. The default is @{skill.default_version}.")
+    else:
+        output.result(f"{done} {titled(version)}.")
+    return skill
+
+
+def _check_reason(reason: str | None, *, undo: bool) -> None:
+    if undo == (reason is not None):
+        raise click.UsageError("give either --reason TEXT or --undo.")
