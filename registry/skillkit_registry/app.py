@@ -10,6 +10,7 @@ from skillkit_registry.api import (
     lifecycle,
     namespaces,
     problems,
+    search,
     skills,
     wellknown,
 )
@@ -25,6 +26,7 @@ def create_app(registry: Registry) -> FastAPI:
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)
+    app.include_router(search.router)
     app.include_router(anthropic.router)
     app.include_router(wellknown.router)
     app.include_router(lifecycle.router)

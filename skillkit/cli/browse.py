@@ -23,9 +23,7 @@ def list_skills(namespace: str | None, registry: str | None, as_json: bool) -> N
     if as_json:
         output.print_json({"skills": [skill.model_dump() for skill in skills]})
     elif skills:
-        output.print_table(
-            ["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills)
-        )
+        print_skills(skills)
     else:
         output.note(f"{client.url} has no skills yet. Add one with: skillkit publish PATH")
 
@@ -66,6 +64,10 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         ["VERSION", "LABEL", "PUBLISHED (UTC)", "DIGEST", ""],
         (_version_row(skill, version) for version in versions),
     )
+
+
+def print_skills(skills: list[wire.Skill]) -> None:
+    output.print_table(["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills))
 
 
 def _skill_row(skill: wire.Skill) -> list[str]:

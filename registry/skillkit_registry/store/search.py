@@ -48,10 +48,10 @@ def index(connection: Connection, skill_id: str, text: str) -> None:
 
 def rebuild(connection: Connection) -> None:
     connection.execute(delete(entries))
-    query = _SERVED.add_columns(versions.c.instructions).order_by(skills.c.pk).limit(_REBUILD_BATCH)
+    query = _SERVED.add_columns(versions.c.excerpt).order_by(skills.c.pk).limit(_REBUILD_BATCH)
     last = 0
     while batch := connection.execute(query.where(skills.c.pk > last)).all():
-        connection.execute(insert(entries), [_entry(skill, skill.instructions) for skill in batch])
+        connection.execute(insert(entries), [_entry(skill, skill.excerpt) for skill in batch])
         last = batch[-1].pk
 
 

@@ -1,0 +1,45 @@
+"""`skillkit search`."""
+
+from itertools import islice
+
+import click
+
+from skillkit.cli import output
+from skillkit.cli.browse import print_skills
+from skillkit.cli.options import registry_option
+from skillkit.client.registry import connect
+from skillkit.client.search import search_skills
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True)
+@click.option("--namespace", metavar="NAME", help="Look only in this namespace.")
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, 100_000),
+    default=20,
+    show_default=True,
+    help="The most skills to show.",
+)
+@registry_option
+@output.json_option
+def search(
+    words: tuple[str, ...], namespace: str | None, limit: int, registry: str | None, as_json: bool
+) -> None:
+    """Find the registry's skills that have all of WORDS, best first.
+
+    It looks in each skill's name, description and instructions. The start of a word is enough.
+    """
+    query = " ".join(words)
+    with connect(registry) as client:
+        found = list(islice(search_skills(client, query, namespace=namespace), limit + 1))
+    skills, has_more = found[:limit], len(found) > limit
+    if as_json:
+        output.print_json({"skills": [each.model_dump() for each in skills], "has_more": has_more})
+    elif not skills:
+        output.note(f"No skill matches {query!r}. Try fewer words, or see them all: skillkit list")
+    else:
+        print_skills(skills)
+        if has_more:
+            output.note("More skills match. Add a word, or raise --limit.")
