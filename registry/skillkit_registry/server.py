@@ -15,6 +15,8 @@ from skillkit_registry.observability.middleware import observed
 from skillkit_registry.registry import Registry
 
 SHUTDOWN_SECONDS = 10
+# Longer than a load balancer's usual minute, or it would send on connections as we close them.
+IDLE_SECONDS = 75
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -47,6 +49,8 @@ def run(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], N
         log_level="warning",
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=list(registry.settings.trusted_proxies),
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     with suppress(KeyboardInterrupt):  # uvicorn raises it again after a clean stop.

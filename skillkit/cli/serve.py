@@ -3,24 +3,44 @@
 import ipaddress
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 from skillkit import config
 from skillkit.cli import output
+from skillkit.cli.storage_options import storage_options
+from skillkit.errors import ConfigError
 from skillkit_registry import auth, server
+from skillkit_registry.access import OPERATOR
 from skillkit_registry.registry import open_registry
+from skillkit_registry.settings import DEFAULTS, Settings
+from skillkit_registry.store import accounts
 from skillkit_registry.store.database import Database
 
 
+class _Setting(click.Option):
+    """An option that a container can give as a variable: `--log-level` is SKILLKIT_LOG_LEVEL."""
+
+    def __init__(self, *names: Any, **attributes: Any) -> None:
+        super().__init__(*names, show_default=True, show_envvar=True, **attributes)
+        self.envvar = self.envvar or f"SKILLKIT_{self.name}".upper()
+
+
+def _networks(_context: click.Context, _option: click.Parameter, listed: str) -> tuple[str, ...]:
+    try:
+        return tuple(
+            str(ipaddress.ip_network(each, strict=False))
+            for each in listed.replace(",", " ").split()
+        )
+    except ValueError as error:
+        raise click.BadParameter(f"{error}. Write it like 10.0.0.0/8,192.0.2.7") from error
+
+
 @click.command()
-@click.option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Where to keep the skills.  [default: `registry` in skillkit's data folder]",
-)
+@storage_options
+# Not SKILLKIT_PORT, which Kubernetes sets to a URL beside a service named skillkit.
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
@@ -29,17 +49,71 @@ from skillkit_registry.store.database import Database
     show_default=True,
     help="0 picks a free port.",
 )
-def serve(data: Path | None, host: str, port: int) -> None:
+@click.option(
+    "--login/--no-login", cls=_Setting, default=True, help="Save the administrator's login here."
+)
+@click.option(
+    "--trusted-proxies",
+    cls=_Setting,
+    default=",".join(DEFAULTS.trusted_proxies),
+    callback=_networks,
+    metavar="NETWORKS",
+    help="Whose X-Forwarded-For and X-Forwarded-Proto to believe.",
+)
+@click.option(
+    "--failed-logins-per-minute",
+    cls=_Setting,
+    type=click.IntRange(1),
+    default=DEFAULTS.failed_logins_per_minute,
+    metavar="N",
+    help="For each client address.",
+)
+@click.option(
+    "--uploads-per-minute",
+    cls=_Setting,
+    type=click.IntRange(1),
+    default=DEFAULTS.uploads_per_minute,
+    metavar="N",
+    help="For each user.",
+)
+@click.option(
+    "--log-level",
+    cls=_Setting,
+    type=click.Choice(["info", "warning", "error"], case_sensitive=False),
+    default=DEFAULTS.log_level,
+    help="`info` logs every request.",
+)
+def serve(
+    data: Path,
+    database: str | None,
+    blobs: str | None,
+    host: str,
+    port: int,
+    login: bool,
+    **settings: Any,
+) -> None:
     """Run a registry, and log you in to it as its administrator.
 
     Set SKILLKIT_ADMIN_TOKEN to choose the token yourself.
     """
-    folder = config.user_path(data) if data else config.data_dir() / "registry"
-    with server.listen(host, port) as listener, open_registry(folder) as registry:
+    with (
+        server.listen(host, port) as listener,
+        open_registry(
+            data, database=database, blobs=blobs, settings=Settings(**settings)
+        ) as registry,
+    ):
         address, port = listener.getsockname()[:2]
         url = _local_url(address, port)
-        output.note(f"The registry's data is in {folder}")
-        _log_in(registry.database, url)
+        places = f"{registry.database.location} and {registry.blobs.location}"
+        output.note(f"The registry's data is in {places if database or blobs else data}")
+        if database and not blobs:
+            output.warn("archives stay on this machine's disk; replicas also need --blobs")
+        if token := os.environ.get("SKILLKIT_ADMIN_TOKEN", "").strip():
+            auth.set_admin_token(registry.database, token)
+        if login:
+            _log_in(registry.database, url, token)
+        else:
+            _require_a_user(registry.database)
         if not ipaddress.ip_address(address).is_loopback:
             output.warn(f"listening on {address} in plain HTTP; put a TLS proxy in front of it")
         server.run(
@@ -52,17 +126,25 @@ def _local_url(address: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _log_in(database: Database, url: str) -> None:
+def _require_a_user(database: Database) -> None:
+    with database.read() as connection:
+        if not accounts.list_users(connection, OPERATOR):
+            raise ConfigError(
+                "this registry has no users yet, so nobody could log in",
+                hint="Set SKILLKIT_ADMIN_TOKEN to a long random token: openssl rand -hex 32",
+            )
+
+
+def _log_in(database: Database, url: str, chosen: str) -> None:
     """Whoever can open the data is its administrator already, so no start locks them out."""
     saved = config.read_table(config.credentials_file(), config.Credentials).tokens
     ours = {
         known: token
         for known, token in saved.items()
-        if (user := auth.identify(database, token)) and user.name == auth.ADMIN
+        if (caller := auth.holder(database, token)) and caller.name == auth.ADMIN
     }
-    if token := os.environ.get("SKILLKIT_ADMIN_TOKEN", "").strip():
-        auth.set_admin_token(database, token)
-        source = "the token in SKILLKIT_ADMIN_TOKEN"
+    if chosen and auth.holder(database, chosen):
+        token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
     elif ours:
         token, source = ours.get(url) or next(iter(ours.values())), "your saved token"
     else:

@@ -73,10 +73,10 @@ class RunningRegistry:
 
 
 @contextmanager
-def serving(storage, *, env=None, port=0, stderr=None):
+def serving(storage, *, env=None, port=0, stderr=None, wrapper=()):
     """Run `skillkit serve` on a `Storage` or a folder, and give its process and URL when ready."""
     with subprocess.Popen(
-        [sys.executable, "-m", "skillkit", "serve", "--port", str(port)],
+        [*wrapper, sys.executable, "-m", "skillkit", "serve", "--port", str(port)],
         env=os.environ | _as_storage(storage).env | (env or {}),
         stdout=subprocess.PIPE,
         stderr=stderr,
