@@ -2,6 +2,7 @@
 
 from fastapi import FastAPI
 
+from skillkit_registry import web
 from skillkit_registry.api import (
     accounts,
     anthropic,
@@ -33,4 +34,5 @@ def create_app(registry: Registry) -> FastAPI:
     app.include_router(accounts.router)
     app.include_router(namespaces.router)
     app.include_router(health.router(registry, app.state.metrics))
+    web.install(app)
     return app

@@ -1,0 +1,112 @@
+"""What every page does: find the session, refuse forged forms, and show failures as pages."""
+
+import hmac
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from sqlalchemy.exc import OperationalError
+
+from skillkit.errors import (
+    AuthenticationError,
+    ForbiddenError,
+    LimitError,
+    RegistryError,
+    SkillkitError,
+)
+from skillkit_registry import auth
+from skillkit_registry.access import ANONYMOUS, Caller
+from skillkit_registry.api import problems
+from skillkit_registry.api.guard import bounded
+from skillkit_registry.store import sessions
+from skillkit_registry.web.visit import Visit, redirect
+
+logger = logging.getLogger(__name__)
+
+MAX_FORM_BYTES = 16 * 1024
+
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+_OPEN_FORMS = ("/ui/sign-in", "/ui/sign-out")
+_TITLES = {403: "Not allowed", 404: "Not found", 503: "Try again soon"}
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=_PageRoute)
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(visit: Visit) -> Response:
+            if visit.cookie:
+                visit.caller = await run_in_threadpool(_signed_in, visit)
+            request = visit.request
+            if "\0" in "".join([request.scope["path"], *request.query_params.values()]):
+                raise RegistryError("the address has a NUL character in it")
+            if request.method == "POST":
+                if self.path not in _OPEN_FORMS:
+                    visit.caller.require_user()
+                request = await _genuine(visit)
+            return await handle(request)
+
+        async def guard(request: Request) -> Response:
+            visit = request.state.visit = Visit(request)
+            try:
+                response = await answer(visit)
+            except AuthenticationError:
+                response = redirect(visit.sign_in_url)
+            except SkillkitError as error:
+                status, _ = problems.describe(error)
+                response = _failure(visit, status, error.message, error.hint)
+                response.headers.update(problems.headers_for(error))
+            except RequestValidationError as error:
+                fault = error.errors()[0]
+                response = _failure(visit, 400, f"{fault['loc'][-1]}: {fault['msg']}")
+            except (OperationalError, OSError):
+                logger.exception("The registry's storage failed")
+                response = _failure(visit, 503, "the registry cannot read or write its storage")
+            response.headers.update(_HEADERS)
+            return response
+
+        return guard
+
+
+def _signed_in(visit: Visit) -> Caller:
+    with visit.registry.database.read() as connection:
+        token_pk = sessions.token_pk(connection, visit.cookie)
+        return (None if token_pk is None else auth.caller_for(connection, token_pk)) or ANONYMOUS
+
+
+async def _genuine(visit: Visit) -> Request:
+    """The request with its form read, if one of these pages sent it."""
+    forged = ForbiddenError(
+        "this form is out of date, or came from another site",
+        hint="Nothing was changed. Reload the page, with cookies allowed, and try again.",
+    )
+    site = visit.request.headers.get("sec-fetch-site", "same-origin")
+    if not visit.cookie or site != "same-origin":
+        raise forged
+    refusal = LimitError("the form is larger than 16 KB", hint="Shorten what you typed.")
+    request = bounded(visit.request, MAX_FORM_BYTES, refusal)
+    form = await request.form(max_files=0)
+    if not hmac.compare_digest(str(form.get("csrf")).encode(errors="replace"), visit.csrf.encode()):
+        raise forged
+    if any("\0" in str(value) for value in form.values()):
+        raise RegistryError("the form has a NUL character in it")
+    return request
+
+
+def _failure(visit: Visit, status: int, message: str, hint: str | None = None) -> Response:
+    title = _TITLES.get(status, "That did not work")
+    return visit.page("error", status=status, title=title, message=message, hint=hint)

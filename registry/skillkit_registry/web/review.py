@@ -1,0 +1,92 @@
+"""Deciding on versions, and the record of what was decided."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import Response
+
+from skillkit import wire
+from skillkit_registry.access import Caller
+from skillkit_registry.resolve import locate
+from skillkit_registry.store import audit, lifecycle
+from skillkit_registry.web.guard import page_router
+from skillkit_registry.web.namespaces import namespace_names
+from skillkit_registry.web.urls import version_url
+from skillkit_registry.web.visit import Text, ThisVisit, redirect
+
+ActionName = Literal["approve", "reject", "promote", "yank", "restore", "quarantine", "release"]
+
+router = page_router("/ui")
+
+
+@dataclass(frozen=True)
+class Action:
+    name: ActionName
+    title: str
+    effect: str
+    needs_reason: bool = False
+
+
+def is_served(version: wire.Version) -> bool:
+    return version.review == "approved" and version.quarantined is None
+
+
+def actions_for(caller: Caller, skill: wire.Skill, version: wire.Version) -> Iterator[Action]:
+    """The buttons worth showing. The store decides what is allowed."""
+    if caller.can("publisher", skill.namespace):
+        if version.yanked is not None:
+            yield Action("restore", "Restore", "Let ranges choose this version again.")
+        elif is_served(version):
+            if version.version != skill.default_version:
+                yield Action("promote", "Make default", "Serve it to all who name no version.")
+            yield Action("yank", "Yank", "Hide it from ranges. Exact pins still work.", True)
+    if caller.can("admin", skill.namespace):
+        if version.quarantined is None:
+            yield Action("quarantine", "Quarantine", "Block it, even for exact pins.", True)
+        else:
+            yield Action("release", "Release", "End the quarantine.")
+
+
+@router.post("/skills/{namespace}/{name}/versions/{number}/{action}")
+def decide(
+    visit: ThisVisit,
+    namespace: str,
+    name: str,
+    number: int,
+    action: ActionName,
+    reason: Text = "",
+) -> Response:
+    caller = visit.caller
+    with visit.registry.database.write() as connection:
+        version = locate(connection, caller, f"{namespace}/{name}@{number}")
+        match action:
+            case "approve":
+                lifecycle.approve(connection, caller, version)
+            case "reject":
+                lifecycle.reject(connection, caller, version, reason)
+            case "promote":
+                lifecycle.promote(connection, caller, version)
+            case "yank" | "restore":
+                lifecycle.yank(connection, caller, version, reason if action == "yank" else None)
+            case "quarantine" | "release":
+                why = reason if action == "quarantine" else None
+                lifecycle.quarantine(connection, caller, version, why)
+    return redirect("/ui/review" if action in ("approve", "reject") else version_url(version))
+
+
+@router.get("/review")
+def review_queue(visit: ThisVisit) -> Response:
+    oldest_first = visit.paging.model_copy(update={"order": "asc"})
+    with visit.registry.database.read() as connection:
+        page = lifecycle.review_queue(connection, visit.caller, oldest_first)
+    return visit.page("review", page=page)
+
+
+@router.get("/audit")
+def audit_log(visit: ThisVisit, namespace: str = "") -> Response:
+    caller = visit.caller
+    with visit.registry.database.read() as connection:
+        page = audit.list_entries(connection, caller, visit.paging, namespace or None)
+        names = [name for name in namespace_names(connection, caller) if caller.can("admin", name)]
+    return visit.page("audit", page=page, namespace=namespace, namespaces=names)

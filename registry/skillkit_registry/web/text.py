@@ -1,0 +1,50 @@
+"""How values are written on a page."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
+
+_BEYOND_ASCII = re.compile(r"[^\t\n -~]")
+# Variation selectors and Hangul fillers, which show as nothing although they count as printable.
+_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
+_UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+def reveal(text: str) -> Markup:
+    """Escaped text, in which characters that are invisible or reorder others are spelled out."""
+    return Markup(_BEYOND_ASCII.sub(_spell, str(escape(text))))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(message: str) -> str:
+    """An error's message, which is written to follow `error: `, standing alone."""
+    article, space, rest = message.partition(" ")
+    # Any other first word may be a name, whose case matters.
+    first = article.capitalize() if article in ("a", "the", "this", "you") else article
+    return f"{first}{space}{rest.removesuffix('.')}."
+
+
+def timestamp(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def relative_time(seconds: int) -> str:
+    """Like `3 hours ago` or `in 90 days`."""
+    age = time.time() - seconds
+    for unit, length in _UNITS:
+        if abs(age) >= length:
+            span = count(round(abs(age) / length), unit)
+            return f"{span} ago" if age > 0 else f"in {span}"
+    return "just now" if age > 0 else "in a moment"
+
+
+def _spell(match: re.Match[str]) -> str:
+    character = match[0]
+    if character.isprintable() and not _BLANK.match(character):
+        return character
+    return f'<mark title="A hidden character">U+{ord(character):04X}</mark>'
