@@ -1,0 +1,176 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skillkit_registry.access import OPERATOR
+from skillkit_registry.store import search
+from tests.registry.uploads import problem, publish, skill_zip
+from tests.support.team import Team
+
+
+def add(api, name, description="Helps.", body="Go.\n", **form):
+    archive = skill_zip(name, description=json.dumps(description, ensure_ascii=False), body=body)
+    return publish(api, archive, **form)
+
+
+def names(reply):
+    assert reply.status_code == 200, reply.text
+    return [skill["name"] for skill in reply.json()["data"]]
+
+
+def found(api, query, **options):
+    return names(api.get("/v1/search", params={"q": query, **options}))
+
+
+@pytest.fixture
+def ranked(api):
+    """Skills that match "pdf forms", best first. Age alone would give the opposite order."""
+    skills = [
+        ("pdf-forms", "Helps.", "Go."),
+        ("forms-from-pdf", "Helps.", "Go."),
+        ("pdf", "Fills in forms.", "Go."),
+        ("paperwork", "Fills in PDF forms.", "Go."),
+        ("forms", "Helps.", "Open the PDF."),
+        ("taxes", "Helps.", "Print the forms as PDF."),
+    ]
+    for skill in skills:
+        add(api, *skill)
+    add(api, "pdf-merge")
+    return [name for name, *_ in skills]
+
+
+def test_a_name_outranks_a_description_and_that_the_instructions(api, ranked):
+    assert found(api, "pdf forms") == ranked
+    assert found(api, "PDF")[:2] == ["pdf", "pdf-merge"]
+    assert found(api, "default/pdf")[0] == "pdf"
+
+
+def test_pages_join_up_to_the_whole_result(api, ranked):
+    whole = found(api, "pdf")
+    assert len(whole) == len(ranked) + 1
+    for limit in (1, 2, 3, len(whole)):
+        seen, query, more = [], {"q": "pdf", "limit": limit}, True
+        while more:
+            reply = api.get("/v1/search", params=query)
+            assert 0 < len(names(reply)) <= limit
+            seen += names(reply)
+            more, query["after"] = reply.json()["has_more"], reply.json()["last_id"]
+        assert seen == whole
+
+
+def test_words_match_as_people_type_them(api):
+    add(api, "sql-helper", "Generates queries for AWS in R.", "Résumé, Straße, Отчёт, snake_case.")
+    add(api, "translator", "把文档翻译成英文。", "レポートを作る")
+    add(api, "decoy", "Awesome reports.")
+    for query in (
+        *("query", "generating", "generat", "gen quer", "ＳＱＬ", "sql_helper", "sqlhelper"),  # noqa: RUF001
+        *("aws", "r", "resume", "re\u0301sume\u0301", "STRASSE", "отчет", "snake case"),
+        "how do I generate a query?",
+    ):
+        assert found(api, query) == ["sql-helper"], query
+    for query in ("翻译", "译", "文档翻译", "レポート"):
+        assert found(api, query) == ["translator"], query
+    for query in ("query translator", "译文", "", "  ", "?!"):
+        assert found(api, query) == [], query
+
+
+def test_query_syntax_is_plain_text(api):
+    add(api, "logic", "Explains NOT, NEAR and OR.")
+    for query in ("NOT", '"near', "near*", "NEAR(not)", "!near & 'not':*", "-near", "near\0not"):
+        assert found(api, query) == ["logic"], query
+    assert found(api, "logic OR missing") == []
+
+
+def test_any_text_can_be_indexed_and_finds_itself(api, registry):
+    skill = add(api, "subject").skill
+
+    @settings(max_examples=40, deadline=None, derandomize=True, database=None)
+    @given(st.text(max_size=60) | st.text("\"'\\*:&|!()<->^{}+, \0aé译", max_size=60))
+    def check(text):
+        with registry.store.database.write() as connection:
+            search.index(connection, skill.id, f"marker {text}")
+            assert search.find(connection, OPERATOR, f"marker {text}").data == [skill]
+
+    check()
+
+
+def test_the_longest_search_is_answered_and_a_longer_one_refused(api):
+    many = " ".join(f"w{number}" for number in range(120))
+    add(api, "wordy", body=f"{many} {'x' * 3000}")
+    assert found(api, many) == found(api, "x" * 500) == ["wordy"]
+    error = problem(api.get("/v1/search", params={"q": "x" * 501}), 400, "invalid_request")
+    assert "500 characters" in error.message
+
+
+def test_the_index_follows_the_default_version(api):
+    skill = add(api, "notes", body="apples").skill
+    add(api, "notes", body="pears")
+    add(api, "notes", body="plums", default=False)
+    assert [found(api, fruit) for fruit in ("apples", "pears", "plums")] == [[], ["notes"], []]
+
+    api.post(f"/v1/skills/{skill.id}", json={"default_version": "1"}).raise_for_status()
+    assert [found(api, fruit) for fruit in ("apples", "pears")] == [["notes"], []]
+
+    api.delete(f"/v1/skills/{skill.id}").raise_for_status()
+    assert found(api, "apples") == []
+
+
+def test_a_rebuilt_index_gives_the_same_results(api, registry, ranked):
+    with registry.store.database.write() as connection:
+        connection.exec_driver_sql("DELETE FROM search_index")
+    assert found(api, "pdf forms") == []
+    with registry.store.database.write() as connection:
+        search.rebuild(connection)
+    assert found(api, "pdf forms") == ranked
+
+
+def test_private_skills_change_nothing_that_an_outsider_sees(api, registry):
+    with Team(registry) as team:
+        for name in ("open", "ours", "secret"):
+            team.namespace(name, public=name == "open")
+        token = team.user("ada", {"ours": "reader"})
+
+        def ask(token, **query):
+            return team.send(token, "GET", "/v1/search", params={"q": "merger plan", **query})
+
+        add(api, "shared", "Plans a merger.", namespace="open")
+        add(api, "internal", "Plans a merger.", namespace="ours")
+        before = ask(token, limit=2)
+        hidden = add(api, "merger-plan", namespace="secret").skill
+
+        assert names(ask(registry.token)) == ["merger-plan", "internal", "shared"]
+        assert names(before) == ["internal", "shared"]
+        assert ask(token, limit=2).content == before.content
+        assert names(ask(token, namespace="ours")) == ["internal"]
+        assert ask(token, namespace="secret").content == ask(token, namespace="absent").content
+
+        unknown = problem(ask(token, after="skill_0"), 400, "invalid_request").message
+        private = problem(ask(token, after=hidden.id), 400, "invalid_request").message
+        assert private == unknown.replace("skill_0", hidden.id)
+
+        assert names(ask(None, namespace="open")) == ["shared"]
+        for query in ({}, {"namespace": "secret"}, {"namespace": "absent"}):
+            problem(ask(None, **query), 401, "invalid_api_key")
+
+
+def test_a_skill_that_awaits_review_is_not_found(api, registry):
+    with Team(registry) as team:
+        team.namespace("careful", require_review=True)
+    add(api, "draft", namespace="careful")
+    assert found(api, "draft") == []
+
+
+def test_the_command_shows_the_best_and_says_when_there_are_more(ranked, skillkit):
+    done = skillkit("search", "pdf", "forms", "--limit", 2)
+    shown = [line.split()[0] for line in done.stdout.splitlines()]
+    assert shown == ["NAME", "default/pdf-forms", "default/forms-from-pdf"]
+    assert "--limit" in done.stderr
+
+    reply = skillkit.json("search", "pdf forms", "--json")
+    assert [skill["name"] for skill in reply["skills"]] == ranked
+    assert reply["has_more"] is False
+
+    done = skillkit("search", "pdf", "--namespace", "elsewhere")
+    assert (done.stdout, "No skill matches 'pdf'" in done.stderr) == ("", True)
