@@ -179,10 +179,6 @@ def full_name(item: wire.Skill | wire.Version) -> str:
     return f"{item.namespace}/{item.name}"
 
 
-def pin(version: wire.Version) -> str:
-    return f"{full_name(version)}@{version.version}"
-
-
 def no_such_skill(caller: Caller, wanted: str) -> RegistryError:
     return _unknown(caller, f"the registry has no skill {wanted!r}")
 

@@ -14,6 +14,7 @@ from skillkit_registry.store.paging import Paging, as_page, bad_cursor
 from skillkit_registry.store.schema import skills, versions
 
 MAX_REASON_CHARS = 500
+_JOINERS = dict.fromkeys([0x200C, 0x200D])  # Unprintable, but part of Persian text and of emoji.
 
 
 def require_served(version: wire.Version) -> wire.Version:
@@ -169,7 +170,7 @@ def _update(connection: Connection, version: wire.Version, **values: str | None)
 def _reason(text: str) -> str:
     """One printable line, since every client of the version will show it."""
     line = " ".join(text.split())
-    if not line or len(line) > MAX_REASON_CHARS or not line.isprintable():
+    if not line or len(line) > MAX_REASON_CHARS or not line.translate(_JOINERS).isprintable():
         raise RegistryError(
             f"the reason must be printable text of 1 to {MAX_REASON_CHARS} characters",
             hint="Say in a sentence what is wrong with the version.",
