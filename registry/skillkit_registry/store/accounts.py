@@ -9,10 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, insert, select, update
 
 from skillkit import wire
+from skillkit.bundle.names import is_valid_name
 from skillkit.errors import ConflictError, ForbiddenError, NotFoundError, RegistryError
-from skillkit_registry.access import ANONYMOUS, OPERATOR, Caller
+from skillkit_registry.access import ANONYMOUS, OPERATOR, Caller, User
 from skillkit_registry.store import audit
-from skillkit_registry.store.schema import namespaces, tokens, users
+from skillkit_registry.store.schema import members, namespaces, tokens, users
 
 ADMIN = "admin"
 """The user whom `skillkit serve` logs in. It stays an admin, so there is always one."""
@@ -129,7 +130,10 @@ def create_token(
             f"a token lasts from 1 second to {MAX_LIFETIME // DAY} days",
             hint="Choose a lifetime in that range.",
         )
-    _check_scope(connection, caller, role, namespace)
+    _check_ceiling(caller, role, namespace)
+    if namespace is not None:
+        caller.require(role, namespace)
+        _check_usable(connection, owner, role, namespace)
     expires_at = int(time.time()) + lifetime
     if caller.token and caller.token.expires_at:
         expires_at = min(expires_at, caller.token.expires_at)
@@ -229,20 +233,28 @@ def _owner(caller: Caller, user: str | None) -> str:
     return user
 
 
-def _check_scope(
-    connection: Connection, caller: Caller, role: wire.Role, namespace: str | None
-) -> None:
+def _check_ceiling(caller: Caller, role: wire.Role, namespace: str | None) -> None:
     if caller.token and not caller.covers(role, namespace):
         place = f"the namespace {limit}" if (limit := caller.token.namespace) else "any namespace"
         raise ForbiddenError(
             "a token cannot make one that is wider than itself",
             hint=f"This one allows roles up to {caller.token.role}, in {place}.",
         )
-    if namespace is None:
-        return
-    # A ceiling above the user's own role would make a token that fails only when it is used.
-    caller.require(role, namespace)
-    if namespace not in set(connection.scalars(select(namespaces.c.name))):
+
+
+def _check_usable(connection: Connection, user: str, role: wire.Role, namespace: str) -> None:
+    """A token for a role that its user lacks would fail only later, in CI."""
+    named = select(namespaces.c.name).where(namespaces.c.name == namespace)
+    if not (is_valid_name(namespace) and connection.scalar(named)):
         raise NotFoundError(
             f"there is no namespace {namespace!r}", hint="Create it: `skillkit namespace create`."
+        )
+    pk = user_pk(connection, user)
+    admin = connection.execute(select(users.c.admin).where(users.c.pk == pk)).scalar_one()
+    roles = connection.execute(select(members).where(members.c.user_pk == pk))
+    owner = Caller(user=User(pk, user, admin), memberships={r.namespace: r.role for r in roles})
+    if not owner.can(role, namespace):
+        raise ConflictError(
+            f"{user} does not have the role {role} in {namespace}",
+            hint=f"Give it first: skillkit namespace grant {namespace} {user} {role}",
         )
