@@ -18,4 +18,7 @@ class Database(Protocol):
     def write(self) -> AbstractContextManager[Connection]:
         """The only writer among all replicas: what it has read stays true until it commits."""
 
+    async def stamp(self) -> object | None:
+        """A value that changes with every commit, by any process. None if that cannot be told."""
+
     def close(self) -> None: ...

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from anyio import to_thread
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
@@ -56,6 +57,16 @@ class PostgresDatabase:
                 _BECOME_THE_WRITER, execution_options={"no_parameters": True}
             )
             yield connection
+
+    async def stamp(self) -> object | None:
+        def snapshot() -> object:
+            with self.read() as connection:
+                return connection.exec_driver_sql("SELECT pg_current_snapshot()::text").scalar()
+
+        try:
+            return await to_thread.run_sync(snapshot)
+        except (exc.DBAPIError, TimeoutError):
+            return None
 
     def close(self) -> None:
         self._readers.dispose()

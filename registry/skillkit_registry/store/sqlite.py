@@ -25,6 +25,7 @@ class SqliteDatabase:
         event.listen(self._engine, "connect", _configure)
         # SQLite's own waiting is sleeping and retrying, which starves writers under load.
         self._writer = threading.Lock()
+        self._watcher: sqlite3.Connection | None = None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -38,7 +39,20 @@ class SqliteDatabase:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    async def stamp(self) -> object | None:
+        """Takes microseconds and never waits, so it needs no thread."""
+        try:
+            # The number counts for one connection only, and only other connections' commits.
+            self._watcher = self._watcher or sqlite3.connect(
+                self.location, timeout=0, check_same_thread=False
+            )
+            return self._watcher.execute("PRAGMA data_version").fetchall()
+        except sqlite3.Error:
+            return None
+
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         self._engine.dispose()
 
 
