@@ -1,41 +1,139 @@
+"""What every `Database` must do, and how opening a registry fails."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import select
 
 from skillkit.errors import ConfigError
 from skillkit_registry import auth
 from skillkit_registry.registry import open_registry
-from skillkit_registry.store.schema import metadata
+from skillkit_registry.store.fulltext import entries
+from skillkit_registry.store.schema import attempts, metadata
+
+COUNTER = attempts.insert().values(key="counter", count=0, resets_at=0)
+COUNT = select(attempts.c["count"])
 
 
-def test_the_migrations_build_the_schema(tmp_path):
-    with open_registry(tmp_path) as registry, registry.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+@pytest.fixture
+def database(registry):
+    return registry.store.database
 
 
-def test_a_newer_database_is_refused(tmp_path):
-    with open_registry(tmp_path) as registry, registry.database.write() as connection:
+def refusal(opening):
+    with pytest.raises(ConfigError) as caught, opening:
+        pass
+    return f"{caught.value.message}\n{caught.value.hint}"
+
+
+def test_the_migrations_build_the_schema(database):
+    def not_search(name, kind, _parents):
+        return kind != "table" or not name.startswith(entries.name)
+
+    with database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"include_name": not_search})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_reader_keeps_its_view_and_does_not_wait_for_a_writer(database):
+    with database.read() as early:
+        assert early.scalar(COUNT) is None
+        with database.write() as writer:
+            writer.execute(COUNTER)
+            with database.read() as meanwhile:
+                assert meanwhile.scalar(COUNT) is None
+        assert early.scalar(COUNT) is None
+    with database.read() as late:
+        assert late.scalar(COUNT) == 0
+
+
+def test_what_a_writer_has_read_stays_true_across_replicas(registry, database):
+    def increment(replica):
+        with replica.write() as connection:
+            connection.execute(attempts.update().values(count=connection.scalar(COUNT) + 1))
+
+    with database.write() as connection:
+        connection.execute(COUNTER)
+    with registry.storage.open() as twin, ThreadPoolExecutor(8) as pool:
+        list(pool.map(increment, [database, twin.database] * 30))
+    with database.read() as connection:
+        assert connection.scalar(COUNT) == 60
+
+
+def test_values_that_a_column_cannot_hold_match_nothing(database):
+    with database.write() as connection:
+        connection.execute(COUNTER)
+        assert connection.scalar(COUNT.where(attempts.c.key == "counter\0")) is None
+        assert connection.scalar(COUNT.where(attempts.c["count"] == 2**40)) is None
+
+
+def test_a_newer_database_is_refused(storage):
+    with storage.open() as registry, registry.database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
 
-    with pytest.raises(ConfigError, match="newer skillkit"), open_registry(tmp_path):
-        pass
+    assert "newer skillkit" in refusal(storage.open())
 
 
 def test_a_file_that_is_not_a_database(tmp_path):
     (tmp_path / "registry.db").write_text("Something else entirely.")
 
-    with pytest.raises(ConfigError, match="not a database"), open_registry(tmp_path):
-        pass
+    assert "not a database" in refusal(open_registry(tmp_path))
 
 
-def test_a_chosen_admin_token_replaces_only_the_one_chosen_before(tmp_path):
-    with open_registry(tmp_path) as registry:
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://skillkit:hunter2@{address}/absent", 'database "absent" does not exist'),
+        ("postgres://nobody:hunter2@{address}/postgres", 'role "nobody" does not exist'),
+        ("postgresql://skillkit:a@hunter2@{address}/postgres", "Percent-encode"),
+        ("postgresql://skillkit:%hunter2@{address}/postgres", "Percent-encode"),
+        ("mysql://skillkit:hunter2@{address}/postgres", "must start with postgresql://"),
+    ],
+)
+def test_a_wrong_database_url_is_explained_without_its_password(postgres, tmp_path, url, cause):
+    url = url.format(address=f"127.0.0.1:{postgres.port}")
+    message = refusal(open_registry(tmp_path, database=url))
+
+    assert cause in message
+    assert "hunter2" not in message
+
+
+def test_a_database_must_hold_any_text(postgres, tmp_path):
+    url = postgres.new_database("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+
+    assert "needs UTF8" in refusal(open_registry(tmp_path, database=url))
+
+
+def test_wrong_s3_settings_are_explained(new_storage):
+    storage = new_storage("postgres")
+    wrong_key = storage.aws_env | {"AWS_SECRET_ACCESS_KEY": "mistyped"}
+    no_scheme = storage.aws_env | {"AWS_ENDPOINT_URL": "127.0.0.1"}
+
+    assert "NoSuchBucket" in refusal(replace(storage, blobs="s3://absent").open())
+    assert "s3://BUCKET" in refusal(replace(storage, blobs="bucket").open())
+    assert "SignatureDoesNotMatch" in refusal(replace(storage, aws_env=wrong_key).open())
+    assert "Invalid endpoint" in refusal(replace(storage, aws_env=no_scheme).open())
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "skillkit_registry.store.postgres", raising=False)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+
+    assert "'.[postgres]'" in refusal(open_registry(tmp_path, database="postgresql://"))
+
+
+def test_a_chosen_admin_token_replaces_only_the_one_chosen_before(storage):
+    with storage.open() as registry:
         issued = auth.issue_admin_token(registry.database)
         for token in ("old", "new", "new"):
             auth.set_admin_token(registry.database, token)
 
-        assert auth.identify(registry.database, "old") is None
-        assert auth.identify(registry.database, "new").admin
-        assert auth.identify(registry.database, issued).admin
+        assert auth.holder(registry.database, "old") is None
+        assert auth.holder(registry.database, "new").user.admin
+        assert auth.holder(registry.database, issued).user.admin
         with pytest.raises(ConfigError, match="HTTP header"):
             auth.set_admin_token(registry.database, "naïve token")

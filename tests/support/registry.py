@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import httpx
 import pytest
 from sqlalchemy import select
 
@@ -98,6 +99,12 @@ def running_registry(storage, *, token=None, env=None, stderr=None):
         env = {"SKILLKIT_HOME": home, "SKILLKIT_ADMIN_TOKEN": token} | (env or {})
         with serving(storage, env=env, stderr=stderr) as (process, url), storage.open() as store:
             yield RunningRegistry(url, token, storage, process, store)
+
+
+def client_of(url, token):
+    headers = {"authorization": f"Bearer {token}"}
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+    return httpx.Client(base_url=url, headers=headers, limits=limits, timeout=120)
 
 
 def _as_storage(storage):

@@ -70,7 +70,7 @@ class S3BlobStore:
             self._client.delete_object(Bucket=self._bucket, Key=self._key(digest))
 
     def check(self) -> None:
-        # Unlike HEAD on the bucket, this names the cause, and needs no right beyond the prefix.
+        # Unlike HEAD on the bucket, this gets a reply that names the cause.
         with _as_os_error():
             self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
 
