@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-import snowballstemmer
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 MAX_WORD_LENGTH = 40
 
@@ -25,5 +25,5 @@ def split(text: str) -> list[str]:
 def stem(word: str) -> str:
     """What the English forms of a word share."""
     # A stemmer keeps state, so threads cannot share one.
-    stemmed: str = snowballstemmer.stemmer("english").stemWord(word)
+    stemmed: str = Stemmer("english").stemWord(word)
     return stemmed
