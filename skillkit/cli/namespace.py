@@ -72,7 +72,7 @@ def show(name: str, registry: str | None, as_json: bool) -> None:
         found = accounts.namespace(name)
         members = accounts.members(name) if name in accounts.roles() else None
     if as_json:
-        listed = members and [member.model_dump() for member in members]
+        listed = None if members is None else [member.model_dump() for member in members]
         output.print_json({"namespace": found.model_dump(), "members": listed})
         return
     _show(found, as_json=False)

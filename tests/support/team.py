@@ -44,5 +44,11 @@ class Team:
             self.admin("PUT", f"/v1/namespaces/{namespace}/members/{name}", role=role)
         return self.token(name)["secret"]
 
-    def token(self, user, *, role="admin", name="test", **options):
+    def token(self, user, *, role=None, name="test", **options):
+        """With no `role`, it can do all that its user can."""
+        roles = {}
+        if role is None and (namespace := options.get("namespace")):
+            members = self.admin("GET", f"/v1/namespaces/{namespace}/members")["data"]
+            roles = {member["id"]: member["role"] for member in members}
+        role = role or roles.get(user, "admin")
         return self.admin("POST", "/v1/tokens", user=user, role=role, name=name, **options)

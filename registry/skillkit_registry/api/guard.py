@@ -65,7 +65,9 @@ class _GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        only_reads = self.methods <= {"GET", "HEAD"} or self.path == "/v1/resolve"
+        only_reads = (
+            self.methods in ({"GET"}, {"HEAD"}, {"GET", "HEAD"}) or self.path == "/v1/resolve"
+        )
 
         async def guard(request: Request) -> Response:
             caller = request.state.caller = await _authenticate(request)
