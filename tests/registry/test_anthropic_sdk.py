@@ -75,6 +75,19 @@ def test_versions_are_added_read_and_deleted(client, beta):
     assert list(skills.list()) == []
 
 
+def test_versions_can_be_deleted_from_the_newest_down(client, api):
+    skill = client.skills.create(files=files())
+    for body in ("Wave.\n", "Bow.\n"):
+        client.skills.versions.create(skill.id, files=files(body=body))
+
+    for left in ("2", "1"):
+        client.skills.versions.delete("latest", skill_id=skill.id)
+        assert api.get(f"/v1/skills/{skill.id}").json()["default_version"] == left
+    client.skills.versions.delete("latest", skill_id=skill.id)
+
+    assert list(client.skills.list()) == []
+
+
 def test_lists_are_paged_and_filtered_by_source(client):
     made = [client.skills.create(files=files(name)) for name in ("one", "two", "three")]
 
@@ -153,6 +166,7 @@ def test_failures_have_anthropics_shape_and_keep_the_hint(client, team):
         body = raised.value.body
         assert (raised.value.status_code, body["error"]["type"]) == (status, kind)
         assert body["type"] == "error"
+        assert body["request_id"] == raised.value.response.headers["x-request-id"]
         assert len(body["error"]["message"].splitlines()) > 1
 
 

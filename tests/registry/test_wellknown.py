@@ -88,6 +88,13 @@ def test_a_withdrawn_version_leaves_the_index(team, api, action, status):
     assert listed(team) == ["greeter/1.zip"]
 
 
+def test_lost_files_cost_the_index_only_their_own_skill(team, api, registry):
+    publish(api, skill_zip(), namespace="open")
+    registry.store.blobs.delete(publish(api, skill_zip("lost"), namespace="open").version.digest)
+
+    assert listed(team) == ["greeter/1.zip"]
+
+
 def test_a_pending_version_is_not_offered_even_to_its_publisher(team, api, registry):
     team.admin("POST", "/v1/namespaces/open", require_review=True)
     publish(api, skill_zip(), namespace="open")

@@ -16,7 +16,7 @@ from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import numbered
-from skillkit_registry.store import catalog, changes, namespaces
+from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 from skillkit_registry.store.paging import Paging
 from skillkit_registry.store.schema import versions
 
@@ -134,6 +134,9 @@ def delete_version(
     with registry.database.write() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
         found = _named(connection, caller, skill_id, version)
+        # This API has no way to choose another default first.
+        if found.version == skill.default_version and (heir := _newest_other(connection, found)):
+            skill = lifecycle.promote(connection, caller, heir)
         changes.delete_version(connection, caller, skill, found)
     return theirs.DeletedVersion(id=found.version if beta else found.id, skill_version_id=found.id)
 
@@ -153,6 +156,13 @@ def _named(connection: Connection, caller: Caller, skill_id: str, text: str) -> 
     by_id = catalog.VERSIONS.where(versions.c.skill_id == skill.id, versions.c.id == text)
     row = connection.execute(by_id.where(catalog.visible(caller))).first()
     return catalog.as_version(row) if row else numbered(connection, caller, skill, text)
+
+
+def _newest_other(connection: Connection, version: wire.Version) -> wire.Version | None:
+    others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
+    query = catalog.VERSIONS.where(others, catalog.IN_USE).order_by(versions.c.number.desc())
+    row = connection.execute(query.limit(1)).first()
+    return catalog.as_version(row) if row else None
 
 
 def _translate(

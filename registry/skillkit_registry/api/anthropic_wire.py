@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from skillkit import wire
+from skillkit_registry.observability import logs
 
 PREFIX = "/anthropic"
 
@@ -97,7 +98,7 @@ class Error(BaseModel):
 class ErrorReply(BaseModel):
     type: Literal["error"] = "error"
     error: Error
-    request_id: str | None = None
+    request_id: str | None = Field(default_factory=logs.request_id.get)
 
     @classmethod
     def of(cls, status: int, problem: wire.Problem) -> Self:

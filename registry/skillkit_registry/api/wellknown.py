@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import bindparam, update
 
 from skillkit import wire
-from skillkit.errors import IntegrityError
+from skillkit.errors import BundleError, IntegrityError
 from skillkit_registry.access import Caller
 from skillkit_registry.api.download import tagged
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
@@ -107,8 +107,9 @@ def _hash_and_keep(
     for version in unhashed:
         try:
             hashes[version.id] = _flatten(registry, caller, version).sha256()
-        except IntegrityError as error:  # The namespace's other skills can still be installed.
-            logger.error("Left out of the discovery index: %s", error.message)
+        except (IntegrityError, BundleError) as error:
+            # Its files are lost or damaged, but the other skills can still be installed.
+            logger.error("The discovery index leaves out %s: %s", version.pin, error.message)
     if hashes:
         keep = update(versions).where(versions.c.id == bindparam("version_id"))
         values = [{"version_id": key, "flat_sha256": value} for key, value in hashes.items()]
