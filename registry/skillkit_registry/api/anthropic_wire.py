@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from skillkit import wire
 from skillkit_registry.observability import logs
@@ -98,11 +98,11 @@ class Error(BaseModel):
 class ErrorReply(BaseModel):
     type: Literal["error"] = "error"
     error: Error
-    request_id: str | None = Field(default_factory=logs.request_id.get)
+    request_id: str | None
 
     @classmethod
     def of(cls, status: int, problem: wire.Problem) -> Self:
         kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         # There is no field for the hint.
         message = f"{problem.message}\n{problem.hint}"
-        return cls(error=Error(type=kind, message=message))
+        return cls(error=Error(type=kind, message=message), request_id=logs.request_id.get())
