@@ -185,6 +185,7 @@ class Namespace(Listed):
     public: bool
     require_review: bool
     created_at: UnixTime
+    role: Role | None = Field(default=None, description="The caller's, through this token.")
 
 
 class Member(Listed):

@@ -52,12 +52,11 @@ def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | No
 def list_namespaces(registry: str | None, as_json: bool) -> None:
     """List the namespaces that you can read, with your role in each."""
     with open_accounts(registry) as accounts:
-        namespaces, roles = accounts.namespaces(), accounts.roles()
+        namespaces = accounts.namespaces()
     if as_json:
-        listed = [each.model_dump() | {"role": roles.get(each.id)} for each in namespaces]
-        output.print_json({"namespaces": listed})
+        output.print_json({"namespaces": [each.model_dump() for each in namespaces]})
     elif namespaces:
-        rows = ([each.id, *_rules(each), roles.get(each.id, "-")] for each in namespaces)
+        rows = ([each.id, *_rules(each), each.role or "-"] for each in namespaces)
         output.print_table(["NAME", "ACCESS", "REVIEW", "YOUR ROLE"], rows)
     else:
         output.note("None that you can read. An admin makes one: skillkit namespace create NAME")
@@ -70,7 +69,7 @@ def show(name: str, registry: str | None, as_json: bool) -> None:
     """Show a namespace's rules and, if you have a role in it, its members."""
     with open_accounts(registry) as accounts:
         found = accounts.namespace(name)
-        members = accounts.members(name) if name in accounts.roles() else None
+        members = accounts.members(name) if found.role else None
     if as_json:
         listed = None if members is None else [member.model_dump() for member in members]
         output.print_json({"namespace": found.model_dump(), "members": listed})

@@ -19,10 +19,6 @@ class Accounts:
         self._client = client
         self.url = client.url
 
-    def roles(self) -> dict[str, wire.Role]:
-        """The caller's own, by namespace."""
-        return self._client.identity().roles
-
     def users(self) -> list[wire.User]:
         return list(self._client.pages(wire.Page[wire.User], "/v1/users"))
 

@@ -37,6 +37,15 @@ def test_setting_one_rule_keeps_the_other(skillkit, registry):
     assert changed.stdout == "red is public, and review is required.\n"
 
 
+def test_a_registry_admin_sees_the_members_and_the_public_only_the_rules(skillkit, registry):
+    with open_accounts() as accounts:
+        accounts.create_namespace("red", public=True)
+        accounts.set_member("red", accounts.add_user("ann").id, "reader")
+    assert skillkit("namespace", "show", "red").stdout.split()[-2:] == ["ann", "reader"]
+    shown = skillkit.json("namespace", "show", "red", "--json", env={"SKILLKIT_TOKEN": ""})
+    assert (shown["namespace"]["role"], shown["members"]) == (None, None)
+
+
 def test_a_lifetime_needs_a_unit(skillkit):
     assert "90d" in skillkit("token", "create", "ci", "--expires", "30", code=2).stderr
 

@@ -1,8 +1,9 @@
 """Namespaces, their rules and their members."""
 
 import time
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from skillkit import wire
 from skillkit.bundle.names import is_valid_name
@@ -21,14 +22,14 @@ _NAMESPACES = select(
 
 def list_namespaces(connection: Connection, caller: Caller) -> list[wire.Namespace]:
     query = _NAMESPACES.where(caller.reads(namespaces.c.name)).order_by(namespaces.c.name)
-    return [wire.Namespace(**row._mapping) for row in connection.execute(query)]
+    return [_as_namespace(caller, row) for row in connection.execute(query)]
 
 
 def find_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace | None:
     """None if it does not exist, or `caller` may not read it."""
     query = _NAMESPACES.where(namespaces.c.name == name, caller.reads(namespaces.c.name))
     row = connection.execute(query).first() if is_valid_name(name) else None
-    return wire.Namespace(**row._mapping) if row else None
+    return _as_namespace(caller, row) if row else None
 
 
 def get_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
@@ -71,7 +72,7 @@ def create_namespace(
     connection.execute(insert(namespaces).values(name=name, created_at=now, **rules))
     detail = accounts.describe(rules)
     audit.record(connection, caller, "namespace.create", name, namespace=name, detail=detail)
-    return wire.Namespace(id=name, created_at=now, **rules)
+    return wire.Namespace(id=name, created_at=now, role=caller.role_in(name), **rules)
 
 
 def update_namespace(
@@ -120,6 +121,10 @@ def remove_member(connection: Connection, caller: Caller, namespace: str, user: 
     _leave(connection, caller, namespace, user, roles)
     audit.record(connection, caller, "member.remove", user, namespace=namespace, detail=roles[user])
     return wire.Member(id=user, role=roles[user])
+
+
+def _as_namespace(caller: Caller, row: Row[*tuple[Any, ...]]) -> wire.Namespace:
+    return wire.Namespace(**row._mapping, role=caller.role_in(row.id))
 
 
 def _entered(connection: Connection, caller: Caller, name: str, role: wire.Role) -> wire.Namespace:
