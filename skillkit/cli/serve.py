@@ -24,8 +24,9 @@ class _Setting(click.Option):
     """An option that a container can give as a variable: `--log-level` is SKILLKIT_LOG_LEVEL."""
 
     def __init__(self, *names: Any, **attributes: Any) -> None:
-        super().__init__(*names, show_default=True, show_envvar=True, **attributes)
-        self.envvar = self.envvar or f"SKILLKIT_{self.name}".upper()
+        super().__init__(*names, **attributes)
+        self.show_default = self.show_envvar = True
+        self.envvar = f"SKILLKIT_{self.name}".upper()
 
 
 def _networks(_context: click.Context, _option: click.Parameter, listed: str) -> tuple[str, ...]:
@@ -40,10 +41,9 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
 
 @click.command()
 @storage_options
-# Not SKILLKIT_PORT, which Kubernetes sets to a URL beside a service named skillkit.
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port",
+    "--port",  # No variable: Kubernetes sets SKILLKIT_PORT to a URL for a service of our name.
     type=click.IntRange(0, 65535),
     default=config.DEFAULT_PORT,
     show_default=True,

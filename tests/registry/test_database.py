@@ -1,5 +1,6 @@
 """What every `Database` must do, and how opening a registry fails."""
 
+import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +15,9 @@ from skillkit_registry import auth
 from skillkit_registry.registry import open_registry
 from skillkit_registry.store.fulltext import entries
 from skillkit_registry.store.schema import attempts, metadata
+from tests.registry.uploads import send, zip_of
 
+NOISE = random.Random(0).randbytes(4000).hex()
 COUNTER = attempts.insert().values(key="counter", count=0, resets_at=0)
 COUNT = select(attempts.c["count"])
 
@@ -69,6 +72,23 @@ def test_values_that_a_column_cannot_hold_match_nothing(database):
         connection.execute(COUNTER)
         assert connection.scalar(COUNT.where(attempts.c.key == "counter\0")) is None
         assert connection.scalar(COUNT.where(attempts.c["count"] == 2**40)) is None
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        'description: "Greets\\0people."',
+        'description: Greets.\nmetadata: {"a\\0": "b\\0"}',
+        f"description: Greets.\nmetadata: {{version: 1.0.0-x{NOISE}}}",
+        f"description: Greets.\n---\n{NOISE} and \0",
+    ],
+    ids=["NUL in the description", "NUL in metadata", "a long label", "a long word and NUL"],
+)
+def test_text_that_postgresql_cannot_store_or_index_is_no_server_error(api, fields):
+    reply = send(api, zip_of({"greeter/SKILL.md": f"---\nname: greeter\n{fields}\n---\nHello."}))
+
+    assert reply.status_code in (200, 400), reply.text
+    assert api.get("/v1/search", params={"q": "greet\0"}).status_code == 200
 
 
 def test_a_newer_database_is_refused(storage):

@@ -16,12 +16,13 @@ from skillkit_registry.store.database import BUSY_SECONDS
 
 READERS = 16
 
-# The URL's own parameters win. These make a server that has gone silent an error, not a hang.
+# The URL's own parameters win. The timeouts make a vanished server an error, not a hang.
 _CONNECTION_DEFAULTS = {
     "application_name": "skillkit",
     "client_encoding": "utf8",
     "connect_timeout": "5",
     "keepalives_idle": "10",
+    "target_session_attrs": "read-write",  # Of several hosts, the primary.
     "tcp_user_timeout": "20000",
 }
 
