@@ -1,17 +1,15 @@
 """Turns a bundle into a version. Every way of uploading ends here."""
 
-import hashlib
-import tempfile
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from skillkit import wire
-from skillkit.bundle import Bundle, is_prerelease, validate, write_zip
+from skillkit.bundle import Bundle, is_prerelease, validate
 from skillkit.bundle.scan import scan
 from skillkit.errors import ConflictError, RegistryError
 from skillkit_registry.access import Caller
-from skillkit_registry.blobs import BlobStore
+from skillkit_registry.archives import store_bundle
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 from skillkit_registry.store.changes import Draft
@@ -44,7 +42,7 @@ def publish(
         _place(connection, caller, draft, target)  # So that a refusal leaves no blob behind.
 
     # The blob goes first, so no row ever names a missing one, and outside the write lock.
-    archive_sha256 = _store(registry.blobs, bundle, draft)
+    archive_sha256 = store_bundle(registry.blobs, bundle, draft.name)
 
     with registry.database.write() as connection:
         # `admin gc` removes blobs only as the writer, so one that is here now will stay.
@@ -89,21 +87,6 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
         metadata=dict(skill.metadata),
         findings=(*waived, *scanned.warnings, *report.warnings)[:MAX_FINDINGS],
     )
-
-
-def _store(blobs: BlobStore, bundle: Bundle, draft: Draft) -> str:
-    """Returns the hash of what is stored, which an earlier writer may have compressed otherwise."""
-    with tempfile.TemporaryFile() as archive:
-        write_zip(bundle, archive, folder=draft.name)
-        archive.seek(0)
-        blobs.put(draft.digest, archive)
-    stored = blobs.get(draft.digest)
-    if stored is None:
-        raise OSError(f"the blob store did not keep {draft.digest}")
-    sha256 = hashlib.sha256()
-    for chunk in stored.chunks:
-        sha256.update(chunk)
-    return sha256.hexdigest()
 
 
 def _place(

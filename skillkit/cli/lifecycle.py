@@ -51,7 +51,7 @@ def yank(ref: str, reason: str | None, undo: bool, registry: str | None, as_json
     with connect(registry) as client:
         version = lifecycle.mark(client, lifecycle.exact(client, ref), "yank", reason)
         skill = report(client, "Restored" if undo else "Yanked", version, as_json=as_json)
-    if not undo and skill.default_version == version.version:
+    if not undo and version.served and skill.default_version == version.version:
         output.warn("no earlier version can be the default, so it still loads by its bare name")
 
 

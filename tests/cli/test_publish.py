@@ -20,6 +20,7 @@ def test_publishes_folders_and_zips_once(tmp_path, skillkit, registry):
     greeter, other = skillkit.json(*command, "--json")["published"]
 
     assert greeter == {
+        "review": "approved",
         "id": listed()["team/greeter"].id,
         "namespace": "team",
         "name": "greeter",

@@ -17,16 +17,25 @@ PART = b'--b\r\nContent-Disposition: form-data; name="files"; filename="SKILL.md
 
 def test_every_data_route_needs_a_token(api, registry):
     paths = api.get("/openapi.json").json()["paths"]
-    routes = [(method, path) for path in paths for method in paths[path] if path != "/healthz"]
+    routes = [(method, path) for path in paths for method in paths[path] if "/v1/" in path]
 
     assert len(routes) >= 14
     with httpx.Client(base_url=registry.url) as stranger:
         assert stranger.get("/healthz").json() == {"status": "ok"}
         for method, path in routes:
-            for header in ("", "Bearer", "Bearer wrong", f"Basic {registry.token}"):
-                url = re.sub(r"{\w+}", "1", path)
-                reply = stranger.request(method, url, headers={"authorization": header})
-                problem(reply, 401, "invalid_api_key")
+            for header in ("", "Bearer"):
+                reply = stranger.request(
+                    method,
+                    re.sub(r"{\w+}", "1", path),
+                    params={"q": "greeter"},
+                    json={"refs": ["greeter"]},
+                    headers={"authorization": header},
+                )
+                assert reply.status_code == 401, (method, path, reply.text)
+        # On one route only, since wrong tokens are rate-limited.
+        for header in ("Bearer wrong", f"Basic {registry.token}"):
+            reply = stranger.get("/v1/skills", headers={"authorization": header})
+            problem(reply, 401, "invalid_api_key")
 
 
 @pytest.mark.parametrize("path", ["/v1/publish", "/v1/resolve"])

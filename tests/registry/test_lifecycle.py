@@ -302,6 +302,17 @@ def test_the_recorded_hash_is_of_the_bytes_that_an_earlier_writer_stored(people,
     assert details.archive_sha256 == hashlib.sha256(archive).hexdigest()
 
 
+def test_publishing_again_mends_a_damaged_blob(people, registry):
+    version, blobs = people.ann.publish("1.0.0"), registry.store.blobs
+    intact = people.rae.send("GET", downloads(version)[0]).content
+    blobs.delete(version["digest"])
+    blobs.put(version["digest"], io.BytesIO(intact[:-30]))
+
+    people.ann.publish("1.0.0")
+
+    assert people.rae.send("GET", downloads(version)[0]).content == intact
+
+
 def test_only_an_admin_opens_a_quarantined_bundle(people, registry):
     people.ada.act("quarantine", people.ann.publish("1.0.0"))
     publisher = Caller(user=User(0, "ann", admin=False), memberships={"team": "publisher"})
