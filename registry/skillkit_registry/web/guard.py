@@ -15,7 +15,6 @@ from skillkit.errors import (
     AuthenticationError,
     ForbiddenError,
     LimitError,
-    RegistryError,
     SkillkitError,
 )
 from skillkit_registry import auth
@@ -48,22 +47,10 @@ class _PageRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
-        async def answer(visit: Visit) -> Response:
-            if visit.cookie:
-                visit.caller = await run_in_threadpool(_signed_in, visit)
-            request = visit.request
-            if "\0" in "".join([request.scope["path"], *request.query_params.values()]):
-                raise RegistryError("the address has a NUL character in it")
-            if request.method == "POST":
-                if self.path not in _OPEN_FORMS:
-                    visit.caller.require_user()
-                request = await _genuine(visit)
-            return await handle(request)
-
         async def guard(request: Request) -> Response:
             visit = request.state.visit = Visit(request)
             try:
-                response = await answer(visit)
+                response = await handle(await _admit(visit, is_open=self.path in _OPEN_FORMS))
             except AuthenticationError:
                 response = redirect(visit.sign_in_url)
             except SkillkitError as error:
@@ -80,6 +67,17 @@ class _PageRoute(APIRoute):
             return response
 
         return guard
+
+
+async def _admit(visit: Visit, *, is_open: bool) -> Request:
+    request = visit.request
+    if visit.cookie:
+        visit.caller = await run_in_threadpool(_signed_in, visit)
+    if request.method == "GET":
+        return request
+    if not is_open:
+        visit.caller.require_user()
+    return await _genuine(visit)
 
 
 def _signed_in(visit: Visit) -> Caller:
@@ -102,8 +100,6 @@ async def _genuine(visit: Visit) -> Request:
     form = await request.form(max_files=0)
     if not hmac.compare_digest(str(form.get("csrf")).encode(errors="replace"), visit.csrf.encode()):
         raise forged
-    if any("\0" in str(value) for value in form.values()):
-        raise RegistryError("the form has a NUL character in it")
     return request
 
 

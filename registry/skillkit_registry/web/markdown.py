@@ -1,7 +1,7 @@
-"""A skill's Markdown as HTML that runs nothing, loads nothing and hides nothing.
+"""A skill's Markdown as HTML that runs nothing and loads nothing.
 
-An agent reads the source, so a reviewer must see all of it: raw HTML and comments are shown as
-text, and link definitions, which Markdown would drop, are shown too.
+An agent reads the source, so what Markdown usually hides is shown: raw HTML and comments as
+text, titles, and link definitions.
 """
 
 import posixpath

@@ -1,0 +1,222 @@
+"""The web UI over plain HTTP: sessions, forms, and what each visitor is shown."""
+
+import html
+import re
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from skillkit_registry.store import schema
+from skillkit_registry.web import contents
+from skillkit_registry.web.visit import PAGE_SIZE
+from tests.registry.uploads import publish, skill_zip, unzip, zip_of
+from tests.support.skills import skill_md
+from tests.support.team import Team
+
+SKILL = "/ui/skills/default/greeter"
+
+
+class Visitor(httpx.Client):
+    def csrf(self):
+        page = self.get("/ui/sign-in?next=/ui/tokens", follow_redirects=True)
+        return re.search(r'name="csrf" value="(\w+)"', page.text)[1]
+
+    def submit(self, path, **fields):
+        return self.post(path, data={"csrf": self.csrf(), **fields})
+
+    def read(self, path, status=200):
+        """The words of a page."""
+        reply = self.get(path)
+        assert reply.status_code == status, reply.text
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
+
+    @property
+    def signed_in(self):
+        return self.get("/ui/tokens").status_code == 200
+
+
+@pytest.fixture
+def team(registry):
+    with Team(registry) as team:
+        yield team
+
+
+@pytest.fixture
+def visitor(registry):
+    with ExitStack() as stack:
+
+        def arrive(token=None):
+            client = stack.enter_context(Visitor(base_url=registry.url, verify=False))
+            if token:
+                assert client.submit("/ui/sign-in", token=token).status_code == 303
+            return client
+
+        yield arrive
+
+
+@pytest.fixture
+def admin(visitor, registry):
+    return visitor(registry.token)
+
+
+def test_signing_in_trades_a_pasted_token_for_a_new_cookie(visitor, registry):
+    guest = visitor()
+    assert guest.get("/").headers["location"] == "/ui/sign-in"
+    refused = guest.submit("/ui/sign-in", token="mistyped")
+    assert refused.status_code == 401
+    assert "does not accept the token" in refused.text
+    assert "mistyped" not in refused.text
+    before = guest.cookies["skillkit"]
+
+    cookie = guest.submit("/ui/sign-in", token=f" {registry.token}\n").headers["set-cookie"]
+
+    assert guest.signed_in
+    assert "HttpOnly" in cookie
+    assert "SameSite=lax" in cookie
+    assert registry.token not in cookie
+    assert before not in cookie
+
+
+@pytest.mark.parametrize("ending", ["sign-out", "revoked", "disabled", "expired"])
+def test_a_session_ends_on_the_server(ending, team, visitor, registry):
+    team.user("ada")
+    token = team.token("ada")
+    ada, copy = visitor(token["secret"]), visitor()
+    copy.cookies.update(ada.cookies)
+    assert copy.signed_in
+    if ending == "sign-out":
+        ada.submit("/ui/sign-out")
+    elif ending == "revoked":
+        ada.submit(f"/ui/tokens/{token['id']}/revoke")
+    elif ending == "disabled":
+        visitor(registry.token).submit("/ui/users/ada", disabled="True")
+    else:
+        with registry.store.database.write() as connection:
+            connection.execute(schema.sessions.update().values(expires_at=1))
+    assert not copy.signed_in
+
+
+def test_signing_in_leads_back_only_to_the_registry(admin):
+    for wanted in ("//host.invalid", "https://host.invalid", "/\\host.invalid", "/ui/\n"):
+        assert admin.get("/ui/sign-in", params={"next": wanted}).headers["location"] == "/"
+    assert admin.get("/ui/sign-in?next=/ui/audit").headers["location"] == "/ui/audit"
+
+
+def test_a_forged_form_changes_nothing(admin, visitor, registry):
+    guest = visitor()
+    for csrf, headers in [
+        ("", {}),
+        ("é", {}),
+        (guest.csrf(), {}),
+        (admin.csrf(), {"sec-fetch-site": "cross-site"}),
+        (admin.csrf(), {"sec-fetch-site": "same-site"}),
+    ]:
+        reply = admin.post("/ui/users", data={"name": "eve", "csrf": csrf}, headers=headers)
+        assert reply.status_code == 403
+    assert "eve " not in admin.read("/ui/users")
+    assert guest.post("/ui/sign-in", data={"token": registry.token}).status_code == 403
+    assert admin.get("/v1/me").status_code == 401, "the API must not take the cookie"
+
+
+def test_a_private_skill_looks_like_a_missing_one(api, team, visitor):
+    outsider, guest = visitor(team.user("ada")), visitor()
+    paths = [SKILL + page for page in ("", "/files", "/raw/SKILL.md", "/diff", "/download")]
+    paths += ["/", "/?q=greeter", "/ui/namespaces", "/ui/namespaces/default", "/ui/audit"]
+
+    def seen():
+        replies = [each.get(path) for each in (outsider, guest) for path in paths]
+        return [(reply.status_code, reply.text) for reply in replies]
+
+    before = seen()
+    publish(api, skill_zip())
+    assert seen() == before
+
+    team.admin("POST", "/v1/namespaces/default", public=True)
+    assert "skillkit add default/greeter" in guest.read(SKILL)
+    assert "default/greeter" in guest.read("/?q=greet")
+    assert "greeter/SKILL.md" in unzip(guest.get(f"{SKILL}/download").content)
+
+
+def test_versions_are_promoted_yanked_and_quarantined(api, admin, team, visitor):
+    publish(api, skill_zip(version="1.0.0", body="First words."))
+    publish(api, skill_zip(version="2.0.0", body="Second words."))
+    reader = visitor(team.user("ada", {"default": "reader"}))
+    assert "skillkit add default/greeter@1.0.0" in reader.read(f"{SKILL}?version=1")
+    assert "Manage" not in reader.read(SKILL)
+    assert reader.submit(f"{SKILL}/versions/1/promote").status_code == 403
+
+    admin.submit(f"{SKILL}/versions/1/promote")
+    assert "First words." in reader.read(SKILL)
+    admin.submit(f"{SKILL}/versions/2/yank", reason="Too slow")
+    assert "Too slow" in reader.read(f"{SKILL}?version=2")
+
+    admin.submit(f"{SKILL}/versions/1/quarantine", reason="Leaks")
+    blocked = reader.read(SKILL)
+    assert "Leaks" in blocked
+    assert "First words." not in blocked
+    assert "skillkit add" not in blocked
+    for page in ("files/SKILL.md", "raw/SKILL.md", "download", "diff?version=2&base=1"):
+        reader.read(f"{SKILL}/{page}", 403)
+    assert "First words." in admin.read(SKILL)
+
+    admin.submit(f"{SKILL}/versions/1/release")
+    admin.submit(f"{SKILL}/versions/2/restore")
+    assert not re.search("yanked|quarantined", reader.read(f"{SKILL}/versions"))
+
+
+def test_a_change_cannot_hide_in_a_rejected_version(api, admin, team):
+    publish(api, skill_zip(body="Safe.\n"))
+    team.admin("POST", "/v1/namespaces/default", require_review=True)
+    publish(api, skill_zip(body="Safe.\nSneaky.\n"))
+    admin.submit(f"{SKILL}/versions/2/reject", reason="No")
+    publish(api, skill_zip(body="Safe.\nSneaky.\nHarmless.\n"))
+    assert "+Sneaky." in admin.read(f"{SKILL}/diff?version=3")
+    assert "+Sneaky." not in admin.read(f"{SKILL}/diff?version=3&base=2")
+    assert "someone else must approve" in admin.read("/ui/review")
+
+
+def test_files_of_every_kind_have_a_page(api, admin):
+    files = {
+        "SKILL.md": skill_md(body="word " * (contents.MAX_MARKDOWN_BYTES // 4)),
+        "é #%.txt": "\ufeffone\r\ntwo\rthree\r\n",
+        "picture.png": b"\x89PNG\xff",
+        "empty": "",
+    }
+    publish(api, zip_of({f"greeter/{path}": content for path, content in files.items()}))
+    assert "too long to render" in admin.read(SKILL)
+    link = re.search(r'href="([^"]*\.txt[^"]*)"', admin.get(f"{SKILL}/files").text)[1]
+    assert admin.read(link).endswith("1one 2twoU+000Dthree")
+    assert "not text" in admin.read(f"{SKILL}/files/picture.png")
+    assert "is empty" in admin.read(f"{SKILL}/files/empty")
+    assert "not text" in admin.read(f"{SKILL}/diff")
+    assert admin.get(f"{SKILL}/raw/picture.png").content == files["picture.png"]
+
+
+def test_a_long_list_is_paged_and_keeps_its_filter(api, admin):
+    for number in range(PAGE_SIZE + 1):
+        publish(api, skill_zip(f"skill-{number}"))
+    for start in ("/?namespace=default", "/?q=greets"):
+        first = admin.get(start).text
+        link = html.unescape(re.search(r'rel="next" href="([^"]*)"', first)[1])
+        assert f"/{link}".startswith(start)
+        names = re.findall(r"/default/(skill-\d+)", first + admin.get(f"/{link}").text)
+        assert len(names) == len(set(names)) == PAGE_SIZE + 1
+
+
+def test_bad_input_gets_a_page_that_names_the_cause(api, admin):
+    publish(api, skill_zip())
+    assert "has no version '9'" in admin.read(f"{SKILL}?version=9", 404)
+    assert "has no file" in admin.read(f"{SKILL}/files/%00", 404)
+    assert "does not name a version" in admin.read(f"{SKILL}/diff?base=%00", 400)
+    assert "is not the ID" in admin.read("/?after=%00", 400)
+    for path, fields, status, cause in [
+        ("/ui/namespaces", {"name": "A B"}, 400, "cannot be a namespace"),
+        ("/ui/tokens", {"name": "ci", "role": "reader", "days": "x"}, 400, "days: "),
+        ("/ui/users", {"name": "a" * 20_000}, 413, "larger than 16 KB"),
+        (f"{SKILL}/versions/1/yank", {"reason": " "}, 400, "reason must be"),
+    ]:
+        reply = admin.submit(path, **fields)
+        assert reply.status_code == status
+        assert reply.headers["content-type"].startswith("text/html")
+        assert cause in reply.text
