@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from skillkit.bundle import read_zip
 from skillkit.errors import BundleError
 from skillkit_registry.admin import Track
-from skillkit_registry.blobs import BlobStore
+from skillkit_registry.blobs import CHUNK_BYTES, BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store.schema import skills, versions
 
@@ -84,9 +84,11 @@ def fetched(store: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
 
 def is_intact(file: IO[bytes], blob: NeededBlob) -> bool:
     """Whether `file` has the bytes that were published. It is left at its start."""
-    found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    found = hashlib.sha256()
+    while chunk := file.read(CHUNK_BYTES):
+        found.update(chunk)
     file.seek(0)
-    return found == blob.archive_sha256
+    return found.hexdigest() == blob.archive_sha256
 
 
 def _holds_its_files(file: IO[bytes], blob: NeededBlob) -> bool:

@@ -1,0 +1,169 @@
+"""Every route, the least rank that it serves, and a request that succeeds at that rank.
+
+Paths are filled in from `World.names`, so they lead into the private namespace `vault`.
+"""
+
+from dataclasses import dataclass, field
+
+from tests.registry.uploads import skill_zip
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    route: str
+    least: str
+    request: dict = field(default_factory=dict)
+    names: dict = field(default_factory=dict)
+    public: bool = False
+    """Whether anyone is served, once the namespace is public."""
+
+    def __str__(self):
+        return f"{self.method} {self.route} {self.names or ''} {self.request.get('params', '')}"
+
+
+def row(route, least, *, names=None, public=False, **request):
+    return Row(*route.split(), least, request, names or {}, public)
+
+
+def read(route, **options):
+    return row(route, "reader", public=True, **options)
+
+
+def upload(name):
+    return {"files": ("skill.zip", skill_zip(name))}
+
+
+SKILL = "/v1/skills/{skill_id}"
+VERSION = f"{SKILL}/versions/{{number}}"
+NAMESPACE = "/v1/namespaces/{namespace}"
+THEIR_SKILL = "/anthropic/v1/skills/{skill_id}"
+WELL_KNOWN = "/{namespace}/.well-known/agent-skills"
+PAGE = "/ui/skills/{namespace}/{name}"
+DECIDE = f"POST {PAGE}/versions/{{number}}/{{action}}"
+
+IN_VAULT = {"namespace": "vault"}
+WORKSPACE = {"anthropic-workspace-id": "vault"}
+PENDING = {"number": "3"}
+REASON = {"reason": "broken"}
+VAULT_PAGE = {"name": "vault"}
+
+ROWS = [
+    row("GET /healthz", "anyone"),
+    row("GET /readyz", "anyone"),
+    row("GET /metrics", "anyone"),
+    row("GET /openapi.json", "anyone"),
+    row("HEAD /openapi.json", "anyone"),
+    # Skills
+    row("GET /v1/skills", "user"),
+    row("GET /v1/skills", "user", params=IN_VAULT, public=True),
+    row("GET /v1/search", "user", params={"q": "classified"}),
+    row("GET /v1/search", "user", params={"q": "classified"} | IN_VAULT, public=True),
+    row("POST /v1/resolve", "user", json={"refs": ["vault/dossier"]}, public=True),
+    read(f"GET {SKILL}"),
+    read(f"GET {SKILL}/content"),
+    read(f"GET {SKILL}/versions"),
+    read(f"GET {VERSION}"),
+    read(f"GET {VERSION}/content"),
+    read(f"GET {VERSION}/inspect"),
+    read("GET /v1/blobs/{digest}"),
+    row("POST /v1/publish", "publisher", files=upload("dossier"), data=IN_VAULT),
+    row("POST /v1/skills", "publisher", files=upload("novel"), data=IN_VAULT),
+    row(f"POST {SKILL}", "publisher", json={"default_version": "1"}),
+    row(f"POST {SKILL}/versions", "publisher", files=upload("dossier")),
+    row(f"DELETE {SKILL}", "publisher"),
+    row(f"DELETE {VERSION}", "publisher"),
+    # Life cycle
+    row(f"GET {VERSION}", "publisher", names=PENDING),
+    row(f"GET {VERSION}/inspect", "publisher", names=PENDING),
+    row(f"POST {VERSION}/approve", "publisher", names=PENDING),
+    row(f"POST {VERSION}/reject", "publisher", names=PENDING),
+    row(f"PUT {VERSION}/yank", "publisher", json=REASON),
+    row(f"DELETE {VERSION}/yank", "publisher"),
+    row(f"PUT {VERSION}/quarantine", "admin", json=REASON),
+    row(f"DELETE {VERSION}/quarantine", "admin"),
+    row("GET /v1/reviews", "user"),
+    row("GET /v1/audit", "user"),
+    row("GET /v1/audit", "admin", params=IN_VAULT),
+    # Accounts
+    row("GET /v1/me", "user"),
+    row("GET /v1/users", "root"),
+    row("POST /v1/users", "root", json={"name": "newcomer"}),
+    row("POST /v1/users/{user}", "root", json={"admin": True}),
+    row("GET /v1/tokens", "user"),
+    row("GET /v1/tokens", "root", params={"user": "author"}),
+    row("POST /v1/tokens", "publisher", json={"name": "ci", "role": "publisher"} | IN_VAULT),
+    row("POST /v1/tokens", "root", json={"name": "ci", "user": "author"}),
+    row("DELETE /v1/tokens/{token_id}", "root"),
+    row("GET /v1/namespaces", "user"),
+    row("POST /v1/namespaces", "root", json={"name": "annex"}),
+    read(f"GET {NAMESPACE}"),
+    row(f"POST {NAMESPACE}", "admin", json={"require_review": True}),
+    row(f"GET {NAMESPACE}/members", "reader"),
+    row(f"PUT {NAMESPACE}/members/{{user}}", "admin", json={"role": "admin"}),
+    row(f"DELETE {NAMESPACE}/members/{{user}}", "admin"),
+    # Other people's clients
+    row("GET /anthropic/v1/skills", "user"),
+    read("GET /anthropic/v1/skills", headers=WORKSPACE),
+    read(f"GET {THEIR_SKILL}"),
+    read(f"GET {THEIR_SKILL}/versions"),
+    read(f"GET {THEIR_SKILL}/versions/{{version}}"),
+    read(f"GET {THEIR_SKILL}/versions/{{version}}/content"),
+    row("POST /anthropic/v1/skills", "publisher", files=upload("novel"), headers=WORKSPACE),
+    row(f"POST {THEIR_SKILL}/versions", "publisher", files=upload("dossier")),
+    row(f"DELETE {THEIR_SKILL}", "publisher"),
+    row(f"DELETE {THEIR_SKILL}/versions/{{version}}", "publisher"),
+    read(f"GET {WELL_KNOWN}/index.json"),
+    read(f"HEAD {WELL_KNOWN}/index.json"),
+    read(f"GET {WELL_KNOWN}/{{name}}/{{number}}.zip"),
+    read(f"HEAD {WELL_KNOWN}/{{name}}/{{number}}.zip"),
+    # Pages
+    row("GET /ui/static/{name}", "anyone", names={"name": "style.css"}),
+    row("GET /ui/sign-in", "anyone"),
+    row("POST /ui/sign-in", "anyone", data={"token": "{secret}"}),
+    row("POST /ui/sign-out", "anyone"),
+    row("GET /", "user", public=True),
+    row("GET /", "anyone", params={"q": "part"}),
+    read(f"GET {PAGE}"),
+    read(f"GET {PAGE}/files"),
+    read(f"GET {PAGE}/files/{{path:path}}"),
+    read(f"GET {PAGE}/raw/{{path:path}}"),
+    read(f"GET {PAGE}/download"),
+    read(f"GET {PAGE}/versions"),
+    read(f"GET {PAGE}/diff"),
+    row(f"GET {PAGE}", "publisher", params={"version": "3"}),
+    row(f"GET {PAGE}/diff", "publisher", params={"base": "3"}),
+    row(DECIDE, "publisher", names={"action": "approve"} | PENDING),
+    row(DECIDE, "publisher", names={"action": "reject"} | PENDING),
+    row(DECIDE, "publisher", names={"action": "promote"}),
+    row(DECIDE, "publisher", names={"action": "yank"}, data=REASON),
+    row(DECIDE, "publisher", names={"action": "restore"}),
+    row(DECIDE, "admin", names={"action": "quarantine"}, data=REASON),
+    row(DECIDE, "admin", names={"action": "release"}),
+    row("GET /ui/review", "user"),
+    row("GET /ui/audit", "user"),
+    row("GET /ui/audit", "admin", params=IN_VAULT),
+    row("GET /ui/namespaces", "user"),
+    row("POST /ui/namespaces", "root", data={"name": "annex"}),
+    read("GET /ui/namespaces/{name}", names=VAULT_PAGE),
+    row("POST /ui/namespaces/{name}", "admin", names=VAULT_PAGE, data={"require_review": "on"}),
+    row(
+        "POST /ui/namespaces/{name}/members",
+        "admin",
+        names=VAULT_PAGE,
+        data={"user": "author", "role": "admin"},
+    ),
+    row(
+        "POST /ui/namespaces/{name}/members/remove",
+        "admin",
+        names=VAULT_PAGE,
+        data={"user": "author"},
+    ),
+    row("GET /ui/tokens", "user"),
+    row("GET /ui/tokens", "root", params={"user": "author"}),
+    row("POST /ui/tokens", "publisher", data={"name": "ci", "role": "publisher"} | IN_VAULT),
+    row("POST /ui/tokens/{token_id}/revoke", "root"),
+    row("GET /ui/users", "root"),
+    row("POST /ui/users", "root", data={"name": "newcomer"}),
+    row("POST /ui/users/{name}", "root", names={"name": "author"}, data={"admin": "true"}),
+]
