@@ -10,7 +10,7 @@ from tests.support.skills import skill_md
 
 
 def blobs(registry):
-    return set((registry.data_dir / "blobs").rglob("*.*"))
+    return {blob.digest for blob in registry.store.blobs.list()}
 
 
 @pytest.mark.parametrize(
@@ -83,14 +83,15 @@ def test_a_download_has_one_folder_named_after_the_skill(api):
 
 def test_publishing_again_restores_a_lost_blob(api, registry):
     skill = publish(api, skill_zip()).skill
-    for blob in blobs(registry):
-        blob.unlink()
+    for digest in blobs(registry):
+        registry.store.blobs.delete(digest)
 
     problem(api.get(f"/v1/skills/{skill.id}/content"), 500, "missing_content")
     publish(api, skill_zip())
     assert api.get(f"/v1/skills/{skill.id}/content").status_code == 200
 
 
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)  # For S3, see test_failures.py.
 def test_no_version_is_recorded_when_its_blob_cannot_be_stored(api, registry):
     folder, aside = registry.data_dir / "blobs", registry.data_dir / "aside"
     folder.mkdir(exist_ok=True)
@@ -108,7 +109,7 @@ def test_no_version_is_recorded_when_its_blob_cannot_be_stored(api, registry):
 
 def test_concurrent_publishes_through_two_processes_get_distinct_numbers(api, registry):
     with (
-        running_registry(registry.data_dir, token=registry.token) as twin,
+        running_registry(registry.storage, token=registry.token) as twin,
         httpx.Client(base_url=twin.url, headers=api.headers) as other,
         ThreadPoolExecutor(16) as pool,
     ):
