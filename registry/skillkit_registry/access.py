@@ -96,8 +96,12 @@ class Caller:
 
     def reads(self, namespace: ColumnElement[str]) -> ColumnElement[bool]:
         """The condition that every query for skills carries, so that nothing else can show."""
-        public = select(namespaces.c.name).where(namespaces.c.public).correlate(None)
-        return or_(self.holds("reader", namespace), namespace.in_(public))
+        member = self.holds("reader", namespaces.c.name)
+        if member.compare(true()):
+            return member
+        # One list, not an OR of two, so that an index can give each namespace's rows in order.
+        readable = select(namespaces.c.name).where(or_(member, namespaces.c.public))
+        return namespace.in_(readable.correlate(None))
 
 
 ANONYMOUS = Caller()

@@ -54,6 +54,17 @@ def _lookup(query: Select[*tuple[Any, ...]], **columns: ColumnElement[Any]) -> S
     return query.add_columns(public.scalar_subquery().label("public")).where(*matches)
 
 
+def _of_default(column: ColumnElement[str]) -> ColumnElement[str]:
+    default = (versions.c.skill_id == skills.c.id) & (versions.c.number == skills.c.default_number)
+    return select(column).where(default).scalar_subquery()
+
+
+# `SKILLS` without its join, with which SQLite would sort every readable skill to find one page.
+_LISTED = select(
+    *(each for each in SKILLS.selected_columns if each.key not in ("description", "review")),
+    _of_default(versions.c.description).label("description"),
+).where(skills.c.deleted_at.is_(None))
+
 _SKILL_BY_ID = _lookup(SKILLS, id=skills.c.id)
 _SKILL_BY_NAME = _lookup(SKILLS, namespace=skills.c.namespace, name=skills.c.name)
 _BY_NUMBER = _lookup(VERSIONS, skill=versions.c.skill_id, number=versions.c.number)
@@ -91,7 +102,9 @@ def find_skill(
 def list_skills(
     connection: Connection, caller: Caller, paging: Paging, *, namespace: str | None = None
 ) -> wire.Page[wire.Skill]:
-    query = SKILLS.where(visible(caller))
+    reviewer = caller.holds("publisher", skills.c.namespace)
+    approved = _of_default(versions.c.review) == "approved"
+    query = _LISTED.where(caller.reads(skills.c.namespace), or_(approved, reviewer))
     if namespace:
         query = query.where(skills.c.namespace == namespace)
     cursor = (skills.c.id == paging.after) & caller.reads(skills.c.namespace)

@@ -26,6 +26,9 @@ metadata = MetaData(
     }
 )
 
+# With approved versions in the index on `review`, SQLite would read them all to find a few.
+_PENDING = text("review = 'pending'")
+
 
 def _live_index(name: str, *columns: str, unique: bool = False) -> Index:
     live = text("deleted_at IS NULL")
@@ -133,7 +136,7 @@ versions = Table(
     Column("publisher_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("deleted_at", BigInteger),
-    Index("ix_versions_review", "review"),
+    Index("ix_versions_review", "review", sqlite_where=_PENDING, postgresql_where=_PENDING),
     Index("ix_versions_label", "skill_id", "label"),
     _live_index("ix_versions_live_digest", "digest", "skill_id", unique=True),
 )

@@ -124,7 +124,10 @@ def upgrade() -> None:
     op.create_index("ix_tokens_user", "tokens", ["user_pk"])
     op.create_index("ix_members_namespace", "members", ["namespace"])
     op.create_index("ix_audit_namespace", "audit", ["namespace", "pk"])
-    op.create_index("ix_versions_review", "versions", ["review"])
+    pending = sa.text("review = 'pending'")
+    op.create_index(
+        "ix_versions_review", "versions", ["review"], sqlite_where=pending, postgresql_where=pending
+    )
     op.create_index("ix_skills_name", "skills", ["namespace", "name"])
     op.create_index("ix_versions_label", "versions", ["skill_id", "label"])
     live = sa.text("deleted_at IS NULL")
