@@ -73,6 +73,7 @@ async def _admit(visit: Visit, *, is_open: bool) -> Request:
     request = visit.request
     if visit.cookie:
         visit.caller = await run_in_threadpool(_signed_in, visit)
+        request.state.caller = visit.caller  # For the log.
     if request.method == "GET":
         return request
     if not is_open:
