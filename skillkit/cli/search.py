@@ -29,7 +29,7 @@ def search(
 ) -> None:
     """Find the registry's skills that have all of WORDS, best first.
 
-    It looks in each skill's name, description and instructions. The start of a word is enough.
+    It looks in each skill's name, description and instructions.
     """
     query = " ".join(words)
     with connect(registry) as client:

@@ -11,7 +11,6 @@ class FullText:
 
     create: tuple[str, ...]
     matches: str
-    prefix: str
     both: str
     either: str
     but_not: str
@@ -21,6 +20,9 @@ class FullText:
 
     def any_of(self, *queries: str) -> str:
         return f"({self.either.join(queries)})"
+
+    def without(self, query: str, *unwanted: str) -> str:
+        return self.but_not.join([query, *unwanted])
 
 
 # PostgreSQL's key takes the name that FTS5 gives its own.
@@ -33,7 +35,6 @@ _DIALECTS = {
             " USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)",
         ),
         matches="search_index MATCH :query",
-        prefix="*",
         both=" AND ",
         either=" OR ",
         but_not=" NOT ",
@@ -44,7 +45,6 @@ _DIALECTS = {
             "CREATE INDEX ix_search_index_terms ON search_index USING gin (terms)",
         ),
         matches="search_index.terms @@ CAST(:query AS tsquery)",
-        prefix=":*",
         both=" & ",
         either=" | ",
         but_not=" & !",

@@ -23,7 +23,8 @@ MAX_QUERY_WORDS = 32
 _REBUILD_BATCH = 500
 
 # A term's first letter says where its word stands, so a look at names reads nothing of bodies.
-_WHOLE_NAME, _NAME, _SUMMARY, _ANYWHERE = "wnsa"
+_WHOLE_NAME, _NAME, _SUMMARY, _BODY = "wnsb"
+_START, _STEM = "01"  # Its second says what it is of the word.
 _FILLERS = frozenset(
     words.split("a an and are as at by do for from how i in into is it me my of on or the to with")
 )
@@ -92,15 +93,19 @@ def find(
     )
 
 
-def _entry(skill: AnyRow, body: str) -> dict[str, object]:
+def _entry(skill: AnyRow, text: str) -> dict[str, object]:
     namespace, name = words.split(skill.namespace), words.split(skill.name)
-    summary = [*namespace, *name, *words.split(skill.description)]
+    summary = {*namespace, *name, *words.split(skill.description)}
+    body = set(words.split(text))
     terms = [
         _whole_name(name),
         _whole_name(namespace + name),
-        *_terms(_NAME, name),
-        *_terms(_SUMMARY, summary),
-        *_terms(_ANYWHERE, summary + words.split(body)),
+        *_starts(_NAME, name),
+        *_stems(_NAME, name),
+        *_starts(_SUMMARY, summary),
+        *_stems(_SUMMARY, summary),
+        *_starts(_BODY, (word for word in body if not word.isascii())),  # Stems are English.
+        *_stems(_BODY, body),
     ]
     return {"rowid": skill.pk, "terms": " ".join(terms)}
 
@@ -109,9 +114,13 @@ def _whole_name(parts: Iterable[str]) -> str:
     return _WHOLE_NAME + "".join(parts)[:128]
 
 
-def _terms(place: str, found: list[str]) -> list[str]:
-    """Each word as written, for prefixes to match, and its stem, for other forms to."""
-    return [place + word for word in {*found, *map(words.stem, found)}]
+def _starts(place: str, found: Iterable[str]) -> set[str]:
+    """Each is a term, because a query for a prefix reads all its matches before it gives one."""
+    return {place + _START + start for word in found for start in words.starts(word)}
+
+
+def _stems(place: str, found: Iterable[str]) -> set[str]:
+    return {place + _STEM + words.stem(word) for word in found}
 
 
 def _query_words(query: str) -> list[str]:
@@ -128,22 +137,27 @@ def _ranks(dialect: FullText, typed: list[str]) -> list[str]:
         return []
     wanted = [word for word in typed if word not in _FILLERS] or typed
 
-    def each_in(place: str) -> list[str]:
-        return [_word_query(dialect, place, word) for word in dict.fromkeys(wanted)]
+    def each_in(*places: str) -> list[str]:
+        return [_word_query(dialect, word, places) for word in dict.fromkeys(wanted)]
 
     some_in_name = dialect.any_of(*each_in(_NAME))
-    in_name, in_summary, anywhere = (
-        dialect.all_of(*each_in(place)) for place in (_NAME, _SUMMARY, _ANYWHERE)
-    )
-    ranks = [_whole_name(typed), in_name, dialect.all_of(in_summary, some_in_name), in_summary]
-    ranks += [dialect.all_of(anywhere, some_in_name), anywhere]
-    return [dialect.but_not.join([rank, *ranks[:better]]) for better, rank in enumerate(ranks)]
+    in_name = dialect.all_of(*each_in(_NAME))
+    in_summary = dialect.all_of(*each_in(_SUMMARY))
+    anywhere = dialect.all_of(*each_in(_SUMMARY, _BODY))
+    exact = _whole_name(typed)
+    return [
+        exact,
+        dialect.without(in_name, exact),
+        dialect.without(dialect.all_of(in_summary, some_in_name), exact, in_name),
+        dialect.without(in_summary, exact, some_in_name),
+        dialect.without(dialect.all_of(anywhere, some_in_name), exact, in_summary),
+        dialect.without(anywhere, exact, in_summary, some_in_name),
+    ]
 
 
-def _word_query(dialect: FullText, place: str, word: str) -> str:
-    if len(word) == 1 and word.isascii():  # The language R, not all that starts with an r.
-        return place + word
-    return dialect.any_of(place + word + dialect.prefix, place + words.stem(word))
+def _word_query(dialect: FullText, word: str, places: Iterable[str]) -> str:
+    forms = (_START + word, _STEM + words.stem(word))
+    return dialect.any_of(*(place + form for place in places for form in forms))
 
 
 def _position(

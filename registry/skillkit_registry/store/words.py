@@ -21,6 +21,12 @@ def split(text: str) -> list[str]:
     return [pair or word[:MAX_WORD_LENGTH] for pair, word in found]
 
 
+def starts(word: str) -> list[str]:
+    """Not a single Latin letter: that means the language R, and not all that starts with an r."""
+    shortest = 2 if word[0].isascii() else 1
+    return [word[:length] for length in range(shortest, len(word) + 1)]
+
+
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """What the English forms of a word share."""
