@@ -11,6 +11,7 @@ from skillkit_registry.store import schema
 from skillkit_registry.web import contents
 from skillkit_registry.web.visit import PAGE_SIZE
 from tests.registry.uploads import publish, skill_zip, unzip, zip_of
+from tests.support.registry import running_registry
 from tests.support.skills import skill_md
 from tests.support.team import Team
 
@@ -220,3 +221,10 @@ def test_bad_input_gets_a_page_that_names_the_cause(api, admin):
         assert reply.status_code == status
         assert reply.headers["content-type"].startswith("text/html")
         assert cause in reply.text
+
+
+def test_behind_a_tls_proxy_the_cookie_is_secure(storage):
+    with running_registry(storage, env={"SKILLKIT_TRUSTED_PROXIES": "127.0.0.1"}) as server:
+        reply = httpx.get(f"{server.url}/ui/sign-in", headers={"x-forwarded-proto": "https"})
+    assert reply.headers["set-cookie"].startswith("__Host-skillkit=")
+    assert "Secure" in reply.headers["set-cookie"]

@@ -47,7 +47,7 @@ def test_an_admin_sets_up_a_team_and_its_member_reviews(page, registry, api):
     sign_in(page, registry.token)
     expect(page.get_by_text("No skills here yet")).to_be_visible()
     follow(page, "Users")
-    page.get_by_label("Name").fill("ada")
+    page.get_by_label("Name", exact=True).fill("ada")
     press(page, "Add user")
     page.get_by_label("Name", exact=True).fill("laptop")
     page.get_by_label("Role").select_option("publisher")

@@ -43,3 +43,15 @@ def test_invisible_characters_are_spelled_out(source):
 def test_a_link_leads_to_a_file_of_the_skill_or_to_the_web(target, href):
     page = rendered(f"[text]({target})")
     assert f'href="{href}"' in page if href else "href" not in page
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"[a]: {'b' * 2000}\n\n{'[a] ' * 2000}",
+        f"{'|a' * 250}\n{'|-' * 250}\n" + "b\r" * 500,
+    ],
+    ids=["references", "table"],
+)
+def test_text_that_would_expand_without_bound_is_not_rendered(source):
+    assert render(source, file_url=str) is None

@@ -17,6 +17,10 @@ from markupsafe import Markup, escape
 
 from skillkit_registry.web.text import reveal
 
+# Short text can expand: a table fills its missing cells, and a reference repeats its definition.
+MAX_TABLE_CELLS = 100_000
+MAX_LINK_CHARS = 1_000_000
+
 
 class _Renderer(RendererHTML):
     """Each method renders the tokens of the type that it is named after."""
@@ -32,7 +36,8 @@ class _Renderer(RendererHTML):
         caption = f"<small>{reveal(token.info)}</small>" if token.info.strip() else ""
         return f"<pre>{caption}<code>{reveal(token.content)}</code></pre>"
 
-    fence = code_block
+    def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        return self.code_block(tokens, idx)
 
     def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         """A link, since loading the image would tell its host who is reading."""
@@ -54,8 +59,15 @@ _PARSER = MarkdownIt(
 ).enable(["table", "strikethrough"])
 
 
-def render(source: str, *, file_url: Callable[[str], str]) -> Markup:
-    """`file_url` gives the page of another file of the skill."""
+def render(source: str, *, file_url: Callable[[str], str]) -> Markup | None:
+    """None if it would be too large. `file_url` gives the page of another file of the skill."""
+    lines = source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if len(lines) * max(line.count("|") for line in lines) > MAX_TABLE_CELLS:
+        return None
+    tokens = _PARSER.parse(source)
+    inline = (child for token in tokens for child in token.children or ())
+    if sum(len(str(value)) for each in inline for value in each.attrs.values()) > MAX_LINK_CHARS:
+        return None
 
     def relink(_tag: str, attribute: str, value: str) -> str | None:
         if attribute != "href":
@@ -72,7 +84,7 @@ def render(source: str, *, file_url: Callable[[str], str]) -> Markup:
 
     # The parser lets no HTML through. The sanitiser is there in case it ever does.
     clean = nh3.clean(
-        _PARSER.render(source),
+        _PARSER.renderer.render(tokens, _PARSER.options, {}),
         attributes={"a": {"href"}, "ol": {"start"}, "mark": {"title"}},
         attribute_filter=relink,
         url_schemes={"http", "https", "mailto"},
