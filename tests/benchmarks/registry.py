@@ -64,7 +64,7 @@ def downloads(start):
         with registry_bare.serving(team.send(token, "GET", path).content) as bare_url:
             # With a query, a download is never answered from memory.
             urls = (f"{registry.url}{path}?first", registry.url + path, bare_url)
-            rounds = [[rate(url, token) for url in urls] for _ in range(4)]
+            rounds = [[rate(url, token) for url in urls] for _ in range(3)]
     first, again, bare = map(max, zip(*rounds, strict=True))
     print(f"20 KB downloads a second: {first:,.0f} first, {again:,.0f} repeated, {bare:,.0f} bare")
     print(f"first downloads against a bare route: {first / bare:.2f} times")

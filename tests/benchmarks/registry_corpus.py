@@ -10,7 +10,7 @@ from sqlalchemy import insert
 from skillkit_registry.store import schema, search
 
 NAMESPACES = [f"team-{number}" for number in range(50)]
-BODY_WORDS = 60
+BODY_WORDS = 40
 
 
 def _vocabulary(size):
