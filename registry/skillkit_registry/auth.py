@@ -106,7 +106,7 @@ def _refusal(known: Row[*tuple[Any, ...]] | None) -> AuthenticationError:
     if known is None:
         return AuthenticationError(
             "this registry does not accept the token",
-            hint="Run `skillkit login`, or send the header `Authorization: Bearer TOKEN`.",
+            hint="Check that it was copied whole, and that it is for this registry.",
         )
     if known.disabled:
         return AuthenticationError(

@@ -14,10 +14,14 @@ from skillkit_registry.store.schema import attempts
 WINDOW_SECONDS = 60
 
 
+class LoginLimitError(RateLimitError):
+    """Waiting will not help this request, since its token is refused too."""
+
+
 def count_failed_login(registry: Registry, client: str) -> None:
     limit = registry.settings.failed_logins_per_minute
     if wait := _count(registry.database, f"login {_subscriber(client)}", limit):
-        raise RateLimitError(
+        raise LoginLimitError(
             "too many wrong tokens have come from this address",
             retry_after=wait,
             hint="This token is not accepted either. A valid one works at once.",

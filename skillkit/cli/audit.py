@@ -32,8 +32,11 @@ def audit(namespace: str | None, limit: int, registry: str | None, as_json: bool
         output.print_json({"entries": [entry.model_dump() for entry in entries]})
     elif entries:
         output.print_table(
-            ["TIME (UTC)", "USER", "ACTION", "SUBJECT", "DETAIL"],
-            ([moment(e.created_at), e.actor, e.action, e.subject, e.detail] for e in entries),
+            ["TIME (UTC)", "USER", "ACTION", "NAMESPACE", "SUBJECT", "DETAIL"],
+            (
+                [moment(e.created_at), e.actor, e.action, e.namespace or "-", e.subject, e.detail]
+                for e in entries
+            ),
         )
     else:
         output.note("No entries. You see those of the namespaces that you are an admin of.")

@@ -13,7 +13,7 @@ from skillkit.cli import output
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.preflight import check_all
 from skillkit.cli.version_view import states
-from skillkit.client.planning import Candidate, Step, plan
+from skillkit.client.planning import Candidate, Step, foresee_review, plan
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.sources import opened
 from skillkit.errors import BundleError, ConflictError
@@ -57,6 +57,7 @@ def publish(
             if step.takes_default(keep_default=no_default):
                 _warn_of_downgrade(step)
         if dry_run:
+            steps = foresee_review(client, steps)
             succeeded = _preview(steps, keep_default=no_default, as_json=as_json)
         else:
             succeeded = _carry_out(client, steps, keep_default=no_default, as_json=as_json)
@@ -149,8 +150,10 @@ def _forecast(step: Step, keep_default: bool) -> str:
     candidate = step.candidate
     number = f"@{step.existing.version}" if step.existing else ""
     details = [candidate.label] if candidate.label else []
+    if step.needs_review:
+        details.append("waits for review")
     if step.takes_default(keep_default=keep_default):
-        details.append("becomes the default")
+        details.append("the default once approved" if step.needs_review else "becomes the default")
     elif step.default:
         details.append(f"the default stays @{step.default.version}")
     action = step.action.replace("-", " ").capitalize()
@@ -167,7 +170,8 @@ def _planned(step: Step, keep_default: bool) -> dict[str, object]:
         "digest": candidate.digest,
         "action": step.action,
         "version": step.existing.version if step.existing else None,
-        "becomes_default": step.takes_default(keep_default=keep_default),
+        "becomes_default": step.takes_default(keep_default=keep_default) and not step.needs_review,
+        "needs_review": step.needs_review,
     }
 
 

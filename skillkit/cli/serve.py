@@ -135,15 +135,16 @@ def _require_a_user(database: Database) -> None:
             )
 
 
+def _administers(database: Database, token: str) -> bool:
+    caller = auth.holder(database, token)
+    return caller is not None and caller.name == auth.ADMIN and caller.is_admin
+
+
 def _log_in(database: Database, url: str, chosen: str) -> None:
     """Whoever can open the data is its administrator already, so no start locks them out."""
     saved = config.read_table(config.credentials_file(), config.Credentials).tokens
-    ours = {
-        known: token
-        for known, token in saved.items()
-        if (caller := auth.holder(database, token)) and caller.name == auth.ADMIN
-    }
-    if chosen and auth.holder(database, chosen):
+    ours = {known: token for known, token in saved.items() if _administers(database, token)}
+    if chosen and _administers(database, chosen):
         token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
     elif ours:
         token, source = ours.get(url) or next(iter(ours.values())), "your saved token"

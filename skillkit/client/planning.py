@@ -1,14 +1,16 @@
 """What publishing would do, worked out without uploading anything."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from skillkit import wire
 from skillkit.bundle import is_prerelease
 from skillkit.bundle.version import is_at_least, normalise_label
+from skillkit.client.accounts import Accounts
 from skillkit.client.registry import RegistryClient
+from skillkit.errors import NotFoundError
 
 Action = Literal["new-skill", "new-version", "unchanged", "label-conflict"]
 
@@ -36,6 +38,7 @@ class Step:
     action: Action
     default: wire.Version | None = None
     existing: wire.Version | None = None
+    needs_review: bool = False
 
     @property
     def is_older_than_default(self) -> bool:
@@ -44,7 +47,7 @@ class Step:
         return bool(label and current and not is_at_least(label, current))
 
     def takes_default(self, *, keep_default: bool) -> bool:
-        """Whether the step makes its version the default."""
+        """Whether the step makes its version the default, at once or on approval."""
         if self.action != "new-version":
             return self.action == "new-skill"
         label = self.candidate.label
@@ -63,6 +66,25 @@ def plan(client: RegistryClient, candidates: Sequence[Candidate]) -> list[Step]:
         _step(client, candidate, default, other)
         for candidate, default, other in zip(candidates, found[::2], found[1::2], strict=True)
     ]
+
+
+def foresee_review(client: RegistryClient, steps: Sequence[Step]) -> list[Step]:
+    """The steps, with `needs_review` on each upload that its namespace would hold."""
+    namespaces = {step.candidate.namespace for step in steps}
+    held = {name for name in namespaces if _requires_review(client, name)}
+    return [
+        replace(step, needs_review=step.candidate.namespace in held)
+        if step.action in ("new-skill", "new-version")
+        else step
+        for step in steps
+    ]
+
+
+def _requires_review(client: RegistryClient, namespace: str) -> bool:
+    try:
+        return Accounts(client).namespace(namespace).require_review
+    except NotFoundError:  # An admin's upload would create it, without review.
+        return False
 
 
 def _step(

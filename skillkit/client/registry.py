@@ -1,6 +1,9 @@
 """A typed client for a registry's API. It takes no reply on trust."""
 
+import itertools
+import logging
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
@@ -10,9 +13,11 @@ from pydantic import ValidationError
 
 from skillkit import http, wire
 from skillkit.bundle import MAX_ARCHIVE_BYTES, Bundle, parse_reference, read_zip, write_zip
-from skillkit.client.replies import answers, not_a_registry, refusal, unresolved
+from skillkit.client.replies import answers, not_a_registry, refusal, retry_after, unresolved
 from skillkit.config import load_settings, registry_url
 from skillkit.errors import BundleError, IntegrityError, LimitError
+
+logger = logging.getLogger(__name__)
 
 Reply = TypeVar("Reply", bound=wire.Wire)
 Item = TypeVar("Item", bound=wire.Listed)
@@ -20,13 +25,19 @@ Item = TypeVar("Item", bound=wire.Listed)
 PAGE_SIZE = 100
 # Room for a full batch of resolutions that each have the largest frontmatter allowed.
 MAX_REPLY_BYTES = 64_000_000
+MAX_RETRIES = 3
+MAX_WAIT_SECONDS = 60
 
 
 class RegistryClient:
     """One registry, over connections that are kept until the `with` block ends."""
 
     def __init__(self, url: str, *, token: str | None = None, timeout: float | None = None) -> None:
-        """`timeout` is the seconds to wait for a connection, and for each part of a reply."""
+        """`timeout` is the seconds to wait for a connection, and for each part of a reply.
+
+        A client with one is in a hurry, and so does not wait out a rate limit.
+        """
+        self._retries = MAX_RETRIES if timeout is None else 0
         self.url = registry_url(url)
         # Compression is declined, so that a small reply cannot grow past a limit in one chunk.
         headers = {"Accept-Encoding": "identity", **http.bearer(token)}
@@ -171,13 +182,19 @@ class RegistryClient:
     @contextmanager
     def _request(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
         hint = "Check the address, or start a local registry with: skillkit serve"
-        with (
-            http.reaching(f"the registry at {self.url}", hint=hint),
-            self._http.stream(method, path, **request) as response,
-        ):
-            if not response.is_success:
-                raise refusal(self.url, response, self._body(response))
-            yield response
+        for retries in itertools.count():
+            with (
+                http.reaching(f"the registry at {self.url}", hint=hint),
+                self._http.stream(method, path, **request) as response,
+            ):
+                if response.is_success:
+                    yield response
+                    return
+                wait = retry_after(response)
+                if wait is None or wait > MAX_WAIT_SECONDS or retries == self._retries:
+                    raise refusal(self.url, response, self._body(response))
+            logger.warning("%s is limiting requests; trying again in %d s", self.url, wait)
+            time.sleep(wait)
 
     def _body(self, response: httpx.Response) -> bytes:
         return b"".join(self._chunks(response, MAX_REPLY_BYTES))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 
 import httpx
@@ -47,11 +48,7 @@ def answers(version: wire.Version, reference: Reference) -> bool:
 def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
     status = f"{response.status_code} {response.reason_phrase}".strip()
     if response.status_code == HTTPStatus.UNAUTHORIZED:
-        sent_token = "Authorization" in response.request.headers
-        return AuthenticationError(
-            f"{url} {'did not accept the token' if sent_token else 'needs a token'} ({status})",
-            hint=f"Run: skillkit login {url}  (SKILLKIT_TOKEN, if set, overrides a saved token.)",
-        )
+        return _not_logged_in(url, response, status, body)
     if response.has_redirect_location:
         return RegistryError(
             f"{url} redirects to {response.headers['Location']}",
@@ -64,10 +61,18 @@ def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
     if problem.code == "blocked":
         return BlockedError(problem.message, hint=problem.hint)
     if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
-        wait = response.headers.get("Retry-After", "")
-        seconds = int(wait) if re.fullmatch("[0-9]{1,6}", wait) else 60
+        seconds = retry_after(response) or 60
         return RateLimitError(problem.message, retry_after=seconds, hint=problem.hint)
     return _ERRORS.get(response.status_code, RegistryError)(problem.message, hint=problem.hint)
+
+
+def retry_after(response: httpx.Response) -> int | None:
+    """The seconds after which a rate limit will let the same request through, if it ever will."""
+    refuses_token = "WWW-Authenticate" in response.headers
+    if response.status_code != HTTPStatus.TOO_MANY_REQUESTS or refuses_token:
+        return None
+    wait = response.headers.get("Retry-After", "")
+    return int(wait) if re.fullmatch("[0-9]{1,6}", wait) else None
 
 
 def unresolved(url: str, failures: Sequence[wire.Resolution]) -> NotFoundError:
@@ -87,6 +92,20 @@ def not_a_registry(url: str, evidence: str) -> RegistryError:
         f"{url} does not answer like a skillkit registry: {evidence}",
         hint="Check the address in --registry, SKILLKIT_REGISTRY or config.toml.",
     )
+
+
+def _not_logged_in(
+    url: str, response: httpx.Response, status: str, body: bytes
+) -> AuthenticationError:
+    hint = f"Run: skillkit login {url}  (SKILLKIT_TOKEN, if set, overrides a saved token.)"
+    if "Authorization" not in response.request.headers:
+        return AuthenticationError(f"{url} needs a token ({status})", hint=hint)
+    message = f"{url} did not accept the token ({status})"
+    with suppress(ValidationError):  # A proxy's refusal has no reason that we can read.
+        problem = wire.ErrorReply.model_validate_json(body).error
+        message += f": {problem.message}"
+        hint = f"{problem.hint}\n  {hint}" if problem.hint else hint
+    return AuthenticationError(message, hint=hint)
 
 
 def _refusal_by_another_server(url: str, response: httpx.Response, status: str) -> RegistryError:

@@ -48,3 +48,21 @@ def test_a_review_from_publishing_to_approval(skillkit, tmp_path, registry):
     assert skillkit("review", "reject", "team/greeter@1").stdout == "Rejected team/greeter@1.\n"
     approved = skillkit.json("review", "approve", "team/greeter@1", "--json")
     assert approved["version"]["review"] == "approved"
+
+
+def test_a_dry_run_foresees_review(skillkit, tmp_path, registry):
+    with Team(registry) as team:
+        team.namespace("team", require_review=True)
+    dry_run = ("publish", make_skill(tmp_path), "--namespace", "team", "--dry-run")
+
+    assert "(waits for review, the default once approved)" in skillkit(*dry_run).stdout
+    [step] = skillkit.json(*dry_run, "--json")["plan"]
+    assert (step["needs_review"], step["becomes_default"]) == (True, False)
+
+
+def test_the_audit_table_says_where_a_role_was_given(skillkit, registry):
+    with Team(registry) as team:
+        team.user("ann", {team.namespace("team"): "reader"})
+
+    rows = [line.split()[-4:] for line in skillkit("audit").stdout.splitlines()]
+    assert ["member.set", "team", "ann", "reader"] in rows

@@ -8,6 +8,7 @@ import pytest
 from skillkit import config
 from tests.registry.uploads import publish, skill_zip
 from tests.support.registry import client_of, serving
+from tests.support.team import Team
 
 
 def as_local_user(url):
@@ -83,3 +84,13 @@ def test_only_a_trusted_proxy_can_name_the_client(tmp_path, proxies, second_clie
         ]
 
     assert statuses == [401, 429, second_client]
+
+
+def test_a_start_does_not_settle_for_a_narrow_token_of_the_admin(registry):
+    with Team(registry) as team:
+        narrow = team.token("admin", role="reader")["secret"]
+    config.save_login(registry.url, narrow)
+    env = {"SKILLKIT_REGISTRY": "", "SKILLKIT_TOKEN": "", "SKILLKIT_ADMIN_TOKEN": narrow}
+
+    with serving(registry.storage, env=env) as (_, url), as_local_user(url) as api:
+        assert api.get("/v1/me").json()["admin"]

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from skillkit import errors, wire
 from skillkit_registry.api import anthropic_wire
+from skillkit_registry.ratelimit import LoginLimitError
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,8 @@ def describe(error: errors.SkillkitError) -> tuple[int, wire.Problem]:
 
 def headers_for(error: errors.SkillkitError) -> Mapping[str, str]:
     if isinstance(error, errors.RateLimitError):
-        return {"retry-after": str(error.retry_after)}
+        challenge = _HEADERS[401] if isinstance(error, LoginLimitError) else {}
+        return {"retry-after": str(error.retry_after), **challenge}
     return _HEADERS.get(describe(error)[0], {})
 
 
