@@ -217,7 +217,12 @@ def test_each_change_is_logged_once_and_only_for_admins(people):
 
     assert ada.log() == [
         ("ann", "version.publish", "team/greeter@1", first["digest"]),
-        ("ann", "version.publish", "team/greeter@2", second["digest"]),
+        (
+            "ann",
+            "version.publish",
+            "team/greeter@2",
+            f"{second['digest']}, replaces 1 as the default",
+        ),
         ("ann", "version.yank", "team/greeter@2", "It is broken."),
         ("ann", "version.promote", "team/greeter@1", "was 2"),
         ("ada", "version.quarantine", "team/greeter@2", "It is broken."),
@@ -323,3 +328,12 @@ def test_only_an_admin_opens_a_quarantined_bundle(people, registry):
         assert bundle.digest == version.digest
     with pytest.raises(BlockedError), open_bundle(registry.store, publisher, version):
         pass
+
+
+def test_the_log_says_when_an_approval_moves_the_default(people):
+    people.ada.send("POST", "/v1/namespaces/team", json={"require_review": True})
+    for label in ("1.0.0", "1.1.0", "2.0.0-rc.1"):
+        people.ada.act("approve", people.ann.publish(label))
+
+    details = [detail for _, action, _, detail in people.ada.log() if action == "version.approve"]
+    assert details == ["", "replaces 1 as the default", ""]

@@ -81,14 +81,17 @@ def add_version(
     )
     skill = catalog.get_skill(connection, caller, skill_id)
     version = catalog.get_version(connection, caller, skill, number)
-    record(connection, caller, "version.publish", version, draft.digest)
-    if not held:
-        admit(connection, version)
+    moved = "" if held else admit(connection, version)
+    detail = f"{draft.digest}, {moved}" if moved else draft.digest
+    record(connection, caller, "version.publish", version, detail)
     return version
 
 
-def admit(connection: Connection, version: wire.Version) -> None:
-    """Give a version that has just become approved its place as default and latest."""
+def admit(connection: Connection, version: wire.Version) -> str:
+    """Give a version that has just become approved its place as default and latest.
+
+    Returns, for the audit log, which default it replaced, if any.
+    """
     number = int(version.version)
     wanted = connection.scalar(select(versions.c.wants_default).where(versions.c.id == version.id))
     current = connection.execute(
@@ -98,9 +101,11 @@ def admit(connection: Connection, version: wire.Version) -> None:
     ).one()
     # Approving an old submission late must not roll back a newer default.
     first = current.review != "approved" or current.number == number
-    if first or (wanted and number > current.number):
+    replaces = not first and wanted and number > current.number
+    if first or replaces:
         set_default(connection, version.skill_id, number)
     refresh_latest(connection, version.skill_id)
+    return f"replaces {current.number} as the default" if replaces else ""
 
 
 def set_default(connection: Connection, skill_id: str, number: int) -> None:

@@ -79,8 +79,8 @@ def approve(connection: Connection, caller: Caller, version: wire.Version) -> wi
     if version.yanked is not None or version.quarantined is not None:
         raise ConflictError(f"{version.pin} is yanked or quarantined", hint="Undo that first.")
     version = _update(connection, version, review="approved")
-    changes.admit(connection, version)
-    changes.record(connection, caller, "version.approve", version)
+    moved = changes.admit(connection, version)
+    changes.record(connection, caller, "version.approve", version, moved)
     return version
 
 
