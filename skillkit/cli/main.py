@@ -46,6 +46,15 @@ SECTIONS = {
         "namespace": ("namespace:namespace", "Create namespaces, and set their members and rules."),
         "admin": ("admin:admin", "Back up, restore, check or clean the registry's storage."),
     },
+    "Install skills into any agent": {
+        "add": ("add:add", "Add skills to the project, and install them."),
+        "remove": ("remove:remove", "Take skills out of the project."),
+        "install": ("install:install", "Install the project's locked skills."),
+        "update": ("update:update", "Move to newer versions, and show what changed."),
+        "outdated": ("outdated:outdated", "List the skills that have newer versions."),
+        "verify": ("verify:verify", "Check the installed files against the lock."),
+        "mcp": ("mcp:mcp", "Offer a registry's skills to an MCP client."),
+    },
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
         "run": ("run:run", "Give a task to an agent that has skills and a sandbox."),
