@@ -23,6 +23,8 @@ Role = Literal["reader", "publisher", "admin"]
 Review = Literal["pending", "approved", "rejected"]
 
 MAX_REFS_PER_REQUEST = 500
+MAX_SIGNATURES = 32
+MAX_SIGNATURE_LENGTH = 8192  # Room for the largest RSA key.
 
 
 class Wire(BaseModel):
@@ -86,6 +88,22 @@ class Version(Listed):
             )
         if self.review == "rejected":
             raise BlockedError(f"{self.pin} was rejected", hint="Publish a corrected version.")
+
+
+class NewSignature(Wire):
+    signature: str = Field(max_length=MAX_SIGNATURE_LENGTH, description="An armoured SSHSIG.")
+
+
+class Signature(NewSignature):
+    fingerprint: str = Field(description="Of the key, as `ssh-keygen -l` shows it.")
+    added_by: str
+    created_at: UnixTime
+
+
+class Signatures(Wire):
+    """A version's signatures, oldest first."""
+
+    data: list[Signature] = Field(max_length=MAX_SIGNATURES)
 
 
 class DeletedSkill(Wire):

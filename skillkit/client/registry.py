@@ -135,6 +135,13 @@ class RegistryClient:
             )
         return reply
 
+    def signatures(self, version: wire.Version) -> wire.Signatures:
+        return self.call(wire.Signatures, "GET", version_path(version, "signatures"))
+
+    def add_signature(self, version: wire.Version, signature: str) -> wire.Signature:
+        path = version_path(version, "signatures")
+        return self.call(wire.Signature, "POST", path, json={"signature": signature})
+
     def _resolutions(self, refs: Sequence[str]) -> list[wire.Resolution]:
         wanted = [parse_reference(ref) for ref in refs]
         resolutions: list[wire.Resolution] = []
