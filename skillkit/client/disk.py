@@ -14,6 +14,8 @@ from skillkit.bundle import Bundle, BundleFile, unpack
 from skillkit.errors import BundleError
 
 FOLDER_MODE = 0o755
+# Running a skill's scripts, or looking at its folder, leaves these behind. They are nobody's edit.
+LITTER = frozenset({"__pycache__", ".DS_Store"})
 
 
 @contextmanager

@@ -10,14 +10,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from skillkit.client.disk import locked, read_verified, unpack_for_all, write_atomically
+from skillkit.client.disk import LITTER, locked, read_verified, unpack_for_all, write_atomically
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.skill import LoadedSkill
 
 RECORD_FILE = ".skillkit-staged.json"
 _SCRATCH_PREFIX = ".skillkit-staging-"
-# Running a skill's scripts, or looking at its folder, leaves these behind. They are nobody's edit.
-_LITTER = frozenset({"__pycache__", ".DS_Store"})
 
 
 class Record(BaseModel):
@@ -85,7 +83,7 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
 
 
 def _holds(folder: Path, digests: Sequence[str]) -> bool:
-    return read_verified(folder, digests, ignoring=_LITTER) is not None
+    return read_verified(folder, digests, ignoring=LITTER) is not None
 
 
 def _copy(skill: LoadedSkill, target: Path) -> None:

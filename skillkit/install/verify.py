@@ -1,0 +1,121 @@
+"""Compares the installed files with the lock."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from skillkit.bundle import Bundle, BundleFile
+from skillkit.client.pinned import Pinned
+from skillkit.errors import ConfigError
+from skillkit.install.layout import TARGETS, Layout
+from skillkit.install.state import Contents, read_record, survey
+
+LINE_ENDS_REMEDY = (
+    "Git converts line ends (core.autocrlf, or `text` in .gitattributes). To stop that, add "
+    + " and ".join(f"`{folder}/** -text`" for folder in TARGETS.values())
+    + " to .gitattributes, run `skillkit install --force`, and commit the result."
+)
+
+Kind = Literal["modified", "added", "missing", "mode", "line-ends", "not-a-file"]
+Status = Literal["ok", "changed", "missing", "not-a-folder", "not-locked"]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One skill in one target. A changed copy lists no `files` if there was no original."""
+
+    name: str
+    folder: str
+    status: Status
+    files: Sequence[FileChange] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    copies: Sequence[Copy]
+
+    @property
+    def ok(self) -> bool:
+        return all(copy.status == "ok" for copy in self.copies)
+
+    @property
+    def has_converted_line_ends(self) -> bool:
+        return any(file.kind == "line-ends" for copy in self.copies for file in copy.files)
+
+
+def verify(
+    root: Path,
+    pins: Sequence[Pinned],
+    targets: Sequence[str],
+    originals: Callable[[Pinned], Bundle | None],
+) -> Report:
+    """The lock alone decides. `originals` is asked only to name the files of a changed copy."""
+    layout = Layout(root)
+    chosen, locked = layout.folders(targets), {pin.name for pin in pins}
+    try:
+        copies = [_check(layout, folder, pin, originals) for folder in chosen for pin in pins]
+        copies += [
+            Copy(name, layout.show(folder / name), "not-locked")
+            for folder in layout.reachable_folders()
+            for name in read_record(folder)
+            if not (folder in chosen and name in locked) and not survey(folder / name).is_empty
+        ]
+    except OSError as error:
+        raise ConfigError(
+            f"cannot read {error.filename}: {error.strerror}", hint="Check its permissions."
+        ) from error
+    return Report(copies)
+
+
+def changed_files(original: Bundle, found: Contents) -> list[FileChange]:
+    old, new = ({file.path: file for file in each.files} for each in (original, found.bundle))
+    kinds = {path: _difference(old.get(path), new.get(path)) for path in old | new}
+    for path in found.oddities:
+        kinds[path] = "not-a-file"
+    return [FileChange(path, kind) for path, kind in sorted(kinds.items()) if kind]
+
+
+def _check(
+    layout: Layout, folder: Path, pin: Pinned, originals: Callable[[Pinned], Bundle | None]
+) -> Copy:
+    place = folder / pin.name
+    found, shown = survey(place), layout.show(place)
+    if found.fingerprint == pin.digest:
+        return Copy(pin.name, shown, "ok")
+    if found.is_empty:
+        return Copy(pin.name, shown, "missing")
+    if place.is_symlink() or not place.is_dir():
+        return Copy(pin.name, shown, "not-a-folder")
+    original = originals(pin)
+    return Copy(pin.name, shown, "changed", changed_files(original, found) if original else ())
+
+
+def _difference(old: BundleFile | None, new: BundleFile | None) -> Kind | None:
+    if old is None:
+        return "added"
+    if new is None:
+        return "missing"
+    same_mode = old.executable == new.executable
+    if old.sha256 == new.sha256:
+        return None if same_mode else "mode"
+    return "line-ends" if same_mode and _hash_as_lf(old) == _hash_as_lf(new) else "modified"
+
+
+def _hash_as_lf(file: BundleFile) -> str:
+    content, held = hashlib.sha256(), b""
+    for chunk in file.chunks():
+        if b"\0" in chunk:
+            return file.sha256  # Git takes it for binary, and converts nothing.
+        text = (held + chunk).replace(b"\r\n", b"\n")
+        held = b"\r" if text.endswith(b"\r") else b""  # Its \n may start the next chunk.
+        content.update(text.removesuffix(held))
+    content.update(held)
+    return content.hexdigest()
