@@ -1,0 +1,67 @@
+"""Loaded skills, in the forms that OpenAI's shell tool takes. The SDK is not needed for this."""
+
+import base64
+import io
+import os
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from skillkit.bundle import write_zip
+from skillkit.bundle.limits import MB
+from skillkit.client.disk import read_verified
+from skillkit.errors import IntegrityError, LimitError
+from skillkit.loader.skill import LoadedSkill
+
+if TYPE_CHECKING:
+    from openai.types.responses import InlineSkillParam, LocalSkillParam
+
+MAX_INLINE_BYTES = 50 * MB
+
+
+def as_local_shell(
+    skills: Sequence[LoadedSkill], root: str | os.PathLike[str] | None
+) -> list["LocalSkillParam"]:
+    return [
+        {
+            "name": skill.name,
+            "description": skill.description,
+            "path": str(skill.folder if root is None else PurePath(root, skill.name)),
+        }
+        for skill in skills
+    ]
+
+
+def as_inline(skills: Sequence[LoadedSkill]) -> list["InlineSkillParam"]:
+    entries: list[InlineSkillParam] = []
+    total = 0
+    for skill in skills:
+        archive = _zip(skill)
+        total += len(archive)
+        if total > MAX_INLINE_BYTES:
+            raise LimitError(
+                f"with {skill.name}, the zips pass OpenAI's limit of {MAX_INLINE_BYTES // MB} MB",
+                hint="Send fewer skills, or run them yourself with as_local_shell().",
+            )
+        data = base64.b64encode(archive).decode()
+        entries.append(
+            {
+                "type": "inline",
+                "name": skill.name,
+                "description": skill.description,
+                "source": {"type": "base64", "media_type": "application/zip", "data": data},
+            }
+        )
+    return entries
+
+
+def _zip(skill: LoadedSkill) -> bytes:
+    bundle = read_verified(skill.folder, [skill.digest])
+    if bundle is None:
+        raise IntegrityError(
+            f"{skill.name} has changed in the cache since it was loaded",
+            hint="Load it again, which mends the cache.",
+        )
+    archive = io.BytesIO()
+    write_zip(bundle, archive, folder=skill.name)
+    return archive.getvalue()
