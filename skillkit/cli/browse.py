@@ -3,10 +3,12 @@
 import click
 
 from skillkit import wire
+from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter, registry_option
 from skillkit.cli.version_view import moment, states
 from skillkit.client.registry import connect
+from skillkit.errors import IntegrityError
 
 SUMMARY_WIDTH = 60
 SHORT_DIGEST = len("sha256:") + 12
@@ -41,12 +43,14 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         [chosen] = client.locate([ref])
         skill = client.skill(chosen.skill_id)
         versions = list(client.versions(skill.id))[::-1]
+        signatures = [_checked(chosen, each) for each in client.signatures(chosen).data]
     if as_json:
         output.print_json(
             {
                 "skill": skill.model_dump(),
                 "version": chosen.model_dump(),
                 "versions": [version.model_dump() for version in versions],
+                "signatures": signatures,
             }
         )
         return
@@ -57,6 +61,9 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     output.result(f"Version  {chosen.version}" + (f" ({chosen.label})" if chosen.label else ""))
     output.result(f"Content  {output.count(chosen.file_count, 'file')}, {chosen.size:,} bytes")
     output.result(f"Digest   {chosen.digest}")
+    for each in signatures:
+        signer = each["fingerprint"] or "INVALID: it does not match this name and digest"
+        output.result(output.one_line(f"Signed   {signer} (added by {each['added_by']})"))
     if state := states(chosen):
         output.result(f"State    {', '.join(state)}", fg="yellow")
     output.result()
@@ -68,6 +75,17 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
 
 def print_skills(skills: list[wire.Skill]) -> None:
     output.print_table(["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills))
+
+
+def _checked(version: wire.Version, signature: wire.Signature) -> dict[str, object]:
+    """The key is read from the signature itself, not taken on the registry's word."""
+    try:
+        key = signing_key(
+            signature.signature, f"{version.namespace}/{version.name}", version.digest
+        )
+    except IntegrityError:
+        return signature.model_dump() | {"valid": False, "fingerprint": None, "key": None}
+    return signature.model_dump() | {"valid": True, "fingerprint": key.fingerprint, "key": str(key)}
 
 
 def _skill_row(skill: wire.Skill) -> list[str]:

@@ -1,8 +1,9 @@
 """`skillkit publish`."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -15,8 +16,9 @@ from skillkit.cli.preflight import check_all
 from skillkit.cli.version_view import states
 from skillkit.client.planning import Candidate, Step, foresee_review, plan
 from skillkit.client.registry import RegistryClient, connect
+from skillkit.client.signing import choose_key, sign_all
 from skillkit.client.sources import opened
-from skillkit.errors import BundleError, ConflictError
+from skillkit.errors import BundleError, ConflictError, SkillkitError
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Outcome:
     version: wire.Version
     default_number: str
     created: bool
+    signed_by: str | None = None
 
 
 @click.command()
@@ -34,6 +37,8 @@ class Outcome:
 )
 @namespace_option
 @click.option("--no-default", is_flag=True, help="Leave each skill's default version as it is.")
+@click.option("--sign", is_flag=True, help="Sign each skill, changed or not, with your SSH key.")
+@click.option("--key", metavar="FILE", help="Sign with this key.  [default: git's user.signingkey]")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @registry_option
 @output.json_option
@@ -41,6 +46,8 @@ def publish(
     paths: tuple[Path, ...],
     namespace: str,
     no_default: bool,
+    sign: bool,
+    key: str | None,
     dry_run: bool,
     registry: str | None,
     as_json: bool,
@@ -50,6 +57,8 @@ def publish(
     PATH is a skill's folder, a zip, or a folder with skills anywhere inside. A new version
     becomes the default unless it is a prerelease. Unchanged skills are not uploaded.
     """
+    # An empty --key, as from an unset variable, must not lead to an unsigned release.
+    key = choose_key(key) if sign or key is not None else None
     candidates = check_all(paths, namespace)
     with connect(registry) as client:
         steps = plan(client, candidates)
@@ -60,7 +69,10 @@ def publish(
             steps = foresee_review(client, steps)
             succeeded = _preview(steps, keep_default=no_default, as_json=as_json)
         else:
-            succeeded = _carry_out(client, steps, keep_default=no_default, as_json=as_json)
+            signatures = _sign(steps, key) if key else {}
+            succeeded = _carry_out(
+                client, steps, signatures, keep_default=no_default, as_json=as_json
+            )
     if not succeeded:
         raise click.exceptions.Exit(1)
 
@@ -78,8 +90,21 @@ def _preview(steps: Sequence[Step], *, keep_default: bool, as_json: bool) -> boo
     return not conflicts
 
 
+def _sign(steps: Sequence[Step], key: str) -> dict[Candidate, str]:
+    """Before any upload, so that a key that fails leaves no unsigned version behind."""
+    candidates = [step.candidate for step in steps if step.action != "label-conflict"]
+    skills = [(f"{each.namespace}/{each.name}", each.digest) for each in candidates]
+    signatures = sign_all(key, skills, interactive=sys.stdin.isatty())
+    return dict(zip(candidates, signatures, strict=True))
+
+
 def _carry_out(
-    client: RegistryClient, steps: Sequence[Step], *, keep_default: bool, as_json: bool
+    client: RegistryClient,
+    steps: Sequence[Step],
+    signatures: Mapping[Candidate, str],
+    *,
+    keep_default: bool,
+    as_json: bool,
 ) -> bool:
     done: dict[Candidate, Outcome] = {}
     try:
@@ -95,6 +120,8 @@ def _carry_out(
                 outcome = _upload(client, step.candidate, keep_default)
             if outcome:
                 done[step.candidate] = outcome
+                if signature := signatures.get(step.candidate):
+                    done[step.candidate] = outcome = _attach(client, outcome, signature)
                 if not as_json:
                     output.result(_summary(outcome))
     finally:
@@ -125,6 +152,15 @@ def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) ->
     if reply.version.review == "pending":
         output.note(f"Another publisher must run: skillkit review approve {reply.version.pin}")
     return Outcome(reply.version, reply.skill.default_version, reply.created)
+
+
+def _attach(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome:
+    try:
+        stored = client.add_signature(outcome.version, signature)
+    except SkillkitError:
+        output.warn(f"{outcome.version.pin} is published without your signature. Publish again.")
+        raise
+    return replace(outcome, signed_by=stored.fingerprint)
 
 
 def _warn_of_downgrade(step: Step) -> None:
@@ -185,6 +221,8 @@ def _summary(outcome: Outcome) -> str:
         details.append(
             "default" if is_default else f"the default is still @{outcome.default_number}"
         )
+    if outcome.signed_by:
+        details.append("signed")
     return (
         f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
         f"@{version.version} ({', '.join(details)}) {version.skill_id}"
@@ -203,4 +241,6 @@ def _entry(outcome: Outcome) -> dict[str, object]:
     fields = outcome.version.model_dump(
         include={"name", "version", "digest", "namespace", "label", "review"}
     )
+    if outcome.signed_by:
+        fields["signed_by"] = outcome.signed_by
     return {"id": outcome.version.skill_id, **fields, "created": outcome.created}

@@ -95,5 +95,5 @@ def _time(text: str | None) -> datetime | None:
         return None
     if not (found := _TIME.fullmatch(text)):
         raise ValueError("a time must be YYYYMMDD[HHMM[SS]], with Z for UTC")
-    moment = datetime.strptime(found[1].ljust(14, "0"), "%Y%m%d%H%M%S")
-    return moment.replace(tzinfo=UTC) if found[2] else moment.astimezone()
+    digits = found[1].ljust(14, "0")
+    return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}{found[2].upper()}").astimezone(UTC)

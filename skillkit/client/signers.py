@@ -37,7 +37,7 @@ class Signers:
             if line and not line.startswith("#"):
                 try:
                     allowed.append(parse_signer(line))
-                except ValueError as error:
+                except (ValueError, OverflowError) as error:
                     raise ConfigError(f"{source}, line {number}: {error}", hint=LINE_HINT) from None
         if not allowed:  # Emptying the list must not switch the check off.
             raise ConfigError(f"{source} lists no key, so no skill is allowed", hint=LINE_HINT)

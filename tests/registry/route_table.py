@@ -3,9 +3,12 @@
 Paths are filled in from `World.names`, so they lead into the private namespace `vault`.
 """
 
+import io
 from dataclasses import dataclass, field
 
+from skillkit.bundle import read_zip
 from tests.registry.uploads import skill_zip
+from tests.support.signing import simulated_hardware_signature
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ def read(route, **options):
 
 def upload(name):
     return {"files": ("skill.zip", skill_zip(name))}
+
+
+def signature_of_first_version():
+    bundle = read_zip(io.BytesIO(skill_zip("dossier", description="Classified, part 1.")))
+    _, signature = simulated_hardware_signature("vault/dossier", bundle.digest)
+    return {"signature": signature}
 
 
 SKILL = "/v1/skills/{skill_id}"
@@ -82,6 +91,9 @@ ROWS = [
     row(f"DELETE {VERSION}/yank", "publisher"),
     row(f"PUT {VERSION}/quarantine", "admin", json=REASON),
     row(f"DELETE {VERSION}/quarantine", "admin"),
+    read(f"GET {VERSION}/signatures"),
+    row(f"GET {VERSION}/signatures", "publisher", names=PENDING),
+    row(f"POST {VERSION}/signatures", "publisher", json=signature_of_first_version()),
     row("GET /v1/reviews", "user"),
     row("GET /v1/audit", "user"),
     row("GET /v1/audit", "admin", params=IN_VAULT),

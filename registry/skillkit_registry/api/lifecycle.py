@@ -1,4 +1,4 @@
-"""Yanking, quarantine, review and the audit log."""
+"""Yanking, quarantine, review, signatures and the audit log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.skills import SkillListing
 from skillkit_registry.resolve import version_of
-from skillkit_registry.store import audit, lifecycle
+from skillkit_registry.store import audit, lifecycle, signatures
 
 router = guarded_router()
 
@@ -81,6 +81,21 @@ def approve(change: ThisChange) -> wire.Version:
 def reject(change: ThisChange, body: Rejection | None = None) -> wire.Version:
     with change.begin() as subject:
         return lifecycle.reject(*subject, body.reason if body else "")
+
+
+@router.post(f"{VERSION}/signatures")
+def add_signature(change: ThisChange, body: wire.NewSignature) -> wire.Signature:
+    with change.begin() as subject:
+        return signatures.add(*subject, body.signature)
+
+
+@router.get(f"{VERSION}/signatures")
+def list_signatures(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
+) -> wire.Signatures:
+    with registry.database.read() as connection:
+        version = version_of(connection, caller, skill_id, number)
+        return wire.Signatures(data=signatures.of_version(connection, version))
 
 
 @router.get(f"{VERSION}/inspect")

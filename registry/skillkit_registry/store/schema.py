@@ -141,6 +141,16 @@ versions = Table(
     _live_index("ix_versions_live_digest", "digest", "skill_id", unique=True),
 )
 
+signatures = Table(
+    "signatures",
+    metadata,
+    Column("version_id", ForeignKey("versions.id"), primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("signature", Text, nullable=False),
+    Column("user_pk", ForeignKey("users.pk"), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
 audit = Table(
     "audit",
     metadata,

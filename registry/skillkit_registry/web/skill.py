@@ -17,7 +17,7 @@ from skillkit.errors import BlockedError
 from skillkit_registry.api.download import download
 from skillkit_registry.archives import open_bundle
 from skillkit_registry.resolve import locate
-from skillkit_registry.store import catalog
+from skillkit_registry.store import catalog, signatures
 from skillkit_registry.store.paging import Paging
 from skillkit_registry.web import contents
 from skillkit_registry.web.guard import page_router
@@ -58,6 +58,7 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
     skill, version = subject.skill, subject.version
     with visit.registry.database.read() as connection:
         details = catalog.version_details(connection, visit.caller, version)
+        signed = signatures.of_version(connection, version)
     try:
         with subject.open() as bundle:
             document = contents.instructions(bundle, version)
@@ -71,6 +72,7 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
         reference=catalog.full_name(skill) + pin,
         access=read_access(details.metadata),
         findings=details.findings,
+        signatures=signed,
         actions=list(actions_for(visit.caller, skill, version)),
     )
 

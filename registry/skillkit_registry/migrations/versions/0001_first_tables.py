@@ -111,6 +111,17 @@ def upgrade() -> None:
         sa.UniqueConstraint("id", name="uq_versions_id"),
     )
     op.create_table(
+        "signatures",
+        sa.Column("version_id", sa.Text),
+        sa.Column("fingerprint", sa.Text),
+        sa.Column("signature", sa.Text, nullable=False),
+        sa.Column("user_pk", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "fingerprint", name="pk_signatures"),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_signatures_version_id"),
+        sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_signatures_user_pk"),
+    )
+    op.create_table(
         "audit",
         sa.Column("pk", sa.Integer),
         sa.Column("created_at", sa.BigInteger, nullable=False),

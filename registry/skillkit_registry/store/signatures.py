@@ -1,0 +1,55 @@
+"""Versions' signatures. Only valid ones are kept; whose keys to trust is each client's choice."""
+
+import time
+
+from sqlalchemy import Connection, insert, select
+
+from skillkit import wire
+from skillkit.bundle import sign
+from skillkit.errors import ConflictError, IntegrityError, RegistryError
+from skillkit_registry.access import Caller
+from skillkit_registry.store import changes
+from skillkit_registry.store.schema import signatures, users
+
+
+def of_version(connection: Connection, version: wire.Version) -> list[wire.Signature]:
+    """Oldest first. Whoever may see a version may see these."""
+    query = (
+        select(signatures, users.c.name.label("added_by"))
+        .join(users)
+        .where(signatures.c.version_id == version.id)
+        .order_by(signatures.c.created_at, signatures.c.fingerprint)
+    )
+    return [wire.Signature.model_validate(row._asdict()) for row in connection.execute(query)]
+
+
+def add(connection: Connection, caller: Caller, version: wire.Version, text: str) -> wire.Signature:
+    """A key signs a version once: a repeat gives the first signature, and is not logged."""
+    caller.require("publisher", version.namespace)
+    try:
+        key = sign.signing_key(text, f"{version.namespace}/{version.name}", version.digest)
+    except IntegrityError as error:  # The request is at fault, not the registry's data.
+        raise RegistryError(error.message, hint=error.hint) from error
+    held = {each.fingerprint: each for each in of_version(connection, version)}
+    if key.fingerprint in held:
+        return held[key.fingerprint]
+    if len(held) >= wire.MAX_SIGNATURES:
+        raise ConflictError(
+            f"{version.pin} has {wire.MAX_SIGNATURES} signatures, which is the limit",
+            hint="Publish a new version, and sign that.",
+        )
+    added = wire.Signature(
+        signature=sign.normalised(text),
+        fingerprint=key.fingerprint,
+        added_by=caller.name,
+        created_at=int(time.time()),
+    )
+    connection.execute(
+        insert(signatures).values(
+            **added.model_dump(exclude={"added_by"}),
+            version_id=version.id,
+            user_pk=select(users.c.pk).where(users.c.name == caller.name).scalar_subquery(),
+        )
+    )
+    changes.record(connection, caller, "version.sign", version, key.fingerprint)
+    return added
