@@ -1,0 +1,116 @@
+"""`skillkit add`, `remove`, `install` and `update`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from skillkit.cli import output
+from skillkit.cli.options import combined
+from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
+from skillkit.install import Project, find_project, require_project, user_project
+from skillkit.install.changes import Change
+from skillkit.install.operations import Installer, Options, Outcome, installer
+from skillkit.install.targets import TARGETS
+
+user_option = click.option(
+    "--user", is_flag=True, help="Your own skills, for every project, in your home folder."
+)
+_shared_options = combined(
+    user_option,
+    click.option("--offline", is_flag=True, help="Use only the cache and local files."),
+    click.option("--force", is_flag=True, help="Replace local edits and others' folders."),
+    click.option("--yes", "-y", is_flag=True, help="Accept requests for more network or secrets."),
+    click.option("--dry-run", is_flag=True, help="Show how the lock would change; write nothing."),
+    output.json_option,
+)
+
+
+@click.command()
+@click.argument("refs", metavar="SKILL...", nargs=-1, required=True)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    type=click.Choice(list(TARGETS)),
+    help="Install for this target, from now on. [default for a new project: all]",
+)
+@click.option(
+    "--registry",
+    metavar="URL",
+    help="The registry for these skills. [default: the project's, or else your own]",
+)
+@_shared_options
+def add(
+    refs: Sequence[str], targets: Sequence[str], registry: str | None, user: bool, **flags: bool
+) -> None:
+    """Add skills to skills.toml, lock them and install them.
+
+    \b
+    A SKILL is one of:
+      acme/report@^1.2                        a published skill
+      https://host/team/repo.git@v1#report    a folder in a git repository
+      ./skills/report  ./report.zip           a folder or a zip
+
+    A folder or repository that holds several skills adds them all.
+    """
+    here = Path.cwd()
+    project = user_project() if user else find_project(here) or Project(here)
+    _run(project, lambda each: each.add(refs, registry=registry, targets=targets), **flags)
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@_shared_options
+def remove(names: Sequence[str], user: bool, **flags: bool) -> None:
+    """Take skills out of the project, with those that only they required."""
+    _run(require_project(user=user), lambda each: each.remove(names), **flags)
+
+
+@click.command()
+@click.argument("refs", metavar="", nargs=-1)
+@click.option("--frozen", is_flag=True, help="Install exactly what is locked, or fail.")
+@_shared_options
+def install(refs: Sequence[str], frozen: bool, user: bool, **flags: bool) -> None:
+    """Install the skills in skills.lock.
+
+    Entries of skills.toml that are new or changed are locked first, unless --frozen is given.
+    """
+    if refs:
+        raise click.UsageError(f"To add a skill, run: skillkit add {output.printable(refs[0])}")
+    _run(require_project(user=user), lambda each: each.install(frozen=frozen), **flags)
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--stat", is_flag=True, help="Leave out the changed lines.")
+@_shared_options
+def update(names: Sequence[str], user: bool, **flags: bool) -> None:
+    """Move skills to the newest versions that skills.toml allows, and show what changed.
+
+    With no NAME, all are updated. A skill that asks for more network or secrets needs consent.
+    """
+    _run(require_project(user=user), lambda each: each.update(names), **flags)
+
+
+def _run(
+    project: Project,
+    operation: Callable[[Installer], Outcome],
+    *,
+    offline: bool,
+    force: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    stat: bool = True,
+) -> None:
+    def review(changes: Sequence[Change]) -> None:
+        if not as_json:
+            show_diffs(changes, stat=stat)
+        if not (yes or dry_run):
+            require_consent(changes)
+
+    options = Options(review=review, offline=offline, force=force, dry_run=dry_run)
+    with installer(project, options) as opened:
+        outcome = operation(opened)
+    show_outcome(outcome, as_json=as_json)

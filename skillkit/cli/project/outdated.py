@@ -1,0 +1,53 @@
+"""`skillkit outdated`: list the skills that have newer versions or were withdrawn."""
+
+from dataclasses import asdict
+
+import click
+
+from skillkit.cli import output
+from skillkit.cli.project.commands import user_option
+from skillkit.cli.project.report import version_of
+from skillkit.install import require_project
+from skillkit.install.outdated import Outdated, find_outdated
+
+
+@click.command()
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if any skill is listed.")
+@user_option
+@output.json_option
+def outdated(exit_code: bool, user: bool, as_json: bool) -> None:
+    """List the locked skills that have newer versions, or are yanked or quarantined.
+
+    ALLOWED is what `skillkit update` would lock. LATEST may need a change to skills.toml.
+    """
+    rows, warnings = find_outdated(require_project(user=user))
+    for warning in warnings:
+        output.warn(warning)
+    if as_json:
+        output.print_json({"skills": list(map(_as_json, rows)), "warnings": warnings})
+    elif rows:
+        output.print_table(("NAME", "LOCKED", "ALLOWED", "LATEST", "NOTE"), map(_cells, rows))
+    elif not warnings:
+        output.result("Every skill is up to date.")
+    if exit_code and (rows or warnings):
+        raise click.exceptions.Exit(1)
+
+
+def _cells(row: Outdated) -> tuple[str, ...]:
+    return (
+        row.locked.name,
+        version_of(row.locked),
+        version_of(row.allowed) if row.allowed else "-",
+        row.latest.label or f"version {row.latest.version}" if row.latest else "-",
+        row.withdrawn or "",
+    )
+
+
+def _as_json(row: Outdated) -> dict[str, object]:
+    return {
+        "name": row.locked.name,
+        "locked": asdict(row.locked),
+        "allowed": row.allowed and asdict(row.allowed),
+        "latest": row.latest and row.latest.model_dump(include={"version", "label", "digest"}),
+        "withdrawn": row.withdrawn,
+    }

@@ -1,0 +1,212 @@
+"""Adding, removing, installing and updating. Each changes everything it has to, or nothing."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from skillkit.bundle.access import read_access
+from skillkit.client.fetcher import Fetcher
+from skillkit.client.sources import Fetched
+from skillkit.errors import ConfigError, IntegrityError, NotFoundError
+from skillkit.install.changes import Change, find_changes
+from skillkit.install.entries import entries_for, with_registry
+from skillkit.install.lock import LOCK_FILE, Locked, render_lock
+from skillkit.install.manifest import MANIFEST_FILE, Manifest, edited
+from skillkit.install.project import Project, comes_from
+from skillkit.install.targets import Changes, Site, installing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    locked: Mapping[str, Locked]
+    targets: Sequence[str]
+    changes: Sequence[Change]
+    """Of the lock."""
+    written: Changes | None
+    """Of the targets; None after a dry run."""
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    review: Callable[[Sequence[Change]], None]
+    """Sees the changes before anything is written, and raises to stop them."""
+    offline: bool = False
+    force: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Installer:
+    project: Project
+    site: Site
+    options: Options
+
+    def add(
+        self, refs: Sequence[str], *, registry: str | None = None, targets: Sequence[str] = ()
+    ) -> Outcome:
+        entries = entries_for(self.project, refs, offline=self.options.offline)
+        manifest = with_registry(self.project, entries, registry)
+        if self.project.manifest_file.exists():
+            targets = [*manifest.targets, *targets]
+        changed = {
+            "skills": manifest.skills | entries,
+            "targets": list(dict.fromkeys(targets or manifest.targets)),
+        }
+        return self._relock(manifest.model_copy(update=changed), unlock=entries)
+
+    def remove(self, names: Sequence[str]) -> Outcome:
+        manifest = self.project.manifest
+        doomed = {self._known(name) for name in names}
+        for name in doomed - manifest.skills.keys():
+            if requirers := self.project.locked[name].required_by:
+                if doomed.issuperset(requirers):
+                    continue
+                raise ConfigError(
+                    f"{name} is here only because {' and '.join(requirers)} requires it",
+                    hint=f"Remove that instead: skillkit remove {' '.join(requirers)}",
+                )
+        kept = {name: ref for name, ref in manifest.skills.items() if name not in doomed}
+        return self._relock(manifest.model_copy(update={"skills": kept}))
+
+    def update(self, names: Sequence[str] = ()) -> Outcome:
+        """No names means every skill."""
+        unlock = {self._known(name) for name in names} or self.project.locked.keys()
+        return self._relock(self.project.manifest, unlock=unlock)
+
+    def install(self, *, frozen: bool = False) -> Outcome:
+        project = self.project
+        if frozen:
+            project.require_current_lock()
+        elif any(project.drift()) or not project.lock_file.exists():
+            return self._relock(project.manifest)
+        fetcher = project.fetcher(offline=self.options.offline)
+        skills = fetcher.fetch_pinned(project.lock)
+        if missing := _unmet(skills):
+            if not frozen:
+                return self._relock(project.manifest)
+            raise IntegrityError(
+                f"{LOCK_FILE} is incomplete: {'; '.join(missing)}",
+                hint="Run `skillkit install` to lock it anew.",
+            )
+        return self._commit(project.manifest, project.locked, skills, fetcher, files={})
+
+    def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> Outcome:
+        from skillkit.client.resolver import Wanted, resolve
+
+        project = self.project
+        fetcher = project.fetcher(offline=self.options.offline, manifest=manifest)
+        kept = [
+            each.pin
+            for name, each in project.locked.items()
+            if name not in unlock and _may_stay(manifest, each)
+        ]
+        resolved = resolve([Wanted(ref) for ref in manifest.skills.values()], fetcher, prefer=kept)
+        locked = {
+            each.pinned.name: Locked(
+                each.pinned, each.wanted and each.wanted.ref, tuple(sorted(each.required_by))
+            )
+            for each in resolved
+        }
+        _require_keys_to_be_names(manifest, locked)
+        files = self._files(manifest, locked)
+        return self._commit(manifest, locked, [each.fetched for each in resolved], fetcher, files)
+
+    def _files(self, manifest: Manifest, locked: Mapping[str, Locked]) -> dict[Path, bytes]:
+        project = self.project
+        if project.manifest.registry is None and not _uses_default_registry(manifest, locked):
+            manifest = manifest.model_copy(update={"registry": None})  # It was only on offer.
+        files = {}
+        if manifest != project.manifest:
+            files[project.manifest_file] = edited(project.manifest_file, project.manifest, manifest)
+        if locked != project.locked or not project.lock_file.exists():
+            files[project.lock_file] = render_lock(locked.values())
+        return files
+
+    def _commit(
+        self,
+        manifest: Manifest,
+        locked: Mapping[str, Locked],
+        skills: Sequence[Fetched],
+        fetcher: Fetcher,
+        files: Mapping[Path, bytes],
+    ) -> Outcome:
+        options = self.options
+        warnings = [f"{each.skill.name}: {text}" for each in skills for text in each.warnings]
+        changes = find_changes(self.project.locked, locked, skills, fetcher)
+        options.review(changes)
+        written = None
+        if not options.dry_run:
+            written = self.site.sync(
+                skills,
+                manifest.targets,
+                files=files,
+                previous=self.project.lock,
+                force=options.force,
+            )
+        return Outcome(locked, manifest.targets, changes, written, warnings)
+
+    def _known(self, given: str) -> str:
+        """The name of one of the project's skills, which may also be given as it was added."""
+        entries = self.project.manifest.skills
+        spellings = {each.pin.within: name for name, each in self.project.locked.items()}
+        spellings |= {ref: name for name, ref in entries.items()}
+        spellings |= {name: name for name in (*entries, *self.project.locked)}
+        if given and given in spellings:
+            return spellings[given]
+        meant = get_close_matches(given, spellings, n=1)
+        raise NotFoundError(
+            f"{self.project.manifest_file} has no skill {given!r}",
+            hint=f"Did you mean {meant[0]}?"
+            if meant
+            else f"It has: {', '.join(entries) or 'none'}",
+        )
+
+
+@contextmanager
+def installer(project: Project, options: Options) -> Iterator[Installer]:
+    """Waits for any other install in the project, and reads its files only then."""
+    with installing(project.root) as site:
+        yield Installer(Project(project.root, project.user), site, options)
+
+
+def _may_stay(manifest: Manifest, locked: Locked) -> bool:
+    """The resolver tests a version against a range, but no commit against a changed branch."""
+    pin = locked.pin
+    if pin.kind != "registry" and manifest.skills.get(pin.name) != locked.wanted:
+        return False
+    try:
+        return comes_from(manifest, pin)
+    except ConfigError:  # Its registry is no longer listed.
+        return False
+
+
+def _unmet(skills: Sequence[Fetched]) -> list[str]:
+    names = {each.skill.name for each in skills}
+    return [
+        f"{each.skill.name} requires {required}"
+        for each in skills
+        for required in read_access(each.skill.metadata).requires
+        if required.name and required.name not in names
+    ]
+
+
+def _uses_default_registry(manifest: Manifest, locked: Mapping[str, Locked]) -> bool:
+    published = (each.pin for each in locked.values() if each.pin.kind == "registry")
+    return any(pin.within.partition("/")[0] not in manifest.registries for pin in published)
+
+
+def _require_keys_to_be_names(manifest: Manifest, locked: Mapping[str, Locked]) -> None:
+    for name, each in locked.items():
+        if each.wanted and manifest.skills.get(name) != each.wanted:
+            raise ConfigError(
+                f"{each.wanted} holds the skill {name}, which {MANIFEST_FILE} lists by another name",
+                hint=f'List each skill by its own name: {name} = "..."',
+            )
+    if spare := manifest.skills.keys() - locked.keys():
+        raise ConfigError(
+            f"{MANIFEST_FILE} lists {', '.join(sorted(spare))}, but the source has no such skill",
+            hint="List each skill once, by its own name.",
+        )
