@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from skillkit.bundle import sign
@@ -17,6 +18,8 @@ KEY_HINT = (
 
 def choose_key(given: str | None) -> str:
     """`given`, or else the SSH key that git signs with: a path, or a public key's text."""
+    if given == "":
+        raise ConfigError("the signing key's path is empty", hint=KEY_HINT)
     key = given or (_git_setting("gpg.format") == "ssh" and _git_setting("user.signingkey"))
     if not key:
         raise ConfigError(
@@ -24,9 +27,12 @@ def choose_key(given: str | None) -> str:
         )
     if "PRIVATE KEY" in key:
         raise ConfigError("the signing key must be a file, not a private key's text", hint=KEY_HINT)
-    if not _literal(key) and not os.path.isfile(os.path.expanduser(key)):
-        raise ConfigError(f"the signing key {key} is not a file", hint=KEY_HINT)
-    return key
+    if _literal(key):
+        return key
+    with suppress(OSError, RuntimeError):  # The latter is for a ~user who does not exist.
+        if (path := Path(key).expanduser()).is_file():
+            return str(path)
+    raise ConfigError(f"the signing key {key} is not a file", hint=KEY_HINT)
 
 
 def sign_all(key: str, skills: Sequence[tuple[str, str]], *, interactive: bool) -> list[str]:
@@ -34,7 +40,7 @@ def sign_all(key: str, skills: Sequence[tuple[str, str]], *, interactive: bool) 
     if not skills:
         return []
     with tempfile.TemporaryDirectory(prefix="skillkit-sign-") as scratch:
-        key_file = Path(os.path.expanduser(key))
+        key_file = Path(key)
         if public := _literal(key):
             key_file = Path(scratch, "key.pub")
             key_file.write_text(f"{public}\n", encoding="utf-8")
