@@ -1,6 +1,6 @@
 """Skills from a registry, by way of the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -41,8 +41,26 @@ class RegistrySource:
         """Whether the cache has a record of what `ref` meant."""
         return self._resolutions.recall(parse_reference(ref)) is not None
 
-    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
-        found = {ref: fetched for ref in refs if (fetched := self._from_cache(ref))}
+    def standing(self, refs: Sequence[str]) -> list[wire.Version | None]:
+        """What the registry says of each, served or not; offline, what it last said."""
+        references = [parse_reference(ref) for ref in refs]
+        if self._offline:
+            return [self._resolutions.recall(each) for each in references]
+        with self._client() as client:
+            versions = client.find(refs)
+        for reference, version in zip(references, versions, strict=True):
+            known = self._resolutions.recall(reference)
+            if version and known and known.digest == version.digest:
+                self._resolutions.remember(reference, version)  # A quarantine holds from now on.
+        return versions
+
+    def fetch(self, refs: Sequence[str], digests: Mapping[str, str] = {}) -> list[Fetched]:
+        """A reference in `digests` must have that one, or nothing is downloaded or remembered."""
+        found = {
+            ref: fetched
+            for ref in refs
+            if (fetched := self._from_cache(ref)) and digests.get(ref) in (None, fetched.digest)
+        }
         missing = [ref for ref in dict.fromkeys(refs) if ref not in found]
         if missing and self._offline:
             raise NotFoundError(
@@ -51,7 +69,7 @@ class RegistrySource:
             )
         due = [each for each in found.values() if self._needs_confirming(each)]
         if missing:
-            found |= self._from_registry([*missing, *(each.ref for each in due)])
+            found |= self._from_registry([*missing, *(each.ref for each in due)], digests)
         elif due:
             found |= self._confirm(due)
         for fetched in found.values():
@@ -77,23 +95,27 @@ class RegistrySource:
     def _confirm(self, cached: Sequence[Fetched]) -> dict[str, Fetched]:
         """A refusal stops the load, but an outage does not."""
         try:
-            return self._from_registry([each.ref for each in cached], timeout=CONFIRM_TIMEOUT)
+            return self._from_registry([each.ref for each in cached], {}, CONFIRM_TIMEOUT)
         except (AuthenticationError, BlockedError, NotFoundError):
             raise
         except (NetworkError, RegistryError):
             unchecked = f"{self._url} did not answer, so the cached copy is used unchecked"
             return {each.ref: _warned(each, unchecked) for each in cached}
 
-    def _from_registry(
-        self, refs: Sequence[str], timeout: float | None = None
-    ) -> dict[str, Fetched]:
+    def _client(self, timeout: float | None = None) -> "RegistryClient":
         # A load that the cache can serve should not pay for importing the HTTP library.
         from skillkit.client.registry import RegistryClient
 
+        return RegistryClient(self._url, token=self._token, timeout=timeout)
+
+    def _from_registry(
+        self, refs: Sequence[str], digests: Mapping[str, str], timeout: float | None = None
+    ) -> dict[str, Fetched]:
         found = {}
-        with RegistryClient(self._url, token=self._token, timeout=timeout) as client:
+        with self._client(timeout) as client:
             answers = dict(zip(refs, client.locate(refs), strict=True))
             for ref, version in answers.items():
+                self._check_lock(ref, version, digests.get(ref))
                 self._check_pin(ref, version)
                 if version.quarantined is not None:  # So that it stays blocked offline too.
                     self._resolutions.remember(parse_reference(ref), version)
@@ -134,6 +156,14 @@ class RegistrySource:
             version=version,
             warnings=warnings,
         )
+
+    def _check_lock(self, ref: str, version: wire.Version, locked: str | None) -> None:
+        if locked not in (None, version.digest):
+            raise IntegrityError(
+                f"{ref} is locked to {locked}, but {self._url} now says {version.digest}",
+                hint="A version never changes, so the lock or the registry was altered. "
+                "Check the lock's history, then tell whoever runs the registry.",
+            )
 
     def _check_pin(self, ref: str, version: wire.Version) -> None:
         reference = parse_reference(ref)

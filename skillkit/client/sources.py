@@ -34,14 +34,15 @@ class SkillSource(Protocol):
 class LocalSource:
     """Folders and zips. They are copied, so that a later edit cannot change a running agent."""
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, base: Path = Path()) -> None:
         self._cache = cache
+        self._base = base
 
     def fetch(self, refs: Sequence[str]) -> list[Fetched]:
         return [self.snapshot(ref) for ref in refs]
 
     def snapshot(self, ref: str) -> Fetched:
-        with opened(user_path(ref)) as bundle:
+        with opened(self._base / user_path(ref)) as bundle:
             skill, warnings = read_leniently(bundle)
             self._cache.put(bundle)
         digest = bundle.digest
