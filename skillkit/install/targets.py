@@ -1,5 +1,6 @@
 """Makes the agents' folders hold exactly a project's skills."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ from skillkit.client.cache import Cache
 from skillkit.client.disk import locked, unpack_for_all
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched
+from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError, IntegrityError
 from skillkit.install import transaction
 from skillkit.install.layout import TARGETS as TARGETS
@@ -74,7 +76,7 @@ class Site:
         layout, wanted = self._layout, _by_name(skills)
         with _explaining(layout):
             chosen = layout.folders(targets)
-            plan = _Plan(layout)
+            plan = _Plan(layout, previous)
             for folder in layout.reachable_folders():
                 if folder in chosen:
                     plan.add_folder(folder, wanted, previous)
@@ -94,7 +96,7 @@ class Site:
 
 
 class _Plan:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, previous: Sequence[Pinned]) -> None:
         self.steps: list[Step] = []
         self.obstacles: list[str] = []
         self.written: set[str] = set()
@@ -102,6 +104,11 @@ class _Plan:
         self.dropped: set[str] = set()
         self._layout = layout
         self._converted = False
+        self._sources = {
+            os.path.realpath(layout.root / user_path(pin.source))
+            for pin in previous
+            if pin.kind == "path"
+        }
 
     def add_folder(
         self, folder: Path, wanted: Mapping[str, Fetched], previous: Sequence[Pinned]
@@ -140,6 +147,9 @@ class _Plan:
         before, after = found.fingerprint, skill.digest if skill else None
         if before == after:
             return
+        if not skill and str(place) in self._sources:
+            self.dropped.add(place.name)
+            return  # The skill is written here, so this is no copy.
         if before and before not in ours:
             if not (skill or recorded):
                 return  # Somebody's own folder, which only shares a name with a dropped skill.

@@ -67,8 +67,8 @@ def commit(layout: Layout, steps: Sequence[Step]) -> None:
                 _move(plan, journal, undo)
                 for step in steps:
                     _take(step, undo)
+                journal.rename(plan)
                 undo.pop_all()
-            journal.rename(plan)
             made.pop_all()
         finally:
             if not journal.exists():  # Else undoing failed too, and the next run needs the drafts.

@@ -1,0 +1,209 @@
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from skillkit.client.cache import Cache
+from skillkit.client.pinned import Pinned
+from skillkit.client.sources import LocalSource
+from skillkit.errors import BundleError, ConfigError, IntegrityError
+from skillkit.install import transaction
+from skillkit.install.state import RECORD_FILE, survey
+from skillkit.install.targets import Changes, installing
+from tests.support.skills import make_skill, tree
+
+BOTH = ["agents", "claude"]
+AGENTS, CLAUDE = Path(".agents/skills"), Path(".claude/skills")
+
+
+def fetched(parent, name="greeter", body="one\n"):
+    folder = make_skill(parent / "sources", name, body=body, files={"bin/run": "#!/bin/sh\n"})
+    return LocalSource(Cache()).snapshot(str(folder))
+
+
+def pin(skill, source="./elsewhere"):
+    return Pinned(name=skill.skill.name, digest=skill.digest, kind="path", source=source)
+
+
+def sync(root, skills, targets=BOTH, **options):
+    with installing(root) as site:
+        return site.sync(skills, targets, **options)
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def one(tmp_path):
+    return fetched(tmp_path)
+
+
+@pytest.fixture
+def two(tmp_path):
+    return fetched(tmp_path, body="two\n")
+
+
+def test_skills_are_added_updated_and_removed(root, tmp_path, one, two):
+    kept, gone, new = (fetched(tmp_path, name) for name in ("kept", "gone", "new"))
+    sync(root, [one, kept, gone])
+    changes = sync(root, [two, kept, new], files={root / "skills.lock": b"lock"})
+    assert changes == Changes(["new"], ["greeter"], ["gone"], ["kept"])
+    assert sorted(os.listdir(root)) == [".agents", ".claude", "skills.lock"]
+    for target in (AGENTS, CLAUDE):
+        assert sorted(os.listdir(root / target)) == [RECORD_FILE, "greeter", "kept", "new"]
+        assert tree(root / target / "greeter") == tree(two.folder)
+        status = (root / target / "greeter/bin/run").lstat()
+        assert (status.st_mode, status.st_nlink) == (0o100755, 1)
+
+
+def test_a_second_install_writes_nothing(root, one):
+    files = {root / "skills.lock": b"lock"}
+    sync(root, [one], files=files)
+    before = {path: path.stat().st_ino for path in root.rglob("*")}
+    assert sync(root, [one], files=files).unchanged == ["greeter"]
+    assert {path: path.stat().st_ino for path in root.rglob("*")} == before
+
+
+@pytest.mark.parametrize("path", ["SKILL.md", ".env"])
+@pytest.mark.parametrize("action", ["update", "remove"])
+def test_an_edit_is_lost_only_by_force(root, one, two, path, action):
+    sync(root, [one])
+    (root / CLAUDE / "greeter" / path).write_text("mine")
+    before, skills = tree(root), [two] if action == "update" else []
+    with pytest.raises(BundleError, match=f"claude/skills/greeter was edited .*: {path}"):
+        sync(root, skills, files={root / "skills.lock": b"new"})
+    assert tree(root) == before
+    sync(root, skills, force=True)
+    assert (b"mine", False) not in tree(root).values()
+
+
+def test_running_a_script_is_no_edit(root, one, two):
+    sync(root, [one])
+    (root / AGENTS / "greeter/__pycache__").mkdir()
+    (root / AGENTS / "greeter/__pycache__/run.pyc").touch()
+    assert sync(root, [two]).updated == ["greeter"]
+
+
+def test_other_folders_are_left_alone(root, one):
+    theirs = make_skill(root / AGENTS, body="theirs")
+    before = tree(root)
+    with pytest.raises(BundleError, match="not installed by skillkit"):
+        sync(root, [one])
+    sync(root, [], previous=[pin(one)], force=True)
+    assert theirs.exists()
+    assert tree(root) == before
+
+
+def test_committed_folders_are_adopted(root, one, two):
+    shutil.copytree(one.folder, root / AGENTS / "greeter")
+    assert sync(root, [one], ["agents"]).unchanged == ["greeter"]
+    (root / AGENTS / RECORD_FILE).unlink()
+    assert sync(root, [two], previous=[pin(one)]).updated == ["greeter"]
+
+
+def test_removing_a_skill_spares_its_source(root, one):
+    shutil.copytree(one.folder, root / CLAUDE / "greeter")
+    sync(root, [one])
+    assert sync(root, [], previous=[pin(one, "./.claude/skills/greeter")]).removed == ["greeter"]
+    assert tree(root / CLAUDE / "greeter") == tree(one.folder)
+    assert tree(root / AGENTS) == {}
+
+
+def test_a_dropped_target_is_emptied(root, one):
+    sync(root, [one])
+    assert sync(root, [one], ["claude"]).removed == []
+    assert os.listdir(root / AGENTS) == []
+
+
+@pytest.mark.parametrize(("link", "to"), [(CLAUDE, "../.agents/skills"), (".claude", ".agents")])
+def test_one_target_may_link_to_the_other(root, one, two, link, to):
+    (root / link).parent.mkdir(exist_ok=True)
+    (root / link).symlink_to(to)
+    sync(root, [one])
+    sync(root, [two], ["claude"])
+    assert (root / link).is_symlink()
+    assert tree(root / CLAUDE / "greeter") == tree(two.folder)
+
+
+@pytest.mark.parametrize("link", [".claude", "skills.lock"])
+@pytest.mark.parametrize("to", ["../outside", ".git/config"])
+def test_no_link_leads_a_write_out_of_the_project(root, one, link, to):
+    (root / link).symlink_to(to)
+    with pytest.raises(ConfigError, match="outside the project"):
+        sync(root, [one], files={root / "skills.lock": b"lock"}, force=True)
+    assert os.listdir(root) == [link]
+    assert not (root / to).exists()
+
+
+def test_force_replaces_a_link_and_not_what_it_leads_to(root, tmp_path, one):
+    theirs = make_skill(tmp_path, body="theirs")
+    (root / AGENTS).mkdir(parents=True)
+    (root / AGENTS / "greeter").symlink_to(theirs)
+    with pytest.raises(BundleError, match="is a link"):
+        sync(root, [one])
+    sync(root, [one], force=True)
+    assert not (root / AGENTS / "greeter").is_symlink()
+    assert (theirs / "SKILL.md").read_text().endswith("theirs")
+
+
+def test_links_in_the_home_folder_are_followed(user_home, tmp_path, one):
+    (user_home / ".claude").symlink_to(tmp_path / "dotfiles")
+    sync(user_home, [one], files={tmp_path / "config/skills.lock": b"lock"})
+    assert tree(tmp_path / "dotfiles/skills/greeter") == tree(one.folder)
+    assert tree(tmp_path / "config") == {"skills.lock": (b"lock", False)}
+
+
+@pytest.mark.parametrize("place", ["../victim", "link/victim", ".git/victim"])
+def test_a_cloned_journal_cannot_reach_outside(root, tmp_path, place):
+    (root / "link").symlink_to(tmp_path)
+    victim = root / place
+    (victim.parent / transaction.SCRATCH).mkdir(parents=True)
+    victim.write_text("precious")
+    rows = [[place, survey(victim).fingerprint, None]]
+    (root / transaction.JOURNAL_FILE).write_text(json.dumps(rows))
+    with pytest.raises(ConfigError, match="not the journal"):
+        sync(root, [])
+    assert victim.read_text() == "precious"
+
+
+@pytest.mark.parametrize("text", ["<<<<<<<", "[]", '{"format": 1, "skills": {"../x": ""}}'])
+def test_a_damaged_record_is_named(root, one, text):
+    sync(root, [one])
+    (root / AGENTS / RECORD_FILE).write_text(text)
+    with pytest.raises(ConfigError, match="is damaged"):
+        sync(root, [one])
+
+
+def test_a_changed_cache_installs_nothing(root, one):
+    (one.folder / "SKILL.md").write_text("altered")
+    with pytest.raises(IntegrityError):
+        sync(root, [one])
+    assert os.listdir(root) == []
+
+
+def test_a_file_in_place_of_a_target_installs_nothing(root, one):
+    (root / ".claude").touch()
+    with pytest.raises(ConfigError, match=r"cannot install at .*\.claude"):
+        sync(root, [one])
+    assert os.listdir(root) == [".claude"]
+
+
+def test_two_skills_cannot_share_a_name(root, one, two):
+    with pytest.raises(BundleError, match="both be installed as greeter"):
+        sync(root, [one, two])
+
+
+def test_installs_beside_each_other_take_turns(root, one, two):
+    def install(skill):
+        sync(root, [skill], files={root / "skills.lock": skill.digest.encode()})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(install, [one, two] * 4))
+    digests = {survey(root / target / "greeter").fingerprint for target in (AGENTS, CLAUDE)}
+    assert digests == {(root / "skills.lock").read_text()}
