@@ -63,7 +63,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     output.result(f"Digest   {chosen.digest}")
     for each in signatures:
         signer = each["fingerprint"] or "INVALID: it does not match this name and digest"
-        output.result(f"Signed   {signer} (added by {output.one_line(str(each['added_by']))})"))
+        output.result(f"Signed   {signer} (added by {output.one_line(str(each['added_by']))})")
     if state := states(chosen):
         output.result(f"State    {', '.join(state)}", fg="yellow")
     output.result()
