@@ -94,10 +94,7 @@ def _overview(offer: Offer) -> str:
     lines = [
         f"Skill: {offer.version.pin}",
         f"Folder (run its scripts from here, but never write here): {offer.skill.folder}",
-        *(
-            f"Requires: {each.name} (read it as {each.id}@{each.version})"
-            for each in offer.requires
-        ),
+        *(f"Requires: {each.name} (read {each.id}@{each.version})" for each in offer.requires),
         *(f"Warning: {warning}" for warning in offer.warnings),
         "",
         offer.skill.read_text().rstrip(),

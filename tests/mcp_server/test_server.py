@@ -15,6 +15,7 @@ from skillkit.client.registry import connect
 from skillkit.mcp_server import Library, build_server, extension
 from skillkit.mcp_server.tools import PART_CHARACTERS
 from tests.support.command import SKILLKIT
+from tests.support.signing import make_key
 from tests.support.skills import DESCRIPTION, make_skill, skill_md
 from tests.support.team import Team
 
@@ -179,3 +180,27 @@ async def test_a_skill_that_only_users_may_choose_is_read_but_not_listed(publish
     async with connected() as client:
         assert await names(client) == []
         assert "Say hello." in await call(client, "read_skill", skill="greeter")
+
+
+async def test_a_project_with_signers_is_offered_only_what_they_signed(publish, tmp_path):
+    key = make_key(tmp_path)
+    signed = publish("signed")
+    publish("unsigned")
+    with connect() as registry:
+        registry.add_signature(signed, key.sign("default/signed", signed.digest))
+    (tmp_path / "skills.toml").write_text(f'signers = ["{key.line}"]\n')
+    async with connected() as client:
+        assert await names(client) == ["default/signed"]
+        assert "not signed" in await call(client, "read_skill", skill="unsigned", fails=True)
+        with pytest.raises(MCPError, match="not signed"):
+            await client.read_resource("skill://default/unsigned/SKILL.md")
+
+
+async def test_a_skill_says_how_to_read_those_that_it_requires(publish):
+    base = publish("base")
+    needs_base = skill_md().replace("\n---", "\nmetadata:\n  skillkit-requires: base\n---")
+    publish(files={"SKILL.md": needs_base})
+    async with connected() as client:
+        ref = f"{base.skill_id}@1"
+        assert f"Requires: base (read {ref})" in await call(client, "read_skill", skill="greeter")
+        assert "Skill: default/base@1" in await call(client, "read_skill", skill=ref)
