@@ -10,6 +10,7 @@ from skillkit.client.git import GitRef, GitSource, is_git
 from skillkit.client.sources import is_path, opened, read_leniently
 from skillkit.config import load_settings, user_path
 from skillkit.errors import BadReferenceError, ConfigError, NotFoundError
+from skillkit.install.checks import is_in_target
 from skillkit.install.manifest import MANIFEST_FILE, Manifest, checked_url, is_published
 from skillkit.install.project import Project
 
@@ -78,6 +79,8 @@ def _in_repository(ref: str, *, offline: bool) -> Iterator[tuple[str, str]]:
 
 def _on_disk(project: Project, ref: str) -> Iterator[tuple[str, str]]:
     paths = find_skills(user_path(ref))
+    # A search of the whole project also finds the installed copies.
+    paths = [path for path in paths if not is_in_target(project, path)] or paths
     if not paths:
         raise NotFoundError(f"there is no skill in {ref}", hint="A skill's folder has a SKILL.md.")
     for path in paths:

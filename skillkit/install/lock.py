@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from skillkit import wire
+from skillkit.bundle import normalise_label
 from skillkit.client.pinned import Pinned
 from skillkit.config.table import Table, faults
 from skillkit.errors import ConfigError
@@ -110,6 +111,8 @@ def _locked(entry: _Entry) -> Locked:
     (kind,) = given
     if kind != "path" and not entry.version:
         raise ValueError(f"{entry.name} has no version")
+    if entry.label is not None and normalise_label(entry.label) != entry.label:
+        raise ValueError(f"the label of {entry.name} is not a version")
     pin = Pinned(
         name=entry.name,
         digest=entry.digest,

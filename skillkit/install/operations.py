@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from skillkit.bundle.access import read_access
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.sources import Fetched
 from skillkit.errors import ConfigError, IntegrityError, NotFoundError
+from skillkit.install import checks
 from skillkit.install.changes import Change, find_changes
 from skillkit.install.entries import entries_for, with_registry
 from skillkit.install.lock import LOCK_FILE, Locked, render_lock
-from skillkit.install.manifest import MANIFEST_FILE, Manifest, edited
+from skillkit.install.manifest import Manifest, edited
 from skillkit.install.project import Project, comes_from
 from skillkit.install.targets import Changes, Site, installing
 
@@ -83,15 +83,19 @@ class Installer:
         elif any(project.drift()) or not project.lock_file.exists():
             return self._relock(project.manifest)
         fetcher = project.fetcher(offline=self.options.offline)
+        warnings = [] if self.options.offline else checks.refresh_standing(fetcher, project.lock)
         skills = fetcher.fetch_pinned(project.lock)
-        if missing := _unmet(skills):
+        if missing := checks.unmet_requirements(skills, project.locked):
             if not frozen:
                 return self._relock(project.manifest)
             raise IntegrityError(
-                f"{LOCK_FILE} is incomplete: {'; '.join(missing)}",
+                f"{LOCK_FILE} does not meet a requirement: {'; '.join(missing)}",
                 hint="Run `skillkit install` to lock it anew.",
             )
-        return self._commit(project.manifest, project.locked, skills, fetcher, files={})
+        if not frozen:
+            warnings += checks.edited_sources(project)
+        outcome = self._commit(project.manifest, project.locked, skills, fetcher, files={})
+        return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
     def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> Outcome:
         from skillkit.client.resolver import Wanted, resolve
@@ -110,7 +114,7 @@ class Installer:
             )
             for each in resolved
         }
-        _require_keys_to_be_names(manifest, locked)
+        checks.require_names_as_keys(manifest, locked)
         files = self._files(manifest, locked)
         return self._commit(manifest, locked, [each.fetched for each in resolved], fetcher, files)
 
@@ -134,6 +138,7 @@ class Installer:
         files: Mapping[Path, bytes],
     ) -> Outcome:
         options = self.options
+        checks.require_separate_sources(self.project, [each.pin for each in locked.values()])
         warnings = [f"{each.skill.name}: {text}" for each in skills for text in each.warnings]
         changes = find_changes(self.project.locked, locked, skills, fetcher)
         options.review(changes)
@@ -183,30 +188,6 @@ def _may_stay(manifest: Manifest, locked: Locked) -> bool:
         return False
 
 
-def _unmet(skills: Sequence[Fetched]) -> list[str]:
-    names = {each.skill.name for each in skills}
-    return [
-        f"{each.skill.name} requires {required}"
-        for each in skills
-        for required in read_access(each.skill.metadata).requires
-        if required.name and required.name not in names
-    ]
-
-
 def _uses_default_registry(manifest: Manifest, locked: Mapping[str, Locked]) -> bool:
     published = (each.pin for each in locked.values() if each.pin.kind == "registry")
     return any(pin.within.partition("/")[0] not in manifest.registries for pin in published)
-
-
-def _require_keys_to_be_names(manifest: Manifest, locked: Mapping[str, Locked]) -> None:
-    for name, each in locked.items():
-        if each.wanted and manifest.skills.get(name) != each.wanted:
-            raise ConfigError(
-                f"{each.wanted} holds the skill {name}, which {MANIFEST_FILE} lists by another name",
-                hint=f'List each skill by its own name: {name} = "..."',
-            )
-    if spare := manifest.skills.keys() - locked.keys():
-        raise ConfigError(
-            f"{MANIFEST_FILE} lists {', '.join(sorted(spare))}, but the source has no such skill",
-            hint="List each skill once, by its own name.",
-        )

@@ -59,12 +59,14 @@ def _latest(pins: Sequence[Pinned]) -> dict[Pinned, wire.Version]:
     by_registry = defaultdict(list)
     for pin in pins:
         by_registry[pin.source].append(pin)
-    found = {}
+    found: dict[Pinned, wire.Version | None] = {}
     for url, group in by_registry.items():
         # The last upload may be a fix to an old release, so labels go by their order.
         refs = [f"{pin.within}@{f'>{pin.label}' if pin.label else 'latest'}" for pin in group]
         with connect(url) as client:
-            for pin, version in zip(group, client.find(refs), strict=True):
-                if version and version.served and version.digest != pin.digest:
-                    found[pin] = version
-    return found
+            found.update(zip(group, client.find(refs), strict=True))
+    return {
+        pin: version
+        for pin, version in found.items()
+        if version and version.served and version.digest != pin.digest
+    }

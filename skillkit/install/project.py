@@ -75,7 +75,7 @@ class Project:
             yield f"{name} is not locked"
         for name, locked in self.locked.items():
             wanted = self.manifest.skills.get(name)
-            if wanted is None and (locked.wanted or not locked.required_by):
+            if wanted is None and (locked.wanted or not self.locked.keys() & locked.required_by):
                 yield f"{name} is no longer asked for"
             elif wanted != locked.wanted:
                 yield f"{name} was locked for {locked.wanted or 'other skills'}, not {wanted}"

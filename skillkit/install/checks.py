@@ -1,0 +1,106 @@
+"""What is checked about a set of skills before it is installed."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from skillkit.bundle import Label, Number, Range, Reference, open_bundle
+from skillkit.bundle.access import read_access
+from skillkit.client.fetcher import Fetcher
+from skillkit.client.pinned import Pinned
+from skillkit.client.sources import Fetched
+from skillkit.config import user_path
+from skillkit.errors import BundleError, ConfigError, NetworkError
+from skillkit.install.layout import TARGETS
+from skillkit.install.lock import Locked
+from skillkit.install.manifest import MANIFEST_FILE, Manifest
+from skillkit.install.project import Project
+
+
+def unmet_requirements(skills: Sequence[Fetched], locked: Mapping[str, Locked]) -> list[str]:
+    """Git can merge two sound locks into one that is not."""
+    return [
+        f"{each.skill.name} requires {required}"
+        for each in skills
+        for required in read_access(each.skill.metadata).requires
+        if required.name
+        and not (required.name in locked and _satisfies(locked[required.name].pin, required))
+    ]
+
+
+def refresh_standing(fetcher: Fetcher, pins: Sequence[Pinned]) -> list[str]:
+    """Hear of yanks and quarantines now, also for what the cache has. Gives warnings."""
+    published = [pin for pin in pins if pin.kind == "registry"]
+    try:
+        versions = fetcher.standing(published)
+    except NetworkError as failure:
+        return [f"yanks and quarantines were not checked: {failure.message}"]
+    gone = (pin for pin, version in zip(published, versions, strict=True) if version is None)
+    return [f"{pin.name}: {pin.source} no longer lists version {pin.version}" for pin in gone]
+
+
+def edited_sources(project: Project) -> Iterator[str]:
+    """The cache can still give the locked files of a folder that has moved on; a clone cannot."""
+    for pin in project.lock:
+        if pin.kind != "path":
+            continue
+        digest = None
+        with suppress(BundleError), open_bundle(project.folder / user_path(pin.source)) as bundle:
+            digest = bundle.digest
+        if digest != pin.digest:
+            yield (
+                f"{pin.name}: {pin.source} has changed since it was locked, so the cached copy "
+                f"is installed. To take the change, run: skillkit update {pin.name}"
+            )
+
+
+def require_names_as_keys(manifest: Manifest, locked: Mapping[str, Locked]) -> None:
+    for name, each in locked.items():
+        if each.wanted and manifest.skills.get(name) != each.wanted:
+            raise ConfigError(
+                f"{each.wanted} holds {name}, but {MANIFEST_FILE} does not list it by that name",
+                hint=f'Give each skill a line of its own: {name} = "..."',
+            )
+    if spare := manifest.skills.keys() - locked.keys():
+        raise ConfigError(
+            f"{MANIFEST_FILE} lists {', '.join(sorted(spare))}, but the source has no such skill",
+            hint="List each skill once, by its own name.",
+        )
+
+
+def require_separate_sources(project: Project, pins: Sequence[Pinned]) -> None:
+    """An install must not write to its own sources."""
+    for pin in pins:
+        if pin.kind != "path":
+            continue
+        source = Path(os.path.realpath(project.folder / user_path(pin.source)))
+        if is_in_target(project, source):
+            raise ConfigError(
+                f"{pin.source} is where skills are installed, so `remove` would delete the source",
+                hint=f"Move it to a folder such as ./skills/{pin.name}, and add that.",
+            )
+        if project.root.resolve().is_relative_to(source):
+            raise ConfigError(
+                f"{pin.source} holds the project, so each install would change the skill",
+                hint="Add it from a project in another folder, or with --user.",
+            )
+
+
+def is_in_target(project: Project, path: Path) -> bool:
+    real = Path(os.path.realpath(path))
+    return any(real.is_relative_to(os.path.realpath(project.root / at)) for at in TARGETS.values())
+
+
+def _satisfies(pin: Pinned, required: Reference) -> bool:
+    if pin.kind != "registry":
+        return True  # The project has put its own copy in place of the published skill.
+    match required.selector:
+        case Number(number):
+            return pin.version == str(number)
+        case Label(label):
+            return pin.label == label
+        case Range() as allowed:
+            return pin.label is not None and allowed.best([pin.label]) is not None
+        case _:
+            return True
