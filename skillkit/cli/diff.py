@@ -2,7 +2,7 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import click
 
@@ -12,6 +12,8 @@ from skillkit.bundle.suggestion import suggest_bump
 from skillkit.cli import output
 from skillkit.cli.diff_view import print_diff
 from skillkit.cli.options import namespace_option, registry_option
+from skillkit.client.cache import Cache
+from skillkit.client.git import GitSource, is_git
 from skillkit.client.sources import is_path, naming
 from skillkit.config import user_path
 from skillkit.errors import BundleError
@@ -42,16 +44,16 @@ def diff(
 ) -> None:
     """Compare two skills or versions: metadata, requested access, files and text.
 
-    A REF is a folder, a zip, or a published skill such as report@1.2.0. The old one comes
-    first. A folder or zip alone is compared with its published default version, as is
-    the current folder if no REF is given.
+    A REF is a folder, a zip, a git URL, or a published skill such as report@1.2.0. The old
+    one comes first. A folder, zip or URL alone is compared with its published default
+    version, as is the current folder if no REF is given.
     """
     with ExitStack() as stack:
         if second is not None:
             old = _side(stack, first, second, registry)
             new = _side(stack, second, first, registry)
-        elif is_path(first) or os.path.lexists(first):
-            new = _local(stack, first)
+        elif is_git(first) or is_path(first) or os.path.lexists(first):
+            new = _in_git(stack, first) if is_git(first) else _local(stack, first)
             name = validate(new.bundle).require_readable().name
             old = _published(stack, f"{namespace}/{name}", registry)
         else:
@@ -69,6 +71,8 @@ def diff(
 
 
 def _side(stack: ExitStack, ref: str, other: str, registry: str | None) -> Side:
+    if is_git(ref):
+        return _in_git(stack, ref)
     if is_path(ref):
         return _local(stack, ref)
     # Nothing is run here, so a folder may go by its bare name, as it does for diff(1).
@@ -89,6 +93,12 @@ def _local(stack: ExitStack, ref: str) -> Side:
     for finding in bundle.findings:
         output.warn(f"{ref}: {finding.message}")
     return Side(ref, bundle)
+
+
+def _in_git(stack: ExitStack, ref: str) -> Side:
+    pin, fetched = GitSource(Cache()).resolve_one(ref)
+    bundle = stack.enter_context(open_bundle(fetched.folder))
+    return Side(f"{ref} ({pin.version[:12]})", replace(bundle, folder_name=pin.name))
 
 
 def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:

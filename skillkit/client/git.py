@@ -91,7 +91,7 @@ class GitSource:
                     return fetched
         raise IntegrityError(
             f"the files of {pin.name} at {ref} do not have the pinned digest {pin.digest}",
-            hint="A commit cannot change, so the pin was edited. Restore it, or add the skill again.",
+            hint="A commit cannot change, so the pin was edited. Restore it, or add it again.",
         )
 
     @contextmanager

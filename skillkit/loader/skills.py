@@ -4,13 +4,17 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from skillkit.config import user_path
+from skillkit.loader import openai
 from skillkit.loader.catalog import CONTAINER_ROOT, fits, render_catalog
 from skillkit.loader.skill import LoadedSkill, Pin
 from skillkit.loader.staging import stage_skills
 from skillkit.loader.tree import tree_of
+
+if TYPE_CHECKING:
+    from openai.types.responses import InlineSkillParam, LocalSkillParam
 
 # Each mount slows a container's start, and a command line holds only so many.
 MOST_MOUNTS = 16
@@ -65,6 +69,14 @@ class Skills(Sequence[LoadedSkill]):
         Only a folder that an earlier call wrote, and nobody has changed since, is replaced.
         """
         stage_skills(self._skills, user_path(into))
+
+    def as_local_shell(self, root: str | os.PathLike[str] | None = None) -> list["LocalSkillParam"]:
+        """`skills` for OpenAI's `local` shell: each at `root/<name>`, or else in the cache."""
+        return openai.as_local_shell(self._offered, root)
+
+    def as_inline(self) -> list["InlineSkillParam"]:
+        """`skills` for OpenAI's hosted containers, each with its files as a zip."""
+        return openai.as_inline(self._offered)
 
     def __or__(self, other: "Skills") -> "Skills":
         """Both sets. Of two skills with one name, the left is kept."""
