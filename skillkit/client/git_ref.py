@@ -25,7 +25,7 @@ _ADDRESS = re.compile(
 _CREDENTIAL = re.compile(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", re.IGNORECASE)
 _GITHUB_PAGE = re.compile(
     r"(?P<url>https://(?:www\.)?github\.com/[^/@]+/[^/@]+)/(?:tree|blob|commit)"
-    r"/(?P<rev>[^/?#]+)(?P<folder>[^?#]*)(?:[?#].*)?"
+    r"/(?P<rev>[^/?#]+)(?P<folder>[^?#]*)(?:\?[^#]*)?(?:#(?P<fragment>.*))?"
 )
 # What git allows in the name of a branch or tag, less what `git fetch` reads as an instruction.
 _BAD_REV = re.compile(r"^[-+/]|[\s~^:?*\[\\]|\.\.|@\{|//|[/.]$|^$")
@@ -63,7 +63,9 @@ class GitRef:
     def parse(cls, ref: str) -> "GitRef":
         text = ref.strip().removeprefix("git+")
         if page := _GITHUB_PAGE.fullmatch(text):
-            return cls(page["url"], unquote(page["rev"]), _tidy(unquote(page["folder"])))
+            # After a folder, a fragment is only a place on the page.
+            folder = page["folder"].strip("/") or page["fragment"] or ""
+            return cls(page["url"], unquote(page["rev"]), _tidy(unquote(folder)))
         address, _, folder = text.partition("#")
         url, rev = _split(address)
         if rev and is_commit(rev.lower()):
