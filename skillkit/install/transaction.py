@@ -63,12 +63,7 @@ def commit(layout: Layout, steps: Sequence[Step]) -> None:
                 if step.write:
                     step.write(step.draft)
             _check_untouched(layout, steps)
-            with ExitStack() as undo:
-                _move(plan, journal, undo)
-                for step in steps:
-                    _take(step, undo)
-                journal.rename(plan)
-                undo.pop_all()
+            _take_all(steps, plan, journal)
             made.pop_all()
         finally:
             if not journal.exists():  # Else undoing failed too, and the next run needs the drafts.
@@ -134,6 +129,20 @@ def _read_steps(layout: Layout, path: Path) -> list[Step] | None:
     except (ValueError, TypeError):
         return None
     return steps if sound else None
+
+
+def _take_all(steps: Iterable[Step], plan: Path, journal: Path) -> None:
+    undo = ExitStack()
+    try:
+        plan.rename(journal)
+        for step in steps:
+            _take(step, undo)
+        journal.rename(plan)
+    except BaseException:
+        if journal.exists():
+            undo.close()
+            journal.rename(plan)
+        raise
 
 
 def _take(step: Step, undo: ExitStack) -> None:

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from skillkit.errors import ConfigError
 from skillkit.install import transaction
 from skillkit.install.targets import installing
 from tests.install.test_targets import AGENTS, fetched, sync
@@ -117,6 +118,21 @@ def test_an_error_puts_everything_back_at_once(upgrade, by):
     states = [tree(upgrade.root) for _ in upgrade.each_stop(by, MOVES)]
     assert len(states) > 5
     assert all(state == upgrade.old for state in states)
+
+
+def test_an_install_that_cannot_be_undone_is_finished_later(upgrade, monkeypatch):
+    def swap_once(first, second):
+        broken.setattr(transaction, "_exchange", lambda *_: fail())
+        return exchange(first, second)
+
+    exchange = transaction._exchange
+    upgrade.reset()
+    with monkeypatch.context() as broken:
+        broken.setattr(transaction, "_exchange", swap_once)
+        with pytest.raises(ConfigError, match="No space left"):
+            upgrade.run()
+    upgrade.mend()
+    assert tree(upgrade.root) == upgrade.new
 
 
 def test_mending_can_be_killed_too(upgrade):

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,6 +27,10 @@ def pin(skill, source="./elsewhere"):
     return Pinned(name=skill.skill.name, digest=skill.digest, kind="path", source=source)
 
 
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def sync(root, skills, targets=BOTH, **options):
     with installing(root) as site:
         return site.sync(skills, targets, **options)
@@ -54,9 +57,9 @@ def test_skills_are_added_updated_and_removed(root, tmp_path, one, two):
     sync(root, [one, kept, gone])
     changes = sync(root, [two, kept, new], files={root / "skills.lock": b"lock"})
     assert changes == Changes(["new"], ["greeter"], ["gone"], ["kept"])
-    assert sorted(os.listdir(root)) == [".agents", ".claude", "skills.lock"]
+    assert names(root) == [".agents", ".claude", "skills.lock"]
     for target in (AGENTS, CLAUDE):
-        assert sorted(os.listdir(root / target)) == [RECORD_FILE, "greeter", "kept", "new"]
+        assert names(root / target) == [RECORD_FILE, "greeter", "kept", "new"]
         assert tree(root / target / "greeter") == tree(two.folder)
         status = (root / target / "greeter/bin/run").lstat()
         assert (status.st_mode, status.st_nlink) == (0o100755, 1)
@@ -118,7 +121,7 @@ def test_removing_a_skill_spares_its_source(root, one):
 def test_a_dropped_target_is_emptied(root, one):
     sync(root, [one])
     assert sync(root, [one], ["claude"]).removed == []
-    assert os.listdir(root / AGENTS) == []
+    assert names(root / AGENTS) == []
 
 
 @pytest.mark.parametrize(("link", "to"), [(CLAUDE, "../.agents/skills"), (".claude", ".agents")])
@@ -137,7 +140,7 @@ def test_no_link_leads_a_write_out_of_the_project(root, one, link, to):
     (root / link).symlink_to(to)
     with pytest.raises(ConfigError, match="outside the project"):
         sync(root, [one], files={root / "skills.lock": b"lock"}, force=True)
-    assert os.listdir(root) == [link]
+    assert names(root) == [link]
     assert not (root / to).exists()
 
 
@@ -184,14 +187,14 @@ def test_a_changed_cache_installs_nothing(root, one):
     (one.folder / "SKILL.md").write_text("altered")
     with pytest.raises(IntegrityError):
         sync(root, [one])
-    assert os.listdir(root) == []
+    assert names(root) == []
 
 
 def test_a_file_in_place_of_a_target_installs_nothing(root, one):
     (root / ".claude").touch()
     with pytest.raises(ConfigError, match=r"cannot install at .*\.claude"):
         sync(root, [one])
-    assert os.listdir(root) == [".claude"]
+    assert names(root) == [".claude"]
 
 
 def test_two_skills_cannot_share_a_name(root, one, two):
