@@ -18,8 +18,8 @@ _LOOKS_LIKE_GIT = re.compile(
 _HOST = r"(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[0-9a-f:]+\])"
 _ADDRESS = re.compile(
     rf"(?P<server>file://(?=/)|(?:https?|ssh|git)://{_HOST}(?::\d+)?(?=/)|{_HOST}:(?![:-]|//))"
-    # An @ that starts a name, as in /@team/skills, belongs to the path.
-    r"(?P<path>(?:[^@?]|(?<=/)@)+)(?:@(?P<rev>.*))?",
+    # An @ that starts a folder, as in /@team/skills, belongs to the path.
+    r"(?P<path>(?:[^@?]|(?<=/)@(?=[^@/]*/))+)(?:@(?P<rev>.*))?",
     re.IGNORECASE | re.ASCII,
 )
 _CREDENTIAL = re.compile(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", re.IGNORECASE)

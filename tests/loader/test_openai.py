@@ -49,26 +49,26 @@ def test_the_local_example_names_the_mounted_folder(report, sent_by_example):
 
 
 def test_local_paths_default_to_the_cache(report):
-    skills = skillkit.load([str(report)])
+    skills = skillkit.load(str(report))
     assert [entry["path"] for entry in skills.as_local_shell()] == [str(skills[0].folder)]
 
 
 def test_a_skill_that_only_the_user_may_invoke_is_not_offered(report):
     text = "---\nname: report\ndescription: Reports.\ndisable-model-invocation: true\n---\nGo.\n"
     (report / "SKILL.md").write_text(text)
-    skills = skillkit.load([str(report)])
+    skills = skillkit.load(str(report))
     assert (len(skills), skills.as_inline(), skills.as_local_shell()) == (1, [], [])
 
 
 def test_an_altered_cache_is_not_sent(report):
-    skills = skillkit.load([str(report)])
+    skills = skillkit.load(str(report))
     (skills[0].folder / "run.sh").write_text("other")
     with pytest.raises(IntegrityError, match="changed in the cache"):
         skills.as_inline()
 
 
 def test_the_limit_is_on_all_zips_together(report, monkeypatch):
-    skills = skillkit.load([str(report), str(make_skill(report.parent))])
+    skills = skillkit.load(str(report), str(make_skill(report.parent)))
     size = len(base64.b64decode(skills.as_inline()[0]["source"]["data"]))
     monkeypatch.setattr("skillkit.loader.openai.MAX_INLINE_BYTES", size)
     with pytest.raises(LimitError, match="with greeter"):
