@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import delete, update
 
-import skillkit as library
+from skillkit import load as load_skills
 from skillkit.cli.browse import show
 from skillkit.cli.publish import publish
 from skillkit.client.registry import connect
@@ -39,7 +39,7 @@ def run(command, *args):
 
 
 def load(ref, key, **options):
-    return library.load([ref], signers=Signers.parse(key.line), **options)
+    return load_skills([ref], signers=Signers.parse(key.line), **options)
 
 
 def test_many_skills_are_signed_with_gits_key_and_load_offline(tmp_path, ann):
@@ -124,3 +124,16 @@ def test_an_altered_registry_cannot_pass_off_other_content(tmp_path, registry, a
     alter(delete(signatures))
     with pytest.raises(IntegrityError, match="is not signed"):
         load(good.pin, ann)
+
+
+def test_a_project_installs_only_what_its_signers_signed(tmp_path, skillkit, ann):
+    run(publish, make_skill(tmp_path / "source"), "--key", ann.path)
+    run(publish, make_skill(tmp_path / "source", "waver"))
+    (tmp_path / "allowed_signers").write_text(ann.line)
+    (tmp_path / "skills.toml").write_text('signers = "allowed_signers"\n')
+    assert "is not signed" in skillkit("add", "greeter", "waver", code=1).stderr
+    assert not list(tmp_path.glob(".*/skills/*"))
+    skillkit("add", "greeter")
+    assert (tmp_path / ".agents/skills/greeter/SKILL.md").is_file()
+    (tmp_path / "allowed_signers").write_text(make_key(tmp_path, "bob").line)
+    assert "not an allowed signer" in skillkit("install", "--frozen", "--offline", code=1).stderr
