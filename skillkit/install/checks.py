@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from skillkit.bundle import Label, Number, Range, Reference, open_bundle
-from skillkit.bundle.access import read_access
+from skillkit.bundle import Reference, open_bundle
+from skillkit.client.demands import Demand, requirements
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched
@@ -18,14 +18,13 @@ from skillkit.install.manifest import MANIFEST_FILE, Manifest
 from skillkit.install.project import Project
 
 
-def unmet_requirements(skills: Sequence[Fetched], locked: Mapping[str, Locked]) -> list[str]:
+def unmet_requirements(skills: Sequence[Fetched], project: Project) -> list[str]:
     """Git can merge two sound locks into one that is not."""
     return [
         f"{each.skill.name} requires {required}"
         for each in skills
-        for required in read_access(each.skill.metadata).requires
-        if required.name
-        and not (required.name in locked and _satisfies(locked[required.name].pin, required))
+        for required in requirements(each)
+        if required.name and not _is_met(required, project)
     ]
 
 
@@ -92,15 +91,8 @@ def is_in_target(project: Project, path: Path) -> bool:
     return any(real.is_relative_to(os.path.realpath(project.root / at)) for at in TARGETS.values())
 
 
-def _satisfies(pin: Pinned, required: Reference) -> bool:
-    if pin.kind != "registry":
-        return True  # The project has put its own copy in place of the published skill.
-    match required.selector:
-        case Number(number):
-            return pin.version == str(number)
-        case Label(label):
-            return pin.label == label
-        case Range() as allowed:
-            return pin.label is not None and allowed.best([pin.label]) is not None
-        case _:
-            return True
+def _is_met(required: Reference, project: Project) -> bool:
+    if not (locked := project.locked.get(required.name or "")):
+        return False
+    pin = locked.pin  # Whether its registry is the right one is for `Project.drift` to say.
+    return Demand(name=pin.name, reference=required, registry=pin.source).allows(pin)

@@ -69,7 +69,13 @@ class Installer:
                     hint=f"Remove that instead: skillkit remove {' '.join(requirers)}",
                 )
         kept = {name: ref for name, ref in manifest.skills.items() if name not in doomed}
-        return self._relock(manifest.model_copy(update={"skills": kept}))
+        outcome = self._relock(manifest.model_copy(update={"skills": kept}))
+        staying = [
+            f"{name} stays installed, as {' and '.join(each.required_by)} requires it"
+            for name, each in outcome.locked.items()
+            if name in doomed
+        ]
+        return replace(outcome, warnings=[*staying, *outcome.warnings])
 
     def update(self, names: Sequence[str] = ()) -> Outcome:
         """No names means every skill."""
@@ -85,7 +91,7 @@ class Installer:
         fetcher = project.fetcher(offline=self.options.offline)
         warnings = [] if self.options.offline else checks.refresh_standing(fetcher, project.lock)
         skills = fetcher.fetch_pinned(project.lock)
-        if missing := checks.unmet_requirements(skills, project.locked):
+        if missing := checks.unmet_requirements(skills, project):
             if not frozen:
                 return self._relock(project.manifest)
             raise IntegrityError(

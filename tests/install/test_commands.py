@@ -134,7 +134,7 @@ def test_a_changed_revision_is_locked_anew(repository):
 
 
 def test_an_altered_blob_fails_a_frozen_install(publish, registry, clone, tmp_path):
-    digest = read_folder(publish("report", "1.0.0", network="a.example.com")).digest
+    digest = read_folder(publish("report", "1.0.0", network="never-downloaded.example.com")).digest
     with connect() as client:  # Not through `add`, whose download the registry would keep.
         (version,) = client.resolve(["report"])
     Path("skills.toml").write_text(f'registry = "{registry.url}"\n[skills]\nreport = "report"\n')
@@ -193,6 +193,10 @@ def test_required_skills_come_and_go_with_what_requires_them(publish, project):
     assert versions() == {"base": "1.0.0", "report": "1.0.0"}
     before = tree(project)
     assert "report" in run("add", "base@^2", code=1).stderr
+    assert tree(project) == before
+    run("add", "base@^1")
+    assert "base stays" in run("remove", "base").stderr
+    before = tree(project)
     assert "only because report" in run("remove", "base", code=1).stderr
     assert tree(project) == before
     run("remove", "report")
@@ -254,7 +258,7 @@ def test_a_terminal_is_asked_for_consent(project, answer, version):
     run("add", write(project / "src", "report", "1.0.0"))
     write(project / "src", "report", "1.1.0", network="a.example.com")
     keyboard, terminal = os.openpty()
-    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as tty:
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as tty:
         keys.write(f"{answer}\n".encode())
         subprocess.run([SKILLKIT, "update"], stdin=tty, stderr=tty, check=False, timeout=60)
     assert versions() == {"report": version}
@@ -272,6 +276,16 @@ def test_yanks_and_quarantines_are_reported_despite_the_cache(publish):
     assert (row["withdrawn"], row["allowed"]["label"]) == ("quarantined: leaks", "1.1.0")
     run("update")
     assert versions() == {"report": "1.1.0"}
+
+
+def test_a_quarantined_skill_can_be_removed(publish):
+    for name in ("report", "chart"):
+        publish(name, "1.0.0")
+    run("add", "report", "chart")
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    run("install", code=1)
+    run("remove", "report")
+    assert versions() == {"chart": "1.0.0"}
 
 
 def test_a_local_edit_stops_the_manifest_and_lock_from_changing_too(project):
