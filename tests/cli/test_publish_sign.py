@@ -11,7 +11,6 @@ from skillkit import load as load_skills
 from skillkit.cli.browse import show
 from skillkit.cli.publish import publish
 from skillkit.client.registry import connect
-from skillkit.client.signers import Signers
 from skillkit.errors import ConfigError, IntegrityError
 from skillkit_registry.store.schema import signatures
 from tests.support import needs
@@ -39,7 +38,7 @@ def run(command, *args):
 
 
 def load(ref, key, **options):
-    return load_skills([ref], signers=Signers.parse(key.line), **options)
+    return load_skills(ref, signers=key.line, **options)
 
 
 def test_many_skills_are_signed_with_gits_key_and_load_offline(tmp_path, ann):
