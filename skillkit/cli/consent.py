@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
 
 from skillkit.bundle.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
+from skillkit.client.git_ref import GitRef
 from skillkit.config import load_settings, user_path
 from skillkit.errors import BundleError, ConfigError
 from skillkit.grants import Permissions, read_grants, remember
@@ -66,9 +67,11 @@ def local_source(ref: str) -> str:
 
 def _source(skill: LoadedSkill, registry: str | None) -> str:
     """What a grant belongs to. Never the name, which anyone's skill could take."""
+    if skill.git:
+        return str(replace(GitRef.parse(skill.git), rev=None))
     if skill.id is None:
-        return local_source(skill.ref)
-    return f"{load_settings(registry=registry).registry}/v1/skills/{skill.id}"
+        return local_source(skill.path or skill.ref)
+    return f"{skill.registry or load_settings(registry=registry).registry}/v1/skills/{skill.id}"
 
 
 def _requirements(skill: LoadedSkill, *, strict: bool) -> Sequence[str]:

@@ -15,7 +15,7 @@ from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.cli import output
 from skillkit.cli.agent_options import AgentFlags
 from skillkit.cli.turn import configured_model
-from skillkit.loader import Skills, discover, load, load_pinned
+from skillkit.loader import Skills, load_workspace
 from skillkit.model import Request, ScriptedModel
 from skillkit.sandbox import check_workspace
 from skillkit.tools.approvals import ApprovalMode, Ask
@@ -158,10 +158,14 @@ def _to_keep(flags: AgentFlags) -> dict[str, Any]:
 
 
 def _load_skills(flags: AgentFlags, workspace: Path, thread: Thread | None) -> Skills:
-    named = load(*flags.refs, registry=flags.registry, offline=flags.offline)
-    if thread:
-        return load_pinned(thread.details.skills, offline=flags.offline) | named
-    return named if flags.no_discover else named | discover(workspace)
+    return load_workspace(
+        workspace,
+        flags.refs,
+        pins=thread.details.skills if thread else None,
+        installed=not flags.no_discover,
+        registry=flags.registry,
+        offline=flags.offline,
+    )
 
 
 @contextmanager

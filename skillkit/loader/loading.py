@@ -1,13 +1,19 @@
-"""Sends each reference to its source, and makes one set of skills of the results."""
+"""Makes one set of skills of some references, or of a project's lock."""
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from skillkit.client.cache import Cache
-from skillkit.client.registry_source import RegistrySource
-from skillkit.client.sources import Fetched, LocalSource, is_path
+from skillkit.bundle import parse_reference
+from skillkit.client.fetcher import Fetcher, kind_of
+from skillkit.client.git_ref import GitRef
+from skillkit.client.pinned import Pinned
+from skillkit.client.resolver import Wanted, resolve
+from skillkit.client.signers import Signers
+from skillkit.client.sources import Fetched, is_path
 from skillkit.config import load_settings, user_path
-from skillkit.errors import BadReferenceError, SkillkitError
+from skillkit.errors import BundleError, SkillkitError
+from skillkit.install import Project, find_project
 from skillkit.loader.invocation import allows_implicit_use
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.skills import Skills
@@ -18,45 +24,84 @@ def load(
     registry: str | None = None,
     token: str | None = None,
     offline: bool = False,
+    signers: Signers | str | Iterable[str] | Path | None = None,
+    workspace: str | os.PathLike[str] = ".",
 ) -> Skills:
-    """Fetch and verify skills, each named by a path or by a reference such as `team/report@^1`.
+    """Fetch and verify skills, and those that they require.
 
-    `registry` and `token` default to the environment, then to what `skillkit login` saved.
-    With `offline`, the registry is never asked. Raises `SkillkitError`.
+    Each is a path, a git reference, or a name such as `team/report@^1`. `registry` and `signers`
+    (allowed_signers lines, or their file's `Path`) default to those of the project around
+    `workspace`. Failing that, `registry` and `token` come from the environment, then from what
+    `skillkit login` saved. With `offline`, only the cache is used. Raises `SkillkitError`.
     """
-    spelled = list(dict.fromkeys(map(_spelling, refs)))
-    paths = [ref for ref in spelled if is_path(ref)]
-    names = [ref for ref in spelled if not is_path(ref)]
+    if not (spelled := list(dict.fromkeys(map(_spelling, refs)))):
+        return Skills()
+    names = [ref for ref in spelled if kind_of(ref) == "registry"]
     lookalikes = [
         f"{name} is taken as a name in the registry; for the one on disk, write ./{name}"
         for name in names
         if os.path.lexists(name)
     ]
+    project = find_project(user_path(workspace))
 
-    cache = Cache()
-    fetched = LocalSource(cache).fetch(paths)
-    url = None
-    if names:
-        settings = load_settings(registry=registry, token=token)
-        url = settings.registry
-        source = RegistrySource(cache, url, token=settings.token_for(url), offline=offline)
-        try:
-            fetched += source.fetch(names)
-        except SkillkitError as error:
-            error.hint = "\n  ".join(filter(None, [*lookalikes, error.hint]))
-            raise
+    def registry_for(namespace: str) -> str:
+        listed = project and project.manifest.registries.get(namespace, project.manifest.registry)
+        return registry or listed or load_settings().registry
 
-    by_ref = {each.ref: each for each in fetched}
-    distinct = _one_for_each_name(by_ref[ref] for ref in spelled)
-    loaded = {each.ref: as_loaded(each, url) for each in fetched}
-    skills = [loaded[each.ref][0] for each in distinct]
-    forgiven = [warning for _, warnings in loaded.values() for warning in warnings]
+    fetcher = Fetcher(
+        registry_for=registry_for,
+        base=Path(),
+        offline=offline,
+        signers=_signers(signers, project),
+        token=token,
+        registry=registry,
+    )
+    try:
+        resolved = resolve(list(map(Wanted, spelled)), fetcher, prefer=_locked(project, names))
+    except SkillkitError as error:
+        if not isinstance(error, BundleError):
+            error.hint = "\n  ".join(filter(None, [*lookalikes, error.hint])) or None
+        raise
+
+    loaded = [as_loaded(each.fetched, each.pinned) for each in resolved]
+    forgiven = [warning for _, warnings in loaded for warning in warnings]
     unlisted = [
         f"{skill.ref} asks not to be in the catalog; to use it, write ${skill.name} in a message"
-        for skill in skills
-        if not skill.implicit
+        for (skill, _), each in zip(loaded, resolved, strict=True)
+        if each.wanted and not skill.implicit
     ]
-    return Skills(skills, warnings=[*lookalikes, *forgiven, *unlisted])
+    return Skills((skill for skill, _ in loaded), warnings=[*lookalikes, *forgiven, *unlisted])
+
+
+def load_project(workspace: str | os.PathLike[str] = ".", *, offline: bool = False) -> Skills:
+    """The skills in the lock of the project around `workspace`, at their locked digests."""
+    if not (project := find_project(user_path(workspace))):
+        return Skills()
+    project.require_current_lock()
+    pins = project.lock
+    fetched = project.fetcher(offline=offline).fetch_pinned(pins)
+    loaded = [as_loaded(each, pin, project.folder) for each, pin in zip(fetched, pins, strict=True)]
+    return Skills(
+        (skill for skill, _ in loaded),
+        warnings=(warning for _, warnings in loaded for warning in warnings),
+    )
+
+
+def _signers(
+    given: Signers | str | Iterable[str] | Path | None, project: Project | None
+) -> Signers | None:
+    if given is None:
+        return project.signers if project else None
+    if isinstance(given, Signers):
+        return given
+    return Signers.read(given) if isinstance(given, Path) else Signers.parse(given)
+
+
+def _locked(project: Project | None, names: Sequence[str]) -> list[Pinned]:
+    """A skill that is only required stays at the project's version, if that will do."""
+    asked = {parse_reference(name).name for name in names}
+    pins = project.lock if project else ()
+    return [pin for pin in pins if pin.kind == "registry" and pin.name not in asked]
 
 
 def _spelling(ref: str | os.PathLike[str]) -> str:
@@ -66,19 +111,9 @@ def _spelling(ref: str | os.PathLike[str]) -> str:
     return path if is_path(path) else f"./{path}"  # `Path` drops a leading "./".
 
 
-def _one_for_each_name(fetched: Iterable[Fetched]) -> Sequence[Fetched]:
-    by_name: dict[str, Fetched] = {}
-    for each in fetched:
-        first = by_name.setdefault(each.skill.name, each)
-        if first.digest != each.digest:
-            raise BadReferenceError(
-                f"{first.ref} and {each.ref} differ, but both are named {each.skill.name}",
-                hint="They would share a folder. Load only one of them, or rename one.",
-            )
-    return list(by_name.values())
-
-
-def as_loaded(fetched: Fetched, registry: str | None = None) -> tuple[LoadedSkill, list[str]]:
+def as_loaded(
+    fetched: Fetched, pin: Pinned | None = None, base: Path = Path()
+) -> tuple[LoadedSkill, list[str]]:
     """The skill, and its warnings."""
     skill, version, warnings = fetched.skill, fetched.version, list(fetched.warnings)
     try:
@@ -86,6 +121,7 @@ def as_loaded(fetched: Fetched, registry: str | None = None) -> tuple[LoadedSkil
     except ValueError as error:
         implicit = False  # The file may be there to forbid it.
         warnings.append(f"{error}, so the skill is used only if you write ${skill.name}")
+    git = str(GitRef(pin.source, pin.version, pin.within)) if pin and pin.kind == "git" else None
     loaded = LoadedSkill(
         name=skill.name,
         description=skill.description,
@@ -99,7 +135,8 @@ def as_loaded(fetched: Fetched, registry: str | None = None) -> tuple[LoadedSkil
         metadata=skill.metadata,
         frontmatter=skill.frontmatter,
         implicit=implicit,
-        registry=registry if version else None,
-        path=None if version else str(user_path(fetched.ref).absolute()),
+        registry=pin.source if pin and version else None,
+        git=git,
+        path=None if version or git else str((base / user_path(fetched.ref)).absolute()),
     )
     return loaded, [f"{fetched.ref}: {warning}" for warning in warnings]

@@ -35,7 +35,9 @@ class LoadedSkill:
     registry: str | None = field(default=None, compare=False)
     """The URL that it came from; `None` for a folder or zip."""
     path: str | None = field(default=None, compare=False)
-    """The absolute path that it came from; `None` for a registry's skill."""
+    """The absolute path that it came from; `None` unless it is a folder or zip."""
+    git: str | None = field(default=None, compare=False)
+    """`URL@COMMIT#FOLDER`, if it came from a git repository."""
 
     def read_text(self) -> str:
         """The whole of its SKILL.md."""
@@ -59,6 +61,7 @@ class Pin:
     version: str | None = None
     registry: str | None = None
     path: str | None = None
+    git: str | None = None
 
     def __post_init__(self) -> None:
         if not (is_valid_name(self.name) and _DIGEST.fullmatch(self.digest)):
