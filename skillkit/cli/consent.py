@@ -10,7 +10,7 @@ import click
 from skillkit.bundle.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
 from skillkit.client.git_ref import GitRef
-from skillkit.config import load_settings, user_path
+from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError
 from skillkit.grants import Permissions, read_grants, remember
 from skillkit.loader import LoadedSkill, Skills
@@ -31,9 +31,8 @@ def settle_access(
     secrets: Sequence[str] = (),
     grant: bool = False,
     install_deps: bool = False,
-    registry: str | None = None,
 ) -> Granted:
-    """May ask on the terminal. `registry` is the one that `load` was given."""
+    """May ask on the terminal."""
     flagged = Permissions(
         network=frozenset(str(HostPattern.parse(domain)) for domain in allow_domains),
         secrets=frozenset(str(SecretRequest.parse(secret)) for secret in secrets),
@@ -50,7 +49,7 @@ def settle_access(
         wanted = _wanted(skill, declared)
         if not wanted:
             continue
-        source = _source(skill, registry)
+        source = _source(skill)
         refused = _ask(
             skill, source, wanted - _implied(flagged), grant=grant, install_deps=install_deps
         )
@@ -65,13 +64,13 @@ def local_source(ref: str) -> str:
     return str((path.parent if path.name.lower() == "skill.md" else path).resolve())
 
 
-def _source(skill: LoadedSkill, registry: str | None) -> str:
+def _source(skill: LoadedSkill) -> str:
     """What a grant belongs to. Never the name, which anyone's skill could take."""
     if skill.git:
         return str(replace(GitRef.parse(skill.git), rev=None))
     if skill.id is None:
         return local_source(skill.path or skill.ref)
-    return f"{skill.registry or load_settings(registry=registry).registry}/v1/skills/{skill.id}"
+    return f"{skill.registry}/v1/skills/{skill.id}"
 
 
 def _requirements(skill: LoadedSkill, *, strict: bool) -> Sequence[str]:

@@ -133,7 +133,6 @@ class ContainerFlags:
             secrets=self.secrets,
             grant=self.grant,
             install_deps=self.install_deps,
-            registry=settings.registry,
         )
         return ContainerOptions(
             backend=backend,

@@ -6,13 +6,14 @@ import os
 import pty
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from skillkit.cli.consent import settle_access
 from skillkit.errors import BundleError, ConfigError
 from skillkit.grants import grants_file, read_grants
-from skillkit.loader import load
+from skillkit.loader import Skills, load
 from tests.support.command import SKILLKIT
 from tests.support.skills import DESCRIPTION, make_skill
 
@@ -32,7 +33,7 @@ def asking(parent, network="api.test", secrets="API_TOKEN@api.test", packages="r
 
 
 def settle(ref, registry=None, **flags):
-    granted = settle_access(load(ref, registry=registry), registry=registry, **flags)
+    granted = settle_access(load(ref, registry=registry), **flags)
     secrets = [f"{each.name}@{each.domain}={each.value}" for each in granted.policy.secrets]
     return [*granted.policy.allowed, *secrets, *granted.requirements]
 
@@ -85,7 +86,9 @@ def test_a_namesake_inherits_nothing(tmp_path, registry, skillkit):
     assert settle("greeter") == []
     settle("greeter", grant=True)
     assert settle(published["id"]) == EVERYTHING[:2]
-    elsewhere = settle_access(load("greeter"), registry="https://other.invalid")
+    elsewhere = settle_access(
+        Skills([replace(load("greeter")[0], registry="https://other.invalid")])
+    )
     assert not elsewhere.policy
 
 
