@@ -97,9 +97,13 @@ def not_a_registry(url: str, evidence: str) -> RegistryError:
 def _not_logged_in(
     url: str, response: httpx.Response, status: str, body: bytes
 ) -> AuthenticationError:
-    hint = f"Run: skillkit login {url}  (SKILLKIT_TOKEN, if set, overrides a saved token.)"
     if "Authorization" not in response.request.headers:
-        return AuthenticationError(f"{url} needs a token ({status})", hint=hint)
+        return AuthenticationError(
+            f"{url} needs a token ({status})",
+            hint=f"Run: skillkit login {url}\n"
+            f"  Or set both SKILLKIT_TOKEN and SKILLKIT_REGISTRY={url}",
+        )
+    hint = f"Run: skillkit login {url}  (SKILLKIT_TOKEN, if set, overrides a saved token.)"
     message = f"{url} did not accept the token ({status})"
     with suppress(ValidationError):  # A proxy's refusal has no reason that we can read.
         problem = wire.ErrorReply.model_validate_json(body).error

@@ -24,6 +24,7 @@ def test_a_missing_or_wrong_token_points_to_login(tmp_path, registry, token, cau
         client.publish(bundle, name="greeter")
 
     assert f"skillkit login {registry.url}" in raised.value.hint
+    assert (f"SKILLKIT_REGISTRY={registry.url}" in raised.value.hint) == (token is None)
 
 
 def test_a_dead_server_points_to_serve():
