@@ -16,7 +16,7 @@ from skillkit.client.pinned import Pinned
 from skillkit.client.registry_source import RegistrySource
 from skillkit.client.sources import Fetched, LocalSource, is_path, read_cached
 from skillkit.config import Settings, load_settings, registry_url
-from skillkit.errors import BadReferenceError, IntegrityError
+from skillkit.errors import BadReferenceError, BlockedError, IntegrityError
 
 if TYPE_CHECKING:
     from skillkit.client.registry import RegistryClient
@@ -88,7 +88,11 @@ class Fetcher:
                 found[pin] = self._git.fetch_pinned(pin) if pin.kind == "git" else self._copy(pin)
         for url, group in _by_registry(pins).items():
             digests = {_exact(pin): pin.digest for pin in group}
-            results = self._source(url).fetch([_exact(pin) for pin in group], digests)
+            try:
+                results = self._source(url).fetch([_exact(pin) for pin in group], digests)
+            except BlockedError as error:
+                error.hint = self._way_out_of_quarantine(url, group) or error.hint
+                raise
             found |= zip(group, results, strict=True)
         for pin, fetched in found.items():
             if (fetched.skill.name, fetched.digest) != (pin.name, pin.digest):
@@ -133,6 +137,13 @@ class Fetcher:
             return []
         with self._client(candidate.pinned.source) as client:
             return list(client.versions(_version_of(candidate.fetched).skill_id))
+
+    def _way_out_of_quarantine(self, url: str, pins: Sequence[Pinned]) -> str | None:
+        last_word = RegistrySource(self._cache, url, offline=True).standing(list(map(_exact, pins)))
+        names = " ".join(each.name for each in last_word if each and each.quarantined is not None)
+        if not names:
+            return None
+        return f"Run `skillkit update {names}` for another version, or `skillkit remove {names}`."
 
     def _unpublished(self, ref: str, kind: str) -> list[Candidate]:
         self._refuse_if_signers(GitRef.parse(ref).url if kind == "git" else ref)

@@ -138,14 +138,17 @@ class Offers:
         return _named(reference, answer.pinned)
 
     def _kept(self, wanted: Sequence[Wanted]) -> dict[Wanted, list[Pinned]]:
-        """The preferred pins that each still means. A path means what is there now."""
+        """The preferred pins that each still means. A path with none means what is there now."""
         kept: dict[Wanted, list[Pinned]] = {each: [] for each in wanted}
+        paths = {pin.source: pin for pin in self._preferred.values() if pin.kind == "path"}
         repositories = {}
         for each in wanted if self._preferred else ():
             if (kind := kind_of(each.ref)) == "registry":
                 kept[each] = self._kept_from_registry(each)
             elif kind == "git":
                 repositories[each] = GitRef.parse(each.ref)
+            elif each.ref in paths:
+                kept[each] = [paths[each.ref]]
         for pin in self._preferred.values():
             holders = [each for each, ref in repositories.items() if _holds(ref, pin)]
             if holders:

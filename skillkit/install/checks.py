@@ -39,9 +39,9 @@ def refresh_standing(fetcher: Fetcher, pins: Sequence[Pinned]) -> list[str]:
     return [f"{pin.name}: {pin.source} no longer lists version {pin.version}" for pin in gone]
 
 
-def edited_sources(project: Project) -> Iterator[str]:
+def edited_sources(project: Project, pins: Sequence[Pinned]) -> Iterator[str]:
     """The cache can still give the locked files of a folder that has moved on; a clone cannot."""
-    for pin in project.lock:
+    for pin in pins:
         if pin.kind != "path":
             continue
         digest = None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.sources import Fetched
-from skillkit.errors import ConfigError, IntegrityError, NotFoundError
+from skillkit.errors import BlockedError, ConfigError, IntegrityError, NotFoundError
 from skillkit.install import checks
 from skillkit.install.changes import Change, find_changes
 from skillkit.install.entries import entries_for, with_registry
@@ -69,7 +69,11 @@ class Installer:
                     hint=f"Remove that instead: skillkit remove {' '.join(requirers)}",
                 )
         kept = {name: ref for name, ref in manifest.skills.items() if name not in doomed}
-        outcome = self._relock(manifest.model_copy(update={"skills": kept}))
+        manifest = manifest.model_copy(update={"skills": kept})
+        try:
+            outcome = self._relock(manifest)
+        except BlockedError:
+            outcome = self._prune(manifest)
         staying = [
             f"{name} stays installed, as {' and '.join(each.required_by)} requires it"
             for name, each in outcome.locked.items()
@@ -99,7 +103,7 @@ class Installer:
                 hint="Run `skillkit install` to lock it anew.",
             )
         if not frozen:
-            warnings += checks.edited_sources(project)
+            warnings += checks.edited_sources(project, project.lock)
         outcome = self._commit(project.manifest, project.locked, skills, fetcher, files={})
         return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
@@ -116,13 +120,32 @@ class Installer:
         resolved = resolve([Wanted(ref) for ref in manifest.skills.values()], fetcher, prefer=kept)
         locked = {
             each.pinned.name: Locked(
-                each.pinned, each.wanted and each.wanted.ref, tuple(sorted(each.required_by))
+                each.pinned,
+                each.wanted.ref if each.wanted else None,
+                tuple(sorted(each.required_by)),
             )
             for each in resolved
         }
         checks.require_names_as_keys(manifest, locked)
         files = self._files(manifest, locked)
-        return self._commit(manifest, locked, [each.fetched for each in resolved], fetcher, files)
+        warnings = list(checks.edited_sources(project, kept))
+        skills = [each.fetched for each in resolved]
+        outcome = self._commit(manifest, locked, skills, fetcher, files)
+        return replace(outcome, warnings=[*warnings, *outcome.warnings])
+
+    def _prune(self, manifest: Manifest) -> Outcome:
+        """Drops what is no longer needed, and neither fetches nor touches a blocked skill."""
+        fetcher = self.project.fetcher(offline=self.options.offline, manifest=manifest)
+        locked = _still_needed(self.project.locked, manifest)
+        skills, blocked = [], {}
+        for name, each in locked.items():
+            try:
+                skills += fetcher.fetch_pinned([each.pin])
+            except BlockedError as error:
+                blocked[name] = f"{name} is left as it is: {error}"
+        files = self._files(manifest, locked)
+        outcome = self._commit(manifest, locked, skills, fetcher, files, leave=blocked)
+        return replace(outcome, warnings=[*blocked.values(), *outcome.warnings])
 
     def _files(self, manifest: Manifest, locked: Mapping[str, Locked]) -> dict[Path, bytes]:
         project = self.project
@@ -142,6 +165,8 @@ class Installer:
         skills: Sequence[Fetched],
         fetcher: Fetcher,
         files: Mapping[Path, bytes],
+        *,
+        leave: Collection[str] = (),
     ) -> Outcome:
         options = self.options
         checks.require_separate_sources(self.project, [each.pin for each in locked.values()])
@@ -155,6 +180,7 @@ class Installer:
                 manifest.targets,
                 files=files,
                 previous=self.project.lock,
+                leave=leave,
                 force=options.force,
             )
         return Outcome(locked, manifest.targets, changes, written, warnings)
@@ -181,6 +207,22 @@ def installer(project: Project, options: Options) -> Iterator[Installer]:
     """Waits for any other install in the project, and reads its files only then."""
     with installing(project.root) as site:
         yield Installer(Project(project.root, project.user), site, options)
+
+
+def _still_needed(locked: Mapping[str, Locked], manifest: Manifest) -> dict[str, Locked]:
+    """The part of a lock that the manifest's entries lead to."""
+    needed = locked.keys() & manifest.skills.keys()
+    while more := {name for name in locked.keys() - needed if needed & {*locked[name].required_by}}:
+        needed |= more
+    return {
+        name: Locked(
+            each.pin,
+            each.wanted if name in manifest.skills else None,
+            tuple(requirer for requirer in each.required_by if requirer in needed),
+        )
+        for name, each in locked.items()
+        if name in needed
+    }
 
 
 def _may_stay(manifest: Manifest, locked: Locked) -> bool:

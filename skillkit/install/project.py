@@ -116,6 +116,17 @@ def find_project(start: Path) -> Project | None:
     return None
 
 
+def new_project(start: Path) -> Project:
+    """At the top of the git repository around `start`, or else at `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if folder == Path.home().resolve():  # A repository of dotfiles is no project.
+            break
+        if os.path.lexists(folder / ".git"):
+            return Project(folder)
+    return Project(start)
+
+
 def user_project() -> Project:
     return Project(Path.home(), user=True)
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -66,12 +66,13 @@ class Site:
         *,
         files: Mapping[Path, bytes] | None = None,
         previous: Sequence[Pinned] = (),
+        leave: Collection[str] = (),
         force: bool = False,
     ) -> Changes:
         """Install `skills`, remove those installed before, and write `files`: all or nothing.
 
         `previous` is the lock as it stood. A target's folder that matches it is ours to replace,
-        even in a clone where nothing was ever installed.
+        even in a clone where nothing was ever installed. Skills named in `leave` stay as they are.
         """
         layout, wanted = self._layout, _by_name(skills)
         with _explaining(layout):
@@ -79,7 +80,7 @@ class Site:
             plan = _Plan(layout, previous)
             for folder in layout.reachable_folders():
                 if folder in chosen:
-                    plan.add_folder(folder, wanted, previous)
+                    plan.add_folder(folder, wanted, previous, leave)
                 else:
                     plan.add_folder(folder, {}, ())
             if plan.obstacles and not force:
@@ -111,14 +112,19 @@ class _Plan:
         }
 
     def add_folder(
-        self, folder: Path, wanted: Mapping[str, Fetched], previous: Sequence[Pinned]
+        self,
+        folder: Path,
+        wanted: Mapping[str, Fetched],
+        previous: Sequence[Pinned],
+        leave: Collection[str] = (),
     ) -> None:
         record = read_record(folder)
         pinned = {pin.name: pin.digest for pin in previous if is_folder_name(pin.name)}
-        for name in sorted({*wanted, *record, *pinned}):
+        for name in sorted({*wanted, *record, *pinned}.difference(leave)):
             ours = [digests[name] for digests in (record, pinned) if name in digests]
             self._add_skill(folder / name, wanted.get(name), ours, recorded=name in record)
         digests = {name: skill.digest for name, skill in wanted.items()}
+        digests |= {name: record[name] for name in leave if name in record}
         if digests != record:
             self.add_file(folder / RECORD_FILE, render_record(digests) if digests else None)
 

@@ -288,6 +288,53 @@ def test_a_quarantined_skill_can_be_removed(publish):
     assert versions() == {"chart": "1.0.0"}
 
 
+def test_another_skill_can_be_removed_beside_a_quarantined_one(publish, project):
+    for name in ("report", "table"):
+        publish(name, "1.0.0")
+    publish("chart", "1.0.0", requires="table")
+    run("add", "report", "chart")
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    refusal = run("install", code=1).stderr
+    assert "skillkit remove report" in refusal
+    assert "skillkit update report" in refusal
+    shutil.rmtree(project / ".claude/skills/report")
+    assert "quarantined: leaks" in run("remove", "chart").stderr
+    assert [each.parent.name for each in project.glob(".*/skills/*/SKILL.md")] == ["report"]
+    run("quarantine", "report@1.0.0", "--undo")
+    assert versions() == {"report": "1.0.0"}
+
+
+@pytest.mark.parametrize("heard_by", ["install", "outdated", "time"])
+def test_a_quarantine_reaches_a_run_despite_the_installed_copy(publish, monkeypatch, heard_by):
+    publish("report", "1.1.0")
+    run("add", "report@1.1.0")
+    assert DESCRIPTION in run("run", "--show-prompt", "hi").stdout
+    run("quarantine", "report@1.1.0", "--reason", "leaks")
+    if heard_by == "time":
+        monkeypatch.setattr("skillkit.client.resolutions.CONFIRMED_SECONDS", 0)
+    else:
+        run(heard_by, code=int(heard_by == "install"))
+    assert "quarantined: leaks" in run("run", "--show-prompt", "hi", code=1).stderr
+
+
+def test_add_and_remove_keep_the_pin_of_an_edited_folder(project):
+    run("add", write(project / "src", "report", "1.0.0"))
+    write(project / "src", "report", "1.1.0")
+    for command in (("add", write(project / "src", "chart", "1.0.0")), ("remove", "chart")):
+        assert "skillkit update report" in run(*command).stderr
+        assert versions()["report"] == "1.0.0"
+    run("add", "./src/report")
+    assert versions() == {"report": "1.1.0"}
+
+
+def test_a_first_add_starts_the_project_at_the_repositorys_top(project, monkeypatch):
+    git(project, "init")
+    write(project / "src", "report", "1.0.0")
+    monkeypatch.chdir("src")
+    run("add", "./report")
+    assert 'report = "./src/report"' in (project / "skills.toml").read_text()
+
+
 def test_a_local_edit_stops_the_manifest_and_lock_from_changing_too(project):
     run("add", write(project / "src", "report", "1.0.0"))
     (project / ".claude/skills/report/run.sh").write_text("mine")

@@ -8,7 +8,7 @@ import click
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
-from skillkit.install import Project, find_project, require_project, user_project
+from skillkit.install import Project, find_project, new_project, require_project, user_project
 from skillkit.install.changes import Change
 from skillkit.install.operations import Installer, Options, Outcome, installer
 from skillkit.install.targets import TARGETS
@@ -55,7 +55,7 @@ def add(
     A folder or repository that holds several skills adds them all.
     """
     here = Path.cwd()
-    project = user_project() if user else find_project(here) or Project(here)
+    project = user_project() if user else find_project(here) or new_project(here)
     _run(project, lambda each: each.add(refs, registry=registry, targets=targets), **flags)
 
 
