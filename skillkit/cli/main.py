@@ -25,6 +25,7 @@ SECTIONS = {
         "diff": ("diff:diff", "Compare two skills or versions."),
         "version": ("version:version", "Show or change a skill's version."),
         "pack": ("pack:pack", "Make a reproducible zip of a skill."),
+        "eval": ("eval:evaluate", "Measure whether a skill helps."),
         "publish": ("publish:publish", "Upload skills to the registry."),
         "pre-commit": ("pre_commit:pre_commit", "Check the skills that changed files belong to."),
     },

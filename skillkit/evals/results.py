@@ -1,0 +1,66 @@
+"""What an eval found, as it is saved and reported."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from skillkit.model.items import Item
+
+ArmName = Literal["candidate", "baseline"]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class CheckResult(Result):
+    description: str
+    passed: bool
+    detail: str = ""
+    model_graded: bool = False
+    about_triggering: bool = False
+    """Such a check is left out of the pass rate: with no skill, it could never pass."""
+
+
+class Trial(Result):
+    case: str
+    arm: ArmName
+    number: int
+    error: str | None = None
+    """Why there is no outcome, such as an endpoint that failed. It counts for neither side."""
+    checks: list[CheckResult] = []
+    skill_used: bool | None = None
+    """`None` in an arm with no skill."""
+    should_trigger: bool | None = None
+    answer: str = ""
+    tokens: int = 0
+    steps: int = 0
+    seconds: float = 0
+    transcript: list[Item] = []
+
+    @property
+    def passed(self) -> bool | None:
+        """`None` after an error, and for a case that checks only triggering."""
+        outcomes = [check.passed for check in self.checks if not check.about_triggering]
+        return all(outcomes) if outcomes and self.error is None else None
+
+
+class Arm(Result):
+    title: str
+    digest: str | None
+    """`None` for the arm with no skill."""
+
+
+class Run(Result):
+    format: Literal[1] = 1
+    id: str
+    skill: str
+    model: str
+    scripted: bool
+    """A script stood in for the model, so the run is no evidence that the skill helps."""
+    started_at: int
+    candidate: Arm
+    baseline: Arm
+    planned: int
+    """How many trials make the run complete."""
+    trials: list[Trial] = []
