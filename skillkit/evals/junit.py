@@ -1,0 +1,90 @@
+"""A run as JUnit XML, for the test tab of a CI system."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from skillkit.evals import wording
+from skillkit.evals.results import Run, Trial
+from skillkit.evals.summary import Summary, by_case, in_arm, summarise
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def as_junit(run: Run) -> str:
+    summary = summarise(run)
+    trials = [trial for case in by_case(run).values() for trial in case]
+    candidate, baseline = wording.titles(summary)
+    root = Element("testsuites", name=f"skillkit eval {run.skill}")
+    root.append(_comparison(summary))
+    root.append(_arm(run, candidate, in_arm(trials, "candidate")))
+    root.append(_arm(run, baseline, in_arm(trials, "baseline")))
+    for group in (root, *root):
+        _add_totals(group)
+    indent(root)
+    document = wording.visible(tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _comparison(summary: Summary) -> Element:
+    suite = Element("testsuite", name="comparison")
+    properties = SubElement(suite, "properties")
+    for name, value in {
+        "model": summary.model,
+        "digest": summary.candidate.digest or "",
+        "scripted": str(summary.scripted).lower(),
+        "model_graded": str(summary.model_graded).lower(),
+        "verdict": summary.difference.verdict,
+    }.items():
+        SubElement(properties, "property", name=name, value=value)
+
+    group = f"{summary.skill}.comparison"
+    complete = SubElement(suite, "testcase", classname=group, name="every trial ran", time="0")
+    if not summary.complete:
+        SubElement(complete, "error", message=f"{summary.finished} of {summary.planned} trials ran")
+
+    verdict = SubElement(suite, "testcase", classname=group, name="no regression", time="0")
+    headline, evidence = wording.headline(summary), wording.evidence(summary)
+    if summary.difference.verdict == "worse":
+        SubElement(verdict, "failure", message=headline).text = "\n".join(evidence)
+    elif not summary.difference.can_decide:
+        SubElement(verdict, "skipped", message="too few trials to tell")
+    rates = [
+        f"{title}: {wording.passed(arm)} passed, 95% interval {wording.span(arm.interval)}"
+        for arm, title in wording.arms(summary)
+    ]
+    lines = [*wording.caveats(summary), headline, *evidence, *rates, *wording.triggering(summary)]
+    SubElement(verdict, "system-out").text = "\n".join(lines)
+    return suite
+
+
+def _arm(run: Run, title: str, trials: Sequence[Trial]) -> Element:
+    suite = Element("testsuite", name=f"{title} (scripted model)" if run.scripted else title)
+    suite.extend(_trial(run.skill, trial) for trial in trials)
+    return suite
+
+
+def _trial(skill: str, trial: Trial) -> Element:
+    test = Element(
+        "testcase",
+        classname=f"{skill}.{trial.arm}",
+        name=f"{trial.case} #{trial.number}",
+        time=f"{trial.seconds:.3f}",
+    )
+    if trial.error is not None:
+        SubElement(test, "error", message=trial.error)
+    elif failed := wording.failed_checks(trial):
+        # The baseline failing is what an author hopes for: it must not turn a build red.
+        kind = "failure" if trial.arm == "candidate" else "skipped"
+        message = "failed: " + "; ".join(map(wording.label, failed))
+        SubElement(test, kind, message=message).text = "\n".join(map(wording.explain, failed))
+    costs = f"tokens: {trial.tokens}, steps: {trial.steps}"
+    SubElement(test, "system-out").text = f"{costs}\n{trial.answer}"
+    return test
+
+
+def _add_totals(group: Element) -> None:
+    tests = list(group.iter("testcase"))
+    group.set("tests", str(len(tests)))
+    for attribute, tag in _COUNTED.items():
+        group.set(attribute, str(len(list(group.iter(tag)))))
+    group.set("time", f"{sum(float(test.attrib['time']) for test in tests):.3f}")

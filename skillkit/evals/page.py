@@ -1,0 +1,97 @@
+"""A run as one HTML page that loads nothing and runs no script."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from skillkit.evals import wording
+from skillkit.evals.results import Run
+from skillkit.evals.summary import by_case, summarise
+from skillkit.model.items import CALLS, OUTPUTS, Item
+
+# Where the Responses API puts the text of a part, or of a command's result.
+_TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
+
+
+class Entry(NamedTuple):
+    """One item of a transcript."""
+
+    heading: str
+    text: str
+    folded: bool = False
+
+
+def as_html(run: Run) -> str:
+    templates = Environment(
+        loader=PackageLoader("skillkit.evals"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        summary=summarise(run),
+        trials=by_case(run),
+        started=datetime.fromtimestamp(run.started_at, UTC),
+        words=wording,
+        entry_for=_entry,
+    )
+    return wording.visible(page)
+
+
+def _entry(item: Item) -> Entry:
+    kind = item.get("type")
+    if kind == "message":
+        role = str(item.get("role", kind))
+        return Entry(role, _text(item.get("content")), folded=role in ("system", "developer"))
+    if kind in CALLS:
+        arguments = item.get("action") or item.get("arguments")
+        return Entry(f"call: {item.get('name', 'shell')}", _arguments(arguments))
+    if kind in OUTPUTS:
+        return Entry("result", _text(item.get("output")))
+    if kind == "reasoning":
+        return Entry(kind, _text(item.get("content") or item.get("summary")), folded=True)
+    return Entry(str(kind), _json(item), folded=True)
+
+
+def _text(content: Any) -> str:
+    """Items are as an endpoint sent them: an unknown shape is shown as JSON, not dropped."""
+    match content:
+        case None:
+            return ""
+        case str():
+            return content
+        case list():
+            return "\n".join(map(_text, content))
+        case {"type": "input_image"}:
+            return "[image]"
+        case dict() if any(field in content for field in _TEXT_FIELDS):
+            lines = [str(content[field]).rstrip() for field in _TEXT_FIELDS if content.get(field)]
+            return "\n".join([*lines, *_ending(content.get("outcome"))])
+    return _json(content)
+
+
+def _ending(outcome: object) -> list[str]:
+    match outcome:
+        case {"exit_code": code}:
+            return [f"[exit code {code}]"]
+        case {"type": kind}:
+            return [f"[{kind}]"]
+    return []
+
+
+def _arguments(arguments: Any) -> str:
+    """One to a line, so that a script reads as a script and not as an escaped string."""
+    try:
+        fields = json.loads(arguments) if isinstance(arguments, str) else arguments
+        if isinstance(fields, dict):
+            return "\n".join(f"{name}: {_text(value)}" for name, value in fields.items())
+    except (ValueError, RecursionError):
+        pass  # The model wrote something that is not JSON, which is worth seeing as it is.
+    return _text(arguments)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,0 +1,194 @@
+"""A run's figures, without its transcripts. Every report is made from these."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+from skillkit.evals import statistics
+from skillkit.evals.results import Arm, ArmName, Result, Run, Trial
+from skillkit.evals.statistics import Count, Interval, Pair
+
+Verdict = Literal["better", "worse", "inconclusive"]
+
+
+class Triggering(Result):
+    """Trials, by whether the skill should have been used and whether it was."""
+
+    hits: int
+    misses: int
+    false_alarms: int
+    rightly_unused: int
+    precision: float | None
+    recall: float | None
+
+
+class Tally(Result):
+    passes: int
+    trials: int
+    """Those with an outcome: neither errors nor trials that check only triggering."""
+    errors: int
+    rate: float | None
+    interval: Interval | None
+    tokens: int
+    """The total, errors included, as are `steps` and `seconds`."""
+    steps: int
+    seconds: float
+    mean_tokens: float | None
+    """Per trial, errors left out, as are the other means."""
+    mean_steps: float | None
+    mean_seconds: float | None
+    triggering: Triggering | None
+
+
+class ArmSummary(Tally, Arm):
+    pass
+
+
+class CaseSummary(Result):
+    name: str
+    candidate: Tally
+    baseline: Tally
+    difference: float | None
+    model_graded: bool
+
+
+class Difference(Result):
+    """The candidate's pass rate less the baseline's."""
+
+    estimate: float | None = None
+    """`None`, like the interval and the p-value, when no case has an outcome in both arms."""
+    interval: Interval | None = None
+    p_value: float | None = None
+    verdict: Verdict = "inconclusive"
+    can_decide: bool = False
+    """False when the trials are so few that no outcome would have given a verdict."""
+    trials_needed: int | None = None
+    """Per case and arm, to settle an inconclusive difference of this size."""
+
+
+class Summary(Result):
+    format: Literal[1] = 1
+    id: str
+    skill: str
+    model: str
+    scripted: bool
+    model_graded: bool
+    started_at: int
+    planned: int
+    finished: int
+    complete: bool
+    errors: int
+    candidate: ArmSummary
+    baseline: ArmSummary
+    difference: Difference
+    cases: list[CaseSummary]
+
+
+def summarise(run: Run) -> Summary:
+    cases = [_case(name, trials) for name, trials in by_case(run).items()]
+    candidate = _arm(run.candidate, in_arm(run.trials, "candidate"))
+    baseline = _arm(run.baseline, in_arm(run.trials, "baseline"))
+    return Summary(
+        id=run.id,
+        skill=run.skill,
+        model=run.model,
+        scripted=run.scripted,
+        model_graded=any(case.model_graded for case in cases),
+        started_at=run.started_at,
+        planned=run.planned,
+        finished=len(run.trials),
+        complete=len(run.trials) >= run.planned,
+        errors=candidate.errors + baseline.errors,
+        candidate=candidate,
+        baseline=baseline,
+        difference=_difference(cases),
+        cases=cases,
+    )
+
+
+def by_case(run: Run) -> dict[str, list[Trial]]:
+    """In an order that does not depend on which trial ended first."""
+    cases: dict[str, list[Trial]] = {}
+    for trial in sorted(run.trials, key=lambda trial: (trial.case, trial.number)):
+        cases.setdefault(trial.case, []).append(trial)
+    return cases
+
+
+def in_arm(trials: Sequence[Trial], arm: ArmName) -> list[Trial]:
+    return [trial for trial in trials if trial.arm == arm]
+
+
+def _arm(arm: Arm, trials: Sequence[Trial]) -> ArmSummary:
+    return ArmSummary(title=arm.title, digest=arm.digest, **dict(_tally(trials)))
+
+
+def _case(name: str, trials: Sequence[Trial]) -> CaseSummary:
+    candidate, baseline = _tally(in_arm(trials, "candidate")), _tally(in_arm(trials, "baseline"))
+    pair = _pair(candidate, baseline)
+    return CaseSummary(
+        name=name,
+        candidate=candidate,
+        baseline=baseline,
+        difference=pair.gap if pair else None,
+        model_graded=any(check.model_graded for trial in trials for check in trial.checks),
+    )
+
+
+def _tally(trials: Sequence[Trial]) -> Tally:
+    sound = [trial for trial in trials if trial.error is None]
+    outcomes = [trial.passed for trial in sound if trial.passed is not None]
+    count = Count(sum(outcomes), len(outcomes))
+    return Tally(
+        passes=count.passes,
+        trials=count.trials,
+        errors=len(trials) - len(sound),
+        rate=count.rate if outcomes else None,
+        interval=statistics.wilson_interval(count) if outcomes else None,
+        tokens=sum(trial.tokens for trial in trials),
+        steps=sum(trial.steps for trial in trials),
+        seconds=sum(trial.seconds for trial in trials),
+        mean_tokens=fmean(trial.tokens for trial in sound) if sound else None,
+        mean_steps=fmean(trial.steps for trial in sound) if sound else None,
+        mean_seconds=fmean(trial.seconds for trial in sound) if sound else None,
+        triggering=_triggering(sound),
+    )
+
+
+def _triggering(trials: Sequence[Trial]) -> Triggering | None:
+    seen = [(trial.should_trigger, trial.skill_used) for trial in trials]
+    hits, misses = seen.count((True, True)), seen.count((True, False))
+    false_alarms, rightly_unused = seen.count((False, True)), seen.count((False, False))
+    if not (hits or misses or false_alarms or rightly_unused):
+        return None
+    return Triggering(
+        hits=hits,
+        misses=misses,
+        false_alarms=false_alarms,
+        rightly_unused=rightly_unused,
+        precision=hits / (hits + false_alarms) if hits + false_alarms else None,
+        recall=hits / (hits + misses) if hits + misses else None,
+    )
+
+
+def _pair(candidate: Tally, baseline: Tally) -> Pair | None:
+    if not (candidate.trials and baseline.trials):
+        return None
+    return Pair(Count(candidate.passes, candidate.trials), Count(baseline.passes, baseline.trials))
+
+
+def _difference(cases: Sequence[CaseSummary]) -> Difference:
+    pairs = [pair for case in cases if (pair := _pair(case.candidate, case.baseline))]
+    if not pairs:
+        return Difference()
+    estimate, p_value = statistics.difference(pairs), statistics.p_value(pairs)
+    verdict: Verdict = "inconclusive"
+    if p_value < statistics.SIGNIFICANCE:
+        verdict = "better" if estimate > 0 else "worse"
+    return Difference(
+        estimate=estimate,
+        interval=statistics.difference_interval(pairs),
+        p_value=p_value,
+        verdict=verdict,
+        can_decide=statistics.can_decide(pairs),
+        trials_needed=statistics.trials_needed(pairs) if verdict == "inconclusive" else None,
+    )

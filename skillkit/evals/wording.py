@@ -1,0 +1,153 @@
+"""A summary in words, so that the terminal, the page and JUnit say the same."""
+
+import re
+
+from skillkit.evals.results import CheckResult, Trial
+from skillkit.evals.statistics import Interval
+from skillkit.evals.summary import ArmSummary, Summary, Tally
+
+NOTHING = "-"
+ARM_HEADINGS = (
+    *("Arm", "Passed", "Rate", "95% interval", "Errors"),
+    *("Tokens/trial", "Steps/trial", "Seconds/trial"),
+)
+
+# What XML forbids or UTF-8 cannot hold, and what would reorder or hide text.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
+    "\ud800-\udfff\ufffe\uffff\U000e0000-\U000e007f]"
+)
+
+
+def visible(document: str) -> str:
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], document)
+
+
+def percent(rate: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if rate is None:
+        return NOTHING
+    return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
+
+
+def points(gap: float | None) -> str:
+    if gap is None:
+        return NOTHING
+    return f"{gap * 100:+.{1 if abs(gap) < 0.01 else 0}f}" if gap else "0"
+
+
+def span(interval: Interval | None) -> str:
+    return " to ".join(map(percent, interval)) if interval else NOTHING
+
+
+def passed(tally: Tally) -> str:
+    return f"{tally.passes}/{tally.trials}" if tally.trials else NOTHING
+
+
+def case_cell(tally: Tally) -> str:
+    errors = f" +{tally.errors} error{'s' * (tally.errors > 1)}" if tally.errors else ""
+    return passed(tally) + errors
+
+
+def used(tally: Tally) -> str:
+    if not (seen := tally.triggering):
+        return NOTHING
+    if wanted := seen.hits + seen.misses:
+        return f"{seen.hits}/{wanted}, should be"
+    return f"{seen.false_alarms}/{seen.false_alarms + seen.rightly_unused}, should not be"
+
+
+def arm_row(arm: ArmSummary, title: str) -> list[str]:
+    means = [(arm.mean_tokens, ",.0f"), (arm.mean_steps, ".1f"), (arm.mean_seconds, ".1f")]
+    costs = [NOTHING if mean is None else format(mean, style) for mean, style in means]
+    return [title, passed(arm), percent(arm.rate), span(arm.interval), str(arm.errors), *costs]
+
+
+def titles(summary: Summary) -> tuple[str, str]:
+    """The candidate's and the baseline's, told apart even if both have one version number."""
+    candidate, baseline = summary.candidate.title, summary.baseline.title
+    if candidate == baseline:
+        return f"{candidate} (candidate)", f"{baseline} (baseline)"
+    return candidate, baseline
+
+
+def arms(summary: Summary) -> list[tuple[ArmSummary, str]]:
+    return list(zip((summary.candidate, summary.baseline), titles(summary), strict=True))
+
+
+def headline(summary: Summary) -> str:
+    candidate, baseline = titles(summary)
+    return {
+        "better": f"Better: {candidate} passes these cases more often than {baseline}.",
+        "worse": f"Worse: {candidate} passes these cases less often than {baseline}.",
+        "inconclusive": f"Inconclusive: these trials cannot tell {candidate} from {baseline}.",
+    }[summary.difference.verdict]
+
+
+def evidence(summary: Summary) -> list[str]:
+    """The figures behind the verdict, and what it would take to get one."""
+    found = summary.difference
+    if found.interval is None or found.p_value is None:
+        return ["No case has an outcome in both arms, so there is nothing to compare."]
+    low, high = map(points, found.interval)
+    chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+    lines = [
+        f"Difference: {points(found.estimate)} points (95% interval {low} to {high}), {chance}."
+    ]
+    if not found.can_decide:
+        lines.append("With so few trials, no outcome could have given a verdict.")
+    if found.trials_needed:
+        lines.append(f"If these rates hold, --trials {found.trials_needed} would probably show it.")
+    elif found.verdict == "inconclusive":
+        lines.append("That does not show that the two are equal.")
+    return lines
+
+
+def triggering(summary: Summary) -> list[str]:
+    return [
+        f"Triggering of {title}: "
+        f"precision {percent(seen.precision)} ({seen.hits}/{seen.hits + seen.false_alarms}), "
+        f"recall {percent(seen.recall)} ({seen.hits}/{seen.hits + seen.misses})."
+        for arm, title in arms(summary)
+        if (seen := arm.triggering)
+    ]
+
+
+def caveats(summary: Summary) -> list[str]:
+    lines = []
+    if summary.scripted:
+        lines.append("The model was scripted: this run is no evidence that the skill helps.")
+    if not summary.complete:
+        lines.append(f"Incomplete: {summary.finished} of {summary.planned} trials ran.")
+    if summary.errors:
+        lines.append(
+            f"{summary.errors} of {summary.finished} trials ended in an error. "
+            "Errors count as neither passes nor failures."
+        )
+    if summary.model_graded:
+        lines.append("Some checks are model-graded, and a model can grade wrongly.")
+    return lines
+
+
+def outcome(trial: Trial) -> str:
+    if trial.error is not None:
+        return "error"
+    return {True: "passed", False: "failed", None: "unscored"}[trial.passed]
+
+
+def failed_checks(trial: Trial) -> list[CheckResult]:
+    """With no skill, a check that the skill was used is nobody's failure."""
+    return [
+        check
+        for check in trial.checks
+        if not check.passed and not (check.about_triggering and trial.skill_used is None)
+    ]
+
+
+def label(check: CheckResult) -> str:
+    kinds = " (model-graded)" * check.model_graded + " (triggering)" * check.about_triggering
+    return check.description + kinds
+
+
+def explain(check: CheckResult) -> str:
+    return f"{label(check)}: {check.detail}" if check.detail else label(check)
