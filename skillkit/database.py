@@ -47,6 +47,22 @@ MIGRATIONS = (
     -- Its rowid is an entry's id.
     CREATE VIRTUAL TABLE thread_text USING fts5(text, tokenize = 'porter unicode61');
     """,
+    """
+    CREATE TABLE eval_runs (
+        id TEXT PRIMARY KEY,
+        digest TEXT NOT NULL,
+        setup TEXT NOT NULL,
+        details TEXT NOT NULL
+    );
+    CREATE TABLE eval_trials (
+        run_id TEXT NOT NULL REFERENCES eval_runs ON DELETE CASCADE,
+        case_name TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        arm TEXT NOT NULL,
+        trial TEXT NOT NULL,
+        PRIMARY KEY (run_id, case_name, number, arm)
+    );
+    """,
 )
 
 

@@ -63,4 +63,11 @@ class Run(Result):
     baseline: Arm
     planned: int
     """How many trials make the run complete."""
+    all_cases: bool = True
+    """False if only some cases were chosen. Such a run cannot stand for the skill."""
     trials: list[Trial] = []
+
+    @property
+    def missing(self) -> int:
+        """How many of the planned trials have not run, or ended in an error."""
+        return self.planned - sum(trial.error is None for trial in self.trials)

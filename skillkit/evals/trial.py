@@ -1,0 +1,176 @@
+"""One trial: an agent works on a case in a fresh workspace, and what it leaves is graded."""
+
+import json
+import re
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillkit.agent import AgentOptions, ContainerOptions, events
+from skillkit.agent.container import open_container
+from skillkit.agent.history import Entry, History
+from skillkit.agent.mentions import injected_name
+from skillkit.errors import SkillkitError
+from skillkit.evals.cases import Case
+from skillkit.evals.grading import Evidence, grade
+from skillkit.evals.results import ArmName, CheckResult, Trial
+from skillkit.evals.trial_isolation import fresh_workspace, unadvised_agent
+from skillkit.loader import LoadedSkill, Skills
+from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.model import Model, Usage
+from skillkit.model.items import OUTPUTS, Item
+
+# A shorter line of a SKILL.md could turn up in a command's output by chance.
+_DISTINCTIVE_CHARACTERS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What is the same in every trial of both arms."""
+
+    model: Model
+    grader: Model
+    container: ContainerOptions
+    agent: AgentOptions
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A trial that is yet to run."""
+
+    case: Case
+    number: int
+    arm: ArmName
+
+
+@dataclass(kw_only=True)
+class _Log:
+    """What has happened so far. It outlasts both a compaction and an error."""
+
+    on_tokens: Callable[[int], None]
+    transcript: list[Item] = field(default_factory=list)
+    tokens: int = 0
+    steps: int = 0
+    seconds: float = 0
+    answer: str = ""
+    ending: events.Ending | None = None
+    skill_used: bool | None = None
+
+    def record(self, entry: Entry) -> None:
+        if entry.kind != "restart":  # That is the context, and a summary of what we already have.
+            self.transcript += entry.items
+
+    def observe(self, event: events.Event) -> None:
+        if isinstance(event, events.ModelReplied | events.Compacted):
+            self.tokens += event.usage.total_tokens
+            self.steps += isinstance(event, events.ModelReplied)
+            self.on_tokens(event.usage.total_tokens)
+        elif isinstance(event, events.TurnEnded):
+            self.answer, self.ending = event.answer, event.reason
+
+
+async def run_trial(
+    slot: Slot, skills: Skills, conditions: Conditions, on_tokens: Callable[[int], None]
+) -> Trial:
+    """The first of `skills`, if any, is the one under test. A failure becomes `Trial.error`."""
+    log = _Log(on_tokens=on_tokens)
+    checks: list[CheckResult] = []
+    error = None
+    try:
+        with fresh_workspace() as workspace:
+            _place_files(slot.case, workspace)
+            await _work(slot.case, skills, workspace, conditions, log)
+            checks, usage = await _check(slot.case, workspace, conditions, log)
+            on_tokens(usage.total_tokens)
+    except (SkillkitError, OSError) as failure:
+        error = str(failure)
+    return Trial(
+        case=slot.case.name,
+        arm=slot.arm,
+        number=slot.number,
+        error=error and _encodable(error),
+        checks=checks,
+        skill_used=log.skill_used,
+        should_trigger=slot.case.should_trigger,
+        answer=_encodable(log.answer),
+        tokens=log.tokens,
+        steps=log.steps,
+        seconds=log.seconds,
+        transcript=json.loads(_encodable(json.dumps(log.transcript, ensure_ascii=False))),
+    )
+
+
+def _place_files(case: Case, workspace: Path) -> None:
+    for place, source in case.files.items():
+        target = workspace / place
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
+        target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+
+
+async def _work(
+    case: Case, skills: Skills, workspace: Path, conditions: Conditions, log: _Log
+) -> None:
+    history = History(record=log.record)
+    async with (
+        open_container(skills, workspace, conditions.container) as container,
+        unadvised_agent(container, conditions.model, conditions.agent, history) as agent,
+        aclosing(agent.run(case.prompt)) as stream,
+    ):
+        start = time.monotonic()
+        async for event in stream:
+            log.observe(event)
+        log.seconds = time.monotonic() - start
+        if skills:
+            root = container.sandbox.locate(CONTAINER_ROOT)
+            log.skill_used = was_used(skills[0], root, log.transcript)
+    # These two say more about the endpoint's speed and the budget than about the skill.
+    if log.ending == "time_limit":
+        raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")
+    if log.ending == "token_limit":
+        raise SkillkitError("the trial alone used up the budget", hint="Raise --max-tokens.")
+
+
+async def _check(
+    case: Case, workspace: Path, conditions: Conditions, log: _Log
+) -> tuple[list[CheckResult], Usage]:
+    # In a new container, no process of the agent's can watch a check or answer for it.
+    async with open_container(Skills(), workspace, conditions.container) as container:
+        evidence = Evidence(
+            answer=log.answer,
+            skill_used=log.skill_used,
+            container=container,
+            workspace=workspace,
+            transcript=log.transcript,
+        )
+        graded = await grade(case, evidence, grader=conditions.grader)
+    checks = list(graded.checks)
+    if log.ending == "step_limit" and not all(check.about_triggering for check in checks):
+        checks.append(CheckResult(description=f"answers within {log.steps} steps", passed=False))
+    return checks, graded.usage
+
+
+def was_used(skill: LoadedSkill, root: str, transcript: Sequence[Item]) -> bool:
+    """Whether the prompt brought the skill in, a call named its files, or one printed its text."""
+    named = re.compile(rf"{re.escape(f'{root}/{skill.name}')}(?![\w-])")
+    # A path can be spelled in any way, such as /skills/*/SKILL.md, but the text gives it away.
+    longest_line = max(map(str.strip, skill.read_text().splitlines()), key=len)
+    quoted = json.dumps(longest_line)[1:-1]
+    is_distinctive = len(longest_line) >= _DISTINCTIVE_CHARACTERS
+
+    def shows_use(item: Item) -> bool:
+        if item["type"] in OUTPUTS:
+            return is_distinctive and quoted in json.dumps(item)
+        if item["type"].endswith("_call"):
+            return bool(named.search(json.dumps(item, ensure_ascii=False)))
+        return injected_name(item) == skill.name
+
+    return any(map(shows_use, transcript))
+
+
+def _encodable(text: str) -> str:
+    """An endpoint's JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

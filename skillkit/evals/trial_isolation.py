@@ -1,0 +1,89 @@
+"""Keeps from a trial's agent what would spoil the result: the cases, and the user's own advice."""
+
+import shlex
+import tempfile
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from skillkit.agent import Agent, AgentOptions, ContainerOptions
+from skillkit.agent.compaction import Compactor
+from skillkit.agent.container import Container, open_container
+from skillkit.agent.history import History
+from skillkit.agent.prompt import Briefing
+from skillkit.agent.sections import Tag
+from skillkit.agent.session import agent_in
+from skillkit.client.cache import Cache
+from skillkit.errors import IntegrityError, SandboxError
+from skillkit.loader import LoadedSkill, Skills
+from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.model import Model
+
+EVALS_FOLDER = "evals"
+
+
+def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
+    """Copies of `skills` that lack their evals folders, and the files at the `hidden` paths."""
+    # Case is ignored, as it is by the disks on which `Evals/` would be read as `evals/`.
+    unwanted = {path.casefold() for path in hidden}
+    cache = Cache()
+
+    def is_shown(path: str) -> bool:
+        return not (path in unwanted or path.startswith(f"{EVALS_FOLDER}/"))
+
+    def copy(skill: LoadedSkill) -> LoadedSkill:
+        if not (whole := cache.get(skill.digest)):
+            raise IntegrityError(
+                f"{skill.name} has changed in the cache since it was loaded",
+                hint="Run the command again, which mends the cache.",
+            )
+        shown = replace(whole, files=tuple(f for f in whole.files if is_shown(f.path.casefold())))
+        cache.put(shown)
+        return replace(skill, digest=shown.digest, folder=cache.folder(shown.digest))
+
+    return Skills(map(copy, skills))
+
+
+@contextmanager
+def fresh_workspace() -> Iterator[Path]:
+    # The model is told this path, so it names neither the case nor the arm.
+    with tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+async def require_out_of_reach(cases: Path, options: ContainerOptions) -> None:
+    """Look for `cases` from inside a container. This also shows that one can be started."""
+    with fresh_workspace() as workspace:
+        async with open_container(Skills(), workspace, options) as container:
+            probe = await container.jobs.run(f"test ! -e {shlex.quote(str(cases.resolve()))}")
+    if probe.exit_code != 0:
+        raise SandboxError(
+            f"the agent could read {cases}, and so the expected results",
+            hint="Choose a --sandbox other than none, and keep the skill out of system folders "
+            "such as /usr, which bubblewrap shows.",
+        )
+
+
+class _BriefingWithoutAgentsMd(Briefing):
+    def _sections(self) -> Mapping[Tag, str]:
+        return {**super()._sections(), "agents_md": ""}
+
+
+@asynccontextmanager
+async def unadvised_agent(
+    container: Container, model: Model, options: AgentOptions, history: History
+) -> AsyncIterator[Agent]:
+    """The agent of `skillkit run`, but with no AGENTS.md: that differs from author to author."""
+    briefing = _BriefingWithoutAgentsMd(container.skills, container, window=options.context_window)
+    compactor = Compactor(
+        model,
+        context=briefing.context,
+        skills=container.skills,
+        root=container.sandbox.locate(CONTAINER_ROOT),
+        window=options.context_window,
+        threshold=options.compact_at,
+        server=options.server_compaction,
+    )
+    async with agent_in(container, model, options=options) as usual:
+        yield replace(usual, briefing=briefing, compactor=compactor, history=history)
