@@ -4,11 +4,11 @@ They are OpenAI's Skills API objects with skillkit's fields added. Unknown field
 so an older client can talk to a newer registry.
 """
 
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from skillkit.errors import BlockedError
+from skillkit.errors import BlockedError, ConflictError
 
 T = TypeVar("T")
 
@@ -18,11 +18,15 @@ Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
 VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
 UnixTime = Annotated[int, Field(ge=0, lt=253_402_300_800)]  # Before the year 10000.
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Change = Annotated[float, Field(ge=-1, le=1)]
 
 Role = Literal["reader", "publisher", "admin"]
 Review = Literal["pending", "approved", "rejected"]
 
 MAX_REFS_PER_REQUEST = 500
+MAX_EVALUATIONS = 32
 MAX_SIGNATURES = 32
 MAX_SIGNATURE_LENGTH = 8192  # Room for the largest RSA key.
 
@@ -104,6 +108,80 @@ class Signatures(Wire):
     """A version's signatures, oldest first."""
 
     data: list[Signature] = Field(max_length=MAX_SIGNATURES)
+
+
+class Score(Wire):
+    """One arm of an eval."""
+
+    passes: Count
+    trials: Count = Field(description="Those that passed or failed.")
+    errors: Count = Field(description="Further trials, which had no outcome.")
+    interval: tuple[Share, Share] | None = Field(description="95%, of the pass rate.")
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.passes > self.trials:
+            raise ValueError("there are more passes than trials")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.passes} of {self.trials}"
+
+
+class NewEvaluation(Wire):
+    """What a publisher says that `skillkit eval` found. The registry cannot check it."""
+
+    digest: Digest = Field(description="Of the content that was evaluated.")
+    model: str = Field(pattern=r"^[^\p{C}\p{Zl}\p{Zp}]+$", max_length=200)
+    scripted: bool = Field(description="A script stood in for the model.")
+    model_graded: bool = Field(description="A model judged some of the checks.")
+    started_at: UnixTime
+    cases: Count
+    candidate: Score
+    baseline: Score
+    baseline_digest: Digest | None = Field(description="Null if the baseline had no skill.")
+    difference_interval: tuple[Change, Change] | None = Field(description="95%.")
+    p_value: Share | None
+    verdict: Literal["better", "worse", "inconclusive"]
+
+    @property
+    def flaw(self) -> str | None:
+        """Why it does not meet a namespace's `require_eval`, if it does not."""
+        if self.scripted:
+            return "a script stood in for the model, so it is no evidence"
+        if self.candidate.errors or self.baseline.errors:
+            return "some trials ended in an error"
+        return None if self.candidate.trials else "no trial passed or failed"
+
+    @property
+    def against(self) -> str:
+        return self.baseline_digest[: len("sha256:") + 12] if self.baseline_digest else "no skill"
+
+    @property
+    def finding(self) -> str:
+        return (
+            f"{self.verdict}: {self.candidate} passed, against {self.baseline} with {self.against}"
+        )
+
+
+class Evaluation(NewEvaluation):
+    reported_by: str
+    created_at: UnixTime
+
+
+class Evaluations(Wire):
+    """A version's results, newest first."""
+
+    data: list[Evaluation] = Field(max_length=MAX_EVALUATIONS)
+
+
+def eval_required(subject: str, result: NewEvaluation | None, *, hint: str = "") -> ConflictError:
+    """The refusal of a namespace with `require_eval`. `result` is one that does not count."""
+    lack = f"this one does not count: {result.flaw}" if result else "it has none"
+    return ConflictError(
+        f"{subject} needs an eval result to become the default, and {lack}",
+        hint=f"Run `skillkit eval PATH` on a real model, then publish with --eval. {hint}".strip(),
+    )
 
 
 class DeletedSkill(Wire):
@@ -202,8 +280,15 @@ class Namespace(Listed):
     id: Name = Field(description="The namespace's name.")
     public: bool
     require_review: bool
+    require_eval: bool = False
     created_at: UnixTime
     role: Role | None = Field(default=None, description="The caller's, through this token.")
+
+    def require_fit_default(self, name: str, result: NewEvaluation | None, *, first: bool) -> None:
+        """For an upload that is to be its skill's default, as a `first` version always is."""
+        if self.require_eval and (result is None or result.flaw):
+            hint = "A first version is always the default." if first else "Or use --no-default."
+            raise eval_required(f"{self.id}/{name}", result, hint=hint)
 
 
 class Member(Listed):

@@ -11,7 +11,7 @@ from skillkit.errors import ConflictError, RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.archives import store_bundle
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import catalog, changes, lifecycle, namespaces
+from skillkit_registry.store import catalog, changes, evaluations, lifecycle, namespaces
 from skillkit_registry.store.changes import Draft
 
 SEARCHED_CHARS = 8192
@@ -30,7 +30,13 @@ class Target:
 
 
 def publish(
-    registry: Registry, caller: Caller, bundle: Bundle, target: Target, *, default: bool | None
+    registry: Registry,
+    caller: Caller,
+    bundle: Bundle,
+    target: Target,
+    *,
+    default: bool | None,
+    evaluation: wire.NewEvaluation | None = None,
 ) -> wire.Publication:
     """Store `bundle`, or find the version that already has its content.
 
@@ -38,8 +44,14 @@ def publish(
     """
     caller.require("publisher", target.namespace)
     draft = _draft(bundle, target.namespace)
-    with registry.database.read() as connection:
-        _place(connection, caller, draft, target)  # So that a refusal leaves no blob behind.
+    if evaluation:
+        evaluations.require_content(evaluation, draft.digest)
+    is_release = not (draft.label and is_prerelease(draft.label))
+    wants_default = is_release if default is None else default
+    with registry.database.read() as connection:  # So that a refusal leaves no blob behind.
+        skill, version = _place(connection, caller, draft, target)
+        if version is None and (skill is None or wants_default):
+            _require_eval(connection, caller, draft, evaluation, first=skill is None)
 
     # The blob goes first, so no row ever names a missing one, and outside the write lock.
     archive_sha256 = store_bundle(registry.blobs, bundle, draft.name)
@@ -54,13 +66,20 @@ def publish(
         created = version is None
         if version is None:
             skill_id = skill.id if skill else changes.add_skill(connection, draft)
-            if default is None:
-                default = not (draft.label and is_prerelease(draft.label))
             version = changes.add_version(
-                connection, caller, skill_id, draft, archive_sha256=archive_sha256, default=default
+                connection,
+                caller,
+                skill_id,
+                draft,
+                archive_sha256=archive_sha256,
+                default=wants_default,
+                evaluation=evaluation,
             )
-        elif default and version.review != "pending":  # A repeated upload is no error.
-            lifecycle.promote(connection, caller, version)
+        else:  # A repeated upload is no error.
+            if evaluation:
+                evaluations.add(connection, caller, version, evaluation)
+            if default and version.review != "pending":
+                lifecycle.promote(connection, caller, version)
         skill = catalog.get_skill(connection, caller, version.skill_id)
         return wire.Publication(skill=skill, version=version, created=created)
 
@@ -87,6 +106,18 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
         metadata=dict(skill.metadata),
         findings=(*waived, *scanned.warnings, *report.warnings)[:MAX_FINDINGS],
     )
+
+
+def _require_eval(
+    connection: Connection,
+    caller: Caller,
+    draft: Draft,
+    evaluation: wire.NewEvaluation | None,
+    *,
+    first: bool,
+) -> None:
+    if namespace := namespaces.find_namespace(connection, caller, draft.namespace):
+        namespace.require_fit_default(draft.name, evaluation, first=first)
 
 
 def _place(

@@ -7,6 +7,7 @@ from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter, registry_option
 from skillkit.cli.version_view import moment, states
+from skillkit.client import evaluations
 from skillkit.client.registry import connect
 from skillkit.errors import IntegrityError
 
@@ -44,6 +45,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         skill = client.skill(chosen.skill_id)
         versions = list(client.versions(skill.id))[::-1]
         signatures = [_checked(chosen, each) for each in client.signatures(chosen).data]
+        results = evaluations.of_version(client, chosen)
     if as_json:
         output.print_json(
             {
@@ -51,6 +53,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
                 "version": chosen.model_dump(),
                 "versions": [version.model_dump() for version in versions],
                 "signatures": signatures,
+                "evaluations": [each.model_dump(mode="json") for each in results],
             }
         )
         return
@@ -64,6 +67,8 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     for each in signatures:
         signer = each["fingerprint"] or "INVALID: it does not match this name and digest"
         output.result(f"Signed   {signer} (added by {output.one_line(str(each['added_by']))})")
+    for result in results:
+        _print_result(result)
     if state := states(chosen):
         output.result(f"State    {', '.join(state)}", fg="yellow")
     output.result()
@@ -75,6 +80,17 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
 
 def print_skills(skills: list[wire.Skill]) -> None:
     output.print_table(["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills))
+
+
+def _print_result(result: wire.Evaluation) -> None:
+    graded = ", model-graded" if result.model_graded else ""
+    output.result(f"Eval     {result.finding}")
+    output.result(
+        f"         {output.count(result.cases, 'case')} on {result.model}{graded}, "
+        f"as reported by the publisher ({output.one_line(result.reported_by)})"
+    )
+    if result.flaw:
+        output.result(f"         {result.flaw.capitalize()}.", fg="yellow")
 
 
 def _checked(version: wire.Version, signature: wire.Signature) -> dict[str, object]:

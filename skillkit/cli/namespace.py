@@ -17,6 +17,11 @@ _rule_options = combined(
         default=None,
         help="Whether a second person must approve each new version.",
     ),
+    click.option(
+        "--require-eval/--no-require-eval",
+        default=None,
+        help="Whether a version needs an eval result to become the default.",
+    ),
 )
 
 
@@ -40,7 +45,7 @@ def create(name: str, registry: str | None, as_json: bool, **rules: bool | None)
 @_rule_options
 @common_options
 def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
-    """Make a namespace public or private, or turn review on or off."""
+    """Make a namespace public or private, or require review or evals."""
     if all(value is None for value in rules.values()):
         raise click.UsageError("Give a rule to change, such as --public or --require-review.")
     with open_accounts(registry) as accounts:
@@ -57,7 +62,7 @@ def list_namespaces(registry: str | None, as_json: bool) -> None:
         output.print_json({"namespaces": [each.model_dump() for each in namespaces]})
     elif namespaces:
         rows = ([each.id, *_rules(each), each.role or "-"] for each in namespaces)
-        output.print_table(["NAME", "ACCESS", "REVIEW", "YOUR ROLE"], rows)
+        output.print_table(["NAME", "ACCESS", "REVIEW", "EVAL", "YOUR ROLE"], rows)
     else:
         output.note("None that you can read. An admin makes one: skillkit namespace create NAME")
 
@@ -114,9 +119,15 @@ def _show(found: wire.Namespace, as_json: bool) -> None:
     if as_json:
         output.print_json({"namespace": found.model_dump()})
     else:
-        access, review = _rules(found)
+        access, review, _ = _rules(found)
         output.result(f"{found.id} is {access}, and review is {review}.")
+        if found.require_eval:
+            output.result("A version needs an eval result to become the default.")
 
 
-def _rules(found: wire.Namespace) -> tuple[str, str]:
-    return "public" if found.public else "private", "required" if found.require_review else "off"
+def _rules(found: wire.Namespace) -> tuple[str, str, str]:
+    return (
+        "public" if found.public else "private",
+        "required" if found.require_review else "off",
+        "required" if found.require_eval else "off",
+    )

@@ -14,7 +14,8 @@ from skillkit.cli import output
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.preflight import check_all
 from skillkit.cli.version_view import states
-from skillkit.client.planning import Candidate, Step, foresee_review, plan
+from skillkit.client import evaluations
+from skillkit.client.planning import Candidate, Step, foresee_eval_rule, foresee_review, plan
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.signing import choose_key, sign_all
 from skillkit.client.sources import opened
@@ -29,6 +30,7 @@ class Outcome:
     default_number: str
     created: bool
     signed_by: str | None = None
+    evaluation: wire.NewEvaluation | None = None
 
 
 @click.command()
@@ -39,6 +41,7 @@ class Outcome:
 @click.option("--no-default", is_flag=True, help="Leave each skill's default version as it is.")
 @click.option("--sign", is_flag=True, help="Sign each skill, changed or not, with your SSH key.")
 @click.option("--key", metavar="FILE", help="Sign with this key.  [default: git's user.signingkey]")
+@click.option("--eval", "with_eval", is_flag=True, help="Attach each skill's last `skillkit eval`.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @registry_option
 @output.json_option
@@ -48,6 +51,7 @@ def publish(
     no_default: bool,
     sign: bool,
     key: str | None,
+    with_eval: bool,
     dry_run: bool,
     registry: str | None,
     as_json: bool,
@@ -60,6 +64,7 @@ def publish(
     # An empty --key, as from an unset variable, must not lead to an unsigned release.
     key = choose_key(key) if sign or key is not None else None
     candidates = check_all(paths, namespace)
+    results = _saved_results(candidates) if with_eval else {}
     with connect(registry) as client:
         steps = plan(client, candidates)
         for step in steps:
@@ -67,27 +72,47 @@ def publish(
                 _warn_of_downgrade(step)
         if dry_run:
             steps = foresee_review(client, steps)
-            succeeded = _preview(steps, keep_default=no_default, as_json=as_json)
+            refusals = foresee_eval_rule(client, steps, results, keep_default=no_default)
+            succeeded = _preview(steps, refusals, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
             succeeded = _carry_out(
-                client, steps, signatures, keep_default=no_default, as_json=as_json
+                client, steps, signatures, results, keep_default=no_default, as_json=as_json
             )
     if not succeeded:
         raise click.exceptions.Exit(1)
 
 
-def _preview(steps: Sequence[Step], *, keep_default: bool, as_json: bool) -> bool:
+def _saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
+    from skillkit.cli.publish_eval import saved_results  # Slow to import.
+
+    return saved_results(candidates)
+
+
+def _preview(
+    steps: Sequence[Step],
+    refusals: Mapping[Candidate, ConflictError],
+    *,
+    keep_default: bool,
+    as_json: bool,
+) -> bool:
     if as_json:
-        output.print_json({"published": [], "plan": [_planned(s, keep_default) for s in steps]})
+        planned = [_planned(step, keep_default) for step in steps]
+        for step, entry in zip(steps, planned, strict=True):
+            if step.candidate in refusals:
+                entry.update(action="needs-eval", becomes_default=False)
+        output.print_json({"published": [], "plan": planned})
     else:
         for step in steps:
-            output.result(_forecast(step, keep_default))
+            if step.candidate not in refusals:
+                output.result(_forecast(step, keep_default))
+    for candidate, refusal in refusals.items():
+        output.error(f"{candidate.path}: {refusal}")
     conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
     for candidate in conflicts:
         _report_conflict(candidate)
     output.note("Dry run: nothing was uploaded.")
-    return not conflicts
+    return not conflicts and not refusals
 
 
 def _sign(steps: Sequence[Step], key: str) -> dict[Candidate, str]:
@@ -102,6 +127,7 @@ def _carry_out(
     client: RegistryClient,
     steps: Sequence[Step],
     signatures: Mapping[Candidate, str],
+    results: Mapping[Candidate, wire.NewEvaluation],
     *,
     keep_default: bool,
     as_json: bool,
@@ -113,11 +139,16 @@ def _carry_out(
                 _report_conflict(step.candidate)
                 continue
             outcome: Outcome | None
+            result = results.get(step.candidate)
             if step.existing and step.default:
-                outcome = Outcome(step.existing, step.default.version, created=False)
+                if result:
+                    evaluations.attach(client, step.existing, result)
+                outcome = Outcome(
+                    step.existing, step.default.version, created=False, evaluation=result
+                )
             else:
                 output.note(f"[{position}/{len(steps)}] Uploading {step.candidate.full_name}")
-                outcome = _upload(client, step.candidate, keep_default)
+                outcome = _upload(client, step.candidate, result, keep_default)
             if outcome:
                 done[step.candidate] = outcome
                 if signature := signatures.get(step.candidate):
@@ -134,7 +165,12 @@ def _carry_out(
     return not missing
 
 
-def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) -> Outcome | None:
+def _upload(
+    client: RegistryClient,
+    candidate: Candidate,
+    result: wire.NewEvaluation | None,
+    keep_default: bool,
+) -> Outcome | None:
     """None after a conflict, which says nothing about the next skill."""
     with opened(candidate.path) as bundle:
         if bundle.digest != candidate.digest:
@@ -145,13 +181,14 @@ def _upload(client: RegistryClient, candidate: Candidate, keep_default: bool) ->
                 name=candidate.name,
                 namespace=candidate.namespace,
                 default=False if keep_default else None,
+                evaluation=result,
             )
         except ConflictError as error:
             output.error(f"{candidate.path}: {error}")
             return None
     if reply.version.review == "pending":
         output.note(f"Another publisher must run: skillkit review approve {reply.version.pin}")
-    return Outcome(reply.version, reply.skill.default_version, reply.created)
+    return Outcome(reply.version, reply.skill.default_version, reply.created, evaluation=result)
 
 
 def _attach(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome:
@@ -223,6 +260,8 @@ def _summary(outcome: Outcome) -> str:
         )
     if outcome.signed_by:
         details.append("signed")
+    if outcome.evaluation:
+        details.append("scripted eval attached" if outcome.evaluation.scripted else "eval attached")
     return (
         f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
         f"@{version.version} ({', '.join(details)}) {version.skill_id}"
@@ -243,4 +282,6 @@ def _entry(outcome: Outcome) -> dict[str, object]:
     )
     if outcome.signed_by:
         fields["signed_by"] = outcome.signed_by
+    if outcome.evaluation:
+        fields["evaluation"] = outcome.evaluation.model_dump(mode="json")
     return {"id": outcome.version.skill_id, **fields, "created": outcome.created}

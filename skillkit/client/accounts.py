@@ -68,18 +68,39 @@ class Accounts:
         return self._client.call(wire.Namespace, "GET", _path("namespaces", name))
 
     def create_namespace(
-        self, name: str, *, public: bool | None = None, require_review: bool | None = None
+        self,
+        name: str,
+        *,
+        public: bool | None = None,
+        require_review: bool | None = None,
+        require_eval: bool | None = None,
     ) -> wire.Namespace:
         path = _path("namespaces")
         return self._post(
-            wire.Namespace, path, name=name, public=public, require_review=require_review
+            wire.Namespace,
+            path,
+            name=name,
+            public=public,
+            require_review=require_review,
+            require_eval=require_eval,
         )
 
     def update_namespace(
-        self, name: str, *, public: bool | None = None, require_review: bool | None = None
+        self,
+        name: str,
+        *,
+        public: bool | None = None,
+        require_review: bool | None = None,
+        require_eval: bool | None = None,
     ) -> wire.Namespace:
         path = _path("namespaces", name)
-        return self._post(wire.Namespace, path, public=public, require_review=require_review)
+        return self._post(
+            wire.Namespace,
+            path,
+            public=public,
+            require_review=require_review,
+            require_eval=require_eval,
+        )
 
     def members(self, namespace: str) -> list[wire.Member]:
         path = _path("namespaces", namespace, "members")

@@ -1,6 +1,6 @@
 """What publishing would do, worked out without uploading anything."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from skillkit.bundle import is_prerelease
 from skillkit.bundle.version import is_at_least, normalise_label
 from skillkit.client.accounts import Accounts
 from skillkit.client.registry import RegistryClient
-from skillkit.errors import NotFoundError
+from skillkit.errors import ConflictError, NotFoundError
 
 Action = Literal["new-skill", "new-version", "unchanged", "label-conflict"]
 
@@ -71,7 +71,7 @@ def plan(client: RegistryClient, candidates: Sequence[Candidate]) -> list[Step]:
 def foresee_review(client: RegistryClient, steps: Sequence[Step]) -> list[Step]:
     """The steps, with `needs_review` on each upload that its namespace would hold."""
     namespaces = {step.candidate.namespace for step in steps}
-    held = {name for name in namespaces if _requires_review(client, name)}
+    held = {name for name in namespaces if (rules := _rules(client, name)) and rules.require_review}
     return [
         replace(step, needs_review=step.candidate.namespace in held)
         if step.action in ("new-skill", "new-version")
@@ -80,11 +80,32 @@ def foresee_review(client: RegistryClient, steps: Sequence[Step]) -> list[Step]:
     ]
 
 
-def _requires_review(client: RegistryClient, namespace: str) -> bool:
+def foresee_eval_rule(
+    client: RegistryClient,
+    steps: Sequence[Step],
+    results: Mapping[Candidate, wire.NewEvaluation],
+    *,
+    keep_default: bool,
+) -> dict[Candidate, ConflictError]:
+    """How the registry would refuse the uploads that lack a result which it requires."""
+    defaults = [step for step in steps if step.takes_default(keep_default=keep_default)]
+    rules = {name: _rules(client, name) for name in {step.candidate.namespace for step in defaults}}
+    refusals = {}
+    for step in defaults:
+        each, first = step.candidate, step.action == "new-skill"
+        try:
+            if namespace := rules[each.namespace]:
+                namespace.require_fit_default(each.name, results.get(each), first=first)
+        except ConflictError as refusal:
+            refusals[each] = refusal
+    return refusals
+
+
+def _rules(client: RegistryClient, namespace: str) -> wire.Namespace | None:
     try:
-        return Accounts(client).namespace(namespace).require_review
-    except NotFoundError:  # An admin's upload would create it, without review.
-        return False
+        return Accounts(client).namespace(namespace)
+    except NotFoundError:  # An admin's upload would create it, with no rules.
+        return None
 
 
 def _step(

@@ -113,6 +113,7 @@ class RegistryClient:
         name: str,
         namespace: str | None = None,
         default: bool | None = None,
+        evaluation: wire.NewEvaluation | None = None,
     ) -> wire.Publication:
         """Add a version, and its skill if that is new.
 
@@ -123,6 +124,8 @@ class RegistryClient:
             fields["namespace"] = namespace
         if default is not None:
             fields["default"] = default
+        if evaluation is not None:
+            fields["evaluation"] = evaluation.model_dump_json()
         with tempfile.TemporaryFile() as archive:
             write_zip(bundle, archive, folder=name)
             archive.seek(0)

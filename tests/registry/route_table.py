@@ -7,7 +7,7 @@ import io
 from dataclasses import dataclass, field
 
 from skillkit.bundle import read_zip
-from tests.registry.uploads import skill_zip
+from tests.registry.uploads import made_up_evaluation, skill_zip
 from tests.support.signing import simulated_hardware_signature
 
 
@@ -37,8 +37,11 @@ def upload(name):
     return {"files": ("skill.zip", skill_zip(name))}
 
 
+FIRST_VERSION = skill_zip("dossier", description="Classified, part 1.")
+
+
 def signature_of_first_version():
-    bundle = read_zip(io.BytesIO(skill_zip("dossier", description="Classified, part 1.")))
+    bundle = read_zip(io.BytesIO(FIRST_VERSION))
     _, signature = simulated_hardware_signature("vault/dossier", bundle.digest)
     return {"signature": signature}
 
@@ -94,6 +97,9 @@ ROWS = [
     read(f"GET {VERSION}/signatures"),
     row(f"GET {VERSION}/signatures", "publisher", names=PENDING),
     row(f"POST {VERSION}/signatures", "publisher", json=signature_of_first_version()),
+    read(f"GET {VERSION}/evaluations"),
+    row(f"GET {VERSION}/evaluations", "publisher", names=PENDING),
+    row(f"POST {VERSION}/evaluations", "publisher", json=made_up_evaluation(FIRST_VERSION)),
     row("GET /v1/reviews", "user"),
     row("GET /v1/audit", "user"),
     row("GET /v1/audit", "admin", params=IN_VAULT),

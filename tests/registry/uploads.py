@@ -2,6 +2,7 @@ import io
 import zipfile
 
 from skillkit import wire
+from skillkit.bundle import read_zip
 from tests.support.skills import skill_md
 
 
@@ -15,6 +16,23 @@ def zip_of(files):
 
 def skill_zip(name="greeter", **fields):
     return zip_of({f"{name}/SKILL.md": skill_md(name, **fields)})
+
+
+def made_up_evaluation(archive, **fields):
+    return {
+        "digest": read_zip(io.BytesIO(archive)).digest,
+        "model": "some-model",
+        "scripted": False,
+        "model_graded": False,
+        "started_at": 1_700_000_000,
+        "cases": 1,
+        "candidate": {"passes": 5, "trials": 5, "errors": 0, "interval": [0.57, 1.0]},
+        "baseline": {"passes": 0, "trials": 5, "errors": 0, "interval": [0.0, 0.43]},
+        "baseline_digest": None,
+        "difference_interval": [0.39, 1.0],
+        "p_value": 0.008,
+        "verdict": "better",
+    } | fields
 
 
 def unzip(data):

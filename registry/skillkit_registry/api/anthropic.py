@@ -16,7 +16,7 @@ from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import numbered
-from skillkit_registry.store import catalog, changes, lifecycle, namespaces
+from skillkit_registry.store import catalog, changes, evaluations, lifecycle, namespaces
 from skillkit_registry.store.paging import Paging
 from skillkit_registry.store.schema import versions
 
@@ -160,8 +160,8 @@ def _named(connection: Connection, caller: Caller, skill_id: str, text: str) -> 
 
 def _newest_other(connection: Connection, version: wire.Version) -> wire.Version | None:
     others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
-    query = catalog.VERSIONS.where(others, catalog.IN_USE).order_by(versions.c.number.desc())
-    row = connection.execute(query.limit(1)).first()
+    query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT)
+    row = connection.execute(query.order_by(versions.c.number.desc()).limit(1)).first()
     return catalog.as_version(row) if row else None
 
 

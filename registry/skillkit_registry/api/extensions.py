@@ -32,8 +32,15 @@ async def identify_caller(caller: ThisCaller) -> wire.Identity:
 
 @router.post("/publish")
 def publish_skill(registry: ThisRegistry, caller: ThisCaller, upload: Uploaded) -> wire.Publication:
-    target, default = Target(upload.options.namespace), upload.options.default
-    return publish(registry, caller, upload.bundle(), target, default=default)
+    options = upload.options
+    return publish(
+        registry,
+        caller,
+        upload.bundle(),
+        Target(options.namespace),
+        default=options.default,
+        evaluation=options.evaluation,
+    )
 
 
 @router.post("/resolve")

@@ -17,7 +17,7 @@ from skillkit.errors import RegistryError
 
 FILE_FIELDS = (b"files", b"files[]")
 MAX_FIELDS = 16
-MAX_FIELD_BYTES = 1024
+MAX_FIELD_BYTES = 2048  # Room for an eval result.
 HINT = "Send multipart/form-data with one zip, or each file under its path, in the field `files`."
 
 

@@ -1,11 +1,11 @@
-"""Yanking, quarantine, review, signatures and the audit log."""
+"""Yanking, quarantine, review, signatures, eval results and the audit log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import Depends, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection
 
 from skillkit import wire
@@ -14,7 +14,7 @@ from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.skills import SkillListing
 from skillkit_registry.resolve import version_of
-from skillkit_registry.store import audit, lifecycle, signatures
+from skillkit_registry.store import audit, evaluations, lifecycle, signatures
 
 router = guarded_router()
 
@@ -27,6 +27,15 @@ class Reason(BaseModel):
 
 class Rejection(BaseModel):
     reason: str = ""
+
+
+# FastAPI warns about a body model whose build is deferred.
+class SignatureRequest(wire.NewSignature):
+    model_config = ConfigDict(defer_build=False)
+
+
+class EvaluationRequest(wire.NewEvaluation):
+    model_config = ConfigDict(defer_build=False)
 
 
 class Change:
@@ -84,7 +93,7 @@ def reject(change: ThisChange, body: Rejection | None = None) -> wire.Version:
 
 
 @router.post(f"{VERSION}/signatures")
-def add_signature(change: ThisChange, body: wire.NewSignature) -> wire.Signature:
+def add_signature(change: ThisChange, body: SignatureRequest) -> wire.Signature:
     with change.begin() as subject:
         return signatures.add(*subject, body.signature)
 
@@ -96,6 +105,21 @@ def list_signatures(
     with registry.database.read() as connection:
         version = version_of(connection, caller, skill_id, number)
         return wire.Signatures(data=signatures.of_version(connection, version))
+
+
+@router.post(f"{VERSION}/evaluations")
+def add_evaluation(change: ThisChange, body: EvaluationRequest) -> wire.Evaluation:
+    with change.begin() as subject:
+        return evaluations.add(*subject, body)
+
+
+@router.get(f"{VERSION}/evaluations")
+def list_evaluations(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
+) -> wire.Evaluations:
+    with registry.database.read() as connection:
+        version = version_of(connection, caller, skill_id, number)
+        return wire.Evaluations(data=evaluations.of_version(connection, version))
 
 
 @router.get(f"{VERSION}/inspect")

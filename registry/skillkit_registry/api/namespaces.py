@@ -11,11 +11,13 @@ class NamespaceRequest(Body):
     name: str
     public: bool = False
     require_review: bool = False
+    require_eval: bool = False
 
 
 class NamespaceChange(Body):
     public: bool | None = None
     require_review: bool | None = None
+    require_eval: bool | None = None
 
 
 class MemberRequest(Body):

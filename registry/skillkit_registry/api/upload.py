@@ -10,7 +10,7 @@ from typing import IO, Annotated, Any
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Json, ValidationError
 
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, limits, read_zip
@@ -26,6 +26,7 @@ MAX_BODY_BYTES = limits.MAX_ARCHIVE_BYTES + limits.MAX_FILES * limits.KB
 class Options(BaseModel):
     namespace: wire.Name = DEFAULT_NAMESPACE
     default: bool | None = None
+    evaluation: Json[wire.NewEvaluation] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from skillkit import wire
 from skillkit.bundle import Finding
 from skillkit.errors import ConflictError
 from skillkit_registry.access import Caller
-from skillkit_registry.store import audit, catalog, search
+from skillkit_registry.store import audit, catalog, evaluations, search
 from skillkit_registry.store.schema import namespaces, skills, versions
 
 
@@ -54,6 +54,7 @@ def add_version(
     *,
     archive_sha256: str,
     default: bool,
+    evaluation: wire.NewEvaluation | None = None,
 ) -> wire.Version:
     number = _next_number(connection, draft)
     held = connection.scalar(
@@ -81,6 +82,8 @@ def add_version(
     )
     skill = catalog.get_skill(connection, caller, skill_id)
     version = catalog.get_version(connection, caller, skill, number)
+    if evaluation:
+        evaluations.add(connection, caller, version, evaluation)
     moved = "" if held else admit(connection, version)
     detail = f"{draft.digest}, {moved}" if moved else draft.digest
     record(connection, caller, "version.publish", version, detail)
@@ -109,6 +112,8 @@ def admit(connection: Connection, version: wire.Version) -> str:
 
 
 def set_default(connection: Connection, skill_id: str, number: int) -> None:
+    """Every way for a served version to become the default ends here."""
+    evaluations.require_for_default(connection, skill_id, number)
     _update_skill(connection, skill_id, default_number=number)
     this = (versions.c.skill_id == skill_id) & (versions.c.number == number)
     connection.execute(update(versions).where(this).values(wants_default=True))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, tuple_, update
 from skillkit import wire
 from skillkit.errors import ConflictError, ForbiddenError, RegistryError
 from skillkit_registry.access import Caller
-from skillkit_registry.store import catalog, changes
+from skillkit_registry.store import catalog, changes, evaluations
 from skillkit_registry.store.paging import Paging, as_page, bad_cursor
 from skillkit_registry.store.schema import skills, versions
 
@@ -157,6 +157,7 @@ def _step_back(connection: Connection, caller: Caller, yanked: wire.Version) -> 
         versions.c.number < int(yanked.version),
         versions.c.wants_default,
         catalog.IN_USE,
+        evaluations.MAY_BE_DEFAULT,
     )
     if row := connection.execute(earlier.order_by(versions.c.number.desc()).limit(1)).first():
         promote(connection, caller, catalog.as_version(row))

@@ -16,6 +16,7 @@ _NAMESPACES = select(
     namespaces.c.name.label("id"),
     namespaces.c.public,
     namespaces.c.require_review,
+    namespaces.c.require_eval,
     namespaces.c.created_at,
 )
 
@@ -57,6 +58,7 @@ def create_namespace(
     *,
     public: bool = False,
     require_review: bool = False,
+    require_eval: bool = False,
 ) -> wire.Namespace:
     caller.require_admin()  # Anyone else would learn from a conflict which names are taken.
     if not is_valid_name(name):
@@ -68,7 +70,8 @@ def create_namespace(
         raise ConflictError(
             f"the namespace {name} exists already", hint="Change it with `skillkit namespace set`."
         )
-    rules, now = {"public": public, "require_review": require_review}, int(time.time())
+    rules = {"public": public, "require_review": require_review, "require_eval": require_eval}
+    now = int(time.time())
     connection.execute(insert(namespaces).values(name=name, created_at=now, **rules))
     detail = accounts.describe(rules)
     audit.record(connection, caller, "namespace.create", name, namespace=name, detail=detail)
@@ -82,10 +85,12 @@ def update_namespace(
     *,
     public: bool | None = None,
     require_review: bool | None = None,
+    require_eval: bool | None = None,
 ) -> wire.Namespace:
     """None leaves a rule as it is."""
     namespace = _entered(connection, caller, name, "admin")
-    if changes := accounts.changed(namespace, public=public, require_review=require_review):
+    rules = {"public": public, "require_review": require_review, "require_eval": require_eval}
+    if changes := accounts.changed(namespace, **rules):
         connection.execute(update(namespaces).where(namespaces.c.name == name).values(changes))
         detail = accounts.describe(changes)
         audit.record(connection, caller, "namespace.update", name, namespace=name, detail=detail)

@@ -85,6 +85,7 @@ namespaces = Table(
     Column("name", Text, primary_key=True),
     Column("public", Boolean, nullable=False, default=False),
     Column("require_review", Boolean, nullable=False, default=False),
+    Column("require_eval", Boolean, nullable=False, default=False),
     Column("created_at", BigInteger, nullable=False),
 )
 
@@ -149,6 +150,18 @@ signatures = Table(
     Column("signature", Text, nullable=False),
     Column("user_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
+)
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    Column("pk", Integer, primary_key=True),  # Also the order of arrival.
+    Column("version_id", ForeignKey("versions.id"), nullable=False),
+    Column("result", JSON, nullable=False),  # A `wire.NewEvaluation`.
+    Column("counts", Boolean, nullable=False),  # Toward a namespace's `require_eval`.
+    Column("user_pk", ForeignKey("users.pk"), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Index("ix_evaluations_version", "version_id"),
 )
 
 audit = Table(

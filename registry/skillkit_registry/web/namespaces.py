@@ -28,11 +28,20 @@ def namespace_list(visit: ThisVisit) -> Response:
 
 @router.post("")
 def create_namespace(
-    visit: ThisVisit, name: Text, public: Checkbox = False, require_review: Checkbox = False
+    visit: ThisVisit,
+    name: Text,
+    public: Checkbox = False,
+    require_review: Checkbox = False,
+    require_eval: Checkbox = False,
 ) -> Response:
     with visit.registry.database.write() as connection:
         created = namespaces.create_namespace(
-            connection, visit.caller, name, public=public, require_review=require_review
+            connection,
+            visit.caller,
+            name,
+            public=public,
+            require_review=require_review,
+            require_eval=require_eval,
         )
     return redirect(f"/ui/namespaces/{created.id}")
 
@@ -48,11 +57,20 @@ def namespace_page(visit: ThisVisit, name: str) -> Response:
 
 @router.post("/{name}")
 def update_namespace(
-    visit: ThisVisit, name: str, public: Checkbox = False, require_review: Checkbox = False
+    visit: ThisVisit,
+    name: str,
+    public: Checkbox = False,
+    require_review: Checkbox = False,
+    require_eval: Checkbox = False,
 ) -> Response:
     with visit.registry.database.write() as connection:
         namespaces.update_namespace(
-            connection, visit.caller, name, public=public, require_review=require_review
+            connection,
+            visit.caller,
+            name,
+            public=public,
+            require_review=require_review,
+            require_eval=require_eval,
         )
     return redirect(f"/ui/namespaces/{name}")
 

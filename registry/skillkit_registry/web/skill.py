@@ -17,7 +17,7 @@ from skillkit.errors import BlockedError
 from skillkit_registry.api.download import download
 from skillkit_registry.archives import open_bundle
 from skillkit_registry.resolve import locate
-from skillkit_registry.store import catalog, signatures
+from skillkit_registry.store import catalog, evaluations, signatures
 from skillkit_registry.store.paging import Paging
 from skillkit_registry.web import contents
 from skillkit_registry.web.guard import page_router
@@ -59,6 +59,7 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
     with visit.registry.database.read() as connection:
         details = catalog.version_details(connection, visit.caller, version)
         signed = signatures.of_version(connection, version)
+        results = evaluations.of_version(connection, version)
     try:
         with subject.open() as bundle:
             document = contents.instructions(bundle, version)
@@ -73,6 +74,7 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
         access=read_access(details.metadata),
         findings=details.findings,
         signatures=signed,
+        evaluations=results,
         actions=list(actions_for(visit.caller, skill, version)),
     )
 
@@ -109,7 +111,8 @@ def archive(visit: ThisVisit, subject: ThisSubject) -> Response:
 def versions(visit: ThisVisit, subject: ThisSubject) -> Response:
     with visit.registry.database.read() as connection:
         page = catalog.list_versions(connection, visit.caller, subject.skill, visit.paging)
-    return subject.page("versions", page=page)
+        results = evaluations.newest(connection, page.data)
+    return subject.page("versions", page=page, evaluations=results)
 
 
 @router.get("/diff")

@@ -57,6 +57,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text),
         sa.Column("public", sa.Boolean, nullable=False),
         sa.Column("require_review", sa.Boolean, nullable=False),
+        sa.Column("require_eval", sa.Boolean, nullable=False),
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_namespaces"),
     )
@@ -122,6 +123,18 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_signatures_user_pk"),
     )
     op.create_table(
+        "evaluations",
+        sa.Column("pk", sa.Integer),
+        sa.Column("version_id", sa.Text, nullable=False),
+        sa.Column("result", sa.JSON, nullable=False),
+        sa.Column("counts", sa.Boolean, nullable=False),
+        sa.Column("user_pk", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("pk", name="pk_evaluations"),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_evaluations_version_id"),
+        sa.ForeignKeyConstraint(["user_pk"], ["users.pk"], name="fk_evaluations_user_pk"),
+    )
+    op.create_table(
         "audit",
         sa.Column("pk", sa.Integer),
         sa.Column("created_at", sa.BigInteger, nullable=False),
@@ -134,6 +147,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_tokens_user", "tokens", ["user_pk"])
     op.create_index("ix_members_namespace", "members", ["namespace"])
+    op.create_index("ix_evaluations_version", "evaluations", ["version_id"])
     op.create_index("ix_audit_namespace", "audit", ["namespace", "pk"])
     pending = sa.text("review = 'pending'")
     op.create_index(

@@ -1,0 +1,65 @@
+"""The results that `skillkit publish --eval` attaches."""
+
+import shlex
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from skillkit import wire
+from skillkit.cli import output
+from skillkit.client.planning import Candidate
+from skillkit.errors import ConfigError
+from skillkit.evals.results import Run
+from skillkit.evals.store import latest_run
+from skillkit.evals.summary import Tally, summarise
+
+
+def saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
+    """One for each candidate, or an error that names all which have none."""
+    runs = {each: run for each in candidates if (run := latest_run(each.digest))}
+    if missing := [each for each in candidates if each not in runs]:
+        commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
+        raise ConfigError(
+            "no complete eval of the present content of "
+            f"{', '.join(each.name for each in missing)}, so nothing was published",
+            hint=f"Any edit to a skill needs a new eval. Run: {' && '.join(commands)}",
+        )
+    results = {each: _as_reported(run) for each, run in runs.items()}
+    for each, result in results.items():
+        if result.flaw:
+            output.warn(f"{each.name}'s eval does not count where one is required: {result.flaw}")
+        elif result.verdict == "worse":
+            output.warn(f"{each.name}'s eval found it {result.finding}")
+    return results
+
+
+def _as_reported(run: Run) -> wire.NewEvaluation:
+    """Figures only: transcripts, case names and the baseline's path may be private."""
+    summary = summarise(run)
+    try:
+        return wire.NewEvaluation(
+            digest=run.candidate.digest or "",
+            model=run.model,
+            scripted=run.scripted,
+            model_graded=summary.model_graded,
+            started_at=run.started_at,
+            cases=len(summary.cases),
+            candidate=_score(summary.candidate),
+            baseline=_score(summary.baseline),
+            baseline_digest=run.baseline.digest,
+            difference_interval=summary.difference.interval,
+            p_value=summary.difference.p_value,
+            verdict=summary.difference.verdict,
+        )
+    except ValidationError as error:
+        fields = ", ".join(str(fault["loc"][0]) for fault in error.errors())
+        raise ConfigError(
+            f"a registry would refuse the eval of {run.skill}, for its {fields}",
+            hint="Run the eval again. A model's name must be one line of up to 200 characters.",
+        ) from error
+
+
+def _score(arm: Tally) -> wire.Score:
+    return wire.Score(
+        passes=arm.passes, trials=arm.trials, errors=arm.errors, interval=arm.interval
+    )

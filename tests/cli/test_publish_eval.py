@@ -1,0 +1,101 @@
+"""From a saved run to what `show` says. The runs are made up: no model is involved."""
+
+import json
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+
+from skillkit.cli.browse import show
+from skillkit.cli.namespace import namespace
+from skillkit.cli.publish import publish
+from skillkit.client.sources import opened
+from skillkit.database import Database
+from skillkit.errors import ConfigError, NotFoundError
+from skillkit.evals.results import Arm, CheckResult, Run, Trial
+from skillkit.evals.store import Runs
+from tests.support.skills import make_skill
+
+
+@pytest.fixture
+def skill(registry, tmp_path):
+    return make_skill(tmp_path / "skills", "greeter")
+
+
+def run(command, *args, code=0):
+    result = CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def save_run(skill, *, scripted=False, model="some-model"):
+    with opened(skill) as bundle:
+        digest = bundle.digest
+    trials = [
+        Trial(
+            case="private-case",
+            arm=arm,
+            number=number,
+            answer="private answer",
+            checks=[CheckResult(description="greets", passed=arm == "candidate")],
+        )
+        for arm in ("candidate", "baseline")
+        for number in range(5)
+    ]
+    saved = Run(
+        id=f"run-{scripted}",
+        skill=skill.name,
+        model=model,
+        scripted=scripted,
+        started_at=1_700_000_000,
+        candidate=Arm(title="private/path", digest=digest),
+        baseline=Arm(title="no skill", digest=None),
+        planned=len(trials),
+        trials=trials,
+    )
+    with closing(Database()) as database:
+        Runs(database).add(saved, "setup")
+
+
+@pytest.mark.parametrize("published_before", [False, True])
+def test_the_figures_are_attached_and_shown(skill, published_before):
+    if published_before:
+        run(publish, skill)
+    save_run(skill)
+    assert "eval attached" in run(publish, skill, "--eval").stdout
+    shown = run(show, "greeter").stdout
+    assert "better: 5 of 5 passed, against 0 of 5 with no skill" in shown
+    assert "1 case on some-model, as reported by the publisher (admin)" in shown
+    [result] = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
+    assert result["p_value"] == pytest.approx(2 / 252)
+    assert "private" not in str(result)
+
+
+def test_an_edit_after_the_eval_stops_every_upload(skill):
+    edited = make_skill(skill.parent, "waver")
+    save_run(edited)
+    (edited / "notes.md").write_text("New.")
+    save_run(skill, scripted=True)
+    with pytest.raises(ConfigError, match="content of waver") as refusal:
+        run(publish, skill.parent, "--eval")
+    assert f"skillkit eval {edited}" in refusal.value.hint
+    with pytest.raises(NotFoundError):
+        run(show, "greeter")
+
+
+def test_a_model_name_that_no_registry_takes_is_a_clear_error(skill):
+    save_run(skill, model="m" * 201)
+    with pytest.raises(ConfigError, match="for its model"):
+        run(publish, skill, "--eval")
+
+
+def test_a_namespace_refuses_a_scripted_result_and_a_dry_run_says_so(skill):
+    assert "needs an eval" in run(namespace, "create", "team", "--require-eval").stdout
+    arguments = [skill, "--namespace", "team", "--eval"]
+    save_run(skill, scripted=True)
+    preview = run(publish, *arguments, "--dry-run", "--json", code=1)
+    assert json.loads(preview.stdout)["plan"][0]["action"] == "needs-eval"
+    assert "does not count: a script" in run(publish, *arguments, code=1).stderr
+    save_run(skill)
+    run(publish, *arguments, "--dry-run")
+    assert "Published team/greeter@1 (default, eval attached)" in run(publish, *arguments).stdout
