@@ -24,7 +24,7 @@ from skillkit.evals.results import CheckResult, Run, Trial
 from skillkit.evals.runner import Plan, Runner
 from skillkit.evals.store import Runs
 from skillkit.evals.summary import Summary, summarise
-from skillkit.evals.trial_isolation import EVALS_FOLDER, require_out_of_reach
+from skillkit.evals.trial_isolation import require_out_of_reach
 from skillkit.model import ResponsesModel
 from skillkit.sandbox import BACKENDS
 
@@ -132,8 +132,7 @@ async def _run(plan: Plan, models: Sequence[ResponsesModel], flags: EvalFlags) -
     async with AsyncExitStack() as stack:
         for model in models:
             await stack.enter_async_context(model)
-        cases = flags.cases_file or flags.folder / EVALS_FOLDER
-        await require_out_of_reach(cases, plan.conditions.container)
+        await require_out_of_reach(flags.cases_path, plan.conditions.container)
         runs = Runs(stack.enter_context(closing(Database())))
         run = _starting_point(plan, runs, resume=flags.resume)
         runner = Runner(plan, run, runs, budget=flags.max_tokens)

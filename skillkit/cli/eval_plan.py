@@ -16,7 +16,7 @@ from skillkit.evals.cases import Case, read_cases
 from skillkit.evals.results import Arm
 from skillkit.evals.runner import Contender, Plan
 from skillkit.evals.trial import Conditions
-from skillkit.evals.trial_isolation import without_evals
+from skillkit.evals.trial_isolation import EVALS_FOLDER, without_evals
 from skillkit.loader import Skills, load
 from skillkit.model import ResponsesModel
 
@@ -61,6 +61,10 @@ class EvalFlags:
             f"{self.path} {'is not a folder' if self.path.exists() else 'does not exist'}",
             hint="Give the skill's folder, which holds its SKILL.md and evals/.",
         )
+
+    @property
+    def cases_path(self) -> Path:
+        return (self.cases_file or self.folder / EVALS_FOLDER).resolve()
 
     def within_skill(self, *paths: Path | None) -> list[str]:
         """Those of `paths` that are in the skill's folder, relative to it."""

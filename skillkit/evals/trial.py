@@ -115,15 +115,16 @@ async def _work(
     case: Case, skills: Skills, workspace: Path, conditions: Conditions, log: _Log
 ) -> None:
     history = History(record=log.record)
-    async with (
-        open_container(skills, workspace, conditions.container) as container,
-        unadvised_agent(container, conditions.model, conditions.agent, history) as agent,
-        aclosing(agent.run(case.prompt)) as stream,
-    ):
-        start = time.monotonic()
-        async for event in stream:
-            log.observe(event)
-        log.seconds = time.monotonic() - start
+    async with open_container(skills, workspace, conditions.container) as container:
+        await case.prepare(container)
+        async with (
+            unadvised_agent(container, conditions.model, conditions.agent, history) as agent,
+            aclosing(agent.run(case.prompt)) as stream,
+        ):
+            start = time.monotonic()
+            async for event in stream:
+                log.observe(event)
+            log.seconds = time.monotonic() - start
         if skills:
             root = container.sandbox.locate(CONTAINER_ROOT)
             log.skill_used = was_used(skills[0], root, log.transcript)
@@ -139,6 +140,7 @@ async def _check(
 ) -> tuple[list[CheckResult], Usage]:
     # In a new container, no process of the agent's can watch a check or answer for it.
     async with open_container(Skills(), workspace, conditions.container) as container:
+        container.sandbox.set_environment(case.env)
         evidence = Evidence(
             answer=log.answer,
             skill_used=log.skill_used,
@@ -157,7 +159,9 @@ def was_used(skill: LoadedSkill, root: str, transcript: Sequence[Item]) -> bool:
     """Whether the prompt brought the skill in, a call named its files, or one printed its text."""
     named = re.compile(rf"{re.escape(f'{root}/{skill.name}')}(?![\w-])")
     # A path can be spelled in any way, such as /skills/*/SKILL.md, but the text gives it away.
-    longest_line = max(map(str.strip, skill.read_text().splitlines()), key=len)
+    # The line is from the frontmatter, since the body may quote the very files that are given.
+    frontmatter, _, _ = skill.read_text().partition("\n---")
+    longest_line = max(map(str.strip, frontmatter.splitlines()), key=len)
     quoted = json.dumps(longest_line)[1:-1]
     is_distinctive = len(longest_line) >= _DISTINCTIVE_CHARACTERS
 

@@ -53,10 +53,10 @@ def fresh_workspace() -> Iterator[Path]:
 
 
 async def require_out_of_reach(cases: Path, options: ContainerOptions) -> None:
-    """Look for `cases` from inside a container. This also shows that one can be started."""
+    """Look for this absolute path from inside a container, which also shows that one starts."""
     with fresh_workspace() as workspace:
         async with open_container(Skills(), workspace, options) as container:
-            probe = await container.jobs.run(f"test ! -e {shlex.quote(str(cases.resolve()))}")
+            probe = await container.jobs.run(f"test ! -e {shlex.quote(str(cases))}")
     if probe.exit_code != 0:
         raise SandboxError(
             f"the agent could read {cases}, and so the expected results",
