@@ -59,6 +59,7 @@ class Input(Written):
 
 
 Inputs = Annotated[list[Input], BeforeValidator(_listed)]
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
 
 
 class Entry(Written):
@@ -66,8 +67,8 @@ class Entry(Written):
 
     name: Text
     prompt: Text
-    files: Inputs = []
-    env: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")], Text] = {}
+    files: Inputs = Field(default_factory=list)
+    env: dict[VariableName, Text] = Field(default_factory=dict)
     setup: Text | None = None
     checks: Annotated[list[Check], Field(min_length=1), BeforeValidator(_listed)]
 
@@ -86,7 +87,7 @@ class CreatorEntry(BaseModel):
     id: Text
     prompt: Text
     expected_output: str | None = None
-    files: Inputs = []
+    files: Inputs = Field(default_factory=list)
     expectations: Annotated[list[Text], BeforeValidator(_listed)] = []
     assertions: Annotated[list[Text], BeforeValidator(_listed)] = []
 
