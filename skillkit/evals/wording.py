@@ -8,8 +8,14 @@ from skillkit.evals.summary import ArmSummary, Summary, Tally
 
 NOTHING = "-"
 ARM_HEADINGS = (
-    *("Arm", "Passed", "Rate", "95% interval", "Errors"),
-    *("Tokens/trial", "Steps/trial", "Seconds/trial"),
+    "Arm",
+    "Passed",
+    "Rate",
+    "95% interval",
+    "Errors",
+    "Tokens/trial",
+    "Steps/trial",
+    "Seconds/trial",
 )
 
 # What XML forbids or UTF-8 cannot hold, and what would reorder or hide text.
@@ -53,8 +59,8 @@ def used(tally: Tally) -> str:
     if not (seen := tally.triggering):
         return NOTHING
     if wanted := seen.hits + seen.misses:
-        return f"{seen.hits}/{wanted}, should be"
-    return f"{seen.false_alarms}/{seen.false_alarms + seen.rightly_unused}, should not be"
+        return f"{seen.hits}/{wanted} (wanted)"
+    return f"{seen.false_alarms}/{seen.false_alarms + seen.rightly_unused} (unwanted)"
 
 
 def arm_row(arm: ArmSummary, title: str) -> list[str]:
