@@ -1,8 +1,8 @@
 """Print a made-up log of 20,000 lines, in which one full disk starts a flood of timeouts."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 
-START = datetime(2025, 3, 4, 6, tzinfo=timezone.utc)
+START = datetime.fromisoformat("2025-03-04 06:00:00")
 
 for second in range(20_000):
     if second == 11_990:
