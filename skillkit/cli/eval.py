@@ -3,7 +3,7 @@
 import asyncio
 import math
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from skillkit.cli import output
 from skillkit.cli.agent_options import model_options
 from skillkit.cli.eval_plan import EvalFlags, make_plan
 from skillkit.cli.eval_report import print_report
-from skillkit.cli.options import offline_option, registry_option
+from skillkit.cli.options import Command, offline_option, registry_option
 from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
@@ -32,7 +32,7 @@ _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
 
 
-def _number(flag: str, default: int, most: int | None, text: str) -> Any:
+def _number(flag: str, default: int, most: int | None, text: str) -> Callable[[Command], Command]:
     kind = click.IntRange(1, most)
     return click.option(flag, type=kind, default=default, show_default=True, metavar="N", help=text)
 
