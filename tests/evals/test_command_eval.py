@@ -1,0 +1,229 @@
+"""`skillkit eval` with real sandboxes. The model is a script behind a real endpoint."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from skillkit.bundle import read_folder
+from skillkit.cli.main import main
+from skillkit.evals import latest_run
+from skillkit.model import Request
+from skillkit.model.follower import follow_skill
+from tests.support.command import SKILLKIT
+from tests.support.containers import isolation_for
+from tests.support.endpoint import as_json, outputs, say, shell
+from tests.support.skills import make_skill
+
+STEPS = '## Steps\n\n```sh\nsh "$SKILL/count.sh"\n```\n'
+WORKING = "wc -w < words.txt | tee count.txt\n"
+BROKEN = "wc -l < words.txt | tee count.txt\n"
+CHECKS = [{"skill_used": True}, {"file_matches": {"path": "count.txt", "pattern": "3"}}]
+CASE = {"name": "counts", "prompt": "Count.", "files": ["evals/words.txt"], "checks": CHECKS}
+REFUSAL = as_json({"error": {"message": "bad key"}}, 401)
+
+
+def follower(body):
+    return follow_skill(Request(instructions="", tools=[], input=body["input"], cache_key=""))
+
+
+def running(command):
+    """A model that runs `command`, and answers with what it printed."""
+    return lambda body: [say(seen[-1]) if (seen := outputs(body["input"])) else shell(command)]
+
+
+def counter(parent, script=WORKING, cases=(CASE,)):
+    files = {
+        "count.sh": script,
+        "evals/words.txt": "one two three\n",
+        "evals/cases.yaml": yaml.safe_dump({"cases": list(cases)}),
+    }
+    return make_skill(parent, "counter", body=STEPS, files=files)
+
+
+def of_arm(report, arm):
+    return [trial for trial in report["results"] if trial["arm"] == arm]
+
+
+@pytest.fixture(autouse=True)
+def _set_up(endpoint, monkeypatch):
+    monkeypatch.setenv("SKILLKIT_SANDBOX", isolation_for("bubblewrap").backend)
+    endpoint.script(follower)
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def skill(tmp_path):
+    return counter(tmp_path)
+
+
+def invoke(*args, code):
+    done = CliRunner().invoke(main, ["eval", *map(str, args)], catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    return done
+
+
+def evaluate(*args, code=0):
+    return json.loads(invoke(*args, "--json", code=code).stdout)
+
+
+def test_a_working_skill_beats_no_skill(skill, tmp_path):
+    junit, page = tmp_path / "out/junit.xml", tmp_path / "out/report.html"
+    report = evaluate(skill, "--trials=4", "--min-pass=100%", "--junit", junit, "--html", page)
+
+    assert (report["candidate"]["passes"], report["baseline"]["passes"]) == (4, 0)
+    assert report["difference"]["verdict"] == "better"
+    assert report["scripted"]
+    assert {(each["steps"], each["tokens"]) for each in of_arm(report, "candidate")} == {(3, 330)}
+    assert {each["skill_used"] for each in of_arm(report, "candidate")} == {True}
+    assert {each["skill_used"] for each in of_arm(report, "baseline")} == {None}
+    assert list(ElementTree.parse(junit).iter("testcase"))
+    assert "count.sh" in page.read_text()
+    assert latest_run(read_folder(skill).digest).id == report["id"]
+    assert latest_run(read_folder(counter(tmp_path / "edited", BROKEN)).digest) is None
+
+
+def test_a_broken_script_is_a_regression(skill, tmp_path):
+    broken = counter(tmp_path / "next", BROKEN)
+    gates = ["--fail-on-regression", "--min-pass=0.5"]
+    report = evaluate(broken, "--against", skill, "--trials=4", *gates, code=1)
+
+    assert report["difference"]["verdict"] == "worse"
+    below, regression = report["failures"]
+    assert "0.0%, is below --min-pass 50.0%" in below
+    assert regression.startswith("regression")
+
+
+def test_identical_versions_are_no_regression(skill, tmp_path):
+    same = counter(tmp_path / "next")
+    report = evaluate(same, "--against", skill, "--trials=4", "--fail-on-regression")
+
+    assert (report["candidate"]["passes"], report["baseline"]["passes"]) == (4, 4)
+    assert report["difference"]["verdict"] == "inconclusive"
+
+
+def test_the_agent_finds_no_cases_advice_or_earlier_trial(skill, endpoint, skillkit_home):
+    (skill / "other.yaml").write_text((skill / "evals/cases.yaml").read_text())
+    (skillkit_home / "AGENTS.md").write_text("Private advice.")
+    look = f"find /skills /workspace /tmp ~ {skill} -type f 2>/dev/null | sort -u"
+    endpoint.script(running(f"{look}; touch left /tmp/left ~/left"))
+    flags = ["--cases", skill / "other.yaml", "--against", skill, "--trials=1", "--jobs=1"]
+    report = evaluate(skill, *flags)
+
+    shown = ["/skills/counter/SKILL.md", "/skills/counter/count.sh", "/workspace/words.txt"]
+    assert [sorted(each["answer"].splitlines()[1:]) for each in report["results"]] == [shown] * 2
+    assert "Private advice" not in json.dumps(endpoint.requests)
+
+
+def test_checks_run_after_every_process_of_the_agent_has_ended(tmp_path, endpoint):
+    checks = [{"command": 'test -e began && ! grep -qs "slee[p]" /proc/*/comm && test "$A" = b'}]
+    case = CASE | {"checks": checks, "setup": "touch prepared", "env": {"A": "b"}}
+    endpoint.script(running("setsid sleep 600 >/dev/null 2>&1 & mv prepared began"))
+
+    assert evaluate(counter(tmp_path, cases=[case]), "--trials=1")["candidate"]["passes"] == 1
+
+
+def test_use_of_the_skill_is_remembered_through_a_compaction(skill, endpoint):
+    overflow = as_json({"error": {"code": "context_length_exceeded", "message": "too long"}}, 400)
+    work = [[shell("cat /skills/*/SKILL.md; seq 9000")], [shell("true")]]
+    endpoint.script(*work, overflow, [say("A summary.")], [say("Done.")])
+    report = evaluate(skill, "--trials=1", "--jobs=1")
+
+    (trial,) = of_arm(report, "candidate")
+    assert "## Steps" not in "".join(outputs(endpoint.requests[4]["input"]))
+    assert (trial["skill_used"], trial["answer"]) == (True, "Done.")
+    assert "## Steps" in outputs(trial["transcript"])[0]
+
+
+def test_an_agent_that_never_answers_fails(skill, endpoint):
+    endpoint.script(lambda _: [shell("echo 3 > count.txt")])
+    report = evaluate(skill, "--trials=1", "--max-steps=1")
+
+    (trial,) = of_arm(report, "candidate")
+    assert (trial["passed"], trial["error"], trial["skill_used"]) == (False, None, False)
+
+
+def test_endpoint_failures_are_errors_that_pass_no_gate(skill, endpoint):
+    endpoint.script(REFUSAL)
+    report = evaluate(skill, "--jobs=1", "--min-pass=0", code=1)
+
+    assert report["errors"] == report["finished"] == 4
+    assert report["candidate"]["rate"] is None
+    assert latest_run(report["candidate"]["digest"]) is None
+
+
+def test_a_budget_cuts_both_arms_and_resuming_repeats_only_errors(skill, endpoint):
+    endpoint.script(REFUSAL, follower)
+    cut = evaluate(skill, "--trials=2", "--jobs=1", "--max-tokens=100", code=1)
+    assert [(each["arm"], bool(each["error"])) for each in cut["results"]] == [
+        ("candidate", True),
+        ("baseline", False),
+    ]
+
+    endpoint.requests.clear()
+    whole = evaluate(skill, "--trials=2", "--resume")
+    assert (whole["id"], whole["finished"], whole["errors"]) == (cut["id"], 4, 0)
+    assert len(endpoint.requests) == 3 + 3 + 1
+
+
+def test_trials_of_other_content_are_not_resumed(skill, endpoint):
+    endpoint.script(REFUSAL)
+    first = evaluate(skill, "--trials=1", code=1)
+    (skill / "count.sh").write_text(BROKEN)
+
+    assert evaluate(skill, "--trials=1", "--resume", code=1)["id"] != first["id"]
+
+
+def test_an_interrupted_run_keeps_the_trials_that_ended(skill, endpoint):
+    reached, released = threading.Event(), threading.Event()
+
+    def stall(_):
+        reached.set()
+        released.wait(60)
+        return [say("Too late.")]
+
+    endpoint.script(follower, follower, follower, stall, follower)
+    command = [SKILLKIT, "eval", skill, "--trials=1", "--jobs=1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ) as process:
+        assert reached.wait(60)
+        process.terminate()
+        _, said = process.communicate(timeout=60)
+    released.set()
+    assert process.returncode == 130
+    assert "--resume" in said
+
+    assert evaluate(skill, "--trials=1", "--resume")["complete"]
+    assert len(endpoint.requests) == 4 + 1
+
+
+def test_a_run_of_some_cases_does_not_stand_for_the_skill(tmp_path):
+    skill = counter(tmp_path, cases=[CASE, CASE | {"name": "again"}])
+    done = invoke(skill, "--case=again", "--trials=1", "--html", skill / "report.html", code=0)
+
+    assert "[2/2, 440 tokens] again #1" in done.stderr
+    assert "no longer what was evaluated" in done.stderr
+    (skill / "report.html").unlink()
+    assert latest_run(read_folder(skill).digest) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        (["--case=count"], 1, "The cases are: counts."),
+        (["--min-pass=80"], 2, "like 0.8 or 80%"),
+        (["--min-pass=nan"], 2, "like 0.8 or 80%"),
+        (["--trials=2", "--fail-on-regression"], 1, "could never fail"),
+        (["--sandbox=none"], 1, "the agent could read"),
+    ],
+)
+def test_a_pointless_eval_is_refused_before_any_request(skill, endpoint, flags, code, message):
+    assert message in invoke(skill, *flags, code=code).stderr
+    assert not endpoint.requests
