@@ -162,6 +162,9 @@ class CasesFile:
         except yaml.MarkedYAMLError as failure:
             line = failure.problem_mark.line + 1 if failure.problem_mark else 1
             advice = "Indent with spaces, and put patterns and text with ': ' in single quotes."
+            if (space := text.find("\xa0")) >= 0:
+                first = text.count("\n", 0, space) + 1
+                advice += f" Line {first} has a no-break space, which YAML reads as a letter."
             message = f"this is not YAML: {failure.problem}. {advice}"
             raise self._give_up(line, message) from failure
         except yaml.reader.ReaderError as failure:

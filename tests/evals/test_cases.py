@@ -117,9 +117,10 @@ def test_every_fault_is_reported_with_its_line(skill):
         (CASES.replace("evals/a.txt", "evals/a.txt, evals/data/a.txt"), "two go to a.txt"),
         ("cases: &loop [*loop]", "expands to over"),
         ("- " * 900, "nested too deeply"),
+        (CASES.replace("name: ", "name:\xa0"), "Line 2 has a no-break space"),
         ("#" * 300_000, "over 256 KiB"),
     ],
-    ids=range(11),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_file_is_refused_with_the_cause(skill, text, words):
     (skill.parent / "private").write_text("private")
