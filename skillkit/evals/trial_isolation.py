@@ -1,5 +1,6 @@
 """Keeps from a trial's agent what would spoil the result: the cases, and the user's own advice."""
 
+import re
 import shlex
 import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
@@ -14,17 +15,25 @@ from skillkit.agent.history import History
 from skillkit.agent.prompt import Briefing
 from skillkit.agent.sections import Tag
 from skillkit.agent.session import agent_in
+from skillkit.bundle.files import BundleFile
 from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, SandboxError
+from skillkit.evals.cases import CASES_FILES
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
 
 EVALS_FOLDER = "evals"
+# How the HTML, JUnit and JSON reports start. Each quotes the checks.
+_REPORT_START = re.compile(
+    rb'\s*(<!doctype html>.{,400}<title>Eval of |<\?xml[^>]*>\s*<testsuites name="skillkit eval '
+    rb'|\{\s*"format": 1,.{,400}"scripted":.{,20}"model_graded":)',
+    re.DOTALL,
+)
 
 
 def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
-    """Copies of `skills` that lack their evals folders, and the files at the `hidden` paths."""
+    """Copies of `skills` that lack their cases, earlier reports and the `hidden` paths."""
     # Case is ignored, as it is by the disks on which `Evals/` would be read as `evals/`.
     unwanted = {path.casefold() for path in hidden}
     cache = Cache()
@@ -38,11 +47,22 @@ def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
                 f"{skill.name} has changed in the cache since it was loaded",
                 hint="Run the command again, which mends the cache.",
             )
-        shown = replace(whole, files=tuple(f for f in whole.files if is_shown(f.path.casefold())))
+        # A link to a cases file has become a copy by now.
+        cases = [file for file in whole.files if file.path.casefold() in CASES_FILES]
+        files = (f for f in whole.files if is_shown(f.path.casefold()) and not _tells(f, cases))
+        shown = replace(whole, files=tuple(files))
         cache.put(shown)
         return replace(skill, digest=shown.digest, folder=cache.folder(shown.digest))
 
     return Skills(map(copy, skills))
+
+
+def _tells(file: BundleFile, cases: Collection[BundleFile]) -> bool:
+    """Whether `file` is one of `cases` under another name, or the report of an earlier eval."""
+    if any(file.size == each.size and file.read() == each.read() for each in cases):
+        return True
+    with file.open() as content:
+        return bool(_REPORT_START.match(content.read(1024)))
 
 
 @contextmanager
