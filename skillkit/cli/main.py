@@ -31,6 +31,7 @@ SECTIONS = {
     },
     "Host and browse a registry": {
         "serve": ("serve:serve", "Run a registry."),
+        "gateway": ("gateway:gateway", "Serve a Responses API with containers, shell and skills."),
         "login": ("login:login", "Save a token for a registry."),
         "list": ("browse:list_skills", "List the registry's skills."),
         "show": ("browse:show", "Show a skill and its versions."),
