@@ -1,0 +1,134 @@
+"""The `compaction` item: a shortened conversation that only this gateway can read.
+
+The gateway stores no conversation, so the client carries it. docs/gateway-compaction.md gives
+the format.
+"""
+
+import base64
+import json
+import os
+import secrets
+import tempfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from skillkit.errors import SkillkitError
+from skillkit.gateway.problems import Refusal
+from skillkit.model.items import Item
+
+if TYPE_CHECKING:
+    from skillkit.gateway.auth import Caller
+
+KEY_FILE = "compaction.key"
+MAX_CONTENT_BYTES = 32 * 2**20
+
+_FORMAT = "skillkit1."
+_KEY_BYTES = 32
+_NONCE_BYTES = 12
+
+
+@dataclass(frozen=True)
+class Unsealed:
+    items: list[Item]
+    container_id: str | None = None
+    """Where the commands ran, since the calls that said so may have been summarised away."""
+
+
+class Sealer:
+    def __init__(self, key: bytes) -> None:
+        self._cipher = AESGCM(key)
+
+    @classmethod
+    def at(cls, data_dir: Path) -> Self:
+        """With the key kept in `data_dir`, which is made on first use."""
+        path = data_dir / KEY_FILE
+        if not path.exists():
+            _write_new_key(path)
+        key = path.read_bytes()
+        if len(key) != _KEY_BYTES:
+            raise SkillkitError(
+                f"{path} is damaged: it has {len(key)} bytes, and a key has {_KEY_BYTES}",
+                hint="Restore it from a backup. Or delete it for a new key, which cannot read "
+                "the compaction items that clients now hold.",
+            )
+        return cls(key)
+
+    def seal(
+        self, caller: "Caller", items: Sequence[Item], container_id: str | None = None
+    ) -> Item:
+        """A `compaction` item that stands for `items`, to this caller alone."""
+        content = json.dumps({"items": items, "container_id": container_id}).encode()
+        if len(content) > MAX_CONTENT_BYTES:
+            raise Refusal(
+                413,
+                f"The conversation is over {MAX_CONTENT_BYTES // 2**20} MiB even when compacted. "
+                "Upload large images and files to the container instead.",
+                code="compaction_too_large",
+                param="input",
+            )
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        sealed = nonce + self._cipher.encrypt(nonce, zlib.compress(content), _binding(caller))
+        return {
+            "type": "compaction",
+            "id": f"cmp_{secrets.token_hex(16)}",
+            "encrypted_content": _FORMAT + base64.urlsafe_b64encode(sealed).decode(),
+        }
+
+    def expand(self, caller: "Caller", items: Sequence[Item]) -> list[Item]:
+        return self.unseal(caller, items).items
+
+    def unseal(self, caller: "Caller", items: Sequence[Item]) -> Unsealed:
+        """`items`, with what the last `compaction` item holds in place of it and all before it."""
+        for index in reversed(range(len(items))):
+            if items[index].get("type") == "compaction":
+                content = json.loads(self._open(caller, items[index], f"input[{index}]"))
+                return Unsealed([*content["items"], *items[index + 1 :]], content["container_id"])
+        return Unsealed(list(items))
+
+    def _open(self, caller: "Caller", item: Item, place: str) -> bytes:
+        text = item.get("encrypted_content")
+        if not (isinstance(text, str) and text.startswith(_FORMAT)):
+            raise _unreadable(place, "was not made by a skillkit gateway")
+        try:
+            sealed = base64.b64decode(text.removeprefix(_FORMAT), altchars="-_", validate=True)
+            nonce, ciphertext = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+            packed = self._cipher.decrypt(nonce, ciphertext, _binding(caller))
+        except (ValueError, InvalidTag):
+            raise _unreadable(
+                place, "was altered, or was made for another caller or by another gateway"
+            ) from None
+        unpacker = zlib.decompressobj()
+        content = unpacker.decompress(packed, MAX_CONTENT_BYTES + 1)
+        if not unpacker.eof:
+            raise _unreadable(place, f"holds over {MAX_CONTENT_BYTES // 2**20} MiB")
+        return content
+
+
+def _binding(caller: "Caller") -> bytes:
+    return f"{_FORMAT}{caller.id}".encode()
+
+
+def _unreadable(place: str, cause: str) -> Refusal:
+    return Refusal(
+        400,
+        f"The compaction item at {place} {cause}. Send the items that it replaced instead.",
+        code="invalid_encrypted_content",
+        param=f"{place}.encrypted_content",
+    )
+
+
+def _write_new_key(path: Path) -> None:
+    """It appears whole and private, and never replaces one that another process has just made."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
+        draft.write(secrets.token_bytes(_KEY_BYTES))
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            path.hardlink_to(draft.name)
