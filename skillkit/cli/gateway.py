@@ -1,0 +1,143 @@
+"""`skillkit gateway`."""
+
+import asyncio
+import ipaddress
+import json
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillkit import config, http
+from skillkit.cli import output
+from skillkit.cli.container_options import _size, announce_pull
+from skillkit.gateway.settings import GatewaySettings
+from skillkit.sandbox import BACKENDS, Limits
+
+DEFAULT_PORT = config.DEFAULT_PORT + 1
+
+
+def _count(flag: str, meaning: str) -> Any:
+    default = getattr(GatewaySettings, flag.removeprefix("--").replace("-", "_"))
+    return click.option(
+        flag, type=click.IntRange(1), default=default, show_default=True, metavar="N", help=meaning
+    )
+
+
+def _bytes(flag: str, name: str, meaning: str) -> Any:
+    def size(text: str) -> int:
+        if not (value := _size(text)):
+            raise ValueError("a gateway needs this cap. Write it like 512m or 2g.")
+        return value
+
+    default = f"{getattr(GatewaySettings, name) >> 20}m"
+    return click.option(
+        flag, name, type=size, default=default, show_default=True, metavar="SIZE", help=meaning
+    )
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="0 picks a free port.",
+)
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for containers and their files.  [default: in skillkit's data folder]",
+)
+@click.option("--registry", metavar="URL", help="Where skills and callers' tokens come from.")
+@click.option("--profile", help="The upstream endpoint by name, such as ollama.")
+@click.option("--base-url", metavar="URL", help="The upstream Responses endpoint.")
+@click.option(
+    "--allow-model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="A model that callers may use.  [default: any]",
+)
+@click.option(
+    "--sandbox",
+    metavar=f"[{'|'.join(name for name in BACKENDS if name != 'none')}]",
+    help="Where commands run.",
+)
+@click.option("--image", help="The image for podman or docker.")
+@click.option(
+    "--allow-domain",
+    "allowed_domains",
+    multiple=True,
+    metavar="HOST",
+    help="A host that a container's network policy may name, such as *.example.com.",
+)
+@_count("--max-containers", "Containers of all callers together.")
+@_count("--max-containers-per-caller", "Containers of one caller.")
+@_count("--max-runs", "Responses in progress at once.")
+@_count("--max-steps", "Requests to the model in one response.")
+@_bytes("--max-upload", "max_upload_bytes", "The largest request.")
+@_bytes("--max-memory", "max_memory", "The largest memory limit of a container.")
+@click.option("--json", "as_json", is_flag=True, help="Print the address as JSON.")
+def gateway(
+    host: str,
+    port: int,
+    data: Path | None,
+    registry: str | None,
+    profile: str | None,
+    base_url: str | None,
+    sandbox: str | None,
+    image: str | None,
+    as_json: bool,
+    **caps: Any,
+) -> None:
+    """Serve a Responses API with containers, shell and skills, over any model.
+
+    With SKILLKIT_GATEWAY_TOKEN set, that is the only API key, and skills are loaded with your
+    own registry login. Without it, each caller's API key is their own registry token.
+    """
+    user = config.load_settings(
+        registry=registry, profile=profile, base_url=base_url, sandbox=sandbox, image=image
+    )
+    # Set but empty is refused: a lost secret must not open the gateway to the whole registry.
+    token = os.environ.get("SKILLKIT_GATEWAY_TOKEN")
+    settings = GatewaySettings(
+        data_dir=config.user_path(data or config.data_dir() / "gateway").absolute(),
+        backend=user.sandbox,
+        image=user.image,
+        registry=user.registry,
+        endpoint=user.endpoint(),
+        token=token and token.strip(),
+        registry_token=user.token_for(user.registry) if token else None,
+        **caps,
+    )
+    Limits(memory=settings.max_memory)  # Refuses a size in which nothing could run.
+
+    def announce(address: str, port: int, backend: str) -> None:
+        url = f"http://[{address}]:{port}/v1" if ":" in address else f"http://{address}:{port}/v1"
+        _describe(settings, backend)
+        if not ipaddress.ip_address(address).is_loopback:
+            output.warn(f"tokens reach {address} in plain HTTP; put a TLS proxy in front of it")
+        facts = {"base_url": url, "sandbox": backend, "data": str(settings.data_dir)}
+        output.result(json.dumps(facts) if as_json else f"Serving the gateway at {url}")
+
+    from skillkit.gateway.server import serve
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    asyncio.run(serve(settings, host, port, on_ready=announce, on_pull=announce_pull))
+
+
+def _describe(settings: GatewaySettings, backend: str) -> None:
+    upstream, registry = (
+        http.shown(http.parse_url(url)) for url in (settings.endpoint.base_url, settings.registry)
+    )
+    keys = "SKILLKIT_GATEWAY_TOKEN" if settings.token else "each caller's registry token"
+    output.note(f"Model:    {upstream}")
+    output.note(f"Skills:   {registry}")
+    output.note(f"API key:  {keys}")
+    output.note(f"Sandbox:  {backend}")
+    output.note(f"Network:  {', '.join(settings.allowed_domains) or 'none'}")
+    output.note(f"Data:     {settings.data_dir}")

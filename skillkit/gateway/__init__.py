@@ -1,0 +1,1 @@
+"""A Responses API with containers, shell and skills, over any model. See docs/gateway.md."""

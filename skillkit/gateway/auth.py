@@ -1,0 +1,65 @@
+"""What a route may rely on: a known caller, a bounded body, and the gateway's parts."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import APIRouter, Depends, Request
+
+from skillkit.gateway.callers import Caller as Caller
+from skillkit.gateway.problems import Refusal
+from skillkit.gateway.settings import GatewaySettings
+from skillkit.model import Model, ResponsesModel
+
+if TYPE_CHECKING:
+    from skillkit.gateway.containers import Containers
+    from skillkit.gateway.sealer import Sealer
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """The gateway as one request sees it."""
+
+    settings: GatewaySettings
+    containers: "Containers"
+    sealer: "Sealer"
+    cleanup: AsyncExitStack
+    """Closed when the last byte of the reply has been sent, or the client has gone."""
+
+    def model_for(self, name: str | None) -> Model:
+        """A client of this request's own, so that nothing it learns reaches another caller."""
+        endpoint, allowed = self.settings.endpoint, self.settings.models
+        if not (name := name or endpoint.model):
+            raise Refusal(
+                400, "model is required", code="missing_required_parameter", param="model"
+            )
+        if allowed and name not in allowed:
+            raise Refusal(
+                404,
+                f"this gateway does not offer the model {name!r}",
+                code="model_not_found",
+                param="model",
+                hint=f"Use one of: {', '.join(allowed)}.",
+            )
+        model = ResponsesModel.at(replace(endpoint, model=name))
+        self.cleanup.push_async_exit(model)
+        return model
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+async def _gateway(request: Request) -> Gateway:
+    state = request.state
+    return Gateway(state.settings, state.containers, state.sealer, state.cleanup)
+
+
+ThisCaller = Annotated[Caller, Depends(_caller)]
+ThisGateway = Annotated[Gateway, Depends(_gateway)]
+
+
+def guarded_router(prefix: str = "/v1") -> APIRouter:
+    """A router whose routes fail unless `guard.Guard` has admitted the request."""
+    return APIRouter(prefix=prefix, dependencies=[Depends(_caller)])

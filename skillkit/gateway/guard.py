@@ -1,0 +1,89 @@
+"""Stands before every route: checks the token and the caps before any of the body is read."""
+
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from skillkit.gateway.problems import Refusal, reply_to
+from skillkit.gateway.settings import GatewaySettings
+
+HEALTH = "/healthz"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: GatewaySettings) -> None:
+        self._app = app
+        self._settings = settings
+        self._runs = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == HEALTH:
+            await self._app(scope, receive, send)
+            return
+        begun = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal begun
+            begun = True
+            await send(message)
+
+        try:
+            await self._admit(Request(scope, receive), send_and_note)
+        except Exception as error:
+            if begun:
+                raise
+            await reply_to(error)(scope, receive, send)
+
+    async def _admit(self, request: Request, send: Send) -> None:
+        state, scope = request.state, request.scope
+        state.caller = await state.callers.identify(
+            request.headers.get("authorization", ""), request.client.host if request.client else ""
+        )
+        receive = _bounded(request, self._settings.max_upload_bytes)
+        async with AsyncExitStack() as state.cleanup:
+            if request.method == "POST" and scope["path"].startswith("/v1/responses"):
+                state.cleanup.enter_context(self._one_run())
+            await self._app(scope, receive, send)
+
+    @contextmanager
+    def _one_run(self) -> Iterator[None]:
+        if self._runs >= self._settings.max_runs:
+            raise Refusal(
+                429,
+                f"the gateway is at its cap of {self._settings.max_runs} responses at once",
+                code="too_many_runs",
+                hint="Try again soon, or ask its operator to raise --max-runs.",
+            )
+        self._runs += 1
+        try:
+            yield
+        finally:
+            self._runs -= 1
+
+
+def _bounded(request: Request, limit: int) -> Receive:
+    """Counts as well as trusting Content-Length, since a chunked body has none."""
+
+    def check(size: int) -> None:
+        if size > limit:
+            # While it parses a body, FastAPI turns any other exception into a 400.
+            raise HTTPException(
+                413,
+                f"the request is larger than this gateway's cap of {limit:,} bytes. "
+                "Send less, or ask its operator to raise --max-upload.",
+            )
+
+    check(int(request.headers.get("content-length", 0)))
+    total = 0
+
+    async def receive() -> Message:
+        nonlocal total
+        message = await request.receive()
+        total += len(message.get("body", b""))
+        check(total)
+        return message
+
+    return receive

@@ -1,0 +1,130 @@
+"""Every failure as OpenAI's error object, from which the SDKs raise their own errors."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from skillkit import errors, wire
+
+logger = logging.getLogger(__name__)
+
+# A subclass is found before its base.
+_STATUS_AND_CODE: dict[type, tuple[int, str]] = {
+    errors.SkillkitError: (400, "invalid_request"),
+    errors.BundleError: (400, "invalid_skill"),
+    errors.ContextOverflowError: (400, "context_length_exceeded"),
+    errors.AuthenticationError: (401, "invalid_api_key"),
+    errors.ForbiddenError: (403, "forbidden"),
+    errors.BlockedError: (403, "blocked"),
+    errors.NotFoundError: (404, "not_found"),
+    errors.LimitError: (413, "too_large"),
+    errors.RateLimitError: (429, "rate_limit_exceeded"),
+    errors.SandboxError: (500, "sandbox_error"),
+    errors.IntegrityError: (502, "upstream_error"),
+    errors.ModelError: (502, "upstream_error"),
+    errors.NetworkError: (502, "upstream_error"),
+    errors.RegistryError: (502, "upstream_error"),
+}
+
+
+class Refusal(errors.SkillkitError):  # noqa: N818 - it is an answer more than a fault.
+    """An error that knows its HTTP status, and which field of the request is at fault."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        code: str,
+        param: str | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint)
+        self.status = status
+        self.code = code
+        self.param = param
+
+    @property
+    def problem(self) -> wire.Problem:
+        # Clients written for OpenAI show only the message, so the way out goes there too.
+        message = f"{self.message.rstrip('.')}. {self.hint}" if self.hint else self.message
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return wire.Problem(
+            message=message, type=kind, param=self.param, code=self.code, hint=self.hint
+        )
+
+
+def refusal_for(error: Exception) -> Refusal:
+    """What a caller is told of `error`. Of an unexpected one, only the log has the details."""
+    match error:
+        case Refusal():
+            return error
+        case errors.SkillkitError():
+            kind = next(kind for kind in type(error).__mro__ if kind in _STATUS_AND_CODE)
+            status, code = _STATUS_AND_CODE[kind]
+            if status >= 500:
+                logger.warning("%r", error.message)
+            return Refusal(status, error.message, code=code, hint=error.hint)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            return _invalid(fault, fault["loc"][1:])  # The first part is "body" or "query".
+        case ValidationError():
+            return _invalid(error.errors()[0], error.errors()[0]["loc"])
+        case HTTPException():
+            code = "too_large" if error.status_code == 413 else "invalid_request"
+            return Refusal(error.status_code, error.detail, code=code)
+        case ClientDisconnect():
+            return Refusal(400, "the client went away", code="disconnected")
+    logger.error("A request failed", exc_info=error)
+    hint = "Its operator can find the cause in the log."
+    return Refusal(500, "the gateway failed", code="internal_error", hint=hint)
+
+
+def reply_to(error: Exception) -> Response:
+    refusal = refusal_for(error)
+    headers = {}
+    if refusal.status == HTTPStatus.UNAUTHORIZED:
+        headers["www-authenticate"] = "Bearer"
+    elif refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
+        headers["retry-after"] = str(getattr(error, "retry_after", 1))
+    elif refusal.status in (409, 500, 502):
+        headers["x-should-retry"] = "false"  # Commands may have run, and must not run again.
+    # Escaped to ASCII: a message can quote half a surrogate pair from the request.
+    content = json.dumps({"error": refusal.problem.model_dump()})
+    return Response(content, refusal.status, headers, "application/json")
+
+
+def install(app: FastAPI) -> None:
+    """Replace FastAPI's own error replies. The guard answers for every other exception."""
+
+    async def handle(_request: Request, error: Exception) -> Response:
+        return reply_to(error)
+
+    for kind in (RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, handle)
+
+
+def _invalid(fault: Mapping[str, Any], path: Sequence[str | int]) -> Refusal:
+    """Never quotes the value, which may be a secret."""
+    if fault["type"] in ("json_invalid", "model_attributes_type", "dict_type") and not any(
+        isinstance(part, str) for part in path
+    ):
+        hint = "Send one, with Content-Type: application/json."
+        return Refusal(400, "the body is not a JSON object", code="invalid_json", hint=hint)
+    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    param = param.removeprefix(".") or "body"
+    if fault["type"] == "extra_forbidden":
+        message, code = f"{param} is not supported", "unsupported_parameter"
+    elif fault["type"] == "missing":
+        message, code = f"{param} is required", "missing_required_parameter"
+    else:
+        message, code = f"{param}: {fault['msg'].removeprefix('Value error, ')}", "invalid_value"
+    return Refusal(400, message, code=code, param=param)

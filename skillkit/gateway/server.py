@@ -1,0 +1,109 @@
+"""Starts the gateway once it is sure that commands can be confined, and stops it cleanly."""
+
+import asyncio
+import signal
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from skillkit import http
+from skillkit.errors import ConfigError, SandboxError
+from skillkit.gateway.app import create_app
+from skillkit.gateway.callers import Callers
+from skillkit.gateway.containers import Containers
+from skillkit.gateway.sealer import Sealer
+from skillkit.gateway.settings import GatewaySettings
+from skillkit.model import ResponsesModel
+from skillkit.sandbox import SandboxSpec, advice, open_sandbox
+
+# Responses in progress get this long to end before their commands are stopped.
+GRACE_SECONDS = 5
+KEEP_ALIVE_SECONDS = 75
+
+
+async def serve(
+    settings: GatewaySettings,
+    host: str,
+    port: int,
+    *,
+    on_ready: Callable[[str, int, str], None],
+    on_pull: Callable[[str], None],
+) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the address, the port and the backend."""
+    async with AsyncExitStack() as stack:
+        # Made only so that a mistake in the endpoint's URL or key stops the start.
+        await stack.enter_async_context(ResponsesModel.at(replace(settings.endpoint, model="any")))
+        registry = await stack.enter_async_context(http.async_client(settings.registry, timeout=10))
+        stack.enter_context(_sole_owner(settings.data_dir))
+        listener = stack.enter_context(_bind(host, port))
+        settings = replace(settings, backend=await _working_backend(settings, on_pull))
+        parts = {
+            "callers": Callers(settings, registry),
+            "sealer": Sealer.at(settings.data_dir),
+            "containers": await stack.enter_async_context(Containers(settings)),
+        }
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(settings, parts),
+                lifespan="on",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_keep_alive=KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=GRACE_SECONDS,
+            )
+        )
+        # uvicorn raises its signal again when it has stopped; the containers must still close.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        address, port = listener.getsockname()[:2]
+        on_ready(address, port, settings.backend)  # Connections queue from here on.
+        await server.serve([listener])
+        if cancelled := set(server.server_state.tasks):
+            await asyncio.wait(cancelled, timeout=GRACE_SECONDS)
+
+
+@contextmanager
+def _sole_owner(data_dir: Path) -> Iterator[None]:
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        held = FileLock(data_dir / "gateway.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise ConfigError(
+            f"another gateway is using {data_dir}", hint="Stop it, or give this one its own --data."
+        ) from error
+    with held:
+        yield
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        raise ConfigError(
+            f"cannot listen on {host} port {port}: {error.strerror}",
+            hint="Check --host, or give --port 0 for a free port.",
+        ) from error
+    # Connections inherit this. Without it, small events would wait for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _working_backend(settings: GatewaySettings, on_pull: Callable[[str], None]) -> str:
+    """Start one container now, so that no caller waits for an image or learns of a fault first."""
+    with tempfile.TemporaryDirectory() as workspace:
+        spec = SandboxSpec(workspace=Path(workspace), image=settings.image)
+        try:
+            async with open_sandbox(spec, backend=settings.backend, on_pull=on_pull) as sandbox:
+                return sandbox.backend
+        except SandboxError as error:
+            hint = (error.hint or "").replace(advice.UNCONFINED, "").strip()
+            raise SandboxError(error.message, hint=hint or None) from error

@@ -1,0 +1,57 @@
+"""What the gateway's operator decides. docs/gateway.md lists the flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillkit.bundle.access import HostPattern
+from skillkit.config import DEFAULT_REGISTRY, Endpoint
+from skillkit.errors import ConfigError
+
+MIN_TOKEN_LENGTH = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatewaySettings:
+    data_dir: Path
+    backend: str = "auto"
+    image: str | None = None
+    allowed_domains: Sequence[str] = ()
+    """The outer allowlist: host patterns that a container's own must lie within."""
+    max_containers: int = 128
+    max_containers_per_caller: int = 32
+    max_runs: int = 64
+    """Responses and compactions in progress at once."""
+    max_steps: int = 50
+    """Requests to the model in one response."""
+    max_upload_bytes: int = 64 << 20
+    """The largest body of any request."""
+    max_memory: int = 4 << 30
+    """The largest `memory_limit` of a container, in bytes."""
+    registry: str = DEFAULT_REGISTRY
+    endpoint: Endpoint = field(default_factory=Endpoint, repr=False)
+    models: Sequence[str] = ()
+    """The models that callers may name. Empty allows any."""
+    token: str | None = field(default=None, repr=False)
+    """The one user's token. Without it, callers bring their own registry tokens."""
+    registry_token: str | None = field(default=None, repr=False)
+    """What the one user's skills are loaded with."""
+
+    def __post_init__(self) -> None:
+        if self.backend == "none":
+            raise ConfigError(
+                "the gateway never runs commands without a sandbox",
+                hint="Use --sandbox bubblewrap, podman or docker.",
+            )
+        if self.token is not None and not _is_usable(self.token):
+            raise ConfigError(
+                f"SKILLKIT_GATEWAY_TOKEN must be at least {MIN_TOKEN_LENGTH} ASCII characters, "
+                "without spaces",
+                hint="Make one with `openssl rand -hex 32`, or unset it to take registry tokens.",
+            )
+        for domain in self.allowed_domains:
+            HostPattern.parse(domain)
+
+
+def _is_usable(token: str) -> bool:
+    return len(token) >= MIN_TOKEN_LENGTH and all("!" <= character <= "~" for character in token)
