@@ -28,6 +28,8 @@ class ContainerOptions:
     image: str | None = None
     mode: Mode = "workspace-write"
     writable: Sequence[Path] = ()
+    mounts: Sequence[Mount] = ()
+    """Besides the workspace, the skills and the inputs."""
     limits: Limits = field(default_factory=Limits)
     network: NetworkPolicy = field(default_factory=NetworkPolicy)
     on_pull: Callable[[str], None] | None = None
@@ -66,6 +68,7 @@ async def open_container(
             mounts=[
                 *(Mount(folder, target) for folder, target in skills.mounts()),
                 *inputs.mounts,
+                *options.mounts,
             ],
             env={"PYTHONUNBUFFERED": "1"},  # Or a job's output would wait in its buffer.
             mode=options.mode,

@@ -1,0 +1,197 @@
+"""A workspace's files, as the host may touch them while commands are changing it.
+
+Every path is walked one name at a time from an open folder, and no link is followed, so there is
+no moment between a check and a use in which a command could swap one in.
+"""
+
+import base64
+import errno
+import hashlib
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+
+from pydantic import BaseModel, Field
+
+from skillkit.gateway.problems import Refusal
+from skillkit.sandbox.workspace import SKIPPED
+
+DATA_FOLDER = "/mnt/data"
+DEEPEST = 32
+LONGEST_PATH_BYTES = 1024
+
+_ID_PREFIX = "cfile_"
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_IN_THE_WAY = (errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
+
+
+class ContainerFile(BaseModel):
+    id: str
+    object: Literal["container.file"] = "container.file"
+    container_id: str
+    path: str
+    bytes: int
+    source: Literal["user", "assistant"]
+    created_at: int
+    changed_ns: int = Field(exclude=True)
+
+
+class Files:
+    """The files of the container that is kept in `folder`. Every method may block."""
+
+    def __init__(self, folder: Path) -> None:
+        self.workspace = folder / "workspace"
+        self._folder = folder
+        self._receipts = folder / "uploaded"
+
+    def make(self) -> None:
+        self.workspace.mkdir(parents=True)
+        self._receipts.mkdir()
+
+    def __iter__(self) -> Iterator[ContainerFile]:
+        """The regular files, in no order, less those of version control and package caches."""
+        with suppress(FileNotFoundError), self._opened(()) as top:
+            yield from self._walk(top, ())
+
+    def get(self, file_id: str) -> ContainerFile:
+        with self._found(file_id) as (_, names, status):
+            return self._describe(names, status)
+
+    def open(self, file_id: str) -> tuple[ContainerFile, IO[bytes]]:
+        with self._found(file_id) as (folder, names, _):
+            # It may have become a FIFO since it was found, and that must not make us wait.
+            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+            descriptor = os.open(names[-1], flags, dir_fd=folder)
+            if not stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+                os.close(descriptor)
+                raise FileNotFoundError
+            return self._describe(names, status), os.fdopen(descriptor, "rb")
+
+    def delete(self, file_id: str) -> None:
+        with self._found(file_id) as (folder, names, status):
+            os.unlink(names[-1], dir_fd=folder)
+            self._receipt(names, status).unlink(missing_ok=True)
+
+    def add(self, filename: str, content: IO[bytes]) -> ContainerFile:
+        """Commands see all of the file or none of it. It replaces a file or link of that name."""
+        names = names_of(filename)
+        draft = self._folder / f"draft-{secrets.token_hex(8)}"
+        try:
+            with draft.open("xb") as out:
+                shutil.copyfileobj(content, out)
+            status = draft.stat()
+            self._receipt(names, status).touch()
+            with self._opened(names[:-1], create=True) as folder:
+                os.replace(draft, names[-1], dst_dir_fd=folder)
+        except OSError as error:
+            if error.errno not in _IN_THE_WAY:
+                raise
+            message = f"Cannot write {filename!r}: {error.strerror}. Choose another name."
+            raise Refusal(400, message, code="invalid_filename", param="file") from error
+        finally:
+            draft.unlink(missing_ok=True)
+        return self._describe(names, status)
+
+    def _walk(self, folder: int, above: Sequence[str]) -> Iterator[ContainerFile]:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                names = (*above, entry.name)
+                if not _is_plain(names):
+                    continue
+                with suppress(OSError):  # A command has removed, replaced or locked it.
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISREG(status.st_mode):
+                        yield self._describe(names, status)
+                    elif stat.S_ISDIR(status.st_mode) and entry.name not in SKIPPED:
+                        inner = os.open(entry.name, _FOLDER, dir_fd=folder)
+                        try:
+                            yield from self._walk(inner, names)
+                        finally:
+                            os.close(inner)
+
+    @contextmanager
+    def _opened(self, names: Sequence[str], *, create: bool = False) -> Iterator[int]:
+        folder = os.open(self.workspace, _FOLDER)
+        try:
+            for name in names:
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                outer, folder = folder, os.open(name, _FOLDER, dir_fd=folder)
+                os.close(outer)
+            yield folder
+        finally:
+            os.close(folder)
+
+    @contextmanager
+    def _found(self, file_id: str) -> Iterator[tuple[int, Sequence[str], os.stat_result]]:
+        """The open folder of a regular file, its path and its status."""
+        try:
+            names = _names_in(file_id)
+            with self._opened(names[:-1]) as folder:
+                status = os.stat(names[-1], dir_fd=folder, follow_symlinks=False)
+                if not stat.S_ISREG(status.st_mode):
+                    raise FileNotFoundError
+                yield folder, names, status
+        except (OSError, ValueError) as error:
+            message = "The container has no readable file with that ID. List its files."
+            raise Refusal(404, message, code="file_not_found", param="file_id") from error
+
+    def _describe(self, names: Sequence[str], status: os.stat_result) -> ContainerFile:
+        path = _joined(names)
+        return ContainerFile(
+            id=_id_of(path),
+            container_id=self._folder.name,
+            path=f"{DATA_FOLDER}/{path.decode(errors='replace')}",
+            bytes=status.st_size,
+            source="user" if self._receipt(names, status).exists() else "assistant",
+            created_at=int(status.st_ctime),
+            changed_ns=status.st_ctime_ns,
+        )
+
+    def _receipt(self, names: Sequence[str], status: os.stat_result) -> Path:
+        """An empty file that says that this is an upload, and no command has changed it."""
+        stamp = b"%d %d %b" % (status.st_mtime_ns, status.st_size, _joined(names))
+        return self._receipts / hashlib.sha256(stamp).hexdigest()
+
+
+def names_of(filename: str) -> list[str]:
+    """Where in the workspace an upload of this name goes."""
+    names = filename.removeprefix(f"{DATA_FOLDER}/").removeprefix("./").split("/")
+    if not _is_plain(names):
+        raise Refusal(
+            400,
+            f"Cannot use {filename[:100]!r} as a file name. Give one such as sales.csv or "
+            f"2025/sales.csv, of at most {LONGEST_PATH_BYTES} bytes.",
+            code="invalid_filename",
+            param="file",
+        )
+    return names
+
+
+def _is_plain(names: Sequence[str]) -> bool:
+    path = _joined(names)
+    within_limits = len(names) <= DEEPEST and len(path) <= LONGEST_PATH_BYTES
+    return within_limits and b"\0" not in path and {"", ".", ".."}.isdisjoint(names)
+
+
+def _joined(names: Sequence[str]) -> bytes:
+    return os.fsencode("/".join(names))
+
+
+def _id_of(path: bytes) -> str:
+    """The ID spells the path, so that files which commands make need no index."""
+    return _ID_PREFIX + base64.urlsafe_b64encode(path).decode().rstrip("=")
+
+
+def _names_in(file_id: str) -> list[str]:
+    path = base64.urlsafe_b64decode(file_id.removeprefix(_ID_PREFIX) + "==")
+    names = os.fsdecode(path).split("/")
+    if _id_of(path) != file_id or not _is_plain(names):
+        raise ValueError("not an ID that the gateway gives")
+    return names

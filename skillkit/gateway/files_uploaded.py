@@ -1,0 +1,104 @@
+"""Files that a caller uploads ahead of any container, to name later in `file_ids`."""
+
+import hashlib
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Literal
+
+from pydantic import BaseModel
+
+from skillkit.client.disk import write_atomically
+from skillkit.gateway.files import Files, names_of
+from skillkit.gateway.problems import Refusal
+from skillkit.gateway.store import new_id
+
+MOST_UPLOADS = 1000
+
+_ID = re.compile(r"file-[0-9a-f]{48}")
+
+
+class Upload(BaseModel):
+    id: str
+    object: Literal["file"] = "file"
+    filename: str
+    bytes: int
+    purpose: str
+    created_at: int
+    status: Literal["processed"] = "processed"
+
+
+class _Record(BaseModel):
+    format: Literal[1] = 1
+    file: Upload
+
+
+class Uploads:
+    """One caller's files, each beside its record. Every method may block."""
+
+    def __init__(self, data_dir: Path, owner: str) -> None:
+        self._folder = data_dir / "files" / hashlib.sha256(owner.encode()).hexdigest()
+
+    def add(self, filename: str, purpose: str, content: IO[bytes]) -> Upload:
+        names_of(filename)
+        if len(self._ids()) >= MOST_UPLOADS:
+            message = f"You have {MOST_UPLOADS} files, which is the limit. Delete some."
+            raise Refusal(429, message, code="too_many_files")
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self._folder / new_id("file-")
+        try:
+            with path.open("xb") as out:
+                shutil.copyfileobj(content, out)
+            upload = Upload(
+                id=path.name,
+                filename=filename,
+                bytes=path.stat().st_size,
+                purpose=purpose,
+                created_at=int(time.time()),
+            )
+            record = _Record(file=upload).model_dump_json()
+            write_atomically(path.with_suffix(".json"), record.encode())
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
+        return upload
+
+    def all(self) -> list[Upload]:
+        found = []
+        for file_id in self._ids():
+            with suppress(Refusal):  # Deleted just now.
+                found.append(self.get(file_id))
+        return found
+
+    def get(self, file_id: str) -> Upload:
+        if _ID.fullmatch(file_id):
+            with suppress(FileNotFoundError):
+                record = (self._folder / f"{file_id}.json").read_bytes()
+                return _Record.model_validate_json(record).file
+        message = f"There is no file {file_id[:100]!r}. Upload it with POST /v1/files."
+        raise Refusal(404, message, code="file_not_found", param="file_id")
+
+    def open(self, file_id: str) -> tuple[Upload, IO[bytes]]:
+        return self.get(file_id), (self._folder / file_id).open("rb")
+
+    def copy(self, file_ids: Sequence[str], into: Files) -> None:
+        taken = set()
+        for file_id in dict.fromkeys(file_ids):
+            upload, content = self.open(file_id)
+            with content:
+                path = into.add(upload.filename, content).path
+            if path in taken:
+                message = f"Two of the files would be at {path}. Upload one under another name."
+                raise Refusal(400, message, code="duplicate_filename", param="file_ids")
+            taken.add(path)
+
+    def delete(self, file_id: str) -> None:
+        self.get(file_id)
+        for name in (f"{file_id}.json", file_id):
+            (self._folder / name).unlink(missing_ok=True)
+
+    def _ids(self) -> list[str]:
+        return [path.stem for path in self._folder.glob("file-*.json")]

@@ -1,0 +1,178 @@
+"""A container's own copy of its skills, from the registry or from the request."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from skillkit.bundle import MAX_ARCHIVE_BYTES, MAX_UNPACKED_BYTES, Bundle, parse_reference, read_zip
+from skillkit.bundle.limits import MB
+from skillkit.client.disk import FOLDER_MODE, read_verified, unpack_for_all
+from skillkit.client.fetcher import Fetcher
+from skillkit.client.registry import RegistryClient
+from skillkit.client.resolver import Wanted, resolve
+from skillkit.client.sources import Fetched, read_leniently
+from skillkit.config import load_settings
+from skillkit.errors import (
+    AuthenticationError,
+    BlockedError,
+    ForbiddenError,
+    IntegrityError,
+    LimitError,
+    NetworkError,
+    NotFoundError,
+    RateLimitError,
+    RegistryError,
+    SkillkitError,
+)
+from skillkit.gateway.containers_request import InlineSkill, SkillReference
+from skillkit.gateway.problems import Refusal
+from skillkit.loader import LoadedSkill, Skills
+from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.loader.loading import as_loaded
+
+REGISTRY_TIMEOUT = 30.0
+
+# The first that fits is used.
+_REFUSALS: Sequence[tuple[type[SkillkitError] | tuple[type[SkillkitError], ...], int, str]] = (
+    (NotFoundError, 404, "skill_not_found"),
+    ((AuthenticationError, ForbiddenError, BlockedError), 403, "skill_not_allowed"),
+    (RateLimitError, 429, "rate_limit_exceeded"),
+    ((NetworkError, RegistryError, IntegrityError), 502, "registry_error"),
+    (LimitError, 413, "skill_too_large"),
+    (SkillkitError, 400, "invalid_skill"),
+)
+
+
+class KeptSkill(BaseModel):
+    name: str
+    description: str
+    digest: str
+
+
+class _CopiedSkills(Skills):
+    """Skills that stand side by side in one folder, so one mount serves for any number."""
+
+    def mounts(self) -> Sequence[tuple[Path, str]]:
+        return [(self[0].folder.parent, CONTAINER_ROOT)] if self else []
+
+
+def keep_skills(
+    asked: Sequence[SkillReference | InlineSkill],
+    into: Path,
+    *,
+    registry: str | None,
+    token: str | None,
+) -> list[KeptSkill]:
+    """Copy each skill to `into/<name>`. Inline ones go nowhere else, not even to the cache."""
+    into.mkdir()
+    into.chmod(FOLDER_MODE)
+    kept: dict[str, KeptSkill] = {}
+    room = MAX_UNPACKED_BYTES
+    for skill, bundle in (*_inline(asked), *_referenced(asked, registry, token)):
+        if earlier := kept.get(skill.name):
+            if earlier.digest == skill.digest:
+                continue
+            message = f"Two different skills are named {skill.name}. Leave one out."
+            raise Refusal(400, message, code="duplicate_skill", param="skills")
+        if (room := room - sum(file.size for file in bundle.files)) < 0:
+            message = f"The skills unpack to more than {MAX_UNPACKED_BYTES // MB} MB. Send fewer."
+            raise Refusal(413, message, code="skill_too_large", param="skills")
+        unpack_for_all(bundle, into / skill.name)
+        kept[skill.name] = skill
+    return list(kept.values())
+
+
+def open_skills(kept: Sequence[KeptSkill], folder: Path) -> Skills:
+    return _CopiedSkills(_open(each, folder / each.name) for each in kept)
+
+
+def _open(kept: KeptSkill, folder: Path) -> LoadedSkill:
+    skill, _ = read_leniently(replace(_verified(folder, kept.digest), folder_name=kept.name))
+    fetched = Fetched(
+        ref=kept.name, skill=skill, digest=kept.digest, folder=folder, version=None, warnings=()
+    )
+    return replace(as_loaded(fetched)[0], description=kept.description, path=None)
+
+
+def _verified(folder: Path, digest: str) -> Bundle:
+    if bundle := read_verified(folder, [digest]):
+        return bundle
+    raise IntegrityError(
+        "a skill's files were changed on the gateway's disk", hint="Create a new container."
+    )
+
+
+def _inline(asked: Sequence[SkillReference | InlineSkill]) -> Iterator[tuple[KeptSkill, Bundle]]:
+    room = MAX_ARCHIVE_BYTES
+    for index, each in enumerate(asked):
+        if not isinstance(each, InlineSkill):
+            continue
+        param = f"skills[{index}]"
+        archive = _decode(each.source.data, f"{param}.source.data")
+        if (room := room - len(archive)) < 0:
+            message = (
+                f"The inline zips add up to more than {MAX_ARCHIVE_BYTES // MB} MB. "
+                "Publish some, and send those as skill_reference."
+            )
+            raise Refusal(413, message, code="skill_too_large", param=param)
+        with _refusing(param):
+            bundle = read_zip(io.BytesIO(archive))
+            skill, _ = read_leniently(replace(bundle, folder_name=each.name))
+        if skill.name != each.name:
+            message = f"The skill is sent as {each.name!r}, but its SKILL.md says {skill.name!r}."
+            raise Refusal(400, message, code="invalid_skill", param=f"{param}.name")
+        description = " ".join(each.description.split()) or skill.description
+        yield KeptSkill(name=skill.name, description=description, digest=bundle.digest), bundle
+
+
+def _decode(text: str, param: str) -> bytes:
+    try:
+        return base64.b64decode(text.replace("\r", "").replace("\n", ""), validate=True)
+    except ValueError as error:
+        message = f"{param} is not Base64. Send the zip in Base64, with no data: prefix."
+        raise Refusal(400, message, code="invalid_skill", param=param) from error
+
+
+def _referenced(
+    asked: Sequence[SkillReference | InlineSkill], registry: str | None, token: str | None
+) -> Iterator[tuple[KeptSkill, Bundle]]:
+    """The skills referred to, and those that they require."""
+    if not (references := [each for each in asked if isinstance(each, SkillReference)]):
+        return
+    with _refusing("skills"):
+        settings = load_settings(registry=registry, token=token)
+        url = settings.registry
+        fetcher = Fetcher(registry_for=lambda _: url, base=Path(), token=token, registry=url)
+        # The cache serves a pinned version to anyone, so the registry is asked about every skill.
+        with RegistryClient(url, token=settings.token_for(url), timeout=REGISTRY_TIMEOUT) as client:
+            pins = [version.pin for version in client.resolve(list(map(_spelling, references)))]
+            resolved = resolve(list(map(Wanted, pins)), fetcher)
+            required = [each.pinned for each in resolved if not each.wanted]
+            if required:
+                client.resolve([f"{pin.within}@{pin.version}" for pin in required])
+        for fetched in (each.fetched for each in resolved):
+            skill, digest = fetched.skill, fetched.digest
+            kept = KeptSkill(name=skill.name, description=skill.description, digest=digest)
+            yield kept, _verified(fetched.folder, digest)
+
+
+def _spelling(reference: SkillReference) -> str:
+    """Parsed, so that no path or git address gets through."""
+    version = "" if reference.version is None else f"@{reference.version}"
+    return str(parse_reference(reference.skill_id + version))
+
+
+@contextmanager
+def _refusing(param: str) -> Iterator[None]:
+    try:
+        yield
+    except SkillkitError as error:
+        status, code = next((s, c) for kind, s, c in _REFUSALS if isinstance(error, kind))
+        # The registry's hints are for the command line, and can name the operator's files.
+        message = str(error) if status in (400, 413) else error.message
+        raise Refusal(status, message, code=code, param=param) from error

@@ -1,0 +1,115 @@
+"""Containers on disk: a folder for each, with its record, its skills and its workspace."""
+
+import fcntl
+import logging
+import os
+import secrets
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from skillkit.client.disk import write_atomically
+from skillkit.errors import ConfigError
+from skillkit.gateway.containers_request import MemoryLimit
+from skillkit.gateway.skills import KeptSkill
+
+logger = logging.getLogger(__name__)
+
+RECORD_FILE = "container.json"
+
+
+class ContainerRecord(BaseModel):
+    """All that outlives the gateway's process. Of a secret, that is only its name."""
+
+    format: Literal[1] = 1
+    id: str
+    owner: str
+    name: str
+    status: Literal["running", "expired"] = "running"
+    created_at: float
+    last_active_at: float
+    idle_minutes: int
+    memory_limit: MemoryLimit
+    allowed_domains: list[str] = []
+    secret_names: list[str] = []
+    skills: list[KeptSkill] = []
+
+    @property
+    def expires_at(self) -> float:
+        return self.last_active_at + 60 * self.idle_minutes
+
+
+def new_id(prefix: str) -> str:
+    """IDs sort by age, so one still marks a place in a list after its object is deleted."""
+    return f"{prefix}{time.time_ns():016x}{secrets.token_hex(16)}"
+
+
+class Store:
+    def __init__(self, data_dir: Path) -> None:
+        self._root = data_dir.resolve() / "containers"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep out a second gateway, which would expire the containers that this one is using."""
+        try:
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot keep containers in {self._root}: {error.strerror}",
+                hint="Choose a data folder that you can write to.",
+            ) from error
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise ConfigError(
+                    f"another gateway is using {self._root.parent}",
+                    hint="Stop it, or give this one a data folder of its own.",
+                ) from error
+            yield
+        finally:
+            os.close(descriptor)
+
+    def folder(self, container_id: str) -> Path:
+        return self._root / container_id
+
+    def load(self) -> list[ContainerRecord]:
+        """Every record. What a crash left half made or half deleted is cleared away."""
+        records = []
+        for folder in self._root.glob("cntr_*"):
+            try:
+                records.append(
+                    ContainerRecord.model_validate_json((folder / RECORD_FILE).read_bytes())
+                )
+            except FileNotFoundError:
+                remove_tree(folder)
+            except (OSError, ValidationError):
+                logger.warning("left %s alone: it is damaged, or from a newer skillkit", folder)
+        return records
+
+    def save(self, record: ContainerRecord) -> None:
+        write_atomically(self.folder(record.id) / RECORD_FILE, record.model_dump_json().encode())
+
+    def empty(self, container_id: str) -> None:
+        """Remove all but the record."""
+        for path in self.folder(container_id).glob("*"):
+            if path.name != RECORD_FILE:
+                remove_tree(path)
+
+    def remove(self, container_id: str) -> None:
+        (self.folder(container_id) / RECORD_FILE).unlink(missing_ok=True)
+        remove_tree(self.folder(container_id))
+
+
+def remove_tree(path: Path) -> None:
+    """Unlike `shutil.rmtree`, this copes with folders that a command locked or nested deeply."""
+    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        subprocess.run([*command, path], stderr=subprocess.DEVNULL, check=False)
+    if os.path.lexists(path):
+        logger.warning("could not remove all of %s", path)
