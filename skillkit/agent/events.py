@@ -48,7 +48,7 @@ __all__ = [
     "TurnEnded",
 ]
 
-Ending = Literal["answered", "step_limit", "token_limit", "time_limit"]
+Ending = Literal["answered", "handed_over", "step_limit", "token_limit", "time_limit"]
 CompactionCause = Literal["threshold", "overflow", "request", "server"]
 
 

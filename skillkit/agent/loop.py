@@ -12,12 +12,12 @@ from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
 from skillkit.agent.history import Head, History
 from skillkit.agent.limits import RunLimits
-from skillkit.agent.prompt import Briefing
+from skillkit.agent.prompt import Brief
 from skillkit.agent.relay import relay, together
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Usage, items
 from skillkit.model.items import ToolCall
-from skillkit.tools import Tool, ToolError
+from skillkit.tools import HandOver, Tool, ToolError
 
 Emit = Callable[[Event], Awaitable[None]]
 
@@ -28,6 +28,7 @@ class _Turn:
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     answer: str = ""
+    handed_over: bool = False
 
 
 @dataclass(kw_only=True)
@@ -35,12 +36,13 @@ class Agent:
     """One conversation. `open_agent` makes one."""
 
     model: Model
-    briefing: Briefing
+    briefing: Brief
     tools: Callable[[], Sequence[Tool]]
     """The tools as they are now. The model hears of a change at the next compaction."""
     compactor: Compactor
     history: History = field(default_factory=History)
     limits: RunLimits = field(default_factory=RunLimits)
+    auto_compact: bool = True
     news: Callable[[], Iterable[Event]] = tuple
     """What has happened outside any call since this was last called."""
     warnings: Sequence[str] = ()
@@ -69,6 +71,7 @@ class Agent:
             for each in (*self.news(), event):
                 await deliver(each)
 
+        self.history.settle()  # The last turn may have handed calls over.
         if prompt is None and not images and (answer := self.history.last_answer()):
             await emit(events.TurnEnded(reason="answered", answer=answer, steps=0, usage=Usage()))
             return
@@ -80,8 +83,7 @@ class Agent:
                 if is_half_compacted(self.history.items):
                     await self._compact(turn, "server")
                 while not reason:
-                    done = await self._step(turn)
-                    reason = "answered" if done else self.limits.reached(turn.steps, turn.usage)
+                    reason = await self._step(turn) or self.limits.reached(turn.steps, turn.usage)
         except TimeoutError:
             if not deadline.expired():
                 raise
@@ -90,8 +92,8 @@ class Agent:
             events.TurnEnded(reason=reason, answer=turn.answer, steps=turn.steps, usage=turn.usage)
         )
 
-    async def _step(self, turn: _Turn) -> bool:
-        """One reply and its calls. True if it was the answer."""
+    async def _step(self, turn: _Turn) -> events.Ending | None:
+        """One reply and its calls, and the turn's ending if they bring it."""
         reply = await self._ask_within_window(turn)
         turn.steps += 1
         turn.usage += reply.usage
@@ -103,15 +105,20 @@ class Agent:
         self.history.add([items.for_resending(item) for item in reply.items])
         try:
             await turn.emit(events.ModelReplied(text=text, usage=reply.usage, items=reply.items))
-            await together(self._call(call, turn.emit) for call in calls)
+            await together(self._call(call, turn) for call in calls)
         finally:
-            self.history.settle()
+            if not turn.handed_over:
+                self.history.settle()
+        turn.answer = "" if calls else text
+        if turn.handed_over:
+            return "handed_over"
         if compacted:
             await self._compact(turn, "server")
-        turn.answer = "" if calls else text
-        return bool(turn.answer)
+        return "answered" if turn.answer else None
 
     async def _ask_within_window(self, turn: _Turn) -> Reply:
+        if not self.auto_compact:
+            return await self._ask(turn.emit)
         if self.compactor.is_due(self.history.request()):
             await self._compact(turn, "threshold")
         try:
@@ -131,12 +138,16 @@ class Agent:
                 await emit(streamed)
         raise ModelError(f"the model {self.model.name} gave no reply")
 
-    async def _call(self, call: ToolCall, emit: Emit) -> None:
+    async def _call(self, call: ToolCall, turn: _Turn) -> None:
         try:
-            self.history.answer(await self._tool(call.name).call(call, emit))
+            self.history.answer(await self._tool(call.name).call(call, turn.emit))
+        except HandOver:
+            turn.handed_over = True
         except ToolError as error:
             self.history.answer(items.output_for(call, f"Error: {error}"))
-            await emit(events.CallFailed(call_id=call.call_id, tool=call.name, reason=str(error)))
+            await turn.emit(
+                events.CallFailed(call_id=call.call_id, tool=call.name, reason=str(error))
+            )
 
     def _tool(self, name: str) -> Tool:
         tools = {tool.name: tool for tool in self.tools()}

@@ -25,13 +25,15 @@ _WHEN_TO_ASK: Mapping[ApprovalMode, str] = {
 }
 
 
-def describe_permissions(container: Container, approval: ApprovalMode) -> str:
+def describe_permissions(container: Container, approval: ApprovalMode | None) -> str:
+    """`approval` is `None` where the model has no tool that could ask for any."""
     if container.sandbox.backend == "none":
         access = _unconfined(container)
     else:
         access = [*_folders(container), _hosts(container.network.policy)]
     secrets = _secrets(container.network.policy)
-    return "\n".join([*access, *secrets, f"Approvals: {approval}. {_WHEN_TO_ASK[approval]}"])
+    asking = [f"Approvals: {approval}. {_WHEN_TO_ASK[approval]}"] if approval else []
+    return "\n".join([*access, *secrets, *asking])
 
 
 def _unconfined(container: Container) -> list[str]:

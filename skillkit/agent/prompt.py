@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from skillkit.agent import sections
 from skillkit.agent.agents_md import Guidance, read_guidance
@@ -35,6 +36,18 @@ say so.
 """
 
 
+class Brief(Protocol):
+    """What the loop asks of a briefing."""
+
+    instructions: str
+
+    def context(self) -> list[Item]: ...
+
+    def opening(
+        self, prompt: str | None, images: Sequence[Path], history: Sequence[Item]
+    ) -> list[Item]: ...
+
+
 class Briefing:
     """The context of one agent. It remembers nothing: the history says what the model knows."""
 
@@ -46,14 +59,18 @@ class Briefing:
         approval: ApprovalMode = "never",
         instructions: str | None = None,
         developer: str | None = None,
+        agents_md: bool = True,
         fallbacks: Sequence[str] = (),
+        attended: bool = True,
         window: int | None = None,
         examples: Sequence[Item] = (),
     ) -> None:
         self.instructions = instructions or INSTRUCTIONS
         self._skills = skills
         self._container = container
-        self._approval = approval
+        self._approval = approval if attended else None
+        self._attended = attended
+        self._agents_md = agents_md
         self._developer = developer or ""
         self._fallbacks = fallbacks
         self._window = window
@@ -93,6 +110,8 @@ class Briefing:
         }
 
     def _guidance(self) -> Guidance:
+        if not self._agents_md:
+            return Guidance(text="", warnings=())
         return read_guidance(self._container.workspace, self._fallbacks, window=self._window)
 
     def _environment(self) -> str:
@@ -103,6 +122,8 @@ class Briefing:
             "host_folder": str(self._container.workspace),
             "shell": sandbox.shell,
         }
+        if not self._attended:
+            del facts["host_folder"]
         return "\n".join(
             f"<{name}>{html.escape(value, quote=False)}</{name}>" for name, value in facts.items()
         )

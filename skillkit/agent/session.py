@@ -38,14 +38,21 @@ class AgentOptions:
     instructions: str | None = None
     """In place of the built-in ones."""
     developer_instructions: str | None = None
+    agents_md: bool = True
+    """Whether AGENTS.md files, the user's own included, go into the prompt."""
     project_doc_fallbacks: Sequence[str] = ()
     examples: Sequence[Item] = ()
     """Worked examples, which go between the opening context and the first prompt."""
     context_window: int | None = None
     compact_at: int | None = None
+    auto_compact: bool = True
+    """Without it, a conversation that outgrows the window raises `ContextOverflowError`."""
     server_compaction: bool = False
     native_shell: bool = False
     web_search: bool = False
+    hosted: bool = False
+    """For a user on another machine: the prompt has no approvals and no path of the host, and the
+    only built-in tool is the search of a large catalog."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
 
 
@@ -95,6 +102,8 @@ async def agent_in(
         approval=options.approval,
         instructions=options.instructions,
         developer=options.developer_instructions,
+        agents_md=options.agents_md,
+        attended=not options.hosted,
         fallbacks=options.project_doc_fallbacks,
         window=options.context_window,
         examples=options.examples,
@@ -121,6 +130,7 @@ async def agent_in(
             compactor=compactor,
             history=history or History(),
             limits=options.limits,
+            auto_compact=options.auto_compact,
             news=container.network.take_requests,
             warnings=[*container.warnings, *briefing.warnings, *(mcp.warnings if mcp else ())],
         )
@@ -129,12 +139,13 @@ async def agent_in(
 def _built_in_tools(
     container: Container, options: AgentOptions, approvals: Approvals
 ) -> list[Tool]:
-    tools = [
+    usual = [
         *shell_tools(container.jobs, native=options.native_shell),
         PlanTool(),
         ViewImageTool(container.sandbox),
         RequestNetworkTool(approvals, container.network.allow),
     ]
+    tools = [] if options.hosted else usual
     if not container.skills.fits(catalog_budget(options.context_window)):
         tools.append(SkillSearchTool(container.skills, container.sandbox.locate(CONTAINER_ROOT)))
     if options.web_search:

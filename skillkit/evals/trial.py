@@ -6,10 +6,10 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skillkit.agent import AgentOptions, ContainerOptions, events
+from skillkit.agent import AgentOptions, ContainerOptions, agent_in, events
 from skillkit.agent.container import open_container
 from skillkit.agent.history import Entry, History
 from skillkit.agent.mentions import injected_name
@@ -17,7 +17,7 @@ from skillkit.errors import SkillkitError
 from skillkit.evals.cases import Case
 from skillkit.evals.grading import Evidence, grade
 from skillkit.evals.results import ArmName, CheckResult, Trial
-from skillkit.evals.trial_isolation import fresh_workspace, unadvised_agent
+from skillkit.evals.trial_isolation import fresh_workspace
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Usage
@@ -115,10 +115,12 @@ async def _work(
     case: Case, skills: Skills, workspace: Path, conditions: Conditions, log: _Log
 ) -> None:
     history = History(record=log.record)
+    # AGENTS.md differs from author to author, and would sway the result.
+    unadvised = replace(conditions.agent, agents_md=False)
     async with open_container(skills, workspace, conditions.container) as container:
         await case.prepare(container)
         async with (
-            unadvised_agent(container, conditions.model, conditions.agent, history) as agent,
+            agent_in(container, conditions.model, options=unadvised, history=history) as agent,
             aclosing(agent.run(case.prompt)) as stream,
         ):
             start = time.monotonic()

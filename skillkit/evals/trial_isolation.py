@@ -3,25 +3,18 @@
 import re
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from skillkit.agent import Agent, AgentOptions, ContainerOptions
-from skillkit.agent.compaction import Compactor
-from skillkit.agent.container import Container, open_container
-from skillkit.agent.history import History
-from skillkit.agent.prompt import Briefing
-from skillkit.agent.sections import Tag
-from skillkit.agent.session import agent_in
+from skillkit.agent import ContainerOptions
+from skillkit.agent.container import open_container
 from skillkit.bundle.files import BundleFile
 from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, SandboxError
 from skillkit.evals.cases import CASES_FILES
 from skillkit.loader import LoadedSkill, Skills
-from skillkit.loader.catalog import CONTAINER_ROOT
-from skillkit.model import Model
 
 EVALS_FOLDER = "evals"
 # How the HTML, JUnit and JSON reports start. Each quotes the checks.
@@ -83,27 +76,3 @@ async def require_out_of_reach(cases: Path, options: ContainerOptions) -> None:
             hint="Choose a --sandbox other than none, and keep the skill out of system folders "
             "such as /usr, which bubblewrap shows.",
         )
-
-
-class _BriefingWithoutAgentsMd(Briefing):
-    def _sections(self) -> Mapping[Tag, str]:
-        return {**super()._sections(), "agents_md": ""}
-
-
-@asynccontextmanager
-async def unadvised_agent(
-    container: Container, model: Model, options: AgentOptions, history: History
-) -> AsyncIterator[Agent]:
-    """The agent of `skillkit run`, but with no AGENTS.md: that differs from author to author."""
-    briefing = _BriefingWithoutAgentsMd(container.skills, container, window=options.context_window)
-    compactor = Compactor(
-        model,
-        context=briefing.context,
-        skills=container.skills,
-        root=container.sandbox.locate(CONTAINER_ROOT),
-        window=options.context_window,
-        threshold=options.compact_at,
-        server=options.server_compaction,
-    )
-    async with agent_in(container, model, options=options) as usual:
-        yield replace(usual, briefing=briefing, compactor=compactor, history=history)

@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from skillkit.errors import ContextOverflowError, ModelError, SkillkitError
+from skillkit.model.protocol import Usage
 
 FIRST_WAIT = 0.5
 LONGEST_BACKOFF = 30.0
@@ -52,6 +53,18 @@ class PassingError(ModelError):
         backoff = min(FIRST_WAIT * 2.0 ** min(attempt - 1, 16), LONGEST_BACKOFF)
         # Jitter keeps agents that failed together from coming back together.
         return backoff * random.uniform(0.75, 1)
+
+
+class CutShortError(ModelError):
+    """The endpoint ended a reply early, for a `reason` such as "max_output_tokens"."""
+
+    def __init__(self, reason: str | None, usage: Usage) -> None:
+        super().__init__(
+            f"the model's reply was cut short ({reason or 'no reason given'})",
+            hint="Nothing from that reply was run. Try again, or ask for less at once.",
+        )
+        self.reason = reason
+        self.usage = usage
 
 
 @dataclass(frozen=True)

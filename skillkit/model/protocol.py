@@ -1,7 +1,7 @@
 """What the loop asks of a model, and what it gets back."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import add
 from typing import Any, Protocol
 
@@ -18,6 +18,8 @@ class Request:
     cache_key: str
     compact_threshold: int | None = None
     """Past this many tokens, the endpoint may put a `compaction` item in its reply."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """More fields for the request's body, such as `temperature`. They are sent as they are."""
 
 
 @dataclass(frozen=True, kw_only=True)

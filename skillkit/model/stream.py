@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from skillkit.errors import ModelError
-from skillkit.model.failures import NOTHING_RAN, Fault, malformed
+from skillkit.model.failures import NOTHING_RAN, CutShortError, Fault, malformed
 from skillkit.model.items import CALLS, OUTPUTS, Item
 from skillkit.model.protocol import ReasoningDelta, Reply, Streamed, TextDelta, Usage
 
@@ -44,10 +44,8 @@ class StreamReader:
                 self._gap = "\n\n" if _dig(item, "type") == "message" else self._gap
             case {"type": "response.incomplete"} | {"response": {"status": "incomplete"}}:
                 reason = _dig(event, "response", "incomplete_details", "reason")
-                raise ModelError(
-                    f"the model's reply was cut short ({reason or 'no reason given'})",
-                    hint="Nothing from that reply was run. Try again, or ask for less at once.",
-                )
+                usage = _usage(_dig(event, "response", "usage"))
+                raise CutShortError(str(reason) if reason else None, usage)
             case {"type": "response.failed"} | {"response": {"status": "failed"}}:
                 raise _failed(event.get("response"))
             case {"type": "response.completed", "response": dict(response)}:

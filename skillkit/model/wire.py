@@ -53,6 +53,7 @@ class RequestWriter:
             reasoning["effort"] = effort
         if reasoning:
             fields["reasoning"] = reasoning
+        fields |= request.parameters
         return self._body(request, {"stream": True, "store": False, **fields})
 
     def compaction(self, request: Request) -> bytes:

@@ -4,7 +4,7 @@ from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, A
 from skillkit.tools.jobs import Jobs, Result
 from skillkit.tools.network import RequestNetworkTool
 from skillkit.tools.plan import PlanTool
-from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
+from skillkit.tools.protocol import Arguments, Emit, FunctionTool, HandOver, Tool, ToolError
 from skillkit.tools.shell import JobTool, NativeShellTool, ShellTool, shell_tools
 from skillkit.tools.view_image import ViewImageTool
 from skillkit.tools.web_search import WebSearchTool
@@ -17,6 +17,7 @@ __all__ = [
     "Ask",
     "Emit",
     "FunctionTool",
+    "HandOver",
     "JobTool",
     "Jobs",
     "NativeShellTool",

@@ -19,6 +19,10 @@ class ToolError(Exception):
     """A call that cannot be carried out. The model is told why, and the run goes on."""
 
 
+class HandOver(Exception):  # noqa: N818 - It is no error.
+    """A call that the agent's own caller carries out. It stays open, and the turn ends."""
+
+
 class Tool(Protocol):
     @property
     def name(self) -> str: ...
@@ -29,7 +33,7 @@ class Tool(Protocol):
         ...
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
-        """Return the item that answers `call`, or raise `ToolError`."""
+        """Return the item that answers `call`, or raise `ToolError` or `HandOver`."""
         ...
 
 
