@@ -132,7 +132,7 @@ class Files:
     def _found(self, file_id: str) -> Iterator[tuple[int, Sequence[str], os.stat_result]]:
         """The open folder of a regular file, its path and its status."""
         try:
-            names = _names_in(file_id)
+            names = path_in(file_id).split("/")
             with self._opened(names[:-1]) as folder:
                 status = os.stat(names[-1], dir_fd=folder, follow_symlinks=False)
                 if not stat.S_ISREG(status.st_mode):
@@ -189,9 +189,8 @@ def _id_of(path: bytes) -> str:
     return _ID_PREFIX + base64.urlsafe_b64encode(path).decode().rstrip("=")
 
 
-def _names_in(file_id: str) -> list[str]:
+def path_in(file_id: str) -> str:
     path = base64.urlsafe_b64decode(file_id.removeprefix(_ID_PREFIX) + "==")
-    names = os.fsdecode(path).split("/")
-    if _id_of(path) != file_id or not _is_plain(names):
+    if _id_of(path) != file_id or not _is_plain(os.fsdecode(path).split("/")):
         raise ValueError("not an ID that the gateway gives")
-    return names
+    return os.fsdecode(path)

@@ -12,7 +12,7 @@ from typing import IO, Literal
 from pydantic import BaseModel
 
 from skillkit.client.disk import write_atomically
-from skillkit.gateway.files import Files, names_of
+from skillkit.gateway.files import ContainerFile, Files, names_of
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.store import new_id
 
@@ -84,16 +84,17 @@ class Uploads:
     def open(self, file_id: str) -> tuple[Upload, IO[bytes]]:
         return self.get(file_id), (self._folder / file_id).open("rb")
 
-    def copy(self, file_ids: Sequence[str], into: Files) -> None:
-        taken = set()
+    def copy(self, file_ids: Sequence[str], into: Files) -> list[ContainerFile]:
+        copies: dict[str, ContainerFile] = {}
         for file_id in dict.fromkeys(file_ids):
             upload, content = self.open(file_id)
             with content:
-                path = into.add(upload.filename, content).path
-            if path in taken:
-                message = f"Two of the files would be at {path}. Upload one under another name."
+                file = into.add(upload.filename, content)
+            if file.path in copies:
+                message = f"Two files would be at {file.path}. Upload one under another name."
                 raise Refusal(400, message, code="duplicate_filename", param="file_ids")
-            taken.add(path)
+            copies[file.path] = file
+        return list(copies.values())
 
     def delete(self, file_id: str) -> None:
         self.get(file_id)

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -73,7 +74,7 @@ def keep_skills(
     into.chmod(FOLDER_MODE)
     kept: dict[str, KeptSkill] = {}
     room = MAX_UNPACKED_BYTES
-    for skill, bundle in (*_inline(asked), *_referenced(asked, registry, token)):
+    for skill, bundle in chain(_inline(asked), _referenced(asked, registry, token)):
         if earlier := kept.get(skill.name):
             if earlier.digest == skill.digest:
                 continue

@@ -1,0 +1,85 @@
+"""`/v1/containers`, in OpenAI's shapes. `router` has the file routes too."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from skillkit.gateway import files_routes
+from skillkit.gateway.auth import ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.containers_paging import Page, Paging
+from skillkit.gateway.containers_request import ContainerRequest, ExpiresAfter, MemoryLimit
+from skillkit.gateway.files_routes import Deleted
+from skillkit.gateway.store import ContainerRecord
+
+containers = guarded_router()
+
+
+class NewContainer(ContainerRequest):
+    name: str = Field(min_length=1, max_length=256)
+
+
+class ContainerPaging(Paging):
+    name: str | None = None
+
+
+class ShownNetwork(BaseModel):
+    type: Literal["allowlist", "disabled"]
+    allowed_domains: list[str] | None
+
+
+class ShownContainer(BaseModel):
+    id: str
+    object: Literal["container"] = "container"
+    name: str
+    status: str
+    created_at: int
+    last_active_at: int
+    expires_after: ExpiresAfter
+    memory_limit: MemoryLimit
+    network_policy: ShownNetwork
+
+
+@containers.post("/containers")
+async def create(body: NewContainer, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
+    return _shown(await gateway.containers.create(caller, body, name=body.name))
+
+
+@containers.get("/containers")
+async def list_own(
+    paging: Annotated[ContainerPaging, Query()], caller: ThisCaller, gateway: ThisGateway
+) -> Page[ShownContainer]:
+    own = gateway.containers.owned_by(caller)
+    return paging.page(_shown(record) for record in own if paging.name in (None, record.name))
+
+
+@containers.get("/containers/{container_id}")
+async def retrieve(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
+    return _shown(gateway.containers.get(caller, container_id))
+
+
+@containers.delete("/containers/{container_id}")
+async def delete(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> Deleted:
+    await gateway.containers.delete(caller, container_id)
+    return Deleted(id=container_id, object="container.deleted")
+
+
+def _shown(record: ContainerRecord) -> ShownContainer:
+    domains = record.allowed_domains
+    return ShownContainer(
+        id=record.id,
+        name=record.name,
+        status=record.status,
+        created_at=int(record.created_at),
+        last_active_at=int(record.last_active_at),
+        expires_after=ExpiresAfter(minutes=record.idle_minutes),
+        memory_limit=record.memory_limit,
+        network_policy=ShownNetwork(
+            type="allowlist" if domains else "disabled", allowed_domains=domains or None
+        ),
+    )
+
+
+router = APIRouter()
+router.include_router(containers)
+router.include_router(files_routes.router)

@@ -1,0 +1,169 @@
+"""A container's files, and `/v1/files`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import IO, Annotated
+from urllib.parse import quote
+
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, InstanceOf
+from starlette.datastructures import UploadFile
+
+from skillkit.gateway.auth import Gateway, ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.containers_paging import Page, Paging, ThisPage
+from skillkit.gateway.containers_request import Strict
+from skillkit.gateway.files import ContainerFile, path_in
+from skillkit.gateway.files_uploaded import Upload
+from skillkit.gateway.problems import Refusal
+
+CHUNK_BYTES = 256 * 1024
+
+router = guarded_router()
+
+
+class Deleted(BaseModel):
+    id: str
+    object: str
+    deleted: bool = True
+
+
+class NewContainerFile(Strict):
+    file: InstanceOf[UploadFile] | None = None
+    file_id: str | None = None
+
+
+class NewUpload(Strict):
+    file: InstanceOf[UploadFile]
+    purpose: str = Field(max_length=64)
+
+
+class UploadPaging(Paging):
+    limit: int = Field(default=10_000, ge=1, le=10_000)
+    purpose: str | None = None
+
+
+@router.post("/containers/{container_id}/files")
+async def add_file(
+    container_id: str, request: Request, caller: ThisCaller, gateway: ThisGateway
+) -> ContainerFile:
+    with gateway.containers.files(caller, container_id) as files:
+        async with _fields(request) as fields:
+            match NewContainerFile.model_validate(fields):
+                case NewContainerFile(file=UploadFile() as sent, file_id=None):
+                    return await asyncio.to_thread(files.add, sent.filename or "", sent.file)
+                case NewContainerFile(file=None, file_id=str(file_id)):
+                    uploads = gateway.containers.uploads(caller)
+                    return (await asyncio.to_thread(uploads.copy, [file_id], files))[0]
+    raise _no_file()
+
+
+@router.get("/containers/{container_id}/files")
+async def list_files(
+    container_id: str, paging: ThisPage, caller: ThisCaller, gateway: ThisGateway
+) -> Page[ContainerFile]:
+    with gateway.containers.files(caller, container_id) as files:
+        return await asyncio.to_thread(paging.page, files, _place_of_file)
+
+
+@router.get("/containers/{container_id}/files/{file_id}")
+async def retrieve_file(
+    container_id: str, file_id: str, caller: ThisCaller, gateway: ThisGateway
+) -> ContainerFile:
+    with gateway.containers.files(caller, container_id) as files:
+        return await asyncio.to_thread(files.get, file_id)
+
+
+@router.get("/containers/{container_id}/files/{file_id}/content")
+async def download_file(
+    container_id: str, file_id: str, caller: ThisCaller, gateway: ThisGateway
+) -> StreamingResponse:
+    with gateway.containers.files(caller, container_id) as files:
+        file, content = await asyncio.to_thread(files.open, file_id)
+    return _download(gateway, file.path, file.bytes, content)
+
+
+@router.delete("/containers/{container_id}/files/{file_id}")
+async def delete_file(
+    container_id: str, file_id: str, caller: ThisCaller, gateway: ThisGateway
+) -> Deleted:
+    with gateway.containers.files(caller, container_id) as files:
+        await asyncio.to_thread(files.delete, file_id)
+    return Deleted(id=file_id, object="container.file.deleted")
+
+
+@router.post("/files")
+async def add_upload(request: Request, caller: ThisCaller, gateway: ThisGateway) -> Upload:
+    async with _fields(request) as fields:
+        new = NewUpload.model_validate(fields)
+        add = gateway.containers.uploads(caller).add
+        return await asyncio.to_thread(add, new.file.filename or "", new.purpose, new.file.file)
+
+
+@router.get("/files")
+def list_uploads(
+    paging: Annotated[UploadPaging, Query()], caller: ThisCaller, gateway: ThisGateway
+) -> Page[Upload]:
+    own = gateway.containers.uploads(caller).all()
+    return paging.page(each for each in own if paging.purpose in (None, each.purpose))
+
+
+@router.get("/files/{file_id}")
+def retrieve_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> Upload:
+    return gateway.containers.uploads(caller).get(file_id)
+
+
+@router.get("/files/{file_id}/content")
+def download_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> StreamingResponse:
+    upload, content = gateway.containers.uploads(caller).open(file_id)
+    return _download(gateway, upload.filename, upload.bytes, content)
+
+
+@router.delete("/files/{file_id}")
+def delete_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> Deleted:
+    gateway.containers.uploads(caller).delete(file_id)
+    return Deleted(id=file_id, object="file")
+
+
+@asynccontextmanager
+async def _fields(request: Request) -> AsyncIterator[object]:
+    """The fields of a form or, as the SDK sends a lone `file_id`, of a JSON body."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        async with request.form(max_files=1, max_fields=8) as form:
+            yield dict(form)
+        return
+    try:
+        fields = await request.json()
+    except (ValueError, RecursionError) as error:
+        raise _no_file() from error
+    yield fields
+
+
+def _no_file() -> Refusal:
+    message = "Send either a file, as the field `file` of a multipart form, or a file_id."
+    return Refusal(400, message, code="missing_required_parameter", param="file")
+
+
+def _place_of_file(file_id: str) -> str:
+    try:
+        return path_in(file_id)
+    except ValueError as error:
+        message = "after is not the ID of a container's file. Use the last_id of a page."
+        raise Refusal(400, message, code="invalid_value", param="after") from error
+
+
+def _download(gateway: Gateway, path: str, size: int, content: IO[bytes]) -> StreamingResponse:
+    def chunks() -> Iterator[bytes]:
+        left = size  # A command may still be adding to the file, without end.
+        while left and (chunk := content.read(min(left, CHUNK_BYTES))):
+            left -= len(chunk)
+            yield chunk
+
+    gateway.cleanup.enter_context(content)
+    headers = {
+        "content-length": str(size),
+        "content-disposition": f"attachment; filename*=UTF-8''{quote(path.rpartition('/')[2])}",
+        "x-content-type-options": "nosniff",
+    }
+    return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
