@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
-from skillkit.gateway import compact, container_routes, problems
+from skillkit.gateway import compact, container_routes, problems, registry_routes
 from skillkit.gateway.guard import HEALTH, Guard
 from skillkit.gateway.responses import routes as response_routes
 from skillkit.gateway.settings import GatewaySettings
@@ -26,7 +26,7 @@ def create_app(settings: GatewaySettings, parts: dict[str, Any]) -> FastAPI:
     for status in (404, 405):
         app.add_exception_handler(status, _no_such_route)
     app.get(HEALTH)(_health)
-    for module in (container_routes, compact, response_routes):
+    for module in (container_routes, compact, response_routes, registry_routes):
         app.include_router(module.router)
     return app
 
@@ -41,7 +41,6 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
         error.status_code,
         f"the gateway does not serve {request.method} {request.scope['path']}",
         code="unknown_route",
-        hint="The base URL ends in /v1, and skills are uploaded to the registry. "
-        "docs/gateway.md lists the routes.",
+        hint="The base URL ends in /v1. docs/gateway.md lists the routes.",
     )
     return problems.reply_to(refusal)

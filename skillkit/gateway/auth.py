@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
+import httpx
 from fastapi import APIRouter, Depends, Request
 
 from skillkit.gateway.callers import Caller as Caller
@@ -23,6 +24,8 @@ class Gateway:
     settings: GatewaySettings
     containers: "Containers"
     sealer: "Sealer"
+    registry: httpx.AsyncClient
+    """It carries no token of its own."""
     cleanup: AsyncExitStack
     """Closed when the last byte of the reply has been sent, or the client has gone."""
 
@@ -41,7 +44,9 @@ class Gateway:
                 param="model",
                 hint=f"Use one of: {', '.join(allowed)}.",
             )
-        model = ResponsesModel.at(replace(endpoint, model=name))
+        # Whatever the upstream can do, it is asked only to call functions.
+        endpoint = replace(endpoint, model=name, native_shell=False, server_compaction=False)
+        model = ResponsesModel.at(endpoint)
         self.cleanup.push_async_exit(model)
         return model
 
@@ -53,7 +58,7 @@ async def _caller(request: Request) -> Caller:
 
 async def _gateway(request: Request) -> Gateway:
     state = request.state
-    return Gateway(state.settings, state.containers, state.sealer, state.cleanup)
+    return Gateway(state.settings, state.containers, state.sealer, state.registry, state.cleanup)
 
 
 ThisCaller = Annotated[Caller, Depends(_caller)]

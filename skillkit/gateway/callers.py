@@ -56,7 +56,7 @@ class Callers:
         # With the address, the registry holds wrong guesses against the guesser and not us.
         headers = {**http.bearer(token), "X-Forwarded-For": address}
         try:
-            reply = await self._registry.get("/v1/me", headers=headers)
+            reply = await self._registry.get("/v1/me", headers=headers, timeout=10)
             if reply.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
                 raise self._unknown("the registry does not accept the token")
             if reply.status_code == httpx.codes.TOO_MANY_REQUESTS:

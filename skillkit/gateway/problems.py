@@ -35,7 +35,7 @@ _STATUS_AND_CODE: dict[type, tuple[int, str]] = {
 }
 
 
-class Refusal(errors.SkillkitError):  # noqa: N818 - it is an answer more than a fault.
+class Refusal(errors.SkillkitError):
     """An error that knows its HTTP status, and which field of the request is at fault."""
 
     def __init__(

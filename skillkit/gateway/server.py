@@ -4,13 +4,12 @@ import asyncio
 import signal
 import socket
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
-from filelock import FileLock, Timeout
 
 from skillkit import http
 from skillkit.errors import ConfigError, SandboxError
@@ -39,14 +38,16 @@ async def serve(
     async with AsyncExitStack() as stack:
         # Made only so that a mistake in the endpoint's URL or key stops the start.
         await stack.enter_async_context(ResponsesModel.at(replace(settings.endpoint, model="any")))
-        registry = await stack.enter_async_context(http.async_client(settings.registry, timeout=10))
-        stack.enter_context(_sole_owner(settings.data_dir))
+        registry = await stack.enter_async_context(http.async_client(settings.registry))
         listener = stack.enter_context(_bind(host, port))
+        address, port = listener.getsockname()[:2]
+        _refuse_own_address(settings.endpoint.base_url, address, port)
         settings = replace(settings, backend=await _working_backend(settings, on_pull))
         parts = {
             "callers": Callers(settings, registry),
-            "sealer": Sealer.at(settings.data_dir),
+            "registry": registry,
             "containers": await stack.enter_async_context(Containers(settings)),
+            "sealer": Sealer.at(settings.data_dir),
         }
         server = uvicorn.Server(
             uvicorn.Config(
@@ -63,24 +64,10 @@ async def serve(
         # uvicorn raises its signal again when it has stopped; the containers must still close.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        address, port = listener.getsockname()[:2]
         on_ready(address, port, settings.backend)  # Connections queue from here on.
         await server.serve([listener])
         if cancelled := set(server.server_state.tasks):
             await asyncio.wait(cancelled, timeout=GRACE_SECONDS)
-
-
-@contextmanager
-def _sole_owner(data_dir: Path) -> Iterator[None]:
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    try:
-        held = FileLock(data_dir / "gateway.lock").acquire(blocking=False)
-    except Timeout as error:
-        raise ConfigError(
-            f"another gateway is using {data_dir}", hint="Stop it, or give this one its own --data."
-        ) from error
-    with held:
-        yield
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -95,6 +82,15 @@ def _bind(host: str, port: int) -> socket.socket:
     # Connections inherit this. Without it, small events would wait for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _refuse_own_address(base_url: str, address: str, port: int) -> None:
+    upstream = http.parse_url(base_url)
+    if upstream.port == port and upstream.host in (address, "localhost", "127.0.0.1", "::1"):
+        raise ConfigError(
+            f"the model's endpoint, {http.shown(upstream)}, is this gateway itself",
+            hint="OPENAI_BASE_URL may be set for a client. Give --profile or --base-url.",
+        )
 
 
 async def _working_backend(settings: GatewaySettings, on_pull: Callable[[str], None]) -> str:
