@@ -82,14 +82,18 @@ def _how_many_fit(
 
 
 def _entry(skill: LoadedSkill, root: str | os.PathLike[str]) -> str:
-    description = _visible_line(skill.description)
+    return entry(skill.name, skill.description, location(skill, root))
+
+
+def entry(name: str, description: str, path: str) -> str:
+    description = _visible_line(description)
     if len(description) > _DESCRIPTION_LENGTH:
         description = f"{description[:_DESCRIPTION_LENGTH]}…"
     return (
         "<skill>\n"
-        f"<name>{escaped(skill.name)}</name>\n"
+        f"<name>{escaped(name)}</name>\n"
         f"<description>{escaped(description)}</description>\n"
-        f"<location>{escaped(location(skill, root))}</location>\n"
+        f"<location>{escaped(path)}</location>\n"
         "</skill>\n"
     )
 

@@ -1,0 +1,207 @@
+"""A response's output items, and the stream events that tell of each as it grows."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skillkit.agent.history import CUT_OFF
+from skillkit.model import items
+from skillkit.model.items import Item, ToolCall
+
+Publish = Callable[[str, dict[str, Any]], Awaitable[None]]
+"""Sends one event, given its type without the `response.` prefix, and its fields."""
+
+_ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "shell_call": "sh",
+    "shell_call_output": "sho",
+    "compaction": "cmp",
+}
+
+
+@dataclass
+class _Open:
+    """An item that has been added and is not yet done."""
+
+    index: int
+    id: str
+    sent: str = ""
+
+    @property
+    def place(self) -> dict[str, Any]:
+        return {"output_index": self.index, "item_id": self.id}
+
+
+class Output:
+    """`functions` are the client's. It is not shown other function calls, or it would run them."""
+
+    def __init__(self, publish: Publish, functions: Collection[str]) -> None:
+        self.items: list[Item] = []
+        self._publish = publish
+        self._functions = functions
+        self._message: _Open | None = None
+        self._reasoning: _Open | None = None
+        self._results: dict[str, _Open] = {}
+        self._retried = False
+
+    async def text(self, delta: str) -> None:
+        if not self._retried:
+            self._message = self._message or await self._open_message()
+            await self._add_text(self._message, delta)
+
+    async def reasoning(self, delta: str) -> None:
+        if self._retried:
+            return
+        if not self._reasoning:
+            self._reasoning = await self._open({"type": "reasoning", "summary": []})
+            await self._summary("part.added", self._reasoning, part=_summary_part(""))
+        self._reasoning.sent += delta
+        await self._summary("text.delta", self._reasoning, delta=delta)
+
+    def retrying(self) -> None:
+        """Deltas cannot be taken back, so after any, the rest waits for the whole reply."""
+        self._retried = bool(self._message or self._reasoning)
+
+    async def reply(self, reply: Sequence[Item], annotations: Sequence[Item] = ()) -> None:
+        streamed = self._message.sent if self._message and not self._retried else ""
+        for item in reply:
+            match item["type"]:
+                case "reasoning":
+                    await self._close_reasoning(item)
+                case "message":
+                    await self._close_message(item, annotations, streamed)
+                case "function_call" if item["name"] in self._functions:
+                    await self._function_call(item)
+                case "shell_call":
+                    await self._shell_call(item)
+        await self._close_drafts(void=True)
+        for item in reply:
+            if item["type"] == "shell_call" and "container_id" in item["environment"]:
+                result = items.shell_output(item["call_id"], [])
+                self._results[item["call_id"]] = await self._open(result)
+
+    async def command_output(self, call_id: str, stream: str, text: str) -> None:
+        fields = self._results[call_id].place | {"command_index": 0, "delta": {stream: text}}
+        await self._publish("shell_call_output_content.delta", fields)
+
+    async def command_finished(self, output: Item, status: str = "completed") -> None:
+        result = self._results.pop(output["call_id"])
+        fields = result.place | {"command_index": 0, "output": output["output"]}
+        await self._publish("shell_call_output_content.done", fields)
+        await self._close(result, output, status)
+
+    async def compaction(self, sealed: Item) -> None:
+        opened = await self._open(sealed)
+        await self._publish("compaction.compacting", opened.place)
+        await self._close(opened, sealed)
+
+    async def break_off(self) -> None:
+        """Close what a failure left open, such that the items can be sent back."""
+        await self._close_drafts(void=False)
+        for call_id in list(self._results):
+            output = items.output_for(ToolCall(call_id, "shell", "", "shell"), CUT_OFF)
+            await self.command_finished(output, "incomplete")
+
+    async def _close_drafts(self, *, void: bool) -> None:
+        if self._reasoning:
+            summary = [] if void else [_summary_part(self._reasoning.sent)]
+            await self._close_reasoning({"type": "reasoning", "summary": summary})
+        if self._message:
+            said = items.assistant_message("" if void else self._message.sent)
+            await self._close_message(said, (), "", "incomplete")
+        self._retried = False
+
+    async def _open_message(self) -> _Open:
+        message = await self._open({"type": "message", "role": "assistant", "content": []})
+        await self._content("content_part.added", message, part=_text_part(""))
+        return message
+
+    async def _add_text(self, message: _Open, delta: str) -> None:
+        message.sent += delta
+        await self._content("output_text.delta", message, delta=delta, logprobs=[])
+
+    async def _close_message(
+        self, item: Item, annotations: Sequence[Item], streamed: str, status: str = "completed"
+    ) -> None:
+        """`streamed` is all of the reply's text that went out as deltas, to its first message."""
+        message, self._message = self._message or await self._open_message(), None
+        text = items.text_of(item)
+        if text not in streamed and text != message.sent and text.startswith(message.sent):
+            await self._add_text(message, text.removeprefix(message.sent))
+        part = _text_part(text, _placed(annotations, text))
+        for index, annotation in enumerate(part["annotations"]):
+            fields = {"annotation_index": index, "annotation": annotation}
+            await self._content("output_text.annotation.added", message, **fields)
+        if any(each["type"] == "refusal" for each in item["content"]):
+            part = {"type": "refusal", "refusal": text}
+            await self._content("refusal.done", message, refusal=text)
+        elif status == "completed":  # The SDK parses this as the answer, which a part is not.
+            await self._content("output_text.done", message, text=text, logprobs=[])
+        await self._content("content_part.done", message, part=part)
+        await self._close(message, item | {"content": [part]}, status)
+
+    async def _close_reasoning(self, item: Item) -> None:
+        draft, self._reasoning = self._reasoning, None
+        if draft:
+            await self._summary("text.done", draft, text=draft.sent)
+            await self._summary("part.done", draft, part=_summary_part(draft.sent))
+        await self._close(draft or await self._open({"type": "reasoning", "summary": []}), item)
+
+    async def _function_call(self, item: Item) -> None:
+        call, arguments = await self._open(item | {"arguments": ""}), item["arguments"]
+        await self._publish("function_call_arguments.delta", call.place | {"delta": arguments})
+        done = {"arguments": arguments, "name": item["name"]}
+        await self._publish("function_call_arguments.done", call.place | done)
+        await self._close(call, item)
+
+    async def _shell_call(self, item: Item) -> None:
+        call = await self._open(item | {"action": item["action"] | {"commands": []}})
+        for index, command in enumerate(item["action"]["commands"]):
+            place = {"output_index": call.index, "command_index": index}
+            await self._publish("shell_call_command.added", place | {"command": ""})
+            await self._publish("shell_call_command.delta", place | {"delta": command})
+            await self._publish("shell_call_command.done", place | {"command": command})
+        await self._close(call, item)
+
+    async def _open(self, item: Item) -> _Open:
+        opened = _Open(len(self.items), f"{_ID_PREFIXES[item['type']]}_{secrets.token_hex(16)}")
+        self.items.append(item)
+        await self._tell("added", opened, item, "in_progress")
+        return opened
+
+    async def _close(self, opened: _Open, item: Item, status: str = "completed") -> None:
+        await self._tell("done", opened, item, status)
+
+    async def _tell(self, stage: str, opened: _Open, item: Item, status: str) -> None:
+        item = self.items[opened.index] = item | {"id": opened.id}
+        if item["type"] not in ("reasoning", "compaction"):
+            item["status"] = status
+        await self._publish(f"output_item.{stage}", {"output_index": opened.index, "item": item})
+
+    async def _content(self, kind: str, message: _Open, **fields: Any) -> None:
+        await self._publish(kind, message.place | {"content_index": 0} | fields)
+
+    async def _summary(self, kind: str, draft: _Open, **fields: Any) -> None:
+        fields |= draft.place | {"summary_index": 0}
+        await self._publish(f"reasoning_summary_{kind}", fields)
+
+
+def _text_part(text: str, annotations: Sequence[Item] = ()) -> Item:
+    return {"type": "output_text", "text": text, "annotations": list(annotations), "logprobs": []}
+
+
+def _summary_part(text: str) -> Item:
+    return {"type": "summary_text", "text": text}
+
+
+def _placed(citations: Sequence[Item], text: str) -> list[Item]:
+    """Each file's citation spans its name in `text`, or nothing at the end if it is not named."""
+    placed = []
+    for citation in citations:
+        start = text.find(name := citation["filename"])
+        start, end = (start, start + len(name)) if start >= 0 else (len(text), len(text))
+        placed.append(citation | {"start_index": start, "end_index": end})
+    return placed

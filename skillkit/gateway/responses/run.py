@@ -1,0 +1,194 @@
+"""One response: a turn of the agent loop, told in the Responses API's items."""
+
+import hashlib
+import posixpath
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+
+from skillkit.agent import Agent, Container, History, events
+from skillkit.gateway.auth import Caller, Gateway
+from skillkit.gateway.problems import Refusal, refusal_for
+from skillkit.gateway.responses.agents import agent_for
+from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
+from skillkit.gateway.responses.output import Output, Publish
+from skillkit.gateway.responses.placement import auto_container
+from skillkit.gateway.responses.request import AutoContainer, ContainerReference, ResponseRequest
+from skillkit.gateway.responses.tools import ClientFunction, HostedShell, LocalShell
+from skillkit.gateway.responses.upstream import Steered, Translated
+from skillkit.model import Usage, items
+from skillkit.model.failures import CutShortError
+from skillkit.model.items import Item
+from skillkit.tools import Tool
+
+# A file's time comes from a clock that lags by up to one tick of the kernel.
+_CLOCK_TICK = 0.01
+
+
+class Run:
+    def __init__(
+        self, asked: ResponseRequest, caller: Caller, gateway: Gateway, publish: Publish
+    ) -> None:
+        self._asked = asked
+        self._caller = caller
+        self._gateway = gateway
+        self._publish = publish
+        self._output = Output(publish, {function.name for function in asked.functions})
+        self._model = gateway.model_for(asked.model)
+        self._id = f"resp_{secrets.token_hex(16)}"
+        self._started = time.time()
+        self._usage = Usage()
+        self._container_id: str | None = None
+        self._has_run_commands = False
+
+    async def respond(self) -> dict[str, Any]:
+        """The response. A failure is raised only while the client has nothing to lose by it."""
+        given = read_input(self._asked.input)
+        unsealed = self._gateway.sealer.unseal(self._caller, given)
+        require_answerable(unsealed.items)
+        earlier = last_container(unsealed.items) or unsealed.container_id
+        async with self._container(earlier) as container, self._agent(container) as agent:
+            agent.history.add(unsealed.items)
+            for stage in ("created", "in_progress"):
+                await self._publish(stage, {"response": self._response("in_progress")})
+            status, details = await self._follow(agent)
+        response = self._response(status) | details
+        await self._publish(status, {"response": response})
+        return response
+
+    async def _follow(self, agent: Agent) -> tuple[str, dict[str, Any]]:
+        """Run the turn. Gives the response's status, and the fields that explain it."""
+        try:
+            async with aclosing(agent.run()) as turn:
+                async for event in turn:
+                    await self._report(event, agent)
+        except CutShortError as cut:
+            self._usage += cut.usage
+            await self._output.break_off()
+            return "incomplete", {"incomplete_details": {"reason": cut.reason}}
+        except Exception as error:
+            if not (self._asked.stream or self._has_run_commands):
+                raise
+            await self._output.break_off()
+            problem = refusal_for(error).problem
+            return "failed", {"error": {"code": problem.code, "message": problem.message}}
+        if isinstance(event, events.TurnEnded) and event.reason == "step_limit":
+            return "incomplete", {"incomplete_details": {"reason": "max_messages"}}
+        return "completed", {"completed_at": int(time.time())}
+
+    async def _report(self, event: events.Event, agent: Agent) -> None:
+        match event:
+            case events.TextDelta():
+                await self._output.text(event.text)
+            case events.ReasoningDelta():
+                await self._output.reasoning(event.text)
+            case events.Retrying():
+                self._output.retrying()
+            case events.ModelReplied():
+                self._usage += event.usage
+                citations = [] if items.tool_calls(event.items) else await self._citations()
+                await self._output.reply(event.items, citations)
+            case events.CommandStarted():
+                self._has_run_commands = True
+            case events.CommandOutput():
+                await self._output.command_output(event.call_id, event.stream, event.text)
+            case events.Compacted():
+                self._usage += event.usage
+                await self._output.compaction(self._sealed(agent))
+
+    @asynccontextmanager
+    async def _container(self, earlier: str | None) -> AsyncIterator[Container | None]:
+        containers, wanted = self._gateway.containers, self._asked.environment
+        if isinstance(wanted, ContainerReference):
+            container_id = wanted.container_id
+        elif isinstance(wanted, AutoContainer):
+            container_id = await auto_container(containers, self._caller, wanted, earlier)
+        else:
+            yield None
+            return
+        self._container_id = container_id
+        is_new = isinstance(wanted, AutoContainer) and container_id != earlier
+        try:
+            async with containers.use(self._caller, container_id) as container:
+                yield container
+        finally:
+            # No item names it, so it would only count against the caller's limit.
+            if is_new and not self._has_run_commands:
+                self._container_id = None
+                with suppress(Refusal):
+                    await containers.delete(self._caller, container_id)
+
+    @asynccontextmanager
+    async def _agent(self, container: Container | None) -> AsyncIterator[Agent]:
+        asked, settings = self._asked, self._gateway.settings
+        tools: list[Tool] = [ClientFunction(function) for function in asked.functions]
+        environment: dict[str, Any] | None = None
+        if container:
+            environment = {"type": "container_reference", "container_id": self._container_id}
+            tools.insert(0, HostedShell(container.jobs, self._output.command_finished))
+        elif asked.environment:
+            environment = {"type": "local"}
+            tools.insert(0, LocalShell())
+        # All callers share one account at the endpoint, but not one cache key.
+        key = repr((self._caller.id, asked.prompt_cache_key or self._container_id))
+        async with agent_for(
+            asked,
+            Translated(self._model),
+            container,
+            tools=tools,
+            history=History(thread_id=hashlib.sha256(key.encode()).hexdigest()),
+            steps=settings.max_steps,
+            window=settings.endpoint.context_window,
+        ) as agent:
+            agent.model = Steered(self._model, asked, environment)
+            yield agent
+
+    def _sealed(self, agent: Agent) -> Item:
+        """Without the context, which each request gets afresh."""
+        context = agent.briefing.context()
+        kept = [item for item in agent.history.items if item not in context]
+        return self._gateway.sealer.seal(self._caller, kept, self._container_id)
+
+    async def _citations(self) -> Sequence[Item]:
+        if not (self._container_id and self._has_run_commands):
+            return []
+        since = self._started - _CLOCK_TICK
+        files = await self._gateway.containers.new_files(self._caller, self._container_id, since)
+        return [
+            {
+                "type": "container_file_citation",
+                "container_id": file.container_id,
+                "file_id": file.id,
+                "filename": posixpath.basename(file.path),
+            }
+            for file in files
+        ]
+
+    def _response(self, status: str) -> dict[str, Any]:
+        return {
+            "id": self._id,
+            "object": "response",
+            "created_at": int(self._started),
+            "status": status,
+            "model": self._model.name,
+            "output": list(self._output.items),
+            "error": None,
+            "incomplete_details": None,
+            "usage": None if status == "in_progress" else _usage_object(self._usage),
+            **self._asked.echo(self._container_id),
+        }
+
+
+def _usage_object(usage: Usage) -> dict[str, Any]:
+    return {
+        "input_tokens": usage.input_tokens,
+        "input_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "total_tokens": usage.total_tokens,
+    }
