@@ -2,10 +2,11 @@
 
 import heapq
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Annotated, Generic, Literal, Protocol, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from skillkit.gateway.containers_request import Strict
 
@@ -18,7 +19,8 @@ Item = TypeVar("Item", bound=Listed)
 Shown = TypeVar("Shown")
 
 
-class Page(BaseModel, Generic[Shown]):
+@dataclass(frozen=True, kw_only=True)
+class Page(Generic[Shown]):
     object: Literal["list"] = "list"
     data: list[Shown]
     first_id: str | None

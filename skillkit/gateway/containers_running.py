@@ -49,7 +49,7 @@ class Running:
             async with opening as container:
                 self._opened.set_result(container)
                 await self._stopping.wait()
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - `container` raises it in the request.
             if self._opened.done():
                 logger.warning("a container did not stop cleanly: %s", error)
             else:
