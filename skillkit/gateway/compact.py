@@ -1,5 +1,130 @@
-"""`POST /v1/responses/compact`."""
+"""Compaction on request: `POST /v1/responses/compact`, and the `compaction_trigger` item.
 
-from skillkit.gateway.auth import guarded_router
+The model writes a summary in an ordinary request, so the endpoint need not know of compaction.
+"""
+
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from pydantic import model_validator
+from starlette.responses import Response
+
+from skillkit.agent.compaction import Compactor
+from skillkit.agent.compaction.compactor import ASSUMED_WINDOW
+from skillkit.agent.tokens import total_tokens
+from skillkit.gateway.auth import Caller, Gateway, ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.compact_readings import with_readings
+from skillkit.gateway.problems import Refusal
+from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
+from skillkit.gateway.responses.delivery import Delivery
+from skillkit.gateway.responses.output import Publish, usage_object
+from skillkit.gateway.responses.request import ContainerReference, ResponseRequest
+from skillkit.gateway.responses.tools import ClientFunction, LocalShell
+from skillkit.gateway.responses.upstream import Translated
+from skillkit.gateway.sealer import Unsealed
+from skillkit.loader import Skills
+from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.model import Model, Request, Usage, items
+from skillkit.model.items import Item
 
 router = guarded_router()
+
+_FOR_THE_SUMMARY = {
+    "reasoning",
+    "service_tier",
+    "safety_identifier",
+    "prompt_cache_options",
+    "prompt_cache_retention",
+}
+_ACCEPTED = {"model", "input", "instructions", "tools", "prompt_cache_key", *_FOR_THE_SUMMARY}
+
+
+class CompactRequest(ResponseRequest):
+    @model_validator(mode="after")
+    def _refuse_what_only_a_response_takes(self) -> "CompactRequest":
+        for name in sorted(self.model_fields_set - _ACCEPTED):
+            message = f"`{name}` is not supported when compacting. Leave it out."
+            raise Refusal(400, message, code="unsupported_parameter", param=name)
+        return self
+
+
+@router.post("/responses/compact")
+async def compact(asked: CompactRequest, caller: ThisCaller, gateway: ThisGateway) -> Response:
+    async def work(_: Publish) -> dict[str, Any]:
+        conversation = gateway.sealer.unseal(caller, read_input(asked.input))
+        model = gateway.model_for(asked.model)
+        sealed, usage = await shorten(gateway, caller, model, asked, conversation)
+        return {
+            "id": f"resp_{secrets.token_hex(16)}",
+            "object": "response.compaction",
+            "created_at": int(time.time()),
+            "output": [sealed],
+            "usage": usage_object(usage),
+        }
+
+    return Delivery(work, stream=False)
+
+
+async def shorten(
+    gateway: Gateway, caller: Caller, model: Model, asked: ResponseRequest, conversation: Unsealed
+) -> tuple[Item, Usage]:
+    """One item that stands for the whole conversation, and what its summary cost."""
+    history = _checked(conversation.items)
+    container_id = last_container(history) or conversation.container_id
+    if isinstance(asked.environment, ContainerReference):
+        container_id = gateway.containers.get(caller, asked.environment.container_id).id
+    tools = [*([LocalShell()] if asked.environment else []), *map(ClientFunction, asked.functions)]
+    request = Request(
+        instructions=asked.instructions or "",
+        tools=[tool.definition for tool in tools],
+        input=history,
+        cache_key=asked.prompt_cache_key or secrets.token_hex(16),
+        parameters=asked.model_dump(include=_FOR_THE_SUMMARY, exclude_none=True),
+    )
+    window = gateway.settings.endpoint.context_window
+    capacity = window or ASSUMED_WINDOW
+    async with AsyncExitStack() as stack:
+        skills, root = await _skills_in(stack, gateway, caller, container_id)
+        compactor = Compactor(
+            Translated(model),
+            context=list,
+            skills=skills or Skills(),
+            root=root,
+            window=window,
+            # Aiming at half, or a conversation that is far from full would come back whole.
+            threshold=min(total_tokens(history), capacity) // 2 + 1,
+        )
+        shortened = await compactor.compact(request, "request")
+    kept = shortened.items
+    if skills is None:
+        kept = with_readings(kept, history, budget=capacity // 4)
+    return gateway.sealer.seal(caller, kept, container_id), shortened.report.usage
+
+
+def _checked(history: Sequence[Item]) -> Sequence[Item]:
+    if history and history[-1]["type"] == "compaction_trigger":
+        history = history[:-1]
+    if any(item["type"] == "compaction_trigger" for item in history):
+        message = "A compaction_trigger must be the last item of `input`."
+        raise Refusal(400, message, code="invalid_value", param="input")
+    if not history:
+        message = "There is nothing to compact. Send the conversation in `input`."
+        raise Refusal(400, message, code="invalid_value", param="input")
+    require_answerable([*history, items.user_message("The request for a summary follows.")])
+    return history
+
+
+async def _skills_in(
+    stack: AsyncExitStack, gateway: Gateway, caller: Caller, container_id: str | None
+) -> tuple[Skills | None, str]:
+    """The container's skills and where it has them. A conversation can outlast its container."""
+    if container_id is None:
+        return None, CONTAINER_ROOT
+    try:
+        container = await stack.enter_async_context(gateway.containers.use(caller, container_id))
+    except Refusal:
+        return None, CONTAINER_ROOT
+    return container.skills, container.sandbox.locate(CONTAINER_ROOT)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skillkit.agent.history import CUT_OFF
-from skillkit.model import items
+from skillkit.model import Usage, items
 from skillkit.model.items import Item, ToolCall
 
 Publish = Callable[[str, dict[str, Any]], Awaitable[None]]
@@ -187,6 +187,19 @@ class Output:
     async def _summary(self, kind: str, draft: _Open, **fields: Any) -> None:
         fields |= draft.place | {"summary_index": 0}
         await self._publish(f"reasoning_summary_{kind}", fields)
+
+
+def usage_object(usage: Usage) -> dict[str, Any]:
+    return {
+        "input_tokens": usage.input_tokens,
+        "input_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "total_tokens": usage.total_tokens,
+    }
 
 
 def _text_part(text: str, annotations: Sequence[Item] = ()) -> Item:

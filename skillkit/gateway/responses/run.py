@@ -10,14 +10,16 @@ from typing import Any
 
 from skillkit.agent import Agent, Container, History, events
 from skillkit.gateway.auth import Caller, Gateway
+from skillkit.gateway.compact import shorten
 from skillkit.gateway.problems import Refusal, refusal_for
 from skillkit.gateway.responses.agents import agent_for
 from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
-from skillkit.gateway.responses.output import Output, Publish
+from skillkit.gateway.responses.output import Output, Publish, usage_object
 from skillkit.gateway.responses.placement import auto_container
 from skillkit.gateway.responses.request import AutoContainer, ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, HostedShell, LocalShell
 from skillkit.gateway.responses.upstream import Steered, Translated
+from skillkit.gateway.sealer import Unsealed
 from skillkit.model import Usage, items
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
@@ -47,6 +49,8 @@ class Run:
         """The response. A failure is raised only while the client has nothing to lose by it."""
         given = read_input(self._asked.input)
         unsealed = self._gateway.sealer.unseal(self._caller, given)
+        if any(item["type"] == "compaction_trigger" for item in unsealed.items):
+            return await self._compact(unsealed)
         require_answerable(unsealed.items)
         earlier = last_container(unsealed.items) or unsealed.container_id
         async with self._container(earlier) as container, self._agent(container) as agent:
@@ -56,6 +60,17 @@ class Run:
             status, details = await self._follow(agent)
         response = self._response(status) | details
         await self._publish(status, {"response": response})
+        return response
+
+    async def _compact(self, conversation: Unsealed) -> dict[str, Any]:
+        sealed, self._usage = await shorten(
+            self._gateway, self._caller, self._model, self._asked, conversation
+        )
+        for stage in ("created", "in_progress"):
+            await self._publish(stage, {"response": self._response("in_progress")})
+        await self._output.compaction(sealed)
+        response = self._response("completed") | {"completed_at": int(time.time())}
+        await self._publish("completed", {"response": response})
         return response
 
     async def _follow(self, agent: Agent) -> tuple[str, dict[str, Any]]:
@@ -176,19 +191,6 @@ class Run:
             "output": list(self._output.items),
             "error": None,
             "incomplete_details": None,
-            "usage": None if status == "in_progress" else _usage_object(self._usage),
+            "usage": None if status == "in_progress" else usage_object(self._usage),
             **self._asked.echo(self._container_id),
         }
-
-
-def _usage_object(usage: Usage) -> dict[str, Any]:
-    return {
-        "input_tokens": usage.input_tokens,
-        "input_tokens_details": {
-            "cached_tokens": usage.cached_tokens,
-            "cache_write_tokens": usage.cache_write_tokens,
-        },
-        "output_tokens": usage.output_tokens,
-        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-        "total_tokens": usage.total_tokens,
-    }

@@ -1,0 +1,40 @@
+"""Keeps the instructions of skills whose files the gateway does not have.
+
+They are on the client's machine, or their container is gone, so the conversation has the only copy.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from skillkit.agent.compaction import is_note
+from skillkit.agent.compaction.steps import Step, joined, newest_within
+from skillkit.agent.mentions import injected_name
+from skillkit.model.items import Item
+
+
+def with_readings(kept: Sequence[Item], history: Sequence[Item], *, budget: int) -> list[Item]:
+    """`kept`, with each SKILL.md as `history` last showed it. The newest come first for room."""
+    latest: dict[str, Step] = {}
+    for subject, reading in _readings(history):
+        latest.pop(subject, None)
+        latest[subject] = reading
+    readings = joined(newest_within(list(latest.values()), budget))
+    calls = {item["call_id"] for item in readings if "call_id" in item}
+    rest = [item for item in kept if item.get("call_id") not in calls]
+    place = max((index for index, item in enumerate(rest) if is_note(item)), default=0)
+    return [*rest[:place], *readings, *rest[place:]]
+
+
+def _readings(history: Sequence[Item]) -> Iterator[tuple[str, Step]]:
+    calls: dict[str, Item] = {}
+    for item in history:
+        if name := injected_name(item):
+            yield name, [item]
+        elif item["type"] == "shell_call" and "skill.md" in _script(item).lower():
+            calls[item["call_id"]] = item
+        elif item["type"] == "shell_call_output" and (call := calls.pop(item["call_id"], None)):
+            if any(result["stdout"] for result in item["output"]):
+                yield _script(call), [call, item]
+
+
+def _script(call: Item) -> str:
+    return "\n".join(call["action"]["commands"])
