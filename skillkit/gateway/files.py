@@ -55,7 +55,7 @@ class Files:
 
     def __iter__(self) -> Iterator[ContainerFile]:
         """The regular files, in no order, less those of version control and package caches."""
-        with suppress(FileNotFoundError), self._opened(()) as top:
+        with suppress(FileNotFoundError, PermissionError), self._opened(()) as top:
             yield from self._walk(top, ())
 
     def get(self, file_id: str) -> ContainerFile:
