@@ -78,6 +78,20 @@ def test_a_skill_that_one_caller_has_cached_stays_closed_to_another(office):
     assert "Ann's own." in run(gateway, ann, hers, "cat /skills/payroll/SKILL.md")
 
 
+def test_a_required_skill_comes_only_to_those_who_may_read_it(office, registry_server):
+    gateway, ann, bob, _ = office
+    text = skill_md("intro", description="Starts.\nmetadata:\n  skillkit-requires: hr/payroll@1")
+    with Team(registry_server) as team:
+        form = {"namespace": team.namespace("open", public=True)}
+        files = {"files": ("intro/SKILL.md", text)}
+        team.send(registry_server.token, "POST", "/v1/skills", files=files, data=form)
+    skills = [{"type": "skill_reference", "skill_id": "open/intro"}]
+    hers = ann.containers.create(name="skilled", skills=skills).id
+    assert "intro payroll" in run(gateway, ann, hers, "cd /skills; echo *")
+    with pytest.raises(openai.NotFoundError, match="hr/payroll"):
+        bob.containers.create(name="skilled", skills=skills)
+
+
 def test_a_link_made_in_the_container_exposes_no_host_file(gateway, tmp_path):
     (outside := tmp_path / "host.txt").write_text("of the host")
     client, files = gateway.client, gateway.client.containers.files
