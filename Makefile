@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help setup demo test lint format test-live
+.PHONY: help setup demo test lint format docs bench test-live
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -25,6 +25,13 @@ lint: $(VENV)/.dev ## Check style, types and the direction of imports
 format: $(VENV)/.dev ## Mend what ruff can
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.dev ## Write docs/cli.md from the commands' help
+	$(BIN)/python -m tests.docs.cli_reference
+
+bench: setup $(VENV)/.dev ## Measure beside the peers; ONLY="loop install" picks some
+	@.ci/need wrk:wrk npm:npm ip:iproute2 unshare:util-linux pg_createcluster:postgresql
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.benchmarks $(ONLY)
 
 test-live: setup $(VENV)/.dev $(VENV)/.live ## Run the loop on a real local model
 	@# Asked for by name, these must fail and not skip when micromamba is missing.
