@@ -5,6 +5,7 @@ import ipaddress
 import json
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,17 @@ from skillkit.sandbox import BACKENDS, Limits
 
 DEFAULT_PORT = config.DEFAULT_PORT + 1
 
+_Option = Callable[[Callable[..., None]], Callable[..., None]]
 
-def _count(flag: str, meaning: str) -> Any:
+
+def _count(flag: str, meaning: str) -> _Option:
     default = getattr(GatewaySettings, flag.removeprefix("--").replace("-", "_"))
     return click.option(
         flag, type=click.IntRange(1), default=default, show_default=True, metavar="N", help=meaning
     )
 
 
-def _bytes(flag: str, name: str, meaning: str) -> Any:
+def _bytes(flag: str, name: str, meaning: str) -> _Option:
     def size(text: str) -> int:
         if not (value := _size(text)):
             raise ValueError("a gateway needs this cap. Write it like 512m or 2g.")

@@ -29,6 +29,7 @@ from skillkit.loader import Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Request, Usage, items
 from skillkit.model.items import Item
+from skillkit.tools import Tool
 
 router = guarded_router()
 
@@ -76,7 +77,8 @@ async def shorten(
     container_id = last_container(history) or conversation.container_id
     if isinstance(asked.environment, ContainerReference):
         container_id = gateway.containers.get(caller, asked.environment.container_id).id
-    tools = [*([LocalShell()] if asked.environment else []), *map(ClientFunction, asked.functions)]
+    tools: list[Tool] = [LocalShell()] if asked.environment else []
+    tools += map(ClientFunction, asked.functions)
     request = Request(
         instructions=asked.instructions or "",
         tools=[tool.definition for tool in tools],

@@ -31,8 +31,9 @@ def _readings(history: Sequence[Item]) -> Iterator[tuple[str, Step]]:
             yield name, [item]
         elif item["type"] == "shell_call" and "skill.md" in _script(item).lower():
             calls[item["call_id"]] = item
-        elif item["type"] == "shell_call_output" and (call := calls.pop(item["call_id"], None)):
-            if any(result["stdout"] for result in item["output"]):
+        elif item["type"] == "shell_call_output":
+            call = calls.pop(item["call_id"], None)
+            if call and any(result["stdout"] for result in item["output"]):
                 yield _script(call), [call, item]
 
 

@@ -14,8 +14,8 @@ WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object
 ASK = {"role": "user", "content": "Go."}
 
 
-def create(gateway, input=(ASK,), **fields):
-    return gateway.client.responses.create(model="scripted", input=list(input), **fields)
+def create(gateway, items=(ASK,), **fields):
+    return gateway.client.responses.create(model="scripted", input=list(items), **fields)
 
 
 def kinds(response):

@@ -90,6 +90,7 @@ def test_a_disconnect_stops_the_command(gateway, container, stream):
     assert response.output[1].output[0].stdout == "free\n"
 
 
+@pytest.mark.anyio
 async def test_a_retry_repeats_no_text():
     deltas = []
 
