@@ -18,9 +18,10 @@ import click
 
 from skillkit.agent import ContainerOptions, open_agent
 from skillkit.cli import output
+from skillkit.cli.agent.transcript import Transcript
+from skillkit.cli.agent.turn import take_turn
 from skillkit.cli.container_options import announce_pull
-from skillkit.cli.transcript import Transcript
-from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model, take_turn
+from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.config import Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load

@@ -10,8 +10,8 @@ from typing import Literal
 import click
 
 from skillkit.cli import output
+from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.cli.options import registry_option
-from skillkit.cli.turn import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.client import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from skillkit.cli.chat.markdown import Blocks, render
+from skillkit.cli.agent.chat.markdown import Blocks, render
 
 BLOCKS = [
     "# Title\n\n",

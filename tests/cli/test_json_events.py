@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from skillkit.agent import events
-from skillkit.cli.json_events import JsonEvents
+from skillkit.cli.agent.json_events import JsonEvents
 from skillkit.model import Usage
 from skillkit.sandbox import Changes
 from tests.support import needs

@@ -9,8 +9,8 @@ import click
 
 from skillkit.agent import events
 from skillkit.cli import output
-from skillkit.cli.activity import Activity
-from skillkit.cli.approve import between_questions
+from skillkit.cli.agent.activity import Activity
+from skillkit.cli.agent.approve import between_questions
 from skillkit.sandbox import Changes
 
 

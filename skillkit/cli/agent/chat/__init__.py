@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from skillkit.cli.agent_options import AgentFlags, agent_options
-from skillkit.cli.approve import terminal_ask
+from skillkit.cli.agent.approve import terminal_ask
+from skillkit.cli.agent.options import AgentFlags, agent_options
 from skillkit.errors import SkillkitError
 
 
@@ -25,7 +25,7 @@ def chat(prompt: str | None, **given: Any) -> None:
             "chat needs a terminal", hint="From a script or a pipe, use: skillkit run PROMPT"
         )
     # rich and prompt_toolkit would slow --help and tab completion down.
-    from skillkit.cli.chat.repl import converse
+    from skillkit.cli.agent.chat.repl import converse
 
     try:
         asyncio.run(converse(AgentFlags(**given), ask, prompt))

@@ -3,9 +3,9 @@
 from rich.text import Text
 
 from skillkit.agent import events
-from skillkit.cli.activity import Activity, reasoning_of
-from skillkit.cli.chat.markdown import Blocks, render
-from skillkit.cli.chat.screen import Screen
+from skillkit.cli.agent.activity import Activity, reasoning_of
+from skillkit.cli.agent.chat.markdown import Blocks, render
+from skillkit.cli.agent.chat.screen import Screen
 from skillkit.model import items
 from skillkit.sandbox import Changes
 

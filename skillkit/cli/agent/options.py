@@ -9,6 +9,7 @@ import click
 
 from skillkit.agent import AgentOptions, RunLimits
 from skillkit.cli.container_options import ContainerFlags, container_options
+from skillkit.cli.model_options import model_options
 from skillkit.cli.options import combined, offline_option, registry_option
 from skillkit.config import Settings, config_dir, load_settings, user_path
 from skillkit.errors import ConfigError
@@ -24,16 +25,6 @@ def _check_seconds(
         raise click.BadParameter("give a number of seconds, or leave it out for no limit.")
     return seconds
 
-
-model_options = combined(
-    click.option("--profile", help="A named endpoint, such as ollama or one from config.toml."),
-    click.option("--model", help="The model's name at the endpoint."),
-    click.option("--base-url", metavar="URL", help="A Responses API endpoint."),
-    click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
-    click.option(
-        "--context-window", type=_POSITIVE, metavar="TOKENS", help="How much the model can take."
-    ),
-)
 
 agent_options = combined(
     click.option(

@@ -15,8 +15,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
 from skillkit.cli import output
-from skillkit.cli.chat.commands import COMMANDS, PERMISSIONS, describe_folder
-from skillkit.cli.chat.conversation import Conversation
+from skillkit.cli.agent.chat.commands import COMMANDS, PERMISSIONS, describe_folder
+from skillkit.cli.agent.chat.conversation import Conversation
 from skillkit.config import data_dir
 
 PROMPT = "› "  # noqa: RUF001 - not ">", which continues a command's lines.

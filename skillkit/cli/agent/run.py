@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from skillkit.cli import output
-from skillkit.cli.agent_options import AgentFlags, agent_options
-from skillkit.cli.approve import terminal_ask
-from skillkit.cli.json_events import JsonEvents, print_event
-from skillkit.cli.session import open_session, preview_request
-from skillkit.cli.transcript import Transcript
-from skillkit.cli.turn import take_turn
+from skillkit.cli.agent.approve import terminal_ask
+from skillkit.cli.agent.json_events import JsonEvents, print_event
+from skillkit.cli.agent.options import AgentFlags, agent_options
+from skillkit.cli.agent.session import open_session, preview_request
+from skillkit.cli.agent.transcript import Transcript
+from skillkit.cli.agent.turn import take_turn
 from skillkit.errors import SkillkitError
 
 
@@ -43,7 +43,7 @@ def run(
     if not (prompt.strip() if prompt is not None else flags.resume or show_prompt):
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
     if show_prompt:
-        from skillkit.cli.show_prompt import print_prompt
+        from skillkit.cli.agent.show_prompt import print_prompt
 
         print_prompt(asyncio.run(preview_request(flags, prompt, images)), as_json)
         return

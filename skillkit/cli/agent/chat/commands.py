@@ -11,8 +11,8 @@ from typing import get_args
 from skillkit.agent.compaction import skills_used
 from skillkit.agent.images import read_image
 from skillkit.cli import output
-from skillkit.cli.activity import describe_usage
-from skillkit.cli.chat.conversation import Conversation
+from skillkit.cli.agent.activity import describe_usage
+from skillkit.cli.agent.chat.conversation import Conversation
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader.catalog import CONTAINER_ROOT

@@ -16,7 +16,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from skillkit.cli import output
-from skillkit.cli.approve import between_questions
+from skillkit.cli.agent.approve import between_questions
 
 # rich puts code on black, which a light terminal cannot show.
 _THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})

@@ -10,10 +10,10 @@ from typing import Any
 
 from skillkit.agent import events
 from skillkit.cli import output
-from skillkit.cli.agent_options import AgentFlags
-from skillkit.cli.chat.screen import Screen
-from skillkit.cli.chat.view import TurnView
-from skillkit.cli.session import Session, open_session
+from skillkit.cli.agent.chat.screen import Screen
+from skillkit.cli.agent.chat.view import TurnView
+from skillkit.cli.agent.options import AgentFlags
+from skillkit.cli.agent.session import Session, open_session
 from skillkit.errors import SkillkitError
 from skillkit.sandbox import changes, snapshot
 from skillkit.tools.approvals import ApprovalRequest, Ask

@@ -7,11 +7,11 @@ from skillkit.about import __version__
 from skillkit.agent.compaction import is_note
 from skillkit.agent.prompt import is_context
 from skillkit.cli import output
-from skillkit.cli.agent_options import AgentFlags
-from skillkit.cli.chat.commands import describe_folder, obey
-from skillkit.cli.chat.conversation import Conversation
-from skillkit.cli.chat.editor import PROMPT, Editor
-from skillkit.cli.chat.markdown import render
+from skillkit.cli.agent.chat.commands import describe_folder, obey
+from skillkit.cli.agent.chat.conversation import Conversation
+from skillkit.cli.agent.chat.editor import PROMPT, Editor
+from skillkit.cli.agent.chat.markdown import render
+from skillkit.cli.agent.options import AgentFlags
 from skillkit.errors import SkillkitError
 from skillkit.model import items
 from skillkit.tools.approvals import Ask

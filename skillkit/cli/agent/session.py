@@ -13,8 +13,8 @@ from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.prompt import is_context
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.cli import output
-from skillkit.cli.agent_options import AgentFlags
-from skillkit.cli.turn import configured_model
+from skillkit.cli.agent.options import AgentFlags
+from skillkit.cli.model_options import configured_model
 from skillkit.loader import Skills, load_workspace
 from skillkit.model import Request, ScriptedModel
 from skillkit.sandbox import check_workspace

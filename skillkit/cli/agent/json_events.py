@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from skillkit.agent import events
-from skillkit.cli.activity import reasoning_of, web_query
+from skillkit.cli.agent.activity import reasoning_of, web_query
 from skillkit.model import Usage, items
 from skillkit.sandbox import Changes
 

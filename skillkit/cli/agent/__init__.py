@@ -1,0 +1,1 @@
+"""The commands that run an agent and keep its threads, and how they show a turn."""
