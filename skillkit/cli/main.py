@@ -19,15 +19,18 @@ if TYPE_CHECKING:
 # imports no command.
 SECTIONS = {
     "Write skills": {
-        "new": ("new:new", "Start a skill, with a script and an eval case."),
-        "validate": ("validate:validate", "Check skills and report every problem."),
-        "scan": ("scan:scan", "Look for secrets, hidden text and risky scripts."),
-        "diff": ("diff:diff", "Compare two skills or versions."),
-        "version": ("version:version", "Show or change a skill's version."),
-        "pack": ("pack:pack", "Make a reproducible zip of a skill."),
-        "eval": ("eval:evaluate", "Measure whether a skill helps."),
-        "publish": ("publish:publish", "Upload skills to the registry."),
-        "pre-commit": ("pre_commit:pre_commit", "Check the skills that changed files belong to."),
+        "new": ("author.new:new", "Start a skill, with a script and an eval case."),
+        "validate": ("author.validate:validate", "Check skills and report every problem."),
+        "scan": ("author.scan:scan", "Look for secrets, hidden text and risky scripts."),
+        "diff": ("author.diff.command:diff", "Compare two skills or versions."),
+        "version": ("author.version.command:version", "Show or change a skill's version."),
+        "pack": ("author.pack:pack", "Make a reproducible zip of a skill."),
+        "eval": ("author.eval.command:evaluate", "Measure whether a skill helps."),
+        "publish": ("author.publish.command:publish", "Upload skills to the registry."),
+        "pre-commit": (
+            "author.pre_commit:pre_commit",
+            "Check the skills that changed files belong to.",
+        ),
     },
     "Host and browse a registry": {
         "serve": ("serve:serve", "Run a registry."),
@@ -59,9 +62,9 @@ SECTIONS = {
     },
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
-        "run": ("run:run", "Give a task to an agent that has skills and a sandbox."),
-        "chat": ("chat:chat", "Talk with such an agent."),
-        "threads": ("threads:threads", "List, search, show or delete saved conversations."),
+        "run": ("agent.run:run", "Give a task to an agent that has skills and a sandbox."),
+        "chat": ("agent.chat:chat", "Talk with such an agent."),
+        "threads": ("agent.threads:threads", "List, search, show or delete saved conversations."),
         "grants": ("grants:grants", "List or revoke the access granted to skills."),
     },
     "Get started": {

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from skillkit.cli.author.publish.command import publish
 from skillkit.cli.browse import show
 from skillkit.cli.namespace import namespace
-from skillkit.cli.publish import publish
 from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import ConfigError, NotFoundError

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from skillkit.bundle import read_folder
-from skillkit.cli.diff import diff
+from skillkit.cli.author.diff.command import diff
 from skillkit.client.cache import Cache
 from skillkit.client.git import GitSource
 from skillkit.errors import (

@@ -4,7 +4,7 @@ import pytest
 from defusedxml.ElementTree import fromstring
 from playwright.sync_api import sync_playwright
 
-from skillkit.cli.eval_report import print_report
+from skillkit.cli.author.eval.report import print_report
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
 from skillkit.evals.results import Arm, CheckResult, Run, Trial

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from skillkit.cli import output
-from skillkit.cli.diff_view import print_diff
+from skillkit.cli.author.diff.view import print_diff
 from skillkit.client.pinned import Pinned
 from skillkit.errors import SkillkitError
 from skillkit.install.changes import Change

@@ -8,7 +8,7 @@ from skillkit.bundle import MAX_ARCHIVE_BYTES, find_skills, validate, write_zip
 from skillkit.bundle.disk import skill_folder
 from skillkit.bundle.scan import scan
 from skillkit.cli import output
-from skillkit.cli.findings import print_findings
+from skillkit.cli.author.findings import print_findings
 from skillkit.client.planning import Candidate
 from skillkit.client.sources import opened
 from skillkit.errors import BundleError

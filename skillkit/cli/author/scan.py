@@ -9,9 +9,9 @@ import click
 
 from skillkit.bundle import RULES, find_skills
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
-from skillkit.cli.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import one_line, print_json, result
-from skillkit.cli.sarif import sarif_log
 
 
 @click.command()

@@ -10,7 +10,7 @@ from skillkit.bundle import Bundle, open_bundle, validate
 from skillkit.bundle.diff import Diff, compare
 from skillkit.bundle.suggestion import suggest_bump
 from skillkit.cli import output
-from skillkit.cli.diff_view import print_diff
+from skillkit.cli.author.diff.view import print_diff
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.client.cache import Cache
 from skillkit.client.git import GitSource, is_git

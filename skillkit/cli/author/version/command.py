@@ -59,7 +59,7 @@ def version(
         note(f"The skill has no version. {set_one}")
     if change is None:
         # A bump should not pay for importing the settings and the comparison.
-        from skillkit.cli.version_advice import advise
+        from skillkit.cli.author.version.advice import advise
 
         advice = advise(path, namespace=namespace, registry=registry)
         shown |= asdict(advice)

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from skillkit.cli import output
-from skillkit.cli.agent_options import model_options
-from skillkit.cli.eval_plan import EvalFlags, make_plan
-from skillkit.cli.eval_report import print_report
+from skillkit.cli.author.eval.plan import EvalFlags, make_plan
+from skillkit.cli.author.eval.report import print_report
+from skillkit.cli.model_options import model_options
 from skillkit.cli.options import Command, offline_option, registry_option
 from skillkit.client.sources import opened
 from skillkit.database import Database

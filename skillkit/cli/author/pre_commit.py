@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from skillkit.bundle.paths import is_skill_file
-from skillkit.cli.scan import scan
-from skillkit.cli.validate import validate
+from skillkit.cli.author.scan import scan
+from skillkit.cli.author.validate import validate
 
 
 @click.command("pre-commit")

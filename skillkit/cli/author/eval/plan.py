@@ -9,7 +9,7 @@ from skillkit.bundle.disk import skill_folder
 from skillkit.cli import output
 from skillkit.cli.consent import settle_access
 from skillkit.cli.container_options import announce_pull
-from skillkit.cli.turn import configured_model
+from skillkit.cli.model_options import configured_model
 from skillkit.config import Settings, load_settings
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.evals.cases import Case, read_cases

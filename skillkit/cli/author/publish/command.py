@@ -11,8 +11,8 @@ import click
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
+from skillkit.cli.author.publish.preflight import check_all
 from skillkit.cli.options import namespace_option, registry_option
-from skillkit.cli.preflight import check_all
 from skillkit.cli.version_view import states
 from skillkit.client import evaluations
 from skillkit.client.planning import Candidate, Step, foresee_eval_rule, foresee_review, plan
@@ -84,7 +84,7 @@ def publish(
 
 
 def _saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
-    from skillkit.cli.publish_eval import saved_results  # Slow to import.
+    from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
 
     return saved_results(candidates)
 

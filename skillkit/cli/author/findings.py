@@ -9,8 +9,8 @@ import click
 
 from skillkit.bundle import Finding, Rule
 from skillkit.bundle.disk import skill_folder
+from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import count, one_line, print_json, result, styled
-from skillkit.cli.sarif import sarif_log
 
 Format: TypeAlias = Literal["text", "json", "sarif"]
 Command = TypeVar("Command", bound=Callable[..., object])

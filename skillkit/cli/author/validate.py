@@ -16,8 +16,8 @@ from skillkit.bundle.cost import catalog_tokens
 from skillkit.bundle.disk import skill_folder
 from skillkit.bundle.project import Projects, require_ignorable
 from skillkit.bundle.targets import TARGETS, Target
-from skillkit.cli.catalog_cost import CatalogCost, EntryCost, print_cost
-from skillkit.cli.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.author.catalog_cost import CatalogCost, EntryCost, print_cost
+from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
 from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
 

@@ -1,0 +1,1 @@
+"""`skillkit diff`, and how any command shows a diff."""

@@ -1,0 +1,1 @@
+"""`skillkit eval`: its flags, its plan and its report."""

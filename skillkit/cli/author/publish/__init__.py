@@ -1,0 +1,1 @@
+"""`skillkit publish`: its checks, its uploads and its report."""

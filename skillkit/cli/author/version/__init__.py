@@ -1,0 +1,1 @@
+"""`skillkit version`, and its advice on the next version."""
