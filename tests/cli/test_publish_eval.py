@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from skillkit.cli.author.publish.command import publish
-from skillkit.cli.browse import show
-from skillkit.cli.namespace import namespace
+from skillkit.cli.registry.browse import show
+from skillkit.cli.registry.namespace import namespace
 from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import ConfigError, NotFoundError

@@ -9,7 +9,7 @@ from sqlalchemy import delete, update
 
 from skillkit import load as load_skills
 from skillkit.cli.author.publish.command import publish
-from skillkit.cli.browse import show
+from skillkit.cli.registry.browse import show
 from skillkit.client.registry import connect
 from skillkit.errors import ConfigError, IntegrityError
 from skillkit_registry.store.schema import signatures

@@ -5,7 +5,7 @@ import click
 from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.options import combined
-from skillkit.cli.token import ROLES, common_options
+from skillkit.cli.registry.token import ROLES, common_options
 from skillkit.client.accounts import open_accounts
 
 _rule_options = combined(

@@ -5,8 +5,8 @@ from itertools import islice
 import click
 
 from skillkit.cli import output
-from skillkit.cli.browse import print_skills
 from skillkit.cli.options import registry_option
+from skillkit.cli.registry.browse import print_skills
 from skillkit.client.registry import connect
 from skillkit.client.search import search_skills
 

@@ -13,7 +13,7 @@ from sqlalchemy.exc import OperationalError
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.storage_options import storage_options
+from skillkit.cli.registry.storage_options import storage_options
 from skillkit.errors import ConfigError, IntegrityError, RegistryError
 from skillkit_registry.admin import Item
 from skillkit_registry.admin.archive import Manifest

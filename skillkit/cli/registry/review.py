@@ -3,8 +3,8 @@
 import click
 
 from skillkit.cli import output
-from skillkit.cli.lifecycle import report
 from skillkit.cli.options import namespace_filter, registry_option
+from skillkit.cli.registry.lifecycle import report
 from skillkit.cli.version_view import moment
 from skillkit.client import lifecycle
 from skillkit.client.registry import connect

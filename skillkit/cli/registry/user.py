@@ -4,7 +4,7 @@ import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.token import common_options, show_secret
+from skillkit.cli.registry.token import common_options, show_secret
 from skillkit.client.accounts import open_accounts
 
 

@@ -10,7 +10,7 @@ import click
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.storage_options import storage_options
+from skillkit.cli.registry.storage_options import storage_options
 from skillkit.errors import ConfigError
 from skillkit_registry import auth, server
 from skillkit_registry.access import OPERATOR

@@ -1,0 +1,1 @@
+"""The commands that host, browse and manage a registry."""
