@@ -7,10 +7,15 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
-from skillkit.gateway import compact, container_routes, problems, registry_routes
+from skillkit.gateway import problems, registry_routes
+from skillkit.gateway.compaction import routes as compaction_routes
+from skillkit.gateway.containers import routes as container_routes
+from skillkit.gateway.files import routes as file_routes
 from skillkit.gateway.guard import HEALTH, Guard
 from skillkit.gateway.responses import routes as response_routes
 from skillkit.gateway.settings import GatewaySettings
+
+_ROUTES = (container_routes, file_routes, compaction_routes, response_routes, registry_routes)
 
 
 def create_app(settings: GatewaySettings, parts: dict[str, Any]) -> FastAPI:
@@ -26,7 +31,7 @@ def create_app(settings: GatewaySettings, parts: dict[str, Any]) -> FastAPI:
     for status in (404, 405):
         app.add_exception_handler(status, _no_such_route)
     app.get(HEALTH)(_health)
-    for module in (container_routes, compact, response_routes, registry_routes):
+    for module in _ROUTES:
         app.include_router(module.router)
     return app
 

@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from skillkit import http
-from skillkit.gateway.auth import ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
 
 router = guarded_router()
 

@@ -15,8 +15,8 @@ from skillkit import http
 from skillkit.errors import ConfigError, SandboxError
 from skillkit.gateway.app import create_app
 from skillkit.gateway.callers import Callers
-from skillkit.gateway.containers import Containers
-from skillkit.gateway.sealer import Sealer
+from skillkit.gateway.compaction.sealer import Sealer
+from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import ResponsesModel
 from skillkit.sandbox import SandboxSpec, advice, open_sandbox

@@ -4,10 +4,10 @@ import stat
 import pytest
 
 from skillkit.errors import SkillkitError
-from skillkit.gateway import sealer as sealing
 from skillkit.gateway.callers import Caller
+from skillkit.gateway.compaction import sealer as sealing
+from skillkit.gateway.compaction.sealer import KEY_FILE, Sealer, Unsealed
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.sealer import KEY_FILE, Sealer, Unsealed
 from skillkit.model.items import user_message
 
 ONE, OTHER = Caller("user:one"), Caller("user:other")
@@ -35,7 +35,7 @@ def test_another_caller_or_gateway_cannot_open_it(sealer, tmp_path):
     item = sealer.seal(ONE, PAST)
     for opener, caller in ((sealer, OTHER), (Sealer.at(tmp_path / "other"), ONE)):
         with pytest.raises(Refusal, match="another caller or by another gateway"):
-            opener.expand(caller, [item])
+            opener.unseal(caller, [item])
 
 
 def test_a_change_to_any_byte_or_a_cut_anywhere_is_refused(sealer):
@@ -46,13 +46,13 @@ def test_a_change_to_any_byte_or_a_cut_anywhere_is_refused(sealer):
         for changed in (raw[:at], raw[:at] + bytes([raw[at] ^ 1]) + raw[at + 1 :]):
             content = f"{prefix}.{base64.urlsafe_b64encode(changed).decode()}"
             with pytest.raises(Refusal, match="was altered"):
-                sealer.expand(ONE, [item | {"encrypted_content": content}])
+                sealer.unseal(ONE, [item | {"encrypted_content": content}])
 
 
 @pytest.mark.parametrize("content", ["gAAAAB", "", None, 7, "skillkit1.é", "skillkit2.AAAA"])
 def test_a_foreign_item_is_refused_by_its_place(sealer, content):
     with pytest.raises(Refusal) as refused:
-        sealer.expand(ONE, [*PAST, {"type": "compaction", "encrypted_content": content}])
+        sealer.unseal(ONE, [*PAST, {"type": "compaction", "encrypted_content": content}])
     assert (refused.value.status, refused.value.param) == (400, "input[1].encrypted_content")
 
 
@@ -61,7 +61,7 @@ def test_the_size_is_bounded_both_ways(sealer, monkeypatch):
     item = sealer.seal(ONE, large)
     monkeypatch.setattr(sealing, "MAX_CONTENT_BYTES", 5000)
     with pytest.raises(Refusal, match="holds over"):
-        sealer.expand(ONE, [item])
+        sealer.unseal(ONE, [item])
     with pytest.raises(Refusal, match="even when compacted"):
         sealer.seal(ONE, large)
 

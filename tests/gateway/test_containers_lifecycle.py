@@ -9,9 +9,9 @@ import zipfile
 import pytest
 
 from skillkit.errors import ConfigError, SandboxError
-from skillkit.gateway.auth import Caller
-from skillkit.gateway.containers import ContainerRequest, Containers
-from skillkit.gateway.containers_request import check_domains
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.containers.request import ContainerRequest, check_domains
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from tests.support import needs

@@ -1,11 +1,11 @@
 """A response's output items, and the stream events that tell of each as it grows."""
 
-import secrets
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from skillkit.agent.history import CUT_OFF
+from skillkit.gateway.shapes import new_id
 from skillkit.model import Usage, items
 from skillkit.model.items import Item, ToolCall
 
@@ -167,7 +167,7 @@ class Output:
         await self._close(call, item)
 
     async def _open(self, item: Item) -> _Open:
-        opened = _Open(len(self.items), f"{_ID_PREFIXES[item['type']]}_{secrets.token_hex(16)}")
+        opened = _Open(len(self.items), new_id(f"{_ID_PREFIXES[item['type']]}_"))
         self.items.append(item)
         await self._tell("added", opened, item, "in_progress")
         return opened

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from pydantic import SecretStr
 
-from skillkit.gateway.auth import Caller
-from skillkit.gateway.containers import Containers
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.responses.request import AutoContainer
 

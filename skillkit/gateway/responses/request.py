@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from skillkit.gateway.containers import ContainerRequest
+from skillkit.gateway.containers.request import ContainerRequest
 from skillkit.gateway.problems import Refusal
+from skillkit.gateway.shapes import Strict
 from skillkit.loader.catalog import SEARCH_TOOL
 
 SHELL = "shell"
@@ -39,26 +40,22 @@ _PASSED_ON = {
 }
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
 class AutoContainer(ContainerRequest):
     type: Literal["container_auto"]
 
 
-class ContainerReference(_Strict):
+class ContainerReference(Strict):
     type: Literal["container_reference"]
     container_id: str
 
 
-class LocalSkill(_Strict):
+class LocalSkill(Strict):
     name: str
     description: str
     path: str
 
 
-class Local(_Strict):
+class Local(Strict):
     type: Literal["local"] = "local"
     skills: list[LocalSkill] | None = None
 
@@ -66,13 +63,13 @@ class Local(_Strict):
 Environment = Annotated[AutoContainer | ContainerReference | Local, Field(discriminator="type")]
 
 
-class Shell(_Strict):
+class Shell(Strict):
     type: Literal["shell"]
     environment: Environment | None = None
     allowed_callers: list[Literal["direct"]] | None = None
 
 
-class Function(_Strict):
+class Function(Strict):
     type: Literal["function"]
     name: str = Field(min_length=1)
     description: str | None = None
@@ -80,27 +77,27 @@ class Function(_Strict):
     strict: bool | None = None
 
 
-class ToolChoice(_Strict):
+class ToolChoice(Strict):
     type: Literal["function", "shell"]
     name: str = SHELL
 
 
-class Compaction(_Strict):
+class Compaction(Strict):
     type: Literal["compaction"]
     compact_threshold: int | None = Field(default=None, ge=1000, le=100_000_000)
 
 
-class ResponseRequest(_Strict):
+class ResponseRequest(Strict):
     model: str | None = None
     input: str | list[dict[str, Any]]
     instructions: str | None = None
-    tools: list[Annotated[Shell | Function, Field(discriminator="type")]] = []
+    tools: list[Annotated[Shell | Function, Field(discriminator="type")]] = Field(default=[])
     tool_choice: Literal["auto", "none", "required"] | ToolChoice = "auto"
     stream: bool = False
     context_management: list[Compaction] = Field(default=[], max_length=1)
     max_output_tokens: int | None = Field(default=None, gt=0)
-    include: list[Literal["reasoning.encrypted_content"]] = []
-    metadata: dict[str, str] = {}
+    include: list[Literal["reasoning.encrypted_content"]] = Field(default=[])
+    metadata: dict[str, str] = Field(default={})
     prompt_cache_key: str | None = None
 
     temperature: float | None = Field(default=None, ge=0, le=2)

@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from skillkit.gateway.auth import ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.responses.delivery import Delivery
 from skillkit.gateway.responses.request import ResponseRequest
 from skillkit.gateway.responses.run import Run

@@ -2,15 +2,16 @@
 
 import hashlib
 import posixpath
-import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
 from skillkit.agent import Agent, Container, History, events
-from skillkit.gateway.auth import Caller, Gateway
-from skillkit.gateway.compact import shorten
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.compaction.sealer import Unsealed
+from skillkit.gateway.compaction.shortening import shorten
+from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal, refusal_for
 from skillkit.gateway.responses.agents import agent_for
 from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
@@ -19,7 +20,7 @@ from skillkit.gateway.responses.placement import auto_container
 from skillkit.gateway.responses.request import AutoContainer, ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, HostedShell, LocalShell
 from skillkit.gateway.responses.upstream import Steered, Translated
-from skillkit.gateway.sealer import Unsealed
+from skillkit.gateway.shapes import new_id
 from skillkit.model import Usage, items
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
@@ -39,7 +40,7 @@ class Run:
         self._publish = publish
         self._output = Output(publish, {function.name for function in asked.functions})
         self._model = gateway.model_for(asked.model)
-        self._id = f"resp_{secrets.token_hex(16)}"
+        self._id = new_id("resp_")
         self._started = time.time()
         self._usage = Usage()
         self._container_id: str | None = None

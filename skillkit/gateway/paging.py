@@ -2,30 +2,15 @@
 
 import heapq
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Annotated, Generic, Literal, Protocol, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Query
 from pydantic import Field
 
-from skillkit.gateway.containers_request import Strict
-
-
-class Listed(Protocol):
-    id: str
-
+from skillkit.gateway.shapes import Strict
+from skillkit.wire import Listed, Page
 
 Item = TypeVar("Item", bound=Listed)
-Shown = TypeVar("Shown")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Page(Generic[Shown]):
-    object: Literal["list"] = "list"
-    data: list[Shown]
-    first_id: str | None
-    last_id: str | None
-    has_more: bool
 
 
 class Paging(Strict):

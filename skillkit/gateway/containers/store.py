@@ -3,9 +3,7 @@
 import fcntl
 import logging
 import os
-import secrets
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from skillkit.client.disk import write_atomically
 from skillkit.errors import ConfigError
-from skillkit.gateway.containers_request import MemoryLimit
-from skillkit.gateway.skills import KeptSkill
+from skillkit.gateway.containers.request import MemoryLimit
+from skillkit.gateway.containers.skills import KeptSkill
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +40,6 @@ class ContainerRecord(BaseModel):
     @property
     def expires_at(self) -> float:
         return self.last_active_at + 60 * self.idle_minutes
-
-
-def new_id(prefix: str) -> str:
-    """IDs sort by age, so one still marks a place in a list after its object is deleted."""
-    return f"{prefix}{time.time_ns():016x}{secrets.token_hex(16)}"
 
 
 class Store:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import Field, SecretStr
 
 from skillkit.bundle.access import HostPattern
 from skillkit.errors import ConfigError
 from skillkit.gateway.problems import Refusal
+from skillkit.gateway.shapes import Strict
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 
 MOST_SKILLS = 200
@@ -16,10 +17,6 @@ MOST_DOMAINS = 100
 LONGEST_IDLE_MINUTES = 7 * 24 * 60
 
 MemoryLimit = Literal["1g", "4g", "16g", "64g"]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
 class SkillReference(Strict):

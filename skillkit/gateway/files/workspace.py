@@ -16,10 +16,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from skillkit.gateway.problems import Refusal
 from skillkit.sandbox.workspace import SKIPPED
+from skillkit.wire import Listed
 
 DATA_FOLDER = "/mnt/data"
 DEEPEST = 32
@@ -30,8 +31,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _IN_THE_WAY = (errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 
 
-class ContainerFile(BaseModel):
-    id: str
+class ContainerFile(Listed):
     object: Literal["container.file"] = "container.file"
     container_id: str
     path: str

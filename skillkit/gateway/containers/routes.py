@@ -1,18 +1,18 @@
-"""`/v1/containers`, in OpenAI's shapes. `router` has the file routes too."""
+"""`/v1/containers`, in OpenAI's shapes."""
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import BaseModel, Field
 
-from skillkit.gateway import files_routes
-from skillkit.gateway.auth import ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.containers_paging import Page, Paging
-from skillkit.gateway.containers_request import ContainerRequest, ExpiresAfter, MemoryLimit
-from skillkit.gateway.files_routes import Deleted
-from skillkit.gateway.store import ContainerRecord
+from skillkit.gateway.containers.request import ContainerRequest, ExpiresAfter, MemoryLimit
+from skillkit.gateway.containers.store import ContainerRecord
+from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.paging import Paging
+from skillkit.gateway.shapes import Deleted
+from skillkit.wire import Listed, Page
 
-containers = guarded_router()
+router = guarded_router()
 
 
 class NewContainer(ContainerRequest):
@@ -28,8 +28,7 @@ class ShownNetwork(BaseModel):
     allowed_domains: list[str] | None
 
 
-class ShownContainer(BaseModel):
-    id: str
+class ShownContainer(Listed):
     object: Literal["container"] = "container"
     name: str
     status: str
@@ -40,12 +39,12 @@ class ShownContainer(BaseModel):
     network_policy: ShownNetwork
 
 
-@containers.post("/containers")
+@router.post("/containers")
 async def create(body: NewContainer, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
     return _shown(await gateway.containers.create(caller, body, name=body.name))
 
 
-@containers.get("/containers")
+@router.get("/containers")
 async def list_own(
     paging: Annotated[ContainerPaging, Query()], caller: ThisCaller, gateway: ThisGateway
 ) -> Page[ShownContainer]:
@@ -53,12 +52,12 @@ async def list_own(
     return paging.page(_shown(record) for record in own if paging.name in (None, record.name))
 
 
-@containers.get("/containers/{container_id}")
+@router.get("/containers/{container_id}")
 async def retrieve(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
     return _shown(gateway.containers.get(caller, container_id))
 
 
-@containers.delete("/containers/{container_id}")
+@router.delete("/containers/{container_id}")
 async def delete(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> Deleted:
     await gateway.containers.delete(caller, container_id)
     return Deleted(id=container_id, object="container.deleted")
@@ -78,8 +77,3 @@ def _shown(record: ContainerRecord) -> ShownContainer:
             type="allowlist" if domains else "disabled", allowed_domains=domains or None
         ),
     )
-
-
-router = APIRouter()
-router.include_router(containers)
-router.include_router(files_routes.router)

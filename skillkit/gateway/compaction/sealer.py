@@ -7,6 +7,7 @@ the format.
 import base64
 import json
 import os
+import re
 import secrets
 import tempfile
 import zlib
@@ -14,22 +15,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from skillkit.errors import SkillkitError
+from skillkit.gateway.callers import Caller
 from skillkit.gateway.problems import Refusal
+from skillkit.gateway.shapes import new_id
 from skillkit.model.items import Item
-
-if TYPE_CHECKING:
-    from skillkit.gateway.auth import Caller
 
 KEY_FILE = "compaction.key"
 MAX_CONTENT_BYTES = 32 * 2**20
 
 _FORMAT = "skillkit1."
+_ANY_FORMAT = re.compile(r"skillkit\d+\.")
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
 
@@ -60,9 +61,7 @@ class Sealer:
             )
         return cls(key)
 
-    def seal(
-        self, caller: "Caller", items: Sequence[Item], container_id: str | None = None
-    ) -> Item:
+    def seal(self, caller: Caller, items: Sequence[Item], container_id: str | None = None) -> Item:
         """A `compaction` item that stands for `items`, to this caller alone."""
         content = json.dumps({"items": items, "container_id": container_id}).encode()
         if len(content) > MAX_CONTENT_BYTES:
@@ -77,14 +76,11 @@ class Sealer:
         sealed = nonce + self._cipher.encrypt(nonce, zlib.compress(content), _binding(caller))
         return {
             "type": "compaction",
-            "id": f"cmp_{secrets.token_hex(16)}",
+            "id": new_id("cmp_"),
             "encrypted_content": _FORMAT + base64.urlsafe_b64encode(sealed).decode(),
         }
 
-    def expand(self, caller: "Caller", items: Sequence[Item]) -> list[Item]:
-        return self.unseal(caller, items).items
-
-    def unseal(self, caller: "Caller", items: Sequence[Item]) -> Unsealed:
+    def unseal(self, caller: Caller, items: Sequence[Item]) -> Unsealed:
         """`items`, with what the last `compaction` item holds in place of it and all before it."""
         for index in reversed(range(len(items))):
             if items[index].get("type") == "compaction":
@@ -92,10 +88,12 @@ class Sealer:
                 return Unsealed([*content["items"], *items[index + 1 :]], content["container_id"])
         return Unsealed(list(items))
 
-    def _open(self, caller: "Caller", item: Item, place: str) -> bytes:
+    def _open(self, caller: Caller, item: Item, place: str) -> bytes:
         text = item.get("encrypted_content")
-        if not (isinstance(text, str) and text.startswith(_FORMAT)):
+        if not (isinstance(text, str) and _ANY_FORMAT.match(text)):
             raise _unreadable(place, "was not made by a skillkit gateway")
+        if not text.startswith(_FORMAT):
+            raise _unreadable(place, "was made by a newer skillkit than this gateway's")
         try:
             sealed = base64.b64decode(text.removeprefix(_FORMAT), altchars="-_", validate=True)
             nonce, ciphertext = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
@@ -111,7 +109,7 @@ class Sealer:
         return content
 
 
-def _binding(caller: "Caller") -> bytes:
+def _binding(caller: Caller) -> bytes:
     return f"{_FORMAT}{caller.id}".encode()
 
 

@@ -8,25 +8,20 @@ from urllib.parse import quote
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field, InstanceOf
+from pydantic import Field, InstanceOf
 from starlette.datastructures import UploadFile
 
-from skillkit.gateway.auth import Gateway, ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.containers_paging import Page, Paging, ThisPage
-from skillkit.gateway.containers_request import Strict
-from skillkit.gateway.files import ContainerFile, path_in
-from skillkit.gateway.files_uploaded import Upload
+from skillkit.gateway.context import Gateway, ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.files.uploads import Upload
+from skillkit.gateway.files.workspace import ContainerFile, path_in
+from skillkit.gateway.paging import Paging, ThisPage
 from skillkit.gateway.problems import Refusal
+from skillkit.gateway.shapes import Deleted, Strict
+from skillkit.wire import Page
 
 CHUNK_BYTES = 256 * 1024
 
 router = guarded_router()
-
-
-class Deleted(BaseModel):
-    id: str
-    object: str
-    deleted: bool = True
 
 
 class NewContainerFile(Strict):

@@ -4,69 +4,34 @@ The model writes a summary in an ordinary request, so the endpoint need not know
 """
 
 import secrets
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from typing import Any
-
-from pydantic import model_validator
-from starlette.responses import Response
 
 from skillkit.agent.compaction import Compactor
 from skillkit.agent.compaction.compactor import ASSUMED_WINDOW
 from skillkit.agent.tokens import total_tokens
-from skillkit.gateway.auth import Caller, Gateway, ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.compact_readings import with_readings
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.compaction.readings import with_readings
+from skillkit.gateway.compaction.sealer import Unsealed
+from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
-from skillkit.gateway.responses.delivery import Delivery
-from skillkit.gateway.responses.output import Publish, usage_object
+from skillkit.gateway.responses.conversation import last_container, require_answerable
 from skillkit.gateway.responses.request import ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, LocalShell
 from skillkit.gateway.responses.upstream import Translated
-from skillkit.gateway.sealer import Unsealed
 from skillkit.loader import Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Request, Usage, items
 from skillkit.model.items import Item
 from skillkit.tools import Tool
 
-router = guarded_router()
-
-_FOR_THE_SUMMARY = {
+FOR_THE_SUMMARY = {
     "reasoning",
     "service_tier",
     "safety_identifier",
     "prompt_cache_options",
     "prompt_cache_retention",
 }
-_ACCEPTED = {"model", "input", "instructions", "tools", "prompt_cache_key", *_FOR_THE_SUMMARY}
-
-
-class CompactRequest(ResponseRequest):
-    @model_validator(mode="after")
-    def _refuse_what_only_a_response_takes(self) -> "CompactRequest":
-        for name in sorted(self.model_fields_set - _ACCEPTED):
-            message = f"`{name}` is not supported when compacting. Leave it out."
-            raise Refusal(400, message, code="unsupported_parameter", param=name)
-        return self
-
-
-@router.post("/responses/compact")
-async def compact(asked: CompactRequest, caller: ThisCaller, gateway: ThisGateway) -> Response:
-    async def work(_: Publish) -> dict[str, Any]:
-        conversation = gateway.sealer.unseal(caller, read_input(asked.input))
-        model = gateway.model_for(asked.model)
-        sealed, usage = await shorten(gateway, caller, model, asked, conversation)
-        return {
-            "id": f"resp_{secrets.token_hex(16)}",
-            "object": "response.compaction",
-            "created_at": int(time.time()),
-            "output": [sealed],
-            "usage": usage_object(usage),
-        }
-
-    return Delivery(work, stream=False)
 
 
 async def shorten(
@@ -84,7 +49,7 @@ async def shorten(
         tools=[tool.definition for tool in tools],
         input=history,
         cache_key=asked.prompt_cache_key or secrets.token_hex(16),
-        parameters=asked.model_dump(include=_FOR_THE_SUMMARY, exclude_none=True),
+        parameters=asked.model_dump(include=FOR_THE_SUMMARY, exclude_none=True),
     )
     window = gateway.settings.endpoint.context_window
     capacity = window or ASSUMED_WINDOW

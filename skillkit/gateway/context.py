@@ -2,19 +2,17 @@
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import httpx
 from fastapi import APIRouter, Depends, Request
 
-from skillkit.gateway.callers import Caller as Caller
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.compaction.sealer import Sealer
+from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import Model, ResponsesModel
-
-if TYPE_CHECKING:
-    from skillkit.gateway.containers import Containers
-    from skillkit.gateway.sealer import Sealer
 
 
 @dataclass(frozen=True)
@@ -22,8 +20,8 @@ class Gateway:
     """The gateway as one request sees it."""
 
     settings: GatewaySettings
-    containers: "Containers"
-    sealer: "Sealer"
+    containers: Containers
+    sealer: Sealer
     registry: httpx.AsyncClient
     """It carries no token of its own."""
     cleanup: AsyncExitStack

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from skillkit.agent.container import Container, ContainerOptions, open_container
-from skillkit.gateway.auth import Caller
-from skillkit.gateway.containers_request import (
+from skillkit.gateway.callers import Caller
+from skillkit.gateway.containers.request import (
     ContainerRequest,
     ExpiresAfter,
     check_domains,
@@ -20,17 +20,16 @@ from skillkit.gateway.containers_request import (
     memory_bytes,
     network_of,
 )
-from skillkit.gateway.containers_running import Running
-from skillkit.gateway.files import DATA_FOLDER, ContainerFile, Files
-from skillkit.gateway.files_uploaded import Uploads
+from skillkit.gateway.containers.running import Running
+from skillkit.gateway.containers.skills import keep_skills, open_skills
+from skillkit.gateway.containers.store import ContainerRecord, Store
+from skillkit.gateway.files.uploads import Uploads
+from skillkit.gateway.files.workspace import DATA_FOLDER, ContainerFile, Files
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
-from skillkit.gateway.skills import keep_skills, open_skills
-from skillkit.gateway.store import ContainerRecord, Store, new_id
+from skillkit.gateway.shapes import new_id
 from skillkit.sandbox import Limits, Mount
 from skillkit.sandbox.egress import NetworkPolicy, Secret
-
-__all__ = ["ContainerFile", "ContainerRecord", "ContainerRequest", "Containers"]
 
 logger = logging.getLogger(__name__)
 

@@ -9,20 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from skillkit.client.disk import write_atomically
-from skillkit.gateway.files import ContainerFile, Files, names_of
+from skillkit.gateway.files.workspace import ContainerFile, Files, names_of
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.store import new_id
+from skillkit.gateway.shapes import new_id
+from skillkit.wire import Listed
 
 MOST_UPLOADS = 1000
 
 _ID = re.compile(r"file-[0-9a-f]{48}")
 
 
-class Upload(BaseModel):
-    id: str
+class Upload(Listed):
     object: Literal["file"] = "file"
     filename: str
     bytes: int
@@ -34,6 +34,19 @@ class Upload(BaseModel):
 class _Record(BaseModel):
     format: Literal[1] = 1
     file: Upload
+
+
+def _read_record(file_id: str, record: bytes) -> Upload:
+    try:
+        return _Record.model_validate_json(record).file
+    except ValidationError as error:
+        raise Refusal(
+            409,
+            f"The record of {file_id} is damaged, or was written by a newer skillkit.",
+            code="file_unreadable",
+            param="file_id",
+            hint="Ask the gateway's operator to upgrade skillkit, or upload the file again.",
+        ) from error
 
 
 class Uploads:
@@ -69,7 +82,7 @@ class Uploads:
     def all(self) -> list[Upload]:
         found = []
         for file_id in self._ids():
-            with suppress(Refusal):  # Deleted just now.
+            with suppress(Refusal):  # Deleted just now, or not readable by this release.
                 found.append(self.get(file_id))
         return found
 
@@ -77,7 +90,7 @@ class Uploads:
         if _ID.fullmatch(file_id):
             with suppress(FileNotFoundError):
                 record = (self._folder / f"{file_id}.json").read_bytes()
-                return _Record.model_validate_json(record).file
+                return _read_record(file_id, record)
         message = f"There is no file {file_id[:100]!r}. Upload it with POST /v1/files."
         raise Refusal(404, message, code="file_not_found", param="file_id")
 

@@ -19,34 +19,24 @@ from skillkit.client.resolver import Wanted, resolve
 from skillkit.client.sources import Fetched, read_leniently
 from skillkit.config import load_settings
 from skillkit.errors import (
-    AuthenticationError,
-    BlockedError,
-    ForbiddenError,
     IntegrityError,
-    LimitError,
-    NetworkError,
-    NotFoundError,
-    RateLimitError,
-    RegistryError,
     SkillkitError,
 )
-from skillkit.gateway.containers_request import InlineSkill, SkillReference
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.containers.request import InlineSkill, SkillReference
+from skillkit.gateway.problems import Refusal, refusal_for
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.loader.loading import as_loaded
 
 REGISTRY_TIMEOUT = 30.0
 
-# The first that fits is used.
-_REFUSALS: Sequence[tuple[type[SkillkitError] | tuple[type[SkillkitError], ...], int, str]] = (
-    (NotFoundError, 404, "skill_not_found"),
-    ((AuthenticationError, ForbiddenError, BlockedError), 403, "skill_not_allowed"),
-    (RateLimitError, 429, "rate_limit_exceeded"),
-    ((NetworkError, RegistryError, IntegrityError), 502, "registry_error"),
-    (LimitError, 413, "skill_too_large"),
-    (SkillkitError, 400, "invalid_skill"),
-)
+_CODES = {
+    400: "invalid_skill",
+    403: "skill_not_allowed",
+    404: "skill_not_found",
+    413: "skill_too_large",
+    502: "registry_error",
+}
 
 
 class KeptSkill(BaseModel):
@@ -173,7 +163,10 @@ def _refusing(param: str) -> Iterator[None]:
     try:
         yield
     except SkillkitError as error:
-        status, code = next((s, c) for kind, s, c in _REFUSALS if isinstance(error, kind))
+        usual = refusal_for(error)
+        # A 401 would tell the caller that the gateway did not take their key.
+        status = 403 if usual.status == 401 else usual.status
+        code = _CODES.get(status, usual.code)
         # The registry's hints are for the command line, and can name the operator's files.
         message = str(error) if status in (400, 413) else error.message
         raise Refusal(status, message, code=code, param=param) from error

@@ -1,0 +1,1 @@
+"""Containers: what is asked of one, where it is kept, and its sandbox."""

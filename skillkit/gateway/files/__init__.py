@@ -1,0 +1,1 @@
+"""Files: those in a container's workspace, and those uploaded ahead of any container."""
