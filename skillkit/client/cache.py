@@ -1,9 +1,10 @@
 """Unpacked skills, each in a folder named after its digest."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from skillkit import config
@@ -31,22 +32,28 @@ class Cache:
         digest, folder = bundle.digest, self.folder(bundle.digest)
         if self.get(digest):
             return
-        with writing_to(folder.parent):
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
-                draft = Path(scratch, "new")
-                unpack_for_all(bundle, draft)
-                if not read_verified(draft, [digest]):
-                    raise IntegrityError(
-                        "a skill's files changed while they were copied to the cache",
-                        hint=f"Try again. The disk of {self.root} must keep executable bits.",
-                    )
-                with locked(folder.parent):
+        shelf = folder.parent
+        with writing_to(shelf), ExitStack() as clean_up:
+            shelf.mkdir(parents=True, exist_ok=True)
+            draft = _draft_in(shelf, clean_up)
+            unpack_for_all(bundle, draft)
+            if not read_verified(draft, [digest]):
+                raise IntegrityError(
+                    "a skill's files changed while they were copied to the cache",
+                    hint=f"Try again. The disk of {self.root} must keep executable bits.",
+                )
+            with locked(shelf):
+                if os.path.lexists(folder):
                     if self.get(digest):
                         return  # Another process was quicker.
-                    if os.path.lexists(folder):
-                        folder.rename(Path(scratch, "damaged"))
-                    draft.rename(folder)
+                    folder.rename(_draft_in(shelf, clean_up) / "damaged")
+                draft.rename(folder)
+
+
+def _draft_in(folder: Path, clean_up: ExitStack) -> Path:
+    draft = tempfile.mkdtemp(prefix=".draft-", dir=folder)
+    clean_up.callback(shutil.rmtree, draft, ignore_errors=True)
+    return Path(draft)
 
 
 @contextmanager

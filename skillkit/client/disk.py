@@ -1,16 +1,21 @@
-"""Folders that other processes may be reading, writing or have damaged."""
+"""Folders that other processes may be reading, writing or have damaged.
+
+Paths inside a skill are text here: with `pathlib`, parsing them costs more than the disk does.
+"""
+
+# ruff: noqa: PTH101, PTH102, PTH103, PTH208
 
 import fcntl
+import io
 import os
-import secrets
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
 
-from skillkit.bundle import Bundle, BundleFile, unpack
+from skillkit.bundle import Bundle, BundleFile
+from skillkit.bundle.paths import lineage
 from skillkit.errors import BundleError
 
 FOLDER_MODE = 0o755
@@ -38,25 +43,40 @@ def read_verified(
     run, and a `.env` is somebody's work.
     """
     try:
-        if folder.is_symlink():
-            return None
-        files = sorted(_files(folder, "", ignoring), key=lambda file: file.path)
-        bundle = Bundle(tuple(files))
+        bundle = _read(folder, ignoring)
         return bundle if bundle.digest in digests else None
     except (OSError, UnicodeEncodeError, BundleError):
         return None
 
 
+def copy_verified(source: Path, target: Path, digest: str) -> bool:
+    """Copy a skill's folder, and say whether the copy has the digest."""
+    try:
+        unpack_for_all(_read(source, LITTER), target)
+    except BundleError:
+        return False
+    return read_verified(target, [digest]) is not None
+
+
 def unpack_for_all(bundle: Bundle, into: Path) -> None:
-    """Unpack so that a container's user can read the result, whatever our umask is."""
-    unpack(bundle, into)
-    for folder, _, _ in os.walk(into):
-        Path(folder).chmod(FOLDER_MODE)
+    """Unpack so that a container's user can read the result, whatever our umask is.
+
+    `into` must be absent or empty, and may be left half written, so it should be a draft.
+    """
+    os.makedirs(into, exist_ok=True)
+    os.chmod(into, FOLDER_MODE)
+    for folder in sorted({each for file in bundle.files for each in lineage(file.path)[:-1]}):
+        os.mkdir(f"{into}/{folder}")
+        os.chmod(f"{into}/{folder}", FOLDER_MODE)
+    for file in bundle.files:
+        with io.BufferedWriter(io.FileIO(f"{into}/{file.path}", "x")) as out:
+            out.writelines(file.chunks())
+            os.chmod(out.fileno(), file.mode)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".skillkit-{secrets.token_hex(8)}")
+    draft = path.with_name(f".skillkit-{os.urandom(8).hex()}")
     try:
         draft.write_bytes(data)
         draft.replace(path)
@@ -64,20 +84,27 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _files(folder: Path, prefix: str, ignoring: Collection[str]) -> Iterator[BundleFile]:
-    for path in folder.iterdir():
-        if path.name in ignoring:
-            continue
-        status = path.lstat()
-        if stat.S_ISDIR(status.st_mode):
-            yield from _files(path, f"{prefix}{path.name}/", ignoring)
-        elif stat.S_ISREG(status.st_mode):
-            executable = bool(status.st_mode & stat.S_IXUSR)
-            opener = partial(_open_binary, path)
-            yield BundleFile(prefix + path.name, executable, status.st_size, opener)
-        else:
-            raise BundleError(f"{path} is not a regular file")
+def walk(
+    place: str | Path, ignoring: Collection[str], name: str = "."
+) -> Iterator[tuple[str, BundleFile | None]]:
+    """The path of all but folders at or under `place`, each with its file if it is a plain one."""
+    status = os.lstat(place)
+    if stat.S_ISDIR(status.st_mode):
+        prefix = "" if name == "." else f"{name}/"
+        for child in os.listdir(place):
+            if child not in ignoring:
+                yield from walk(f"{place}/{child}", ignoring, prefix + child)
+    elif stat.S_ISREG(status.st_mode):
+        executable = bool(status.st_mode & stat.S_IXUSR)
+        yield name, BundleFile(name, executable, status.st_size, partial(io.FileIO, place))
+    else:
+        yield name, None
 
 
-def _open_binary(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _read(folder: Path, ignoring: Collection[str]) -> Bundle:
+    files = []
+    for name, file in walk(folder, ignoring):
+        if file is None or name == ".":
+            raise BundleError(f"{folder} is not a folder of regular files")
+        files.append(file)
+    return Bundle(tuple(sorted(files, key=lambda file: file.path)))

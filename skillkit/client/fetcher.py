@@ -1,5 +1,8 @@
 """Sends each reference or pin to its source, under one set of rules on registries and signers."""
 
+from __future__ import annotations
+
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -7,30 +10,32 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from skillkit import wire
 from skillkit.bundle import parse_reference
 from skillkit.client.cache import Cache
 from skillkit.client.demands import Candidate, Wanted
 from skillkit.client.git import GitRef, GitSource, is_git
 from skillkit.client.pinned import Pinned
-from skillkit.client.registry_source import RegistrySource
 from skillkit.client.sources import Fetched, LocalSource, is_path, read_cached
 from skillkit.config import Settings, load_settings, registry_url
 from skillkit.errors import BadReferenceError, BlockedError, IntegrityError
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Folders and git need none of these, which are slow to import.
+    from skillkit import wire
     from skillkit.client.registry import RegistryClient
+    from skillkit.client.registry_source import RegistrySource
     from skillkit.client.signers import Signers
 
 
 class Fetcher:
+    """Lasts for one operation, in which no folder or repository is read twice."""
+
     def __init__(
         self,
         *,
         registry_for: Callable[[str], str],
         base: Path,
         offline: bool = False,
-        signers: "Signers | None" = None,
+        signers: Signers | None = None,
         token: str | None = None,
         registry: str | None = None,
     ) -> None:
@@ -46,6 +51,13 @@ class Fetcher:
         self._cache = Cache()
         self._local = LocalSource(self._cache, base)
         self._git = GitSource(self._cache, offline=offline)
+        self._read: dict[str, list[Candidate]] = {}
+
+    def rerouted(self, registry_for: Callable[[str], str]) -> Fetcher:
+        """One with other registries, which keeps what this one has read."""
+        other = copy.copy(self)
+        other._registry_for = registry_for
+        return other
 
     def registry_for(self, namespace: str) -> str:
         return registry_url(self._registry_for(namespace))
@@ -60,10 +72,10 @@ class Fetcher:
         found: dict[Wanted, list[Candidate]] = {}
         by_registry: dict[str, list[Wanted]] = defaultdict(list)
         for each in wanted:
-            if (kind := kind_of(each.ref)) == "registry":
+            if kind_of(each.ref) == "registry":
                 by_registry[self.registry_of(each)].append(each)
             else:
-                found[each] = self._unpublished(each.ref, kind)
+                found[each] = self.unpublished(each.ref)
         for url, group in by_registry.items():
             results = self._source(url).fetch([each.ref for each in group])
             for each, fetched in zip(group, results, strict=True):
@@ -72,6 +84,12 @@ class Fetcher:
                     self._require_home(version, url)
                 found[each] = [Candidate(pin_of(version, url), fetched)]
         return found
+
+    def unpublished(self, ref: str) -> list[Candidate]:
+        """The skills at a path or in a repository."""
+        if ref not in self._read:
+            self._read[ref] = self._from_git(ref) if is_git(ref) else [self._from_path(ref)]
+        return self._read[ref]
 
     def fetch_pinned(self, pins: Sequence[Pinned]) -> list[Fetched]:
         """Exactly these digests, in order, from the cache or else their sources; or an error."""
@@ -139,25 +157,27 @@ class Fetcher:
             return list(client.versions(_version_of(candidate.fetched).skill_id))
 
     def _way_out_of_quarantine(self, url: str, pins: Sequence[Pinned]) -> str | None:
-        last_word = RegistrySource(self._cache, url, offline=True).standing(list(map(_exact, pins)))
+        last_word = self._source(url, offline=True).standing(list(map(_exact, pins)))
         names = " ".join(each.name for each in last_word if each and each.quarantined is not None)
         if not names:
             return None
         return f"Run `skillkit update {names}` for another version, or `skillkit remove {names}`."
 
-    def _unpublished(self, ref: str, kind: str) -> list[Candidate]:
-        self._refuse_if_signers(GitRef.parse(ref).url if kind == "git" else ref)
-        if kind == "git":
-            return [
-                Candidate(replace(pin, label=fetched.skill.version), fetched)
-                for pin, fetched in self._git.resolve(ref)
-            ]
+    def _from_git(self, ref: str) -> list[Candidate]:
+        self._refuse_if_signers(GitRef.parse(ref).url)
+        return [
+            Candidate(replace(pin, label=fetched.skill.version), fetched)
+            for pin, fetched in self._git.resolve(ref)
+        ]
+
+    def _from_path(self, ref: str) -> Candidate:
+        self._refuse_if_signers(ref)
         fetched = self._local.snapshot(ref)
         skill = fetched.skill
         pin = Pinned(
             name=skill.name, digest=fetched.digest, kind="path", source=ref, label=skill.version
         )
-        return [Candidate(pin, fetched)]
+        return Candidate(pin, fetched)
 
     def _copy(self, pin: Pinned) -> Fetched:
         cached = read_cached(self._cache, pin.digest, pin.name)
@@ -180,11 +200,13 @@ class Fetcher:
     def _settings(self) -> Settings:
         return load_settings(**self._overrides)
 
-    def _source(self, url: str) -> RegistrySource:
-        token = self._settings.token_for(url)
-        return RegistrySource(self._cache, url, token=token, offline=self._offline)
+    def _source(self, url: str, *, offline: bool = False) -> RegistrySource:
+        from skillkit.client.registry_source import RegistrySource
 
-    def _client(self, url: str) -> "RegistryClient":
+        token = self._settings.token_for(url)
+        return RegistrySource(self._cache, url, token=token, offline=offline or self._offline)
+
+    def _client(self, url: str) -> RegistryClient:
         from skillkit.client.registry import RegistryClient
 
         return RegistryClient(url, token=self._settings.token_for(url))

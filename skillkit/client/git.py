@@ -3,7 +3,6 @@
 import hashlib
 import json
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 from skillkit.client.cache import Cache
 from skillkit.client.disk import write_atomically
 from skillkit.client.git_ref import GitRef, is_commit, is_git
-from skillkit.client.pinned import Pinned
+from skillkit.client.pinned import DIGEST, Pinned
 from skillkit.client.sources import Fetched, read_cached, read_leniently
 from skillkit.errors import (
     BadReferenceError,
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 __all__ = ["GitRef", "GitSource", "is_git"]
 
 _RECORDS = "git-resolutions-v1"
-_DIGEST = re.compile("sha256:[0-9a-f]{64}")
 _FOLDERS_SHOWN = 10
 
 
@@ -77,7 +75,7 @@ class GitSource:
     def fetch_pinned(self, pin: Pinned) -> Fetched:
         """Exactly the pinned files, from the cache or else from the pinned commit."""
         ref = GitRef(pin.source, pin.version, pin.within)
-        if not (is_commit(pin.version) and _DIGEST.fullmatch(pin.digest)):
+        if not (is_commit(pin.version) and DIGEST.fullmatch(pin.digest)):
             raise BadReferenceError(
                 f"{pin.name} is not pinned to a whole commit ID and a digest",
                 hint="Restore the lock, or add the skill again.",

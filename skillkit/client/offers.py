@@ -3,10 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from semantic_version import Version
-
-from skillkit import wire
 from skillkit.bundle import Reference, parse_reference
 from skillkit.bundle.version import normalise_label
 from skillkit.client.demands import Candidate, Demand, Wanted, full_name, requirements
@@ -14,6 +12,9 @@ from skillkit.client.fetcher import Fetcher, kind_of, pin_of
 from skillkit.client.git_ref import GitRef, is_commit
 from skillkit.client.pinned import Pinned
 from skillkit.errors import BadReferenceError, BlockedError, NotFoundError, SkillkitError
+
+if TYPE_CHECKING:
+    from skillkit import wire
 
 
 class Offers:
@@ -112,6 +113,8 @@ class Offers:
         return answer
 
     def _listing(self, known: Candidate) -> list[Pinned]:
+        from semantic_version import Version  # Slow to import, and only a conflict needs it.
+
         key = registry, _ = known.pinned.source, known.pinned.within
         if key not in self._listings:
             usable = filter(_is_in_use, self._fetcher.versions(known))
@@ -185,6 +188,6 @@ def _named(reference: Reference, pin: Pinned) -> Reference:
     return replace(parse_reference(pin.within), selector=reference.selector)
 
 
-def _is_in_use(version: wire.Version) -> bool:
+def _is_in_use(version: "wire.Version") -> bool:
     labelled = version.label and version.label == normalise_label(version.label)
     return bool(labelled and version.served and version.yanked is None)

@@ -1,7 +1,10 @@
 """One exact skill, and where to get it again."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+DIGEST = re.compile("sha256:[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, kw_only=True)

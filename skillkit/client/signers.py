@@ -94,11 +94,11 @@ class Signers:
 
 
 def signatures_for(
-    client: "RegistryClient | None", version: wire.Version, cache: Cache, *, offline: bool = False
+    client: "RegistryClient | None", version: wire.Version, cache: Cache
 ) -> Sequence[str]:
-    """The registry's signatures, unchecked. Offline, or with no client, those that it last gave."""
+    """The registry's signatures, unchecked. With no client, those that it last gave."""
     full_name = f"{version.namespace}/{version.name}"
-    if offline or client is None:
+    if client is None:
         return cached_signatures(full_name, version.digest, cache)
     listed = client.signatures(version)
     with suppress(OSError):  # A read-only cache still serves; it only asks more often.

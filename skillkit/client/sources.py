@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from skillkit import wire
 from skillkit.bundle import Bundle, Skill, open_bundle, validate
 from skillkit.client.cache import Cache
 from skillkit.config import user_path
 from skillkit.errors import BundleError
+
+if TYPE_CHECKING:
+    from skillkit import wire
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class Fetched:
     skill: Skill
     digest: str
     folder: Path
-    version: wire.Version | None
+    version: "wire.Version | None"
     warnings: Sequence[str]
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from skillkit.bundle import Bundle
 from skillkit.bundle.access import read_access
-from skillkit.bundle.diff import Diff, compare
 from skillkit.client.cache import Cache
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.pinned import Pinned
@@ -15,13 +14,16 @@ from skillkit.client.sources import Fetched
 from skillkit.errors import IntegrityError, SkillkitError
 from skillkit.install.lock import Locked
 
+if TYPE_CHECKING:
+    from skillkit.bundle.diff import Diff
+
 
 @dataclass(frozen=True)
 class Change:
     name: str
     old: Pinned | None
     new: Pinned | None
-    diff: Diff | None = None
+    diff: "Diff | None" = None
     """None unless both sides exist and the old files can still be had."""
     access: Sequence[str] = ()
     """The hosts and secrets that the new side asks for, and the old is not known to have."""
@@ -54,7 +56,9 @@ def find_changes(
     return changes
 
 
-def _compare(old: Pinned, new: Pinned, fetcher: Fetcher) -> Diff | None:
+def _compare(old: Pinned, new: Pinned, fetcher: Fetcher) -> "Diff | None":
+    from skillkit.bundle.diff import compare  # Only an update needs it.
+
     cache = Cache()
     if not cache.get(old.digest):
         with suppress(SkillkitError):  # It may be gone or quarantined: a reason to update.
@@ -69,7 +73,7 @@ def _cached(cache: Cache, pin: Pinned) -> Bundle:
     raise IntegrityError(f"the cached copy of {pin.name} changed just now", hint="Try again.")
 
 
-def _more_access(diff: Diff) -> list[str]:
+def _more_access(diff: "Diff") -> list[str]:
     added = (each for each in diff.access if each.status == "added" and each.kind != "requires")
     return [f"{each.kind}: {each.value}" for each in added]
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from skillkit.bundle import Reference, open_bundle
 from skillkit.client.demands import Demand, requirements
@@ -70,25 +69,29 @@ def require_names_as_keys(manifest: Manifest, locked: Mapping[str, Locked]) -> N
 
 def require_separate_sources(project: Project, pins: Sequence[Pinned]) -> None:
     """An install must not write to its own sources."""
+    root, targets = os.path.realpath(project.root), target_folders(project)
     for pin in pins:
         if pin.kind != "path":
             continue
-        source = Path(os.path.realpath(project.folder / user_path(pin.source)))
-        if is_in_target(project, source):
+        source = os.path.realpath(project.folder / user_path(pin.source))
+        if is_inside(source, targets):
             raise ConfigError(
                 f"{pin.source} is where skills are installed, so `remove` would delete the source",
                 hint=f"Move it to a folder such as ./skills/{pin.name}, and add that.",
             )
-        if project.root.resolve().is_relative_to(source):
+        if is_inside(root, [source]):
             raise ConfigError(
                 f"{pin.source} holds the project, so each install would change the skill",
                 hint="Add it from a project in another folder, or with --user.",
             )
 
 
-def is_in_target(project: Project, path: Path) -> bool:
-    real = Path(os.path.realpath(path))
-    return any(real.is_relative_to(os.path.realpath(project.root / at)) for at in TARGETS.values())
+def target_folders(project: Project) -> list[str]:
+    return [os.path.realpath(project.root / folder) for folder in TARGETS.values()]
+
+
+def is_inside(real_path: str, folders: Sequence[str]) -> bool:
+    return any(os.path.commonpath([real_path, folder]) == folder for folder in folders)
 
 
 def _is_met(required: Reference, project: Project) -> bool:

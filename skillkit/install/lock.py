@@ -10,9 +10,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from skillkit import wire
-from skillkit.bundle import normalise_label
-from skillkit.client.pinned import Pinned
+from skillkit.bundle import is_valid_name, normalise_label
+from skillkit.client.pinned import DIGEST, Pinned
 from skillkit.config.table import Table, faults
 from skillkit.errors import ConfigError
 
@@ -33,16 +32,16 @@ class Locked:
 
 
 class _Entry(Table):
-    name: wire.Name
+    name: str
     wanted: str | None = None
-    required_by: tuple[wire.Name, ...] = ()
+    required_by: tuple[str, ...] = ()
     registry: str | None = None
     git: str | None = None
     path: str | None = None
     within: str = ""
     version: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     label: str | None = None
-    digest: wire.Digest
+    digest: str
 
 
 class _File(Table):
@@ -98,9 +97,13 @@ def _lines(locked: Locked) -> Iterator[str]:
     }
     for key, value in fields.items():
         if value:
-            # JSON's strings are TOML's too, but for DEL.
-            quoted = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-            yield f"{key} = {quoted}\n"
+            yield toml_line(key, value)
+
+
+def toml_line(key: str, value: str | list[str]) -> str:
+    # JSON's strings are TOML's too, but for DEL.
+    quoted = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return f"{key} = {quoted}\n"
 
 
 def _locked(entry: _Entry) -> Locked:
@@ -109,6 +112,11 @@ def _locked(entry: _Entry) -> Locked:
     if len(given) != 1:
         raise ValueError(f"{entry.name} needs exactly one of registry, git and path")
     (kind,) = given
+    # These become file names.
+    if not all(map(is_valid_name, (entry.name, *entry.required_by))):
+        raise ValueError(f"the entry {entry.name!r} holds something that is not a name")
+    if not DIGEST.fullmatch(entry.digest):
+        raise ValueError(f"the digest of {entry.name} is not a SHA-256 digest")
     if kind != "path" and not entry.version:
         raise ValueError(f"{entry.name} has no version")
     if entry.label is not None and normalise_label(entry.label) != entry.label:

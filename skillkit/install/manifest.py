@@ -1,7 +1,7 @@
 """`skills.toml`: the skills that a project asks for, and where they may come from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from skillkit.client.git import is_git
 from skillkit.client.sources import is_path
 from skillkit.config import Table, read_table, registry_url
 from skillkit.errors import BadReferenceError, ConfigError
-from skillkit.install.targets import TARGETS
+from skillkit.install.layout import TARGETS
+from skillkit.install.lock import toml_line
 
 MANIFEST_FILE = "skills.toml"
 
@@ -41,6 +42,8 @@ class Manifest(Table):
 
 def read_manifest(path: Path) -> Manifest:
     """A missing file asks for nothing."""
+    if not path.exists():
+        return Manifest.model_construct()  # With nothing to check, no validator need be built.
     try:
         written = read_table(path, Manifest)
     except ConfigError as error:
@@ -59,12 +62,14 @@ def read_manifest(path: Path) -> Manifest:
 
 def edited(path: Path, old: Manifest, new: Manifest) -> bytes:
     """The file at `path`, which says `old`, made to say `new` with its comments and layout kept."""
-    import tomlkit
+    if not path.exists():
+        return "".join(_first_lines(new)).encode()
 
-    exists = path.exists()
-    text = path.read_bytes().decode("utf-8-sig") if exists else _NEW_FILE
+    import tomlkit  # Slow to import.
+
+    text = path.read_bytes().decode("utf-8-sig")
     document = tomlkit.parse(text.replace("\r\n", "\n"))
-    if new.targets != old.targets or not exists:
+    if new.targets != old.targets:
         document["targets"] = new.targets
     if new.registry != old.registry:
         document["registry"] = new.registry
@@ -79,6 +84,17 @@ def edited(path: Path, old: Manifest, new: Manifest) -> bytes:
             elif after[key] != before.get(key):
                 document.setdefault(title, {})[key] = after[key]
     return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n").encode()
+
+
+def _first_lines(manifest: Manifest) -> Iterator[str]:
+    yield _NEW_FILE
+    yield toml_line("targets", manifest.targets)
+    if manifest.registry:
+        yield toml_line("registry", manifest.registry)
+    for title, table in (("registries", manifest.registries), ("skills", manifest.skills)):
+        if table:
+            yield f"\n[{title}]\n"
+            yield from (toml_line(key, table[key]) for key in sorted(table))
 
 
 def checked_url(text: str) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 from skillkit.client.fetcher import Fetcher
+from skillkit.client.resolver import Wanted, resolve
 from skillkit.client.sources import Fetched
 from skillkit.errors import BlockedError, ConfigError, IntegrityError, NotFoundError
 from skillkit.install import checks
@@ -44,15 +45,19 @@ class Installer:
     site: Site
     options: Options
 
+    @cached_property
+    def _fetcher(self) -> Fetcher:
+        return self.project.fetcher(offline=self.options.offline)
+
     def add(
         self, refs: Sequence[str], *, registry: str | None = None, targets: Sequence[str] = ()
     ) -> Outcome:
-        entries = entries_for(self.project, refs, offline=self.options.offline)
+        entries = entries_for(self.project, refs, self._fetcher)
         manifest = with_registry(self.project, entries, registry)
         if self.project.manifest_file.exists():
             targets = [*manifest.targets, *targets]
         changed = {
-            "skills": manifest.skills | entries,
+            "skills": manifest.skills | {name: entry.ref for name, entry in entries.items()},
             "targets": list(dict.fromkeys(targets or manifest.targets)),
         }
         return self._relock(manifest.model_copy(update=changed), unlock=entries)
@@ -92,7 +97,7 @@ class Installer:
             project.require_current_lock()
         elif any(project.drift()) or not project.lock_file.exists():
             return self._relock(project.manifest)
-        fetcher = project.fetcher(offline=self.options.offline)
+        fetcher = self._fetcher
         warnings = [] if self.options.offline else checks.refresh_standing(fetcher, project.lock)
         skills = fetcher.fetch_pinned(project.lock)
         if missing := checks.unmet_requirements(skills, project):
@@ -108,10 +113,8 @@ class Installer:
         return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
     def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> Outcome:
-        from skillkit.client.resolver import Wanted, resolve
-
         project = self.project
-        fetcher = project.fetcher(offline=self.options.offline, manifest=manifest)
+        fetcher = self._fetcher.rerouted(manifest.registry_for)
         kept = [
             each.pin
             for name, each in project.locked.items()
@@ -135,7 +138,7 @@ class Installer:
 
     def _prune(self, manifest: Manifest) -> Outcome:
         """Drops what is no longer needed, and neither fetches nor touches a blocked skill."""
-        fetcher = self.project.fetcher(offline=self.options.offline, manifest=manifest)
+        fetcher = self._fetcher.rerouted(manifest.registry_for)
         locked = _still_needed(self.project.locked, manifest)
         skills, blocked = [], {}
         for name, each in locked.items():
@@ -193,6 +196,8 @@ class Installer:
         spellings |= {name: name for name in (*entries, *self.project.locked)}
         if given and given in spellings:
             return spellings[given]
+        from difflib import get_close_matches
+
         meant = get_close_matches(given, spellings, n=1)
         raise NotFoundError(
             f"{self.project.manifest_file} has no skill {given!r}",

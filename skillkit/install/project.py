@@ -5,16 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillkit import config
 from skillkit.bundle import parse_reference
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.git import GitRef, is_git
 from skillkit.client.pinned import Pinned
-from skillkit.client.signers import Signers
 from skillkit.errors import ConfigError
 from skillkit.install.lock import LOCK_FILE, Locked, read_lock
 from skillkit.install.manifest import MANIFEST_FILE, Manifest, is_published, read_manifest
+
+if TYPE_CHECKING:
+    from skillkit.client.signers import Signers
 
 
 @dataclass(frozen=True)
@@ -51,19 +54,20 @@ class Project:
         return [each.pin for each in self.locked.values()]
 
     @cached_property
-    def signers(self) -> Signers | None:
+    def signers(self) -> "Signers | None":
         """None if the project takes unsigned skills."""
         listed = self.manifest.signers
         if listed is None:
             return None
+        from skillkit.client.signers import Signers  # Slow to import.
+
         if isinstance(listed, str):
             return Signers.read(self.folder / config.user_path(listed))
         return Signers.parse(listed, source=f"signers in {self.manifest_file}")
 
-    def fetcher(self, *, offline: bool = False, manifest: Manifest | None = None) -> Fetcher:
-        """`manifest` is one that is about to replace the project's."""
+    def fetcher(self, *, offline: bool = False) -> Fetcher:
         return Fetcher(
-            registry_for=(manifest or self.manifest).registry_for,
+            registry_for=self.manifest.registry_for,
             base=self.folder,
             offline=offline,
             signers=self.signers,

@@ -2,16 +2,13 @@
 
 import json
 import os
-import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import IO
 
-from skillkit.bundle import Bundle, BundleFile
+from skillkit.bundle import Bundle
 from skillkit.bundle.paths import path_fault
-from skillkit.client.disk import LITTER
+from skillkit.client.disk import LITTER, walk
 from skillkit.errors import ConfigError
 
 RECORD_FILE = ".skillkit-installed.json"
@@ -41,28 +38,13 @@ class Contents:
 def survey(place: Path) -> Contents:
     """Follows no link and, unlike `read_folder`, passes over no `.env`: it is somebody's work."""
     files, oddities = [], []
-    for name, path, status in _walk(place, ".") if os.path.lexists(place) else ():
-        if stat.S_ISREG(status.st_mode) and (name == "." or not path_fault(name)):
-            executable = bool(status.st_mode & stat.S_IXUSR)
-            files.append(BundleFile(name, executable, status.st_size, partial(_open, path)))
+    for name, file in walk(place, LITTER) if os.path.lexists(place) else ():
+        if file and (name == "." or not path_fault(name)):
+            files.append(file)
         else:
             oddities.append(name)
     files.sort(key=lambda file: file.path)
     return Contents(Bundle(tuple(files)), tuple(sorted(oddities)))
-
-
-def _walk(path: Path, name: str) -> Iterator[tuple[str, Path, os.stat_result]]:
-    status = path.lstat()
-    if not stat.S_ISDIR(status.st_mode):
-        yield name, path, status
-        return
-    for child in path.iterdir():
-        if child.name not in LITTER:
-            yield from _walk(child, child.name if name == "." else f"{name}/{child.name}")
-
-
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
 
 
 def is_folder_name(name: str) -> bool:

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
 from skillkit.client.cache import Cache
-from skillkit.client.disk import locked, unpack_for_all
+from skillkit.client.disk import copy_verified, locked
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched
 from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError, IntegrityError
 from skillkit.install import transaction
-from skillkit.install.layout import TARGETS as TARGETS
 from skillkit.install.layout import Layout
 from skillkit.install.state import (
     RECORD_FILE,
@@ -206,8 +205,7 @@ def _by_name(skills: Sequence[Fetched]) -> dict[str, Fetched]:
 
 
 def _copy(skill: Fetched, draft: Path) -> None:
-    unpack_for_all(survey(skill.folder).bundle, draft)
-    if survey(draft).fingerprint != skill.digest:
+    if not copy_verified(skill.folder, draft, skill.digest):
         raise IntegrityError(
             f"the copy of {skill.skill.name} does not have its digest",
             hint="Nothing was changed. Try again. The project's disk must keep executable bits.",

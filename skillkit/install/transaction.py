@@ -21,6 +21,7 @@ from skillkit.install.state import survey
 
 PLAN_FILE = ".skillkit-plan.json"
 JOURNAL_FILE = ".skillkit-journal.json"
+JOURNAL_FORMAT = 1
 # Hidden, so that no agent lists a draft; beside the place, so that both are on one disk.
 SCRATCH = ".skillkit-work"
 
@@ -55,7 +56,7 @@ def commit(layout: Layout, steps: Sequence[Step]) -> None:
     rows = [[layout.show(step.place), step.before, step.after] for step in steps]
     with ExitStack() as made:
         try:
-            write_durably(plan, json.dumps(rows).encode())
+            write_durably(plan, json.dumps({"format": JOURNAL_FORMAT, "steps": rows}).encode())
             for scratch in {step.scratch for step in steps}:
                 _delete(scratch)
                 _make_folder(scratch, made)
@@ -118,7 +119,13 @@ def _read_steps(layout: Layout, path: Path) -> list[Step] | None:
     if not path.is_file():
         return None
     try:
-        rows = json.loads(path.read_bytes())
+        journal = json.loads(path.read_bytes())
+        if journal["format"] > JOURNAL_FORMAT:
+            raise ConfigError(
+                f"{path} is from an install that a newer skillkit left unfinished",
+                hint="Upgrade skillkit, and run `skillkit install`.",
+            )
+        rows = journal["steps"]
         steps = [Step(layout.root / place, before, after) for place, before, after in rows]
         sound = all(
             layout.allows(step.place)
@@ -126,7 +133,7 @@ def _read_steps(layout: Layout, path: Path) -> list[Step] | None:
             and os.path.realpath(step.scratch) == str(step.scratch)
             for step in steps
         )
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         return None
     return steps if sound else None
 

@@ -1,14 +1,12 @@
 """One skill, ready to be mounted or staged."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.bundle import is_valid_name
+from skillkit.client.pinned import DIGEST
 from skillkit.errors import IntegrityError
-
-_DIGEST = re.compile("sha256:[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,5 +62,5 @@ class Pin:
     git: str | None = None
 
     def __post_init__(self) -> None:
-        if not (is_valid_name(self.name) and _DIGEST.fullmatch(self.digest)):
+        if not (is_valid_name(self.name) and DIGEST.fullmatch(self.digest)):
             raise ValueError("both become paths, so the name and the digest must be well formed")

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from skillkit.client.disk import LITTER, locked, read_verified, unpack_for_all, write_atomically
+from skillkit.client.disk import LITTER, copy_verified, locked, read_verified, write_atomically
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.skill import LoadedSkill
 
@@ -87,13 +87,11 @@ def _holds(folder: Path, digests: Sequence[str]) -> bool:
 
 
 def _copy(skill: LoadedSkill, target: Path) -> None:
-    bundle = read_verified(skill.folder, [skill.digest])
-    if bundle is None:
+    if not copy_verified(skill.folder, target, skill.digest):
         raise IntegrityError(
             f"{skill.name} has changed in the cache since it was loaded",
             hint="Nothing was staged. Load it again, which mends the cache.",
         )
-    unpack_for_all(bundle, target)
 
 
 def _read_record(into: Path) -> Record:

@@ -10,8 +10,8 @@ from skillkit.cli.options import combined
 from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
 from skillkit.install import Project, find_project, new_project, require_project, user_project
 from skillkit.install.changes import Change
+from skillkit.install.layout import TARGETS
 from skillkit.install.operations import Installer, Options, Outcome, installer
-from skillkit.install.targets import TARGETS
 
 user_option = click.option(
     "--user", is_flag=True, help="Your own skills, for every project, in your home folder."

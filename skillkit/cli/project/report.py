@@ -7,7 +7,6 @@ from dataclasses import asdict
 import click
 
 from skillkit.cli import output
-from skillkit.cli.author.diff.view import print_diff
 from skillkit.client.pinned import Pinned
 from skillkit.errors import SkillkitError
 from skillkit.install.changes import Change
@@ -28,6 +27,8 @@ def show_diffs(changes: Sequence[Change], *, stat: bool) -> None:
         if change.old and change.new:
             old, new = (f"{change.name} {version_of(pin)}" for pin in (change.old, change.new))
             if change.diff:
+                from skillkit.cli.author.diff.view import print_diff  # Only an update needs it.
+
                 print_diff(change.diff, old=old, new=new, stat=stat)
             else:
                 output.result(f"The files of {old} cannot be had, so {new} is not compared.")
