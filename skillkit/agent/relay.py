@@ -34,12 +34,15 @@ async def relay(
         await _stop([task])
 
 
-async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Like `asyncio.gather`, but one failure stops the rest; unlike a task group, it is raised
-    as it is and not inside an exception group."""
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Like a task group, but a failure is raised as it is and not inside an exception group."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
-        return await asyncio.gather(*tasks)
+        if tasks:  # `gather` would pass a cancellation on, and a second cuts a clean-up short.
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        for task in tasks:
+            if task.done():
+                task.result()
     finally:
         await _stop(tasks)
 
