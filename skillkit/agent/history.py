@@ -77,14 +77,18 @@ class History:
             self._change(Entry("add", new))
 
     def answer(self, output: Item) -> None:
-        """Hold one call's output. Calls finish in any order, and `settle` puts them in theirs."""
-        self._change(Entry("answer", [output]))
+        """Hold one call's output. Calls finish in any order, and the last puts them in theirs."""
+        waiting = [call.call_id for call in self._unanswered()]
+        self._change(Entry("settle" if waiting == [output["call_id"]] else "answer", [output]))
 
     def settle(self) -> None:
         """Follow the last calls with their outputs, and say so where one never came."""
         if self._open_calls:
-            unanswered = (call for call in self._open_calls if call.call_id not in self._answers)
-            self._change(Entry("settle", [items.output_for(call, CUT_OFF) for call in unanswered]))
+            cut_off = [items.output_for(call, CUT_OFF) for call in self._unanswered()]
+            self._change(Entry("settle", cut_off))
+
+    def _unanswered(self) -> list[items.ToolCall]:
+        return [call for call in self._open_calls if call.call_id not in self._answers]
 
     def _change(self, entry: Entry) -> None:
         self._record(entry)

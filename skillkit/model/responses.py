@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+import anyio
 import httpx
 from httpx_sse import EventSource
 
@@ -46,6 +47,8 @@ class ResponsesModel:
         )
         self._client = _client_for(self._endpoint)
         self._server = f"the model's endpoint at {http.shown(self._client.base_url)}"
+        # Joined once: httpx would parse a relative address again for each request.
+        self._responses_url = self._client.base_url.join("responses")
         self._writer = RequestWriter(self._endpoint)
         self._has_answered = False
         self._may_compact = True
@@ -100,8 +103,9 @@ class ResponsesModel:
     async def _stream_once(self, request: Request) -> AsyncGenerator[Streamed, None]:
         reader, reply = StreamReader(), None
         body = partial(self._writer.response, request)
-        async with self._post("responses", body, "text/event-stream") as response:
+        async with self._post(self._responses_url, body, "text/event-stream") as response:
             self._require_stream(response)
+            response.encoding = "utf-8"  # An event stream has no other.
             events = EventSource(response).aiter_sse()
             # Once the stream has begun, a break in it matters only if the reply is missing.
             with suppress(httpx.TransportError, TimeoutError):
@@ -134,7 +138,7 @@ class ResponsesModel:
 
     @asynccontextmanager
     async def _post(
-        self, path: str, body: Callable[[], bytes], accept: str
+        self, url: httpx.URL | str, body: Callable[[], bytes], accept: str
     ) -> AsyncIterator[httpx.Response]:
         """The response, already read if it is a refusal."""
         headers = {"Content-Type": "application/json", "Accept": accept}
@@ -142,7 +146,7 @@ class ResponsesModel:
             with http.reaching(self._server, hint=UNREACHABLE):
                 while True:
                     async with self._client.stream(
-                        "POST", path, content=body(), headers=headers
+                        "POST", url, content=body(), headers=headers
                     ) as response:
                         self._has_answered = True
                         if response.is_success or not await self._can_adapt_to(response):
@@ -175,6 +179,11 @@ class ResponsesModel:
             hint=_way_out(response.status_code, fault, self._endpoint),
             response=response,
         )
+
+
+def preload_transport() -> None:
+    """Import what httpx would on its first request. For a thread that has no event loop."""
+    anyio.run(anyio.sleep, 0)
 
 
 def _client_for(endpoint: Endpoint) -> httpx.AsyncClient:

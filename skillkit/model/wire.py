@@ -6,7 +6,7 @@ as it does in the history. That also means that only the new items need to be wr
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from skillkit.config import Endpoint
@@ -24,12 +24,15 @@ UNSEEN_IMAGE = "[This endpoint cannot take an image as a tool's result.]"
 
 @dataclass
 class _Written:
+    """A conversation so far, as the fields that end a body, with the list of items left open."""
+
+    head: tuple[object, ...]
+    text: bytearray
     items: tuple[Item, ...] = ()
-    text: bytearray = field(default_factory=bytearray)
 
 
 class RequestWriter:
-    """An item must not be changed in place once it has been sent."""
+    """An item or a tool must not be changed in place once it has been sent."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -71,23 +74,19 @@ class RequestWriter:
         return True
 
     def _body(self, request: Request, fields: Mapping[str, object]) -> bytes:
-        head = {
-            "model": self._endpoint.model,
-            **fields,
-            "instructions": request.instructions,
-            "tools": request.tools,
-        }
-        return b"".join((_json(head)[:-1], b',"input":[', self._input(request), b"]}"))
+        opening = _json({"model": self._endpoint.model, **fields})[:-1]
+        return b"".join((opening, b",", self._conversation(request), b"]}"))
 
-    def _input(self, request: Request) -> bytearray:
-        now = tuple(request.input)
+    def _conversation(self, request: Request) -> bytearray:
+        head, now = (request.instructions, *request.tools), tuple(request.input)
         written = self._conversations.pop(request.cache_key, None)
         # The same objects compare equal without being looked into, so this is quick.
-        if written is None or now[: len(written.items)] != written.items:
-            written = _Written()
+        if not written or written.head != head or now[: len(written.items)] != written.items:
+            empty = {"instructions": request.instructions, "tools": request.tools, "input": []}
+            written = _Written(head, bytearray(_json(empty)[1:-2]))
         for item in now[len(written.items) :]:
             if adapted := self._adapted(item):
-                written.text += (b"," if written.text else b"") + _json(adapted)
+                written.text += (b"" if written.text.endswith(b"[") else b",") + _json(adapted)
         written.items = now
         self._conversations[request.cache_key] = written
         if len(self._conversations) > REMEMBERED_CONVERSATIONS:
