@@ -2,8 +2,9 @@
 
 import click
 
+from skillkit import http
 from skillkit.cli.options import combined
-from skillkit.config import OPENAI_URL, Settings
+from skillkit.config import OPENAI_URL, Endpoint, Settings
 from skillkit.errors import ConfigError
 from skillkit.model import ResponsesModel
 
@@ -27,9 +28,15 @@ model_options = combined(
 
 
 def configured_model(settings: Settings) -> ResponsesModel:
+    return ResponsesModel.at(configured_endpoint(settings))
+
+
+def configured_endpoint(settings: Settings) -> Endpoint:
+    """One that has a model and a well-formed address."""
     endpoint = settings.endpoint()
     if not endpoint.model:
         has_endpoint = endpoint.base_url.rstrip("/") != OPENAI_URL
         hint = "Name one with --model or SKILLKIT_MODEL." if has_endpoint else HOW_TO_CHOOSE_A_MODEL
         raise ConfigError("no model is configured", hint=hint)
-    return ResponsesModel.at(endpoint)
+    http.parse_url(endpoint.base_url)
+    return endpoint

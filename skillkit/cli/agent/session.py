@@ -1,5 +1,6 @@
 """From flags to an agent with a saved thread: what `run` and `chat` share."""
 
+import asyncio
 import signal
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
@@ -8,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from skillkit import http
-from skillkit.agent import Agent, open_agent
+from skillkit.agent import Agent, ContainerOptions, agent_in, open_agent, open_container
 from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.prompt import is_context
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.cli import output
 from skillkit.cli.agent.options import AgentFlags
-from skillkit.cli.model_options import configured_model
+from skillkit.cli.model_options import configured_endpoint
+from skillkit.config import Endpoint, Settings
 from skillkit.loader import Skills, load_workspace
-from skillkit.model import Request, ScriptedModel
+from skillkit.model import Request, ResponsesModel, ScriptedModel
+from skillkit.model.responses import preload_transport
 from skillkit.sandbox import check_workspace
 from skillkit.tools.approvals import ApprovalMode, Ask
 
@@ -68,30 +71,27 @@ async def open_session(
         flags = _settled(flags, thread, approval)
         settings = flags.settings()
         workspace = check_workspace(flags.workspace)
-        model = await stack.enter_async_context(configured_model(settings))
-        with _interruptible():
-            skills = _load_skills(flags, workspace, thread)
-            container = flags.container_options(skills, settings, offline=flags.offline)
+        endpoint, options = configured_endpoint(settings), flags.agent_options(settings)
+        skills, allowed = _gather(flags, settings, workspace, thread)
 
         details = ThreadDetails(
             workspace=str(workspace),
             skills=skills.pins(),
-            model=model.name,
+            model=endpoint.model or "",
             settings=_to_keep(flags),
         )
         if not thread:
             thread = threads.create(details)
             stack.callback(_drop_if_unused, threads, thread)
+        # The client's imports are done while the sandbox starts. Nothing is sent until it has.
+        client = asyncio.create_task(asyncio.to_thread(_ready_model, endpoint))
+        stack.callback(client.cancel)
+        container = await stack.enter_async_context(
+            open_container(skills, workspace, replace(allowed, state=thread.folder))
+        )
+        model = await stack.enter_async_context(await client)
         agent = await stack.enter_async_context(
-            open_agent(
-                model,
-                skills=skills,
-                workspace=workspace,
-                container=replace(container, state=thread.folder),
-                options=flags.agent_options(settings),
-                history=thread.history,
-                ask=ask,
-            )
+            agent_in(container, model, options=options, history=thread.history, ask=ask)
         )
         if details != thread.details:  # Only now, so that flags that fail to start are not kept.
             thread.update(details)
@@ -107,14 +107,12 @@ async def preview_request(flags: AgentFlags, prompt: str | None, images: Sequenc
         thread = threads.open(flags.resume) if flags.resume else None
         flags = _settled(flags, thread, "never")
         settings, workspace = flags.settings(), check_workspace(flags.workspace)
-        with _interruptible():
-            skills = _load_skills(flags, workspace, thread)
-            container = flags.container_options(skills, settings, offline=flags.offline)
+        skills, allowed = _gather(flags, settings, workspace, thread)
         async with open_agent(
             ScriptedModel(lambda _: []),
             skills=skills,
             workspace=workspace,
-            container=replace(container, state=thread.folder if thread else None),
+            container=replace(allowed, state=thread.folder if thread else None),
             options=flags.agent_options(settings),
             history=thread.history.unsaved_copy() if thread else None,
         ) as agent:
@@ -157,15 +155,26 @@ def _to_keep(flags: AgentFlags) -> dict[str, Any]:
     return kept
 
 
-def _load_skills(flags: AgentFlags, workspace: Path, thread: Thread | None) -> Skills:
-    return load_workspace(
-        workspace,
-        flags.refs,
-        pins=thread.details.skills if thread else None,
-        installed=not flags.no_discover,
-        registry=flags.registry,
-        offline=flags.offline,
-    )
+def _gather(
+    flags: AgentFlags, settings: Settings, workspace: Path, thread: Thread | None
+) -> tuple[Skills, ContainerOptions]:
+    """The skills, and what the user lets their container have."""
+    with _interruptible():
+        skills = load_workspace(
+            workspace,
+            flags.refs,
+            pins=thread.details.skills if thread else None,
+            installed=not flags.no_discover,
+            registry=flags.registry,
+            offline=flags.offline,
+        )
+        return skills, flags.container_options(skills, settings, offline=flags.offline)
+
+
+def _ready_model(endpoint: Endpoint) -> ResponsesModel:
+    model = ResponsesModel.at(endpoint)
+    preload_transport()
+    return model
 
 
 @contextmanager
