@@ -22,14 +22,14 @@ ROUNDS = 5
 TARGETS = (".agents/skills", ".claude/skills")
 
 
-def write_skills(parent):
+def write_skills(parent, count):
     files = {
         "scripts/report.sh": "#!/bin/sh\n" + "echo A line of the report.\n" * 50,
         "references/guide.md": "A sentence of the guide.\n" * 300,
         "assets/template.txt": "A line of the template.\n" * 100,
     }
     body = "Read references/guide.md, then run scripts/report.sh.\n" * 40
-    return [make_skill(parent, f"report-{n}", files=files, body=body) for n in range(COUNT)]
+    return [make_skill(parent, f"report-{n}", files=files, body=body) for n in range(count)]
 
 
 def install(skills, project, *command):
@@ -51,7 +51,7 @@ def install(skills, project, *command):
 
 def measure(folder, npm_skills, apm):
     source = Path(folder, "source")
-    skills = write_skills(source / "skills")
+    skills = write_skills(source / "skills", COUNT)
     commands = {
         "skillkit": [SKILLKIT, "add", *skills, "--target", "agents", "--target", "claude"],
         "skills": [npm_skills, "add", source, "--agent", "codex", "claude-code", "--copy", "--yes"],
