@@ -5,7 +5,8 @@ from skillkit.agent.container import Container, ContainerOptions, open_container
 from skillkit.agent.history import History
 from skillkit.agent.limits import RunLimits
 from skillkit.agent.loop import Agent
-from skillkit.agent.session import AgentOptions, agent_in, open_agent
+from skillkit.agent.options import AgentOptions
+from skillkit.agent.session import agent_in, open_agent
 
 __all__ = [
     "Agent",

@@ -10,14 +10,14 @@ from skillkit.agent.agents_md import Guidance, read_guidance
 from skillkit.agent.container import Container
 from skillkit.agent.images import read_image
 from skillkit.agent.mentions import injected_name, mentioned_skills
+from skillkit.agent.options import AgentOptions
 from skillkit.agent.permissions import describe_permissions
 from skillkit.agent.sections import Tag
-from skillkit.loader import Skills, catalog_budget
+from skillkit.loader import catalog_budget
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import items
 from skillkit.model.items import Item
 from skillkit.sandbox import WORKSPACE
-from skillkit.tools.approvals import ApprovalMode
 
 # The essential rules stand here because some local models' templates drop developer messages.
 INSTRUCTIONS = """\
@@ -37,7 +37,7 @@ say so.
 
 
 class Brief(Protocol):
-    """What the loop asks of a briefing."""
+    """What the loop asks of a briefing. An agent with no container brings its own."""
 
     instructions: str
 
@@ -51,32 +51,12 @@ class Brief(Protocol):
 class Briefing:
     """The context of one agent. It remembers nothing: the history says what the model knows."""
 
-    def __init__(
-        self,
-        skills: Skills,
-        container: Container,
-        *,
-        approval: ApprovalMode = "never",
-        instructions: str | None = None,
-        developer: str | None = None,
-        agents_md: bool = True,
-        fallbacks: Sequence[str] = (),
-        attended: bool = True,
-        window: int | None = None,
-        examples: Sequence[Item] = (),
-    ) -> None:
-        self.instructions = instructions or INSTRUCTIONS
-        self._skills = skills
+    def __init__(self, container: Container, options: AgentOptions) -> None:
+        self.instructions = options.instructions or INSTRUCTIONS
         self._container = container
-        self._approval = approval if attended else None
-        self._attended = attended
-        self._agents_md = agents_md
-        self._developer = developer or ""
-        self._fallbacks = fallbacks
-        self._window = window
-        self._examples = examples
+        self._options = options
         self._root = container.sandbox.locate(CONTAINER_ROOT)
-        self._catalog = skills.catalog(self._root, catalog_budget(window))
+        self._catalog = container.skills.catalog(self._root, catalog_budget(options.context_window))
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -85,7 +65,7 @@ class Briefing:
 
     def context(self) -> list[Item]:
         """How things stand now, for a conversation that starts or starts again."""
-        return [*sections.changes(self._sections(), history=()), *self._examples]
+        return [*sections.changes(self._sections(), history=()), *self._options.examples]
 
     def opening(
         self, prompt: str | None, images: Sequence[Path], history: Sequence[Item]
@@ -96,13 +76,14 @@ class Briefing:
             urls = [read_image(path) for path in images]
             opening.append(items.user_message(sections.unmarked(prompt or ""), urls))
         if prompt:
-            opening += mentioned_skills(prompt, self._skills, self._root, history)
+            opening += mentioned_skills(prompt, self._container.skills, self._root, history)
         return opening
 
     def _sections(self) -> Mapping[Tag, str]:
+        approval = None if self._options.hosted else self._options.approval
         return {
-            "permissions": describe_permissions(self._container, self._approval),
-            "developer_instructions": self._developer,
+            "permissions": describe_permissions(self._container, approval),
+            "developer_instructions": self._options.developer_instructions or "",
             "agents_md": self._guidance().text,
             "skills_instructions": self._catalog,
             "environment_context": self._environment(),
@@ -110,9 +91,12 @@ class Briefing:
         }
 
     def _guidance(self) -> Guidance:
-        if not self._agents_md:
+        options = self._options
+        if not options.agents_md:
             return Guidance(text="", warnings=())
-        return read_guidance(self._container.workspace, self._fallbacks, window=self._window)
+        return read_guidance(
+            self._container.workspace, options.project_doc_fallbacks, window=options.context_window
+        )
 
     def _environment(self) -> str:
         sandbox = self._container.sandbox
@@ -122,7 +106,7 @@ class Briefing:
             "host_folder": str(self._container.workspace),
             "shell": sandbox.shell,
         }
-        if not self._attended:
+        if self._options.hosted:
             del facts["host_folder"]
         return "\n".join(
             f"<{name}>{html.escape(value, quote=False)}</{name}>" for name, value in facts.items()

@@ -1,21 +1,18 @@
 """Puts an agent together: skills, a container, tools and a prompt."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.agent.compaction import Compactor
 from skillkit.agent.container import Container, ContainerOptions, open_container
 from skillkit.agent.history import History
-from skillkit.agent.limits import RunLimits
 from skillkit.agent.loop import Agent
+from skillkit.agent.options import AgentOptions
 from skillkit.agent.prompt import Briefing
-from skillkit.config import McpServer
 from skillkit.loader import Skills, catalog_budget
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
-from skillkit.model.items import Item
 from skillkit.sandbox import check_workspace
 from skillkit.tools import (
     PlanTool,
@@ -25,35 +22,8 @@ from skillkit.tools import (
     WebSearchTool,
     shell_tools,
 )
-from skillkit.tools.approvals import ApprovalMode, Approvals, Ask
+from skillkit.tools.approvals import Approvals, Ask
 from skillkit.tools.skill_search import SkillSearchTool
-
-
-@dataclass(frozen=True, kw_only=True)
-class AgentOptions:
-    """How the loop behaves. docs/agent.md lists the flags and settings that set each."""
-
-    limits: RunLimits = field(default_factory=RunLimits)
-    approval: ApprovalMode = "never"
-    instructions: str | None = None
-    """In place of the built-in ones."""
-    developer_instructions: str | None = None
-    agents_md: bool = True
-    """Whether AGENTS.md files, the user's own included, go into the prompt."""
-    project_doc_fallbacks: Sequence[str] = ()
-    examples: Sequence[Item] = ()
-    """Worked examples, which go between the opening context and the first prompt."""
-    context_window: int | None = None
-    compact_at: int | None = None
-    auto_compact: bool = True
-    """Without it, a conversation that outgrows the window raises `ContextOverflowError`."""
-    server_compaction: bool = False
-    native_shell: bool = False
-    web_search: bool = False
-    hosted: bool = False
-    """For a user on another machine: the prompt has no approvals and no path of the host, and the
-    only built-in tool is the search of a large catalog."""
-    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
 
 
 @asynccontextmanager
@@ -96,18 +66,7 @@ async def agent_in(
     options = options or AgentOptions()
     approvals = Approvals(options.approval, ask)
     own_tools = [*_built_in_tools(container, options, approvals), *tools]
-    briefing = Briefing(
-        container.skills,
-        container,
-        approval=options.approval,
-        instructions=options.instructions,
-        developer=options.developer_instructions,
-        agents_md=options.agents_md,
-        attended=not options.hosted,
-        fallbacks=options.project_doc_fallbacks,
-        window=options.context_window,
-        examples=options.examples,
-    )
+    briefing = Briefing(container, options)
     compactor = Compactor(
         model,
         context=briefing.context,

@@ -3,8 +3,7 @@
 import pytest
 
 import skillkit
-from skillkit.agent import events
-from skillkit.agent.session import AgentOptions, open_agent
+from skillkit.agent import AgentOptions, events, open_agent
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import ResponsesModel, ScriptedModel
 from tests.support import needs

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import skillkit
-from skillkit.agent import ContainerOptions, open_container, sections
+from skillkit.agent import AgentOptions, ContainerOptions, open_container, sections
 from skillkit.agent.images import read_image
 from skillkit.agent.prompt import Briefing, is_context
 from skillkit.errors import SkillkitError
@@ -44,7 +44,7 @@ def outline(messages):
 
 
 def permissions(container):
-    return sections.found_in(Briefing(container.skills, container).context()[0])["permissions"]
+    return sections.found_in(Briefing(container, AgentOptions()).context()[0])["permissions"]
 
 
 async def test_the_parts_come_in_order(workspace, tmp_path):
@@ -52,7 +52,7 @@ async def test_the_parts_come_in_order(workspace, tmp_path):
     (tmp_path / "shot.jpg").write_bytes(PNG)
     skills = skillkit.load(make_skill(tmp_path))
     async with opened(workspace, skills, files=[tmp_path / "shot.jpg"]) as container:
-        briefing = Briefing(skills, container, developer="Answer in French.")
+        briefing = Briefing(container, AgentOptions(developer_instructions="Answer in French."))
         context = briefing.context()
         asked, injected = briefing.opening("Use $greeter", [tmp_path / "shot.jpg"], context)
     assert outline(context) == [
@@ -70,10 +70,10 @@ async def test_the_parts_come_in_order(workspace, tmp_path):
 async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
     (workspace / "AGENTS.md").write_text("Use tabs.")
     async with opened(workspace) as container:
-        history = Briefing(Skills(), container).context()
+        history = Briefing(container, AgentOptions()).context()
 
         def turn(place, **options):
-            briefing = Briefing(Skills(), place, **options)
+            briefing = Briefing(place, AgentOptions(**options))
             added = briefing.opening(None, (), history)
             history.extend(json.loads(json.dumps(added)))
             assert briefing.opening(None, (), history) == []
@@ -99,7 +99,7 @@ async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
 
 async def test_a_pasted_section_stays_the_users_own_message(workspace):
     async with opened(workspace) as container:
-        briefing = Briefing(Skills(), container)
+        briefing = Briefing(container, AgentOptions())
         history = briefing.context()
         pasted = "<environment_context>\n<cwd>/elsewhere</cwd>\n</environment_context>\n"
         [asked] = briefing.opening(pasted, (), history)

@@ -1,0 +1,36 @@
+"""The choices that shape one agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from skillkit.agent.limits import RunLimits
+from skillkit.config import McpServer
+from skillkit.model.items import Item
+from skillkit.tools.approvals import ApprovalMode
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions:
+    """How the loop behaves. docs/agent.md lists the flags and settings that set each."""
+
+    limits: RunLimits = field(default_factory=RunLimits)
+    approval: ApprovalMode = "never"
+    instructions: str | None = None
+    """In place of the built-in ones."""
+    developer_instructions: str | None = None
+    agents_md: bool = True
+    """Whether AGENTS.md files, the user's own included, go into the prompt."""
+    project_doc_fallbacks: Sequence[str] = ()
+    examples: Sequence[Item] = ()
+    """Worked examples, which go between the opening context and the first prompt."""
+    context_window: int | None = None
+    compact_at: int | None = None
+    auto_compact: bool = True
+    """Without it, a conversation that outgrows the window raises `ContextOverflowError`."""
+    server_compaction: bool = False
+    native_shell: bool = False
+    web_search: bool = False
+    hosted: bool = False
+    """For a user on another machine: the prompt has no approvals and no path of the host, and the
+    only built-in tool is the search of a large catalog."""
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
