@@ -34,6 +34,11 @@ class Usage:
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def cached_share(self) -> float:
+        """Of the input."""
+        return self.cached_tokens / self.input_tokens if self.input_tokens else 0
+
     def __add__(self, other: "Usage") -> "Usage":
         sums = map(add, vars(self).values(), vars(other).values())
         return Usage(**dict(zip(vars(self), sums, strict=True)))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -25,6 +26,14 @@ def test_a_body_is_the_same_whatever_was_written_before_it(changes):
         threads[key] = [*threads[key][:kept], *map(say, texts)] or [say("")]
         body = writer.response(request(*threads[key], cache_key=key))
         assert json.loads(body)["input"] == threads[key]
+
+
+def test_a_conversation_is_written_anew_when_its_instructions_or_tools_change():
+    writer, first = RequestWriter(Endpoint()), request(say("["), say("two"))
+    for asked in (first, replace(first, tools=[{"type": "x"}]), replace(first, instructions="y")):
+        body = json.loads(writer.response(asked))
+        assert (body["instructions"], body["tools"]) == (asked.instructions, list(asked.tools))
+        assert body["input"] == list(asked.input)
 
 
 def test_an_item_is_read_only_the_first_time_that_it_is_sent():

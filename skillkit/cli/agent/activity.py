@@ -167,9 +167,7 @@ def describe_request(request: events.NetworkRequest) -> str:
 
 
 def describe_usage(usage: Usage) -> str:
-    cached = (
-        f", {usage.cached_tokens / usage.input_tokens:.0%} cached" if usage.input_tokens else ""
-    )
+    cached = f", {usage.cached_share:.0%} cached" if usage.input_tokens else ""
     return (
         f"{output.count(usage.total_tokens, 'token')} "
         f"({usage.input_tokens:,} in{cached}; {usage.output_tokens:,} out)"

@@ -119,8 +119,7 @@ def delete(names: tuple[str, ...], as_json: bool) -> None:
 
 
 def _print_heading(summary: ThreadSummary) -> None:
-    usage = summary.usage
-    cached = usage.cached_tokens / usage.input_tokens if usage.input_tokens else 0
+    usage, cached = summary.usage, summary.usage.cached_share
     facts = [
         ("Thread", summary.id),
         ("Started", _local(summary.created)),

@@ -44,7 +44,6 @@ class Transcript:
         self._activity.show(event)
 
     def end(self, files: Changes) -> None:
-        """Sum up, however the turn ended."""
         self._end_line()
         self._activity.sum_up(files)
 

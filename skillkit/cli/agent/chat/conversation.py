@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import AsyncGenerator, Coroutine
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from skillkit.cli.agent.chat.screen import Screen
 from skillkit.cli.agent.chat.view import TurnView
 from skillkit.cli.agent.options import AgentFlags
 from skillkit.cli.agent.session import Session, open_session
+from skillkit.cli.agent.turn import LimitError, take_turn
 from skillkit.errors import SkillkitError
-from skillkit.sandbox import changes, snapshot
 from skillkit.tools.approvals import ApprovalRequest, Ask
 
 
@@ -103,18 +103,12 @@ class Conversation:
             self.screen.note("Interrupted. Say what to do instead, or /continue.", fg="yellow")
 
     async def _show(self, stream: AsyncGenerator[events.Event, None]) -> None:
-        workspace, last = self.session.workspace, None
-        with self.screen.busy("Thinking"):
-            view, before = TurnView(self.screen), snapshot(workspace)
-            try:
-                async with aclosing(stream):
-                    async for last in stream:
-                        view.show(last)
-            finally:
-                view.end(changes(before, snapshot(workspace)))
-        if isinstance(last, events.TurnEnded) and last.reason != "answered":
-            limit = last.reason.replace("_", " ")
-            self.screen.note(f"The turn reached its {limit}. /continue goes on.", fg="yellow")
+        try:
+            with self.screen.busy("Thinking"):
+                view = TurnView(self.screen)
+                await take_turn(stream, workspace=self.session.workspace, view=view)
+        except LimitError as ended:
+            self.screen.note(f"The turn reached its {ended.limit}. /continue goes on.", fg="yellow")
 
 
 async def _unless_interrupted(work: Coroutine[Any, Any, None]) -> bool:
