@@ -1,4 +1,12 @@
-"""The loop beside Codex, on an instant scripted model: python -m tests.benchmarks.loop"""
+"""The loop beside Codex, on an instant scripted model: python -m tests.benchmarks.loop
+
+Both agents are sandboxed and have no skills. A step is timed by the model's side, from a reply
+that asks for one `echo` to the next request, so it includes HTTP, the saving of the thread and the
+terminal's lines. The first request is timed from the start of the process, as the best of seven.
+The libraries' share is a process that only imports those on the way to a first request.
+
+The goals lie beyond the targets: they are reported, but only a target fails the run.
+"""
 
 import os
 import statistics
@@ -15,6 +23,13 @@ from tests.benchmarks import codex
 from tests.benchmarks.harness import offline, report, run
 from tests.support.command import SKILLKIT
 from tests.support.endpoint import USAGE, call, say, sse
+
+LIBRARIES = (
+    "import asyncio, sqlite3, anyio, click, filelock, httpcore, httpx, httpx_sse, pydantic, yaml;"
+    "pydantic.create_model('Model', field=int); anyio.run(anyio.sleep, 0); os._exit(0)"
+)
+# As the command line starts: without the collector, and without httpx's own command line.
+QUICKLY = "import gc, os, sys; gc.disable(); sys.modules['httpx._main'] = None;"
 
 
 class Meter(ThreadingMixIn, HTTPServer):
@@ -81,18 +96,23 @@ def measure(program, home, work):
 
     starts = [(ours(0).waits[0], theirs(0).waits[0]) for _ in range(7)]
     start, their_start = map(min, zip(*starts, strict=True))
+    libraries = min(run(sys.executable, "-c", QUICKLY + LIBRARIES).seconds for _ in range(7))
     long, peer = ours(510), theirs(50)
     bare = statistics.median(run("bash", "-c", "true").seconds for _ in range(200))
     step = long.step(0, 50)
     print(f"step: {step * 1000:.1f} ms; Codex: {peer.step() * 1000:.0f} ms")
     print(f"first request: {start * 1000:.0f} ms; Codex: {their_start * 1000:.0f} ms")
-    print(f"a step beside `bash -c true`: {step / bare:.1f} times")
-    return [
+    print(f"importing the libraries alone: {libraries * 1000:.0f} ms")
+    print(f"`bash -c true`: {bare * 1000:.1f} ms")
+    targets = [
         report("a step beside Codex's", step / peer.step(), "times", at_most=0.1),
         report("step 500 beside step 10", long.step(490) / long.step(0, 20), "times", at_most=2),
         report("first request beside Codex's", start / their_start, "times", at_most=3),
         report("first request", len(long.first) / 1000, "kB", at_most=6),
     ]
+    report("goal: first request beside Codex's", start / their_start, "times", at_most=1)
+    report("goal: a step beside `bash -c true`", step / bare, "times", at_most=3)
+    return targets
 
 
 if __name__ == "__main__":
