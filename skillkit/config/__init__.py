@@ -24,6 +24,7 @@ from skillkit.config.table import Table as Table
 from skillkit.config.table import faults
 from skillkit.errors import ConfigError
 
+CREDENTIALS_FORMAT = 1
 DEFAULT_PORT = 8765
 DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
 
@@ -43,7 +44,19 @@ T = TypeVar("T", bound=Table)
 
 
 class Credentials(Table):
+    format: int = CREDENTIALS_FORMAT
     tokens: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_newer(cls, found: int) -> int:
+        if found > CREDENTIALS_FORMAT:
+            raise ConfigError(
+                f"{credentials_file()} has format {found}, and this skillkit reads format "
+                f"{CREDENTIALS_FORMAT}",
+                hint="Upgrade skillkit, or set SKILLKIT_HOME to another folder.",
+            )
+        return found
 
 
 class Settings(Profile):
@@ -119,6 +132,7 @@ def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[s
 def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
     url = registry_url(registry)
     with editing_toml(credentials_file()) as credentials:
+        credentials["format"] = read_table(credentials_file(), Credentials).format
         credentials.setdefault("tokens", {})[url] = token
     if make_default:
         with editing_toml(config_file()) as config:
