@@ -169,7 +169,7 @@ def test_a_cloned_journal_cannot_reach_outside(root, tmp_path, place):
     (victim.parent / transaction.SCRATCH).mkdir(parents=True)
     victim.write_text("precious")
     rows = [[place, survey(victim).fingerprint, None]]
-    (root / transaction.JOURNAL_FILE).write_text(json.dumps(rows))
+    (root / transaction.JOURNAL_FILE).write_text(json.dumps({"format": 1, "steps": rows}))
     with pytest.raises(ConfigError, match="not the journal"):
         sync(root, [])
     assert victim.read_text() == "precious"
