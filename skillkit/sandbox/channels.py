@@ -1,4 +1,4 @@
-"""The host's end of the channels. `channel_relay` describes the protocol, and is not trusted."""
+"""The host's end of the channels. `supervisor.relay` describes the protocol, and is not trusted."""
 
 import asyncio
 import functools
@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import bundle, frames
-from skillkit.sandbox import channel_relay as relay
 from skillkit.sandbox.interface import ConnectionHandler
+from skillkit.sandbox.supervisor import bundle, frames, relay
 
 
 class Channel:
@@ -70,7 +69,7 @@ class Channel:
     async def _to_container(self, near: socket.socket, handling: asyncio.Task[None]) -> None:
         loop = asyncio.get_running_loop()
         with suppress(OSError):
-            while data := await loop.sock_recv(near, relay.CHUNK):
+            while data := await loop.sock_recv(near, frames.CHUNK):
                 self._taken.clear()
                 self._send(relay.DATA, data)
                 await self._drain()

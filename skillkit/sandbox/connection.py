@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import bundle, frames
 from skillkit.sandbox.channels import Channels
 from skillkit.sandbox.interface import ConnectionHandler, Process, Sandbox, check_environment
 from skillkit.sandbox.process import SupervisedProcess
+from skillkit.sandbox.supervisor import bundle, frames
 
 LONGEST_COMMAND = 16 * 1024 * 1024
 START_SECONDS = 30

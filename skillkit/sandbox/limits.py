@@ -1,7 +1,6 @@
 """Which limits a backend can enforce, and the kernel's per-process limits that do it."""
 
 import os
-import platform
 import re
 import sys
 from dataclasses import dataclass
@@ -28,7 +27,7 @@ class Enforcement:
 
 def in_namespaces() -> Enforcement:
     """Linux exempts root from RLIMIT_NPROC, and before 5.14 counted all of a user's processes."""
-    kernel = [int(number) for number in re.findall(r"\d+", platform.release())[:2]]
+    kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
     return Enforcement(processes="container" if os.getuid() and kernel >= [5, 14] else None)
 
 

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import frames
 from skillkit.sandbox.interface import Output
+from skillkit.sandbox.supervisor import frames
 
 
 class SupervisedProcess:
@@ -25,8 +25,8 @@ class SupervisedProcess:
         self._writing = asyncio.Lock()
 
     async def read(self) -> Output | None:
-        # Yield even when output is waiting, so that a flood cannot starve timeouts.
-        await asyncio.sleep(0)
+        if self._unread:
+            await asyncio.sleep(0)  # Or a flood would starve timeouts.
         await self._until(lambda: bool(self._unread))
         if not self._unread:
             return None

@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
-from skillkit.sandbox import channel_relay as relay
 from skillkit.sandbox.channels import Channels
+from skillkit.sandbox.supervisor import relay
 from tests.sandbox.commands import Sleeper, eventually, finish, run
 
 pytestmark = pytest.mark.anyio

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import bundle
 from skillkit.sandbox.connection import Launch, connect
-from skillkit.sandbox.frames import CHUNK, EXIT, HEADER, READY, STDOUT, frame
+from skillkit.sandbox.supervisor import bundle
+from skillkit.sandbox.supervisor.frames import CHUNK, EXIT, HEADER, READY, STDOUT, frame
 from tests.sandbox.commands import finish
 
 pytestmark = pytest.mark.anyio
@@ -88,5 +88,5 @@ def test_what_is_sent_in_needs_only_an_old_standard_library(module):
     nodes = list(ast.walk(ast.parse(bundle.module_source(module), feature_version=(3, 8))))
     imported = {name.name for n in nodes if isinstance(n, ast.Import) for name in n.names}
     imported |= {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
-    imported -= {f"skillkit.sandbox.{name}" for name in bundle.SUPERVISOR_MODULES}
+    imported -= {f"skillkit.sandbox.supervisor.{name}" for name in bundle.SUPERVISOR_MODULES}
     assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names

@@ -1,4 +1,4 @@
-"""The protocol on the supervisor's stdin and stdout. Both ends run this file: see `bundle`."""
+"""The protocol on the supervisor's stdin and stdout. Both ends run this file."""
 
 import os
 import struct
@@ -7,7 +7,7 @@ import struct
 ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL, LIMIT, LISTEN = range(1, 9)
 # To the host.
 READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(9, 14)
-FIRST_CHANNEL_KIND = 32  # From here on, see channel_relay.py.
+FIRST_CHANNEL_KIND = 32  # From here on, see relay.py.
 
 HEADER = struct.Struct("!BII")  # Kind, command number, length of the payload.
 AMOUNT = struct.Struct("!I")

@@ -1,14 +1,9 @@
-"""The source that is sent into the container.
-
-Whatever Python is there runs it, so these modules must work on 3.8, and import only the standard
-library and, as `from skillkit.sandbox.NAME import ...`, those sent before them. Each import adds to
-every sandbox's start-up.
-"""
+"""The source that the host sends into the container."""
 
 from pathlib import Path
 
-SUPERVISOR_MODULES = ("frames", "child", "supervisor")
-RELAY_MODULE = "channel_relay"  # Sent only when needed: importing `socket` is slow.
+SUPERVISOR_MODULES = ("frames", "command", "main")
+RELAY_MODULE = "relay"  # Sent only when needed: importing `socket` is slow.
 
 _LOADER = """\
 import sys

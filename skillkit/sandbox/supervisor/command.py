@@ -1,14 +1,13 @@
-"""The container's view of one command: its pipes, its exit and its end. See `bundle`."""
+"""The container's view of one command: its pipes, its exit and its end."""
 
 from __future__ import annotations
 
 import fcntl
 import os
-import signal
 import struct
 import termios
 
-from skillkit.sandbox.frames import (
+from skillkit.sandbox.supervisor.frames import (
     AMOUNT,
     CHUNK,
     CLOSE_INPUT,
@@ -20,6 +19,8 @@ from skillkit.sandbox.frames import (
     WINDOW,
     send,
 )
+
+SIGKILL = 9
 
 
 class Command:
@@ -107,4 +108,4 @@ def kill_family(leader: int) -> None:
             with open(f"/proc/{pid}/task/{pid}/children", "rb") as children:  # noqa: PTH123
                 family.extend(map(int, children.read().split()))
     for group in groups - {0, os.getpgrp()}:
-        signal_group(group, signal.SIGKILL)
+        signal_group(group, SIGKILL)

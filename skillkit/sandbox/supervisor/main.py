@@ -1,14 +1,13 @@
-"""The container's first process. It runs on the container's own Python: see `bundle`."""
+"""The supervisor's loop: obey the host, pass output on, and reap."""
 
 from __future__ import annotations
 
 import os
 import select
-import signal
 import sys
 
-from skillkit.sandbox.child import Command, signal_group
-from skillkit.sandbox.frames import (
+from skillkit.sandbox.supervisor.command import Command, signal_group
+from skillkit.sandbox.supervisor.frames import (
     CANNOT_START,
     CHUNK,
     ENVIRONMENT,
@@ -27,7 +26,10 @@ from skillkit.sandbox.frames import (
 
 TYPE_CHECKING = False  # Importing it from typing would slow the start.
 if TYPE_CHECKING:
+    import signal
     from typing import Any
+else:
+    import _signal as signal  # `signal` only adds enums, at a fifth of the start-up.
 
 LONGEST_ARGUMENT = 100_000  # Linux refuses one over 128 KiB.
 PR_SET_DUMPABLE = 4
@@ -38,12 +40,14 @@ class Supervisor:
         self.shell = find_shell()
         self.shell_name = os.fsencode(self.shell.rpartition("/")[2])
         self.environment = dict(os.environb)
+        # Or bash would look the user up for each command.
+        self.environment[b"SHELL"] = os.fsencode(self.shell)
         self.workspace = os.open(".", os.O_RDONLY)
         self.commands: dict[int, Command] = {}
         self.groups: set[int] = set()
         self.background: set[int] = set()  # Drained, so that late writers get no SIGPIPE.
         self.inbox = bytearray()
-        self.relay: Any = None  # A channel_relay.Relay, once the host has sent its source.
+        self.relay: Any = None  # A relay.Relay, once the host has sent its source.
         self.wakeup, notify = os.pipe()
         os.set_blocking(notify, False)
         signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -144,7 +148,7 @@ class Supervisor:
         if not self.relay:
             module: dict[str, Any] = {}
             exec(relay_source, module)
-            self.relay = module["Relay"](send)
+            self.relay = module["Relay"]()
         self.relay.listen(number)
 
     def start(self, number: int, wants_input: bytes, cwd: bytes, script: bytes) -> None:
@@ -244,7 +248,3 @@ def main(scratch_folders: list[str]) -> None:
             import shutil
 
             shutil.rmtree(folder, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,6 +1,6 @@
 """The container's end of the channels: loopback connections, carried over the supervisor's pipe.
 
-The supervisor is sent this file only when it is first asked to listen: see `bundle`.
+The supervisor is sent this file only when it is first asked to listen.
 
 Each direction of a channel has at most one DATA frame that is not yet TAKEN, which bounds the
 memory at both ends. Only the host ends a channel, with CLOSE, so both agree on the count.
@@ -10,23 +10,21 @@ from __future__ import annotations
 
 import select
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
-# These follow the kinds in frames.py.
-LISTENING, OPENED, BROKEN = range(32, 35)  # To the host.
-DATA, TAKEN, END = range(35, 38)  # Both ways.
-CLOSE = 38  # To the container.
+from skillkit.sandbox.supervisor.frames import CHUNK, FIRST_CHANNEL_KIND, send
+
+# Three kinds of frame to the host, three that go both ways, and one to the container.
+LISTENING, OPENED, BROKEN, DATA, TAKEN, END, CLOSE = (FIRST_CHANNEL_KIND + n for n in range(7))
 
 MOST_CHANNELS = 64  # Further connections wait in the listener's backlog.
-CHUNK = 64 * 1024
 
 
 class Connection:
-    def __init__(self, number: int, peer: socket.socket, send: Callable[..., None]) -> None:
+    def __init__(self, number: int, peer: socket.socket) -> None:
         self.number = number
         self.peer = peer
-        self.send = send
         self.may_read = True
         self.unwritten = b""
 
@@ -41,24 +39,23 @@ class Connection:
                 self.write()
         except OSError:
             self.may_read, self.unwritten = False, b""
-            self.send(BROKEN, self.number)
+            send(BROKEN, self.number)
 
     def read(self) -> None:
         if self.may_read:
             data = self.peer.recv(CHUNK)
             self.may_read = False
-            self.send(DATA if data else END, self.number, data)
+            send(DATA if data else END, self.number, data)
 
     def write(self) -> None:
         if self.unwritten:
             self.unwritten = self.unwritten[self.peer.send(self.unwritten) :]
             if not self.unwritten:
-                self.send(TAKEN, self.number)
+                send(TAKEN, self.number)
 
 
 class Relay:
-    def __init__(self, send: Callable[..., None]) -> None:
-        self.send = send
+    def __init__(self) -> None:
         self.listeners: dict[int, socket.socket] = {}
         self.connections: dict[int, Connection] = {}
         self.opened = 0
@@ -67,11 +64,11 @@ class Relay:
         try:
             listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         except OSError:
-            self.send(LISTENING, number, bytes(2))  # Port 0 reports the failure.
+            send(LISTENING, number, bytes(2))  # Port 0 reports the failure.
             return
         listener.setblocking(False)
         self.listeners[number] = listener
-        self.send(LISTENING, number, listener.getsockname()[1].to_bytes(2, "big"))
+        send(LISTENING, number, listener.getsockname()[1].to_bytes(2, "big"))
 
     def watched(self) -> Iterator[tuple[int, int]]:
         """The descriptors to poll, each with its events."""
@@ -96,8 +93,8 @@ class Relay:
         peer.setblocking(False)
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.opened += 1
-        self.connections[self.opened] = Connection(self.opened, peer, self.send)
-        self.send(OPENED, self.opened, number.to_bytes(4, "big"))
+        self.connections[self.opened] = Connection(self.opened, peer)
+        send(OPENED, self.opened, number.to_bytes(4, "big"))
 
     def obey(self, kind: int, number: int, payload: bytes) -> None:
         connection = self.connections[number]
