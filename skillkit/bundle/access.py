@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-import idna
-
 from skillkit.bundle.reference import Reference, parse_reference
 from skillkit.errors import ConfigError, SkillkitError
 
@@ -117,6 +115,8 @@ def read_access(metadata: Mapping[str, str]) -> Access:
 def normalise_host(host: str) -> str | None:
     """One spelling for a host: lower case, ASCII, no final dot, IPv6 in brackets. Or None."""
     if not host.isascii():
+        import idna
+
         try:
             host = idna.encode(host, uts46=True).decode()
         except UnicodeError:

@@ -77,8 +77,7 @@ def refuse_path(path: str, fault: str | None) -> None:
 def _packed_copies(files: Sequence[BundleFile]) -> set[str]:
     """The zips at the top that are named after the skill, as `pack` run there leaves them."""
     zips = [file.path for file in files if file.path.endswith(".zip") and "/" not in file.path]
-    skill_file = next((file for file in files if is_skill_file(file.path)), None)
-    if not zips or not skill_file:
+    if not zips or not (skill_file := Bundle(tuple(files)).skill_file):
         return set()
     limits.check_sizes({skill_file.path: skill_file.size})
     try:

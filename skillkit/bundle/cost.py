@@ -6,11 +6,6 @@ from skillkit.bundle.skill import Skill
 
 BYTES_PER_TOKEN = 4
 
-_ENTRY = (
-    "<skill>\n<name>{0.name}</name>\n<description>{0.description}</description>\n"
-    "<location>/skills/{0.name}/{0.skill_file}</location>\n</skill>\n"
-)
-
 
 def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
@@ -18,4 +13,7 @@ def estimate_tokens(text: str) -> int:
 
 def catalog_tokens(skill: Skill) -> int:
     """The skill's entry in the catalog, which every request carries, used or not."""
-    return estimate_tokens(_ENTRY.format(skill))
+    return estimate_tokens(
+        f"<skill>\n<name>{skill.name}</name>\n<description>{skill.description}</description>\n"
+        f"<location>/skills/{skill.name}/{skill.skill_file}</location>\n</skill>\n"
+    )

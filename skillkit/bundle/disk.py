@@ -2,15 +2,16 @@
 
 import os
 import shutil
+import stat
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from skillkit.bundle.archive import read_zip
 from skillkit.bundle.files import Bundle
-from skillkit.bundle.folder import read_folder
+from skillkit.bundle.folder import find_skills, identify, read_folder
 from skillkit.bundle.paths import is_skill_file
 from skillkit.errors import BundleError
 
@@ -22,6 +23,26 @@ def skill_folder(path: Path) -> Path | None:
     if path.is_dir():
         return path
     return path.parent if is_skill_file(path.name) and os.path.lexists(path) else None
+
+
+def distinct_skills(paths: Iterable[Path]) -> list[Path]:
+    """Each skill at or under `paths` once, by however many paths and links it is reached."""
+    skills: dict[object, Path] = {}
+    for path in paths:
+        # A folder with no skill under it is taken for one, so that it cannot pass in silence.
+        for skill in find_skills(path) or [path]:
+            skills.setdefault(_identity(skill), skill)
+    return list(skills.values())
+
+
+def _identity(skill: Path) -> object:
+    try:
+        status = skill.stat()
+        if not stat.S_ISDIR(status.st_mode) and (folder := skill_folder(skill)):
+            status = folder.stat()
+    except OSError:
+        return skill
+    return identify(status)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from skillkit.errors import LimitError
 _BOM = "\ufeff"
 # The library's own boundary swallows blank lines, which would shift every line number.
 _BOUNDARY = re.compile(r"---(?<![^\r\n]---)[ \t]*(?![^\r\n])")
+_HANDLER = YAMLHandler(_BOUNDARY)
 _ADD_FRONTMATTER = "Start the file with four lines: ---, name: NAME, description: TEXT, ---."
 
 
@@ -35,11 +36,8 @@ class Document:
     header_line: int
     fields: Mapping[str, Value]
     body: str
+    body_line: int
     findings: tuple[Finding, ...]
-
-    @property
-    def body_line(self) -> int:
-        return _line_at(self.text, len(self.text)) - self.body.count("\n")
 
     def line_of(self, node: yaml.Node) -> int:
         return self.header_line + node.start_mark.line
@@ -59,9 +57,12 @@ def read_document(path: str, data: bytes) -> Document:
     return _Reader(path).read(data)
 
 
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def _line_at(text: str, offset: int) -> int:
-    line_ends = text.count("\n", 0, offset) + text.count("\r", 0, offset)
-    return 1 + line_ends - text.count("\r\n", 0, offset)
+    return 1 + with_line_feeds(text[:offset]).count("\n")
 
 
 class _Reader:
@@ -80,8 +81,10 @@ class _Reader:
             message = "the frontmatter is not a set of keys and values"
             remedy = 'Write each as "key: value", with a space after the colon.'
             raise self._give_up("invalid-yaml", line + 1, message, remedy)
-        body = body.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\n")
-        return Document(self._path, text, header, start, line, fields, body, tuple(self._findings))
+        body_line = _line_at(text, len(text) - len(body)) + bool(body)
+        body = with_line_feeds(body).removeprefix("\n")
+        findings = tuple(self._findings)
+        return Document(self._path, text, header, start, line, fields, body, body_line, findings)
 
     def _decode(self, data: bytes) -> str:
         remedy = "Save the file as UTF-8."
@@ -110,7 +113,7 @@ class _Reader:
             self._note("late-frontmatter", 1, message, "Make --- the very start of the file.")
         start = len(text) - len(content) + opening.end()
         try:
-            source, body = YAMLHandler(_BOUNDARY).split(content)
+            source, body = _HANDLER.split(content)
         except ValueError as failure:
             message = "the frontmatter has no closing ---"
             remedy = "Add a line of exactly --- after the last key."

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import IO, Any
 
 from skillkit.bundle.findings import Finding
@@ -36,7 +35,7 @@ class BundleFile:
     executable: bool
     size: int
     opener: Callable[[], IO[bytes]] = field(repr=False, compare=False)
-    place: Path | None = field(default=None, compare=False)  # On disk, if read from a folder.
+    place: str | None = field(default=None, compare=False)  # On disk, if read from a folder.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", normalise(self.path))

@@ -55,7 +55,8 @@ def _make_executable(folder: Path) -> Iterator[Fix]:
     bundle = read_folder(folder)
     places = {file.path: file.place for file in bundle.files}
     for finding in check_scripts(bundle):
-        if script := places[finding.file]:
+        if place := places[finding.file]:
+            script = Path(place)
             mode = stat.S_IMODE(script.stat().st_mode)
             script.chmod(mode | stat.S_IXUSR | (mode & 0o044) >> 2)  # Who may read it may run it.
             yield Fix(finding.rule, finding.file, None, "made it executable")

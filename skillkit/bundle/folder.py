@@ -1,9 +1,14 @@
 """Reads skills from folders on disk."""
 
+# Paths are plain strings here: making a `Path` costs more than the system call that it serves.
+# ruff: noqa: PTH100, PTH112, PTH113, PTH115, PTH116, PTH119
+
 import os
 import stat
 from collections.abc import Collection
 from functools import partial
+from io import FileIO
+from operator import attrgetter
 from pathlib import Path
 
 from skillkit.bundle import limits
@@ -14,19 +19,22 @@ from skillkit.bundle.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.paths import find_junk, is_skill_file, normalise, path_fault
 from skillkit.errors import BundleError
 
+identify = attrgetter("st_dev", "st_ino")
+"""What two paths' `stat` results share if they lead to one file."""
+
 
 def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
     """The skill in a folder, without junk, what it ignores, and the files in `exclude`."""
     # Not `resolve`: a skill that is reached through a link goes by the link's name.
-    root = Path(os.path.abspath(path))  # noqa: PTH100
+    root = os.path.abspath(path)
     walk = _Walk(root, exclude)
     try:
-        walk.add_folder(root, "", ancestors=(root.stat(),))
+        walk.add_folder(root, "", ancestors=(identify(os.stat(root)),))
     except OSError as failure:
         raise _cannot_list(path, failure) from failure
     return assemble(
         walk.files.values(),
-        folder_name=normalise(root.name) or None,
+        folder_name=normalise(os.path.basename(root)) or None,
         left_out=walk.left_out,
         findings=walk.findings,
     )
@@ -54,20 +62,24 @@ def find_skills(path: Path) -> list[Path]:
             pending += [
                 (folder / entry.name, not entry.is_symlink())
                 for entry in reversed(entries)
-                # Unlike `entry.is_dir`, this takes a loop of links for no folder.
-                if os.path.isdir(entry) and not find_junk(entry.name)  # noqa: PTH112
+                if _is_folder(entry) and not find_junk(entry.name)
             ]
     return skills
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name)
+        return sorted(entries, key=attrgetter("name"))
 
 
-def _file_at(place: Path, path: str, status: os.stat_result) -> BundleFile:
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # `is_dir` needs no system call, but raises on a loop of links.
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+
+
+def _file_at(place: str, path: str, status: os.stat_result) -> BundleFile:
     executable = bool(status.st_mode & stat.S_IXUSR)
-    return BundleFile(path, executable, status.st_size, lambda: place.open("rb"), place)
+    return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
 
 
 def _cannot_list(folder: Path, failure: OSError) -> BundleError:
@@ -80,23 +92,23 @@ def _cannot_list(folder: Path, failure: OSError) -> BundleError:
 class _Walk:
     """Sorts everything under a skill's folder into files, things left out, and findings."""
 
-    def __init__(self, root: Path, exclude: Collection[Path]) -> None:
+    def __init__(self, root: str, exclude: Collection[Path]) -> None:
         self.files: dict[str, BundleFile] = {}
         self.left_out: list[LeftOut] = []
         self.findings: list[Finding] = []
         self._root = root
-        self._excluded = [path.stat() for path in exclude if path.exists()]
+        self._excluded = [identify(path.stat()) for path in exclude if path.exists()]
         self._seen: set[str] = set()
         self._omissions = Omissions(self._ignore_file())
 
     def _ignore_file(self) -> BundleFile | None:
-        place = self._root / IGNORE_FILE
+        place = f"{self._root}/{IGNORE_FILE}"
         # The walk reports a bad link like any other.
-        if os.path.isfile(place) and place.resolve().is_relative_to(self._root.resolve()):  # noqa: PTH113
-            return _file_at(place, IGNORE_FILE, place.stat())
+        if os.path.isfile(place) and self._inside(place) is not None:
+            return _file_at(place, IGNORE_FILE, os.stat(place))
         return None
 
-    def add_folder(self, folder: Path, prefix: str, ancestors: tuple[os.stat_result, ...]) -> None:
+    def add_folder(self, folder: str, prefix: str, ancestors: tuple[object, ...]) -> None:
         for entry in _entries(folder):
             path = prefix + normalise(entry.name)
             if self._admit(entry, path):
@@ -109,8 +121,7 @@ class _Walk:
         repeated = path in self._seen
         self._seen.add(path)
         limits.check_entry_count(len(self._seen))
-        is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-        if omitted := self._omissions.find(path, is_folder=is_folder):
+        if omitted := self._omissions.find(path, is_folder=_is_folder(entry)):
             self.left_out.append(omitted)
         elif fault := path_fault(path):
             self._report("bad-path", path, fault)
@@ -120,21 +131,19 @@ class _Walk:
             return True
         return False
 
-    def _add(
-        self, entry: os.DirEntry[str], path: str, ancestors: tuple[os.stat_result, ...]
-    ) -> None:
-        place = Path(entry.path)
+    def _add(self, entry: os.DirEntry[str], path: str, ancestors: tuple[object, ...]) -> None:
+        place = entry.path
         if entry.is_symlink() and (fault := self._link_fault(place)):
-            self._report("bad-link", path, f"is a link to {place.readlink()}, which {fault}")
+            self._report("bad-link", path, f"is a link to {os.readlink(place)}, which {fault}")
             return
         status = entry.stat()
-        is_same = partial(os.path.samestat, status)
-        if any(map(is_same, ancestors)):
+        identity = identify(status)
+        if identity in ancestors:
             self._report("bad-link", path, "is a link to a folder that contains it")
-        elif any(map(is_same, self._excluded)):
+        elif identity in self._excluded:
             self.left_out.append(LeftOut(path, "the output file"))
         elif stat.S_ISDIR(status.st_mode):
-            self.add_folder(place, f"{path}/", (*ancestors, status))
+            self.add_folder(place, f"{path}/", (*ancestors, identity))
         elif not stat.S_ISREG(status.st_mode):
             self.left_out.append(LeftOut(path, "not a regular file"))
         elif not os.access(place, os.R_OK):
@@ -143,16 +152,21 @@ class _Walk:
             self.files[path] = _file_at(place, path, status)
             limits.check_file_count(len(self.files))
 
-    def _link_fault(self, link: Path) -> str | None:
-        if not link.exists():
+    def _link_fault(self, link: str) -> str | None:
+        if not Path(link).exists():
             return "does not exist"
-        root, target = self._root.resolve(), link.resolve()
-        if not target.is_relative_to(root):
+        if (path := self._inside(link)) is None:
             return "is outside the skill"
-        path = normalise(target.relative_to(root).as_posix())
-        if omitted := self._omissions.find(path, is_folder=target.is_dir()):
+        if omitted := self._omissions.find(path, is_folder=os.path.isdir(link)):
             return f"is never packed ({omitted.reason})"
         return None
+
+    def _inside(self, place: str) -> str | None:
+        """The path in the skill that `place` leads to, if it leads to one."""
+        root, target = Path(self._root).resolve(), Path(place).resolve()
+        if not target.is_relative_to(root):
+            return None
+        return normalise(target.relative_to(root).as_posix())
 
     def _report(self, rule: str, path: str, fault: str) -> None:
         self.findings.append(Finding.of(rule, path, None, f"{path} {fault}", _REMEDIES[rule]))

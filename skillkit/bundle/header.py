@@ -1,5 +1,7 @@
 """Parses the YAML of the frontmatter, within limits. Every scalar stays text."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,6 +15,8 @@ Entry: TypeAlias = tuple[yaml.Node, yaml.Node]  # A key and its value.
 
 _TOO_LARGE = f"the frontmatter is larger than the limit of {MAX_FRONTMATTER_BYTES // KB} KB"
 _TOO_DEEP = f"the frontmatter is nested deeper than the limit of {MAX_FRONTMATTER_DEPTH} levels"
+# Every list or map needs one of these to itself, so their number bounds the depth.
+_MAY_OPEN = re.compile(r"[\[{:?]|-(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Header:
     text: str
     values: "Value | None"
     root: yaml.Node | None
+    index: Mapping[tuple[str, ...], Entry]
 
     def entries(self, *keys: str) -> list[Entry]:
         """The entries of the map at a path of keys; none if there is no map there."""
@@ -30,8 +35,7 @@ class Header:
 
     def entry(self, *keys: str) -> Entry | None:
         """The entry at a path of keys. Of repeated keys, the last counts."""
-        siblings = self.entries(*keys[:-1])
-        return next((entry for entry in reversed(siblings) if entry[0].value == keys[-1]), None)
+        return self.index.get(keys)
 
 
 def parse_header(text: str) -> Header:
@@ -39,7 +43,9 @@ def parse_header(text: str) -> Header:
     if len(text.encode()) > MAX_FRONTMATTER_BYTES:
         raise LimitError(_TOO_LARGE)
     try:
-        _check_expansion(text)
+        # Without an alias or many lists and maps, nothing can grow or nest past a limit.
+        if "*" in text or len(_MAY_OPEN.findall(text)) > MAX_FRONTMATTER_DEPTH:
+            _check_expansion(text)
     except yaml.scanner.ScannerError as failure:
         # libyaml reads ahead of its events, and may meet its own, higher limit first.
         if "nesting depth" in str(failure.problem):
@@ -47,7 +53,17 @@ def parse_header(text: str) -> Header:
         raise
     root = yaml.compose(text, Loader=yaml.CBaseLoader)
     values = yaml.constructor.BaseConstructor().construct_document(root) if root else None
-    return Header(text, values, root)
+    return Header(text, values, root, _index(root))
+
+
+def _index(node: yaml.Node | None, *above: str) -> dict[tuple[str, ...], Entry]:
+    if not isinstance(node, yaml.MappingNode):
+        return {}
+    index = {(*above, entry[0].value): entry for entry in node.value}
+    for keys, (_, value) in list(index.items()):
+        if isinstance(value, yaml.MappingNode):
+            index |= _index(value, *keys)
+    return index
 
 
 @dataclass

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from skillkit.bundle.document import with_line_feeds
 from skillkit.bundle.files import Bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.markdown import find_links
@@ -56,7 +57,7 @@ def _pages(subject: Subject) -> Iterator[tuple[str, int, str]]:
     for file in subject.bundle.files:
         if file.path != document.path and file.path.lower().endswith(_MARKDOWN):
             text = file.read().decode("utf-8-sig", errors="replace")
-            yield file.path, 1, text.replace("\r\n", "\n").replace("\r", "\n")
+            yield file.path, 1, with_line_feeds(text)
 
 
 class _Contents:
@@ -68,7 +69,7 @@ class _Contents:
 
     def fault(self, folder: str, destination: str) -> _Fault | None:
         """What is wrong with a link from a page in `folder`."""
-        if destination in self._files:
+        if destination in self._files or destination.partition("#")[0] in self._files:
             return None
         if _ON_THE_AUTHORS_DISK.match(destination):
             return _OUTSIDE

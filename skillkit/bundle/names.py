@@ -14,6 +14,8 @@ def is_valid_name(text: str) -> bool:
 
 def slug(text: str) -> str:
     """The valid name nearest to `text`; empty if it has no Latin letter or digit."""
+    if is_valid_name(text):
+        return text
     letters = unicodedata.normalize("NFKD", text).casefold()
     unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return "-".join(re.findall("[a-z0-9]+", unaccented))[:MAX_NAME_LENGTH].rstrip("-")

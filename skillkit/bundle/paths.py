@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import accumulate
 
 from skillkit.bundle.limits import MAX_PATH_BYTES, MAX_PATH_DEPTH
 
@@ -10,6 +11,8 @@ SKILL_FILE = "SKILL.md"
 _MAX_NAME_BYTES = 255
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
+# The usual path, which is well within every rule below.
+_PLAIN = re.compile(r"\w[\w.-]{0,99}(?:/\w[\w.-]{0,99}){0,8}", re.ASCII)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:")
 _JUNK = {
     "may hold secrets": r"\.env|\.envrc|\.env\.(?!(?:.*\.)?(?:example|sample|template)$).*",
@@ -32,7 +35,7 @@ def is_skill_file(path: str) -> bool:
 
 def lineage(path: str) -> list[str]:
     """`a/b/c` gives `a`, `a/b` and `a/b/c`."""
-    return [path[: slash.start()] for slash in re.finditer("/", path)] + [path]
+    return list(accumulate(path.split("/"), "{}/{}".format))
 
 
 def find_junk(path: str) -> tuple[str, str] | None:
@@ -60,6 +63,8 @@ def escape_fault(path: str) -> str | None:
 
 def path_fault(path: str) -> str | None:
     """Why `path` cannot be in a bundle."""
+    if _PLAIN.fullmatch(path):
+        return None
     if _NOT_UTF8.search(path):
         return "is not UTF-8"
     if _CONTROL.search(path):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 
 from skillkit.bundle.findings import RULES
@@ -17,6 +16,8 @@ def require_ignorable(rules: Iterable[str], source: str) -> frozenset[str]:
     """Raises `ConfigError`, which names `source`, unless each rule can be switched off."""
     for rule in rules:
         if rule not in RULES:
+            from difflib import get_close_matches
+
             meant = get_close_matches(rule, RULES, n=1)
             hint = f'Did you mean "{meant[0]}"?' if meant else "docs/rules.md lists the rules."
             raise ConfigError(f'{source}: there is no rule "{rule}"', hint=hint)

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from semantic_version import NpmSpec, Version
-
 from skillkit.bundle.names import is_valid_name
 from skillkit.bundle.version import MAX_LABEL_LENGTH, normalise_label
 from skillkit.errors import BadReferenceError
@@ -58,6 +56,8 @@ class Range:
 
     def best(self, labels: Iterable[str]) -> str | None:
         """The highest of the normalised labels that is in the range."""
+        from semantic_version import NpmSpec, Version  # Slow to import.
+
         version = NpmSpec(self.text).select(map(Version, labels))
         return None if version is None else str(version)
 
@@ -126,6 +126,8 @@ def parse_selector(text: str) -> Selector:
 def _is_range(text: str) -> bool:
     if not 0 < len(text) <= MAX_LABEL_LENGTH:
         return False
+    from semantic_version import NpmSpec
+
     try:
         NpmSpec(text)
     except (ValueError, AttributeError, TypeError):  # The last two for some broken "A - B" ranges.

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import yaml
 
@@ -67,6 +66,8 @@ def check_repeated_keys(subject: Subject) -> Iterator[Finding]:
 
 def check_hashes(subject: Subject) -> Iterator[Finding]:
     document = subject.document
+    if "#" not in document.header.text:
+        return
     for mapping in _mappings(document.header.root):
         for key, value in mapping.value:
             if not isinstance(value, yaml.ScalarNode) or value.style:
@@ -165,9 +166,10 @@ def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
     document = subject.document
     keys = {key.value: key for key, _ in document.header.entries()}
     unknown = [key for name, key in keys.items() if name not in KNOWN_KEYS]
-    unused = KNOWN_KEYS.difference(document.fields)
     for position, key in enumerate(unknown):
-        meant = position < _KEYS_SPELLCHECKED and _nearest(key.value, unused)
+        meant = position < _KEYS_SPELLCHECKED and _nearest(
+            key.value, KNOWN_KEYS.difference(document.fields)
+        )
         message = f'"{key.value}" is not a key of the specification or of a known agent'
         remedy = f'Did you mean "{meant}"?' if meant else "Move it under metadata."
         yield document.finding("unknown-key", key, message, remedy)
@@ -175,10 +177,12 @@ def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
 
 def check_access(subject: Subject) -> Iterator[Finding]:
     document = subject.document
-    keys = {key.value: key for key, _ in document.header.entries("metadata")}
-    for problem in read_access(metadata_of(document)).problems:
+    if not (metadata := metadata_of(document)):
+        return
+    for problem in read_access(metadata).problems:
+        key = document.key("metadata", problem.key)
         message = f"metadata.{problem.key}: {problem.message}"
-        yield document.finding("invalid-access", keys[problem.key], message, problem.remedy)
+        yield document.finding("invalid-access", key, message, problem.remedy)
 
 
 CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
@@ -206,6 +210,8 @@ def _missing(document: Document, field: str, remedy: str) -> Finding:
 
 
 def _nearest(word: str, candidates: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
     spellings = {candidate.lower(): candidate for candidate in sorted(candidates)}
     matches = get_close_matches(word.lower(), spellings, n=1, cutoff=0.75)
     return spellings[matches[0]] if matches else None

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import yaml
-from semantic_version import Version
 
 from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.header import Header, Value
 from skillkit.bundle.quoting import LINE_END
 from skillkit.errors import BundleError
+
+if TYPE_CHECKING:
+    from semantic_version import Version
 
 Part = Literal["major", "minor", "patch"]
 PARTS: tuple[Part, ...] = ("major", "minor", "patch")
@@ -20,7 +22,14 @@ PARTS: tuple[Part, ...] = ("major", "minor", "patch")
 VERSION_KEYS = (("metadata", "version"), ("version",))
 MAX_LABEL_LENGTH = 128
 
-_LABEL = re.compile(r"[vV]?(?P<core>\d+(?:\.\d+){0,2})(?P<suffix>[-+][\w.+-]+)?", re.ASCII)
+_NUMBER = "(?:0|[1-9][0-9]*)"
+_WORD = "[0-9A-Za-z-]+"
+_STAGE = rf"(?!0[0-9]+(?:[.+]|$)){_WORD}"
+# Semantic Versioning, but for an optional "v" and a core that may stop short.
+_LABEL = re.compile(
+    rf"[vV]?(?P<core>{_NUMBER}(?:\.{_NUMBER}){{0,2}})"
+    rf"(?P<suffix>(?:-{_STAGE}(?:\.{_STAGE})*)?(?:\+{_WORD}(?:\.{_WORD})*)?)"
+)
 
 
 def normalise_label(text: str) -> str | None:
@@ -28,28 +37,32 @@ def normalise_label(text: str) -> str | None:
     match = _LABEL.fullmatch(text.strip())
     if not match or (match["suffix"] and "." not in match["core"]):  # 2025-12-01 is a date.
         return None
-    label = match["core"] + ".0" * (2 - match["core"].count(".")) + (match["suffix"] or "")
-    try:
-        return str(Version(label)) if len(label) <= MAX_LABEL_LENGTH else None
-    except ValueError:
-        return None
+    label = match["core"] + ".0" * (2 - match["core"].count(".")) + match["suffix"]
+    return label if len(label) <= MAX_LABEL_LENGTH else None
+
+
+def _ordered(label: str) -> "Version":
+    # Slow to import, and most commands only read a label.
+    from semantic_version import Version
+
+    return Version(label)
 
 
 def is_prerelease(label: str) -> bool:
     """Whether a normalised label is a prerelease, such as `2.0.0-rc.1`."""
-    return bool(Version(label).prerelease)
+    return bool(_ordered(label).prerelease)
 
 
 def bump(label: str | None, part: Part) -> str:
     """The release after a normalised label. Having no label counts as `0.0.0`."""
-    version = Version(label or "0.0.0")
+    version = _ordered(label or "0.0.0")
     steps = {"major": version.next_major, "minor": version.next_minor, "patch": version.next_patch}
     return str(steps[part]())
 
 
 def is_at_least(label: str, other: str) -> bool:
     """Whether a normalised label is `other`, a prerelease of it, or later."""
-    return bool(Version(label).truncate() >= Version(other).truncate())
+    return bool(_ordered(label).truncate() >= _ordered(other).truncate())
 
 
 def declared_version(document: Document) -> str | None:

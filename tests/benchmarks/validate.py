@@ -1,4 +1,9 @@
-"""Validation beside skills-ref, at scale, and on bombs: python -m tests.benchmarks.validate"""
+"""Validation beside skills-ref, at scale, and on bombs: python -m tests.benchmarks.validate
+
+Each figure is the wall time of a whole process, start-up included. skills-ref reads only the
+frontmatter, on one core. skillkit also walks each folder and checks every link, on all cores, so
+the ratio grows with their number.
+"""
 
 import random
 import sys
@@ -65,6 +70,8 @@ def speed(scratch):
     print(f"2,000 skills: {ours.seconds:.2f} s; skills-ref: {peer.seconds:.2f} s")
     print(f"20,000 skills: {tenfold.seconds:.2f} s, {tenfold.megabytes:.0f} MB")
     yield report("speed beside skills-ref", peer.seconds / ours.seconds, "times", at_least=2)
+    # A goal beyond the target, so it is shown but fails nothing.
+    report("speed beside skills-ref, the goal", peer.seconds / ours.seconds, "times", at_least=5)
     yield report("ten times the skills", tenfold.seconds / ours.seconds, "times", at_most=12)
 
 

@@ -1,6 +1,9 @@
 """Version labels, and editing them in SKILL.md."""
 
+from itertools import product
+
 import pytest
+import semantic_version
 
 from skillkit.bundle import bump, is_prerelease, normalise_label
 from skillkit.bundle.document import read_document
@@ -76,3 +79,10 @@ def test_an_edit_that_could_change_more_is_refused(lines):
     document = read_document("SKILL.md", saved(lines))
     with pytest.raises(BundleError):
         with_version(document, "2.0.0")
+
+
+@pytest.mark.parametrize("core", ["0.1.20", "1.02.3"])
+def test_a_label_is_what_the_library_that_orders_labels_accepts(core):
+    suffixes = ("".join(each) for size in range(6) for each in product("01a.-+_", repeat=size))
+    for text in (core + suffix for suffix in suffixes):
+        assert normalise_label(text) == (text if semantic_version.validate(text) else None)

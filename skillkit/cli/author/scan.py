@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from skillkit.bundle import RULES, find_skills
+from skillkit.bundle import RULES
+from skillkit.bundle.disk import distinct_skills
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
 from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log
@@ -24,8 +25,7 @@ def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
     Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
     To accept a finding, give its rule, its file and a reason in the skill's .skillwaivers.toml.
     """
-    skills = dict.fromkeys(skill for path in paths for skill in find_skills(path) or [path])
-    reports = {path: scan_path(path) for path in skills}
+    reports = {path: scan_path(path) for path in distinct_skills(paths)}
     if output_format == "sarif":
         print_json(_as_sarif(reports))
     else:

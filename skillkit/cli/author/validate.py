@@ -3,17 +3,17 @@
 import os
 import shlex
 import signal
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from skillkit.bundle import RULES, Finding, Report, find_skills, validate_path
+from skillkit.bundle import RULES, Finding, validate_path
 from skillkit.bundle.cost import catalog_tokens
-from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.disk import distinct_skills, skill_folder
 from skillkit.bundle.project import Projects, require_ignorable
 from skillkit.bundle.targets import TARGETS, Target
 from skillkit.cli.author.catalog_cost import CatalogCost, EntryCost, print_cost
@@ -22,30 +22,25 @@ from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
 
 _SKILLS_PER_WORKER = 250  # Fewer do not repay the start of a process.
+_SKILLS_PER_TASK = 100
+
+
+class _Review(NamedTuple):
+    """What a worker sends back, and is kept until the end of the run. The body is not."""
+
+    findings: tuple[Finding, ...]
+    name: str | None = None
+    description: str | None = None
+    version: str | None = None
+    tokens: int = 0
+    name_at: tuple[str, int | None] = ("", None)
 
 
 @dataclass
-class _Outcome:
-    """What is kept of a skill until the end of the run. Its body is not."""
-
+class _Job:
     path: Path
     ignored: frozenset[str]
-    findings: list[Finding] = field(default_factory=list)
-    details: dict[str, object] = field(default_factory=dict)
-    cost: EntryCost | None = None
-    name_at: tuple[str, int | None] = ("", None)
-
-    def record(self, report: Report) -> None:
-        skill = report.skill
-        self.findings += report.findings
-        self.details |= {
-            "name": skill and skill.name,
-            "description": skill and skill.description,
-            "version": skill and skill.version,
-        }
-        if skill:
-            self.cost = EntryCost(skill.name, str(self.path), catalog_tokens(skill))
-            self.name_at = (skill.skill_file, report.name_line)
+    fixed: list[dict[str, object]] | None = None
 
 
 def _ignorable(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -> frozenset[str]:
@@ -89,17 +84,17 @@ def validate(
     targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
     projects = Projects()
     # Every project file is read first, so that a bad one stops the run before any edit.
-    outcomes = [_Outcome(path, ignore | projects.ignored_rules(path)) for path in _skills(paths)]
+    jobs = [_Job(path, ignore | projects.ignored_rules(path)) for path in distinct_skills(paths)]
     if fix:
-        for outcome in outcomes:
-            _fix(outcome, output_format)
-    outcomes = _check_all(outcomes, targets)
-    _check_names(outcomes)
+        for job in jobs:
+            _fix(job, output_format)
+    reviews = _review_all([str(job.path) for job in jobs], targets)
+    reviewed = list(_with_duplicate_names(zip(jobs, reviews, strict=True)))
 
-    skills = [
-        Checked(each.path, list(_shown(each, offer_fix=not fix)), each.details) for each in outcomes
-    ]
-    cost = CatalogCost.of([each.cost for each in outcomes if each.cost])
+    skills = [_checked(job, review) for job, review in reviewed]
+    cost = CatalogCost.of(
+        [EntryCost(each.name, str(job.path), each.tokens) for job, each in reviewed if each.name]
+    )
     print_run(skills, output_format, RULES, details={"catalog": asdict(cost)})
     if output_format == "text":
         print_cost(cost, targets)
@@ -107,54 +102,42 @@ def validate(
         raise click.exceptions.Exit(1)
 
 
-def _skills(paths: Sequence[Path]) -> list[Path]:
-    """Each skill once, by however many paths and links it is reached."""
-    skills: dict[object, Path] = {}
-    for path in paths:
-        # A folder with no skill under it is checked as one, so that it cannot pass in silence.
-        for skill in find_skills(path) or [path]:
-            try:
-                status = (skill_folder(skill) or skill).stat()
-            except OSError:
-                skills.setdefault(skill, skill)
-            else:
-                skills.setdefault((status.st_dev, status.st_ino), skill)
-    return list(skills.values())
-
-
-def _check_all(outcomes: list[_Outcome], targets: Sequence[Target]) -> list[_Outcome]:
-    check = partial(_check, targets=targets)
-    workers = min(os.cpu_count() or 1, len(outcomes) // _SKILLS_PER_WORKER)
+def _review_all(paths: list[str], targets: Sequence[Target]) -> list[_Review]:
+    review = partial(_review, targets=targets)
+    workers = min(os.cpu_count() or 1, len(paths) // _SKILLS_PER_WORKER)
     if workers < 2:
-        return list(map(check, outcomes))
+        return list(map(review, paths))
     from multiprocessing import Pool
 
     # Ctrl-C is for this process to report.
     with Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        return pool.map(check, outcomes, chunksize=50)
+        return pool.map(review, paths, chunksize=_SKILLS_PER_TASK)
 
 
-def _check(outcome: _Outcome, targets: Sequence[Target]) -> _Outcome:
-    outcome.record(validate_path(outcome.path, targets=targets))
-    return outcome
+def _review(path: str, targets: Sequence[Target]) -> _Review:
+    report = validate_path(Path(path), targets=targets)
+    if not (skill := report.skill):
+        return _Review(report.findings)
+    name_at, tokens = (skill.skill_file, report.name_line), catalog_tokens(skill)
+    return _Review(report.findings, skill.name, skill.description, skill.version, tokens, name_at)
 
 
-def _fix(outcome: _Outcome, output_format: Format) -> None:
+def _fix(job: _Job, output_format: Format) -> None:
     from skillkit.bundle.fix import fix_skill
 
-    path = outcome.path
-    outcome.details["fixed"] = []
+    path = job.path
+    job.fixed = []
     if not (folder := skill_folder(path)):
         if os.path.lexists(path):
             warn(one_line(f"{path} was not fixed: a zip cannot be. Fix its folder, then pack it."))
         return
     try:
-        fixes = fix_skill(folder, skip=outcome.ignored)
+        fixes = fix_skill(folder, skip=job.ignored)
     except BundleError as failure:
         warn(one_line(f"{path} was not fixed: {failure}"))
         return
-    outcome.details["fixed"] = [asdict(each) for each in fixes]
-    outcome.path = path if os.path.lexists(path) else folder  # A skill.md has been renamed.
+    job.fixed = [asdict(each) for each in fixes]
+    job.path = path if os.path.lexists(path) else folder  # A skill.md has been renamed.
     say = result if output_format == "text" else note
     for each in fixes:
         say(
@@ -162,24 +145,29 @@ def _fix(outcome: _Outcome, output_format: Format) -> None:
         )
 
 
-def _check_names(outcomes: Sequence[_Outcome]) -> None:
-    by_name = defaultdict(list)
-    for outcome in outcomes:
-        if outcome.cost:
-            by_name[outcome.cost.name].append(outcome)
-    for name, (first, *others) in by_name.items():
-        for outcome in others:
-            message = f'the skill at {first.path} is named "{name}" too'
+def _with_duplicate_names(
+    reviewed: Iterable[tuple[_Job, _Review]],
+) -> Iterator[tuple[_Job, _Review]]:
+    firsts: dict[str, _Job] = {}
+    for job, review in reviewed:
+        if review.name and (first := firsts.setdefault(review.name, job)) is not job:
+            message = f'the skill at {first.path} is named "{review.name}" too'
             remedy = "Rename one of them: an agent that is given both may use either."
-            outcome.findings.append(Finding.of("duplicate-name", *outcome.name_at, message, remedy))
+            twin = Finding.of("duplicate-name", *review.name_at, message, remedy)
+            review = review._replace(findings=(*review.findings, twin))
+        yield job, review
 
 
-def _shown(outcome: _Outcome, *, offer_fix: bool) -> Iterator[Finding]:
-    for finding in outcome.findings:
-        if finding.rule in outcome.ignored:
-            continue
-        if offer_fix and RULES[finding.rule].fixable and skill_folder(outcome.path):
-            command = shlex.join(["skillkit", "validate", "--fix", str(outcome.path)])
-            yield replace(finding, remedy=f"{finding.remedy.removesuffix('.')}, or run: {command}")
-        else:
-            yield finding
+def _checked(job: _Job, review: _Review) -> Checked:
+    findings = [each for each in review.findings if each.rule not in job.ignored]
+    details = {"name": review.name, "description": review.description, "version": review.version}
+    if job.fixed is None:
+        return Checked(job.path, [_offer_fix(each, job.path) for each in findings], details)
+    return Checked(job.path, findings, {"fixed": job.fixed, **details})
+
+
+def _offer_fix(finding: Finding, path: Path) -> Finding:
+    if not (RULES[finding.rule].fixable and skill_folder(path)):
+        return finding
+    command = shlex.join(["skillkit", "validate", "--fix", str(path)])
+    return replace(finding, remedy=f"{finding.remedy.removesuffix('.')}, or run: {command}")
