@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import advice, limits
-from skillkit.sandbox.engine import Engine
+from skillkit.sandbox.guarded import reporting_new_settings
 from skillkit.sandbox.interface import DEFAULT_IMAGE, Sandbox, SandboxSpec
 from skillkit.sandbox.layout import plan_mounts
 from skillkit.sandbox.workspace import check_workspace
@@ -28,8 +28,6 @@ async def open_sandbox(
     for mount in spec.mounts:
         if not mount.source.exists():
             raise SandboxError(f"cannot mount {mount.source} at {mount.target}: it does not exist")
-    if len(candidates) > 1:
-        plan_mounts(spec)  # A fault in the request is no reason to try the next backend.
 
     failures: list[SandboxError] = []
     for candidate in candidates:
@@ -39,6 +37,7 @@ async def open_sandbox(
             except SandboxError as error:
                 if len(candidates) == 1:
                     raise
+                plan_mounts(spec)  # A fault in the request is no reason to try the next backend.
                 failures.append(error)
                 continue
             yield sandbox
@@ -53,6 +52,8 @@ async def open_sandbox(
 async def enforced_limits(backend: str) -> limits.Enforcement:
     """What `backend`, as `Sandbox.backend` names it, can enforce on this machine."""
     if backend in ENGINES:
+        from skillkit.sandbox.engine import Engine
+
         return (await Engine.find(backend)).enforcement
     return {"bubblewrap": limits.in_namespaces, "none": limits.on_host}[backend]()
 
@@ -80,16 +81,23 @@ def _candidates(backend: str, spec: SandboxSpec) -> tuple[str, ...]:
 async def _start(
     backend: str, spec: SandboxSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
 ) -> Sandbox:
-    # These need POSIX, and the rest of skillkit must import without it.
-    from skillkit.sandbox import bubblewrap, container, unconfined
+    # A run waits only for the backend that it uses.
     from skillkit.sandbox.connection import connect
 
     if backend in ENGINES:
+        from skillkit.sandbox import container
+        from skillkit.sandbox.engine import Engine
+
         engine = await Engine.find(backend)
         await engine.require_image(spec.image or DEFAULT_IMAGE, on_pull)
         launch = await stack.enter_async_context(container.prepare(spec, engine))
     elif backend == "bubblewrap":
+        from skillkit.sandbox import bubblewrap
+
         launch = stack.enter_context(bubblewrap.prepare(spec))
     else:
+        from skillkit.sandbox import unconfined
+
         launch = stack.enter_context(unconfined.prepare(spec))
+    stack.enter_context(reporting_new_settings(spec))
     return await stack.enter_async_context(connect(launch, spec.env))

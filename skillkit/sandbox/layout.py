@@ -1,29 +1,20 @@
 """The container's file system, whichever backend builds it."""
 
-import itertools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from skillkit import config
 from skillkit.errors import SandboxError
+from skillkit.sandbox.guarded import guarded_within
 from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
-from skillkit.sandbox.workspace import SKIPPED, private_files, private_folders
+from skillkit.sandbox.workspace import private_files, private_folders
 
 HOME = "/home/agent"
 SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
 ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 RESERVED = (*SYSTEM_FOLDERS, "/etc", "/proc", "/sys", "/dev", "/skills", "/opt/skillkit")
-
-# What is written here later runs outside the sandbox: hooks, tool servers and skills.
-PROTECTED = frozenset(
-    {".git", ".hg", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode"}
-    | {".windsurf", ".skillkit", ".vscode", ".mcp.json"}
-)
-PROTECTED_IN_GITHUB = ("skills", "agents", "hooks")
-SEARCH_DEPTH = 3
-SEARCH_FOLDERS = 500
 
 
 def plan_mounts(spec: SandboxSpec) -> list[Mount]:
@@ -36,29 +27,35 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount]:
     named = [_writable_folder(path, [workspace, *given]) for path in spec.writable]
     roots = [workspace, *given, *named]
 
-    guarded = [path for root in roots if root.writable for path in _protected_within(root.source)]
+    found = (path for root in roots if root.writable for path in guarded_within(root.source))
+    guarded = [path.resolve() for path in found if os.access(path, os.F_OK)]
     guarded += [mount.source for mount in given if mount.target.startswith("/skills/")]
     access = dict.fromkeys(guarded, False)
     access |= {mount.source: mount.writable for mount in (workspace, *named)}
 
+    private = private_folders(), private_files()
     plan: dict[str, Mount] = {}
     for root in roots:
         # A skill or an input stays read-only even if it holds the workspace.
         sealed = root in given and not root.writable
-        plan |= {entry.target: entry for entry in _expand(root, {} if sealed else access)}
+        entries = _expand(root, {} if sealed else access, *private)
+        plan |= {entry.target: entry for entry in entries}
     return sorted(plan.values(), key=_outermost_first)
 
 
 def plan_system_folder(folder: Path) -> list[Mount]:
     """A read-only folder of the host at its own path, less any of skillkit's files in it."""
-    return sorted(_expand(Mount(folder, str(folder)), {}), key=_outermost_first)
+    entries = _expand(Mount(folder, str(folder)), {}, private_folders(), private_files())
+    return sorted(entries, key=_outermost_first)
 
 
 def _outermost_first(entry: Mount) -> list[str]:
     return entry.target.split("/")
 
 
-def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount]:
+def _expand(
+    root: Mount, access: Mapping[Path, bool], own_folders: set[Path], own_files: set[Path]
+) -> Iterator[Mount]:
     """`root`, then the paths inside it that have other access or are skillkit's own."""
     rules = {path: allowed for path, allowed in access.items() if root.source in path.parents}
     rules[root.source] = root.writable or (
@@ -71,11 +68,11 @@ def _expand(root: Mount, access: Mapping[Path, bool]) -> Iterator[Mount]:
     def target(path: Path) -> str:
         return str(PurePosixPath(root.target, path.relative_to(root.source)))
 
-    for folder in private_folders():
-        if root.source in folder.parents and writable(folder):
+    private = {path for path in own_folders | own_files if root.source in path.parents}
+    for folder in private & own_folders:
+        if writable(folder):
             own_folder(folder)  # Or a command could, and choose where skillkit sends its keys.
-    private = {path for path in private_folders() | private_files() if path.exists()}
-    hidden = {path for path in private if root.source in path.parents}
+    hidden = {path for path in private if path.exists()}
     # A mount point cannot be renamed, so no command can move the tokens out for the next run.
     pinned = {parent for path in hidden for parent in path.parents if root.source in parent.parents}
     for path in rules.keys() | pinned | hidden:
@@ -116,39 +113,3 @@ def _writable_folder(path: Path, mounts: list[Mount]) -> Mount:
     else:
         return Mount(folder, str(folder), writable=True)
     raise SandboxError(f"cannot make {path} writable: {cause}", hint=hint)
-
-
-def _protected_within(root: Path) -> Iterator[Path]:
-    """The real paths of the protected names near the top of `root`, nested projects' included."""
-    for folder, names in itertools.islice(_shallow_folders(root), SEARCH_FOLDERS):
-        found = [folder / name for name in PROTECTED.intersection(names)]
-        if ".github" in names:
-            found += [folder / ".github" / name for name in PROTECTED_IN_GITHUB]
-        if ".git" in names:
-            found += _separate_git_folder(folder / ".git")
-        yield from (path.resolve() for path in found if os.access(path, os.F_OK))
-
-
-def _shallow_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    level = [root]
-    for _ in range(SEARCH_DEPTH):
-        below: list[Path] = []
-        for folder in level:
-            _, folders, files = next(os.walk(folder), ("", [], []))
-            yield folder, folders + files
-            inside = (folder / name for name in sorted(set(folders) - SKIPPED - PROTECTED))
-            real = (path for path in inside if os.path.realpath(path) == str(path))
-            below += itertools.islice(real, SEARCH_FOLDERS)
-        level = below
-
-
-def _separate_git_folder(pointer: Path) -> list[Path]:
-    """In a worktree or a submodule, `.git` is a file that names the real folder."""
-    try:
-        if not pointer.is_file():
-            return []
-        with pointer.open("rb") as file:
-            _, found, place = file.readline(4096).partition(b"gitdir: ")
-    except OSError:
-        return []
-    return [pointer.parent / os.fsdecode(place.strip())] if found and b"\0" not in place else []
