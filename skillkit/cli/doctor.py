@@ -10,13 +10,16 @@ from typing import Literal
 import click
 
 from skillkit.cli import output
+from skillkit.cli.container_options import announce_pull
 from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.cli.options import registry_option
 from skillkit.client import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.sandbox import BACKENDS, Enforcement, SandboxSpec, enforced_limits, open_sandbox
+from skillkit.sandbox.capture import capture
 
+LONGEST_ANSWER = 2000
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 SCOPES = {"container": "for the whole container", "process": "per process", None: "not enforced"}
 
@@ -64,25 +67,18 @@ def doctor(as_json: bool, **flags: str | None) -> None:
 async def check_sandbox(settings: Settings) -> Verdict:
     with tempfile.TemporaryDirectory() as workspace:
         spec = SandboxSpec(workspace=Path(workspace), image=settings.image)
-        async with open_sandbox(spec, backend=settings.sandbox, on_pull=_announce) as sandbox:
-            process = await sandbox.start("python3 --version")
-            said = b""
-            while chunk := await process.read():
-                said += chunk.data
+        async with open_sandbox(spec, backend=settings.sandbox, on_pull=announce_pull) as sandbox:
+            said, exit_code = await capture(sandbox, "python3 --version 2>&1", limit=LONGEST_ANSWER)
     version = said.decode(errors="replace").strip()
     limits = await enforced_limits(sandbox.backend)
     if sandbox.backend == "none":
         hint = "The model's commands can do all that you can."
         return Verdict("warning", "switched off", hint, limits)
-    if process.exit_code:
+    if exit_code != 0:
         return Verdict(
             "warning", f"{sandbox.backend} runs, but python3 in it fails", version, limits
         )
     return Verdict("ok", f"{sandbox.backend}, with {sandbox.shell} and {version}", limits=limits)
-
-
-def _announce(image: str) -> None:
-    output.note(f"Downloading the image {image}")
 
 
 def _describe(limits: Enforcement | None) -> list[str]:

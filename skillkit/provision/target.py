@@ -1,6 +1,5 @@
 """Which Python a container has, so that the host can choose wheels for it."""
 
-import asyncio
 import shlex
 from typing import Annotated
 
@@ -8,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Sandbox
+from skillkit.sandbox.capture import capture
 
-PROBE_SECONDS = 60
 LONGEST_ANSWER = 1 << 16
 # The minor versions of glibc for which uv has a manylinux target.
 MANYLINUX = (17, 28, *range(31, 41))
@@ -55,18 +54,11 @@ class PythonTarget(BaseModel):
 
 
 async def probe_python(sandbox: Sandbox) -> PythonTarget:
-    process = await sandbox.start(f"python3 -I -S -c {shlex.quote(_PROBE)}")
-    answer = bytearray()
+    answer = await capture(sandbox, f"python3 -I -S -c {shlex.quote(_PROBE)}", limit=LONGEST_ANSWER)
     try:
-        async with asyncio.timeout(PROBE_SECONDS):
-            while len(answer) < LONGEST_ANSWER and (output := await process.read()):
-                if output.stream == "stdout":
-                    answer += output.data
-        return PythonTarget.model_validate_json(answer)
-    except (TimeoutError, ValidationError) as error:
+        return PythonTarget.model_validate_json(answer.stdout)
+    except ValidationError as error:
         raise SandboxError(
             "cannot tell which Python the container has, so no packages can be chosen for it",
             hint="Use an image with python3 on its PATH.",
         ) from error
-    finally:
-        process.kill()

@@ -1,18 +1,17 @@
 """Output too long for the model: held on the host, then saved in the sandbox to be searched."""
 
-import asyncio
 import itertools
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from tempfile import SpooledTemporaryFile
 
 from skillkit.sandbox import Sandbox
+from skillkit.sandbox.capture import capture
 from skillkit.tools.excerpt import Excerpt
 
 FILE_CAP = 16_000_000
 ALL_FILES_CAP = 128_000_000
 BLOCK = 256 * 1024
-SAVE_SECONDS = 30
 LONGEST_PATH = 1000
 
 
@@ -71,23 +70,9 @@ class Overflow:
         file = f'"${{TMPDIR:-/tmp}}/skillkit-output-{next(self._numbers)}.txt"'
         stale = " ".join(self._make_room(backlog.size))
         self._sizes[file] = backlog.size
-        process = await self._sandbox.start(
-            f"rm -f {file} {stale}; cat > {file} && printf %s {file}", stdin=True
-        )
-        path = b""
-        try:
-            async with asyncio.timeout(SAVE_SECONDS):
-                for block in backlog.blocks():
-                    await process.write(block)
-                await process.write(b"", close=True)
-                while output := await process.read():
-                    if output.stream == "stdout":
-                        path = (path + output.data)[:LONGEST_PATH]
-        except TimeoutError:
-            return None
-        finally:
-            process.kill()
-        return path.decode(errors="replace") if process.exit_code == 0 else None
+        command = f"rm -f {file} {stale}; cat > {file} && printf %s {file}"
+        saved = await capture(self._sandbox, command, limit=LONGEST_PATH, stdin=backlog.blocks())
+        return saved.stdout.decode(errors="replace") if saved.exit_code == 0 else None
 
     def _make_room(self, size: int) -> Iterator[str]:
         excess = sum(self._sizes.values()) + size - ALL_FILES_CAP

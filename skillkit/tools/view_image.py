@@ -1,15 +1,14 @@
 """The `view_image` tool, which shows the model a picture from the sandbox."""
 
-import asyncio
 import shlex
 
 from skillkit.model.items import Item
 from skillkit.sandbox import Sandbox
+from skillkit.sandbox.capture import capture
 from skillkit.tools.events import ImageViewed
 from skillkit.tools.images import MAX_IMAGE_BYTES, data_url
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, ToolError
 
-READ_SECONDS = 30
 LONGEST_PATH = 4096
 # A command does the reading, so that the model sees only what its commands could.
 READ = """\
@@ -18,6 +17,7 @@ READ = """\
 [ -r {path} ] || exit 102
 exec head -c {size} < {path}"""
 FAULTS: dict[int | None, str] = {
+    None: "was not read in time",
     100: "does not exist",
     101: "is not a file",
     102: "cannot be read: permission denied",
@@ -50,18 +50,9 @@ class ViewImageTool(FunctionTool[ImageArguments]):
 
     async def _read(self, path: str) -> bytes:
         """The file, or enough of it to show that it is too large."""
-        command = READ.format(path=shlex.quote(path), size=MAX_IMAGE_BYTES + 1)
-        process = await self._sandbox.start(command)
-        data = bytearray()
-        try:
-            async with asyncio.timeout(READ_SECONDS):
-                while len(data) <= MAX_IMAGE_BYTES and (output := await process.read()):
-                    if output.stream == "stdout":
-                        data += output.data
-        except TimeoutError:
-            raise ToolError(f"{path!r} was not read within {READ_SECONDS} seconds") from None
-        finally:
-            process.kill()
-        if process.exit_code != 0 and len(data) <= MAX_IMAGE_BYTES:
-            raise ToolError(f"{path!r} {FAULTS.get(process.exit_code, 'cannot be read')}")
-        return bytes(data)
+        size = MAX_IMAGE_BYTES + 1
+        command = READ.format(path=shlex.quote(path), size=size)
+        data, exit_code = await capture(self._sandbox, command, limit=size)
+        if exit_code != 0:
+            raise ToolError(f"{path!r} {FAULTS.get(exit_code, 'cannot be read')}")
+        return data

@@ -3,6 +3,7 @@
 import shlex
 
 from skillkit.errors import SandboxError
+from skillkit.sandbox.capture import capture
 from skillkit.sandbox.egress.policy import NetworkPolicy
 from skillkit.sandbox.egress.proxy import Proxy
 from skillkit.sandbox.interface import Sandbox
@@ -43,11 +44,8 @@ def _kept_inside(policy: NetworkPolicy) -> list[str]:
 
 async def _store(sandbox: Sandbox, certificate: bytes) -> str:
     path = sandbox.locate("/tmp/skillkit-ca.pem")
-    process = await sandbox.start(f"cat > {shlex.quote(path)}", stdin=True)
-    await process.write(certificate, close=True)
-    while await process.read():
-        pass
-    if process.exit_code:
+    stored = await capture(sandbox, f"cat > {shlex.quote(path)}", limit=0, stdin=[certificate])
+    if stored.exit_code != 0:
         raise SandboxError(
             f"cannot write the proxy's certificate to {path} in the sandbox",
             hint="The image needs `cat` and a writable /tmp, and --max-file-size at least 4k.",

@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 
+from skillkit.tools.approvals import MCP_PREFIX
+
 MAX_LENGTH = 64
 _SERVER_LENGTH = 20
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
@@ -11,10 +13,10 @@ _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 
 def tool_name(server: str, tool: str) -> str:
     """Depends on no other tool, so a name means the same after a list changes or a resume."""
-    name = f"mcp__{server}__{tool}"
+    name = f"{MCP_PREFIX}{server}__{tool}"
     ambiguous = "__" in f"{server}_"
     if len(name) <= MAX_LENGTH and not ambiguous and not _FOREIGN.search(name):
         return name
     suffix = "_" + hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:8]
-    readable = _FOREIGN.sub("_", f"mcp__{server[:_SERVER_LENGTH]}__{tool}")
+    readable = _FOREIGN.sub("_", f"{MCP_PREFIX}{server[:_SERVER_LENGTH]}__{tool}")
     return readable[: MAX_LENGTH - len(suffix)] + suffix

@@ -1,0 +1,37 @@
+"""Run one of skillkit's own short commands in a sandbox."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from skillkit.sandbox.interface import Sandbox
+
+CAPTURE_SECONDS = 60
+
+
+class Captured(NamedTuple):
+    stdout: bytes
+    exit_code: int | None
+    """`None` if the command was stopped, for taking too long or for writing too much."""
+
+
+async def capture(
+    sandbox: Sandbox, command: str, *, limit: int, stdin: Iterable[bytes] | None = None
+) -> Captured:
+    """Wait for `command`, in bounded time and memory: other commands may have tampered with it."""
+    process = await sandbox.start(command, stdin=stdin is not None)
+    stdout = bytearray()
+    try:
+        async with asyncio.timeout(CAPTURE_SECONDS):
+            if stdin is not None:
+                for block in stdin:
+                    await process.write(block)
+                await process.write(b"", close=True)
+            while len(stdout) <= limit and (output := await process.read()):
+                if output.stream == "stdout":
+                    stdout += output.data
+    except TimeoutError:
+        return Captured(bytes(stdout), None)
+    finally:
+        process.kill()
+    return Captured(bytes(stdout[:limit]), process.exit_code if len(stdout) <= limit else None)
