@@ -4,15 +4,15 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib import resources
 from pathlib import Path
 
+from skillkit.config import user_path
 from skillkit.inputs import limits
 from skillkit.inputs.limits import MIB, InputError, past_limit
-from skillkit.inputs.manifest import Manifest
+from skillkit.inputs.manifest import Manifest, Table
 from skillkit.inputs.names import Names
 from skillkit.inputs.overview import describe_files, describe_tables
 from skillkit.sandbox import Mount
@@ -30,17 +30,20 @@ class Inputs:
 
     mounts: Sequence[Mount] = ()
     warnings: Sequence[str] = ()
-    manifest: Manifest = field(default_factory=Manifest)
+    files: Mapping[str, Path] = field(default_factory=dict)
+    tables: Sequence[Table] = ()
 
     def describe(self, locate: Callable[[str], str]) -> str:
         """The map for the prompt, or nothing if there are no inputs."""
         parts = []
-        if self.manifest.files:
-            parts.append(describe_files(self.manifest.files, locate(INPUTS)))
-        if tables := self.manifest.tables:
+        if self.files:
+            parts.append(describe_files(self.files, locate(INPUTS)))
+        if self.tables:
             data = locate(DATA)
             parts.append(
-                describe_tables(tables, database=f"{data}/{_DATABASE}", script=f"{data}/{_SCRIPT}")
+                describe_tables(
+                    self.tables, database=f"{data}/{_DATABASE}", script=f"{data}/{_SCRIPT}"
+                )
             )
         return "\n\n".join(parts)
 
@@ -88,7 +91,7 @@ def _stage(files: Sequence[Path], data: Sequence[Path], state: Path) -> Inputs:
     if manifest.tables:
         # The whole folder, because SQLite writes its journal beside the database.
         mounts.append(Mount(state / "data", DATA, writable=True))
-    return Inputs(mounts, warnings, manifest)
+    return Inputs(mounts, warnings, manifest.files, manifest.tables)
 
 
 def _forget_lost_files(manifest: Manifest) -> list[str]:
@@ -102,7 +105,7 @@ def _forget_lost_files(manifest: Manifest) -> list[str]:
 
 
 def _add_file(manifest: Manifest, given: Path) -> str:
-    path = Path(os.path.realpath(given.expanduser(), strict=True))
+    path = Path(os.path.realpath(user_path(given), strict=True))
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"{given} is not a file or a folder", hint="Save its content to a file.")
     if Path.home().resolve().is_relative_to(path):
@@ -129,7 +132,7 @@ def _load(manifest: Manifest, sources: dict[str, Path], state: Path) -> list[str
     path = state / "data" / _DATABASE
     if sources and not os.path.lexists(path):
         manifest.tables, manifest.digests = [], {}
-    digests = {name: _digest(source.expanduser()) for name, source in sources.items()}
+    digests = {name: _digest(user_path(source)) for name, source in sources.items()}
     fresh = [name for name in sources if manifest.digests.get(name) != digests[name]]
     if not fresh:
         return []
@@ -139,7 +142,7 @@ def _load(manifest: Manifest, sources: dict[str, Path], state: Path) -> list[str
     path.parent.mkdir(exist_ok=True)
     with extend_database(path, draft=state / "draft.db") as database:
         for name in fresh:
-            tables = load_file(database, sources[name].expanduser(), staged_as=name)
+            tables = load_file(database, user_path(sources[name]), staged_as=name)
             if name in manifest.digests:
                 tables[0].warnings.append("this is a newer version; the earlier tables are kept")
             manifest.tables += tables
@@ -150,7 +153,7 @@ def _load(manifest: Manifest, sources: dict[str, Path], state: Path) -> list[str
             ]
     manifest.digests |= digests
     draft = state / _SCRIPT
-    draft.write_bytes(resources.files(__package__).joinpath(_SCRIPT).read_bytes())
+    draft.write_bytes(Path(__file__).with_name(_SCRIPT).read_bytes())
     draft.replace(path.with_name(_SCRIPT))  # Unlike a write, this follows no link left there.
     return warnings
 

@@ -15,7 +15,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import filelock
 from uv import find_uv_bin
 
 from skillkit.config import cache_dir
@@ -48,6 +47,8 @@ async def provision(
         raise SandboxError(
             "the skills' packages are not in the cache", hint="Run once without --offline."
         )
+    import filelock  # Every run reads this module, and few install anything.
+
     folder.parent.mkdir(parents=True, exist_ok=True)
     async with filelock.AsyncFileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():

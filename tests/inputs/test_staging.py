@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -136,3 +137,8 @@ async def test_commands_query_the_data_and_cannot_change_the_files(isolation, tm
             )
     assert result.stdout == "n\n3.5\n" + original
     assert "Read-only" in result.stderr
+
+
+def test_an_unknown_users_home_is_a_missing_file():
+    with pytest.raises(InputError, match="No such file"):
+        stage([Path("~nobody-here/sales.csv")], [], None)
