@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import click
-from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.registry.storage_options import storage_options
+from skillkit.cli.registry.options import storage_options
 from skillkit.errors import ConfigError, IntegrityError, RegistryError
+from skillkit_registry.access import OPERATOR
 from skillkit_registry.admin import Item
 from skillkit_registry.admin.archive import Manifest
 from skillkit_registry.admin.backup import backup
@@ -22,7 +22,7 @@ from skillkit_registry.admin.check import Fault, check
 from skillkit_registry.admin.gc import collect
 from skillkit_registry.admin.restore import open_backup, restore
 from skillkit_registry.registry import DATABASE_FILE, Registry, open_registry
-from skillkit_registry.store.schema import users
+from skillkit_registry.store import accounts
 
 _SAME_STORAGE = "Give the same --data, --database and --blobs as to `skillkit serve`."
 _REPAIR = "Restore the blobs from an earlier backup, as docs/operations.md describes."
@@ -33,6 +33,7 @@ def admin() -> None:
     """Back up, restore, check or clean the registry's storage.
 
     These commands open the storage itself, so they need no token. The registry can keep serving.
+    A blob is the stored archive of a version.
     """
 
 
@@ -56,7 +57,7 @@ def backup_command(file: Path, as_json: bool, **storage: Any) -> None:
 @storage_options
 @output.json_option
 def restore_command(file: Path, as_json: bool, **storage: Any) -> None:
-    """Load the backup in FILE into an empty registry, of any kind."""
+    """Load the backup in FILE into an empty registry, on SQLite or PostgreSQL."""
     with open_backup(config.user_path(file)) as source, _opened(**storage) as registry:
         manifest = restore(registry, source, _progress)
         place = registry.database.location
@@ -118,7 +119,7 @@ def _existing(data: Path, database: str | None, blobs: str | None) -> Iterator[R
         raise ConfigError(f"there is no registry in {data}", hint=_SAME_STORAGE)
     with _opened(data, database, blobs) as registry:
         with registry.database.read() as connection:
-            if connection.scalar(select(users.c.pk).limit(1)) is None:
+            if not accounts.list_users(connection, OPERATOR):
                 place = registry.database.location
                 raise ConfigError(f"there is no registry in {place}", hint=_SAME_STORAGE)
         yield registry

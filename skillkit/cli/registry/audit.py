@@ -1,12 +1,12 @@
 """`skillkit audit`."""
 
-import sys
 from itertools import islice
 
 import click
 
 from skillkit.cli import output
-from skillkit.cli.options import namespace_filter, registry_option
+from skillkit.cli.options import namespace_filter
+from skillkit.cli.registry.options import client_options
 from skillkit.cli.version_view import moment
 from skillkit.client.lifecycle import audit_log
 from skillkit.client.registry import connect
@@ -17,13 +17,12 @@ from skillkit.client.registry import connect
 @click.option(
     "--limit",
     metavar="N",
-    type=click.IntRange(0, sys.maxsize),
+    type=click.IntRange(0, 1_000_000_000),
     default=50,
     show_default=True,
     help="The most entries to show; 0 shows all.",
 )
-@registry_option
-@output.json_option
+@client_options
 def audit(namespace: str | None, limit: int, registry: str | None, as_json: bool) -> None:
     """Show who changed what, newest first, in the namespaces that you are an admin of."""
     with connect(registry) as client:

@@ -5,7 +5,8 @@ import click
 from skillkit import wire
 from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
-from skillkit.cli.options import namespace_filter, registry_option
+from skillkit.cli.options import namespace_filter
+from skillkit.cli.registry.options import client_options
 from skillkit.cli.version_view import moment, states
 from skillkit.client import evaluations
 from skillkit.client.registry import connect
@@ -17,8 +18,7 @@ SHORT_DIGEST = len("sha256:") + 12
 
 @click.command("list")
 @namespace_filter
-@registry_option
-@output.json_option
+@client_options
 def list_skills(namespace: str | None, registry: str | None, as_json: bool) -> None:
     """List the registry's skills, by name."""
     with connect(registry) as client:
@@ -33,8 +33,7 @@ def list_skills(namespace: str | None, registry: str | None, as_json: bool) -> N
 
 @click.command()
 @click.argument("ref")
-@registry_option
-@output.json_option
+@client_options
 def show(ref: str, registry: str | None, as_json: bool) -> None:
     """Show a skill and its versions.
 

@@ -4,24 +4,27 @@ import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.options import combined, registry_option
+from skillkit.cli.options import combined
+from skillkit.cli.registry.options import client_options
 from skillkit.cli.version_view import titled
 from skillkit.client import lifecycle
 from skillkit.client.registry import RegistryClient, connect
 
 _mark_options = combined(
     click.argument("ref"),
-    click.option("--reason", metavar="TEXT", help="What is wrong with it. Its users see this."),
+    click.option(
+        "--reason",
+        metavar="TEXT",
+        help="What is wrong, for its users to see. Needed unless --undo.",
+    ),
     click.option("--undo", is_flag=True, help="Put the version back in use."),
-    registry_option,
-    output.json_option,
+    client_options,
 )
 
 
 @click.command()
 @click.argument("ref")
-@registry_option
-@output.json_option
+@client_options
 def promote(ref: str, registry: str | None, as_json: bool) -> None:
     """Make a version the default, or roll back to it.
 

@@ -7,7 +7,7 @@ import click
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.options import registry_option
+from skillkit.cli.registry.options import client_options
 from skillkit.client import RegistryClient
 from skillkit.errors import AuthenticationError
 
@@ -15,8 +15,7 @@ from skillkit.errors import AuthenticationError
 @click.command()
 @click.argument("url", required=False)
 @click.option("--token", help="The token. Other users can see arguments, so prefer a pipe.")
-@registry_option
-@output.json_option
+@client_options
 def login(url: str | None, token: str | None, registry: str | None, as_json: bool) -> None:
     """Check a token, save it, and make the registry at URL the default.
 

@@ -5,7 +5,7 @@ import click
 from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.options import combined
-from skillkit.cli.registry.token import ROLES, common_options
+from skillkit.cli.registry.options import ROLES, client_options
 from skillkit.client.accounts import open_accounts
 
 _rule_options = combined(
@@ -33,7 +33,7 @@ def namespace() -> None:
 @namespace.command()
 @click.argument("name")
 @_rule_options
-@common_options
+@client_options
 def create(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
     """Create a namespace, by default private and without review."""
     with open_accounts(registry) as accounts:
@@ -43,7 +43,7 @@ def create(name: str, registry: str | None, as_json: bool, **rules: bool | None)
 @namespace.command("set")
 @click.argument("name")
 @_rule_options
-@common_options
+@client_options
 def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
     """Make a namespace public or private, or require review or evals."""
     if all(value is None for value in rules.values()):
@@ -53,7 +53,7 @@ def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | No
 
 
 @namespace.command("list")
-@common_options
+@client_options
 def list_namespaces(registry: str | None, as_json: bool) -> None:
     """List the namespaces that you can read, with your role in each."""
     with open_accounts(registry) as accounts:
@@ -69,7 +69,7 @@ def list_namespaces(registry: str | None, as_json: bool) -> None:
 
 @namespace.command()
 @click.argument("name")
-@common_options
+@client_options
 def show(name: str, registry: str | None, as_json: bool) -> None:
     """Show a namespace's rules and, if you have a role in it, its members."""
     with open_accounts(registry) as accounts:
@@ -90,7 +90,7 @@ def show(name: str, registry: str | None, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("user")
 @click.argument("role", type=ROLES)
-@common_options
+@client_options
 def grant(name: str, user: str, role: wire.Role, registry: str | None, as_json: bool) -> None:
     """Give USER a role in the namespace NAME, in place of any that they have."""
     with open_accounts(registry) as accounts:
@@ -104,7 +104,7 @@ def grant(name: str, user: str, role: wire.Role, registry: str | None, as_json: 
 @namespace.command()
 @click.argument("name")
 @click.argument("user")
-@common_options
+@client_options
 def revoke(name: str, user: str, registry: str | None, as_json: bool) -> None:
     """Take USER's role in the namespace NAME away."""
     with open_accounts(registry) as accounts:

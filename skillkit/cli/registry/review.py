@@ -3,8 +3,9 @@
 import click
 
 from skillkit.cli import output
-from skillkit.cli.options import namespace_filter, registry_option
+from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.lifecycle import report
+from skillkit.cli.registry.options import client_options
 from skillkit.cli.version_view import moment
 from skillkit.client import lifecycle
 from skillkit.client.registry import connect
@@ -12,7 +13,7 @@ from skillkit.client.registry import connect
 
 @click.group()
 def review() -> None:
-    """List, approve or reject versions that wait.
+    """List, approve or reject versions that wait for review.
 
     To see what one changes: skillkit diff team/report team/report@4
     """
@@ -20,8 +21,7 @@ def review() -> None:
 
 @review.command("list")
 @namespace_filter
-@registry_option
-@output.json_option
+@client_options
 def list_pending(namespace: str | None, registry: str | None, as_json: bool) -> None:
     """List the versions that wait in your namespaces, oldest first."""
     with connect(registry) as client:
@@ -39,8 +39,7 @@ def list_pending(namespace: str | None, registry: str | None, as_json: bool) -> 
 
 @review.command()
 @click.argument("ref")
-@registry_option
-@output.json_option
+@client_options
 def approve(ref: str, registry: str | None, as_json: bool) -> None:
     """Approve someone else's version, such as team/report@4, so that it is served."""
     with connect(registry) as client:
@@ -51,10 +50,9 @@ def approve(ref: str, registry: str | None, as_json: bool) -> None:
 @review.command()
 @click.argument("ref")
 @click.option("--reason", metavar="TEXT", default="", help="Why, for the audit log.")
-@registry_option
-@output.json_option
+@client_options
 def reject(ref: str, reason: str, registry: str | None, as_json: bool) -> None:
-    """Reject a version, or withdraw your own."""
+    """Reject a version, such as team/report@4, or withdraw your own."""
     with connect(registry) as client:
         version = lifecycle.reject(client, lifecycle.exact(client, ref), reason)
         report(client, "Rejected", version, as_json=as_json)

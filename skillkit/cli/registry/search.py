@@ -5,15 +5,16 @@ from itertools import islice
 import click
 
 from skillkit.cli import output
-from skillkit.cli.options import registry_option
+from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.browse import print_skills
+from skillkit.cli.registry.options import client_options
 from skillkit.client.registry import connect
 from skillkit.client.search import search_skills
 
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
-@click.option("--namespace", metavar="NAME", help="Look only in this namespace.")
+@namespace_filter
 @click.option(
     "--limit",
     metavar="N",
@@ -22,8 +23,7 @@ from skillkit.client.search import search_skills
     show_default=True,
     help="The most skills to show.",
 )
-@registry_option
-@output.json_option
+@client_options
 def search(
     words: tuple[str, ...], namespace: str | None, limit: int, registry: str | None, as_json: bool
 ) -> None:

@@ -1,16 +1,16 @@
-"""`skillkit serve`: run a registry, and log the local user in to it."""
+"""`skillkit serve`."""
 
 import ipaddress
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.registry.storage_options import storage_options
+from skillkit.cli.registry.local_login import log_in
+from skillkit.cli.registry.options import storage_options
 from skillkit.errors import ConfigError
 from skillkit_registry import auth, server
 from skillkit_registry.access import OPERATOR
@@ -41,16 +41,26 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
 
 @click.command()
 @storage_options
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on.",
+)
 @click.option(
     "--port",  # No variable: Kubernetes sets SKILLKIT_PORT to a URL for a service of our name.
     type=click.IntRange(0, 65535),
     default=config.DEFAULT_PORT,
     show_default=True,
-    help="0 picks a free port.",
+    metavar="PORT",
+    help="The port to listen on; 0 picks a free one.",
 )
 @click.option(
-    "--login/--no-login", cls=_Setting, default=True, help="Save the administrator's login here."
+    "--login/--no-login",
+    cls=_Setting,
+    default=True,
+    help="Save the administrator's token on this machine.",
 )
 @click.option(
     "--trusted-proxies",
@@ -66,7 +76,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     type=click.IntRange(1),
     default=DEFAULTS.failed_logins_per_minute,
     metavar="N",
-    help="For each client address.",
+    help="The most failed logins from one client address.",
 )
 @click.option(
     "--uploads-per-minute",
@@ -74,7 +84,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     type=click.IntRange(1),
     default=DEFAULTS.uploads_per_minute,
     metavar="N",
-    help="For each user.",
+    help="The most uploads by one user.",
 )
 @click.option(
     "--log-level",
@@ -111,7 +121,7 @@ def serve(
         if token := os.environ.get("SKILLKIT_ADMIN_TOKEN", "").strip():
             auth.set_admin_token(registry.database, token)
         if login:
-            _log_in(registry.database, url, token)
+            log_in(registry.database, url, token)
         else:
             _require_a_user(registry.database)
         if not ipaddress.ip_address(address).is_loopback:
@@ -133,33 +143,3 @@ def _require_a_user(database: Database) -> None:
                 "this registry has no users yet, so nobody could log in",
                 hint="Set SKILLKIT_ADMIN_TOKEN to a long random token: openssl rand -hex 32",
             )
-
-
-def _administers(database: Database, token: str) -> bool:
-    caller = auth.holder(database, token)
-    return caller is not None and caller.name == auth.ADMIN and caller.is_admin
-
-
-def _log_in(database: Database, url: str, chosen: str) -> None:
-    """Whoever can open the data is its administrator already, so no start locks them out."""
-    saved = config.read_table(config.credentials_file(), config.Credentials).tokens
-    ours = {known: token for known, token in saved.items() if _administers(database, token)}
-    if chosen and _administers(database, chosen):
-        token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
-    elif ours:
-        token, source = ours.get(url) or next(iter(ours.values())), "your saved token"
-    else:
-        token, source = auth.issue_admin_token(database), "a new token"
-
-    settings = config.read_table(config.config_file(), config.Settings)
-    unchosen = not settings.model_fields_set & {"registry", "token"}
-    # The same token at another host's address may be a proxy in front of this server.
-    moved = (
-        settings.registry in ours and urlsplit(settings.registry).hostname == urlsplit(url).hostname
-    )
-    config.save_login(url, token, make_default=unchosen or moved or settings.registry == url)
-
-    output.note(f"Logged in as {auth.ADMIN} with {source}; see {config.credentials_file()}")
-    if (default := config.load_settings().registry) != url:
-        output.note(f"Your default registry stays {default}")
-        output.note(f"  To use this one: export SKILLKIT_REGISTRY={url}")

@@ -2,18 +2,14 @@
 
 import re
 import time
-from datetime import UTC, datetime
-from typing import get_args
 
 import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.options import combined, registry_option
+from skillkit.cli.registry.options import ROLES, client_options
+from skillkit.cli.version_view import moment
 from skillkit.client.accounts import open_accounts
-
-ROLES = click.Choice(get_args(wire.Role))
-common_options = combined(registry_option, output.json_option)
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
@@ -41,7 +37,7 @@ def token() -> None:
     "--expires", metavar="TIME", callback=_seconds, help="Such as 12h or 1y.  [default: 90d]"
 )
 @click.option("--user", metavar="NAME", help="Make it for another user, as a registry admin.")
-@common_options
+@client_options
 def create(
     *,
     name: str,
@@ -71,7 +67,7 @@ def create(
 @token.command("list")
 @click.option("--user", metavar="NAME", help="List another user's, as a registry admin.")
 @click.option("--all", "everything", is_flag=True, help="Include expired and revoked tokens.")
-@common_options
+@client_options
 def list_tokens(user: str | None, everything: bool, registry: str | None, as_json: bool) -> None:
     """List your tokens, newest first."""
     with open_accounts(registry) as accounts:
@@ -87,9 +83,12 @@ def list_tokens(user: str | None, everything: bool, registry: str | None, as_jso
 
 @token.command()
 @click.argument("token_id", metavar="ID")
-@common_options
+@client_options
 def revoke(token_id: str, registry: str | None, as_json: bool) -> None:
-    """End a token at once, with the browser sessions that use it."""
+    """End a token at once, with the browser sessions that use it.
+
+    `skillkit token list` shows each token's ID.
+    """
     with open_accounts(registry) as accounts:
         revoked = accounts.revoke_token(token_id)
     if as_json:
@@ -110,9 +109,7 @@ def _row(each: wire.Token) -> list[str]:
 
 
 def _expiry(each: wire.Token) -> str:
-    if each.expires_at is None:
-        return "never"
-    return f"{datetime.fromtimestamp(each.expires_at, UTC):%Y-%m-%d %H:%M}"
+    return "never" if each.expires_at is None else moment(each.expires_at)
 
 
 def _state(each: wire.Token) -> str:

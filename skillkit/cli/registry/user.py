@@ -4,7 +4,8 @@ import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.registry.token import common_options, show_secret
+from skillkit.cli.registry.options import client_options
+from skillkit.cli.registry.token import show_secret
 from skillkit.client.accounts import open_accounts
 
 
@@ -17,7 +18,7 @@ def user() -> None:
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Make them an admin of the whole registry.")
 @click.option("--no-token", is_flag=True, help="Make no first token, as for a CI account.")
-@common_options
+@client_options
 def add(name: str, admin: bool, no_token: bool, registry: str | None, as_json: bool) -> None:
     """Add a user, and print a first token that can do whatever they can."""
     with open_accounts(registry) as accounts:
@@ -33,7 +34,7 @@ def add(name: str, admin: bool, no_token: bool, registry: str | None, as_json: b
 
 
 @user.command("list")
-@common_options
+@client_options
 def list_users(registry: str | None, as_json: bool) -> None:
     """List the users, by name."""
     with open_accounts(registry) as accounts:
@@ -47,7 +48,7 @@ def list_users(registry: str | None, as_json: bool) -> None:
 @user.command("set")
 @click.argument("name")
 @click.option("--admin/--no-admin", default=None, help="Whether they manage the whole registry.")
-@common_options
+@client_options
 def set_user(name: str, admin: bool | None, registry: str | None, as_json: bool) -> None:
     """Make a user an admin of the whole registry, or no longer one."""
     if admin is None:
@@ -57,7 +58,7 @@ def set_user(name: str, admin: bool | None, registry: str | None, as_json: bool)
 
 @user.command()
 @click.argument("name")
-@common_options
+@client_options
 def disable(name: str, registry: str | None, as_json: bool) -> None:
     """Stop all of a user's tokens at once. What they published stays."""
     _update(name, registry, as_json, disabled=True)
@@ -65,7 +66,7 @@ def disable(name: str, registry: str | None, as_json: bool) -> None:
 
 @user.command()
 @click.argument("name")
-@common_options
+@client_options
 def enable(name: str, registry: str | None, as_json: bool) -> None:
     """Let a disabled user's tokens work again."""
     _update(name, registry, as_json, disabled=False)
