@@ -27,12 +27,15 @@ class Cache:
         """The files, hashed just now; None if they are missing or damaged."""
         return read_verified(self.folder(digest), [digest])
 
-    def put(self, bundle: Bundle) -> None:
+    def put(self, bundle: Bundle) -> Path:
         """Store a bundle, or mend its copy. An intact copy may be mounted, and is never touched."""
-        digest, folder = bundle.digest, self.folder(bundle.digest)
-        if self.get(digest):
-            return
-        shelf = folder.parent
+        folder = self.folder(bundle.digest)
+        if not read_verified(folder, [bundle.digest]):
+            self._write(bundle, folder)
+        return folder
+
+    def _write(self, bundle: Bundle, folder: Path) -> None:
+        digest, shelf = bundle.digest, folder.parent
         with writing_to(shelf), ExitStack() as clean_up:
             shelf.mkdir(parents=True, exist_ok=True)
             draft = _draft_in(shelf, clean_up)

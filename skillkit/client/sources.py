@@ -1,10 +1,10 @@
-"""The places that skills come from. Each puts verified files into the cache."""
+"""What every source of skills gives, and the simplest source: a folder or a zip."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from skillkit.bundle import Bundle, Skill, open_bundle, validate
 from skillkit.client.cache import Cache
@@ -27,12 +27,6 @@ class Fetched:
     warnings: Sequence[str]
 
 
-class SkillSource(Protocol):
-    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
-        """One result for each reference, in order, or a `SkillkitError`."""
-        ...
-
-
 class LocalSource:
     """Folders and zips. They are copied, so that a later edit cannot change a running agent."""
 
@@ -40,17 +34,17 @@ class LocalSource:
         self._cache = cache
         self._base = base
 
-    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
-        return [self.snapshot(ref) for ref in refs]
-
     def snapshot(self, ref: str) -> Fetched:
         with opened(self._base / user_path(ref)) as bundle:
             skill, warnings = read_leniently(bundle)
-            self._cache.put(bundle)
-        digest = bundle.digest
-        folder = self._cache.folder(digest)
+            folder = self._cache.put(bundle)
         return Fetched(
-            ref=ref, skill=skill, digest=digest, folder=folder, version=None, warnings=warnings
+            ref=ref,
+            skill=skill,
+            digest=bundle.digest,
+            folder=folder,
+            version=None,
+            warnings=warnings,
         )
 
 

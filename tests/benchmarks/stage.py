@@ -8,6 +8,7 @@ copied, so that ratio is printed with no target.
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -30,7 +31,7 @@ ROUNDS = 7
 def fill_cache(folder):
     """Publish and load the skills, and give each one's pin with its source folder."""
     pins = {}
-    with running_registry(folder / "registry") as registry:
+    with running_registry(folder / "registry", stderr=subprocess.DEVNULL) as registry:
         os.environ.update(registry.env)
         with connect() as client:
             for skill in write_skills(folder / "source", COUNT):

@@ -101,7 +101,7 @@ def test_settings_and_attributes_change_nothing(repo, git_config, tmp_path, monk
         f'[core]\nautocrlf = true\nhooksPath = {hook}\n[filter "shout"]\nsmudge = tr a-z A-Z\n'
     )
     monkeypatch.setenv("GIT_OBJECT_DIRECTORY", str(tmp_path / "absent"))
-    assert tree(source().fetch([repo.url])[0].folder) == tree(repo.skill)
+    assert tree(source().resolve_one(repo.url)[1].folder) == tree(repo.skill)
 
 
 def test_links_and_ignored_files_are_treated_as_in_a_folder(repo):
@@ -113,7 +113,7 @@ def test_links_and_ignored_files_are_treated_as_in_a_folder(repo):
     for name, target in (good | bad).items():
         (repo.skill / name).symlink_to(target)
     repo.commit()
-    (fetched,) = source().fetch([repo.url])
+    _, fetched = source().resolve_one(repo.url)
     assert fetched.digest == read_folder(repo.skill).digest
     assert set(tree(fetched.folder)) == {
         *("SKILL.md", "run.sh", "chain", "docs/a.md", "docs/run", "copy/a.md", "copy/run")
@@ -126,7 +126,7 @@ def test_submodules_and_lfs_pointers_are_reported(repo):
     repo.commit(files={"model.bin": pointer})
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{repo.first},skills/greeter/lib")
     repo.git("commit", "-m", "Add a submodule")
-    warnings = str(source().fetch([repo.url])[0].warnings)
+    warnings = str(source().resolve_one(repo.url)[1].warnings)
     assert "left out lib (a git submodule)" in warnings
     assert "model.bin is only a Git LFS pointer" in warnings
 
@@ -139,7 +139,7 @@ def test_every_skill_under_a_folder(repo):
     assert [pin.within for pin, _ in found] == ["skills/greeter", "skills/other"]
     assert found[1][1].ref == f"{repo.url}#skills/other"
     with pytest.raises(BadReferenceError, match="holds 2 skills"):
-        source().fetch([repo.url])
+        source().resolve_one(repo.url)
     repo.commit(body="Other.\n")
     with pytest.raises(BadReferenceError, match="both named greeter"):
         source().resolve(repo.url)
@@ -150,7 +150,7 @@ def test_the_cache_serves_when_the_repository_is_gone(repo):
     shutil.rmtree(repo.folder)
     assert source().resolve_one(f"{repo.url}@{repo.first}")[0] == pin
     assert source().fetch_pinned(pin).digest == pin.digest
-    assert "offline" in source(offline=True).fetch([repo.url])[0].warnings[0]
+    assert "offline" in source(offline=True).resolve_one(repo.url)[1].warnings[0]
     with pytest.raises(NetworkError, match="cannot fetch"):
         source().resolve(repo.url)
     (fetched.folder / "run.sh").write_text("damaged")
@@ -172,7 +172,7 @@ def test_what_is_missing_is_named(repo, suffix, message):
     [
         "bundle.limits.MAX_FILE_BYTES",
         "bundle.limits.MAX_ENTRIES",
-        "client.git_process.MAX_DOWNLOAD_BYTES",
+        "client.git.process.MAX_DOWNLOAD_BYTES",
     ],
 )
 def test_limits_apply(repo, monkeypatch, limit):

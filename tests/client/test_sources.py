@@ -1,15 +1,15 @@
-"""What every `SkillSource` must do."""
+"""What must hold wherever a skill comes from."""
 
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from skillkit.bundle import read_folder
-from skillkit.client.cache import Cache
-from skillkit.client.registry_source import RegistrySource
-from skillkit.client.sources import LocalSource
+from skillkit.client.demands import Wanted
+from skillkit.client.fetcher import Fetcher
 from skillkit.errors import ConfigError, SkillkitError
 from tests.client.helpers import publish, zipped
 from tests.support.skills import make_skill, tree
@@ -28,15 +28,18 @@ def kind(request):
 
 
 @pytest.fixture
-def source(kind, request):
-    if kind != "registry":
-        return LocalSource(Cache())
-    registry = request.getfixturevalue("registry")
-    return RegistrySource(Cache(), registry.url, token=registry.token)
+def fetch(kind, request):
+    url = request.getfixturevalue("registry").url if kind == "registry" else None
+
+    def fetch(refs):
+        found = Fetcher(registry_for=lambda _: url, base=Path()).fetch(list(map(Wanted, refs)))
+        return [each.fetched for ref in refs for each in found[Wanted(ref)]]
+
+    return fetch
 
 
 @pytest.fixture
-def offer(kind, source):
+def offer(kind, fetch):
     """Makes a folder's skill available from the source, and gives its reference."""
     return {"folder": str, "zip": as_zip, "registry": lambda f: f"{publish(f).name}@1"}[kind]
 
@@ -46,11 +49,11 @@ def folder(tmp_path):
     return make_skill(tmp_path, files=FILES)
 
 
-def test_gives_each_skills_own_files_in_order(tmp_path, source, offer, folder):
+def test_gives_each_skills_own_files_in_order(tmp_path, fetch, offer, folder):
     folders = [make_skill(tmp_path, "zebra"), folder, folder]
     refs = [offer(each) for each in folders]
 
-    fetched = source.fetch(refs)
+    fetched = fetch(refs)
 
     assert [each.ref for each in fetched] == refs
     assert [each.skill.name for each in fetched] == ["zebra", "greeter", "greeter"]
@@ -58,27 +61,27 @@ def test_gives_each_skills_own_files_in_order(tmp_path, source, offer, folder):
     assert [tree(each.folder) for each in fetched] == [tree(each) for each in folders]
 
 
-def test_a_later_edit_does_not_reach_what_was_fetched(source, offer, folder):
+def test_a_later_edit_does_not_reach_what_was_fetched(fetch, offer, folder):
     before = tree(folder)
-    [fetched] = source.fetch([offer(folder)])
+    [fetched] = fetch([offer(folder)])
 
     (folder / "SKILL.md").write_text("edited")
 
     assert tree(fetched.folder) == before
 
 
-def test_an_intact_copy_is_never_replaced(source, offer, folder):
+def test_an_intact_copy_is_never_replaced(fetch, offer, folder):
     ref = offer(folder)
-    first = source.fetch([ref])[0].folder.stat()
+    first = fetch([ref])[0].folder.stat()
 
-    assert os.path.samestat(source.fetch([ref])[0].folder.stat(), first)
+    assert os.path.samestat(fetch([ref])[0].folder.stat(), first)
 
 
-def test_anyone_can_read_the_copy_whatever_the_umask(source, offer, folder):
+def test_anyone_can_read_the_copy_whatever_the_umask(fetch, offer, folder):
     ref = offer(folder)
     umask = os.umask(0o077)
     try:
-        [fetched] = source.fetch([ref])
+        [fetched] = fetch([ref])
     finally:
         os.umask(umask)
 
@@ -98,33 +101,33 @@ def test_anyone_can_read_the_copy_whatever_the_umask(source, offer, folder):
     ],
     ids=["changed", "mode", "junk", "link", "removed", "gone"],
 )
-def test_a_damaged_copy_is_mended(source, offer, folder, damage):
+def test_a_damaged_copy_is_mended(fetch, offer, folder, damage):
     ref = offer(folder)
-    damage(source.fetch([ref])[0].folder)
+    damage(fetch([ref])[0].folder)
 
-    [fetched] = source.fetch([ref])
+    [fetched] = fetch([ref])
 
     assert tree(fetched.folder) == tree(folder)
     assert not (fetched.folder / "link").is_symlink()
 
 
-def test_fetches_at_the_same_time_share_one_copy(source, offer, folder):
+def test_fetches_at_the_same_time_share_one_copy(fetch, offer, folder):
     ref = offer(folder)
 
     with ThreadPoolExecutor(6) as pool:
-        copies = list(pool.map(lambda _: source.fetch([ref])[0].folder, range(6)))
+        copies = list(pool.map(lambda _: fetch([ref])[0].folder, range(6)))
 
     assert set(copies) == set(copies[0].parent.iterdir())
     assert tree(copies[0]) == tree(folder)
 
 
-def test_an_unknown_reference_is_named(source, offer, folder):
+def test_an_unknown_reference_is_named(fetch, offer, folder):
     with pytest.raises(SkillkitError, match="absent"):
-        source.fetch([offer(folder).replace("greeter", "absent")])
+        fetch([offer(folder).replace("greeter", "absent")])
 
 
-def test_a_cache_that_cannot_be_written_says_so(skillkit_home, source, offer, folder):
+def test_a_cache_that_cannot_be_written_says_so(skillkit_home, fetch, offer, folder):
     (skillkit_home / "cache").write_text("in the way")
 
     with pytest.raises(ConfigError, match="cannot write to the cache"):
-        source.fetch([offer(folder)])
+        fetch([offer(folder)])

@@ -16,7 +16,7 @@ from typing import IO
 from skillkit.bundle import Bundle, BundleFile, Finding, LeftOut, from_files, limits
 from skillkit.bundle.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.paths import find_junk, is_skill_file, lineage, normalise
-from skillkit.client.git_process import started_git
+from skillkit.client.git.process import started_git
 from skillkit.errors import BundleError, LimitError
 
 _FOLDER, _EXECUTABLE, _LINK, _SUBMODULE = "040000", "100755", "120000", "160000"

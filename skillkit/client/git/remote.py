@@ -7,7 +7,7 @@ import weakref
 from pathlib import Path
 
 from skillkit.client.cache import writing_to
-from skillkit.client.git_process import GitError, run_git
+from skillkit.client.git.process import GitError, run_git
 from skillkit.client.git_ref import GitRef, is_commit
 from skillkit.errors import NetworkError, NotFoundError
 

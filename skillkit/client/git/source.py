@@ -1,4 +1,4 @@
-"""Skills in git repositories."""
+"""Takes skills from repositories into the cache, and remembers what each reference meant."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from skillkit.client.cache import Cache
 from skillkit.client.disk import write_atomically
-from skillkit.client.git_ref import GitRef, is_commit, is_git
+from skillkit.client.git_ref import GitRef, is_commit
 from skillkit.client.pinned import DIGEST, Pinned
 from skillkit.client.sources import Fetched, read_cached, read_leniently
 from skillkit.errors import (
@@ -23,10 +23,8 @@ from skillkit.errors import (
 )
 
 if TYPE_CHECKING:
-    from skillkit.client.git_remote import Download
-    from skillkit.client.git_tree import Tree
-
-__all__ = ["GitRef", "GitSource", "is_git"]
+    from skillkit.client.git.remote import Download
+    from skillkit.client.git.tree import Tree
 
 _RECORDS = "git-resolutions-v1"
 _FOLDERS_SHOWN = 10
@@ -39,9 +37,6 @@ class GitSource:
         self._cache = cache
         self._offline = offline
         self._downloads: dict[tuple[str, str | None], Download] = {}
-
-    def fetch(self, refs: Sequence[str]) -> list[Fetched]:
-        return [self.resolve_one(ref)[1] for ref in refs]
 
     def resolve_one(self, ref: str) -> tuple[Pinned, Fetched]:
         """`resolve`, where a reference has to mean a single skill."""
@@ -95,8 +90,8 @@ class GitSource:
     @contextmanager
     def _open(self, ref: GitRef) -> Iterator[tuple[str, "Tree"]]:
         # An install that the cache can serve starts no process, and needs none of this.
-        from skillkit.client.git_remote import Download
-        from skillkit.client.git_tree import open_tree
+        from skillkit.client.git.remote import Download
+        from skillkit.client.git.tree import open_tree
 
         if self._offline:
             raise NetworkError(f"{ref} is not in the cache", hint="Fetch it once while online.")
@@ -113,13 +108,13 @@ class GitSource:
             yield download.commit, tree
 
     def _take(self, tree: "Tree", under: GitRef, commit: str, path: str) -> tuple[Pinned, Fetched]:
-        from skillkit.client.git_tree import lfs_pointers
+        from skillkit.client.git.tree import lfs_pointers
 
         ref = GitRef(under.url, commit, posixpath.join(under.folder, path).rstrip("/"))
         try:
             bundle = tree.bundle(path, name=ref.folder_name)
             skill, warnings = read_leniently(bundle)
-            self._cache.put(bundle)
+            folder = self._cache.put(bundle)
         except BundleError as error:
             error.message = f"{replace(ref, rev=under.rev)}: {error.message}"
             raise
@@ -131,7 +126,7 @@ class GitSource:
             ref=str(ref),
             skill=skill,
             digest=bundle.digest,
-            folder=self._cache.folder(bundle.digest),
+            folder=folder,
             version=None,
             warnings=warnings,
         )
