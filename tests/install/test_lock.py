@@ -59,3 +59,17 @@ def test_a_lock_that_cannot_be_trusted_is_refused(tmp_path, old, new, cause):
     (tmp_path / "x").write_text(text.replace(old, new))
     with pytest.raises(ConfigError, match=cause):
         read_lock(tmp_path / "x")
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        (b'name = "report"', b'name = "../report"'),
+        (b'["a", "b"]', b'["a", "../b"]'),
+        (b"sha256:0", b"sha256:../0"),
+    ],
+)
+def test_what_would_become_a_file_name_must_be_well_formed(tmp_path, sound, damaged):
+    (file := tmp_path / "skills.lock").write_bytes(render_lock([locked()]).replace(sound, damaged))
+    with pytest.raises(ConfigError, match="is damaged"):
+        read_lock(file)

@@ -69,6 +69,14 @@ def test_an_edit_keeps_comments_spelling_and_line_ends(file, end):
     assert data.count(b"\n") == data.count(end.encode())
 
 
+def test_a_new_file_reads_back_as_it_was_meant(file):
+    empty = read_manifest(file)
+    skills = {"odd": './my "skills"/café\\odd', "1st": "acme/1st"}
+    new = empty.model_copy(update={"skills": skills, "registry": URL, "registries": {"acme": URL}})
+    file.write_bytes(edited(file, empty, new))
+    assert read_manifest(file) == new
+
+
 def test_a_namespace_never_falls_back_to_the_users_registry(file, monkeypatch):
     monkeypatch.setenv("SKILLKIT_REGISTRY", URL)
     file.write_text(f'[registries]\nacme = "{URL}/v1/"')

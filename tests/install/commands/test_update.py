@@ -1,0 +1,114 @@
+"""Newer versions, consent, yanks and quarantines."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.install.commands.helpers import run, versions, write
+from tests.support.command import SKILLKIT
+from tests.support.skills import DESCRIPTION, tree
+
+
+def test_outdated_and_update_keep_to_the_range(publish, project):
+    for name in ("report", "chart"):
+        publish(name, "1.0.0")
+    run("add", "report@^1", "chart")
+    assert "up to date" in run("outdated", "--exit-code").stdout
+    for name, version in (("report", "2.0.0"), ("report", "1.1.0"), ("chart", "1.5.0")):
+        publish(name, version)
+    before = tree(project)
+    rows = run("outdated", "--exit-code", code=1).stdout.splitlines()
+    assert rows[2].split() == ["report", "1.0.0", "1.1.0", "2.0.0"]
+    assert "+Step 1.1.0" in run("update", "--dry-run").stdout
+    assert tree(project) == before
+    run("update", "report")
+    assert versions() == {"chart": "1.0.0", "report": "1.1.0"}
+
+
+@pytest.mark.parametrize(
+    ("access", "shown"),
+    [
+        ({"network": "a.example.com b.example.com"}, "report (network: b.example.com)"),
+        ({"secrets": "KEY@a.example.com"}, "report (secrets: KEY@a.example.com)"),
+        ({"requires": "base"}, "base (network: c.example.com)"),
+    ],
+)
+def test_more_access_needs_consent(publish, project, clone, access, shown):
+    publish("base", "1.0.0", network="c.example.com")
+    publish("report", "1.0.0", network="a.example.com")
+    run("add", "report")
+    publish("report", "1.1.0", **access)
+    folder = clone()
+    before = tree(folder)
+    assert shown in run("update", code=1).stderr
+    assert shown in run("add", "report@1.1.0", "--json", code=1).stderr
+    assert tree(folder) == before
+    run("update", "--yes")
+    assert versions()["report"] == "1.1.0"
+
+
+@pytest.mark.parametrize(("answer", "version"), [("y", "1.1.0"), ("", "1.0.0")])
+def test_a_terminal_is_asked_for_consent(project, answer, version):
+    run("add", write(project / "src", "report", "1.0.0"))
+    write(project / "src", "report", "1.1.0", network="a.example.com")
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as tty:
+        keys.write(f"{answer}\n".encode())
+        subprocess.run([SKILLKIT, "update"], stdin=tty, stderr=tty, check=False, timeout=60)
+    assert versions() == {"report": version}
+
+
+def test_yanks_and_quarantines_are_reported_despite_the_cache(publish):
+    publish("report", "1.0.0")
+    run("add", "report@^1")
+    publish("report", "1.1.0")
+    run("yank", "report@1.0.0", "--reason", "wrong totals")
+    assert "yanked: wrong totals" in run("install", "--frozen").stderr
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    assert "quarantined: leaks" in run("install", "--frozen", code=1).stderr
+    (row,) = json.loads(run("outdated", "--json").stdout)["skills"]
+    assert (row["withdrawn"], row["allowed"]["label"]) == ("quarantined: leaks", "1.1.0")
+    run("update")
+    assert versions() == {"report": "1.1.0"}
+
+
+def test_a_quarantined_skill_can_be_removed(publish):
+    for name in ("report", "chart"):
+        publish(name, "1.0.0")
+    run("add", "report", "chart")
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    run("install", code=1)
+    run("remove", "report")
+    assert versions() == {"chart": "1.0.0"}
+
+
+def test_another_skill_can_be_removed_beside_a_quarantined_one(publish, project):
+    for name in ("report", "table"):
+        publish(name, "1.0.0")
+    publish("chart", "1.0.0", requires="table")
+    run("add", "report", "chart")
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    refusal = run("install", code=1).stderr
+    assert "skillkit remove report" in refusal
+    assert "skillkit update report" in refusal
+    shutil.rmtree(project / ".claude/skills/report")
+    assert "quarantined: leaks" in run("remove", "chart").stderr
+    assert [each.parent.name for each in project.glob(".*/skills/*/SKILL.md")] == ["report"]
+    run("quarantine", "report@1.0.0", "--undo")
+    assert versions() == {"report": "1.0.0"}
+
+
+@pytest.mark.parametrize("heard_by", ["install", "outdated", "time"])
+def test_a_quarantine_reaches_a_run_despite_the_installed_copy(publish, monkeypatch, heard_by):
+    publish("report", "1.1.0")
+    run("add", "report@1.1.0")
+    assert DESCRIPTION in run("run", "--show-prompt", "hi").stdout
+    run("quarantine", "report@1.1.0", "--reason", "leaks")
+    if heard_by == "time":
+        monkeypatch.setattr("skillkit.client.resolutions.CONFIRMED_SECONDS", 0)
+    else:
+        run(heard_by, code=int(heard_by == "install"))
+    assert "quarantined: leaks" in run("run", "--show-prompt", "hi", code=1).stderr
