@@ -1,0 +1,134 @@
+"""The README and the guides, run as printed. Only the model's turns are scripted.
+
+tests/e2e/test_author_guide.py runs the author's guide, and tests/gateway/test_example.py the
+gateway's example.
+"""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from skillkit.model.follower import follow_skill
+from tests.docs.pages import DOCS, README, blocks
+from tests.support import needs
+from tests.support.command import CHECKOUT, SKILLKIT
+
+# A reader starts a registry in a terminal of its own, and waits for it. This one takes a free port.
+PRELUDE = """
+exec 2>&1
+skillkit() {
+    if [ "$1" != serve ]; then command skillkit "$@"; return; fi
+    exec {served}< <(command skillkit "$@" --port 0)
+    read -r -u "$served" _ _ _ _ url
+}
+"""
+
+
+@pytest.fixture
+def terminal(tmp_path, monkeypatch):
+    """Runs blocks in one shell, beside the example skills, and gives all that they print."""
+    shutil.copytree(CHECKOUT / "example-skills", tmp_path / "example-skills")
+    monkeypatch.setenv("PATH", str(Path(SKILLKIT).parent), prepend=os.pathsep)
+    monkeypatch.setenv("SKILLKIT_SANDBOX", "bubblewrap")
+
+    def run(*typed):
+        script = re.sub(r"(?m) &( *#.*)?$", "", "\n".join(typed))
+        log = tmp_path / "terminal.log"
+        with (
+            log.open("w") as screen,
+            subprocess.Popen(
+                ["bash", "-ec", PRELUDE + script],
+                cwd=tmp_path,
+                stdin=subprocess.DEVNULL,
+                stdout=screen,
+                start_new_session=True,
+            ) as shell,
+        ):
+            try:
+                assert shell.wait() == 0, f"{script}\n{log.read_text()}"
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(shell.pid, signal.SIGKILL)
+        return log.read_text()
+
+    return run
+
+
+def python(code):
+    return f"'{sys.executable}' - <<'END'\n{code}END"
+
+
+def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
+    needs.program("bwrap")
+    endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
+
+    printed = terminal(
+        *blocks(README, "sh", under="Write a skill"),
+        *blocks(README, "sh", under="Host a registry"),
+        *map(python, blocks(README, "python")),
+        *blocks(README, "sh", under="Load skills into an agent"),
+    )
+
+    assert (tmp_path / "word-count/SKILL.md").is_file()
+    assert "ann has the role publisher in default." in printed
+    assert "<location>/skills/sales-report/SKILL.md</location>" in printed
+    assert (tmp_path / "build/skills/sales-report/scripts/load.py").is_file()
+    assert "Espresso Machine" in (tmp_path / "sales/report.html").read_text()
+
+
+def test_the_readmes_capture_is_what_the_demo_prints(terminal):
+    needs.program("bwrap")
+    [capture] = blocks(README, "console")
+    parts = capture.removeprefix("$ make demo\n").split("[…]\n")
+
+    assert re.fullmatch("(?:.*\n)*?".join(map(re.escape, parts)), terminal("skillkit demo"))
+
+
+def test_the_loading_guide_stages_skills_and_gives_their_catalog(terminal, registry, tmp_path):
+    guide, start = DOCS / "loading.md", "In your own agent"
+    terminal(
+        "skillkit new my-skill && skillkit new report && skillkit version report 1.0.0",
+        "skillkit namespace create team && skillkit publish report --namespace team",
+        python(
+            blocks(guide, "python", under=start)[0] + "open('prompt', 'w').write(instructions)\n"
+        ),
+        "mv build/skills from-python",
+        *blocks(guide, "sh", under=start),
+    )
+
+    for folder, catalog in {"from-python": "prompt", "build/skills": "catalog.txt"}.items():
+        for name in ("report", "my-skill"):
+            assert (tmp_path / folder / name / "SKILL.md").is_file()
+            assert f"/skills/{name}/SKILL.md" in (tmp_path / catalog).read_text()
+
+
+def test_the_hosting_guide_serves_from_postgresql_and_s3(terminal, new_storage, monkeypatch):
+    storage = new_storage("postgres")
+    for name, value in storage.aws_env.items():
+        monkeypatch.setenv(name, value)
+    block = next(block for block in blocks(DOCS / "hosting.md", "sh") if "--database" in block)
+    ours = {
+        r"pip install .*": "",
+        r"0\.0\.0\.0": "127.0.0.1",
+        r"postgresql://\S+": storage.database,
+        r"s3://\S+": storage.blobs,
+    }
+    for example, replacement in ours.items():
+        block = re.sub(example, replacement, block)
+
+    terminal(
+        block,
+        'echo "$SKILLKIT_ADMIN_TOKEN" | skillkit login "$url"',
+        "skillkit publish example-skills/sales-report",
+    )
+
+    with storage.open() as registry:
+        assert len(list(registry.blobs.list())) == 1
