@@ -1,6 +1,15 @@
-"""The base of every shape that is read from a TOML file."""
+"""TOML files that people edit: the base of their shapes, reading them and changing them."""
+
+import tempfile
+import tomllib
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from skillkit.errors import ConfigError
 
 
 class Table(BaseModel):
@@ -9,6 +18,9 @@ class Table(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True
     )
+
+
+T = TypeVar("T", bound=Table)
 
 
 def faults(error: ValidationError) -> str:
@@ -22,3 +34,42 @@ def faults(error: ValidationError) -> str:
         )
         for fault in error.errors()
     )
+
+
+def read_table(path: Path, shape: type[T]) -> T:
+    """Read a TOML file as `shape`. A missing file is an empty one."""
+    hint = "Correct the file; docs/configuration.md lists the settings."
+    try:
+        return shape.model_validate(tomllib.loads(_read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {faults(error)}", hint=hint) from error
+
+
+@contextmanager
+def editing_toml(path: Path) -> Iterator[MutableMapping[str, Any]]:
+    """Change one of the user's own files: atomically, keeping comments, readable by them alone."""
+    import tomlkit
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        try:
+            document = tomlkit.parse(_read_text(path))
+        except tomlkit.exceptions.ParseError as error:
+            raise ConfigError(f"{path} is not valid TOML: {error}", hint="Correct it.") from error
+        yield document
+        target = path.resolve()  # A dotfiles manager may have made it a link.
+        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
+            draft.write(tomlkit.dumps(document).encode())
+        Path(draft.name).replace(target)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error

@@ -1,0 +1,38 @@
+"""Where the user's own files are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def config_file() -> Path:
+    return config_dir() / "config.toml"
+
+
+def credentials_file() -> Path:
+    return config_dir() / "credentials.toml"
+
+
+def config_dir() -> Path:
+    return _home() or platformdirs.user_config_path("skillkit")
+
+
+def cache_dir() -> Path:
+    """What can be fetched again."""
+    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("skillkit")
+
+
+def data_dir() -> Path:
+    """What cannot be fetched again, such as the local registry."""
+    return home / "data" if (home := _home()) else platformdirs.user_data_path("skillkit")
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """`path` with `~` expanded as a shell would, which leaves an unknown `~user` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises instead.
+
+
+def _home() -> Path | None:
+    home = os.environ.get("SKILLKIT_HOME")
+    return user_path(home).absolute() if home else None

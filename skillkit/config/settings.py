@@ -1,0 +1,135 @@
+"""The user's settings and saved tokens. Flags beat the environment, which beats `config.toml`.
+
+Nothing here is read from a project's folder: a repository that someone else wrote must not be
+able to choose where prompts or tokens go.
+"""
+
+import os
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from skillkit.config import endpoints
+from skillkit.config.endpoints import Endpoint, Profile
+from skillkit.config.mcp import McpServer
+from skillkit.config.paths import config_file, credentials_file
+from skillkit.config.table import Table, editing_toml, faults, read_table
+from skillkit.errors import ConfigError
+
+CREDENTIALS_FORMAT = 1
+DEFAULT_PORT = 8765
+DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
+
+ENVIRONMENT = {
+    "registry": "SKILLKIT_REGISTRY",
+    "token": "SKILLKIT_TOKEN",
+    "model": "SKILLKIT_MODEL",
+    "profile": "SKILLKIT_PROFILE",
+    "retries": "SKILLKIT_RETRIES",
+    "sandbox": "SKILLKIT_SANDBOX",
+    "image": "SKILLKIT_IMAGE",
+    "base_url": "OPENAI_BASE_URL",
+    "api_key": "OPENAI_API_KEY",
+}
+
+
+class Credentials(Table):
+    format: int = CREDENTIALS_FORMAT
+    tokens: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_newer(cls, found: int) -> int:
+        if found > CREDENTIALS_FORMAT:
+            raise ConfigError(
+                f"{credentials_file()} has format {found}, and this skillkit reads format "
+                f"{CREDENTIALS_FORMAT}",
+                hint="Upgrade skillkit, or set SKILLKIT_HOME to another folder.",
+            )
+        return found
+
+
+class Settings(Profile):
+    """The fields of `Profile` describe the endpoint that is used when no profile is chosen."""
+
+    registry: str = DEFAULT_REGISTRY
+    token: str | None = None
+    profile: str | None = None
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    sandbox: str = "auto"
+    image: str | None = None
+    approval: Literal["never", "on-request", "always"] | None = None
+    instructions_file: str | None = None
+    developer_instructions: str | None = None
+    project_doc_fallbacks: list[str] = Field(default_factory=list)
+    web_search: bool = False
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+
+    @field_validator("registry")
+    @classmethod
+    def _normalise_registry(cls, url: str) -> str:
+        return registry_url(url)
+
+    @property
+    def model_name(self) -> str | None:
+        """The model to use. Only OpenAI's endpoint has a default, and only with a key."""
+        return self.endpoint().model
+
+    def endpoint(self) -> Endpoint:
+        values = self.model_dump(include=set(Profile.model_fields), exclude_unset=True)
+        if self.profile:
+            return endpoints.named_endpoint(self.profile, self.profiles, values)
+        return endpoints.unnamed_endpoint(values)
+
+    def token_for(self, registry: str) -> str | None:
+        """A token goes only to the registry that it was given or saved for."""
+        url = registry_url(registry)
+        if self.token and url == self.registry:
+            return self.token
+        return read_table(credentials_file(), Credentials).tokens.get(url)
+
+
+def load_settings(**flags: object) -> Settings:
+    """Merge `config.toml`, the environment and `flags`, of which `None` means not given."""
+    stored = read_table(config_file(), Settings)
+    environment = {key: os.environ[name] for key, name in ENVIRONMENT.items() if os.getenv(name)}
+    given = {key: value for key, value in flags.items() if value is not None}
+    from_file = stored.model_dump(exclude_unset=True)
+    # A token that was set beside a registry must not follow an override to another one.
+    chosen = registry_url(str((environment | given).get("registry", stored.registry)))
+    if chosen != stored.registry:
+        from_file.pop("token", None)
+    if chosen != registry_url(environment.get("registry", chosen)):
+        environment.pop("token", None)
+    standing = from_file | environment
+    if name := (standing | given).get("profile"):
+        standing = _beside_profile(standing, stored.profiles.get(str(name)))
+    try:
+        return Settings.model_validate(standing | given)
+    except ValidationError as error:
+        raise ConfigError(
+            faults(error), hint="docs/configuration.md lists the settings."
+        ) from error
+
+
+def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[str, Any]:
+    """A profile replaces the unnamed endpoint, key and all. It may borrow two harmless settings."""
+    borrowed = {"model", "retries"} - (profile.model_fields_set if profile else set())
+    replaced = Profile.model_fields.keys() - borrowed
+    return {key: value for key, value in settings.items() if key not in replaced}
+
+
+def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
+    url = registry_url(registry)
+    with editing_toml(credentials_file()) as credentials:
+        credentials["format"] = read_table(credentials_file(), Credentials).format
+        credentials.setdefault("tokens", {})[url] = token
+    if make_default:
+        with editing_toml(config_file()) as config:
+            config["registry"] = url
+            config.pop("token", None)
+
+
+def registry_url(text: str) -> str:
+    """The base URL, also when it was copied from an SDK's settings with `/v1` on the end."""
+    return text.strip().rstrip("/").removesuffix("/v1")
