@@ -94,9 +94,11 @@ def measure(program, home, work):
         command = [program, "exec", "-s", "workspace-write", "go"]
         return meter.watch(command, cwd=work, env=codex.environment(home, meter.url))
 
-    starts = [(ours(0).waits[0], theirs(0).waits[0]) for _ in range(7)]
-    start, their_start = map(min, zip(*starts, strict=True))
-    libraries = min(run(sys.executable, "-c", QUICKLY + LIBRARIES).seconds for _ in range(7))
+    def imports():
+        return run(sys.executable, "-c", QUICKLY + LIBRARIES).seconds
+
+    starts = [(ours(0).waits[0], theirs(0).waits[0], imports()) for _ in range(7)]
+    start, their_start, libraries = map(min, zip(*starts, strict=True))
     long, peer = ours(510), theirs(50)
     bare = statistics.median(run("bash", "-c", "true").seconds for _ in range(200))
     step = long.step(0, 50)
