@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillkit.bundle import parse_reference
 from skillkit.client.fetcher import Fetcher, kind_of
 from skillkit.client.git_ref import GitRef
 from skillkit.client.pinned import Pinned
 from skillkit.client.resolver import Wanted, resolve
-from skillkit.client.signers import Signers
 from skillkit.client.sources import Fetched, is_path
 from skillkit.config import load_settings, user_path
 from skillkit.errors import BundleError, SkillkitError
@@ -18,13 +18,16 @@ from skillkit.loader.invocation import allows_implicit_use
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.skills import Skills
 
+if TYPE_CHECKING:
+    from skillkit.client.signers import Signers
+
 
 def load(
     *refs: str | os.PathLike[str],
     registry: str | None = None,
     token: str | None = None,
     offline: bool = False,
-    signers: Signers | str | Iterable[str] | Path | None = None,
+    signers: "Signers | str | Iterable[str] | Path | None" = None,
     workspace: str | os.PathLike[str] = ".",
 ) -> Skills:
     """Fetch and verify skills, and those that they require.
@@ -88,10 +91,12 @@ def load_project(workspace: str | os.PathLike[str] = ".", *, offline: bool = Fal
 
 
 def _signers(
-    given: Signers | str | Iterable[str] | Path | None, project: Project | None
-) -> Signers | None:
+    given: "Signers | str | Iterable[str] | Path | None", project: Project | None
+) -> "Signers | None":
     if given is None:
         return project.signers if project else None
+    from skillkit.client.signers import Signers  # Slow to import.
+
     if isinstance(given, Signers):
         return given
     return Signers.read(given) if isinstance(given, Path) else Signers.parse(given)

@@ -5,20 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
 from skillkit.client.cache import Cache
 from skillkit.client.demands import Wanted
 from skillkit.client.fetcher import Fetcher
-from skillkit.client.registry_source import RegistrySource
-from skillkit.client.signers import Signers
 from skillkit.client.sources import Fetched, read_cached
 from skillkit.config import load_settings
 from skillkit.errors import BundleError, IntegrityError, NotFoundError, SkillkitError
 from skillkit.loader.loading import as_loaded
 from skillkit.loader.skill import LoadedSkill, Pin
 from skillkit.loader.skills import Skills
+
+if TYPE_CHECKING:
+    from skillkit.client.signers import Signers
 
 _START_ANEW = "Otherwise start a new thread, which takes the skills as they are now."
 
@@ -27,7 +29,7 @@ def load_pinned(
     pins: Iterable[Mapping[str, object]],
     *,
     offline: bool = False,
-    signers: Signers | None = None,
+    signers: "Signers | None" = None,
     registry: str | None = None,
 ) -> Skills:
     """The skills that `Skills.pins()` described: from the cache, or else from where they came.
@@ -66,6 +68,8 @@ def _checked(pins: Iterable[Mapping[str, object]]) -> list[Pin]:
 
 
 def _is_on_record(cache: Cache, pin: Pin) -> bool:
+    from skillkit.client.registry_source import RegistrySource  # Slow to import.
+
     return bool(pin.registry and RegistrySource(cache, pin.registry).knows(_exact(pin)))
 
 
