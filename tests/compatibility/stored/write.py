@@ -1,0 +1,195 @@
+"""Writes this release's samples by using the product, with a scripted model."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from skillkit import __version__
+from tests.compatibility.stored.sample import EVAL, SAMPLES, TOKEN, Sample, give_key
+from tests.support.command import CHECKOUT, SKILLKIT
+from tests.support.endpoint import ScriptedEndpoint, say, shell
+from tests.support.gateway import running_gateway
+from tests.support.registry import client_of, running_registry
+from tests.support.servers import Postgres
+from tests.support.signing import make_key
+from tests.support.skills import make_skill, skill_md
+
+# Commands see the scratch folder here, so that what they store names no real folder.
+SEEN_AS = Path("/srv")
+CASES = "cases:\n  - {name: greets, prompt: Greet me., checks: [answer_matches: Grüß]}\n"
+ASKS_FOR_NETWORK = skill_md("weather").replace(
+    "\n---\n", "\nmetadata:\n  skillkit-network: weather.example\n---\n"
+)
+
+
+class User:
+    """Runs the command with `home` and `project` under `root`."""
+
+    def __init__(self, root, endpoint):
+        self.root, self.endpoint, self.project = root, endpoint, root / "project"
+        self.project.mkdir()
+
+    def __call__(self, *args, stdin=""):
+        moved = ["--dev-bind", "/", "/", "--bind", self.root, SEEN_AS]
+        command = ["bwrap", *moved, "--chdir", SEEN_AS / "project", SKILLKIT, *args]
+        env = {
+            "PATH": os.defpath,
+            "HOME": str(SEEN_AS / "user"),
+            "SKILLKIT_HOME": str(SEEN_AS / "home"),
+            "SKILLKIT_SANDBOX": "bubblewrap",
+            "SKILLKIT_MODEL": "scripted",
+            "OPENAI_BASE_URL": self.endpoint.url,
+        }
+        return subprocess.check_output(list(map(str, command)), env=env, input=stdin, text=True)
+
+    def json(self, *args):
+        return json.loads(self(*args))
+
+
+def fill_registry(user, sample):
+    """Something in every table that a backup keeps."""
+    key = make_key(user.root)
+    user("namespace", "create", "team")
+    user("user", "add", "ann", "--no-token")
+    user("namespace", "grant", "team", "ann", "publisher")
+    publish = ("publish", "./greeter", "--namespace", "team")
+    for version in ("0.8.0", "0.9.0"):
+        make_skill(user.project, version=version)
+        user(*publish)
+    make_skill(user.project, version="1.0.0", files={"evals/cases.yaml": CASES})
+    user.endpoint.script([say("Grüß dich.")])
+    sample.note("eval-report", user.json(*EVAL))
+    user(*publish, "--eval", "--key", SEEN_AS / key.path.name)
+    user("yank", "team/greeter@1", "--reason", "Too curt.")
+    user("quarantine", "team/greeter@2", "--reason", "Under study.")
+    user("namespace", "set", "team", "--require-review")
+    make_skill(user.project, "pending", files={"scripts/run.sh": "#!/bin/sh\necho hello\n"})
+    user("publish", "./pending", "--namespace", "team")
+    shutil.rmtree(user.project / "pending")
+    return key
+
+
+def note_replies(registry, sample):
+    with client_of(registry.url, TOKEN) as client:
+
+        def get(path):
+            return client.get(path).raise_for_status()
+
+        (found,) = get("/v1/search?q=greeter").json()["data"]
+        skill = f"/v1/skills/{found['id']}"
+        lists = ["/v1/search?q=greeter", "/v1/users", "/v1/namespaces", "/v1/reviews", "/v1/audit"]
+        lists += ["/v1/namespaces/team/members", f"{skill}/versions"]
+        lists += [f"{skill}/versions/3/{part}" for part in ("signatures", "evaluations")]
+        replies = {path: {"data": get(path).json()["data"]} for path in lists}
+        downloads = {
+            path: hashlib.sha256(get(path).content).hexdigest()
+            for path in (f"{skill}/content", f"{skill}/versions/1/content")
+        }
+        replies[skill] = get(skill).json()
+    sample.note("registry", {"replies": replies, "downloads": downloads})
+
+
+def use_skills(user, key, sample):
+    (user.project / "skills.toml").write_text(f'signers = ["{key.line}"]\n')
+    user("add", "team/greeter@^1")
+    staged = user.json("stage", "team/greeter@1.0.0", "--into", "staged", "--json")
+    (user.project / "sales.csv").write_text("region,total\nnorth,42\n")
+    user.endpoint.script([shell("echo forty-two")], [say("The total is 42.")])
+    user("run", "Add up the sales.", "--data", "sales.csv")
+    thread = user.json("threads", "show", "last", "--json")
+
+    make_skill(user.root, "weather", files={"SKILL.md": ASKS_FOR_NETWORK})
+    elsewhere = ("--workspace", SEEN_AS / "weather", "--skill", SEEN_AS / "weather")
+    user("run", "Say nothing.", *elsewhere, "--no-discover", "--grant")
+    user("threads", "delete", "last")
+    grants = user.json("grants", "list", "--json")
+    sample.note("home", {"staged": staged, "thread": thread, "grants": grants})
+    sample.keep("home", user.root / "home")
+    sample.keep("project", user.project)
+
+
+def keep_postgres(user, sample):
+    with Postgres() as server:
+        url = server.new_database()
+        user("admin", "restore", SEEN_AS / "backup.zip", "--database", url, "--data", "../unused")
+        dump = [server.program.with_name("pg_dump"), "--inserts", "--no-owner", url]
+        lines = subprocess.check_output(dump, text=True).splitlines(keepends=True)
+    folder = user.root / "postgres"
+    folder.mkdir()
+    # Without psql's own commands, any client can load it.
+    sql = "".join(line for line in lines if not line.startswith("\\"))
+    (folder / "dump.sql").write_text(sql, encoding="utf-8")
+    sample.keep("postgres", folder)
+
+
+def keep_gateway(folder, registry, sample):
+    give_key(folder / "data")
+    with running_gateway(folder, registry=registry) as gateway:
+        client = gateway.client
+        upload = client.files.create(file=("sales.csv", b"north,42\n"), purpose="user_data")
+        skills = [{"type": "skill_reference", "skill_id": "team/greeter"}]
+        container = client.containers.create(name="sales", skills=skills, file_ids=[upload.id])
+        gateway.endpoint.script([say("The total was 42.")])
+        talk = [("user", "Add up."), ("assistant", "chatter " * 2000), ("user", "Check it.")]
+        items = [{"role": role, "content": text} for role, text in talk]
+        compacted = gateway.http.post(
+            "/responses/compact", json={"model": "scripted", "input": items}
+        )
+        sample.note(
+            "gateway",
+            {
+                "upload": upload.to_dict(),
+                "container": container.to_dict(),
+                "compacted": compacted.raise_for_status().json()["output"],
+            },
+        )
+    (gateway.data_dir / "compaction.key").unlink()
+    sample.keep("gateway", gateway.data_dir)
+
+
+def write(root, sample):
+    with ScriptedEndpoint() as endpoint:
+        user = User(root, endpoint)
+        quiet = {"SKILLKIT_LOG_LEVEL": "error"}
+        with running_registry(root / "registry", token=TOKEN, env=quiet) as registry:
+            user("login", registry.url, stdin=TOKEN)
+            key = fill_registry(user, sample)
+            use_skills(user, key, sample)
+            keep_gateway(root / "gateway", registry, sample)
+            note_replies(registry, sample)
+        user("admin", "backup", SEEN_AS / "backup.zip", "--data", SEEN_AS / "registry")
+        shutil.copyfile(root / "backup.zip", sample.folder / "backup.zip")
+        sample.keep("registry", root / "registry")
+        keep_postgres(user, sample)
+
+
+def refuse_leaks(name, content, private):
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for entry in archive.namelist():
+                refuse_leaks(f"{name}/{entry}", archive.read(entry), private)
+    elif found := [text for text in private if text.encode() in content]:
+        sys.exit(f"Nothing was written: {name} holds {found}.")
+
+
+def main():
+    target = SAMPLES / __version__
+    if target.exists():
+        sys.exit(f"{target} exists. A released version's samples are never written again.")
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as draft:
+        write(Path(scratch), Sample(Path(draft)))
+        private = [scratch, str(CHECKOUT), sys.prefix, f"{Path.home()}/", "PRIVATE KEY"]
+        for path in Path(draft).iterdir():
+            refuse_leaks(path.name, path.read_bytes(), private)
+        shutil.copytree(draft, target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Adds today's names, commands and routes to the released ones. It refuses to drop any."""
+
+import sys
+import tempfile
+
+from fastapi.routing import iter_route_contexts
+
+from skillkit.gateway.app import create_app
+from tests.compatibility.surface import commands, python, routes, terms
+from tests.support.registry import running_registry
+
+
+def gateway_routes() -> terms.Surface:
+    """Only the routes: their fields are OpenAI's, and tests/gateway checks them with its SDK."""
+    served = iter_route_contexts(create_app(settings=None, parts={}).routes)
+    return {routes.name(method, route.path): set() for route in served for method in route.methods}
+
+
+def main() -> None:
+    quiet = {"SKILLKIT_LOG_LEVEL": "error"}
+    with tempfile.TemporaryDirectory() as folder, running_registry(folder, env=quiet) as registry:
+        surfaces = {
+            "python": python.current(),
+            "commands": commands.current(),
+            "registry": routes.of_registry(registry.url, registry.token),
+            "gateway": gateway_routes(),
+        }
+    if broken := [
+        line for name, now in surfaces.items() for line in terms.breaks(terms.read(name), now)
+    ]:
+        sys.exit("\n".join(["Nothing was written. These would break programs:", *broken]))
+    for name, surface in surfaces.items():
+        terms.write(name, surface)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,183 @@
+"""What each release stored opens, whole, in this one. The model is scripted."""
+
+import hashlib
+import json
+import shutil
+import tomllib
+
+import psycopg
+import pytest
+
+from skillkit import __version__
+from tests.compatibility.stored.sample import EVAL, SAMPLES, TOKEN
+from tests.support import needs
+from tests.support.endpoint import outputs, say, shell
+from tests.support.gateway import running_gateway
+from tests.support.registry import Storage, client_of, serving
+from tests.support.skills import make_skill, tree
+
+
+def narrowed(now, then):
+    """`now` without the fields that releases after `then` have added."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: narrowed(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(narrowed, now, then))
+    return now
+
+
+def shape(value):
+    if isinstance(value, dict):
+        return {key: shape(each) for key, each in value.items()}
+    return list(map(shape, value)) if isinstance(value, list) else type(value)
+
+
+@pytest.fixture
+def sandbox(monkeypatch):
+    needs.program("bwrap")
+    monkeypatch.setenv("SKILLKIT_SANDBOX", "bubblewrap")
+
+
+def test_this_release_has_samples():
+    assert (SAMPLES / __version__).is_dir(), "Run: python -m tests.compatibility.stored.write"
+
+
+@pytest.fixture(params=["sqlite", "postgres", "backup"])
+def storage(request, sample, skillkit, tmp_path):
+    folder = tmp_path / "registry"
+    if request.param == "backup":
+        skillkit("admin", "restore", sample.folder / "backup.zip", "--data", folder)
+        return Storage(folder)
+    sample.unpack("registry", folder)
+    if request.param == "sqlite":
+        return Storage(folder)
+    (folder / "registry.db").unlink()
+    url = request.getfixturevalue("postgres").new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute((sample.unpack("postgres", tmp_path) / "dump.sql").read_bytes())
+    return Storage(folder, url)
+
+
+def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, tmp_path):
+    noted = sample.noted("registry")
+    with serving(storage, env={"SKILLKIT_LOGIN": "0"}) as (_, url), client_of(url, TOKEN) as client:
+        for path, then in noted["replies"].items():
+            now = client.get(path).raise_for_status().json()
+            if path == "/v1/audit":
+                now["data"] = [row for row in now["data"] if row["action"] != "registry.restore"]
+            assert narrowed(now, then) == then, path
+        for path, sha256 in noted["downloads"].items():
+            assert hashlib.sha256(client.get(path).content).hexdigest() == sha256, path
+
+        login = {"SKILLKIT_REGISTRY": url, "SKILLKIT_TOKEN": TOKEN}
+        published = skillkit("publish", make_skill(tmp_path), "--namespace", "team", env=login)
+        assert "team/greeter@4" in published.stdout + published.stderr
+    skillkit("admin", "check", env=storage.env)
+
+
+def test_a_lock_and_its_install_records_need_no_change(project, skillkit):
+    before = tree(project)
+    skillkit("verify", "--offline")
+    skillkit("install", "--offline")
+    assert tree(project) == before
+
+
+def test_an_install_record_still_says_which_folders_are_ours(project, skillkit):
+    (project / "skills.lock").unlink()
+    (project / "skills.toml").write_text("")
+    skillkit("install", "--offline")
+    assert list(project.glob(".*/skills/greeter")) == []
+
+
+def test_the_cache_installs_a_signed_skill_offline(project, skillkit):
+    for target in (".agents", ".claude"):
+        shutil.rmtree(project / target)
+    skillkit("install", "--offline")
+    assert tree(project / ".agents/skills/greeter") == tree(project / "greeter")
+
+
+def test_the_cache_resolves_a_reference_offline(sample, project, skillkit):
+    (then,) = sample.noted("home")["staged"]["skills"]
+    (now,) = skillkit.json("stage", then["ref"], "--into", "new", "--offline", "--json")["skills"]
+    assert (now["id"], now["digest"]) == (then["id"], then["digest"])
+
+
+def test_a_staging_record_lets_its_folders_be_replaced(project, skillkit):
+    (project / "skills.toml").unlink()
+    edited = make_skill(project, body="Wave.\n")
+    skillkit("stage", edited, "--into", "staged")
+    assert tree(project / "staged/greeter") == tree(edited)
+
+
+def test_a_thread_is_shown_and_found(sample, home, skillkit):
+    then = sample.noted("home")["thread"]
+    assert narrowed(skillkit.json("threads", "show", then["id"], "--json"), then) == then
+    assert then["id"] in skillkit("threads", "search", "sales", "--json").stdout
+
+
+def test_a_thread_resumes_with_its_skills_and_tables(sample, project, skillkit, endpoint, sandbox):
+    then = sample.noted("home")["thread"]
+    query = "python3 /data/query.py 'SELECT region FROM sales'"
+    endpoint.script([shell(f"cat /skills/greeter/SKILL.md; {query}")], [say("Done.")])
+    skillkit("run", "--resume", then["id"], "--workspace", project, "--offline", "Go on.")
+    sent = endpoint.requests[-1]["input"]
+    earlier, latest = outputs(sent)
+    assert "forty-two" in earlier
+    assert "The total is 42." in json.dumps(sent)
+    assert "Say hello." in latest
+    assert "north" in latest
+
+
+def test_an_eval_report_keeps_its_fields(sample, project, skillkit, endpoint, sandbox):
+    (project / "skills.toml").unlink()
+    then = sample.noted("eval-report")
+    endpoint.script([say("Grüß dich.")])
+    now = skillkit.json(*EVAL)
+    assert shape(narrowed(now, then)) == shape(then)
+
+
+def test_a_saved_eval_run_can_be_published(sample, project, skillkit, registry):
+    skillkit("publish", "./greeter", "--eval")
+    with client_of(registry.url, registry.token) as client:
+        (skill,) = client.get("/v1/skills").json()["data"]
+        (now,) = client.get(f"/v1/skills/{skill['id']}/versions/1/evaluations").json()["data"]
+    then = sample.noted("eval-report")
+    assert now["started_at"] == then["started_at"]
+    assert now["candidate"]["passes"] == then["candidate"]["passes"]
+
+
+def test_grants_are_listed(sample, home, skillkit):
+    then = sample.noted("home")["grants"]
+    assert "weather.example" in json.dumps(then)
+    assert narrowed(skillkit.json("grants", "list", "--json"), then) == then
+
+
+def test_a_saved_login_is_used(sample, home, skillkit, tmp_path):
+    saved = tomllib.loads((home / "config.toml").read_text())["registry"]
+    with serving(sample.unpack("registry", tmp_path), env={"SKILLKIT_LOGIN": "0"}) as (_, url):
+        for path in home.glob("*.toml"):  # The registry had another port then.
+            path.write_text(path.read_text().replace(saved, url))
+        assert "ann" in skillkit("user", "list").stdout
+
+
+def test_a_gateway_keeps_its_files_containers_and_compactions(sample, gateway_data, tmp_path):
+    noted = sample.noted("gateway")
+    upload, container = noted["upload"], noted["container"]
+    del container["last_active_at"]
+    with running_gateway(tmp_path) as gateway:
+        client, endpoint = gateway.client, gateway.endpoint
+        assert narrowed(client.files.retrieve(upload["id"]).to_dict(), upload) == upload
+        assert client.files.content(upload["id"]).read() == b"north,42\n"
+        now = client.containers.retrieve(container["id"]).to_dict()
+        assert narrowed(now, container) == container
+
+        endpoint.script([shell("cat sales.csv /skills/greeter/SKILL.md")], [say("Done.")])
+        environment = {"type": "container_reference", "container_id": container["id"]}
+        client.responses.create(
+            model="scripted",
+            input=[*noted["compacted"], {"role": "user", "content": "Go on."}],
+            tools=[{"type": "shell", "environment": environment}],
+        )
+    sent = json.dumps(endpoint.requests[-1]["input"])
+    for text in ("The total was 42.", "north,42", "Say hello."):
+        assert text in sent

@@ -1,0 +1,106 @@
+"""A program written against a release keeps working."""
+
+import re
+from dataclasses import dataclass
+
+import click
+import pytest
+
+from tests.compatibility.surface import commands, python, routes, terms
+from tests.support.command import CHECKOUT
+from tests.support.gateway import running_gateway
+
+IMPORT = re.compile(r"^\s*from (skillkit[\w.]*) import ([\w, ]+|\([^)]*\))", re.MULTILINE)
+
+
+def test_released_python_names_remain():
+    assert terms.breaks(terms.read("python"), python.current()) == []
+
+
+def test_released_commands_and_flags_remain():
+    assert terms.breaks(terms.read("commands"), commands.current()) == []
+
+
+def test_released_registry_routes_remain(registry_server):
+    current = routes.of_registry(registry_server.url, registry_server.token)
+    assert terms.breaks(terms.read("registry"), current) == []
+
+
+def test_released_gateway_routes_remain(tmp_path):
+    with running_gateway(tmp_path) as gateway:
+
+        def is_served(route):
+            method, path = route.replace("{}", "missing").split()
+            reply = gateway.http.request(method, gateway.url.removesuffix("/v1") + path)
+            return "unknown_route" not in reply.text
+
+        assert not is_served("GET /v1/nothing")
+        assert not is_served("PUT /v1/responses")
+        assert [route for route in terms.read("gateway") if not is_served(route)] == []
+
+
+def test_the_docs_import_only_public_names():
+    public = python.current().keys()
+    modules = {name.rpartition(".")[0] for name in public}
+    imported = {
+        f"{module}.{name}"
+        for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
+        for module, names in IMPORT.findall(page.read_text(encoding="utf-8"))
+        for name in re.findall(r"\w+", names)
+    }
+    assert "skillkit.agent.open_agent" in imported
+    assert imported - public - modules == set()
+
+
+def released_function(ref, offline=False): ...
+
+
+async def made_async(ref, offline=False): ...
+
+
+@pytest.mark.parametrize(
+    ("later", "broken"),
+    [
+        (lambda ref, offline=False, token=None: None, []),
+        (lambda ref=None, offline=False: None, []),
+        (lambda ref: None, ["f lost 2:offline", "f lost offline="]),
+        (lambda ref, *, offline=False: None, ["f lost 2:offline"]),
+        (lambda ref, offline: None, ["f now requires offline"]),
+        (lambda ref, offline=False, *, token: None, ["f now requires token"]),
+        (made_async, ["f now requires await"]),
+    ],
+)
+def test_only_additions_to_a_function_pass(later, broken):
+    released = python.describe("f", released_function)
+    assert terms.breaks(released, python.describe("f", later)) == broken
+
+
+def test_a_lost_field_attribute_or_method_is_noticed():
+    @dataclass
+    class Released:
+        name: str
+
+        def close(self):
+            self.closed = True
+
+    class Later:
+        pass
+
+    released, later = (python.describe("C", each, usable=False) for each in (Released, Later))
+    assert terms.breaks(released, later) == [
+        "C lost .close",
+        "C lost .closed",
+        "C lost .name",
+        "C.close is gone",
+    ]
+
+
+def test_a_lost_choice_or_a_new_required_flag_is_noticed():
+    def command(*options):
+        return commands.describe("c", click.Command("c", params=list(options)))
+
+    released = command(click.Option(["--as"], type=click.Choice(["json", "text"])))
+    later = command(
+        click.Option(["--as"], type=click.Choice(["text"])), click.Option(["--to"], required=True)
+    )
+    assert terms.breaks(released, later) == ["c lost --as=json", "c now requires --to"]
