@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Request
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.discreet import Discreet
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import Model, ResponsesModel
@@ -46,7 +47,7 @@ class Gateway:
         endpoint = replace(endpoint, model=name, native_shell=False, server_compaction=False)
         model = ResponsesModel.at(endpoint)
         self.cleanup.push_async_exit(model)
-        return model
+        return Discreet(model, endpoint)
 
 
 async def _caller(request: Request) -> Caller:

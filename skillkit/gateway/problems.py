@@ -2,13 +2,13 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -74,10 +74,9 @@ def refusal_for(error: Exception) -> Refusal:
                 logger.warning("%r", error.message)
             return Refusal(status, error.message, code=code, hint=error.hint)
         case RequestValidationError():
-            fault = error.errors()[0]
-            return _invalid(fault, fault["loc"][1:])  # The first part is "body" or "query".
-        case ValidationError():
-            return _invalid(error.errors()[0], error.errors()[0]["loc"])
+            # The first part of a location is "body" or "query".
+            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+            return invalid(faults, error.body)
         case HTTPException():
             code = "too_large" if error.status_code == 413 else "invalid_request"
             return Refusal(error.status_code, error.detail, code=code)
@@ -112,19 +111,37 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, handle)
 
 
-def _invalid(fault: Mapping[str, Any], path: Sequence[str | int]) -> Refusal:
-    """Never quotes the value, which may be a secret."""
-    if fault["type"] in ("json_invalid", "model_attributes_type", "dict_type") and not any(
-        isinstance(part, str) for part in path
-    ):
+def invalid(faults: Iterable[Mapping[str, Any]], given: object, within: str = "") -> Refusal:
+    """Names the field of `given` that is at fault. Never quotes its value: it may be a secret."""
+    # Every member of a union complains. The one that read furthest is the one that was meant.
+    path, fault = max(((_path(each, given), each) for each in faults), key=lambda at: len(at[0]))
+    steps = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+    if not (param := (within + steps).removeprefix(".")):
         hint = "Send one, with Content-Type: application/json."
         return Refusal(400, "the body is not a JSON object", code="invalid_json", hint=hint)
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
-    param = param.removeprefix(".") or "body"
-    if fault["type"] == "extra_forbidden":
-        message, code = f"{param} is not supported", "unsupported_parameter"
-    elif fault["type"] == "missing":
-        message, code = f"{param} is required", "missing_required_parameter"
-    else:
-        message, code = f"{param}: {fault['msg'].removeprefix('Value error, ')}", "invalid_value"
+    match fault["type"]:
+        case "extra_forbidden" | "none_required":
+            message, code = f"{param} is not supported", "unsupported_parameter"
+        case "union_tag_invalid":
+            param, sent, known = f"{param}.type", fault["ctx"]["tag"], fault["ctx"]["expected_tags"]
+            message = f"{param}: {sent[:100]!r} is not supported. These are: {known}."
+            code = "unsupported_value"
+        case "missing":
+            message, code = f"{param} is required", "missing_required_parameter"
+        case _:
+            message = f"{param}: {fault['msg'].removeprefix('Value error, ')}"
+            code = "invalid_value"
     return Refusal(400, message, code=code, param=param)
+
+
+def _path(fault: Mapping[str, Any], given: Any) -> list[str | int]:
+    """The fault's location, less the names that pydantic adds for the members of a union."""
+    if given is None:  # A query, which has no unions.
+        return list(fault["loc"])
+    is_missing, path = fault["type"] == "missing", []
+    for key in fault["loc"][:-1] if is_missing else fault["loc"]:
+        with suppress(LookupError, TypeError):
+            if isinstance(given, dict | list):
+                given = given[key]
+                path.append(key)
+    return [*path, *fault["loc"][-1:]] if is_missing else path

@@ -6,6 +6,7 @@ from itertools import pairwise
 import openai
 import pytest
 from openai.types.responses import Response
+from pydantic import BaseModel
 
 from tests.support.endpoint import as_json, call, outputs, say, shell, sse
 
@@ -163,6 +164,9 @@ def test_a_failure_is_an_error_until_a_command_has_run(gateway):
     response = create(gateway, tools=[AUTO])
     assert (response.status, kinds(response)) == ("failed", ["shell_call", "shell_call_output"])
     assert "no such model" in response.error.message
+    Response.model_validate(response.to_dict())
+    gateway.endpoint.script([say("Recovered.")])
+    assert create(gateway, [ASK, *response.output], tools=[AUTO]).output_text == "Recovered."
 
 
 def test_context_management_emits_an_item_that_stands_for_the_past(gateway):
@@ -216,3 +220,45 @@ def test_what_cannot_be_done_is_refused_by_name(gateway, fields, named):
     assert reply.status_code == 400
     assert named in reply.json()["error"]["message"]
     assert not gateway.endpoint.requests
+
+
+def auto(**fields):
+    return {"tools": [{"type": "shell", "environment": {"type": "container_auto", **fields}}]}
+
+
+ENDLESS = {
+    "type": "shell_call",
+    "call_id": "c",
+    "action": {"commands": [""], "timeout_ms": 10**400},
+}
+STORED_RESULT = {"type": "function_call_output", "call_id": "c", "output": STORED_FILE["content"]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"input": None}, "input"),
+        ({"input": [1]}, "input[0]"),
+        ({"input": [ENDLESS]}, "input[0].action.timeout_ms"),
+        ({"input": [UNANSWERED, STORED_RESULT]}, "input[1].output[0].file_id"),
+        ({"tool_choice": {"type": "allowed_tools"}}, "tool_choice.type"),
+        ({"tools": [{"type": "code_interpreter"}]}, "tools[0].type"),
+        ({"tools": [WEATHER | {"defer_loading": True}]}, "tools[0].defer_loading"),
+        (auto(gpu=True), "tools[0].environment.gpu"),
+        (auto(skills=[{"type": "skill_reference"}]), "tools[0].environment.skills[0].skill_id"),
+    ],
+)
+def test_param_is_the_path_of_the_field_in_the_request(gateway, fields, param):
+    reply = gateway.http.post("responses", json={"model": "scripted", "input": "Go."} | fields)
+    assert (reply.status_code, reply.json()["error"]["param"]) == (400, param)
+
+
+def test_the_sdk_parses_an_answer_that_follows_commands(gateway):
+    class Count(BaseModel):
+        rows: int
+
+    gateway.endpoint.script([shell("true")], [say('{"rows": 3}')])
+    parse = gateway.client.responses.parse
+    response = parse(model="scripted", input="Go.", tools=[AUTO], text_format=Count)
+    assert response.output_parsed == Count(rows=3)
+    assert gateway.endpoint.requests[-1]["text"]["format"]["name"] == "Count"

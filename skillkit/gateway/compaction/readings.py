@@ -4,11 +4,22 @@ They are on the client's machine, or their container is gone, so the conversatio
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from skillkit.agent.compaction import is_note
+from skillkit.agent.compaction import Compactor, Shortened, is_note
 from skillkit.agent.compaction.steps import Step, joined, newest_within
+from skillkit.agent.events import CompactionCause
 from skillkit.agent.mentions import injected_name
+from skillkit.model import Request
 from skillkit.model.items import Item
+
+
+class ReadingsCompactor(Compactor):
+    async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
+        budget = self.threshold // 4
+        shortened = await super().compact(request, cause)
+        kept = with_readings(shortened.items, request.input, budget=budget)
+        return replace(shortened, items=kept)
 
 
 def with_readings(kept: Sequence[Item], history: Sequence[Item], *, budget: int) -> list[Item]:

@@ -15,7 +15,7 @@ from skillkit.gateway.compaction.readings import with_readings
 from skillkit.gateway.compaction.sealer import Unsealed
 from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.responses.conversation import last_container, require_answerable
+from skillkit.gateway.responses.conversation import bad_input, last_container, require_answerable
 from skillkit.gateway.responses.request import ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, LocalShell
 from skillkit.gateway.responses.upstream import Translated
@@ -75,11 +75,9 @@ def _checked(history: Sequence[Item]) -> Sequence[Item]:
     if history and history[-1]["type"] == "compaction_trigger":
         history = history[:-1]
     if any(item["type"] == "compaction_trigger" for item in history):
-        message = "A compaction_trigger must be the last item of `input`."
-        raise Refusal(400, message, code="invalid_value", param="input")
+        raise bad_input("A compaction_trigger must be the last item of `input`.")
     if not history:
-        message = "There is nothing to compact. Send the conversation in `input`."
-        raise Refusal(400, message, code="invalid_value", param="input")
+        raise bad_input("There is nothing to compact. Send the conversation in `input`.")
     require_answerable([*history, items.user_message("The request for a summary follows.")])
     return history
 

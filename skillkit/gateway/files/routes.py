@@ -2,24 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
-from typing import IO, Annotated
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import IO, Annotated, TypeVar
 from urllib.parse import quote
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
-from pydantic import Field, InstanceOf
+from pydantic import Field, InstanceOf, ValidationError
 from starlette.datastructures import UploadFile
 
 from skillkit.gateway.context import Gateway, ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.files.uploads import Upload
 from skillkit.gateway.files.workspace import ContainerFile, path_in
 from skillkit.gateway.paging import Paging, ThisPage
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import Refusal, invalid
 from skillkit.gateway.shapes import Deleted, Strict
 from skillkit.wire import Page
 
 CHUNK_BYTES = 256 * 1024
+
+Body = TypeVar("Body", bound=Strict)
 
 router = guarded_router()
 
@@ -44,8 +46,8 @@ async def add_file(
     container_id: str, request: Request, caller: ThisCaller, gateway: ThisGateway
 ) -> ContainerFile:
     with gateway.containers.files(caller, container_id) as files:
-        async with _fields(request) as fields:
-            match NewContainerFile.model_validate(fields):
+        async with _body(request, NewContainerFile) as new:
+            match new:
                 case NewContainerFile(file=UploadFile() as sent, file_id=None):
                     return await asyncio.to_thread(files.add, sent.filename or "", sent.file)
                 case NewContainerFile(file=None, file_id=str(file_id)):
@@ -90,8 +92,7 @@ async def delete_file(
 
 @router.post("/files")
 async def add_upload(request: Request, caller: ThisCaller, gateway: ThisGateway) -> Upload:
-    async with _fields(request) as fields:
-        new = NewUpload.model_validate(fields)
+    async with _body(request, NewUpload) as new:
         add = gateway.containers.uploads(caller).add
         return await asyncio.to_thread(add, new.file.filename or "", new.purpose, new.file.file)
 
@@ -122,17 +123,21 @@ def delete_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> Del
 
 
 @asynccontextmanager
-async def _fields(request: Request) -> AsyncIterator[object]:
-    """The fields of a form or, as the SDK sends a lone `file_id`, of a JSON body."""
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        async with request.form(max_files=1, max_fields=8) as form:
-            yield dict(form)
-        return
-    try:
-        fields = await request.json()
-    except (ValueError, RecursionError) as error:
-        raise _no_file() from error
-    yield fields
+async def _body(request: Request, shape: type[Body]) -> AsyncIterator[Body]:
+    """From a form or, as the SDK sends a lone `file_id`, from JSON."""
+    async with AsyncExitStack() as stack:
+        if request.headers.get("content-type", "").lower().startswith("multipart/"):
+            fields = dict(await stack.enter_async_context(request.form(max_files=1, max_fields=8)))
+        else:
+            try:
+                fields = await request.json()
+            except (ValueError, RecursionError) as error:
+                raise _no_file() from error
+        try:
+            body = shape.model_validate(fields)
+        except ValidationError as error:
+            raise invalid(error.errors(), fields) from None
+        yield body
 
 
 def _no_file() -> Refusal:

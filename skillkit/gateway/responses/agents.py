@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.agent import Agent, AgentOptions, Container, History, RunLimits, agent_in
-from skillkit.agent.compaction import Compactor
+from skillkit.gateway.compaction.readings import ReadingsCompactor
 from skillkit.gateway.responses.request import Local, LocalSkill, ResponseRequest
 from skillkit.loader import Skills, catalog
 from skillkit.model import Model, items
@@ -78,7 +78,7 @@ async def agent_for(
         return
     skills = asked.environment.skills if isinstance(asked.environment, Local) else None
     brief = _ClientBrief(asked.instructions or "", skills or ())
-    compactor = Compactor(
+    compactor = ReadingsCompactor(
         model,
         context=brief.context,
         skills=Skills(),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import Refusal, invalid
 from skillkit.model import items
 from skillkit.model.items import Item
 from skillkit.tools.shell_call import ShellAction
@@ -59,9 +59,13 @@ class _FunctionOutput(_Item):
     output: str | list[_Part]
 
 
+class _Action(ShellAction):
+    timeout_ms: int | None = Field(default=None, ge=0, le=10**12)
+
+
 class _ShellCall(_Item):
     call_id: str
-    action: ShellAction
+    action: _Action
     environment: dict[str, Any] | None = None
 
 
@@ -114,12 +118,14 @@ def require_answerable(conversation: Sequence[Item]) -> None:
         if item["type"] in items.CALLS:
             waiting[item["call_id"]] = f"{item['type']}_output"
         elif item["type"] in items.OUTPUTS and waiting.pop(item["call_id"], None) != item["type"]:
-            raise _invalid(f"The {item['type']} for {item['call_id']!r} follows no such call.")
+            raise bad_input(f"The {item['type']} for {item['call_id']!r} follows no such call.")
     for call_id, output in waiting.items():
-        raise _invalid(f"The call {call_id!r} has no output. Send a {output} for it.")
+        raise bad_input(f"The call {call_id!r} has no output. Send a {output} for it.")
     said = [item for item in conversation if item["type"] != "reasoning"]
     if not said or said[-1].get("role") == "assistant":
-        raise _invalid("There is nothing to answer. End `input` with a message or a tool's output.")
+        raise bad_input(
+            "There is nothing to answer. End `input` with a message or a tool's output."
+        )
 
 
 def last_container(conversation: Sequence[Item]) -> str | None:
@@ -137,14 +143,12 @@ def _read(item: Item, place: str) -> Item:
     try:
         kept = essentials(item | {"type": kind})
     except ValidationError as error:
-        fault = error.errors()[0]
-        place += "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
-        raise _invalid(f"`{place}`: {fault['msg']}.", place) from None
+        raise invalid(error.errors(), item, place) from None
     if kept is None:
         message = f"`{place}`: {kind!r} is not supported. These are: {', '.join(_KINDS)}."
         raise Refusal(400, message, code="unsupported_value", param=f"{place}.type")
     return kept
 
 
-def _invalid(message: str, param: str = "input") -> Refusal:
-    return Refusal(400, message, code="invalid_value", param=param)
+def bad_input(message: str) -> Refusal:
+    return Refusal(400, message, code="invalid_value", param="input")

@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
 from skillkit.agent import Agent, Container, History, events
+from skillkit.errors import ContextOverflowError
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Unsealed
 from skillkit.gateway.compaction.shortening import shorten
@@ -89,7 +90,9 @@ class Run:
                 raise
             await self._output.break_off()
             problem = refusal_for(error).problem
-            return "failed", {"error": {"code": problem.code, "message": problem.message}}
+            # Unlike an HTTP error, this may have only a code that OpenAI's clients know.
+            code = problem.code if isinstance(error, ContextOverflowError) else "server_error"
+            return "failed", {"error": {"code": code, "message": problem.message}}
         if isinstance(event, events.TurnEnded) and event.reason == "step_limit":
             return "incomplete", {"incomplete_details": {"reason": "max_messages"}}
         return "completed", {"completed_at": int(time.time())}

@@ -127,6 +127,24 @@ def test_context_management_compacts_in_the_middle_of_a_run(gateway):
     assert "101500" not in seen
 
 
+def test_context_management_keeps_a_local_skill_that_was_read(gateway):
+    result = {"stdout": RULE, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}
+    reading = [
+        {"type": "shell_call", "call_id": "c", "action": {"commands": ["cat money/SKILL.md"]}},
+        {"type": "shell_call_output", "call_id": "c", "output": [result]},
+    ]
+    gateway.endpoint.script([say(SUMMARY)], [say("It is 42.")])
+    response = gateway.client.responses.create(
+        model="scripted",
+        input=[*TALK[:2], *reading, *TALK[2:], NEXT],
+        tools=[{"type": "shell"}],
+        context_management=[{"type": "compaction", "compact_threshold": 2000}],
+    )
+    assert [item.type for item in response.output] == ["compaction", "message"]
+    seen = seen_next(gateway, response.output)
+    assert (seen.count(RULE), seen.count("chatter")) == (1, 0)
+
+
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
