@@ -87,7 +87,7 @@ def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
 def test_the_readmes_capture_is_what_the_demo_prints(terminal):
     needs.program("bwrap")
     [capture] = blocks(README, "console")
-    parts = capture.removeprefix("$ make demo\n").split("[…]\n")
+    parts = capture.removeprefix("$ skillkit demo\n").split("[…]\n")
 
     assert re.fullmatch("(?:.*\n)*?".join(map(re.escape, parts)), terminal("skillkit demo"))
 
