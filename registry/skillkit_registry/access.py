@@ -49,6 +49,9 @@ class Caller:
     def can(self, role: wire.Role, namespace: str) -> bool:
         return _RANK[self.role_in(namespace)] >= _RANK[role]
 
+    def may_read(self, namespace: str, *, public: bool) -> bool:
+        return public or self.can("reader", namespace)
+
     def covers(self, role: wire.Role, namespace: str | None) -> bool:
         """Whether a token with this scope would be no wider than its own."""
         own = self.token
@@ -95,7 +98,7 @@ class Caller:
         return namespace.in_([name for name in candidates if self.can(role, name)])
 
     def reads(self, namespace: ColumnElement[str]) -> ColumnElement[bool]:
-        """The condition that every query for skills carries, so that nothing else can show."""
+        """`may_read`, as the condition that every query for many skills carries."""
         member = self.holds("reader", namespaces.c.name)
         if member.compare(true()):
             return member

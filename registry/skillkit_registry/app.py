@@ -15,7 +15,7 @@ from skillkit_registry.api import (
     skills,
     wellknown,
 )
-from skillkit_registry.api.repeats import RepeatedDownloads
+from skillkit_registry.api.shortcut import DownloadShortcut
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
 
@@ -25,7 +25,7 @@ def create_app(registry: Registry) -> FastAPI:
     app = FastAPI(title="skillkit registry", version="1", docs_url=None, redoc_url=None)
     app.state.registry = registry
     app.state.metrics = Metrics()
-    app.add_middleware(RepeatedDownloads, database=registry.database)
+    app.add_middleware(DownloadShortcut, registry=registry)
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)

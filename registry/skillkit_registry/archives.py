@@ -10,27 +10,26 @@ from skillkit import wire
 from skillkit.bundle import Bundle, read_zip, write_zip
 from skillkit.errors import BundleError, IntegrityError
 from skillkit_registry.access import Caller
-from skillkit_registry.blobs import Blob, BlobStore
+from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import lifecycle
 
 
-def open_blob(registry: Registry, version: wire.Version) -> Blob:
-    blob = registry.blobs.get(version.digest)
-    if blob is None:
-        raise IntegrityError(
-            f"the registry has lost the files of {version.name}@{version.version}",
-            hint="Publish the same content again, or restore the registry's blobs from a backup.",
-        )
-    return blob
+def lost(version: wire.Version) -> IntegrityError:
+    return IntegrityError(
+        f"the registry has lost the files of {version.name}@{version.version}",
+        hint="Publish the same content again, or restore the registry's blobs from a backup.",
+    )
 
 
 @contextmanager
 def open_bundle(registry: Registry, caller: Caller, version: wire.Version) -> Iterator[Bundle]:
     """The files, to be looked at: a reviewer also gets those of a pending version."""
     lifecycle.require_inspectable(caller, version)
+    if (blob := registry.blobs.get(version.digest)) is None:
+        raise lost(version)
     with tempfile.TemporaryFile() as archive:
-        archive.writelines(open_blob(registry, version).chunks)
+        archive.writelines(blob.chunks)
         yield read_zip(archive)
 
 

@@ -1,36 +1,22 @@
 """Who holds a token, and how the administrator gets one."""
 
 import re
-import time
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, or_, select
+from sqlalchemy import Connection, Row, select
 
 from skillkit.errors import AuthenticationError, ConfigError
 from skillkit_registry import ratelimit
-from skillkit_registry.access import OPERATOR, Caller, User
+from skillkit_registry.access import OPERATOR, Caller
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import accounts
+from skillkit_registry.store import accounts, callers
 from skillkit_registry.store.accounts import ADMIN
 from skillkit_registry.store.database import Database
-from skillkit_registry.store.schema import members, tokens, users
+from skillkit_registry.store.schema import tokens, users
 
-__all__ = ["ADMIN", "caller_for", "holder", "identify", "issue_admin_token", "set_admin_token"]
+__all__ = ["ADMIN", "holder", "identify", "issue_admin_token", "set_admin_token"]
 
 _CHOSEN = "SKILLKIT_ADMIN_TOKEN"
-
-# One row for each membership. Nothing is cached, so a change holds on every replica at once.
-_CALLER = (
-    accounts.TOKENS.add_columns(users.c.pk, users.c.admin, members.c.namespace, members.c.role)
-    .outerjoin(members, members.c.user_pk == users.c.pk)
-    .where(
-        ~users.c.disabled,
-        tokens.c.revoked_at.is_(None),
-        or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now")),
-    )
-)
-_BY_HASH = _CALLER.where(tokens.c.sha256 == bindparam("key"))
-_BY_PK = _CALLER.where(tokens.c.pk == bindparam("key"))
 
 
 def identify(registry: Registry, token: str, *, client: str) -> Caller:
@@ -44,12 +30,7 @@ def identify(registry: Registry, token: str, *, client: str) -> Caller:
 
 def holder(database: Database, token: str) -> Caller | None:
     with database.read() as connection:
-        return _caller(connection, _BY_HASH, accounts.hash_secret(token))
-
-
-def caller_for(connection: Connection, token_pk: int) -> Caller | None:
-    """None once the token has expired or been revoked, or its user is disabled."""
-    return _caller(connection, _BY_PK, token_pk)
+        return callers.by_secret(connection, token)
 
 
 def issue_admin_token(database: Database) -> str:
@@ -82,18 +63,6 @@ def _grant_admin(connection: Connection, token: str, *, name: str) -> None:
     if connection.scalar(select(users.c.pk).where(users.c.name == ADMIN)) is None:
         accounts.add_user(connection, OPERATOR, ADMIN, admin=True)
     accounts.store_token(connection, OPERATOR, token, user=ADMIN, name=name, role="admin")
-
-
-def _caller(connection: Connection, query: Select[*tuple[Any, ...]], key: object) -> Caller | None:
-    rows = connection.execute(query, {"key": key, "now": int(time.time())}).all()
-    if not rows:
-        return None
-    first = rows[0]
-    return Caller(
-        user=User(first.pk, first.user, first.admin),
-        memberships={namespace: role for *_, namespace, role in rows if namespace},
-        token=accounts.as_token(first),
-    )
 
 
 def _find(connection: Connection, token: str) -> Row[*tuple[Any, ...]] | None:

@@ -62,13 +62,11 @@ def downloads(start):
         token = team.user("agent", {version["namespace"]: "reader"})
         path = f"/v1/skills/{version['skill_id']}/versions/1/content"
         with registry_bare.serving(team.send(token, "GET", path).content) as bare_url:
-            # With a query, a download is never answered from memory.
-            urls = (f"{registry.url}{path}?first", registry.url + path, bare_url)
-            rounds = [[rate(url, token) for url in urls] for _ in range(3)]
-    first, again, bare = map(max, zip(*rounds, strict=True))
-    print(f"20 KB downloads a second: {first:,.0f} first, {again:,.0f} repeated, {bare:,.0f} bare")
-    print(f"first downloads against a bare route: {first / bare:.2f} times")
-    return [report("repeated downloads against a bare route", again / bare, "times", at_least=0.5)]
+            urls = (registry.url + path, bare_url)
+            rounds = [[rate(url, token) for url in urls] for _ in range(5)]
+    ours, bare = map(max, zip(*rounds, strict=True))
+    print(f"20 KB downloads a second: {ours:,.0f}, and {bare:,.0f} from the bare route")
+    return [report("downloads against a bare route", ours / bare, "times", at_least=0.5)]
 
 
 class Reader:

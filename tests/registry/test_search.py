@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.store import search
+from tests.benchmarks import registry_corpus
+from tests.benchmarks.registry_corpus import NAMESPACES, VOCABULARY
 from tests.registry.uploads import problem, publish, skill_zip
 from tests.support.team import Team
 
@@ -174,3 +176,28 @@ def test_the_command_shows_the_best_and_says_when_there_are_more(ranked, skillki
 
     done = skillkit("search", "pdf", "--namespace", "elsewhere")
     assert (done.stdout, "No skill matches 'pdf'" in done.stderr) == ("", True)
+
+
+@pytest.mark.parametrize("limit", [3, 30])
+def test_pages_are_the_same_when_the_newest_blocks_are_tried_first(registry, monkeypatch, limit):
+    monkeypatch.setattr(search, "BLOCK_SKILLS", 2)
+    with Team(registry) as team:
+        for name in NAMESPACES[:3]:
+            team.namespace(name)
+    monkeypatch.setattr(registry_corpus, "NAMESPACES", NAMESPACES[:3])
+    registry_corpus.seed(registry.store, 60)
+
+    def every_page(query):
+        seen, after = [], None
+        with registry.store.database.read() as connection:
+            while True:
+                page = search.find(connection, OPERATOR, query, after=after, limit=limit)
+                seen, after = seen + [skill.name for skill in page.data], page.last_id
+                if not page.has_more:
+                    return seen
+
+    queries = (VOCABULARY[0], VOCABULARY[30], registry_corpus.made_up(0).name)
+    in_blocks = [every_page(query) for query in queries]
+    monkeypatch.setattr(search, "_BLOCKS_TRIED", ())
+    assert in_blocks == [every_page(query) for query in queries]
+    assert len(in_blocks[0]) > 50 > len(in_blocks[1]) > len(in_blocks[2]) == 1

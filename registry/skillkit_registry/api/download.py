@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from skillkit import wire
 from skillkit_registry.access import Caller
-from skillkit_registry.archives import open_blob
+from skillkit_registry.archives import lost
+from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import lifecycle
 
@@ -29,12 +30,21 @@ def download(
         lifecycle.require_inspectable(caller, version)
     else:
         lifecycle.require_served(version)
-    headers = _validators(version.digest)
+    stem = f"{version.name}-{version.version}"
+    if reply := zip_reply(request, registry.blobs, version.digest, stem):
+        return reply
+    raise lost(version)
+
+
+def zip_reply(request: Request, blobs: BlobStore, digest: str, stem: str) -> Response | None:
+    """For callers that have checked access. None if the blob is lost."""
+    headers = _validators(digest)
     if _is_held(request, headers["etag"]):
         return Response(status_code=304, headers=headers)
-    blob = open_blob(registry, version)
+    if (blob := blobs.get(digest)) is None:
+        return None
     headers["content-length"] = str(blob.size)
-    headers["content-disposition"] = f'attachment; filename="{version.name}-{version.version}.zip"'
+    headers["content-disposition"] = f'attachment; filename="{stem}.zip"'
     if blob.size < STREAMED_FROM_BYTES:
         return Response(b"".join(blob.chunks), headers=headers, media_type="application/zip")
     return StreamingResponse(blob.chunks, headers=headers, media_type="application/zip")

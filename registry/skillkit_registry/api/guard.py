@@ -1,7 +1,7 @@
 """What every data route does before it reads a body: check the token, and bound the size."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -14,10 +14,9 @@ from skillkit.errors import LimitError, NotFoundError
 from skillkit_registry import auth
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
+from skillkit_registry.store.paging import Item, as_page
 
 MAX_JSON_BYTES = 1024 * 1024
-
-Item = TypeVar("Item", bound=wire.Listed)
 
 
 class Body(BaseModel):
@@ -28,13 +27,19 @@ class Body(BaseModel):
 
 
 def whole_list(items: list[Item]) -> wire.Page[Item]:
-    first, last = (items[0].id, items[-1].id) if items else (None, None)
-    return wire.Page(data=items, first_id=first, last_id=last, has_more=False)
+    return as_page(items, len(items))
 
 
 def client_address(request: Request) -> str:
     """The peer, or whom a trusted proxy says that it speaks for."""
     return request.client.host if request.client else "unknown"
+
+
+def sent_token(request: Request) -> str:
+    """Empty if there is none."""
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    token = bearer.strip() if scheme.lower() == "bearer" else ""
+    return token or request.headers.get("x-api-key", "").strip()
 
 
 def guarded_router(prefix: str = "/v1") -> APIRouter:
@@ -87,9 +92,7 @@ class _GuardedRoute(APIRoute):
 
 
 async def _authenticate(request: Request) -> Caller:
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    token = bearer.strip() if scheme.lower() == "bearer" else ""
-    if not (token := token or request.headers.get("x-api-key", "").strip()):
+    if not (token := sent_token(request)):
         return ANONYMOUS
     registry = await _registry(request)
     return await run_in_threadpool(auth.identify, registry, token, client=client_address(request))

@@ -58,8 +58,8 @@ def install(app: FastAPI) -> None:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_unroutable)
     app.exception_handler(ClientDisconnect)(_abandoned)
-    app.exception_handler(OperationalError)(_unavailable)
-    app.exception_handler(OSError)(_unavailable)
+    app.exception_handler(OperationalError)(unavailable)
+    app.exception_handler(OSError)(unavailable)
     app.exception_handler(Exception)(_crashed)
 
 
@@ -90,7 +90,7 @@ async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=400)  # Nobody is left to read it.
 
 
-async def _unavailable(request: Request, error: OperationalError | OSError) -> Response:
+async def unavailable(request: Request, error: OperationalError | OSError) -> Response:
     logger.error("The registry's storage failed", exc_info=error)
     message = "the registry cannot read or write its storage"
     return _reply(request, 503, _problem(503, "storage_unavailable", message, _SEE_LOG))

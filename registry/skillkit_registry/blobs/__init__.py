@@ -25,6 +25,8 @@ class BlobInfo:
 class BlobStore(Protocol):
     location: str
     """Where it is, for messages."""
+    local: bool
+    """Whether it is reached without a network."""
 
     def put(self, digest: str, content: IO[bytes]) -> None:
         """Store the rest of `content`, whole or not at all. It is durable once this returns.

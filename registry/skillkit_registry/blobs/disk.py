@@ -1,5 +1,6 @@
 """Blobs as files in a folder."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -15,6 +16,8 @@ ABANDONED_SECONDS = 3600
 
 
 class DiskBlobStore:
+    local = True
+
     def __init__(self, root: Path) -> None:
         self.location = str(root)
         self._root = root
@@ -32,7 +35,8 @@ class DiskBlobStore:
 
     def get(self, digest: str) -> Blob | None:
         try:
-            file = (self._root / key_of(digest)).open("rb")
+            # Every download comes here, and a Path and a buffer would cost more than the read.
+            file = io.FileIO(f"{self.location}/{key_of(digest)}")
         except FileNotFoundError:
             return None
         return Blob(size=os.fstat(file.fileno()).st_size, chunks=_chunks(file))

@@ -4,9 +4,10 @@ import hashlib
 import re
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from skillkit import wire
 from skillkit.bundle.names import is_valid_name
@@ -37,6 +38,7 @@ TOKENS = select(
     tokens.c.expires_at,
     tokens.c.revoked_at,
 ).join_from(tokens, users)
+_TOKEN_FIELDS = tuple(TOKENS.selected_columns.keys())
 
 
 def list_users(connection: Connection, caller: Caller) -> list[wire.User]:
@@ -199,9 +201,9 @@ def revoke_token(connection: Connection, caller: Caller, token_id: str) -> wire.
     return token
 
 
-def as_token(row: Row[*tuple[Any, ...]]) -> wire.Token:
+def as_token(row: Sequence[Any]) -> wire.Token:
     """From a row that starts with the columns of `TOKENS`."""
-    return wire.Token(**dict(zip(wire.Token.model_fields, row, strict=False)))
+    return wire.Token(**dict(zip(_TOKEN_FIELDS, row, strict=False)))
 
 
 def new_secret() -> str:

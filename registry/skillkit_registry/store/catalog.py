@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, String, bindparam, cast, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    String,
+    bindparam,
+    cast,
+    literal_column,
+    or_,
+    select,
+)
 
 from skillkit import wire
 from skillkit.bundle import Finding
@@ -39,11 +50,10 @@ VERSIONS = (
     .join_from(versions, users)
     .where(versions.c.deleted_at.is_(None))
 )
-IN_USE = (
-    (versions.c.review == "approved")
-    & versions.c.yanked.is_(None)
-    & versions.c.quarantined.is_(None)
-)
+# Were it a parameter, SQLite would plan again at every call, to see if `ix_versions_review` fits.
+_APPROVED = versions.c.review == literal_column("'approved'")
+SERVED = _APPROVED & versions.c.quarantined.is_(None)
+IN_USE = SERVED & versions.c.yanked.is_(None)
 """The versions that a range or `latest` may choose."""
 
 
@@ -54,7 +64,7 @@ def _lookup(query: Select[*tuple[Any, ...]], **columns: ColumnElement[Any]) -> S
     return query.add_columns(public.scalar_subquery().label("public")).where(*matches)
 
 
-def _of_default(column: ColumnElement[str]) -> ColumnElement[str]:
+def _of_default(column: ColumnElement[Any]) -> ColumnElement[Any]:
     default = (versions.c.skill_id == skills.c.id) & (versions.c.number == skills.c.default_number)
     return select(column).where(default).scalar_subquery()
 
@@ -83,7 +93,7 @@ class Details:
 def visible(caller: Caller) -> ColumnElement[bool]:
     """The rows of `SKILLS` or `VERSIONS` that `caller` may know of."""
     reviewer = caller.holds("publisher", skills.c.namespace)
-    return caller.reads(skills.c.namespace) & or_(versions.c.review == "approved", reviewer)
+    return caller.reads(skills.c.namespace) & or_(_APPROVED, reviewer)
 
 
 def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:
@@ -103,7 +113,8 @@ def list_skills(
     connection: Connection, caller: Caller, paging: Paging, *, namespace: str | None = None
 ) -> wire.Page[wire.Skill]:
     reviewer = caller.holds("publisher", skills.c.namespace)
-    approved = _of_default(versions.c.review) == "approved"
+    # Compared outside the subquery, PostgreSQL would expect so few matches that it sorts them all.
+    approved = _of_default(_APPROVED)
     query = _LISTED.where(caller.reads(skills.c.namespace), or_(approved, reviewer))
     if namespace:
         query = query.where(skills.c.namespace == namespace)
@@ -138,8 +149,7 @@ def find_content(
 
 def get_by_digest(connection: Connection, caller: Caller, digest: str) -> wire.Version:
     """A version with this content. Of several, in other namespaces, one that is served."""
-    served = (versions.c.review == "approved") & versions.c.quarantined.is_(None)
-    query = VERSIONS.where(versions.c.digest == digest, visible(caller)).order_by(served.desc())
+    query = VERSIONS.where(versions.c.digest == digest, visible(caller)).order_by(SERVED.desc())
     if row := connection.execute(query.limit(1)).first():
         return as_version(row)
     raise _unknown(caller, f"the registry has no content {digest!r}")
@@ -228,4 +238,4 @@ def _one(
         return None
     if row.review != "approved":
         return row if caller.can("publisher", row.namespace) else None
-    return row if row.public or caller.can("reader", row.namespace) else None
+    return row if caller.may_read(row.namespace, public=row.public) else None

@@ -125,7 +125,7 @@ def review_queue(
         query = query.where(key > start if ascending else key < start)
     query = query.order_by(*(column if ascending else column.desc() for column in order))
     rows = connection.execute(query.limit(paging.limit + 1))
-    return as_page([catalog.as_version(row) for row in rows], paging)
+    return as_page([catalog.as_version(row) for row in rows], paging.limit)
 
 
 def _mark(

@@ -35,17 +35,17 @@ def read_page(
             raise bad_cursor(paging)
         query = query.where(key > position if ascending else key < position)
     query = query.order_by(key if ascending else key.desc()).limit(paging.limit + 1)
-    return as_page([item(row) for row in connection.execute(query)], paging)
+    return as_page([item(row) for row in connection.execute(query)], paging.limit)
 
 
-def as_page(found: list[Item], paging: Paging) -> wire.Page[Item]:
-    """`found` is what a query for one more than `paging.limit` gave."""
-    items = found[: paging.limit]
+def as_page(found: list[Item], limit: int) -> wire.Page[Item]:
+    """`found` is what a query for one more than `limit` gave."""
+    items = found[:limit]
     return wire.Page(
         data=items,
         first_id=items[0].id if items else None,
         last_id=items[-1].id if items else None,
-        has_more=len(found) > paging.limit,
+        has_more=len(found) > limit,
     )
 
 

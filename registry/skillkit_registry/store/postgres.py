@@ -1,18 +1,17 @@
 """A registry's database in PostgreSQL, which replicas share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from anyio import to_thread
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import BigInteger, Connection, Engine, Integer, create_engine, exc
+from sqlalchemy import BigInteger, Connection, Engine, Integer, Select, create_engine, exc
 
 from skillkit.errors import ConfigError
-from skillkit_registry.store.database import BUSY_SECONDS
+from skillkit_registry.store.database import BUSY_SECONDS, Lookup
 
 READERS = 16
 
@@ -38,6 +37,8 @@ _BECOME_THE_WRITER = f"""
 
 
 class PostgresDatabase:
+    local = False
+
     def __init__(self, url: str) -> None:
         parameters = _CONNECTION_DEFAULTS | _parse(url)
         address = ":".join(parameters[part] for part in ("host", "port") if part in parameters)
@@ -59,15 +60,12 @@ class PostgresDatabase:
             )
             yield connection
 
-    async def stamp(self) -> object | None:
-        def snapshot() -> object:
+    def prepare(self, query: Select[*tuple[Any, ...]]) -> Lookup:
+        def lookup(values: Mapping[str, object]) -> Sequence[Sequence[Any]]:
             with self.read() as connection:
-                return connection.exec_driver_sql("SELECT pg_current_snapshot()::text").scalar()
+                return connection.execute(query, values).all()
 
-        try:
-            return await to_thread.run_sync(snapshot)
-        except (exc.DBAPIError, TimeoutError):
-            return None
+        return lookup
 
     def close(self) -> None:
         self._readers.dispose()

@@ -5,38 +5,40 @@ many skills have it, which tells of private ones, and must score every match to 
 Here each rank is a query of its own, newest skill first, and reading stops when the page is full.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, Select, delete, insert, select, text
+from sqlalchemy import Connection, delete, func, insert, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.store import fulltext, words
-from skillkit_registry.store.catalog import SKILLS, AnyRow, as_skill
-from skillkit_registry.store.fulltext import FullText, entries
+from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill
+from skillkit_registry.store.fulltext import FullText, Skills, entries
+from skillkit_registry.store.paging import as_page
 from skillkit_registry.store.schema import skills, versions
 
 MAX_QUERY_LENGTH = 500
 MAX_QUERY_WORDS = 32
+BLOCK_SKILLS = 1024
+"""Skills with neighbouring keys share a term. Stored indexes depend on the number."""
+_BLOCKS_TRIED = (3, 16)
 _REBUILD_BATCH = 500
 
 # A term's first letter says where its word stands, so a look at names reads nothing of bodies.
 _WHOLE_NAME, _NAME, _SUMMARY, _BODY = "wnsb"
 _START, _STEM = "01"  # Its second says what it is of the word.
+_BLOCK = "k"
 _FILLERS = frozenset(
     words.split("a an and are as at by do for from how i in into is it me my of on or the to with")
 )
 
-_SERVED = SKILLS.add_columns(skills.c.pk).where(
-    versions.c.review == "approved", versions.c.quarantined.is_(None)
-)
+_SERVED = SKILLS.add_columns(skills.c.pk).where(SERVED)
+_TOP = select(func.max(skills.c.pk))
 
 
 def create(connection: Connection) -> None:
-    for statement in fulltext.of(connection).create:
-        connection.exec_driver_sql(statement)
+    _run(connection, fulltext.of(connection).create)
 
 
 def index(connection: Connection, skill_id: str, text: str) -> None:
@@ -48,12 +50,15 @@ def index(connection: Connection, skill_id: str, text: str) -> None:
 
 
 def rebuild(connection: Connection) -> None:
+    dialect = fulltext.of(connection)
+    _run(connection, dialect.before_bulk_load)
     connection.execute(delete(entries))
     query = _SERVED.add_columns(versions.c.excerpt).order_by(skills.c.pk).limit(_REBUILD_BATCH)
     last = 0
     while batch := connection.execute(query.where(skills.c.pk > last)).all():
         connection.execute(insert(entries), [_entry(skill, skill.excerpt) for skill in batch])
         last = batch[-1].pk
+    _run(connection, dialect.after_bulk_load)
 
 
 def find(
@@ -68,29 +73,50 @@ def find(
     """The skills that `caller` may read and that have every word of `query`, best first."""
     dialect = fulltext.of(connection)
     matching = (
-        _SERVED.join(entries, entries.c.rowid == skills.c.pk)
-        .where(text(dialect.matches), caller.reads(skills.c.namespace))
-        .order_by(entries.c.rowid.desc())
+        dialect.matching(_SERVED)
+        .where(caller.reads(skills.c.namespace))
+        .order_by(dialect.key.desc())
         .limit(limit + 1)
     )
     if namespace:
         matching = matching.where(skills.c.namespace == namespace)
     ranks = _ranks(dialect, _query_words(query))
+    wanted = limit + 1
     rows: list[AnyRow] = []
     if after:
         rank, pk = _position(connection, matching, ranks, after)
-        rows += connection.execute(matching.where(entries.c.rowid < pk), {"query": ranks[rank]})
+        rows += _newest(connection, matching.where(dialect.key < pk), ranks[rank], wanted, top=pk)
         ranks = ranks[rank + 1 :]
+    top = connection.scalar(_TOP) or 0
     for ranked in ranks:
-        if len(rows) <= limit:
-            rows += connection.execute(matching, {"query": ranked})
-    found = [as_skill(row) for row in rows[:limit]]
-    return wire.Page(
-        data=found,
-        first_id=found[0].id if found else None,
-        last_id=found[-1].id if found else None,
-        has_more=len(rows) > limit,
-    )
+        if len(rows) < wanted:
+            rows += _newest(connection, matching, ranked, wanted - len(rows), top=top)
+    return as_page([as_skill(row) for row in rows[:wanted]], limit)
+
+
+def _newest(
+    connection: Connection, matching: Skills, query: str, wanted: int, *, top: int
+) -> Sequence[AnyRow]:
+    """The first `wanted` rows or more, if there are so many. None has a key above `top`.
+
+    A common word fills a page from the newest blocks, so that its other matches are never read.
+    """
+    dialect, newest = fulltext.of(connection), top // BLOCK_SKILLS
+    for width in _BLOCKS_TRIED if dialect.reads_every_match else ():
+        if width > newest:
+            break
+        blocks = dialect.any_of(*(f"{_BLOCK}{newest - back}" for back in range(width)))
+        rows = connection.execute(matching, {"query": dialect.all_of(query, blocks)}).all()
+        if len(rows) >= wanted:
+            return rows
+        if not rows:  # So rare that all its matches are few.
+            break
+    return connection.execute(matching, {"query": query}).all()
+
+
+def _run(connection: Connection, statements: Iterable[str]) -> None:
+    for statement in statements:
+        connection.exec_driver_sql(statement)
 
 
 def _entry(skill: AnyRow, text: str) -> dict[str, object]:
@@ -98,6 +124,7 @@ def _entry(skill: AnyRow, text: str) -> dict[str, object]:
     summary = {*namespace, *name, *words.split(skill.description)}
     body = set(words.split(text))
     terms = [
+        f"{_BLOCK}{skill.pk // BLOCK_SKILLS}",
         _whole_name(name),
         _whole_name(namespace + name),
         *_starts(_NAME, name),
@@ -161,12 +188,14 @@ def _word_query(dialect: FullText, word: str, places: Iterable[str]) -> str:
 
 
 def _position(
-    connection: Connection, matching: Select[*tuple[Any, ...]], ranks: list[str], skill_id: str
+    connection: Connection, matching: Skills, ranks: list[str], skill_id: str
 ) -> tuple[int, int]:
     """The rank and key of the skill that ended the page before."""
     pk = connection.scalar(select(skills.c.pk).where(skills.c.id == skill_id)) or 0
+    dialect = fulltext.of(connection)
+    this, block = matching.where(dialect.key == pk), f"{_BLOCK}{pk // BLOCK_SKILLS}"
     for rank, query in enumerate(ranks):
-        if connection.execute(matching.where(entries.c.rowid == pk), {"query": query}).first():
+        if connection.execute(this, {"query": dialect.all_of(query, block)}).first():
             return rank, pk
     raise RegistryError(
         f"after: {skill_id!r} is not among the results of this search",

@@ -17,11 +17,10 @@ from skillkit.errors import (
     LimitError,
     SkillkitError,
 )
-from skillkit_registry import auth
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.api import problems
 from skillkit_registry.api.guard import bounded
-from skillkit_registry.store import sessions
+from skillkit_registry.store import callers, sessions
 from skillkit_registry.web.visit import Visit, redirect
 
 logger = logging.getLogger(__name__)
@@ -84,7 +83,8 @@ async def _admit(visit: Visit, *, is_open: bool) -> Request:
 def _signed_in(visit: Visit) -> Caller:
     with visit.registry.database.read() as connection:
         token_pk = sessions.token_pk(connection, visit.cookie)
-        return (None if token_pk is None else auth.caller_for(connection, token_pk)) or ANONYMOUS
+        caller = None if token_pk is None else callers.by_token_pk(connection, token_pk)
+    return caller or ANONYMOUS
 
 
 async def _genuine(visit: Visit) -> Request:

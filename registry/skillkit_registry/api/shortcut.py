@@ -1,0 +1,75 @@
+"""Serves a permitted download ahead of FastAPI, whose routing and threads cost more than it does.
+
+It keeps nothing between requests and never refuses: whatever it cannot serve goes on to the
+route, which knows the reasons.
+"""
+
+import re
+from typing import NamedTuple
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import OperationalError
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from skillkit_registry.api import problems
+from skillkit_registry.api.download import zip_reply
+from skillkit_registry.api.guard import sent_token
+from skillkit_registry.registry import Registry
+from skillkit_registry.store.downloads import By, Permits
+
+
+class _Route(NamedTuple):
+    by: By
+    path: str
+    """As the log and the metrics name the route."""
+    pattern: re.Pattern[str]
+
+
+_SKILL = r"/v1/skills/(?P<skill_id>\w+)"
+_ROUTES = (
+    _Route(
+        "number",
+        "/v1/skills/{skill_id}/versions/{number}/content",
+        re.compile(_SKILL + r"/versions/(?P<number>[0-9]{1,9})/content"),
+    ),
+    _Route("default", "/v1/skills/{skill_id}/content", re.compile(_SKILL + "/content")),
+    _Route("digest", "/v1/blobs/{digest}", re.compile(r"/v1/blobs/(?P<digest>sha256:\w+)")),
+)
+
+
+class DownloadShortcut:
+    """ASGI middleware."""
+
+    def __init__(self, app: ASGIApp, registry: Registry) -> None:
+        self._app = app
+        self._blobs = registry.blobs
+        self._permits = Permits(registry.database)
+        # Reading a row and a small file on this machine is quicker than a trip to a thread.
+        self._on_the_loop = registry.database.local and registry.blobs.local
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reply = await self._try(scope) if scope.get("method") == "GET" else None
+        await (reply or self._app)(scope, receive, send)
+
+    async def _try(self, scope: Scope) -> Response | None:
+        for route in _ROUTES:
+            if match := route.pattern.fullmatch(scope["path"]):
+                break
+        else:
+            return None
+        request, naming = Request(scope), match.groupdict()
+        scope["route"] = route
+        try:
+            if self._on_the_loop:
+                return self._reply(request, route.by, naming)
+            return await run_in_threadpool(self._reply, request, route.by, naming)
+        except (OperationalError, OSError) as error:  # The route would wait for it a second time.
+            return await problems.unavailable(request, error)
+
+    def _reply(self, request: Request, by: By, naming: dict[str, str]) -> Response | None:
+        token = sent_token(request)
+        if not (token and (permit := self._permits.find(token, by, naming))):
+            return None
+        request.state.caller = permit.caller
+        return zip_reply(request, self._blobs, permit.digest, f"{permit.name}-{permit.number}")
