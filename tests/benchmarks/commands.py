@@ -1,4 +1,8 @@
-"""Commands that run together, and one that floods: python -m tests.benchmarks.commands"""
+"""Commands that run together, and one that floods: python -m tests.benchmarks.commands
+
+It drives the loop with a scripted model. One step of eight `sleep 1` is timed against a step of
+one, and the peak memory of a run that prints 1 GB is compared with that of one that prints nothing.
+"""
 
 import asyncio
 import sys
