@@ -21,7 +21,7 @@ INPUTS = "/inputs"
 DATA = "/data"
 _DATABASE = "data.db"
 _SCRIPT = "query.py"
-_UNUSABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNUSABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"  # Slow to compile, and most runs have no inputs.
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _add_file(manifest: Manifest, given: Path) -> str:
         )
     if not os.access(path, os.R_OK):
         raise InputError(f"cannot read {given}", hint="Check its permissions.")
-    if _UNUSABLE.search(f"{given}{path}"):
+    if re.search(_UNUSABLE, f"{given}{path}"):
         raise InputError(
             f"the path {str(path)!r} has control characters or is not UTF-8", hint="Rename it."
         )
