@@ -57,6 +57,22 @@ def test_reports_every_error_and_uploads_nothing(tmp_path, skillkit, registry):
     assert listed() == {}
 
 
+def test_json_says_which_checks_failed(tmp_path, skillkit, registry):
+    make_skill(tmp_path / "skills", "broken", description="Use when: asked")
+    make_skill(tmp_path / "skills/x", "twin")
+    make_skill(tmp_path / "skills/y", "twin", body="Wave.")
+
+    report = json.loads(skillkit("publish", "skills", "absent", "--json", code=1).stdout)
+
+    assert report["published"] == []
+    broken, twin, absent = report["failed"]
+    assert (broken["path"], broken["name"], broken["error"]) == ("skills/broken", "broken", None)
+    assert [(each["rule"], each["line"]) for each in broken["findings"]] == [("unquoted-colon", 3)]
+    assert "both are named twin" in twin["error"]
+    assert absent["name"] is None
+    assert "absent does not exist" in absent["error"]
+
+
 def test_a_taken_label_fails_that_skill_alone(tmp_path, skillkit, registry):
     publish(make_skill(tmp_path, version="1.0.0"))
     changed = make_skill(tmp_path, version="1.0.0", body="Wave.")

@@ -1,36 +1,24 @@
 """`skillkit publish`."""
 
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from skillkit import wire
-from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
+from skillkit.cli.author.publish import report
 from skillkit.cli.author.publish.preflight import check_all
+from skillkit.cli.author.publish.report import Outcome
 from skillkit.cli.options import namespace_option, registry_option
-from skillkit.cli.version_view import states
 from skillkit.client import evaluations
 from skillkit.client.planning import Candidate, Step, foresee_eval_rule, foresee_review, plan
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.signing import choose_key, sign_all
 from skillkit.client.sources import opened
 from skillkit.errors import BundleError, ConflictError, SkillkitError
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The version that has a candidate's content."""
-
-    version: wire.Version
-    default_number: str
-    created: bool
-    signed_by: str | None = None
-    evaluation: wire.NewEvaluation | None = None
 
 
 @click.command()
@@ -63,17 +51,17 @@ def publish(
     """
     # An empty --key, as from an unset variable, must not lead to an unsigned release.
     key = choose_key(key) if sign or key is not None else None
-    candidates = check_all(paths, namespace)
+    candidates = check_all(paths, namespace, as_json=as_json)
     results = _saved_results(candidates) if with_eval else {}
     with connect(registry) as client:
         steps = plan(client, candidates)
         for step in steps:
             if step.takes_default(keep_default=no_default):
-                _warn_of_downgrade(step)
+                report.warn_of_downgrade(step)
         if dry_run:
             steps = foresee_review(client, steps)
             refusals = foresee_eval_rule(client, steps, results, keep_default=no_default)
-            succeeded = _preview(steps, refusals, keep_default=no_default, as_json=as_json)
+            succeeded = report.preview(steps, refusals, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
             succeeded = _carry_out(
@@ -87,32 +75,6 @@ def _saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewE
     from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
 
     return saved_results(candidates)
-
-
-def _preview(
-    steps: Sequence[Step],
-    refusals: Mapping[Candidate, ConflictError],
-    *,
-    keep_default: bool,
-    as_json: bool,
-) -> bool:
-    if as_json:
-        planned = [_planned(step, keep_default) for step in steps]
-        for step, entry in zip(steps, planned, strict=True):
-            if step.candidate in refusals:
-                entry.update(action="needs-eval", becomes_default=False)
-        output.print_json({"published": [], "plan": planned})
-    else:
-        for step in steps:
-            if step.candidate not in refusals:
-                output.result(_forecast(step, keep_default))
-    for candidate, refusal in refusals.items():
-        output.error(f"{candidate.path}: {refusal}")
-    conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
-    for candidate in conflicts:
-        _report_conflict(candidate)
-    output.note("Dry run: nothing was uploaded.")
-    return not conflicts and not refusals
 
 
 def _sign(steps: Sequence[Step], key: str) -> dict[Candidate, str]:
@@ -136,7 +98,7 @@ def _carry_out(
     try:
         for position, step in enumerate(steps, 1):
             if step.action == "label-conflict":
-                _report_conflict(step.candidate)
+                report.print_conflict(step.candidate)
                 continue
             outcome: Outcome | None
             result = results.get(step.candidate)
@@ -154,14 +116,11 @@ def _carry_out(
                 if signature := signatures.get(step.candidate):
                     done[step.candidate] = outcome = _attach(client, outcome, signature)
                 if not as_json:
-                    output.result(_summary(outcome))
+                    output.result(report.summary(outcome))
     finally:
         # What was published stays published, so the user must hear of it even after a failure.
         missing = [step.candidate for step in steps if step.candidate not in done]
-        output.note(_tally(list(done.values()), missing))
-        if as_json:
-            left = [{"path": str(each.path), "name": each.name} for each in missing]
-            output.print_json({"published": list(map(_entry, done.values())), "failed": left})
+        report.print_totals(list(done.values()), missing, as_json=as_json)
     return not missing
 
 
@@ -198,90 +157,3 @@ def _attach(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome
         output.warn(f"{outcome.version.pin} is published without your signature. Publish again.")
         raise
     return replace(outcome, signed_by=stored.fingerprint)
-
-
-def _warn_of_downgrade(step: Step) -> None:
-    if step.default and step.is_older_than_default:
-        output.warn(
-            f"{step.candidate.full_name}@{step.candidate.label} replaces the higher "
-            f"{step.default.label} as the default. For a backport, publish with --no-default."
-        )
-
-
-def _report_conflict(candidate: Candidate) -> None:
-    command = ["skillkit", "version", str(candidate.path)]
-    if candidate.namespace != DEFAULT_NAMESPACE:
-        command += ["--namespace", candidate.namespace]
-    output.error(
-        f"{candidate.path}: {candidate.full_name}@{candidate.label} was already published "
-        "with other content\n"
-        f"  Raise the version. For a suggestion, run: {shlex.join(command)}"
-    )
-
-
-def _forecast(step: Step, keep_default: bool) -> str:
-    candidate = step.candidate
-    number = f"@{step.existing.version}" if step.existing else ""
-    details = [candidate.label] if candidate.label else []
-    if step.needs_review:
-        details.append("waits for review")
-    if step.takes_default(keep_default=keep_default):
-        details.append("the default once approved" if step.needs_review else "becomes the default")
-    elif step.default:
-        details.append(f"the default stays @{step.default.version}")
-    action = step.action.replace("-", " ").capitalize()
-    return f"{action}: {candidate.full_name}{number} ({', '.join(details)})"
-
-
-def _planned(step: Step, keep_default: bool) -> dict[str, object]:
-    candidate = step.candidate
-    return {
-        "path": str(candidate.path),
-        "namespace": candidate.namespace,
-        "name": candidate.name,
-        "label": candidate.label,
-        "digest": candidate.digest,
-        "action": step.action,
-        "version": step.existing.version if step.existing else None,
-        "becomes_default": step.takes_default(keep_default=keep_default) and not step.needs_review,
-        "needs_review": step.needs_review,
-    }
-
-
-def _summary(outcome: Outcome) -> str:
-    version = outcome.version
-    details = [version.label] if version.label else []
-    is_default = outcome.default_number == version.version
-    if state := states(version):
-        details += state
-    else:
-        details.append(
-            "default" if is_default else f"the default is still @{outcome.default_number}"
-        )
-    if outcome.signed_by:
-        details.append("signed")
-    if outcome.evaluation:
-        details.append("scripted eval attached" if outcome.evaluation.scripted else "eval attached")
-    return (
-        f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
-        f"@{version.version} ({', '.join(details)}) {version.skill_id}"
-    )
-
-
-def _tally(outcomes: Sequence[Outcome], missing: Sequence[Candidate]) -> str:
-    created = sum(outcome.created for outcome in outcomes)
-    tally = f"{created:,} published, {len(outcomes) - created:,} unchanged"
-    if not missing:
-        return tally
-    return f"{tally}, {len(missing):,} not published: {', '.join(each.name for each in missing)}"
-
-
-def _entry(outcome: Outcome) -> dict[str, object]:
-    fields = outcome.version.model_dump(
-        include={"name", "version", "digest", "namespace", "label", "review"}
-    )
-    if outcome.signed_by:
-        fields["signed_by"] = outcome.signed_by
-    if outcome.evaluation:
-        fields["evaluation"] = outcome.evaluation.model_dump(mode="json")
-    return {"id": outcome.version.skill_id, **fields, "created": outcome.created}
