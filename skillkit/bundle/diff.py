@@ -1,17 +1,18 @@
 """What differs between two bundles: frontmatter, requested access, files and text."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from skillkit.bundle.access import read_access
-from skillkit.bundle.document import read_document
+from skillkit.bundle.document import read_document, with_line_feeds
 from skillkit.bundle.files import Bundle, BundleFile
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.header import Value
 from skillkit.bundle.hunks import Allowance, Hunk, find_hunks
 from skillkit.bundle.limits import MB
+from skillkit.bundle.quoting import LINE_END
+from skillkit.bundle.skill import metadata_of
 
 # Text past these limits is reported as changed, without its lines.
 MAX_FILE_TEXT_BYTES = 1 * MB
@@ -19,7 +20,6 @@ MAX_TEXT_BYTES = 16 * MB
 MAX_LINES = 200_000
 _MAX_STEPS = 4_000_000
 
-_LINE_END = re.compile(r"\r\n?|\n")
 _LINE_END_NAMES = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 
 Status = Literal["added", "removed", "changed"]
@@ -132,15 +132,14 @@ def _read(bundle: Bundle) -> _Side:
     if isinstance(metadata, dict):
         del fields["metadata",]
         fields |= {("metadata", key): each for key, each in metadata.items()}
-    entries = metadata.items() if isinstance(metadata, dict) else ()
-    access = read_access({key: each for key, each in entries if isinstance(each, str)})
+    access = read_access(metadata_of(document.fields))
     requested: dict[AccessKind, tuple[object, ...]] = {
         "network": access.network,
         "secrets": access.secrets,
         "requires": access.requires,
     }
     pairs = frozenset((kind, str(each)) for kind, values in requested.items() for each in values)
-    return _Side(fields, pairs, _LINE_END.sub("\n", document.body))
+    return _Side(fields, pairs, document.body)
 
 
 def _file_changes(old: Bundle, new: Bundle) -> Iterator[FileChange]:
@@ -182,7 +181,7 @@ class _Texts:
         ends = _line_ends(old), _line_ends(new)
         if all(ends) and ends[0] != ends[1]:
             change = replace(change, line_ends=ends)
-        if change.status == "changed" and _LINE_END.sub("\n", old) == _LINE_END.sub("\n", new):
+        if change.status == "changed" and with_line_feeds(old) == with_line_feeds(new):
             return replace(change, content="line-ends", line_ends=ends)
         # A lone CR stays in its line: to a shell it ends neither a command nor a comment.
         hunks = find_hunks(old.replace("\r\n", "\n"), new.replace("\r\n", "\n"), self._steps)
@@ -198,5 +197,5 @@ def _text(file: BundleFile | None) -> str | None:
 
 
 def _line_ends(text: str) -> str:
-    kinds = set(_LINE_END.findall(text))
+    kinds = set(LINE_END.findall(text))
     return " and ".join(name for end, name in _LINE_END_NAMES.items() if end in kinds)

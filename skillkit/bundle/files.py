@@ -4,8 +4,8 @@ import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any
 
@@ -133,6 +133,10 @@ class Bundle:
     def skill_file(self) -> BundleFile | None:
         """The SKILL.md at the top, in any letter case."""
         return next((file for file in self.files if is_skill_file(file.path)), None)
+
+    def without(self, paths: Collection[str]) -> "Bundle":
+        unwanted = set(map(normalise, paths))
+        return replace(self, files=tuple(file for file in self.files if file.path not in unwanted))
 
     @cached_property
     def digest(self) -> str:

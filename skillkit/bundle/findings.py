@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from skillkit.errors import BundleError
+from skillkit.errors import BundleError, LimitError
 
 Severity = Literal["error", "warning"]
 
@@ -85,6 +85,12 @@ class Finding:
     def of(cls, rule: str, file: str, line: int | None, message: str, remedy: str) -> "Finding":
         """A finding with the severity that `RULES` gives its rule."""
         return cls(rule, RULES[rule].severity, file, line, message, remedy)
+
+    @classmethod
+    def of_failure(cls, failure: BundleError) -> "Finding":
+        """The finding for a skill that could not be opened or read."""
+        rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
+        return cls.of(rule, ".", None, failure.message, failure.hint or "")
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file

@@ -8,13 +8,8 @@ from skillkit.bundle.authoring import check_scripts
 from skillkit.bundle.disk import replacing, skill_folder
 from skillkit.bundle.folder import read_folder
 from skillkit.bundle.paths import SKILL_FILE, is_skill_file
-from skillkit.bundle.repairs import TEXT_RULES, Fix, repair
+from skillkit.bundle.repairs import Fix, repair
 from skillkit.errors import BundleError
-
-__all__ = ["FIXABLE", "Fix", "fix_skill"]
-
-# A finding under one of these rules is mended unless its author could have meant two things.
-FIXABLE = TEXT_RULES | {"not-executable", "skill-file-case"}
 
 
 def fix_skill(path: Path, *, skip: Collection[str] = ()) -> Sequence[Fix]:

@@ -56,6 +56,14 @@ def parse_header(text: str) -> Header:
     return Header(text, values, root, _index(root))
 
 
+def with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:
+    """A copy of `fields` with `text` at a path of keys."""
+    key, rest = keys[0], keys[1:]
+    inner = fields.get(key)
+    value = with_value(inner if isinstance(inner, dict) else {}, rest, text) if rest else text
+    return {**fields, key: value}
+
+
 def _index(node: yaml.Node | None, *above: str) -> dict[tuple[str, ...], Entry]:
     if not isinstance(node, yaml.MappingNode):
         return {}

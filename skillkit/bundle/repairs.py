@@ -10,17 +10,11 @@ import yaml
 
 from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.header import Value
+from skillkit.bundle.header import Value, with_value
 from skillkit.bundle.names import is_valid_name, slug
 from skillkit.bundle.quoting import LINE_END, as_scalar, find_bare_values, quote, unfold
 from skillkit.bundle.skill import usable_name
 from skillkit.bundle.spacing import respace
-
-TEXT_RULES = frozenset({
-    "byte-order-mark", "late-frontmatter", "unquoted-colon", "unquoted-value", "cut-at-hash",
-    "invalid-description", "missing-description", "invalid-name", "missing-name", "duplicate-key",
-    "bad-spacing",
-})  # fmt: skip
 
 # Every edit costs a reading of the file, so a hostile one must not ask for thousands.
 _MOST_EDITS = 200
@@ -191,7 +185,7 @@ def _quote_cut_values(document: Document) -> Iterator[_Edit]:
             start = value.start_mark.index if value.value else comment.start("text")
             end = comment.start("text") + len(comment["text"].rstrip(" \t"))
             whole = (value.value + comment[0]).strip(" \t")
-            fields = _with_value(dict(document.fields), keys, whole)
+            fields = with_value(document.fields, keys, whole)
             summary = f"quoted the whole {key.value}"
             yield _Edit("cut-at-hash", summary, start, end, quote(text[start:end]), fields)
 
@@ -257,9 +251,3 @@ def _end_of(node: yaml.Node) -> int:
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
     return int(node.end_mark.index)
-
-
-def _with_value(value: Value, keys: Keys, text: str) -> Value:
-    if not keys or not isinstance(value, dict):
-        return text
-    return {**value, keys[0]: _with_value(value[keys[0]], keys[1:], text)}

@@ -177,7 +177,7 @@ def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
 
 def check_access(subject: Subject) -> Iterator[Finding]:
     document = subject.document
-    if not (metadata := metadata_of(document)):
+    if not (metadata := metadata_of(document.fields)):
         return
     for problem in read_access(metadata).problems:
         key = document.key("metadata", problem.key)

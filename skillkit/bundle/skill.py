@@ -37,14 +37,15 @@ def read_skill(document: Document, folder_name: str | None) -> Skill | None:
         description=description,
         version=normalise_label(declared_version(document) or ""),
         frontmatter=document.fields,
-        metadata=metadata_of(document),
+        metadata=metadata_of(document.fields),
         body=document.body,
         skill_file=document.path,
     )
 
 
-def metadata_of(document: Document) -> dict[str, str]:
-    metadata = document.fields.get("metadata")
+def metadata_of(fields: Mapping[str, Value]) -> dict[str, str]:
+    """The entries of a frontmatter's `metadata` that are text."""
+    metadata = fields.get("metadata")
     entries = metadata.items() if isinstance(metadata, dict) else ()
     return {key: value for key, value in entries if isinstance(value, str)}
 

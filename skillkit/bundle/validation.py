@@ -12,7 +12,7 @@ from skillkit.bundle.paths import SKILL_FILE, is_skill_file
 from skillkit.bundle.rules import CHECKS, Subject
 from skillkit.bundle.skill import Skill, read_skill
 from skillkit.bundle.targets import Target
-from skillkit.errors import BundleError, LimitError
+from skillkit.errors import BundleError
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,7 @@ def validate_path(path: Path, *, targets: Sequence[Target] = ()) -> Report:
         with open_bundle(path) as bundle:
             return review(bundle, targets=targets)
     except BundleError as failure:
-        rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
-        return _report(None, [Finding.of(rule, ".", None, failure.message, failure.hint or "")])
+        return _report(None, [Finding.of_failure(failure)])
 
 
 def _report(skill: Skill | None, findings: list[Finding], name_line: int | None = None) -> Report:

@@ -8,7 +8,7 @@ import yaml
 
 from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.header import Header, Value
+from skillkit.bundle.header import Header, Value, with_value
 from skillkit.bundle.quoting import LINE_END
 from skillkit.errors import BundleError
 
@@ -86,7 +86,7 @@ def with_version(document: Document, label: str) -> bytes:
         text = text[: offset + start] + new + text[offset + end :]
     expected = document.fields
     for keys in places or VERSION_KEYS[:1]:
-        expected = _with_value(expected, keys, label)
+        expected = with_value(expected, keys, label)
     # Anchors, tags and rare layouts can make an edit mean something else, so read it back.
     if not _reads_as(text.encode(), expected):
         raise BundleError(
@@ -121,13 +121,6 @@ def _add(header: Header, label: str) -> tuple[int, int, str]:
     indent = " " * siblings[0][0].start_mark.column if siblings else f"{indent}  "
     next_line = next(LINE_END.finditer(header.text, key.end_mark.index)).end()
     return next_line, next_line, f"{indent}{version}{newline}"
-
-
-def _with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:
-    key, rest = keys[0], keys[1:]
-    inner = fields.get(key)
-    value = _with_value(inner if isinstance(inner, dict) else {}, rest, text) if rest else text
-    return {**fields, key: value}
 
 
 def _reads_as(data: bytes, fields: Mapping[str, Value]) -> bool:

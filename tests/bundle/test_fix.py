@@ -1,7 +1,7 @@
 import pytest
 
 from skillkit.bundle import RULES, validate_path
-from skillkit.bundle.fix import FIXABLE, fix_skill
+from skillkit.bundle.fix import fix_skill
 from tests.support.skills import make_skill, skill_md, tree
 
 NAME = "name: greeter\n"
@@ -80,7 +80,7 @@ def test_one_run_mends_everything_and_names_the_lines_as_they_were(tmp_path):
     (folder / "skill.md").write_bytes("\ufeff\n\n".encode() + page("description: Use: it\n"))
     (folder / "scripts/run.sh").chmod(0o640)
     before = tree(folder)
-    assert not fix_skill(folder, skip=FIXABLE)
+    assert not fix_skill(folder, skip=[name for name, rule in RULES.items() if rule.fixable])
     assert tree(folder) == before
     assert [(fix.rule, fix.line) for fix in fix_skill(folder)] == [
         ("byte-order-mark", 1),
@@ -105,8 +105,3 @@ def test_nothing_is_written_through_a_link_that_leaves_the_skill(tmp_path):
     (folder / "SKILL.md").symlink_to(outside / "SKILL.md")
     assert not fix_skill(folder)
     assert tree(outside) == before
-
-
-def test_fix_is_offered_for_the_rules_that_it_usually_mends():
-    seldom = {"duplicate-key", "invalid-description", "missing-description"}
-    assert {name for name, rule in RULES.items() if rule.fixable} == FIXABLE - seldom

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from skillkit.bundle.disk import open_bundle
 from skillkit.bundle.document import read_document
 from skillkit.bundle.files import Bundle, BundleFile
 from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.header import Value
 from skillkit.bundle.scan import behaviour, kinds
 from skillkit.bundle.scan.hidden import find_hidden_text
 from skillkit.bundle.scan.report import ScanReport
@@ -18,7 +19,8 @@ from skillkit.bundle.scan.rules import Hit, finding
 from skillkit.bundle.scan.secrets import find_secrets, redact
 from skillkit.bundle.scan.text import Window, encodings, windows
 from skillkit.bundle.scan.waivers import apply_waivers
-from skillkit.errors import BundleError, LimitError
+from skillkit.bundle.skill import metadata_of
+from skillkit.errors import BundleError
 
 MAX_FINDINGS_A_RULE = 20  # In one file.
 
@@ -26,7 +28,7 @@ MAX_FINDINGS_A_RULE = 20  # In one file.
 def scan(bundle: Bundle) -> ScanReport:
     """Scan every file and file name. Raises `BundleError` if a file cannot be read."""
     frontmatter = _frontmatter(bundle)
-    declared = _declared_hosts(frontmatter.get("metadata"))
+    declared = _declared_hosts(frontmatter)
     skill_file = bundle.skill_file
     findings = []
     for file in bundle.files:
@@ -49,21 +51,19 @@ def scan_path(path: Path) -> ScanReport:
             skipped = [each for each in bundle.findings if each.rule != "path-collision"]
             return replace(report, findings=(*skipped, *report.findings))
     except BundleError as failure:
-        rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
-        return ScanReport((Finding.of(rule, ".", None, failure.message, failure.hint or ""),))
+        return ScanReport((Finding.of_failure(failure),))
 
 
-def _frontmatter(bundle: Bundle) -> dict[str, object]:
+def _frontmatter(bundle: Bundle) -> Mapping[str, Value]:
     file = bundle.skill_file
     try:
-        return dict(read_document(file.path, file.read()).fields) if file else {}
+        return read_document(file.path, file.read()).fields if file else {}
     except InvalidSkillError:
         return {}  # The validator's to report.
 
 
-def _declared_hosts(metadata: object) -> list[HostPattern]:
-    entries = metadata.items() if isinstance(metadata, dict) else ()
-    access = read_access({key: value for key, value in entries if isinstance(value, str)})
+def _declared_hosts(frontmatter: Mapping[str, Value]) -> list[HostPattern]:
+    access = read_access(metadata_of(frontmatter))
     hosts = [*access.network, *(secret.domain for secret in access.secrets)]
     return [HostPattern.parse(host) for host in hosts]
 
