@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skillkit.agent.container import Container
-from skillkit.evals.cases_file import CasesError, CasesFile, Entry, Input, Place
 from skillkit.evals.checks import Check, SkillUsed
-from skillkit.evals.checks_shell import run_command
+from skillkit.evals.formats import CasesError, CasesFile, Entry, Input, Place
+from skillkit.evals.shell import run_command
 
 CASES_FILES = ("evals/cases.yaml", "evals/cases.yml", "evals/evals.json")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from shlex import quote
 from typing import Annotated, Any
 
@@ -10,8 +10,8 @@ import re2
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from skillkit.agent.container import Container
-from skillkit.evals.checks_shell import run_command
 from skillkit.evals.results import CheckResult
+from skillkit.evals.shell import run_command
 from skillkit.model.items import Item
 from skillkit.tools.excerpt import Excerpt
 
@@ -27,7 +27,6 @@ class Evidence:
     skill_used: bool | None
     """`None` in an arm with no skill."""
     container: Container
-    workspace: Path
     transcript: Sequence[Item]
 
 

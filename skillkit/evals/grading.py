@@ -11,12 +11,10 @@ from pydantic import BaseModel, StrictBool, ValidationError
 from skillkit.errors import ModelError
 from skillkit.evals.cases import Case
 from skillkit.evals.checks import DETAIL_LENGTH, Evidence, Expectation, SkillUsed
-from skillkit.evals.checks_shell import run_command
 from skillkit.evals.results import CheckResult
+from skillkit.evals.shell import run_command
 from skillkit.model import Model, Reply, Request, Usage, items
 from skillkit.tools.excerpt import Excerpt
-
-__all__ = ["Evidence", "Graded", "grade"]
 
 INSTRUCTIONS = """\
 You grade an agent's work. The first message is a JSON record of it: the task, the agent's steps, \

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from skillkit.evals import wording
 from skillkit.evals.results import Run, Trial
 from skillkit.evals.summary import Summary, by_case, in_arm, summarise
+from skillkit.text import printable
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -21,7 +22,7 @@ def as_junit(run: Run) -> str:
     for group in (root, *root):
         _add_totals(group)
     indent(root)
-    document = wording.visible(tostring(root, encoding="unicode"))
+    document = printable(tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
 
 

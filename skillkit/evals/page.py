@@ -10,6 +10,7 @@ from skillkit.evals import wording
 from skillkit.evals.results import Run
 from skillkit.evals.summary import by_case, summarise
 from skillkit.model.items import CALLS, OUTPUTS, Item
+from skillkit.text import printable
 
 # Where the Responses API puts the text of a part, or of a command's result.
 _TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
@@ -38,7 +39,7 @@ def as_html(run: Run) -> str:
         words=wording,
         entry_for=_entry,
     )
-    return wording.visible(page)
+    return printable(page)
 
 
 def _entry(item: Item) -> Entry:

@@ -15,9 +15,10 @@ from skillkit.agent.history import Entry, History
 from skillkit.agent.mentions import injected_name
 from skillkit.errors import SkillkitError
 from skillkit.evals.cases import Case
-from skillkit.evals.grading import Evidence, grade
+from skillkit.evals.checks import Evidence
+from skillkit.evals.grading import grade
+from skillkit.evals.isolation import fresh_workspace
 from skillkit.evals.results import ArmName, CheckResult, Trial
-from skillkit.evals.trial_isolation import fresh_workspace
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Usage
@@ -147,7 +148,6 @@ async def _check(
             answer=log.answer,
             skill_used=log.skill_used,
             container=container,
-            workspace=workspace,
             transcript=log.transcript,
         )
         graded = await grade(case, evidence, grader=conditions.grader)

@@ -1,7 +1,5 @@
 """A summary in words, so that the terminal, the page and JUnit say the same."""
 
-import re
-
 from skillkit.evals.results import CheckResult, Trial
 from skillkit.evals.statistics import Interval
 from skillkit.evals.summary import ArmSummary, Summary, Tally
@@ -17,16 +15,6 @@ ARM_HEADINGS = (
     "Steps/trial",
     "Seconds/trial",
 )
-
-# What XML forbids or UTF-8 cannot hold, and what would reorder or hide text.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
-    "\ud800-\udfff\ufffe\uffff\U000e0000-\U000e007f]"
-)
-
-
-def visible(document: str) -> str:
-    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], document)
 
 
 def percent(rate: float | None) -> str:

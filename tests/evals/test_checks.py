@@ -8,7 +8,8 @@ import pytest
 from skillkit.agent.container import ContainerOptions, open_container
 from skillkit.errors import ModelError, SkillkitError
 from skillkit.evals.cases import read_cases
-from skillkit.evals.grading import Evidence, grade
+from skillkit.evals.checks import Evidence
+from skillkit.evals.grading import grade
 from skillkit.loader import Skills
 from skillkit.model import ScriptedModel, items
 from tests.support.containers import isolation_for
@@ -28,7 +29,7 @@ async def trial(folder, answer="", skill_used=True, transcript=()):
     workspace.mkdir()
     options = ContainerOptions(backend=isolation_for("bubblewrap").backend)
     async with open_container(Skills(), workspace, options) as container:
-        yield Evidence(answer, skill_used, container, workspace, transcript)
+        yield Evidence(answer, skill_used, container, transcript)
 
 
 def saying(text, requests=None):
@@ -100,7 +101,7 @@ async def test_the_grader_gets_the_work_as_data(tmp_path):
     requests = []
     grader = saying(f"```json\n{verdicts((2, True), (1, False))}\n```", requests)
     async with trial(tmp_path, answer, transcript=transcript) as evidence:
-        (evidence.workspace / "poem.txt").write_text("Roses")
+        (tmp_path / "workspace/poem.txt").write_text("Roses")
         checks = (await grade(case, evidence, grader=grader)).checks
     assert [(c.passed, c.model_graded) for c in checks] == [
         (False, True),

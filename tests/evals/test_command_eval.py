@@ -174,6 +174,28 @@ def test_a_budget_cuts_both_arms_and_resuming_repeats_only_errors(skill, endpoin
     assert len(endpoint.requests) == 3 + 3 + 1
 
 
+def test_a_report_in_the_folder_is_no_edit_to_the_skill(skill, endpoint):
+    digest = read_folder(skill).digest
+    flags = ["--trials=1", "--html", skill / "report.html", "--junit", skill / "out/junit.xml"]
+    endpoint.script(REFUSAL, follower)
+    cut = evaluate(skill, *flags, code=1)
+
+    assert evaluate(skill, *flags, "--resume")["id"] == cut["id"]
+    assert latest_run(digest).id == cut["id"]
+    assert latest_run(read_folder(skill).digest) is None
+
+
+def test_warns_of_an_edit_made_during_the_run(skill, endpoint):
+    def edit(body):
+        (skill / "count.sh").write_text(BROKEN)
+        return follower(body)
+
+    endpoint.script(edit)
+    done = invoke(skill, "--trials=1", "--html", skill / "report.html", code=0)
+
+    assert "no longer what was evaluated" in done.stderr
+
+
 def test_trials_of_other_content_are_not_resumed(skill, endpoint):
     endpoint.script(REFUSAL)
     first = evaluate(skill, "--trials=1", code=1)
@@ -209,7 +231,7 @@ def test_a_run_of_some_cases_does_not_stand_for_the_skill(tmp_path):
     done = invoke(skill, "--case=again", "--trials=1", "--html", skill / "report.html", code=0)
 
     assert "[2/2, 440 tokens] again #1" in done.stderr
-    assert "no longer what was evaluated" in done.stderr
+    assert "move report.html out of" in done.stderr
     (skill / "report.html").unlink()
     assert latest_run(read_folder(skill).digest) is None
 

@@ -1,6 +1,6 @@
 """What a trial's agent is shown of a skill. The model is a script behind a real endpoint."""
 
-from skillkit.evals.trial_isolation import without_evals
+from skillkit.evals.isolation import without_evals
 from skillkit.loader import load
 from tests.support.containers import isolation_for
 from tests.support.skills import make_skill

@@ -18,13 +18,13 @@ from skillkit.cli.options import Command, offline_option, registry_option
 from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
+from skillkit.evals.isolation import require_out_of_reach
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
 from skillkit.evals.results import CheckResult, Run, Trial
 from skillkit.evals.runner import Plan, Runner
 from skillkit.evals.store import Runs
 from skillkit.evals.summary import Summary, summarise
-from skillkit.evals.trial_isolation import require_out_of_reach
 from skillkit.model import ResponsesModel
 from skillkit.sandbox import BACKENDS
 
@@ -105,6 +105,7 @@ def evaluate(**given: Any) -> None:
     summary = summarise(run)
     failures = list(_failures(run, summary, flags))
     _report(run, summary, failures, flags)
+    _warn_if_unpublishable(run, flags)
     if failures:
         raise SkillkitError("; ".join(failures), hint=_RESUME if run.missing else None)
 
@@ -174,7 +175,7 @@ def _outcome(trial: Trial) -> str:
 
 
 def _is_regression(summary: Summary) -> bool:
-    return summary.difference is not None and summary.difference.verdict == "worse"
+    return summary.difference.verdict == "worse"
 
 
 def _failures(run: Run, summary: Summary, flags: EvalFlags) -> Iterator[str]:
@@ -204,8 +205,18 @@ def _report(run: Run, summary: Summary, failures: Sequence[str], flags: EvalFlag
         if path:
             path.write_text(render(run), encoding="utf-8")
             output.note(f"Wrote {path}")
+
+
+def _warn_if_unpublishable(run: Run, flags: EvalFlags) -> None:
     with opened(flags.folder) as bundle:
-        if bundle.digest != run.candidate.digest:
+        if bundle.digest == run.candidate.digest:
+            return
+        if bundle.without(flags.reports_within).digest == run.candidate.digest:
+            output.warn(
+                f"for `publish --eval` to take this run, move {' and '.join(flags.reports_within)} "
+                f"out of {flags.folder}, or list reports in its .skillignore"
+            )
+        else:
             output.warn(
                 f"{flags.folder} is no longer what was evaluated, so `publish --eval` will not "
                 "take this run. Keep reports outside the folder, or list them in .skillignore."

@@ -13,10 +13,10 @@ from skillkit.cli.model_options import configured_model
 from skillkit.config import Settings, load_settings
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.evals.cases import Case, read_cases
+from skillkit.evals.isolation import EVALS_FOLDER, cached_bundle, without_evals
 from skillkit.evals.results import Arm
 from skillkit.evals.runner import Contender, Plan
 from skillkit.evals.trial import Conditions
-from skillkit.evals.trial_isolation import EVALS_FOLDER, without_evals
 from skillkit.loader import Skills, load
 from skillkit.model import ResponsesModel
 
@@ -66,6 +66,10 @@ class EvalFlags:
     def cases_path(self) -> Path:
         return (self.cases_file or self.folder / EVALS_FOLDER).resolve()
 
+    @property
+    def reports_within(self) -> list[str]:
+        return self.within_skill(self.junit, self.html)
+
     def within_skill(self, *paths: Path | None) -> list[str]:
         """Those of `paths` that are in the skill's folder, relative to it."""
         root = self.folder.resolve()
@@ -94,7 +98,7 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[ResponsesModel]]:
     hidden = flags.within_skill(flags.cases_file, flags.junit, flags.html)
     plan = Plan(
         contenders={
-            "candidate": _contender(candidate, hidden),
+            "candidate": _contender(candidate, hidden, reports=flags.reports_within),
             "baseline": _contender(baseline, hidden, ref=flags.against),
         },
         cases=chosen,
@@ -134,14 +138,18 @@ def _chosen(cases: Sequence[Case], names: Sequence[str]) -> Sequence[Case]:
     return [case for case in cases if case.name in names] if names else cases
 
 
-def _contender(skills: Skills, hidden: Sequence[str], *, ref: str | None = None) -> Contender:
+def _contender(
+    skills: Skills, hidden: Sequence[str], *, ref: str | None = None, reports: Sequence[str] = ()
+) -> Contender:
     if not skills:
         return Contender(Arm(title="no skill", digest=None), skills)
     skill = skills[0]
+    # A report that this command writes is no edit to the skill, and must not defeat --resume.
+    digest = cached_bundle(skill).without(reports).digest if reports else skill.digest
     # A title may be published, so it holds no path or address of the author's.
-    version = skill.label or skill.digest.removeprefix("sha256:")[:8]
+    version = skill.label or digest.removeprefix("sha256:")[:8]
     title = f"{skill.name} {version}{' (baseline)' if ref else ''}"
-    return Contender(Arm(title=title, digest=skill.digest), without_evals(skills, hidden))
+    return Contender(Arm(title=title, digest=digest), without_evals(skills, hidden))
 
 
 def _container(skills: Skills, flags: EvalFlags, settings: Settings) -> ContainerOptions:

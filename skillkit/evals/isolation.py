@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skillkit.agent import ContainerOptions
 from skillkit.agent.container import open_container
-from skillkit.bundle.files import BundleFile
+from skillkit.bundle.files import Bundle, BundleFile
 from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, SandboxError
 from skillkit.evals.cases import CASES_FILES
@@ -25,6 +25,15 @@ _REPORT_START = re.compile(
 )
 
 
+def cached_bundle(skill: LoadedSkill) -> Bundle:
+    if bundle := Cache().get(skill.digest):
+        return bundle
+    raise IntegrityError(
+        f"{skill.name} has changed in the cache since it was loaded",
+        hint="Run the command again, which mends the cache.",
+    )
+
+
 def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
     """Copies of `skills` that lack their cases, earlier reports and the `hidden` paths."""
     # Case is ignored, as it is by the disks on which `Evals/` would be read as `evals/`.
@@ -35,11 +44,7 @@ def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
         return not (path in unwanted or path.startswith(f"{EVALS_FOLDER}/"))
 
     def copy(skill: LoadedSkill) -> LoadedSkill:
-        if not (whole := cache.get(skill.digest)):
-            raise IntegrityError(
-                f"{skill.name} has changed in the cache since it was loaded",
-                hint="Run the command again, which mends the cache.",
-            )
+        whole = cached_bundle(skill)
         # A link to a cases file has become a copy by now.
         cases = [file for file in whole.files if file.path.casefold() in CASES_FILES]
         files = (f for f in whole.files if is_shown(f.path.casefold()) and not _tells(f, cases))

@@ -1,0 +1,14 @@
+"""Makes untrusted text safe to show, in a terminal or in a report."""
+
+import re
+
+# Control codes, direction overrides, tag characters, and what XML or UTF-8 cannot hold.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
+    "\ud800-\udfff\ufffe\uffff\U000e0000-\U000e007f]"
+)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters with which text could steer a terminal, or hide other text."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
