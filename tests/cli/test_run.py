@@ -76,6 +76,21 @@ def test_without_a_sandbox_nothing_is_asked_or_run(skillkit, endpoint, tmp_path)
     assert endpoint.requests == []
 
 
+def test_a_plain_run_imports_nothing_that_it_can_do_without(skillkit, endpoint):
+    endpoint.script([say("Done.")])
+    log = skillkit("run", "go", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "httpcore" in imported
+    assert not imported & {"cryptography", "mcp", "rich", "skillkit.wire", "sqlite_utils"}
+
+
+def test_a_key_that_cannot_be_sent_leaves_no_thread(skillkit, endpoint):
+    done = skillkit("run", "go", env={"OPENAI_API_KEY": "sk-one\ntwo"}, code=1)
+    assert "Authorization header" in done.stderr
+    assert endpoint.requests == []
+    assert "No threads yet" in skillkit("threads").stderr
+
+
 def test_the_step_limit_is_a_failure(skillkit, endpoint):
     endpoint.script(lambda _: [shell("true")])
     assert "--max-steps" in skillkit("run", "--max-steps", 2, "go", code=1).stderr

@@ -3,7 +3,7 @@
 import re
 
 # Chinese and Japanese put no spaces between words, so each character is indexed as a word.
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
 
@@ -13,7 +13,9 @@ def storable(text: str) -> str:
 
 
 def indexable(text: str) -> str:
-    return _UNSPACED.sub(rf"{_BREAK}\g<0>{_BREAK}", storable(text))
+    text = storable(text)
+    # The pattern takes milliseconds to compile, which a first request would wait for.
+    return text if text.isascii() else re.sub(_UNSPACED, rf"{_BREAK}\g<0>{_BREAK}", text)
 
 
 def readable(snippet: str) -> str:
