@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select, true
 
@@ -12,12 +13,20 @@ from skillkit_registry.store.schema import namespaces
 _RANK: Mapping[wire.Role | None, int] = {None: 0, "reader": 1, "publisher": 2, "admin": 3}
 
 
-@dataclass(frozen=True)
-class User:
+class User(NamedTuple):
     pk: int
     name: str
     admin: bool
     """Of the whole registry, and so of every namespace."""
+
+
+class TokenScope(NamedTuple):
+    """What a request needs to know of its token."""
+
+    id: str
+    role: wire.Role
+    namespace: str | None
+    expires_at: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +35,7 @@ class Caller:
 
     user: User | None = None
     memberships: Mapping[str, wire.Role] = field(default_factory=dict)
-    token: wire.Token | None = None
+    token: TokenScope | None = None
 
     @property
     def name(self) -> str:

@@ -5,7 +5,6 @@ from fastapi import FastAPI
 from skillkit_registry import web
 from skillkit_registry.api import (
     accounts,
-    anthropic,
     extensions,
     health,
     lifecycle,
@@ -13,9 +12,10 @@ from skillkit_registry.api import (
     problems,
     search,
     skills,
-    wellknown,
 )
+from skillkit_registry.api.anthropic import routes as anthropic
 from skillkit_registry.api.shortcut import DownloadShortcut
+from skillkit_registry.api.wellknown import routes as wellknown
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.registry import Registry
 

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from skillkit.bundle import read_zip
-from skillkit_registry.api.wellknown_archive import FlatArchive
+from skillkit_registry.api.wellknown.archive import FlatArchive
 from tests.registry.uploads import problem, publish, skill_zip, unzip, zip_of
 from tests.support.skills import DESCRIPTION, skill_md
 from tests.support.team import Team

@@ -15,7 +15,8 @@ from sqlalchemy import Connection, Table, select
 
 from skillkit.errors import ConfigError
 from skillkit_registry.admin import Track, archive
-from skillkit_registry.admin.check import Fault, NeededBlob, fetched, is_intact, needed_blobs
+from skillkit_registry.admin.check import Fault, NeededBlob, is_intact, needed_blobs
+from skillkit_registry.archives import fetched
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 

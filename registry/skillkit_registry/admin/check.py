@@ -1,18 +1,12 @@
 """Compares the blobs with what the database says of them."""
 
-import hashlib
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Literal
 
 from sqlalchemy import Connection, select
 
-from skillkit.bundle import read_zip
-from skillkit.errors import BundleError
 from skillkit_registry.admin import Track
-from skillkit_registry.blobs import CHUNK_BYTES, BlobStore
+from skillkit_registry.archives import fetched, holds, sha256_of
 from skillkit_registry.registry import Registry
 from skillkit_registry.store.schema import skills, versions
 
@@ -46,7 +40,7 @@ def check(registry: Registry, track: Track[NeededBlob] = iter) -> Checked:
         with fetched(registry.blobs, blob.digest) as file:
             if file is None:
                 faults.append(Fault(blob.digest, "missing", blob.versions))
-            elif not (is_intact(file, blob) and _holds_its_files(file, blob)):
+            elif not (is_intact(file, blob) and holds(file, blob.digest)):
                 faults.append(Fault(blob.digest, "damaged", blob.versions))
     return Checked(len(needed), faults)
 
@@ -72,28 +66,6 @@ def needed_blobs(connection: Connection) -> list[NeededBlob]:
     return list(needed.values())
 
 
-@contextmanager
-def fetched(store: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
-    """A seekable copy of a blob, if there is one."""
-    with tempfile.TemporaryFile() as file:
-        if blob := store.get(digest):
-            file.writelines(blob.chunks)
-            file.seek(0)
-        yield file if blob else None
-
-
 def is_intact(file: IO[bytes], blob: NeededBlob) -> bool:
     """Whether `file` has the bytes that were published. It is left at its start."""
-    found = hashlib.sha256()
-    while chunk := file.read(CHUNK_BYTES):
-        found.update(chunk)
-    file.seek(0)
-    return found.hexdigest() == blob.archive_sha256
-
-
-def _holds_its_files(file: IO[bytes], blob: NeededBlob) -> bool:
-    """The test that a client makes."""
-    try:
-        return read_zip(file).digest == blob.digest
-    except BundleError:
-        return False
+    return sha256_of(file) == blob.archive_sha256

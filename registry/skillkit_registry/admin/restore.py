@@ -16,7 +16,8 @@ from skillkit import errors
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.admin import Track, archive
-from skillkit_registry.admin.check import NeededBlob, fetched, is_intact
+from skillkit_registry.admin.check import NeededBlob, is_intact
+from skillkit_registry.archives import fetched
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import audit, schema, search

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from skillkit import errors, wire
-from skillkit_registry.api import anthropic_wire
+from skillkit_registry.api.anthropic import objects as anthropic
 from skillkit_registry.ratelimit import LoginLimitError
 
 logger = logging.getLogger(__name__)
@@ -111,8 +111,8 @@ def _reply(
     request: Request, status: int, problem: wire.Problem, headers: Mapping[str, str] | None = None
 ) -> Response:
     reply: BaseModel = wire.ErrorReply(error=problem)
-    if request.scope["path"].startswith(f"{anthropic_wire.PREFIX}/"):
-        reply = anthropic_wire.ErrorReply.of(status, problem)
+    if request.scope["path"].startswith(f"{anthropic.PREFIX}/"):
+        reply = anthropic.ErrorReply.of(status, problem)
     # ASCII, because a message may quote input that cannot be encoded as UTF-8.
     body = json.dumps(reply.model_dump())
     return Response(body, status, headers, media_type="application/json")

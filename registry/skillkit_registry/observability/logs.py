@@ -3,8 +3,12 @@
 import json
 import logging
 import re
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from functools import lru_cache
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -26,20 +30,33 @@ def configure(level: str) -> None:
     logging.captureWarnings(True)
 
 
-class JsonFormatter(logging.Formatter):
-    """Pass further keys as `extra={"fields": {...}}`."""
+def write(level: str, message: str, fields: Mapping[str, object]) -> None:
+    """For the line of each request, on which `logging` would spend more than a download takes."""
+    with suppress(OSError):  # As `logging` does: a full disk must not fail the request.
+        sys.stderr.write(_line(level, message, fields) + "\n")
 
+
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        entry = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "message": _redact(record.getMessage()),
-            "request_id": request_id.get(),
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info:
-            entry["error"] = _redact(self.formatException(record.exc_info))
-        return json.dumps({key: value for key, value in entry.items() if value is not None})
+        error = _redact(self.formatException(record.exc_info)) if record.exc_info else None
+        return _line(record.levelname.lower(), _redact(record.getMessage()), {"error": error})
+
+
+def _line(level: str, message: str, fields: Mapping[str, object]) -> str:
+    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
+    entry = {
+        "time": f"{_date_and_time(second)}.{millisecond:03}+00:00",
+        "level": level,
+        "message": message,
+        "request_id": request_id.get(),
+        **fields,
+    }
+    return json.dumps({key: value for key, value in entry.items() if value is not None})
+
+
+@lru_cache(maxsize=1)
+def _date_and_time(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def _redact(text: str) -> str:

@@ -52,8 +52,8 @@ def _route(scope: Scope) -> str:
 
 
 def _log(scope: Scope, route: str, status: int, seconds: float) -> None:
-    level = logging.ERROR if status >= 500 else logging.INFO
-    if not logger.isEnabledFor(level):
+    failed = status >= 500
+    if not logger.isEnabledFor(logging.ERROR if failed else logging.INFO):
         return
     caller = scope.get("state", {}).get("caller")
     fields = {
@@ -67,7 +67,4 @@ def _log(scope: Scope, route: str, status: int, seconds: float) -> None:
         "user": caller.user.name if caller and caller.user else None,
         "token_id": caller.token.id if caller and caller.token else None,
     }
-    # Not `logger.log`, which walks the stack for a line number that we do not print.
-    record = logger.makeRecord(logger.name, level, "", 0, "request", (), None)
-    record.fields = fields
-    logger.handle(record)
+    logs.write("error" if failed else "info", "request", fields)

@@ -4,10 +4,9 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Row, insert, select, update
 
 from skillkit import wire
 from skillkit.bundle.names import is_valid_name
@@ -38,7 +37,6 @@ TOKENS = select(
     tokens.c.expires_at,
     tokens.c.revoked_at,
 ).join_from(tokens, users)
-_TOKEN_FIELDS = tuple(TOKENS.selected_columns.keys())
 
 
 def list_users(connection: Connection, caller: Caller) -> list[wire.User]:
@@ -106,7 +104,7 @@ def list_tokens(
     """The tokens of `user`, by default the caller, newest first. Ended ones are included."""
     owner = user_pk(connection, _owner(caller, user))
     rows = connection.execute(TOKENS.where(users.c.pk == owner).order_by(tokens.c.pk.desc()))
-    return [token for token in map(as_token, rows) if caller.manages(token)]
+    return [token for token in map(_as_token, rows) if caller.manages(token)]
 
 
 def create_token(
@@ -188,7 +186,7 @@ def revoke_token(connection: Connection, caller: Caller, token_id: str) -> wire.
     caller.require_user()
     this = tokens.c.id == token_id
     row = connection.execute(TOKENS.where(this)).first() if _TOKEN_ID.fullmatch(token_id) else None
-    if row is None or not caller.manages(token := as_token(row)):
+    if row is None or not caller.manages(token := _as_token(row)):
         # The ID is not quoted, in case the secret was given in its place.
         raise NotFoundError("no token has this ID", hint="`skillkit token list` shows the IDs.")
     if token.revoked_at is None:
@@ -201,9 +199,8 @@ def revoke_token(connection: Connection, caller: Caller, token_id: str) -> wire.
     return token
 
 
-def as_token(row: Sequence[Any]) -> wire.Token:
-    """From a row that starts with the columns of `TOKENS`."""
-    return wire.Token(**dict(zip(_TOKEN_FIELDS, row, strict=False)))
+def _as_token(row: Row[*tuple[Any, ...]]) -> wire.Token:
+    return wire.Token(**row._mapping)
 
 
 def new_secret() -> str:

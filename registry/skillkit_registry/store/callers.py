@@ -4,17 +4,21 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, or_
+from sqlalchemy import Connection, Select, bindparam, or_, select
 
 from skillkit import wire
-from skillkit_registry.access import Caller, User
+from skillkit_registry.access import Caller, TokenScope, User
 from skillkit_registry.store import accounts
 from skillkit_registry.store.schema import members, tokens, users
 
-HOLDERS = accounts.TOKENS.add_columns(users.c.pk, users.c.admin).where(
-    ~users.c.disabled,
-    tokens.c.revoked_at.is_(None),
-    or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now")),
+HOLDERS = (
+    select(*users.c[User._fields], *tokens.c[TokenScope._fields])
+    .join_from(tokens, users)
+    .where(
+        ~users.c.disabled,
+        tokens.c.revoked_at.is_(None),
+        or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now")),
+    )
 )
 """The tokens that work at the time `now`, with their users."""
 
@@ -35,9 +39,9 @@ def by_token_pk(connection: Connection, token_pk: int) -> Caller | None:
 
 def as_caller(holder: Sequence[Any], memberships: Mapping[str, wire.Role]) -> Caller:
     """From a row of `HOLDERS`."""
-    token = accounts.as_token(holder)
-    user = User(pk=holder[-2], name=token.user, admin=bool(holder[-1]))
-    return Caller(user=user, memberships=memberships, token=token)
+    pk, name, admin, *scope = holder
+    user = User(pk, name, bool(admin))
+    return Caller(user=user, memberships=memberships, token=TokenScope(*scope))
 
 
 def _find(connection: Connection, query: Select[*tuple[Any, ...]], key: object) -> Caller | None:

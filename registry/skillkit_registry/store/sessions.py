@@ -1,11 +1,11 @@
 """Browsers' sign-ins. Only a hash of each cookie is kept, as with tokens."""
 
-import hashlib
 import secrets
 import time
 
 from sqlalchemy import Connection, delete, insert, select
 
+from skillkit_registry.store.accounts import hash_secret
 from skillkit_registry.store.schema import sessions, tokens
 
 LIFETIME_SECONDS = 7 * 24 * 3600
@@ -21,7 +21,7 @@ def start(connection: Connection, token_id: str) -> str:
     connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
     connection.execute(
         insert(sessions).values(
-            sha256=_hash(cookie),
+            sha256=hash_secret(cookie),
             token_pk=select(tokens.c.pk).where(tokens.c.id == token_id).scalar_subquery(),
             expires_at=now + LIFETIME_SECONDS,
         )
@@ -32,14 +32,10 @@ def start(connection: Connection, token_id: str) -> str:
 def token_pk(connection: Connection, cookie: str) -> int | None:
     live = sessions.c.expires_at > int(time.time())
     found: int | None = connection.scalar(
-        select(sessions.c.token_pk).where(sessions.c.sha256 == _hash(cookie), live)
+        select(sessions.c.token_pk).where(sessions.c.sha256 == hash_secret(cookie), live)
     )
     return found
 
 
 def end(connection: Connection, cookie: str) -> None:
-    connection.execute(delete(sessions).where(sessions.c.sha256 == _hash(cookie)))
-
-
-def _hash(cookie: str) -> str:
-    return hashlib.sha256(cookie.encode()).hexdigest()
+    connection.execute(delete(sessions).where(sessions.c.sha256 == hash_secret(cookie)))

@@ -48,7 +48,7 @@ def add(connection: Connection, caller: Caller, version: wire.Version, text: str
         insert(signatures).values(
             **added.model_dump(exclude={"added_by"}),
             version_id=version.id,
-            user_pk=select(users.c.pk).where(users.c.name == caller.name).scalar_subquery(),
+            user_pk=caller.require_user().pk,
         )
     )
     changes.record(connection, caller, "version.sign", version, key.fingerprint)

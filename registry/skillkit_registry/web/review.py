@@ -28,16 +28,12 @@ class Action:
     needs_reason: bool = False
 
 
-def is_served(version: wire.Version) -> bool:
-    return version.review == "approved" and version.quarantined is None
-
-
 def actions_for(caller: Caller, skill: wire.Skill, version: wire.Version) -> Iterator[Action]:
     """The buttons worth showing. The store decides what is allowed."""
     if caller.can("publisher", skill.namespace):
         if version.yanked is not None:
             yield Action("restore", "Restore", "Let ranges choose this version again.")
-        elif is_served(version):
+        elif version.served:
             if version.version != skill.default_version:
                 yield Action("promote", "Make default", "Serve it to all who name no version.")
             yield Action("yank", "Yank", "Hide it from ranges. Exact pins still work.", True)

@@ -21,7 +21,7 @@ from skillkit_registry.store import catalog, evaluations, signatures
 from skillkit_registry.store.paging import Paging
 from skillkit_registry.web import contents
 from skillkit_registry.web.guard import page_router
-from skillkit_registry.web.review import actions_for, is_served
+from skillkit_registry.web.review import actions_for
 from skillkit_registry.web.visit import ThisVisit, Visit
 
 VERSIONS_TO_COMPARE = 200
@@ -69,7 +69,7 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
     return subject.page(
         "overview",
         document=document,
-        served=is_served(version),
+        served=version.served,
         reference=catalog.full_name(skill) + pin,
         access=read_access(details.metadata),
         findings=details.findings,
@@ -137,9 +137,8 @@ def _predecessor(connection: Connection, subject: Subject) -> wire.Version | Non
     """What users had before. Never an unapproved version, in which a change could hide."""
     caller, skill, version = subject.visit.caller, subject.skill, subject.version
     default = catalog.get_version(connection, caller, skill, int(skill.default_version))
-    if version.review != "approved" and is_served(default):
+    if version.review != "approved" and default.served:
         return default
     earlier = Paging(after=version.id, limit=VERSIONS_TO_COMPARE)
-    return next(
-        filter(is_served, catalog.list_versions(connection, caller, skill, earlier).data), None
-    )
+    candidates = catalog.list_versions(connection, caller, skill, earlier).data
+    return next((each for each in candidates if each.served), None)

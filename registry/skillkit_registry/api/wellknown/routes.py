@@ -14,7 +14,7 @@ from skillkit.errors import BundleError, IntegrityError
 from skillkit_registry.access import Caller
 from skillkit_registry.api.download import tagged
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
-from skillkit_registry.api.wellknown_archive import FlatArchive
+from skillkit_registry.api.wellknown.archive import FlatArchive
 from skillkit_registry.archives import open_bundle
 from skillkit_registry.registry import Registry
 from skillkit_registry.resolve import numbered

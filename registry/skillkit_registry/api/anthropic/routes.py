@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, tuple_
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit_registry.access import Caller
-from skillkit_registry.api import anthropic_wire as theirs
+from skillkit_registry.api.anthropic import objects as theirs
 from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
