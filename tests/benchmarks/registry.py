@@ -1,4 +1,16 @@
-"""The registry's speed and memory: python -m tests.benchmarks.registry [--postgres] [PART]..."""
+"""The registry's speed and memory: python -m tests.benchmarks.registry [--postgres] [PART]...
+
+It needs Linux and `wrk`, and fails if a target is missed. Each part starts real `skillkit serve`
+processes, with logs and metrics on. `--postgres` also starts PostgreSQL and S3, and takes minutes.
+
+downloads  A reader's token fetches one 20 KB skill over 16 connections, in turns with a bare async
+           FastAPI route that serves the same bytes from memory. The best round of each counts.
+           The registry caches no reply, so every request costs what a first download does.
+growth     Registries of 10,000 and 100,000 made-up skills take turns at 300 requests of each kind.
+           The user may read 10 of 50 namespaces. Searches are one to three words of a description,
+           and words follow Zipf's law.
+uploads    Ten 50 MB skills that do not compress are published at once.
+"""
 
 import argparse
 import http.client
@@ -141,7 +153,9 @@ PARTS = {"downloads": downloads, "growth": growth, "uploads": uploads}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--postgres", action="store_true", help="use PostgreSQL and S3")
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     options = parser.parse_args()

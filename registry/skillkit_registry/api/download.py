@@ -64,5 +64,6 @@ def _validators(tag: str) -> dict[str, str]:
 
 
 def _is_held(request: Request, etag: str) -> bool:
-    held = request.headers.get("if-none-match", "").split(",")
-    return any(each.strip().removeprefix("W/") in (etag, "*") for each in held)
+    if not (held := request.headers.get("if-none-match")):
+        return False
+    return any(each.strip().removeprefix("W/") in (etag, "*") for each in held.split(","))
