@@ -7,7 +7,7 @@ import click
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.version_view import moment
+from skillkit.cli.registry.wording import moment
 from skillkit.client.lifecycle import audit_log
 from skillkit.client.registry import connect
 

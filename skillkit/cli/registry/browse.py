@@ -7,7 +7,7 @@ from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.version_view import moment, states
+from skillkit.cli.registry.wording import moment, states
 from skillkit.client import evaluations
 from skillkit.client.registry import connect
 from skillkit.errors import IntegrityError

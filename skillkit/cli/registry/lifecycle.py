@@ -6,7 +6,7 @@ from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.version_view import titled
+from skillkit.cli.registry.wording import titled
 from skillkit.client import lifecycle
 from skillkit.client.registry import RegistryClient, connect
 

@@ -6,7 +6,7 @@ from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.lifecycle import report
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.version_view import moment
+from skillkit.cli.registry.wording import moment
 from skillkit.client import lifecycle
 from skillkit.client.registry import connect
 

@@ -8,7 +8,7 @@ import click
 from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.registry.options import ROLES, client_options
-from skillkit.cli.version_view import moment
+from skillkit.cli.registry.wording import moment
 from skillkit.client.accounts import open_accounts
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
-from skillkit.cli.version_view import states
+from skillkit.cli.registry.wording import states
 from skillkit.client.planning import Candidate, Step
 from skillkit.errors import ConflictError
 
