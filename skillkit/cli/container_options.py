@@ -22,7 +22,7 @@ def announce_pull(image: str) -> None:
     output.note(f"Downloading the image {image}…")
 
 
-def _size(text: str) -> int | None:
+def parse_size(text: str) -> int | None:
     if text.lower() == "none":
         return None
     if not (match := _SIZE.fullmatch(text.strip())) or not float(match["number"]):
@@ -78,7 +78,7 @@ container_options = combined(
     click.option("--install-deps", is_flag=True, help="Install the packages that skills ask for."),
     click.option(
         "--memory",
-        type=_size,
+        type=parse_size,
         default="4g",
         show_default=True,
         metavar="SIZE",
@@ -94,7 +94,7 @@ container_options = combined(
     ),
     click.option(
         "--max-file-size",
-        type=_size,
+        type=parse_size,
         default="4g",
         show_default=True,
         metavar="SIZE",

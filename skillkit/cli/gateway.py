@@ -13,7 +13,7 @@ import click
 
 from skillkit import config, http
 from skillkit.cli import output
-from skillkit.cli.container_options import _size, announce_pull
+from skillkit.cli.container_options import announce_pull, parse_size
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
 
@@ -31,7 +31,7 @@ def _count(flag: str, meaning: str) -> _Option:
 
 def _bytes(flag: str, name: str, meaning: str) -> _Option:
     def size(text: str) -> int:
-        if not (value := _size(text)):
+        if not (value := parse_size(text)):
             raise ValueError("a gateway needs this cap. Write it like 512m or 2g.")
         return value
 
