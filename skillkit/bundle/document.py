@@ -192,4 +192,6 @@ def _explain(failure: yaml.YAMLError, source: str) -> tuple[int, str]:
         return line, "this line is indented with a tab"
     if "\xa0" in text:
         return line, "this line has a no-break space (U+00A0) in place of a space"
+    if isinstance(failure, yaml.composer.ComposerError):  # Its sentence starts with the context.
+        return line, ", ".join(filter(None, [failure.context, failure.problem]))
     return line, " ".join(filter(None, [failure.problem, failure.context]))

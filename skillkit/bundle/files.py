@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO, Any
+from typing import IO
 
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.limits import KB
@@ -43,12 +43,6 @@ class BundleFile:
     @classmethod
     def from_bytes(cls, path: str, data: bytes, *, executable: bool = False) -> "BundleFile":
         return cls(path, executable, len(data), lambda: io.BytesIO(data))
-
-    @classmethod
-    def from_stream(cls, path: str, stream: IO[bytes], *, executable: bool = False) -> "BundleFile":
-        """The whole of a seekable stream, such as an upload. The stream is never closed."""
-        size = stream.seek(0, io.SEEK_END)
-        return cls(path, executable, size, lambda: io.BufferedReader(_Borrowed(stream)))
 
     def open(self) -> IO[bytes]:
         return self.opener()
@@ -88,24 +82,6 @@ class BundleFile:
             f"cannot read {self.path}: {cause}",
             hint="The file is damaged, or changed while it was read. Pack or fetch it again.",
         )
-
-
-class _Borrowed(io.RawIOBase):
-    """Reads another's stream from the start, and leaves it open."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._position)
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
 
 
 @dataclass(frozen=True, order=True)

@@ -12,9 +12,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skillkit.bundle import BundleFile, from_files, limits, read_zip, unpack, validate, write_zip
+from skillkit.bundle import (
+    BundleFile,
+    from_files,
+    limits,
+    read_folder,
+    read_zip,
+    unpack,
+    validate,
+    write_zip,
+)
 from skillkit.errors import BundleError, LimitError
-from tests.support.skills import skill_md, tree
+from tests.support.skills import make_skill, skill_md, tree
 
 SKILL = ("SKILL.md", skill_md().encode())
 FILES = [SKILL, ("docs/café.md", b"text")]
@@ -143,13 +152,13 @@ def test_damage_anywhere_is_an_error_or_harmless():
 
 
 def test_content_is_streamed(tmp_path):
-    with (tmp_path / "large").open("w+b") as large:
+    folder = make_skill(tmp_path)
+    with (folder / "large").open("wb") as large:
         large.truncate(limits.MAX_FILE_BYTES)
-        bundle = from_files([BundleFile.from_bytes(*SKILL), BundleFile.from_stream("large", large)])
-        tracemalloc.start()
-        unpack(read_zip(packed(bundle, None)), tmp_path / "out")
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
+    tracemalloc.start()
+    unpack(read_zip(packed(read_folder(folder), None)), tmp_path / "out")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
     assert (tmp_path / "out/large").stat().st_size == limits.MAX_FILE_BYTES
     assert peak < 4 * limits.MB
 

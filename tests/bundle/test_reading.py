@@ -116,6 +116,7 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "\n".join(f"a{n + 1}: &a{n + 1} [*a{n}]" for n i
         (with_lines("license:MIT"), "bad-spacing", 4, "no space after"),
         (with_lines("# \x07"), "invalid-yaml", 4, "U+0007"),
         (with_lines("a:\n  &a [*a]"), "invalid-yaml", 5, "recursive"),
+        (with_lines("--- a"), "invalid-yaml", 4, "in the stream, but found another document"),
         (with_lines(ALIAS_BOMB), "frontmatter-limit", 1, "aliases"),
         (with_lines(ALIAS_TOWER), "frontmatter-limit", 1, "20 levels"),
         (with_lines("a: " + "[" * 60_000), "frontmatter-limit", 1, "20 levels"),
