@@ -1,8 +1,14 @@
-"""What 10,000 installed skills cost beside fewer: prompt, loading and search."""
+"""What 10,000 installed skills cost beside fewer: prompt, loading and search.
+
+The skills are kept in memory (/dev/shm) where there is room: on a disk, deleting their 100,000
+files and folders can take minutes. The targets compare loads that the page cache serves either
+way, but the first load, which is only printed, is slower on a disk.
+"""
 
 import json
 import os
 import random
+import shutil
 import sys
 import tempfile
 import time
@@ -14,6 +20,7 @@ from tests.benchmarks.harness import report
 from tests.support.skills import make_skill
 
 WINDOW = 400_000
+MEMORY, ROOM_NEEDED = Path("/dev/shm"), 2**29
 VERBS = ("Converts", "Checks", "Summarises", "Merges", "Translates", "Charts", "Cleans", "Signs")
 THINGS = ("invoices", "contracts", "logs", "slides", "surveys", "maps", "tickets", "ledgers")
 
@@ -63,7 +70,9 @@ def measure(folder, count):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
+    fits = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > ROOM_NEEDED
+    with tempfile.TemporaryDirectory(dir=MEMORY if fits else None) as scratch:
+        print(f"skills and cache are {'in memory' if fits else 'on disk'}")
         os.environ.update(HOME=f"{scratch}/home", SKILLKIT_HOME=f"{scratch}/skillkit")
         (few, _), (_, usual), (many, each) = (
             measure(Path(scratch), count) for count in (50, 1_000, 10_000)

@@ -1,6 +1,8 @@
 """20 local skills into both targets, beside npm skills and apm: python -m tests.benchmarks.install
 
-Each run is a whole process with a new project and an empty home, so no cache helps.
+Each run is a whole process with a new project and an empty home, so no cache helps. Most of
+skillkit's time is Python's start and the import of click, PyYAML and pydantic. The rest goes to
+three copies of each skill (the cache and two targets), each of which is read back and hashed.
 """
 
 import os
