@@ -21,6 +21,7 @@ from tests.docs.pages import DOCS, README, blocks
 from tests.support import needs
 from tests.support.command import CHECKOUT, SKILLKIT
 
+HOSTING, LOADING = DOCS / "hosting.md", DOCS / "loading.md"
 # A reader starts a registry in a terminal of its own, and waits for it. This one takes a free port.
 PRELUDE = """
 exec 2>&1
@@ -66,6 +67,14 @@ def python(code):
     return f"'{sys.executable}' - <<'END'\n{code}END"
 
 
+def adapted(block, replacements):
+    """`block` with this test's own addresses and files in place of the guide's."""
+    for pattern, replacement in replacements.items():
+        block, found = re.subn(pattern, replacement, block)
+        assert found, f"the guide no longer has {pattern}"
+    return block
+
+
 def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
     needs.program("bwrap")
     endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
@@ -93,15 +102,15 @@ def test_the_readmes_capture_is_what_the_demo_prints(terminal):
 
 
 def test_the_loading_guide_stages_skills_and_gives_their_catalog(terminal, registry, tmp_path):
-    guide, start = DOCS / "loading.md", "In your own agent"
+    start = "In your own agent"
     terminal(
         "skillkit new my-skill && skillkit new report && skillkit version report 1.0.0",
         "skillkit namespace create team && skillkit publish report --namespace team",
         python(
-            blocks(guide, "python", under=start)[0] + "open('prompt', 'w').write(instructions)\n"
+            blocks(LOADING, "python", under=start)[0] + "open('prompt', 'w').write(instructions)\n"
         ),
         "mv build/skills from-python",
-        *blocks(guide, "sh", under=start),
+        *blocks(LOADING, "sh", under=start),
     )
 
     for folder, catalog in {"from-python": "prompt", "build/skills": "catalog.txt"}.items():
@@ -110,22 +119,45 @@ def test_the_loading_guide_stages_skills_and_gives_their_catalog(terminal, regis
             assert f"/skills/{name}/SKILL.md" in (tmp_path / catalog).read_text()
 
 
-def test_the_hosting_guide_serves_from_postgresql_and_s3(terminal, new_storage, monkeypatch):
+def test_the_loading_guides_first_skill_needs_no_registry(terminal, tmp_path):
+    printed = terminal(*blocks(LOADING, "sh", under="A first skill"))
+
+    assert "/skills/sales-report/SKILL.md" in printed
+    assert (tmp_path / "build/skills/sales-report/SKILL.md").is_file()
+
+
+def test_the_hosting_guide_leads_to_a_team_that_publishes(terminal, tmp_path):
+    def hosting(section):
+        return blocks(HOSTING, "sh", under=section)
+
+    as_admin, as_ann = hosting("Add the team")
+    printed = terminal(
+        *hosting("Start it"),
+        adapted(as_admin, {"user add ann": "user add ann > ann.token"}),
+        "export SKILLKIT_HOME=$PWD/ann",
+        adapted(as_ann, {r"https://\S+": '"$url" < ann.token'}),
+        *hosting("Back it up"),
+    )
+
+    assert " as ann." in printed
+    assert re.search(r"(?m)^data/sales-report +skill_", printed)
+    assert "and 1 blob to first.zip" in printed
+    assert (tmp_path / "first.zip").is_file()
+
+
+def test_the_hosting_guide_grows_to_postgresql_and_s3(terminal, new_storage, monkeypatch):
     storage = new_storage("postgres")
     for name, value in storage.aws_env.items():
         monkeypatch.setenv(name, value)
-    block = next(block for block in blocks(DOCS / "hosting.md", "sh") if "--database" in block)
     ours = {
         r"pip install .*": "",
         r"0\.0\.0\.0": "127.0.0.1",
         r"postgresql://\S+": storage.database,
         r"s3://\S+": storage.blobs,
     }
-    for example, replacement in ours.items():
-        block = re.sub(example, replacement, block)
 
     terminal(
-        block,
+        adapted(blocks(HOSTING, "sh", under="Grow to replicas")[0], ours),
         'echo "$SKILLKIT_ADMIN_TOKEN" | skillkit login "$url"',
         "skillkit publish example-skills/sales-report",
     )
