@@ -2,23 +2,14 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
+from skillkit.text import printable as printable
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-
-# Control codes, direction overrides, tag characters and halves of surrogate pairs.
-_UNSAFE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
-)
-
-
-def printable(text: str) -> str:
-    """Spell out the characters with which untrusted text could steer a terminal."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
