@@ -4,7 +4,8 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from io import BufferedIOBase
+from typing import IO, cast
 
 from skillkit import wire
 from skillkit.bundle import Bundle, read_zip, write_zip
@@ -45,9 +46,9 @@ def fetched(blobs: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
 def sha256_of(file: IO[bytes]) -> str:
     """Of the whole file, which is left at its start."""
     file.seek(0)
-    sha256 = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]  # All have `readinto`.
+    sha256 = hashlib.file_digest(cast("BufferedIOBase", file), "sha256").hexdigest()
     file.seek(0)
-    return sha256.hexdigest()
+    return sha256
 
 
 def holds(file: IO[bytes], digest: str) -> bool:

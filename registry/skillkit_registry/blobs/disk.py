@@ -39,7 +39,8 @@ class DiskBlobStore:
             file = io.FileIO(f"{self.location}/{key_of(digest)}")
         except FileNotFoundError:
             return None
-        return Blob(size=os.fstat(file.fileno()).st_size, chunks=_chunks(file))
+        size = os.fstat(file.fileno()).st_size
+        return Blob(size=size, chunks=_chunks(file, size))
 
     def info(self, digest: str) -> BlobInfo | None:
         try:
@@ -79,9 +80,10 @@ class DiskBlobStore:
                     draft.unlink()
 
 
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+def _chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
     with file:
-        while chunk := file.read(CHUNK_BYTES):
+        while size and (chunk := file.read(min(size, CHUNK_BYTES))):
+            size -= len(chunk)
             yield chunk
 
 

@@ -1,5 +1,6 @@
 """Reading skills and versions. What is deleted, or not for this caller, is not found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
+    tuple_,
 )
 
 from skillkit import wire
@@ -78,6 +80,7 @@ _LISTED = select(
 _SKILL_BY_ID = _lookup(SKILLS, id=skills.c.id)
 _SKILL_BY_NAME = _lookup(SKILLS, namespace=skills.c.namespace, name=skills.c.name)
 _BY_NUMBER = _lookup(VERSIONS, skill=versions.c.skill_id, number=versions.c.number)
+_BY_ID = _lookup(VERSIONS, skill=versions.c.skill_id, id=versions.c.id)
 _BY_LABEL = _lookup(VERSIONS, skill=versions.c.skill_id, label=versions.c.label)
 _BY_CONTENT = _lookup(VERSIONS, skill=versions.c.skill_id, digest=versions.c.digest)
 
@@ -145,6 +148,23 @@ def find_content(
 ) -> wire.Version | None:
     row = _one(connection, caller, _BY_CONTENT, skill=skill.id, digest=digest)
     return as_version(row) if row else None
+
+
+def find_version_id(
+    connection: Connection, caller: Caller, skill: wire.Skill, version_id: str
+) -> wire.Version | None:
+    row = _one(connection, caller, _BY_ID, skill=skill.id, id=version_id)
+    return as_version(row) if row else None
+
+
+def latest_of(connection: Connection, listed: Sequence[wire.Skill]) -> dict[str, AnyRow]:
+    """By skill ID, the `id` and `created_at` of its latest version."""
+    wanted = [(skill.id, int(skill.latest_version)) for skill in listed]
+    query = select(*versions.c["skill_id", "id", "created_at"]).where(
+        versions.c.skill_id.in_([skill.id for skill in listed]),  # So that SQLite uses the index.
+        tuple_(versions.c.skill_id, versions.c.number).in_(wanted),
+    )
+    return {row.skill_id: row for row in connection.execute(query)}
 
 
 def get_by_digest(connection: Connection, caller: Caller, digest: str) -> wire.Version:

@@ -4,7 +4,7 @@ Each change needs a `Database.write` connection, and a version that was read thr
 One that would change nothing succeeds and is not logged, so a request is safe to repeat.
 """
 
-from sqlalchemy import Connection, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
 from skillkit import wire
 from skillkit.errors import ConflictError, ForbiddenError, RegistryError
@@ -128,6 +128,16 @@ def review_queue(
     return as_page([catalog.as_version(row) for row in rows], paging.limit)
 
 
+def heir_to(
+    connection: Connection, version: wire.Version, *conditions: ColumnElement[bool]
+) -> wire.Version | None:
+    """The newest other version of its skill that could be the default."""
+    others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
+    query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT, *conditions)
+    row = connection.execute(query.order_by(versions.c.number.desc()).limit(1)).first()
+    return catalog.as_version(row) if row else None
+
+
 def _mark(
     connection: Connection,
     caller: Caller,
@@ -152,15 +162,9 @@ def _step_back(connection: Connection, caller: Caller, yanked: wire.Version) -> 
     skill = catalog.get_skill(connection, caller, yanked.skill_id)
     if skill.default_version != yanked.version:
         return
-    earlier = catalog.VERSIONS.where(
-        versions.c.skill_id == skill.id,
-        versions.c.number < int(yanked.version),
-        versions.c.wants_default,
-        catalog.IN_USE,
-        evaluations.MAY_BE_DEFAULT,
-    )
-    if row := connection.execute(earlier.order_by(versions.c.number.desc()).limit(1)).first():
-        promote(connection, caller, catalog.as_version(row))
+    earlier = versions.c.number < int(yanked.version)
+    if heir := heir_to(connection, yanked, earlier, versions.c.wants_default):
+        promote(connection, caller, heir)
 
 
 def _update(connection: Connection, version: wire.Version, **values: str | None) -> wire.Version:

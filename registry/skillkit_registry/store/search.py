@@ -109,7 +109,7 @@ def _newest(
         rows = connection.execute(matching, {"query": dialect.all_of(query, blocks)}).all()
         if len(rows) >= wanted:
             return rows
-        if not rows:  # So rare that all its matches are few.
+        if not rows:  # Rare, so that a wider look would hardly fill the page.
             break
     return connection.execute(matching, {"query": query}).all()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request, Response
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
@@ -16,9 +16,8 @@ from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import numbered
-from skillkit_registry.store import catalog, changes, evaluations, lifecycle, namespaces
+from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 from skillkit_registry.store.paging import Paging
-from skillkit_registry.store.schema import versions
 
 BETA = "skills-2025-10-02"
 
@@ -135,7 +134,9 @@ def delete_version(
         skill = catalog.get_skill(connection, caller, skill_id)
         found = _named(connection, caller, skill_id, version)
         # This API has no way to choose another default first.
-        if found.version == skill.default_version and (heir := _newest_other(connection, found)):
+        if found.version == skill.default_version and (
+            heir := lifecycle.heir_to(connection, found)
+        ):
             skill = lifecycle.promote(connection, caller, heir)
         changes.delete_version(connection, caller, skill, found)
     return theirs.DeletedVersion(id=found.version if beta else found.id, skill_version_id=found.id)
@@ -153,26 +154,13 @@ def download_version(
 def _named(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
     """A version by its ID, by its number, or as `latest`."""
     skill = catalog.get_skill(connection, caller, skill_id)
-    by_id = catalog.VERSIONS.where(versions.c.skill_id == skill.id, versions.c.id == text)
-    row = connection.execute(by_id.where(catalog.visible(caller))).first()
-    return catalog.as_version(row) if row else numbered(connection, caller, skill, text)
-
-
-def _newest_other(connection: Connection, version: wire.Version) -> wire.Version | None:
-    others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
-    query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT)
-    row = connection.execute(query.order_by(versions.c.number.desc()).limit(1)).first()
-    return catalog.as_version(row) if row else None
+    by_id = catalog.find_version_id(connection, caller, skill, text)
+    return by_id or numbered(connection, caller, skill, text)
 
 
 def _translate(
     connection: Connection, skills: Sequence[wire.Skill], *, beta: bool
 ) -> list[AnySkill]:
-    wanted = [(skill.id, int(skill.latest_version)) for skill in skills]
-    query = select(*versions.c["skill_id", "id", "created_at"]).where(
-        versions.c.skill_id.in_([skill.id for skill in skills]),  # So that SQLite uses the index.
-        tuple_(versions.c.skill_id, versions.c.number).in_(wanted),
-    )
-    latest = {row.skill_id: row for row in connection.execute(query)}
+    latest = catalog.latest_of(connection, skills)
     shape = theirs.BetaSkill if beta else theirs.Skill
     return [shape.of(skill, latest[skill.id].id, latest[skill.id].created_at) for skill in skills]
