@@ -1,6 +1,7 @@
 """The registry as an ASGI app."""
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from skillkit_registry import web
 from skillkit_registry.api import (
@@ -17,7 +18,14 @@ from skillkit_registry.api.anthropic import routes as anthropic
 from skillkit_registry.api.shortcut import DownloadShortcut
 from skillkit_registry.api.wellknown import routes as wellknown
 from skillkit_registry.observability.metrics import Metrics
+from skillkit_registry.observability.middleware import observed
 from skillkit_registry.registry import Registry
+
+
+def serving_app(registry: Registry) -> ASGIApp:
+    """What a server runs: the routes, behind the shortcut for downloads, logged and counted."""
+    app = create_app(registry)
+    return observed(DownloadShortcut(app, registry), app.state.metrics)
 
 
 def create_app(registry: Registry) -> FastAPI:
@@ -25,7 +33,6 @@ def create_app(registry: Registry) -> FastAPI:
     app = FastAPI(title="skillkit registry", version="1", docs_url=None, redoc_url=None)
     app.state.registry = registry
     app.state.metrics = Metrics()
-    app.add_middleware(DownloadShortcut, registry=registry)
     problems.install(app)
     app.include_router(skills.router)
     app.include_router(extensions.router)

@@ -9,9 +9,8 @@ from contextlib import suppress
 import uvicorn
 
 from skillkit.errors import ConfigError
-from skillkit_registry.app import create_app
+from skillkit_registry.app import serving_app
 from skillkit_registry.observability import logs
-from skillkit_registry.observability.middleware import observed
 from skillkit_registry.registry import Registry
 
 SHUTDOWN_SECONDS = 10
@@ -42,7 +41,7 @@ def run(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], N
     logs.configure(registry.settings.log_level)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that both end with status 0.
     config = uvicorn.Config(
-        observed(create_app(registry)),
+        serving_app(registry),
         log_config=None,
         lifespan="off",
         ws="none",

@@ -4,6 +4,7 @@ It keeps nothing between requests and never refuses: whatever it cannot serve go
 route, which knows the reasons.
 """
 
+import logging
 import re
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from skillkit_registry.api.download import zip_reply
 from skillkit_registry.api.guard import sent_token
 from skillkit_registry.registry import Registry
 from skillkit_registry.store.downloads import By, Permits
+
+logger = logging.getLogger(__name__)
 
 
 class _Route(NamedTuple):
@@ -66,6 +69,9 @@ class DownloadShortcut:
             return await run_in_threadpool(self._reply, request, route.by, naming)
         except (OperationalError, OSError) as error:  # The route would wait for it a second time.
             return await problems.unavailable(request, error)
+        except Exception:  # FastAPI's handler of crashes is not around this.
+            logger.exception("The shortcut for downloads failed")
+            return None
 
     def _reply(self, request: Request, by: By, naming: dict[str, str]) -> Response | None:
         token = sent_token(request)

@@ -4,7 +4,6 @@ import logging
 import secrets
 import time
 
-from fastapi import FastAPI
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillkit_registry.observability import logs
@@ -16,9 +15,8 @@ _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
 _ABANDONED = 499  # As nginx counts a request that ended with no reply.
 
 
-def observed(app: FastAPI) -> ASGIApp:
+def observed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
     """Around the app, not among its middleware, where the reply to a crash would pass it by."""
-    metrics: Metrics = app.state.metrics
 
     async def observe(scope: Scope, receive: Receive, send: Send) -> None:
         started, status, identifier = time.perf_counter(), _ABANDONED, secrets.token_hex(8)
