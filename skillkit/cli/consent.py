@@ -9,7 +9,7 @@ import click
 
 from skillkit.bundle.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
-from skillkit.client.git_ref import GitRef
+from skillkit.client.git.ref import GitRef
 from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError
 from skillkit.grants import Permissions, read_grants, remember

@@ -13,7 +13,7 @@ from skillkit.cli import output
 from skillkit.cli.container_options import announce_pull
 from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
 from skillkit.cli.options import registry_option
-from skillkit.client import RegistryClient
+from skillkit.client.registry import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.sandbox import BACKENDS, Enforcement, SandboxSpec, enforced_limits, open_sandbox

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Literal
 from skillkit.bundle import parse_reference
 from skillkit.client.cache import Cache
 from skillkit.client.demands import Candidate, Wanted
-from skillkit.client.git import GitRef, GitSource, is_git
+from skillkit.client.git.ref import GitRef, is_git
+from skillkit.client.git.source import GitSource
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched, LocalSource, is_path, read_cached
 from skillkit.config import Settings, load_settings, registry_url

@@ -9,7 +9,7 @@ from skillkit.bundle import Reference, parse_reference
 from skillkit.bundle.version import normalise_label
 from skillkit.client.demands import Candidate, Demand, Wanted, full_name, requirements
 from skillkit.client.fetcher import Fetcher, kind_of, pin_of
-from skillkit.client.git_ref import GitRef, is_commit
+from skillkit.client.git.ref import GitRef, is_commit
 from skillkit.client.pinned import Pinned
 from skillkit.errors import BadReferenceError, BlockedError, NotFoundError, SkillkitError
 

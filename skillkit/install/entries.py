@@ -8,7 +8,7 @@ from pathlib import Path
 from skillkit.bundle import find_skills, parse_reference
 from skillkit.client.demands import Candidate, requirements
 from skillkit.client.fetcher import Fetcher
-from skillkit.client.git_ref import GitRef, is_git
+from skillkit.client.git.ref import GitRef, is_git
 from skillkit.client.sources import is_path
 from skillkit.config import load_settings, user_path
 from skillkit.errors import BadReferenceError, ConfigError, NotFoundError

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from skillkit.bundle import is_valid_name, parse_reference, parse_selector
-from skillkit.client.git import is_git
+from skillkit.client.git.ref import is_git
 from skillkit.client.sources import is_path
 from skillkit.config import Table, read_table, registry_url
 from skillkit.errors import BadReferenceError, ConfigError

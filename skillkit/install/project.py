@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from skillkit import config
 from skillkit.bundle import parse_reference
 from skillkit.client.fetcher import Fetcher
-from skillkit.client.git import GitRef, is_git
+from skillkit.client.git.ref import GitRef, is_git
 from skillkit.client.pinned import Pinned
 from skillkit.errors import ConfigError
 from skillkit.install.lock import LOCK_FILE, Locked, read_lock

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from skillkit.bundle import parse_reference
 from skillkit.client.fetcher import Fetcher, kind_of
-from skillkit.client.git_ref import GitRef
+from skillkit.client.git.ref import GitRef
 from skillkit.client.pinned import Pinned
 from skillkit.client.resolver import Wanted, resolve
 from skillkit.client.sources import Fetched, is_path

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from skillkit.bundle import read_folder
 from skillkit.cli.author.diff.command import diff
 from skillkit.client.cache import Cache
-from skillkit.client.git import GitSource
+from skillkit.client.git.source import GitSource
 from skillkit.errors import (
     BadReferenceError,
     IntegrityError,

@@ -1,6 +1,6 @@
 import pytest
 
-from skillkit.client.git import GitRef, is_git
+from skillkit.client.git.ref import GitRef, is_git
 from skillkit.errors import BadReferenceError
 
 GITHUB = "https://github.com/o/r"

@@ -5,8 +5,7 @@ import pytest
 
 from skillkit import wire
 from skillkit.bundle import read_folder
-from skillkit.client import RegistryClient
-from skillkit.client.registry import connect
+from skillkit.client.registry import RegistryClient, connect
 from skillkit.errors import AuthenticationError, NetworkError, NotFoundError, RegistryError
 from tests.client.helpers import dead_address, publish
 from tests.support.skills import make_skill

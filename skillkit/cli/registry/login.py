@@ -8,7 +8,7 @@ import click
 from skillkit import config
 from skillkit.cli import output
 from skillkit.cli.registry.options import client_options
-from skillkit.client import RegistryClient
+from skillkit.client.registry import RegistryClient
 from skillkit.errors import AuthenticationError
 
 

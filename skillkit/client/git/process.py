@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skillkit.bundle.limits import MB
-from skillkit.client.git_ref import PROTOCOLS
+from skillkit.client.git.ref import PROTOCOLS
 from skillkit.errors import ConfigError, LimitError, NetworkError
 
 MAX_DOWNLOAD_BYTES = 1024 * MB

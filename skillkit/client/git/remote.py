@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skillkit.client.cache import writing_to
 from skillkit.client.git.process import GitError, run_git
-from skillkit.client.git_ref import GitRef, is_commit
+from skillkit.client.git.ref import GitRef, is_commit
 from skillkit.errors import NetworkError, NotFoundError
 
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from skillkit.client.cache import Cache
 from skillkit.client.disk import write_atomically
-from skillkit.client.git_ref import GitRef, is_commit
+from skillkit.client.git.ref import GitRef, is_commit
 from skillkit.client.pinned import DIGEST, Pinned
 from skillkit.client.sources import Fetched, read_cached, read_leniently
 from skillkit.errors import (

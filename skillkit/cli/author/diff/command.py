@@ -13,7 +13,8 @@ from skillkit.cli import output
 from skillkit.cli.author.diff.view import print_diff
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.client.cache import Cache
-from skillkit.client.git import GitSource, is_git
+from skillkit.client.git.ref import is_git
+from skillkit.client.git.source import GitSource
 from skillkit.client.sources import is_path, naming
 from skillkit.config import user_path
 from skillkit.errors import BundleError
