@@ -78,7 +78,15 @@ class SandboxError(SkillkitError):
 
 
 class ModelError(SkillkitError):
-    """The model's endpoint refused a request or sent a reply that cannot be used."""
+    """The model's endpoint refused a request or sent a reply that cannot be used.
+
+    `status` is the HTTP status of a refusal, and `retry_after` the seconds that it asked to wait.
+    """
+
+    def __init__(self, message: str, *, hint: str | None = None, status: int | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.status = status
+        self.retry_after: float | None = None
 
 
 class ContextOverflowError(ModelError):

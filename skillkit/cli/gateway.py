@@ -130,6 +130,8 @@ def gateway(
     from skillkit.gateway.server import serve
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    # Its warning is for someone who opens the workspace in git or an editor. Nobody opens these.
+    logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
     asyncio.run(serve(settings, host, port, on_ready=announce, on_pull=announce_pull))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -32,6 +33,14 @@ _STATUS_AND_CODE: dict[type, tuple[int, str]] = {
     errors.ModelError: (502, "upstream_error"),
     errors.NetworkError: (502, "upstream_error"),
     errors.RegistryError: (502, "upstream_error"),
+}
+# What the caller can mend or wait out. A 401 or 403 is about the operator's key, not theirs.
+_PASSED_ON = {
+    400: "upstream_refused",
+    404: "upstream_refused",
+    413: "too_large",
+    422: "upstream_refused",
+    429: "rate_limit_exceeded",
 }
 
 
@@ -67,6 +76,9 @@ def refusal_for(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
+        case errors.ModelError(status=int(status)) if status in _PASSED_ON:
+            logger.warning("%r", error.message)  # A wrong base URL or a spent quota looks the same.
+            return Refusal(status, error.message, code=_PASSED_ON[status], hint=error.hint)
         case errors.SkillkitError():
             kind = next(kind for kind in type(error).__mro__ if kind in _STATUS_AND_CODE)
             status, code = _STATUS_AND_CODE[kind]
@@ -93,7 +105,10 @@ def reply_to(error: Exception) -> Response:
     if refusal.status == HTTPStatus.UNAUTHORIZED:
         headers["www-authenticate"] = "Bearer"
     elif refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
-        headers["retry-after"] = str(getattr(error, "retry_after", 1))
+        if (wait := getattr(error, "retry_after", 1)) is None:
+            headers["x-should-retry"] = "false"  # The gateway has tried as often as is worth it.
+        else:
+            headers["retry-after"] = str(math.ceil(wait))
     elif refusal.status in (409, 500, 502):
         headers["x-should-retry"] = "false"  # Commands may have run, and must not run again.
     # Escaped to ASCII: a message can quote half a surrogate pair from the request.

@@ -43,11 +43,11 @@ class PassingError(ModelError):
     def delay(self, attempt: int, retries: int) -> float:
         """Seconds until retry number `attempt`. Raises the error if there is to be none."""
         if self.wait is not None and self.wait > LONGEST_WAIT:
-            hint = f"It asks for a wait of {self.wait:,.0f} seconds. Try again then."
-            raise type(self.error)(self.message, hint=hint) from None
+            self.error.hint = f"It asks for a wait of {self.wait:,.0f} seconds. Try again then."
+            raise self.error from None
         if attempt > retries:
-            tries = f" (tried {attempt} times)" if retries else ""
-            raise type(self.error)(self.message + tries, hint=self.hint) from None
+            self.error.message += f" (tried {attempt} times)" if retries else ""
+            raise self.error from None
         if self.wait is not None:
             return self.wait
         backoff = min(FIRST_WAIT * 2.0 ** min(attempt - 1, 16), LONGEST_BACKOFF)
@@ -109,12 +109,13 @@ class Fault:
                 hint="Give the model's true window with --context-window, or send less at once.",
                 window=self.window or (int(said[1]) if said else None) or None,
             )
-        error = ModelError(message, hint=hint)
+        error = ModelError(message, hint=hint, status=response.status_code if response else None)
         if not self._may_pass(response):
             return error
         wait = _asked_wait(response.headers) if response else None
         if wait is None and (said := _WAIT_TEXT.search(self.message)):
             wait = float(said[1]) / (1000 if said[2].lower() == "ms" else 1)
+        error.retry_after = wait
         return PassingError(error, wait)
 
     def _may_pass(self, response: httpx.Response | None) -> bool:

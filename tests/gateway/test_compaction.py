@@ -168,5 +168,5 @@ def test_what_cannot_be_compacted_is_refused_by_name(gateway, fields, param):
 
 def test_a_model_that_fails_gives_an_error_and_no_item(gateway):
     gateway.endpoint.script(as_json({"error": {"message": "out of order"}}, 400))
-    with pytest.raises(openai.InternalServerError, match="out of order"):
+    with pytest.raises(openai.BadRequestError, match="out of order"):
         gateway.client.responses.compact(model="scripted", input=TALK)

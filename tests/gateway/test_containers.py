@@ -1,10 +1,12 @@
 import base64
 import io
+import resource
 import zipfile
 
 import openai
 import pytest
 
+from tests.support.gateway import running_gateway
 from tests.support.skills import skill_md
 
 
@@ -40,6 +42,17 @@ def test_create_get_and_delete(gateway):
     with pytest.raises(openai.NotFoundError):
         containers.retrieve(made.id)
     assert not (gateway.data_dir / "containers" / made.id).exists()
+
+
+def test_a_disk_fault_while_unpacking_leaves_no_folder_and_takes_no_place(tmp_path):
+    large = inline({"SKILL.md": skill_md(), "notes.txt": "x" * 200_000})
+    with running_gateway(tmp_path, "--max-containers", 1) as gateway:
+        resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
+        with pytest.raises(openai.InternalServerError):
+            gateway.client.containers.create(name="large", skills=[large])
+        small = gateway.client.containers.create(name="small", skills=[inline()])
+    assert "unpack_for_all" in gateway.log.read_text()
+    assert [each.name for each in (gateway.data_dir / "containers").iterdir()] == [small.id]
 
 
 def test_a_list_can_be_deleted_while_it_is_paged_through(gateway):

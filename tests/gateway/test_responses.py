@@ -169,6 +169,48 @@ def test_a_failure_is_an_error_until_a_command_has_run(gateway):
     assert create(gateway, [ASK, *response.output], tools=[AUTO]).output_text == "Recovered."
 
 
+@pytest.mark.parametrize(
+    ("upstream", "headers", "status", "wait"),
+    [
+        (400, {}, 400, None),
+        (404, {}, 404, None),
+        (429, {"retry-after-ms": "2500"}, 429, "3"),
+        (429, {"retry-after": "600"}, 429, "600"),
+        (429, {}, 429, None),
+        (401, {}, 502, None),
+        (403, {}, 502, None),
+        (503, {"retry-after": "1"}, 502, None),
+    ],
+)
+def test_an_upstream_status_is_passed_on_if_the_caller_can_act_on_it(
+    gateway, upstream, headers, status, wait
+):
+    gateway.endpoint.script(as_json({"error": {"message": "Not now"}}, upstream, **headers))
+    with pytest.raises(openai.APIStatusError, match="Not now") as refused:
+        create(gateway)
+    reply = refused.value.response
+    assert (reply.status_code, reply.headers.get("retry-after")) == (status, wait)
+    if status in (429, 502) and not wait:
+        assert reply.headers["x-should-retry"] == "false"
+
+
+def test_a_rate_limit_after_a_command_does_not_make_the_sdk_run_it_again(gateway):
+    busy = as_json({"error": {"message": "Slow down"}}, 429, **{"retry-after-ms": "1"})
+    gateway.endpoint.script([shell("echo ran")], busy)
+    eager = gateway.client.with_options(max_retries=2)
+    response = eager.responses.create(model="scripted", input=[ASK], tools=[AUTO])
+    assert (response.status, response.error.code) == ("failed", "server_error")
+    assert len(gateway.endpoint.requests) == 2
+
+
+def test_a_repository_in_a_callers_workspace_is_not_logged(gateway):
+    gateway.endpoint.script([shell("mkdir .git && echo made")], [say("Done.")])
+    response = create(gateway, tools=[AUTO])
+    assert response.output[1].output[0].stdout == "made\n"
+    gateway.client.containers.delete(container_of(response))
+    assert f"{container_of(response)}/workspace/.git" not in gateway.log.read_text()
+
+
 def test_context_management_emits_an_item_that_stands_for_the_past(gateway):
     def reply(body):
         if "yyyy" in json.dumps(body["input"]) and "temperature" not in body:
