@@ -21,6 +21,12 @@ def test_a_row_is_one_line_of_plain_text(tmp_path, skillkit, registry):
     assert row.split() == ["default/greeter", version.skill_id, "1", "1", "Two", "lines"]
 
 
+def test_an_empty_list_does_not_claim_that_the_registry_is_empty(skillkit, registry):
+    said = skillkit("list", "--namespace", "team").stderr
+    assert "no skills in team that you may read" in said
+    assert "skillkit publish PATH --namespace team" in said
+
+
 def test_an_empty_registry_points_to_publish(skillkit, registry):
     done = skillkit("list")
 

@@ -28,6 +28,18 @@ def test_roll_back_yank_and_quarantine(skillkit, two_versions):
     assert [each["action"] for each in entries] == ["version.unquarantine", "version.quarantine"]
 
 
+def test_yanking_the_oldest_default_names_a_way_out_and_no_way_back(skillkit, two_versions):
+    skillkit("promote", "greeter@1")
+    yanked = skillkit("yank", "greeter@1", "--reason", "Wrong sums")
+    assert "skillkit promote default/greeter@VERSION" in yanked.stderr
+    assert "To go back" not in skillkit("promote", "greeter@2").stderr
+
+
+def test_a_quarantined_default_can_be_replaced(skillkit, two_versions):
+    skillkit("quarantine", "greeter@2", "--reason", "Leaks")
+    assert "To go back" not in skillkit("promote", "greeter@1").stderr
+
+
 def test_a_decision_needs_an_exact_version_and_a_reason(skillkit, two_versions):
     assert "greeter@3" in skillkit("yank", "greeter@latest", "--reason", "No", code=1).stderr
     assert "--reason TEXT or --undo" in skillkit("yank", "greeter@1", code=2).stderr

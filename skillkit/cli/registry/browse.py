@@ -28,7 +28,12 @@ def list_skills(namespace: str | None, registry: str | None, as_json: bool) -> N
     elif skills:
         print_skills(skills)
     else:
-        output.note(f"{client.url} has no skills yet. Add one with: skillkit publish PATH")
+        within, option = (
+            (f" in {namespace}", f" --namespace {namespace}") if namespace else ("", "")
+        )
+        output.note(f"{client.url} has no skills{within} that you may read.")
+        output.note("See your roles with: skillkit namespace list")
+        output.note(f"Add a skill with: skillkit publish PATH{option}")
 
 
 @click.command()

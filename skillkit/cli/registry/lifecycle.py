@@ -6,7 +6,7 @@ from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import titled
+from skillkit.cli.registry.wording import states, titled
 from skillkit.client import lifecycle
 from skillkit.client.registry import RegistryClient, connect
 
@@ -35,11 +35,12 @@ def promote(ref: str, registry: str | None, as_json: bool) -> None:
     with connect(registry) as client:
         [version] = client.locate([ref])
         before = client.skill(version.skill_id).default_version
+        [earlier] = client.locate([f"{version.skill_id}@{before}"])
         lifecycle.promote(client, version)
         done = "Already the default:" if before == version.version else "Promoted"
         report(client, done, version, as_json=as_json)
-    if before != version.version:
-        output.note(f"To go back: skillkit promote {version.namespace}/{version.name}@{before}")
+    if before != version.version and not states(earlier):  # Only one in use can be promoted.
+        output.note(f"To go back: skillkit promote {earlier.pin}")
 
 
 @click.command()
@@ -55,7 +56,11 @@ def yank(ref: str, reason: str | None, undo: bool, registry: str | None, as_json
         version = lifecycle.mark(client, lifecycle.exact(client, ref), "yank", reason)
         skill = report(client, "Restored" if undo else "Yanked", version, as_json=as_json)
     if not undo and version.served and skill.default_version == version.version:
-        output.warn("no earlier version can be the default, so it still loads by its bare name")
+        output.warn(
+            "no earlier version can be the default, so it still loads by its bare name "
+            "until you choose another:\n"
+            f"  skillkit promote {skill.namespace}/{skill.name}@VERSION"
+        )
 
 
 @click.command()
