@@ -30,14 +30,17 @@ def parse_size(text: str) -> int | None:
     return int(float(match["number"]) * 1024 ** ("kmgt".index(match["unit"].lower()) + 1))
 
 
+sandbox_options = combined(
+    click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run."),
+    click.option("--image", help="The image for podman or docker."),
+)
 container_options = combined(
     click.option(
         "--workspace",
         type=_PATH,
         help="The folder that commands work in.  [default: the current one]",
     ),
-    click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run."),
-    click.option("--image", help="The image for podman or docker."),
+    sandbox_options,
     click.option(
         "--mode",
         type=click.Choice(MODES),
@@ -48,31 +51,36 @@ container_options = combined(
         type=_PATH,
         multiple=True,
         metavar="DIR",
-        help="Another folder that commands may change.",
+        help="Another folder that commands may change. Can be repeated.",
     ),
     click.option(
-        "--file", "files", type=_PATH, multiple=True, help="A file or folder to put in /inputs."
+        "--file",
+        "files",
+        type=_PATH,
+        multiple=True,
+        help="A file or folder to put in /inputs. Can be repeated.",
     ),
     click.option(
         "--data",
         type=_PATH,
         multiple=True,
         metavar="FILE",
-        help="A CSV, TSV, JSON, JSON Lines or xlsx file to load into SQLite.",
+        help="A CSV, TSV, JSON, JSON Lines or xlsx file to load into SQLite. Can be repeated.",
     ),
     click.option(
         "--allow-domain",
         "domains",
         multiple=True,
         metavar="HOST",
-        help="A host that commands may reach, such as api.example.com or *.example.com.",
+        help="A host that commands may reach, such as api.example.com or *.example.com."
+        " Can be repeated.",
     ),
     click.option(
         "--secret",
         "secrets",
         multiple=True,
         metavar="NAME@DOMAIN",
-        help="Send the variable NAME to DOMAIN alone; commands see a placeholder.",
+        help="Send the variable NAME to DOMAIN alone; commands see a placeholder. Can be repeated.",
     ),
     click.option("--grant", is_flag=True, help="Grant the hosts and secrets that skills ask for."),
     click.option("--install-deps", is_flag=True, help="Install the packages that skills ask for."),

@@ -72,7 +72,7 @@ SECTIONS = {
     "Use skills": {
         "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
         "run": ("agent.run:run", "Give a task to an agent that has skills and a sandbox."),
-        "chat": ("agent.chat:chat", "Talk with such an agent."),
+        "chat": ("agent.chat:chat", "Talk with an agent that has skills and a sandbox."),
         "threads": ("agent.threads:threads", "List, search, show or delete saved conversations."),
         "grants": ("grants:grants", "List or revoke the access granted to skills."),
     },

@@ -28,7 +28,11 @@ def _check_seconds(
 
 agent_options = combined(
     click.option(
-        "--skill", "refs", multiple=True, metavar="REF", help="A skill's ID, name, folder or zip."
+        "--skill",
+        "refs",
+        multiple=True,
+        metavar="REF",
+        help="A skill's ID, name, folder, zip or git URL. Can be repeated.",
     ),
     click.option(
         "--no-discover", is_flag=True, help="Leave out the project's and your own skill folders."
@@ -47,7 +51,9 @@ agent_options = combined(
         "--web-search/--no-web-search", default=None, help="Offer the endpoint's own web search."
     ),
     click.option(
-        "--approval", type=click.Choice(get_args(ApprovalMode)), help="When you are asked first."
+        "--approval",
+        type=click.Choice(get_args(ApprovalMode)),
+        help="When you are asked first.  [default: never in run, on-request in chat]",
     ),
     container_options,
     click.option(

@@ -26,7 +26,7 @@ from skillkit.errors import SkillkitError
     "images",
     type=click.Path(path_type=Path),
     multiple=True,
-    help="A picture to send with the prompt.",
+    help="A picture to send with the prompt. Can be repeated.",
 )
 @click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
