@@ -20,14 +20,13 @@ from skillkit.agent import ContainerOptions, open_agent
 from skillkit.cli import output
 from skillkit.cli.agent.transcript import Transcript
 from skillkit.cli.agent.turn import take_turn
-from skillkit.cli.container_options import announce_pull
-from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
-from skillkit.config import Settings, load_settings
+from skillkit.cli.container_options import announce_pull, sandbox_options
+from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_endpoint, endpoint_options
+from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
-from skillkit.model import Model, ScriptedModel
+from skillkit.model import Model, ResponsesModel, ScriptedModel
 from skillkit.model.follower import follow_skill
-from skillkit.sandbox import BACKENDS
 
 FLAGSHIP = "sales-report"
 QUESTION = "Which products' sales fell this quarter? The data is in sales.csv. Make me a report."
@@ -43,15 +42,17 @@ COMMAND = (sys.executable, "-P", "-m", "skillkit")
     show_default=True,
     help="Each run gets a new folder in here.",
 )
-@click.option("--model", help="The model's name at the endpoint.")
-@click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
-@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
+@endpoint_options
+@sandbox_options
 def demo(workspace: Path, **flags: str | None) -> None:
     """Publish the example skills and run one, end to end.
 
     It uses a registry of its own, and changes neither your settings nor your login.
     """
     settings = load_settings(**flags)
+    # An endpoint that was asked for is never replaced by the script.
+    chosen = settings.model_name or flags["profile"] or flags["base_url"]
+    endpoint = configured_endpoint(settings) if chosen else None
     examples = _examples()
     with tempfile.TemporaryDirectory() as home:
         token = secrets.token_urlsafe(32)
@@ -77,7 +78,7 @@ def demo(workspace: Path, **flags: str | None) -> None:
     _heading("4. Run the agent in the sandbox")
     folder = _new_folder(workspace)
     shutil.copyfile(skills[0].folder / "assets" / "sample-sales.csv", folder / "sales.csv")
-    asyncio.run(_ask(settings, skills, folder))
+    asyncio.run(_ask(endpoint, settings, skills, folder))
 
     report = folder / "report.html"
     if not report.is_file():
@@ -86,15 +87,17 @@ def demo(workspace: Path, **flags: str | None) -> None:
             hint="Its commands are shown above. A small model may not manage to follow a skill.",
         )
     output.result(f"\nThe report is at {report}", bold=True)
-    if not settings.model_name:
-        output.note(f"The model's turns were scripted. For a real one: {HOW_TO_CHOOSE_A_MODEL}")
+    if not endpoint:
+        output.note(f"The model's turns were scripted. {HOW_TO_CHOOSE_A_MODEL}")
 
 
-async def _ask(settings: Settings, skills: Skills, workspace: Path) -> None:
+async def _ask(
+    endpoint: Endpoint | None, settings: Settings, skills: Skills, workspace: Path
+) -> None:
     async with AsyncExitStack() as stack:
         model: Model
-        if settings.model_name:
-            model = await stack.enter_async_context(configured_model(settings))
+        if endpoint:
+            model = await stack.enter_async_context(ResponsesModel.at(endpoint))
             output.note(f"Model: {model.name}")
         else:
             model = ScriptedModel(follow_skill)

@@ -13,10 +13,13 @@ HOW_TO_CHOOSE_A_MODEL = (
     "--base-url http://localhost:11434/v1 --model NAME (or OPENAI_BASE_URL and SKILLKIT_MODEL)."
 )
 
-model_options = combined(
+endpoint_options = combined(
     click.option("--profile", help="A named endpoint, such as ollama or one from config.toml."),
     click.option("--model", help="The model's name at the endpoint."),
     click.option("--base-url", metavar="URL", help="A Responses API endpoint."),
+)
+model_options = combined(
+    endpoint_options,
     click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
     click.option(
         "--context-window",

@@ -39,3 +39,23 @@ def test_a_configured_model_is_used_and_no_report_is_a_failure(skillkit, endpoin
     endpoint.script([say("I would rather not.")])
     assert "made no report" in skillkit("demo", code=1).stderr
     assert "sales-report" in str(endpoint.requests[0]["input"])
+
+
+def test_a_profile_chooses_the_model(skillkit, skillkit_home, endpoint):
+    needs.program("bwrap")
+    skillkit_home.mkdir(exist_ok=True)
+    (skillkit_home / "config.toml").write_text(
+        f'[profiles.team]\nbase_url = "{endpoint.url}"\nmodel = "large"\n'
+    )
+    skillkit("demo", "--profile", "team", code=1)
+    assert endpoint.requests[0]["model"] == "large"
+
+
+def test_an_endpoint_without_a_model_fails_before_anything_starts(skillkit, endpoint):
+    done = skillkit("demo", "--base-url", endpoint.url, env={"SKILLKIT_MODEL": ""}, code=1)
+    assert done.stderr.startswith("error: no model is configured\n  Name one with --model")
+
+
+def test_the_image_reaches_the_sandbox(skillkit):
+    done = skillkit("demo", "--sandbox", "bubblewrap", "--image", "team/tools", code=1)
+    assert "cannot run the image team/tools" in done.stderr
