@@ -1,7 +1,7 @@
 """Makes one set of skills of some references, or of a project's lock."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from skillkit.client.pinned import Pinned
 from skillkit.client.resolver import Wanted, resolve
 from skillkit.client.sources import Fetched, is_path
 from skillkit.config import load_settings, user_path
-from skillkit.errors import BundleError, SkillkitError
+from skillkit.errors import BundleError, NetworkError, SkillkitError
 from skillkit.install import Project, find_project
 from skillkit.loader.invocation import allows_implicit_use
 from skillkit.loader.skill import LoadedSkill
@@ -20,6 +20,8 @@ from skillkit.loader.skills import Skills
 
 if TYPE_CHECKING:
     from skillkit.client.signers import Signers
+
+_USE_THE_CACHE = "To use what was loaded before, pass --offline (in Python, offline=True)."
 
 
 def load(
@@ -63,7 +65,8 @@ def load(
         resolved = resolve(list(map(Wanted, spelled)), fetcher, prefer=_locked(project, names))
     except SkillkitError as error:
         if not isinstance(error, BundleError):
-            error.hint = "\n  ".join(filter(None, [*lookalikes, error.hint])) or None
+            outage = _USE_THE_CACHE if isinstance(error, NetworkError) else None
+            error.hint = "\n  ".join(filter(None, [*lookalikes, error.hint, outage])) or None
         raise
 
     loaded = [as_loaded(each.fetched, each.pinned) for each in resolved]
@@ -112,6 +115,8 @@ def _locked(project: Project | None, names: Sequence[str]) -> list[Pinned]:
 def _spelling(ref: str | os.PathLike[str]) -> str:
     if isinstance(ref, str):
         return ref.strip()
+    if isinstance(ref, list | tuple | set | Iterator):
+        raise TypeError("each reference is an argument of its own: write load(*refs)")
     path = os.fspath(ref)
     return path if is_path(path) else f"./{path}"  # `Path` drops a leading "./".
 

@@ -21,7 +21,7 @@ MOST_MOUNTS = 16
 
 
 class Skills(Sequence[LoadedSkill]):
-    """Skills with distinct names, in the order asked for."""
+    """Skills with distinct names, in the order asked for. `[]` and `in` also take a name."""
 
     def __init__(self, skills: Iterable[LoadedSkill] = (), *, warnings: Iterable[str] = ()) -> None:
         self._skills = tuple(skills)
@@ -86,11 +86,16 @@ class Skills(Sequence[LoadedSkill]):
     def __iter__(self) -> Iterator[LoadedSkill]:
         return iter(self._skills)
 
+    def __contains__(self, skill: object) -> bool:
+        return skill in (self._by_name if isinstance(skill, str) else self._skills)
+
     @overload
-    def __getitem__(self, index: int) -> LoadedSkill: ...
+    def __getitem__(self, index: int | str) -> LoadedSkill: ...
     @overload
     def __getitem__(self, index: slice) -> "Skills": ...
-    def __getitem__(self, index: int | slice) -> "LoadedSkill | Skills":
+    def __getitem__(self, index: int | str | slice) -> "LoadedSkill | Skills":
+        if isinstance(index, str):
+            return self._by_name[index]
         if isinstance(index, slice):
             return Skills(self._skills[index], warnings=self.warnings)
         return self._skills[index]

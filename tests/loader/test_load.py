@@ -136,3 +136,24 @@ def test_offline_refuses_a_damaged_copy(tmp_path, registry):
 
     with pytest.raises(NotFoundError, match="no intact copy"):
         load("greeter@1", offline=True)
+
+
+def test_a_skill_is_found_by_its_name(tmp_path):
+    skills = load(make_skill(tmp_path, "report"))
+    assert "report" in skills
+    assert skills["report"] is skills[0]
+    assert skills[0] in skills
+    assert "other" not in skills
+    with pytest.raises(KeyError, match="other"):
+        skills["other"]
+
+
+@pytest.mark.parametrize("collect", [list, tuple, set, iter])
+def test_references_in_one_argument_get_the_right_spelling(collect):
+    with pytest.raises(TypeError, match=r"write load\(\*refs\)"):
+        load(collect(["./report"]))
+
+
+def test_an_outage_points_to_the_cache():
+    with dead_address() as url, pytest.raises(NetworkError, match="pass --offline"):
+        load("greeter", registry=url)
