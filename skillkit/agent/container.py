@@ -61,6 +61,8 @@ class Container:
 async def open_container(
     skills: Skills, workspace: Path, options: ContainerOptions
 ) -> AsyncIterator[Container]:
+    if not isinstance(skills, Skills):
+        raise TypeError(f"skills must come from skillkit.load(), not be a {type(skills).__name__}")
     async with AsyncExitStack() as stack:
         inputs = stack.enter_context(stage_inputs(options.files, options.data, into=options.state))
         spec = SandboxSpec(

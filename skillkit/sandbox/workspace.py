@@ -27,9 +27,10 @@ def check_workspace(path: Path | None) -> Path:
         folder = Path.cwd() if path is None else config.user_path(path)
         os.scandir(folder).close()
     except OSError as error:
+        missing = path is not None and isinstance(error, FileNotFoundError)
         raise SandboxError(
             f"cannot use {path or 'the current folder'} as the workspace: {error.strerror}",
-            hint=hint,
+            hint="Make the folder first, or choose another." if missing else hint,
         ) from error
     folder = folder.resolve()
     home = config.user_path("~").resolve()

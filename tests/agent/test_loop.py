@@ -146,3 +146,8 @@ async def test_a_change_of_tools_waits_for_the_next_compaction(workspace):
         for stream in (agent.run("go"), agent.compact(), agent.run("again")):
             assert [event async for event in stream]
     assert len(requests[0].tools) > len(requests[-1].tools) == 1
+
+
+async def test_names_in_place_of_loaded_skills_say_how_to_load_them(workspace):
+    with pytest.raises(TypeError, match=r"skillkit\.load"):
+        await run(workspace, skills=["report"])

@@ -30,7 +30,7 @@ def test_unusable_folders_are_refused(workspace, skillkit_home):
     write(workspace, "file")
     (workspace / "loop").symlink_to("loop")
     for path, cause in [
-        (workspace / "absent", "No such file"),
+        (workspace / "absent", "No such file or directory\n  Make the folder first"),
         (workspace / "file", "Not a directory"),
         (workspace / "loop", "symbolic links"),
         (skillkit_home, "its own files"),
