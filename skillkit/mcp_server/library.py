@@ -78,7 +78,12 @@ class Library:
         """The registry is asked each time, so a quarantine or a revoked token acts at once."""
         ref = self._qualified(ref)
         with connect(self.registry) as client:
-            [version] = client.locate([ref])
+            try:
+                [version] = client.locate([ref])
+            except NotFoundError as error:
+                # The registry's hint names a command, which a client's model may not have.
+                error.hint = "Use a name that search_skills or list_skills gives, with no version."
+                raise
         self._require_offered(version.namespace)
         return self._load(version, client.url)
 

@@ -204,3 +204,12 @@ async def test_a_skill_says_how_to_read_those_that_it_requires(publish):
         ref = f"{base.skill_id}@1"
         assert f"Requires: base (read {ref})" in await call(client, "read_skill", skill="greeter")
         assert "Skill: default/base@1" in await call(client, "read_skill", skill=ref)
+
+
+async def test_a_missing_skill_sends_the_model_to_a_tool_not_a_command(publish):
+    publish()
+    async with connected() as client:
+        for ref in ("absent", "greeter@9"):
+            text = await call(client, "read_skill", skill=ref, fails=True)
+            assert "search_skills" in text
+            assert "skillkit " not in text
