@@ -46,6 +46,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing skillkit into $(VENV); this takes about a minute."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 

@@ -1,6 +1,6 @@
 """Times the scan of awkward files at two sizes. Ten times the bytes should take ten times as long.
 
-Run: python tests/benchmarks/scan.py
+Run: python -m tests.benchmarks.scan
 """
 
 import random
