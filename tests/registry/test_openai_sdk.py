@@ -109,6 +109,14 @@ def test_a_version_cannot_rename_its_skill(skills):
         skills.versions.create(skill.id, files=skill_zip("other"))
 
 
+@pytest.mark.parametrize("query", [{"namespace": "team"}, {"default": "false"}])
+def test_an_option_in_the_query_is_refused_not_ignored(skills, query):
+    with pytest.raises(openai.BadRequestError, match="extra_body") as refused:
+        skills.create(files=zip_of(FILES), extra_query=query)
+    assert [refused.value.param] == list(query)
+    assert list(skills.list()) == []
+
+
 def test_no_files(skills):
     with pytest.raises(openai.BadRequestError, match="no files"):
         skills.create()

@@ -77,6 +77,10 @@ async def _receive(
     request: Request, registry: ThisRegistry, caller: ThisCaller
 ) -> AsyncIterator[Upload]:
     await run_in_threadpool(ratelimit.count_upload, registry, caller)
+    # Ignoring `?namespace=` would publish to readers whom the sender did not mean.
+    if misplaced := sorted(Options.model_fields.keys() & request.query_params.keys()):
+        problem = "send it as a field of the form (an SDK's extra_body), not in the query"
+        raise RequestValidationError([{"loc": ("query", misplaced[0]), "msg": problem}])
     refusal = LimitError(
         f"the upload is larger than {limits.MAX_ARCHIVE_BYTES // limits.MB} MB",
         hint="Leave out what the skill does not need, or send loose files as one zip.",
