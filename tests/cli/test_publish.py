@@ -80,7 +80,10 @@ def test_a_taken_label_fails_that_skill_alone(tmp_path, skillkit, registry):
     done = skillkit("publish", changed, make_skill(tmp_path, "other"), "--json", code=1)
 
     assert "greeter@1.0.0 was already published" in done.stderr
-    assert [each["name"] for each in json.loads(done.stdout)["published"]] == ["other"]
+    report = json.loads(done.stdout)
+    assert [each["name"] for each in report["published"]] == ["other"]
+    (failed,) = report["failed"]
+    assert "greeter@1.0.0 was already published" in failed["error"]
 
 
 def test_secrets_and_hidden_text_stop_every_upload(tmp_path, skillkit, registry):
@@ -137,7 +140,9 @@ def test_an_unchanged_skill_costs_one_request_and_no_upload(tmp_path, skillkit, 
 def test_a_failure_part_way_says_what_is_left(tmp_path, skillkit, impostor):
     impostor.offer(make_skill(tmp_path), times=2)
     make_skill(tmp_path, "other")
-    resolved = json.loads(impostor.replies["/v1/resolve"][1])["data"] + [{"ref": "other"}] * 2
+    make_skill(tmp_path, "untried")
+    resolved = json.loads(impostor.replies["/v1/resolve"][1])["data"]
+    resolved += [{"ref": "other"}] * 2 + [{"ref": "untried"}] * 2
     impostor.replies["/v1/resolve"] = (200, json.dumps({"data": resolved}).encode())
     impostor.replies["/v1/publish"] = (503, b"")
 
@@ -145,8 +150,12 @@ def test_a_failure_part_way_says_what_is_left(tmp_path, skillkit, impostor):
 
     report = json.loads(done.stdout)
     assert [each["name"] for each in report["published"]] == ["greeter"]
-    assert report["failed"] == [{"path": "other", "name": "other"}]
-    assert "1 not published: other" in done.stderr
+    other, untried = report["failed"]
+    assert (other["path"], other["name"]) == ("other", "other")
+    assert "503" in other["error"]
+    assert other["error"] in done.stderr
+    assert untried == {"path": "untried", "name": "untried", "findings": [], "error": None}
+    assert "2 not published: other, untried" in done.stderr
 
 
 def test_warns_when_a_lower_version_becomes_the_default(tmp_path, skillkit, registry):

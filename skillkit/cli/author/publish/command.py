@@ -95,33 +95,47 @@ def _carry_out(
     as_json: bool,
 ) -> bool:
     done: dict[Candidate, Outcome] = {}
+    missing: dict[Candidate, str | None] = dict.fromkeys(step.candidate for step in steps)
     try:
         for position, step in enumerate(steps, 1):
-            if step.action == "label-conflict":
-                report.print_conflict(step.candidate)
-                continue
-            outcome: Outcome | None
-            result = results.get(step.candidate)
-            if step.existing and step.default:
-                if result:
-                    evaluations.attach(client, step.existing, result)
-                outcome = Outcome(
-                    step.existing, step.default.version, created=False, evaluation=result
+            candidate = step.candidate
+            try:
+                outcome = _take(
+                    client, step, results.get(candidate), keep_default, f"{position}/{len(steps)}"
                 )
-            else:
-                output.note(f"[{position}/{len(steps)}] Uploading {step.candidate.full_name}")
-                outcome = _upload(client, step.candidate, result, keep_default)
-            if outcome:
-                done[step.candidate] = outcome
-                if signature := signatures.get(step.candidate):
-                    done[step.candidate] = outcome = _attach(client, outcome, signature)
-                if not as_json:
-                    output.result(report.summary(outcome))
+            except (SkillkitError, OSError) as error:
+                missing[candidate] = str(error)
+                if not isinstance(error, ConflictError):  # That says nothing about the next skill.
+                    raise
+                output.error(f"{candidate.path}: {error}")
+                continue
+            del missing[candidate]
+            done[candidate] = outcome
+            if signature := signatures.get(candidate):
+                done[candidate] = outcome = _attach(client, outcome, signature)
+            if not as_json:
+                output.result(report.summary(outcome))
     finally:
         # What was published stays published, so the user must hear of it even after a failure.
-        missing = [step.candidate for step in steps if step.candidate not in done]
         report.print_totals(list(done.values()), missing, as_json=as_json)
     return not missing
+
+
+def _take(
+    client: RegistryClient,
+    step: Step,
+    result: wire.NewEvaluation | None,
+    keep_default: bool,
+    progress: str,
+) -> Outcome:
+    if step.action == "label-conflict":
+        raise report.label_conflict(step.candidate)
+    if step.existing and step.default:
+        if result:
+            evaluations.attach(client, step.existing, result)
+        return Outcome(step.existing, step.default.version, created=False, evaluation=result)
+    output.note(f"[{progress}] Uploading {step.candidate.full_name}")
+    return _upload(client, step.candidate, result, keep_default)
 
 
 def _upload(
@@ -129,22 +143,17 @@ def _upload(
     candidate: Candidate,
     result: wire.NewEvaluation | None,
     keep_default: bool,
-) -> Outcome | None:
-    """None after a conflict, which says nothing about the next skill."""
+) -> Outcome:
     with opened(candidate.path) as bundle:
         if bundle.digest != candidate.digest:
             raise BundleError("it changed after it was checked", hint="Publish again.")
-        try:
-            reply = client.publish(
-                bundle,
-                name=candidate.name,
-                namespace=candidate.namespace,
-                default=False if keep_default else None,
-                evaluation=result,
-            )
-        except ConflictError as error:
-            output.error(f"{candidate.path}: {error}")
-            return None
+        reply = client.publish(
+            bundle,
+            name=candidate.name,
+            namespace=candidate.namespace,
+            default=False if keep_default else None,
+            evaluation=result,
+        )
     if reply.version.review == "pending":
         output.note(f"Another publisher must run: skillkit review approve {reply.version.pin}")
     return Outcome(reply.version, reply.skill.default_version, reply.created, evaluation=result)

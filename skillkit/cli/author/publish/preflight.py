@@ -2,27 +2,18 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
-from skillkit.bundle import MAX_ARCHIVE_BYTES, Finding, find_skills, validate, write_zip
+from skillkit.bundle import MAX_ARCHIVE_BYTES, find_skills, validate, write_zip
 from skillkit.bundle.disk import skill_folder
 from skillkit.bundle.scan import scan
 from skillkit.cli import output
 from skillkit.cli.author.findings import print_findings
+from skillkit.cli.author.publish.report import Failure
 from skillkit.client.planning import Candidate
 from skillkit.client.sources import opened
 from skillkit.errors import BundleError
-
-
-@dataclass(frozen=True)
-class _Failure:
-    """A skill that may not be published. `error` is a fault that no finding gives."""
-
-    path: str
-    name: str | None = None
-    findings: Sequence[Finding] = ()
-    error: str | None = None
 
 
 def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[Candidate]:
@@ -35,7 +26,7 @@ def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[C
     failures = []
     for path in found:
         checked = _check(path, namespace)
-        if isinstance(checked, _Failure):
+        if isinstance(checked, Failure):
             failures.append(checked)
         elif (first := by_name.setdefault(checked.name, checked)).digest != checked.digest:
             clash = (
@@ -43,7 +34,7 @@ def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[C
                 "  Rename one, or publish it to another --namespace."
             )
             output.error(clash)
-            failures.append(_Failure(str(path), checked.name, error=clash))
+            failures.append(Failure(str(path), checked.name, error=clash))
         elif first.path.resolve() != path.resolve():
             output.note(f"{path} is a copy of {first.path}, so they count as one skill")
     if not failures:
@@ -56,7 +47,7 @@ def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[C
     )
 
 
-def _check(path: Path, namespace: str) -> Candidate | _Failure:
+def _check(path: Path, namespace: str) -> Candidate | Failure:
     try:
         with opened(path) as bundle:
             digest = bundle.digest  # Taken first, so that it cannot cover an unchecked edit.
@@ -66,14 +57,14 @@ def _check(path: Path, namespace: str) -> Candidate | _Failure:
             for each in bundle.left_out:
                 output.note(f"{(skill_folder(path) or path) / each.path}: left out ({each.reason})")
             if report.errors or scanned.errors:
-                return _Failure(str(path), report.skill.name if report.skill else None, findings)
+                return Failure(str(path), report.skill.name if report.skill else None, findings)
             skill = report.require_valid()
             if bundle.size > MAX_ARCHIVE_BYTES // 2:  # Only packing shows whether the zip fits.
                 with tempfile.TemporaryFile() as trial:
                     write_zip(bundle, trial, folder=skill.name)
     except BundleError as error:
         output.error(str(error))
-        return _Failure(str(path), error=str(error))
+        return Failure(str(path), error=str(error))
     return Candidate(
         path=path, namespace=namespace, name=skill.name, label=skill.version, digest=digest
     )

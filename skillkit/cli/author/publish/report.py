@@ -2,10 +2,10 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from skillkit import wire
-from skillkit.bundle import DEFAULT_NAMESPACE
+from skillkit.bundle import DEFAULT_NAMESPACE, Finding
 from skillkit.cli import output
 from skillkit.cli.registry.wording import states
 from skillkit.client.planning import Candidate, Step
@@ -21,6 +21,16 @@ class Outcome:
     created: bool
     signed_by: str | None = None
     evaluation: wire.NewEvaluation | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A skill that is not published. `error` is a fault that no finding gives."""
+
+    path: str
+    name: str | None = None
+    findings: Sequence[Finding] = ()
+    error: str | None = None
 
 
 def preview(
@@ -44,15 +54,20 @@ def preview(
         output.error(f"{candidate.path}: {refusal}")
     conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
     for candidate in conflicts:
-        print_conflict(candidate)
+        output.error(f"{candidate.path}: {label_conflict(candidate)}")
     output.note("Dry run: nothing was uploaded.")
     return not conflicts and not refusals
 
 
-def print_totals(done: Sequence[Outcome], missing: Sequence[Candidate], *, as_json: bool) -> None:
-    output.note(_tally(done, missing))
+def print_totals(
+    done: Sequence[Outcome], missing: Mapping[Candidate, str | None], *, as_json: bool
+) -> None:
+    """`missing` has the reason for each skill, or None if its turn never came."""
+    output.note(_tally(done, list(missing)))
     if as_json:
-        left = [{"path": str(each.path), "name": each.name} for each in missing]
+        left = [
+            asdict(Failure(str(each.path), each.name, error=why)) for each, why in missing.items()
+        ]
         output.print_json({"published": list(map(_entry, done)), "failed": left})
 
 
@@ -64,14 +79,13 @@ def warn_of_downgrade(step: Step) -> None:
         )
 
 
-def print_conflict(candidate: Candidate) -> None:
+def label_conflict(candidate: Candidate) -> ConflictError:
     command = ["skillkit", "version", str(candidate.path)]
     if candidate.namespace != DEFAULT_NAMESPACE:
         command += ["--namespace", candidate.namespace]
-    output.error(
-        f"{candidate.path}: {candidate.full_name}@{candidate.label} was already published "
-        "with other content\n"
-        f"  Raise the version. For a suggestion, run: {shlex.join(command)}"
+    return ConflictError(
+        f"{candidate.full_name}@{candidate.label} was already published with other content",
+        hint=f"Raise the version. For a suggestion, run: {shlex.join(command)}",
     )
 
 
