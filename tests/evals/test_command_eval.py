@@ -249,3 +249,18 @@ def test_a_run_of_some_cases_does_not_stand_for_the_skill(tmp_path):
 def test_a_pointless_eval_is_refused_before_any_request(skill, endpoint, flags, code, message):
     assert message in invoke(skill, *flags, code=code).stderr
     assert not endpoint.requests
+
+
+def test_a_repository_in_a_trials_workspace_is_not_warned_of(tmp_path, skillkit):
+    skill = counter(tmp_path, cases=[CASE | {"setup": "mkdir .git"}])
+    progress = skillkit("eval", skill, "--trials", 1).stderr
+    assert ": passed" in progress
+    assert ".git" not in progress
+
+
+def test_the_help_explains_its_flags_in_place():
+    shown = " ".join(invoke("--help", code=0).stdout.split())
+    assert "--max-time SECONDS" in shown
+    assert "--allow-domain HOST A host that" in shown
+    assert "--secret NAME@DOMAIN Send the variable" in shown
+    assert "judges the cases' `expect` checks" in shown

@@ -1,6 +1,7 @@
 """`skillkit eval`."""
 
 import asyncio
+import logging
 import math
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -32,9 +33,13 @@ _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
 
 
-def _number(flag: str, default: int, most: int | None, text: str) -> Callable[[Command], Command]:
+def _number(
+    flag: str, default: int, most: int | None, text: str, *, unit: str = "N"
+) -> Callable[[Command], Command]:
     kind = click.IntRange(1, most)
-    return click.option(flag, type=kind, default=default, show_default=True, metavar="N", help=text)
+    return click.option(
+        flag, type=kind, default=default, show_default=True, metavar=unit, help=text
+    )
 
 
 def _rate(text: str) -> float:
@@ -49,7 +54,12 @@ def _rate(text: str) -> float:
 
 @click.command("eval")
 @click.argument("path", type=click.Path(path_type=Path), default=".")
-@click.option("--against", metavar="REF", help="Compare with this version, not with no skill.")
+@click.option(
+    "--against",
+    type=click.Path(readable=False),
+    metavar="REF",
+    help="Compare with this version, not with no skill.",
+)
 @click.option(
     "--cases",
     "cases_file",
@@ -66,7 +76,7 @@ def _rate(text: str) -> float:
     help="Start no more trials once this many are used.",
 )
 @_number("--max-steps", 50, None, "Fail a trial that has no answer after this many replies.")
-@_number("--max-time", 900, 86_400, "End a trial with an error after this many seconds.")
+@_number("--max-time", 900, 86_400, "End a trial with an error after this long.", unit="SECONDS")
 @click.option("--resume", is_flag=True, help="Keep the trials of the same eval's last run.")
 @click.option("--min-pass", type=_rate, metavar="RATE", help="Fail below this rate, such as 80%.")
 @click.option("--fail-on-regression", is_flag=True, help="Fail if the skill is shown to be worse.")
@@ -74,11 +84,28 @@ def _rate(text: str) -> float:
 @click.option("--junit", type=_REPORT, help="Write a JUnit XML report.")
 @click.option("--html", type=_REPORT, help="Write a page with a chart and every transcript.")
 @model_options
-@click.option("--grader-model", metavar="NAME", help="Grades sentences.  [default: --model]")
+@click.option(
+    "--grader-model",
+    metavar="NAME",
+    help="The model that judges the cases' `expect` checks, at the same endpoint.  "
+    "[default: the agent's model]",
+)
 @click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
 @click.option("--image", help="The image for podman or docker.")
-@click.option("--allow-domain", "domains", multiple=True, metavar="HOST", help="As for `run`.")
-@click.option("--secret", "secrets", multiple=True, metavar="NAME@DOMAIN", help="As for `run`.")
+@click.option(
+    "--allow-domain",
+    "domains",
+    multiple=True,
+    metavar="HOST",
+    help="A host that trials may reach, such as api.example.com or *.example.com.",
+)
+@click.option(
+    "--secret",
+    "secrets",
+    multiple=True,
+    metavar="NAME@DOMAIN",
+    help="Send the variable NAME to DOMAIN alone; trials see a placeholder.",
+)
 @click.option("--grant", is_flag=True, help="Grant the hosts and secrets that the skill asks for.")
 @click.option("--install-deps", is_flag=True, help="Install the packages that the skill asks for.")
 @registry_option
@@ -95,6 +122,8 @@ def evaluate(**given: Any) -> None:
     for report in filter(None, (flags.junit, flags.html)):
         report.parent.mkdir(parents=True, exist_ok=True)  # A fault shows before tokens are spent.
 
+    # A trial can write only to a workspace that is then deleted, so nothing there runs later.
+    logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         run = asyncio.run(_run(plan, models, flags))
