@@ -3,10 +3,33 @@
 import click
 from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
 
+
+class _Fish(FishComplete):
+    """click's own script cuts a description at a comma, and misses `~/` and `--flag=value`."""
+
+    source_template = """\
+function %(complete_func)s
+    set -l typed (commandline -ct)
+    set -l flag (string match -r -- '^--[^=]+=' "$typed")
+    env %(complete_var)s=fish_complete COMP_WORDS=(commandline -cp) COMP_CWORD="$typed" \\
+        %(prog_name)s 2>/dev/null | while read -l -d , kind value
+        if test "$kind" = plain
+            printf '%%s\\n' "$flag$value"
+        else if test -n "$kind"
+            # For a command that it does not know, fish offers paths.
+            complete --do-complete "%(complete_func)s_path $typed"
+        end
+    end
+end
+
+complete --no-files --command %(prog_name)s --arguments "(%(complete_func)s)"
+"""
+
+
 _SHELLS: dict[str, type[ShellComplete]] = {
     "bash": BashComplete,
     "zsh": ZshComplete,
-    "fish": FishComplete,
+    "fish": _Fish,
 }
 
 

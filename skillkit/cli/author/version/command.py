@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
 from skillkit.bundle import bump, normalise_label
 from skillkit.bundle.disk import open_bundle, replacing, skill_folder
@@ -15,15 +16,27 @@ from skillkit.cli.output import json_option, note, print_json, result
 from skillkit.errors import BundleError
 
 
+def _complete_change(_context: click.Context, _argument: click.Parameter, typed: str) -> list[str]:
+    return [part for part in PARTS if part.startswith(typed)]
+
+
+def _complete_first(
+    context: click.Context, argument: click.Parameter, typed: str
+) -> list[str] | list[CompletionItem]:
+    """Inside a skill's folder, the change may come first."""
+    changes = _complete_change(context, argument, typed) if Path("SKILL.md").exists() else []
+    return changes or argument.type.shell_complete(context, argument, typed)
+
+
 @click.command()
-@click.argument("path", default=".", type=click.Path(path_type=Path))
+@click.argument(
+    "path", default=".", type=click.Path(path_type=Path), shell_complete=_complete_first
+)
 @click.argument(
     "change",
     required=False,
     metavar="[major|minor|patch|X.Y.Z]",
-    shell_complete=lambda _context, _argument, typed: [
-        part for part in PARTS if part.startswith(typed)
-    ],
+    shell_complete=_complete_change,
 )
 @namespace_option
 @registry_option
