@@ -40,3 +40,10 @@ def test_a_missing_path_is_an_error(skillkit):
 
 def test_the_example_skills_are_clean(skillkit):
     assert "0 errors, 0 warnings" in skillkit("scan", CHECKOUT / "example-skills").stdout
+
+
+def test_the_default_path_is_the_current_folder(tmp_path, skillkit):
+    make_skill(tmp_path, "other")
+    assert (
+        "Scanned 1 skill: 0 errors, 0 warnings" in skillkit("scan", cwd=make_skill(tmp_path)).stdout
+    )

@@ -172,3 +172,11 @@ def test_a_large_repository_is_reported_in_order(skillkit, tmp_path):
     skills = json.loads(done.stdout)["skills"]
     assert [skill["name"] for skill in skills] == names
     assert [skill["name"] for skill in skills if skill["findings"]] == names[-1:]
+
+
+def test_the_default_path_is_the_current_folder(tmp_path, skillkit):
+    make_skill(tmp_path, "other")
+    assert (
+        "Checked 1 skill: 0 errors, 0 warnings"
+        in skillkit("validate", cwd=make_skill(tmp_path)).stdout
+    )

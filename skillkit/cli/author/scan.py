@@ -16,16 +16,17 @@ from skillkit.cli.output import one_line, print_json, result
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @format_option
 def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
     """Look for secrets, hidden text and risky scripts, without running anything.
 
     Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
+    The default is the current folder.
     To accept a finding, give its rule, its file and a reason in the skill's .skillwaivers.toml.
     """
-    reports = {path: scan_path(path) for path in distinct_skills(paths)}
+    reports = {path: scan_path(path) for path in distinct_skills(paths or [Path()])}
     if output_format == "sarif":
         print_json(_as_sarif(reports))
     else:

@@ -51,7 +51,7 @@ def _ignorable(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) ->
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--fix", is_flag=True, help="First mend what can be mended mechanically.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
@@ -80,11 +80,15 @@ def validate(
     """Check skills and report every problem.
 
     Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
+    The default is the current folder.
     """
     targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
     projects = Projects()
     # Every project file is read first, so that a bad one stops the run before any edit.
-    jobs = [_Job(path, ignore | projects.ignored_rules(path)) for path in distinct_skills(paths)]
+    jobs = [
+        _Job(path, ignore | projects.ignored_rules(path))
+        for path in distinct_skills(paths or [Path()])
+    ]
     if fix:
         for job in jobs:
             _fix(job, output_format)
