@@ -79,7 +79,8 @@ class Caller:
         if not self.can(role, namespace):
             raise ForbiddenError(
                 f"this needs the role {role} in the namespace {namespace}",
-                hint="Ask one of its admins for that role, or use a token with a wider scope.",
+                hint="Ask one of its admins for that role, use a token with a wider scope, "
+                "or choose another namespace.",
             )
 
     def require_admin(self) -> None:

@@ -55,6 +55,9 @@ def test_a_review_from_publishing_to_approval(skillkit, tmp_path, registry):
     assert "Unchanged team/greeter@1 (waiting for review)" in skillkit(*publish_it, env=ann).stdout
     assert "team/greeter@1  -      ann" in skillkit("review", "list").stdout
     assert "No differences" in skillkit("diff", "team/greeter@1", "./greeter").stdout
+    whole = skillkit("diff", "team/greeter", "team/greeter@1")
+    assert "+name: greeter" in whole.stdout
+    assert whole.stderr == "team/greeter has no approved version, so every file is shown as new.\n"
     own = skillkit("review", "approve", "team/greeter@1", env=ann, code=1)
     assert "you cannot approve it" in own.stderr
     assert skillkit("review", "reject", "team/greeter@1").stdout == "Rejected team/greeter@1.\n"

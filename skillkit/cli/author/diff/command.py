@@ -24,6 +24,10 @@ from skillkit.errors import BundleError
 class Side:
     title: str
     bundle: Bundle
+    unapproved: bool = False
+
+
+NOTHING = Side("nothing", Bundle(files=()))
 
 
 @click.command()
@@ -53,6 +57,10 @@ def diff(
         if second is not None:
             old = _side(stack, first, second, registry)
             new = _side(stack, second, first, registry)
+            if old.unapproved and "@" not in first:
+                # Or a reviewer would not be shown what both sides have, though nobody read it.
+                output.note(f"{first} has no approved version, so every file is shown as new.")
+                old = NOTHING
         elif is_git(first) or is_path(first) or os.path.lexists(first):
             new = _in_git(stack, first) if is_git(first) else _local(stack, first)
             name = validate(new.bundle).require_readable().name
@@ -65,8 +73,8 @@ def diff(
         else:
             print_diff(changes, old=old.title, new=new.title, stat=stat)
     for which in changes.unreadable:
-        title = (old if which == "old" else new).title
-        output.warn(f"the frontmatter of {title} cannot be read, so it counts as empty")
+        if (side := old if which == "old" else new) is not NOTHING:
+            output.warn(f"the frontmatter of {side.title} cannot be read, so it counts as empty")
     if exit_code and not changes.identical:
         raise click.exceptions.Exit(1)
 
@@ -110,7 +118,8 @@ def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:
         (version,) = client.locate([ref])
         bundle = stack.enter_context(client.download(version))
     label = f" ({version.label})" if version.label else ""
-    return Side(f"{version.namespace}/{version.name}@{version.version}{label}", bundle)
+    title = f"{version.namespace}/{version.name}@{version.version}{label}"
+    return Side(title, bundle, unapproved=version.review in ("pending", "rejected"))
 
 
 def _as_json(old: Side, new: Side, changes: Diff, *, stat: bool) -> dict[str, object]:
