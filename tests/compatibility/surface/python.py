@@ -8,6 +8,8 @@ from importlib import import_module
 from inspect import Parameter
 from typing import Protocol
 
+from pydantic import BaseModel
+
 from tests.compatibility.surface.terms import Surface
 from tests.support.command import CHECKOUT
 
@@ -29,6 +31,8 @@ def describe(path: str, value: object, usable: bool = True, only: set | None = N
     """`usable` makes a class's constructor public, and `only` limits its members."""
     if not inspect.isclass(value):
         return {path: _parameters(value) if inspect.isfunction(value) else set()}
+    if issubclass(value, BaseModel):
+        value.model_rebuild()  # Until its first use, a model's signature is only `**data`.
     members = _members(value)
     if only is not None:
         assert only <= members, f"{path} has no {only - members}"
