@@ -1,6 +1,7 @@
 """`skillkit eval` with real sandboxes. The model is a script behind a real endpoint."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from skillkit.cli.main import main
 from skillkit.evals import latest_run
 from skillkit.model import Request
 from skillkit.model.follower import follow_skill
+from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
 from tests.support.containers import isolation_for
 from tests.support.endpoint import as_json, outputs, say, shell
@@ -55,9 +57,11 @@ def of_arm(report, arm):
 def _set_up(endpoint, monkeypatch):
     monkeypatch.setenv("SKILLKIT_SANDBOX", isolation_for("bubblewrap").backend)
     endpoint.script(follower)
+    # The command sets these for its whole process, which here goes on to run other tests.
     handler = signal.getsignal(signal.SIGTERM)
     yield
     signal.signal(signal.SIGTERM, handler)
+    guarded.logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture
