@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from skillkit.errors import ConflictError
 from skillkit.wire.base import Digest, UnixTime, Wire
@@ -12,6 +12,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Change = Annotated[float, Field(ge=-1, le=1)]
 
 MAX_EVALUATIONS = 32
+
+
+def _printable(text: str) -> str:
+    # Not a pattern: tools that read the OpenAPI description cannot parse Unicode classes.
+    if not text.isprintable():
+        raise ValueError("it must be one line of printable characters")
+    return text
 
 
 class Score(Wire):
@@ -36,7 +43,7 @@ class NewEvaluation(Wire):
     """What a publisher says that `skillkit eval` found. The registry cannot check it."""
 
     digest: Digest = Field(description="Of the content that was evaluated.")
-    model: str = Field(pattern=r"^[^\p{C}\p{Zl}\p{Zp}]+$", max_length=200)
+    model: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
     scripted: bool = Field(description="A script stood in for the model.")
     model_graded: bool = Field(description="A model judged some of the checks.")
     started_at: UnixTime
