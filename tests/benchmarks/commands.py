@@ -27,7 +27,9 @@ async def one_step(command, count):
             async for _ in agent.run("go"):
                 pass
             print(time.perf_counter() - start)
-    results = [item["output"] for item in agent.history if item["type"] == "function_call_output"]
+    results = [
+        item["output"] for item in agent.history.items if item["type"] == "function_call_output"
+    ]
     assert [result.partition("\n")[0] for result in results] == ["Exit code: 0"] * count
     assert command != FLOOD or "999968000 characters cut" in results[0]
 
