@@ -13,17 +13,22 @@ from tests.support.gateway import running_gateway
 IMPORT = re.compile(r"^\s*from (skillkit[\w.]*) import ([\w, ]+|\([^)]*\))", re.MULTILINE)
 
 
+def check(name, current):
+    released = terms.read(name)
+    assert terms.breaks(released, current) == []
+    assert current == released, "Record the additions: python -m tests.compatibility.surface"
+
+
 def test_released_python_names_remain():
-    assert terms.breaks(terms.read("python"), python.current()) == []
+    check("python", python.current())
 
 
 def test_released_commands_and_flags_remain():
-    assert terms.breaks(terms.read("commands"), commands.current()) == []
+    check("commands", commands.current())
 
 
 def test_released_registry_routes_remain(registry_server):
-    current = routes.of_registry(registry_server.url, registry_server.token)
-    assert terms.breaks(terms.read("registry"), current) == []
+    check("registry", routes.of_registry(registry_server.url, registry_server.token))
 
 
 def test_released_gateway_routes_remain(tmp_path):

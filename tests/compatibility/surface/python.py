@@ -14,7 +14,9 @@ from tests.compatibility.surface.terms import Surface
 from tests.support.command import CHECKOUT
 
 PAGE = CHECKOUT / "docs/python-api.md"
-OPERATORS = {"__enter__", "__aenter__", "__iter__", "__len__", "__getitem__", "__or__", "__add__"}
+OPERATORS = {
+    f"__{name}__" for name in ("enter", "aenter", "iter", "len", "getitem", "contains", "or", "add")
+}
 
 
 def current() -> Surface:
