@@ -53,3 +53,11 @@ def skillkit_commands(line):
             del command[0]
         if command[:1] == ["skillkit"]:
             yield command[1:]
+
+
+def adapted(block, replacements):
+    """`block` with this test's own addresses and files in place of the guide's."""
+    for pattern, replacement in replacements.items():
+        block, found = re.subn(pattern, replacement, block)
+        assert found, f"the guide no longer has {pattern}"
+    return block

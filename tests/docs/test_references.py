@@ -5,7 +5,7 @@ import re
 from skillkit.cli.main import COMMANDS, main
 from skillkit.config import Settings
 from tests.docs import cli_reference
-from tests.docs.pages import DOCS
+from tests.docs.pages import DOCS, README
 from tests.support.command import CHECKOUT
 
 SOURCES = [*(CHECKOUT / "skillkit").rglob("*.py"), *(CHECKOUT / "registry").rglob("*.py")]
@@ -49,3 +49,10 @@ def test_the_architecture_names_every_package():
     packages = {path.parent.name for path in CHECKOUT.glob("skillkit/*/__init__.py")}
     modules = {path.stem for path in CHECKOUT.glob("skillkit/[a-z]*.py")}
     assert (packages | modules) - quoted_in("architecture.md") == set()
+
+
+def test_the_readmes_figures_are_those_of_the_performance_page():
+    figures = re.compile(r"[\d.]+ m?s\b")
+    headline = set(figures.findall(README.read_text()))
+    assert headline
+    assert headline <= set(figures.findall((DOCS / "performance.md").read_text()))

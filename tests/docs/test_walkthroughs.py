@@ -17,7 +17,7 @@ from types import SimpleNamespace
 import pytest
 
 from skillkit.model.follower import follow_skill
-from tests.docs.pages import DOCS, README, blocks
+from tests.docs.pages import DOCS, README, adapted, blocks
 from tests.support import needs
 from tests.support.command import CHECKOUT, SKILLKIT
 
@@ -65,14 +65,6 @@ def terminal(tmp_path, monkeypatch):
 
 def python(code):
     return f"'{sys.executable}' - <<'END'\n{code}END"
-
-
-def adapted(block, replacements):
-    """`block` with this test's own addresses and files in place of the guide's."""
-    for pattern, replacement in replacements.items():
-        block, found = re.subn(pattern, replacement, block)
-        assert found, f"the guide no longer has {pattern}"
-    return block
 
 
 def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
