@@ -24,7 +24,7 @@ class View(Protocol):
         """Sum up, however the turn ended."""
 
 
-class LimitError(SkillkitError):
+class TurnLimitError(SkillkitError):
     """A turn ended at one of its limits, and can be resumed."""
 
     def __init__(self, ending: events.TurnEnded) -> None:
@@ -44,6 +44,6 @@ async def take_turn(
             async for event in stream:
                 view.show(event)
                 if isinstance(event, events.TurnEnded) and event.reason in _LIMIT_FLAGS:
-                    raise LimitError(event)
+                    raise TurnLimitError(event)
     finally:
         view.end(changes(before, snapshot(workspace)))

@@ -14,7 +14,7 @@ from skillkit.cli.agent.chat.screen import Screen
 from skillkit.cli.agent.chat.view import TurnView
 from skillkit.cli.agent.options import AgentFlags
 from skillkit.cli.agent.session import Session, open_session
-from skillkit.cli.agent.turn import LimitError, take_turn
+from skillkit.cli.agent.turn import TurnLimitError, take_turn
 from skillkit.errors import SkillkitError
 from skillkit.tools.approvals import ApprovalRequest, Ask
 
@@ -107,7 +107,7 @@ class Conversation:
             with self.screen.busy("Thinking"):
                 view = TurnView(self.screen)
                 await take_turn(stream, workspace=self.session.workspace, view=view)
-        except LimitError as ended:
+        except TurnLimitError as ended:
             self.screen.note(f"The turn reached its {ended.limit}. /continue goes on.", fg="yellow")
 
 
