@@ -10,13 +10,13 @@ from typing import Literal
 import click
 
 from skillkit.cli import output
-from skillkit.cli.container_options import announce_pull
-from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model
+from skillkit.cli.container_options import announce_pull, sandbox_options
+from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model, endpoint_options
 from skillkit.cli.options import registry_option
 from skillkit.client.registry import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
-from skillkit.sandbox import BACKENDS, Enforcement, SandboxSpec, enforced_limits, open_sandbox
+from skillkit.sandbox import Enforcement, SandboxSpec, enforced_limits, open_sandbox
 from skillkit.sandbox.capture import capture
 
 LONGEST_ANSWER = 2000
@@ -36,11 +36,8 @@ Check = Callable[[Settings], Awaitable[Verdict]]
 
 
 @click.command()
-@click.option("--profile", help="A named endpoint.")
-@click.option("--model", help="The model's name at the endpoint.")
-@click.option("--base-url", metavar="URL", help="A Responses API endpoint.")
-@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
-@click.option("--image", help="The image for podman or docker.")
+@endpoint_options
+@sandbox_options
 @registry_option
 @output.json_option
 def doctor(as_json: bool, **flags: str | None) -> None:

@@ -14,6 +14,7 @@ import click
 from skillkit.cli import output
 from skillkit.cli.author.eval.plan import EvalFlags, make_plan
 from skillkit.cli.author.eval.report import print_report
+from skillkit.cli.container_options import sandbox_options
 from skillkit.cli.model_options import model_options
 from skillkit.cli.options import Command, offline_option, registry_option
 from skillkit.client.sources import opened
@@ -27,7 +28,6 @@ from skillkit.evals.runner import Plan, Runner
 from skillkit.evals.store import Runs
 from skillkit.evals.summary import Summary, summarise
 from skillkit.model import ResponsesModel
-from skillkit.sandbox import BACKENDS
 
 _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
@@ -90,8 +90,7 @@ def _rate(text: str) -> float:
     help="The model that judges the cases' `expect` checks, at the same endpoint.  "
     "[default: the agent's model]",
 )
-@click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run.")
-@click.option("--image", help="The image for podman or docker.")
+@sandbox_options
 @click.option(
     "--allow-domain",
     "domains",
