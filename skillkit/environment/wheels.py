@@ -18,9 +18,9 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from skillkit.config import cache_dir
+from skillkit.environment.needs.requirements import normalise
+from skillkit.environment.target import PythonTarget
 from skillkit.errors import SandboxError
-from skillkit.provision.requirements import normalise
-from skillkit.provision.target import PythonTarget
 
 LAYOUT = 1  # Part of the cache's key: raise it when the same input should give another folder.
 PIP_SETTINGS = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_EXTRA_INDEX_URL": "UV_INDEX"}

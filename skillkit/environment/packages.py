@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skillkit.provision.install import provision
-from skillkit.provision.target import probe_python
+from skillkit.environment.target import probe_python
+from skillkit.environment.wheels import provision
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
 
 PACKAGES = "/opt/packages"

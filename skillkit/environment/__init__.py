@@ -1,0 +1,1 @@
+"""What skills need in order to run, and providing it. See docs/dependencies.md."""
