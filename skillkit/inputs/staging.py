@@ -50,12 +50,18 @@ class Inputs:
 
 @contextmanager
 def stage_inputs(
-    files: Sequence[Path], data: Sequence[Path], *, into: Path | None = None
+    files: Sequence[Path],
+    data: Sequence[Path],
+    *,
+    into: Path | None = None,
+    on_progress: Callable[[str], None] | None = None,
 ) -> Iterator[Inputs]:
     """Show `files` and `data` under /inputs, and load `data` into a database under /data.
 
     The database lasts as long as the context, unless `into` names a folder to keep it in. A later
     call with that folder, while no container is using it, adds to what is there.
+
+    During a slow load, `on_progress` is given a line to show, about once a second.
     """
     if not (files or data or into):
         yield Inputs()
