@@ -13,6 +13,7 @@ from skillkit.sandbox.interface import (
     Sandbox,
     SandboxSpec,
 )
+from skillkit.sandbox.layout import read_only_mount, writable_folders
 from skillkit.sandbox.limits import Enforcement
 from skillkit.sandbox.workspace import Changes, Snapshot, changes, check_workspace, snapshot
 
@@ -35,5 +36,7 @@ __all__ = [
     "check_workspace",
     "enforced_limits",
     "open_sandbox",
+    "read_only_mount",
     "snapshot",
+    "writable_folders",
 ]

@@ -2,7 +2,7 @@
 
 import re
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, get_args
@@ -56,16 +56,35 @@ class Limits:
                 )
 
 
+class _Mounts:
+    """A dataclass field that takes `Mount`s or (source, target) pairs, and holds `Mount`s."""
+
+    def __get__(self, spec: object, owner: type) -> Sequence[Mount]:
+        return () if spec is None else vars(spec)["mounts"]
+
+    def __set__(self, spec: object, mounts: Iterable[Mount | tuple[Path, str]]) -> None:
+        vars(spec)["mounts"] = [one if isinstance(one, Mount) else Mount(*one) for one in mounts]
+
+
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
     """All that a container gets from the host."""
 
     workspace: Path
-    mounts: Sequence[Mount] = ()
+    mounts: _Mounts = _Mounts()  # noqa: RUF009
     env: Mapping[str, str] = field(default_factory=dict)
     mode: Mode = "workspace-write"
     writable: Sequence[Path] = ()
-    """More folders of the host that commands may change, each at its own path."""
+    """More folders of the host that commands may change, each at its own path.
+
+    A relative path starts at the workspace.
+    """
+    protected: Sequence[Path] = ()
+    """Paths of the host that stay read-only, unless one is the workspace or is in `writable`."""
+    host_paths: bool = True
+    """False shows the workspace only at /workspace, and looks at nothing around it."""
+    commits: bool = False
+    """Let commands change the repository's history and index, but not its hooks or settings."""
     limits: Limits = Limits()
     image: str | None = None
     """For podman and docker."""

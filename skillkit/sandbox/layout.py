@@ -1,7 +1,7 @@
 """The container's file system, whichever backend builds it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from skillkit import config
@@ -15,6 +15,22 @@ SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
 ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 RESERVED = (*SYSTEM_FOLDERS, "/etc", "/proc", "/sys", "/dev", "/skills", "/opt/skillkit")
+
+
+def working_folder(spec: SandboxSpec) -> str:
+    """Return the folder in the container where commands start."""
+    return WORKSPACE
+
+
+def writable_folders(workspace: Path, paths: Iterable[Path]) -> list[Path]:
+    """Return the real path of each `--writable` folder. A relative one starts at the workspace."""
+    return list(dict.fromkeys(Path(os.path.realpath(workspace / path)) for path in paths))
+
+
+def read_only_mount(path: Path) -> Mount:
+    """Return a mount that shows a file or folder of the host at its own path."""
+    source = path.resolve()
+    return Mount(source, str(source))
 
 
 def plan_mounts(spec: SandboxSpec) -> list[Mount]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from skillkit.model.items import Item, ToolCall
 from skillkit.tools.approvals import ApprovalRequest, Supervised
+from skillkit.tools.commits import GitAccess
 from skillkit.tools.events import JobResumed
 from skillkit.tools.job import Job
 from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs
@@ -144,5 +145,5 @@ class JobTool(FunctionTool[JobArguments], Supervised):
         return job
 
 
-def shell_tools(jobs: Jobs, native: bool = False) -> list[Tool]:
+def shell_tools(jobs: Jobs, native: bool = False, *, git: GitAccess | None = None) -> list[Tool]:
     return [NativeShellTool(jobs) if native else ShellTool(jobs), JobTool(jobs)]
