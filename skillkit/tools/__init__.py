@@ -3,6 +3,7 @@
 from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, Ask, Supervised
 from skillkit.tools.jobs import Jobs, Result
 from skillkit.tools.network import RequestNetworkTool
+from skillkit.tools.patch import ApplyPatchTool
 from skillkit.tools.plan import PlanTool
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, HandOver, Tool, ToolError
 from skillkit.tools.shell import JobTool, NativeShellTool, ShellTool, shell_tools
@@ -10,6 +11,7 @@ from skillkit.tools.view_image import ViewImageTool
 from skillkit.tools.web_search import WebSearchTool
 
 __all__ = [
+    "ApplyPatchTool",
     "ApprovalMode",
     "ApprovalRequest",
     "Approvals",

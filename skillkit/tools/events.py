@@ -88,6 +88,29 @@ class PlanUpdated:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """What a patch did to one file. The paths are as the model wrote them."""
+
+    path: str
+    kind: Literal["add", "delete", "update"]
+    moved_to: str | None = None
+    diff: str = ""
+    """The patch's lines for this file, each with its mark, and `@@` between hunks."""
+
+    def __str__(self) -> str:
+        if self.moved_to:
+            return f"Moved {self.path} to {self.moved_to}"
+        verb = {"add": "Added", "delete": "Deleted", "update": "Updated"}[self.kind]
+        return f"{verb} {self.path}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchApplied:
+    call_id: str
+    changes: Sequence[FileChange]
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImageViewed:
     call_id: str
     path: str
@@ -124,6 +147,7 @@ ToolEvent = (
     CommandEvent
     | CallDeclined
     | PlanUpdated
+    | PatchApplied
     | ImageViewed
     | SkillsSearched
     | McpCallStarted

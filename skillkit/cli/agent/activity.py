@@ -19,6 +19,7 @@ _PLAN_STEPS: dict[str, tuple[str, dict[str, Any]]] = {
     "in_progress": ("▸", {"bold": True}),
     "pending": ("○", {}),
 }
+_DIFF_LINES: dict[str, dict[str, Any]] = {"+": {"fg": "green"}, "-": {"fg": "red"}}
 _COMPACTION_CAUSES = {
     "threshold": ", which is near its limit",
     "overflow": ", which no longer fits the model",
@@ -141,6 +142,9 @@ class Activity:
                 for step in steps:
                     mark, style = _PLAN_STEPS[step.status]
                     self._note(f"  {mark} {output.one_line(step.step)}", **style)
+            case events.PatchApplied(changes=changes):
+                for change in changes:
+                    self._show_change(change)
             case events.ImageViewed(path=path):
                 self._note(f"image: {path}", fg="cyan")
             case events.SkillsSearched(query=query, found=found):
@@ -153,6 +157,12 @@ class Activity:
                 lines = event.output.splitlines()
                 for line in lines[:RESULT_LINES] + ["…"] * (len(lines) > RESULT_LINES):
                     self._calls[call_id].note(_cut(line), fg="red" if failed else None, dim=True)
+
+    def _show_change(self, change: events.FileChange) -> None:
+        self._note(f"patch: {_cut(str(change))}", fg="cyan")
+        lines = change.diff.split("\n") if change.diff else []
+        for line in lines[:LIVE_LINES] + ["…"] * (len(lines) > LIVE_LINES):
+            self._note(f"  {_cut(line)}", **_DIFF_LINES.get(line[:1], {"dim": True}))
 
     def _open(self, call_id: str, title: str) -> None:
         tag = f"[{len(self._calls) + 1}] " if self._calls else ""

@@ -112,6 +112,9 @@ class JsonEvents:
                     _change("item.updated", self._plan, items=todo)
                 else:
                     self._plan = self._start("todo_list", items=todo)
+            case events.PatchApplied(changes=changes):
+                entries = [entry for change in changes for entry in _file_entries(change)]
+                self._whole("file_change", changes=entries, status="completed")
             case events.ImageViewed(path=path):
                 self._whole("image_view", path=path)
             case events.SkillsSearched(query=query, found=found):
@@ -155,6 +158,13 @@ def _abandon(item: _Item, reason: str) -> None:
     if item["type"] == "mcp_tool_call":
         item["error"] = {"message": reason}
     _change("item.completed", item, status="failed")
+
+
+def _file_entries(change: events.FileChange) -> list[dict[str, str]]:
+    """Codex's shape has no kind for a move, so that is a deletion and an addition."""
+    if change.moved_to:
+        return [{"path": change.path, "kind": "delete"}, {"path": change.moved_to, "kind": "add"}]
+    return [{"path": change.path, "kind": change.kind}]
 
 
 def _command(command: str, status: str) -> dict[str, Any]:
