@@ -18,14 +18,17 @@ INSTALL_COMMANDS = {
 REFUSALS = ("namespace", "uid map", "RTM_NEW", "Operation not permitted", "make / slave")
 
 
+def package_manager() -> str | None:
+    return next(filter(shutil.which, INSTALL_COMMANDS), None)
+
+
 def how_to_install(backend: str) -> str:
     if backend == "docker":
         return f"Install Docker Desktop or Docker Engine. {UNCONFINED}"
     if sys.platform == "darwin":
         return f"Install it: brew install podman && podman machine init --now. {UNCONFINED}"
-    for manager, command in INSTALL_COMMANDS.items():
-        if shutil.which(manager):
-            return f"Install it: sudo {command} {backend}. {UNCONFINED}"
+    if manager := package_manager():
+        return f"Install it: sudo {INSTALL_COMMANDS[manager]} {backend}. {UNCONFINED}"
     return f"Install your system's {backend} package. {UNCONFINED}"
 
 

@@ -1,0 +1,51 @@
+"""Careful looks at the host's paths, some of which a project's untrusted files have named."""
+
+import os
+from pathlib import Path
+
+from skillkit import config
+from skillkit.sandbox.layout import SYSTEM_FOLDERS
+
+MOST_LINKS = 40  # As in Linux.
+MOST_BYTES = 1 << 16
+
+
+def in_system(path: Path) -> bool:
+    """Return whether `path` lies in /etc or in a system folder, which every container has."""
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in (*SYSTEM_FOLDERS, "/etc")))
+
+
+def is_shared_prefix(prefix: Path) -> bool:
+    """Return whether the `bin` and `lib` folders in `prefix` hold more than one installation."""
+    home = real_path(config.user_path("~"))
+    return home.is_relative_to(real_path(prefix)) or real_path(prefix) == home / ".local"
+
+
+def real_path(path: Path) -> Path:
+    """Resolve `path`. Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def link_chain(path: Path) -> list[Path]:
+    """Return `path`, then each path that its links name in turn."""
+    chain = [path]
+    while len(chain) <= MOST_LINKS:
+        try:
+            target = chain[-1].readlink()
+        except OSError:
+            break
+        folder = real_path(chain[-1].parent) if ".." in target.parts else chain[-1].parent
+        chain.append(Path(os.path.normpath(folder / target)))
+    return chain
+
+
+def read_start(path: Path) -> bytes:
+    """Return the start of a regular file, and nothing for a pipe, a device or a missing file."""
+    try:
+        if not path.is_file():
+            return b""
+        # If a pipe has taken the file's place since, opening it must not wait.
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(MOST_BYTES) or b""
+    except OSError:
+        return b""

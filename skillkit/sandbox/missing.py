@@ -1,0 +1,104 @@
+"""How to get a program that the bubblewrap sandbox lacks."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from skillkit.sandbox.advice import INSTALL_COMMANDS, package_manager
+from skillkit.sandbox.hostfiles import in_system, is_shared_prefix, link_chain, read_start
+
+# Each row has programs, their Debian package, and the package's name where it differs.
+PACKAGES: tuple[tuple[str, str, dict[str, str]], ...] = (
+    (
+        "soffice libreoffice",
+        "libreoffice",
+        {"pacman": "libreoffice-fresh"},
+    ),
+    (
+        "pdftoppm pdftotext pdfimages pdfinfo pdftocairo pdfunite pdfseparate pdffonts pdftohtml",
+        "poppler-utils",
+        {"pacman": "poppler", "zypper": "poppler-tools"},
+    ),
+    (
+        "java javac jar",
+        "default-jdk",
+        {"dnf": "java-devel", "zypper": "java-devel", "pacman": "jdk-openjdk", "apk": "openjdk21"},
+    ),
+    (
+        "convert magick identify montage",
+        "imagemagick",
+        dict.fromkeys(("dnf", "zypper"), "ImageMagick"),
+    ),
+    ("tesseract", "tesseract-ocr", {"dnf": "tesseract", "pacman": "tesseract"}),
+    ("ffmpeg ffprobe", "ffmpeg", {"dnf": "ffmpeg-free"}),
+    ("pandoc", "pandoc", dict.fromkeys(("pacman", "apk"), "pandoc-cli")),
+    ("sqlite3", "sqlite3", dict.fromkeys(("dnf", "pacman", "apk"), "sqlite")),
+    ("gh", "gh", dict.fromkeys(("pacman", "apk"), "github-cli")),
+    ("go", "golang-go", {"dnf": "golang", "pacman": "go", "zypper": "go", "apk": "go"}),
+    ("R Rscript", "r-base", {"dnf": "R", "pacman": "r", "zypper": "R-base", "apk": "R"}),
+    ("g++", "g++", {"dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"}),
+    ("chromium chromium-browser", "chromium", {}),
+    ("node", "nodejs", {}),
+    ("npm npx", "npm", {}),
+    ("rg", "ripgrep", {}),
+    ("gs", "ghostscript", {}),
+    ("dot", "graphviz", {}),
+    ("mvn", "maven", {}),
+    *(
+        (name, name, {})
+        for name in ("curl", "gcc", "git", "jq", "make", "qpdf", "ruby", "unzip", "wget", "zip")
+    ),
+)
+
+
+def how_to_get(program: str) -> str:
+    """Return one line that says how to make `program` run under bubblewrap.
+
+    The name may come from a skill, so only a plain name is looked up or repeated.
+    """
+    if not re.fullmatch(r"\w[\w.+-]{0,63}", program, re.ASCII):
+        return "install it with your system's package manager"
+    found = shutil.which(program)
+    folders = _folders_to_mount(Path(found).absolute()) if found else []
+    if folders and all(str(folder).isprintable() for folder in folders):
+        return "pass " + " ".join(f"--mount {shlex.quote(str(folder))}" for folder in folders)
+    manager = package_manager()
+    for programs, package, elsewhere in PACKAGES:
+        if program in programs.split():
+            if manager is None:
+                return f"install your system's {package} package"
+            return f"sudo {INSTALL_COMMANDS[manager]} {elsewhere.get(manager, package)}"
+    return f"install the package that provides {program}, or pass --mount with its folder"
+
+
+def _folders_to_mount(program: Path) -> list[Path]:
+    """Return the fewest folders outside the system's that hold a program and its interpreter."""
+    if program.parent.name == "shims":
+        return []  # A version manager's stand-in does not run without the manager's settings.
+    folders = [folder for folder in dict.fromkeys(_folders_used(program)) if not in_system(folder)]
+    return [folder for folder in folders if set(folder.parents).isdisjoint(folders)]
+
+
+def _folders_used(program: Path) -> Iterator[Path]:
+    shebang = re.match(rb"#! *(/[^\s\0]+)", read_start(program))
+    for start in (program, *([Path(os.fsdecode(shebang[1]))] if shebang else [])):
+        *links, file = link_chain(start)
+        yield from (link.parent for link in links)
+        yield _installation_of(file)
+        yield from (link.parents[1] for link in links if (link.parent / "../pyvenv.cfg").exists())
+
+
+def _installation_of(file: Path) -> Path:
+    """Return the folder that holds a program's file and the libraries that came with it."""
+    for folder in reversed(file.parents):
+        if folder.name == "node_modules":
+            return folder
+    prefix = file.parent.parent
+    has_libraries = any((prefix / name).is_dir() for name in ("lib", "libexec", "share"))
+    # Without libraries the prefix adds only settings, such as the token in ~/.cargo.
+    if file.parent.name == "bin" and has_libraries and not is_shared_prefix(prefix):
+        return prefix
+    return file.parent
