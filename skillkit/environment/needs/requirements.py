@@ -80,22 +80,34 @@ def _declared(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         name = path.relative_to(folder).as_posix()
         if name.lower() in REQUIREMENTS_FILES:
-            yield from _listed(name, _read_list(folder, name))
+            check_size(name, path.stat().st_size)
+            for line, text in listed_requirements(decode(path.read_bytes())):
+                yield f"{name}:{line}", text
         elif path.suffix.lower() == ".py":
             # A script may be in any encoding, but package names are ASCII.
-            yield from _inline(name, path.read_text(encoding="utf-8-sig", errors="replace"))
+            source = path.read_text(encoding="utf-8-sig", errors="replace")
+            for line, text in inline_requirements(name, source):
+                yield f"{name}:{line}", text
 
 
-def _read_list(folder: Path, name: str) -> str:
-    if (folder / name).stat().st_size > MOST_BYTES:
+def check_size(name: str, size: int) -> None:
+    if size > MOST_BYTES:
         raise BundleError(f"{name} is larger than 1 MB", hint="List only what the scripts import.")
-    data = (folder / name).read_bytes()
+
+
+def encoding_of(data: bytes) -> str:
     # `pip freeze > requirements.txt` writes UTF-16 in Windows PowerShell.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    if data.startswith(codecs.BOM_UTF16_LE):
+        return "utf-16-le"
+    return "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-8"
 
 
-def _listed(name: str, text: str) -> Iterator[tuple[str, str]]:
+def decode(data: bytes) -> str:
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+
+
+def listed_requirements(text: str) -> Iterator[tuple[int, str]]:
+    """The line and the text of each entry of a requirements file."""
     continued: list[str] = []
     for number, line in enumerate([*text.splitlines(), ""], start=1):
         content = _COMMENT.sub("", line).strip()
@@ -103,12 +115,12 @@ def _listed(name: str, text: str) -> Iterator[tuple[str, str]]:
             continued.append(content[:-1])
             continue
         if whole := " ".join([*continued, content]).strip():
-            yield f"{name}:{number - len(continued)}", whole
+            yield number - len(continued), whole
         continued = []
 
 
-def _inline(name: str, source: str) -> Iterator[tuple[str, str]]:
-    """The dependencies in a script's `# /// script` block (PEP 723)."""
+def inline_requirements(name: str, source: str) -> Iterator[tuple[int, str]]:
+    """Each dependency in a script's `# /// script` block (PEP 723), with the block's line."""
     if _OPENING not in source:
         return
     lines = [line.rstrip() for line in source.split("\n")]
@@ -131,4 +143,4 @@ def _inline(name: str, source: str) -> Iterator[tuple[str, str]]:
     if not isinstance(dependencies, list) or not all(isinstance(d, str) for d in dependencies):
         raise BundleError(f"{place}: `dependencies` is not a list of strings", hint=hint)
     for dependency in dependencies:
-        yield place, dependency
+        yield start, dependency

@@ -1,0 +1,190 @@
+"""Reads each file of a skill, and resolves what the files mention into needs."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from skillkit.bundle import Bundle, BundleFile, read_folder
+from skillkit.bundle.document import with_line_feeds
+from skillkit.bundle.paths import is_skill_file
+from skillkit.environment.needs.declarations import (
+    declared_mentions,
+    is_manifest,
+    package_json_mentions,
+)
+from skillkit.environment.needs.install_lines import install_mentions
+from skillkit.environment.needs.javascript import javascript_mentions
+from skillkit.environment.needs.layout import Layout, is_sample
+from skillkit.environment.needs.markdown import markdown_mentions
+from skillkit.environment.needs.mention import Mention, Source
+from skillkit.environment.needs.merge import merge
+from skillkit.environment.needs.model import Evidence, Kind, Need, Needs
+from skillkit.environment.needs.programs import command_mentions
+from skillkit.environment.needs.python import python_mentions
+from skillkit.environment.needs.requirements import (
+    MOST_BYTES,
+    MOST_REQUIREMENTS,
+    check_size,
+    decode,
+)
+from skillkit.environment.needs.shell import shell_functions, shell_mentions
+from skillkit.environment.needs.specs import parse_spec
+from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholder
+from skillkit.errors import BundleError
+
+_MOST_WARNINGS = 20
+_SHEBANG = re.compile(r"#! ?(?:\S*/env +(?:-\S+ +)*)?(?:\S*/)?([a-zA-Z]+)")
+_INTERPRETERS = {
+    ".py": "python",
+    ".sh": "sh",
+    ".bash": "bash",
+    ".rb": "ruby",
+    ".pl": "perl",
+    ".r": "Rscript",
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), "node"),
+}
+_READERS: dict[str, Callable[[Source], Iterator[Mention]]] = {
+    **dict.fromkeys(("python", "uv"), python_mentions),
+    **dict.fromkeys(("sh", "bash", "dash", "zsh"), shell_mentions),
+    **dict.fromkeys(("node", "bun", "tsx", "npx"), javascript_mentions),
+}
+
+
+def read_needs(folder: Path) -> Needs:
+    return _Finder(read_folder(folder)).find()
+
+
+class _Finder:
+    def __init__(self, bundle: Bundle) -> None:
+        self._files = bundle.files
+        self._layout = Layout(file.path for file in bundle.files)
+        self._needs: list[Need] = []
+        self._warnings: list[str] = []
+        # The first place of each import, for each file.
+        self._imports: dict[tuple[str, str, Evidence], int] = {}
+        self._sampled: set[str] = set()  # The distributions that sample projects declare.
+        self._functions: set[str] = set()
+
+    def find(self) -> Needs:
+        for file in self._files:
+            try:
+                self._read(file)
+            except BundleError as error:
+                self._warnings.append(str(error))
+        found = merge(need for need in (*self._needs, *self._imported()) if not self._is_own(need))
+        warnings = self._warnings[:_MOST_WARNINGS]
+        if more := len(self._warnings) - len(warnings):
+            warnings.append(f"{more:,} more declarations were refused")
+        if len(found) > MOST_REQUIREMENTS:
+            warnings.append(
+                f"there are more than {MOST_REQUIREMENTS} needs, so the rest are left out"
+                "\n  List only the packages that the scripts import."
+            )
+        return Needs(tuple(found[:MOST_REQUIREMENTS]), tuple(warnings))
+
+    def _read(self, file: BundleFile) -> None:
+        suffix = PurePosixPath(file.path).suffix.lower()
+        if is_manifest(file.path):
+            self._read_manifest(file)
+        elif suffix in (".md", ".markdown", ".mdx"):
+            self._read_markdown(file.path, _source_of(file))
+        elif (suffix in _INTERPRETERS or not suffix) and not file.path.endswith(".min.js"):
+            self._read_script(file.path, _source_of(file), _INTERPRETERS.get(suffix))
+
+    def _read_manifest(self, file: BundleFile) -> None:
+        path, source = file.path, _source_of(file)
+        if is_sample(path):
+            # A sample project's packages are for its copies, but they tell what an import means.
+            with suppress(BundleError):
+                for mention in declared_mentions(path, source):
+                    if mention.kind == "python":
+                        self._sampled.add(parse_spec("python", mention.text)[0])
+            return
+        check_size(path, file.size)
+        self._add(declared_mentions(path, source), path, "declared")
+        if path.lower().endswith(".json"):
+            self._add(package_json_mentions(path, source, "devDependencies"), path, "example")
+
+    def _read_markdown(self, path: str, source: Source) -> None:
+        self._functions |= shell_functions(source.text)
+        is_main = is_skill_file(path)
+        self._add(install_mentions(source), path, "install-line" if is_main else "example")
+        self._add(markdown_mentions(source), path, "example")
+        if is_main:
+            self._add(declared_mentions(path, source), path, "declared")
+
+    def _read_script(self, path: str, source: Source, by_suffix: str | None) -> None:
+        shebang = _SHEBANG.match(source.text)
+        if not (interpreter := shebang[1] if shebang else by_suffix):
+            return
+        evidence: Evidence = "example" if is_sample(path) else "script"
+        self._add(command_mentions([interpreter], 1), path, evidence)
+        read = _READERS.get(by_suffix or interpreter)
+        if read:
+            self._add(read(source), path, evidence)
+        # A script's advice to install something may be about the user's project.
+        self._add(install_mentions(source), path, "example")
+        if read is shell_mentions:
+            self._functions |= shell_functions(source.text)
+        elif read is python_mentions:
+            self._add(declared_mentions(path, source), path, "declared")
+
+    def _add(self, mentions: Iterable[Mention], path: str, evidence: Evidence) -> None:
+        for mention in mentions:
+            if mention.kind == "module":
+                key = (mention.text, path, evidence)
+                self._imports[key] = min(mention.line, self._imports.get(key, mention.line))
+            elif need := self._check(mention.kind, mention, path, evidence):
+                self._needs.append(need)
+
+    def _check(self, kind: Kind, mention: Mention, path: str, evidence: Evidence) -> Need | None:
+        """Return the need, unless it is a placeholder or is unfit for an installer."""
+        try:
+            name, requirement = parse_spec(kind, mention.text)
+        except BundleError as error:
+            if evidence == "declared":
+                self._warnings.append(f"{path}:{mention.line}: {error}")
+            return None
+        if evidence != "declared" and (is_placeholder(name) or name in PROJECT_MODULES):
+            return None
+        return Need(
+            kind=kind,
+            name=name,
+            requirement=requirement,
+            evidence=evidence,
+            file=path,
+            line=mention.line,
+            guess=mention.guess,
+        )
+
+    def _imported(self) -> Iterator[Need]:
+        if not self._imports:
+            return
+        from skillkit.environment.needs import distributions  # Slow to import.
+
+        named = self._sampled | {need.name for need in self._needs if need.kind == "python"}
+        for (module, path, evidence), line in self._imports.items():
+            if distributions.is_standard(module) or self._layout.has_module(module, path):
+                continue
+            if not (found := distributions.find_distribution(module, named)):
+                continue
+            # A guess gets installed, so it takes a script to justify one.
+            is_doubtful = evidence == "example" or self._layout.has_name(module.partition(".")[0])
+            if not (found.guess and is_doubtful):
+                mention = Mention("python", found.name, line, found.guess)
+                if need := self._check("python", mention, path, evidence):
+                    yield need
+
+    def _is_own(self, need: Need) -> bool:
+        is_command = need.name in self._functions or self._layout.has_file(need.name)
+        return need.kind == "program" and need.evidence != "declared" and is_command
+
+
+def _source_of(file: BundleFile) -> Source:
+    """Read the start of a file. Past the limit, a script is data or generated code."""
+    try:
+        with file.open() as stream:
+            return Source(with_line_feeds(decode(stream.read(MOST_BYTES))))
+    except OSError as error:
+        raise BundleError(f"cannot read {file.path}: {error.strerror}") from error

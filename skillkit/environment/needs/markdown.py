@@ -1,0 +1,83 @@
+"""Finds what the code blocks and code spans of a Markdown file import and run."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import pyromark
+
+from skillkit.environment.needs.javascript import javascript_mentions
+from skillkit.environment.needs.mention import Mention, Source
+from skillkit.environment.needs.programs import command_mentions
+from skillkit.environment.needs.python import python_mentions
+from skillkit.environment.needs.shell import shell_commands, shell_mentions
+
+_PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
+_OPTION = re.compile(r"--?[a-z][\w-]*(?:=.*)?")
+_RUNS_MODULE = re.compile(r"`python3? -m ([\w.]+)")
+
+
+def markdown_mentions(source: Source) -> Iterator[Mention]:
+    for match in _RUNS_MODULE.finditer(source.text):
+        yield Mention("module", match[1], source.line_at(match.start()))
+    for language, block in _code_blocks(source):
+        if read := _READERS.get(language):
+            yield from read(block)
+
+
+def _code_blocks(source: Source) -> Iterator[tuple[str, Source]]:
+    """Yield the language and the text of each fenced block."""
+    if "```" not in source.text and "~~~" not in source.text:
+        return
+    data = source.text.encode()
+    line, position = source.first_line, 0
+    language: str | None = None
+    pieces: list[str] = []
+    for event, span in pyromark.events_with_range(source.text):
+        if language is None:
+            match event:
+                case {"Start": {"CodeBlock": {"Fenced": str(info)}}}:
+                    language = re.split(r"[\s,{:]", info.lower())[0]
+                    line += data.count(b"\n", position, span["start"])
+                    position = span["start"]
+            continue
+        match event:
+            case {"Text": str(text)}:
+                pieces.append(text)
+            case _:
+                yield language, Source("".join(pieces), line + 1)
+                language, pieces = None, []
+
+
+def _python(block: Source) -> Iterator[Mention]:
+    # Most blocks import nothing, and parsing is the costly part.
+    return python_mentions(block) if "import" in block.text or "run(" in block.text else iter(())
+
+
+def _shell(block: Source) -> Iterator[Mention]:
+    """Read a script, or a session in which the lines without a prompt are output."""
+    if _PROMPT.search(block.text):
+        typed = (line if _PROMPT.match(line) else "" for line in block.text.split("\n"))
+        block = Source("\n".join(typed), block.first_line)
+    return shell_mentions(block)
+
+
+def _unlabelled(block: Source) -> Iterator[Mention]:
+    """Read a block that may be anything, and take only what can be nothing but code."""
+    if "import" in block.text or "require(" in block.text:
+        yield from python_mentions(block)
+        yield from javascript_mentions(block)
+    if " -" in block.text:
+        for line, words in shell_commands(block):
+            if any(map(_OPTION.fullmatch, words[1:4])):
+                yield from command_mentions(words, line)
+
+
+_READERS: dict[str, Callable[[Source], Iterator[Mention]]] = {
+    "": _unlabelled,
+    **dict.fromkeys(("python", "python3", "py", "pycon"), _python),
+    **dict.fromkeys(("bash", "sh", "shell", "zsh", "console", "shell-session"), _shell),
+    **dict.fromkeys(
+        ("javascript", "js", "jsx", "mjs", "cjs", "node", "typescript", "ts", "tsx"),
+        javascript_mentions,
+    ),
+}

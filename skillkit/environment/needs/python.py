@@ -1,0 +1,138 @@
+"""Finds the modules that Python source imports, and the programs that it starts."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+
+from skillkit.environment.needs.mention import Mention, Source
+from skillkit.environment.needs.programs import command_mentions
+from skillkit.environment.needs.shell import shell_commands
+
+_IMPORT = re.compile(
+    r"""^[ \t]*(?:>>>[ ])?(?:
+    from[ ]+(?P<package>\w[\w.]*)[ ]+import[ (]+(?:\n[ \t]*)?(?P<names>\w+(?:,[ ]*\w+)*|\*)
+    |import[ ]+(?P<modules>[\w.]+(?:[ ]as[ ]\w+)?(?:,[ ]*[\w.]+(?:[ ]as[ ]\w+)?)*)
+    [ ]*(?:$|[#;]))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_STARTS_PROGRAM = re.compile(
+    r"subprocess\.(?:run|call|check_call|check_output|Popen|getoutput|getstatusoutput)"
+    r"|os\.(?:system|popen|exec[lv]p?e?)|asyncio\.create_subprocess_(?:exec|shell)|shutil\.which"
+)
+_IMPORTS_MODULE = ("importlib.import_module", "__import__")
+_MOST_STEPS = 5
+
+
+def python_mentions(source: Source) -> Iterator[Mention]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Such as of an invalid escape sequence.
+            tree = ast.parse(source.text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        # It may be a fragment, a template, or written for a newer Python than ours.
+        yield from _import_lines(source)
+        return
+    nodes = list(_nodes_that_run(tree))
+    script = _Script(nodes)
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            line = source.first_line + node.lineno - 1
+            yield from (Mention("module", module, line) for _, module in _imported(node))
+        elif isinstance(node, ast.Call):
+            yield from script.call_mentions(node, source.first_line + node.lineno - 1)
+
+
+def _import_lines(source: Source) -> Iterator[Mention]:
+    for match in _IMPORT.finditer(source.text):
+        prefix = f"{match['package']}." if match["package"] else ""
+        for name in (match["names"] or match["modules"]).split(","):
+            yield Mention("module", prefix + name.split()[0], source.line_at(match.start()))
+
+
+def _nodes_that_run(tree: ast.AST) -> Iterator[ast.AST]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.If) and _dotted(node.test).endswith("TYPE_CHECKING"):
+            pending += node.orelse
+        else:
+            yield node
+            pending += ast.iter_child_nodes(node)
+
+
+def _imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+    """Yield the local and the full name of all that an absolute import binds."""
+    if isinstance(node, ast.ImportFrom) and node.level:
+        return
+    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    for alias in node.names:
+        yield alias.asname or alias.name, prefix + alias.name
+
+
+def _dotted(node: ast.expr, aliases: Mapping[str, str] = {}) -> str:
+    match node:
+        case ast.Name(name):
+            return aliases.get(name, name)
+        case ast.Attribute(ast.Name(name), attribute):
+            return f"{aliases.get(name, name)}.{attribute}"
+    return ""
+
+
+class _Script:
+    """Follows a script's names far enough to tell which program a call starts."""
+
+    def __init__(self, nodes: list[ast.AST]) -> None:
+        self._aliases: dict[str, str] = {}
+        self._values: dict[str, list[ast.expr]] = {}
+        for node in nodes:
+            match node:
+                case ast.Import() | ast.ImportFrom():
+                    self._aliases.update(_imported(node))
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                    ast.Name(name), _, ast.expr() as value
+                ):
+                    self._values.setdefault(name, []).append(value)
+        self._runners = {
+            function.name
+            for function in nodes
+            if isinstance(function, ast.FunctionDef) and self._passes_on_command(function)
+        }
+
+    def call_mentions(self, call: ast.Call, line: int) -> Iterator[Mention]:
+        function = _dotted(call.func, self._aliases)
+        match call.args or [each.value for each in call.keywords if each.arg == "args"]:
+            case [ast.Constant(str(module)), *_] if function in _IMPORTS_MODULE:
+                yield Mention("module", module, line)
+            case [command, *_] if _STARTS_PROGRAM.fullmatch(function) or function in self._runners:
+                yield from self._started(command, line, _MOST_STEPS)
+
+    def _passes_on_command(self, function: ast.FunctionDef) -> bool:
+        """Whether this is a helper such as `def run(command): subprocess.run(command)`."""
+        first = [parameter.arg for parameter in function.args.args[:1]]
+        return bool(first) and any(
+            isinstance(node, ast.Call)
+            and [_dotted(argument) for argument in node.args[:1]] == first
+            and _STARTS_PROGRAM.fullmatch(_dotted(node.func, self._aliases))
+            for node in ast.walk(function)
+        )
+
+    def _started(self, command: ast.expr, line: int, steps: int) -> Iterator[Mention]:
+        match command if steps else None:
+            case ast.Constant(str(text)) | ast.JoinedStr([ast.Constant(str(text)), *_]):
+                for _, words in shell_commands(Source(text)):
+                    yield from command_mentions(words, line)
+            case ast.List([ast.Name() as first, *_]) | ast.BinOp(first):
+                yield from self._started(first, line, steps - 1)
+            case ast.List(items) | ast.Tuple(items):
+                yield from command_mentions(list(map(self._word, items)), line)
+            case ast.Call(function, [text_node]) if _dotted(function) == "shlex.split":
+                yield from self._started(text_node, line, steps - 1)
+            case ast.Name(name):
+                # Each value is followed once, so that the work is no more than the script.
+                for value in self._values.pop(name, []):
+                    yield from self._started(value, line, steps - 1)
+
+    def _word(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return node.value
+        return "python" if _dotted(node, self._aliases) == "sys.executable" else "?"
