@@ -5,6 +5,8 @@ from importlib.metadata import distribution
 
 import pytest
 
+pytest_plugins = ["tests.support.indexes"]
+
 
 def write_wheel(folder, name, version="1.0", *, files=None, requires=(), tag="py3-none-any"):
     info = f"{name}-{version}.dist-info"
@@ -30,7 +32,7 @@ def repack(folder, name):
 
 
 @pytest.fixture
-def wheels(tmp_path_factory, monkeypatch):
+def wheels(package_settings, tmp_path_factory, monkeypatch):
     """The only place where this test's installs can find packages."""
     folder = tmp_path_factory.mktemp("wheels")
     settings = folder / "uv.toml"

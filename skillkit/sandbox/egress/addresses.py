@@ -52,3 +52,12 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
     if embedded := address.ipv4_mapped or address.sixtofour:
         return is_public(embedded)
     return address.is_global and address in _GLOBAL_UNICAST
+
+
+def is_loopback(host: str) -> bool:
+    """Return whether a connection to `host` stays on the machine that makes it."""
+    try:
+        address = ip_address(host.strip("[]"))
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified

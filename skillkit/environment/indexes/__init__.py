@@ -1,0 +1,9 @@
+"""The package indexes that the user's own pip, uv and npm are set to. See docs/network.md.
+
+A project's settings are never read, since its files must not choose where the host connects.
+"""
+
+from skillkit.environment.indexes.index import Index
+from skillkit.environment.indexes.python import python_indexes, uv_settings
+
+__all__ = ["Index", "python_indexes", "uv_settings"]

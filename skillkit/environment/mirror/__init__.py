@@ -1,0 +1,5 @@
+"""A read-only mirror of the user's package indexes, inside a sandbox. See docs/network.md."""
+
+from skillkit.environment.mirror.attach import package_mirror
+
+__all__ = ["package_mirror"]

@@ -1,0 +1,133 @@
+"""Presents the user's Python indexes as one."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from skillkit.environment.indexes import Index
+from skillkit.environment.mirror.fetcher import (
+    MAX_PAGE_SIZE,
+    Document,
+    Fetcher,
+    local_path,
+    open_local,
+)
+from skillkit.environment.mirror.recent import RecentListings
+from skillkit.environment.mirror.replies import (
+    Download,
+    MirrorError,
+    MissingError,
+    Page,
+    RefusedError,
+)
+from skillkit.environment.mirror.server import Request
+from skillkit.environment.mirror.simple import ACCEPT, Link, parse_page, render_page
+
+_PATH = re.compile(r"/simple/(?P<project>[A-Za-z0-9][\w.-]{0,213})/(?P<file>[^/]*)", re.ASCII)
+
+Files = dict[str, tuple[Index, Link]]
+
+
+class PythonMirror:
+    def __init__(self, indexes: Sequence[Index], fetcher: Fetcher) -> None:
+        self._indexes = indexes
+        self._fetcher = fetcher
+        self._recent: RecentListings[tuple[Index, Link]] = RecentListings()
+
+    @asynccontextmanager
+    async def respond(self, request: Request) -> AsyncIterator[Page | Download]:
+        path = _PATH.fullmatch(request.path)
+        if not path:
+            raise MissingError("only /simple/PROJECT/ and the files listed there are served")
+        project, name = canonicalize_name(path["project"]), path["file"]
+        if not name:
+            yield render_page(link for _, link in (await self._files(project)).values())
+            return
+        filename = name.removesuffix(".metadata")
+        found = self._recent.get(project, filename) or (await self._files(project)).get(filename)
+        url = found and (found[1].url if name == filename else found[1].metadata_url)
+        if not (found and url):
+            raise MissingError("the index lists no such file")
+        async with self._fetcher.download(found[0], url, label=f"/{project}/{name}") as download:
+            yield download
+
+    async def _files(self, project: str) -> Files:
+        """Return the files of the first index that has `project`, and those of find-links."""
+        files: Files = {}
+        for index in self._indexes:
+            if index.flat:
+                files = _named(index, await self._links(index, project)) | files
+        try:
+            files = await self._from_first_index(project) | files
+        except MirrorError:
+            if not files:
+                raise
+        if not files:
+            raise MissingError("no index that the user is set to has this package")
+        self._recent.put(project, files)
+        return files
+
+    async def _from_first_index(self, project: str) -> Files:
+        """Ask the indexes in order. One that fails ends the search, since it may own the name."""
+        files: Files = {}
+        for index in self._indexes:
+            if index.flat:
+                continue
+            try:
+                links = await self._links(index, project)
+            except MirrorError:
+                if files:
+                    break
+                raise
+            # A folder that holds the very files of a later index is a partial copy of it.
+            digests = {link.digest for _, link in files.values() if link.digest}
+            if not files or any(link.digest in digests for link in links):
+                files = _named(index, links) | files
+            if links and not index.local:
+                break
+        return files
+
+    async def _links(self, index: Index, project: str) -> list[Link]:
+        parts = urlsplit(index.url)
+        page = parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
+        url = index.url if index.flat else page
+        try:
+            if index.local:
+                return await asyncio.to_thread(_local_links, url, project)
+            document = await self._fetcher.read(index, url, label=f"/{project}/", accept=ACCEPT)
+        except MissingError:
+            return []
+        except RefusedError:
+            # A bucket answers 403 for a page that it lacks. One that refuses us does so for all.
+            await self._check_access(index)
+            return []
+        links = await asyncio.to_thread(parse_page, document)
+        return [link for link in links if link.belongs_to(project)]
+
+    async def _check_access(self, index: Index) -> None:
+        parts = urlsplit(index.url)
+        root = parts._replace(path=f"{parts.path.rstrip('/')}/").geturl()
+        async with self._fetcher.download(index, root, label="/"):
+            pass
+
+
+def _named(index: Index, links: Sequence[Link]) -> Files:
+    return {link.filename: (index, link) for link in links}
+
+
+def _local_links(url: str, project: str) -> list[Link]:
+    """Read a page on disk, or list a folder that has none."""
+    path = local_path(url)
+    page = path / "index.html" if path.is_dir() else path
+    try:
+        with open_local(page) as file:
+            links = parse_page(Document(page.as_uri(), file.read(MAX_PAGE_SIZE), "text/html"))
+    except MissingError:
+        links = []
+    if not links:
+        links = [Link(file.name, file.as_uri()) for file in sorted(path.glob("*"))]
+    return [link for link in links if link.belongs_to(project)]
