@@ -1,7 +1,8 @@
 import pytest
 
+from skillkit.environment.needs.requirements import package_name
 from skillkit.errors import BundleError
-from skillkit.provision import package_name, read_requirements
+from skillkit.provision import read_requirements
 from tests.support.skills import make_skill
 
 LISTED = "# Spreadsheets\nOpenPyXL >= 3.1  # café\n\nruamel.yaml[jinja2]\n"

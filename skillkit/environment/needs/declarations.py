@@ -18,7 +18,7 @@ from skillkit.environment.needs.requirements import (
 from skillkit.errors import BundleError
 
 _REQUIREMENTS_FILE = re.compile(
-    r"(?:.*/)?(?:requirements(?:[-_.][\w-]+)?|requirements/[\w-]+|[\w-]+[-_]requirements)\.txt"
+    r"(?:.*/)?(?:requirements(?:[-_.][\w-]+)?|requirements/[\w-]+)\.txt"
 )
 _MANIFESTS = ("package.json", "pyproject.toml")
 # OpenClaw has had three names, and skills use them all.
@@ -32,7 +32,7 @@ def is_manifest(path: str) -> bool:
 
 
 def declared_mentions(path: str, source: Source) -> Iterator[Mention]:
-    """Yield what any file declares, unchecked. Raises `BundleError` if it cannot be parsed."""
+    """Yield what a manifest, SKILL.md or script declares. Raises `BundleError` if it is broken."""
     name = path.lower().rpartition("/")[2]
     if name == "package.json":
         mentions = package_json_mentions(path, source, "dependencies")
@@ -44,9 +44,14 @@ def declared_mentions(path: str, source: Source) -> Iterator[Mention]:
     elif is_skill_file(path):
         mentions = _openclaw(path, source)
     else:
-        mentions = _inline(path, source) if not name.endswith(".md") else iter(())
-    # One more than the limit, so that the finder sees it passed.
-    return islice(mentions, MOST_REQUIREMENTS + 1)
+        mentions = _inline(path, source)
+    for count, mention in enumerate(mentions):
+        if count == MOST_REQUIREMENTS:
+            raise BundleError(
+                f"{path}:{mention.line}: there are more than {MOST_REQUIREMENTS} requirements",
+                hint="List only the packages that the scripts import.",
+            )
+        yield mention
 
 
 def parse_package_json(path: str, text: str) -> dict[str, Any]:
@@ -63,10 +68,10 @@ def parse_package_json(path: str, text: str) -> dict[str, Any]:
 
 def package_json_mentions(path: str, source: Source, section: str) -> Iterator[Mention]:
     ranges = parse_package_json(path, source.text).get(section)
+    if not isinstance(ranges, dict):
+        return
     start = source.text.find(f'"{section}"')
-    for name, wanted in (
-        islice(ranges.items(), MOST_REQUIREMENTS + 1) if isinstance(ranges, dict) else ()
-    ):
+    for name, wanted in islice(ranges.items(), MOST_REQUIREMENTS + 1):
         spec = f"{name}@{wanted or '*'}" if isinstance(wanted, str) else f"{name}: {wanted}"
         yield Mention("npm", spec, _line_of(source, f'"{name}"', start))
 

@@ -31,7 +31,7 @@ class Distribution(NamedTuple):
 
 def is_standard(module: str) -> bool:
     top = module.partition(".")[0]
-    if top in stdlibs.module_names or top.startswith("_"):
+    if top in stdlibs.module_names or top.startswith("_") or top == "pip":
         return True
     # Scripts still fall back on Python 2's modules, but a few of those names have new owners.
     return (
@@ -70,12 +70,16 @@ def _top_level(top: str, rest: list[str], named: Collection[str]) -> Distributio
             return Distribution(name)
     if top in PROJECT_MODULES or is_placeholder(top):
         return None
-    if known := curated or alike:
-        return Distribution(known[0])
+    if curated:
+        return Distribution(curated[0])
+    if alike:
+        # A project's own name beats its `-core` or `-slim` part, which has more downloads.
+        is_whole = plain in alike and alike[0].startswith(f"{plain}-")
+        return Distribution(plain if is_whole else alike[0])
     for name, downloads in providers.items():
         if name in named or downloads >= _WELL_KNOWN:
             return Distribution(name)
-    if len(extended := [name for name in named if plain in name.split("-")]) == 1:
+    if len(extended := [name for name in named if f"-{plain}-" in f"-{name}-"]) == 1:
         return Distribution(extended[0])
     return Distribution(next(iter(providers), plain), guess=True)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from skillkit.bundle import Bundle, BundleFile, read_folder
@@ -63,7 +64,7 @@ class _Finder:
         self._warnings: list[str] = []
         # The first place of each import, for each file.
         self._imports: dict[tuple[str, str, Evidence], int] = {}
-        self._sampled: set[str] = set()  # The distributions that sample projects declare.
+        self._sampled: list[str] = []  # The distributions that sample projects declare.
         self._functions: set[str] = set()
 
     def find(self) -> Needs:
@@ -98,8 +99,8 @@ class _Finder:
             # A sample project's packages are for its copies, but they tell what an import means.
             with suppress(BundleError):
                 for mention in declared_mentions(path, source):
-                    if mention.kind == "python":
-                        self._sampled.add(parse_spec("python", mention.text)[0])
+                    if need := self._check("python", mention, path, "example"):
+                        self._sampled.append(need.name)
             return
         check_size(path, file.size)
         self._add(declared_mentions(path, source), path, "declared")
@@ -123,8 +124,9 @@ class _Finder:
         read = _READERS.get(by_suffix or interpreter)
         if read:
             self._add(read(source), path, evidence)
-        # A script's advice to install something may be about the user's project.
-        self._add(install_mentions(source), path, "example")
+        # What a script installs with npm goes into the project that it works on.
+        advice = (mention for mention in install_mentions(source) if mention.kind != "npm")
+        self._add(advice, path, "example")
         if read is shell_mentions:
             self._functions |= shell_functions(source.text)
         elif read is python_mentions:
@@ -163,18 +165,28 @@ class _Finder:
             return
         from skillkit.environment.needs import distributions  # Slow to import.
 
-        named = self._sampled | {need.name for need in self._needs if need.kind == "python"}
-        for (module, path, evidence), line in self._imports.items():
-            if distributions.is_standard(module) or self._layout.has_module(module, path):
+        names = [*(need.name for need in self._needs if need.kind == "python"), *self._sampled]
+        named = set(islice(dict.fromkeys(names), MOST_REQUIREMENTS))
+        for module, path, evidence, line in self._foreign_imports():
+            if distributions.is_standard(module):
                 continue
-            if not (found := distributions.find_distribution(module, named)):
-                continue
+            found = distributions.find_distribution(module, named)
             # A guess gets installed, so it takes a script to justify one.
             is_doubtful = evidence == "example" or self._layout.has_name(module.partition(".")[0])
-            if not (found.guess and is_doubtful):
+            if found and not (found.guess and is_doubtful):
                 mention = Mention("python", found.name, line, found.guess)
                 if need := self._check("python", mention, path, evidence):
                     yield need
+
+    def _foreign_imports(self) -> Iterator[tuple[str, str, Evidence, int]]:
+        """Yield the imports of code that is not the skill's own."""
+        own = {key for key in self._imports if self._layout.has_module(*key[:2])}
+        used = {name for module, _, shown in own if shown == "script" for name in module.split(".")}
+        for (module, path, evidence), line in self._imports.items():
+            if (module, path, evidence) not in own:
+                # A module that a script imports is no sample, wherever it is kept.
+                is_used = path.endswith(".py") and PurePosixPath(path).stem in used
+                yield module, path, "script" if is_used else evidence, line
 
     def _is_own(self, need: Need) -> bool:
         is_command = need.name in self._functions or self._layout.has_file(need.name)

@@ -8,7 +8,7 @@ from skillkit.environment.needs.programs import system_package_mentions
 from skillkit.environment.needs.vocabulary import PROSE
 
 _INSTALL = re.compile(
-    r"""\b(?:(?P<python>pip[3x]?[ ]+install|uv[ ]+(?:add|tool[ ]+install)|poetry[ ]+add)
+    r"""(?=[abnpuy])\b(?:(?P<python>pip[3x]?[ ]+install|uv[ ]+(?:add|tool[ ]+install)|poetry[ ]+add)
     |(?P<npm>(?:npm|pnpm|bun)[ ]+(?:-g[ ]+)?(?:install|i|add)|yarn[ ]+(?:global[ ]+)?add)
     |(?:apt|apt-get|brew)[ ]+(?:-\w+[ ]+)?install
     )(?=[ ])""",
@@ -16,7 +16,7 @@ _INSTALL = re.compile(
 )
 # What must stand before a command, so that "if npm install hangs" is left alone.
 _LEAD_IN = re.compile(
-    r"""(?:^|[\n`'"(:;&|!%$#*>/.,=-]|\b(?:sudo|uv|run|try|with|via|using|or|then|-m|requires?))
+    r"""(?:^|[\n`'"(:;&|!%$#*>/.,=]|-[ ]|\b(?:sudo|uv|run|try|with|via|using|or|then|-m|requires?))
     [ \t]*\Z""",
     re.VERBOSE | re.IGNORECASE,
 )

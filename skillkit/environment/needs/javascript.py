@@ -15,8 +15,8 @@ _TOKEN = re.compile(
     |(?<![\w.$])(?:(?:require(?:\.resolve)?|import)\s*\(\s*|(?:from|import)[ ]*)
         ['"](?P<specifier>[^'"\n]+)['"]
     |(?:(?<![\w.$])|(?<=child_process\.)|(?<=\bcp\.)|(?<=child_process['"]\)\.))
-        (?:exec|execFile|spawn)(?:Sync)?\(\s*['"`](?P<command>[^'"`\n]+)(?=['"`])
-        (?:[^\n`]*`|['"])?
+        (?:exec|execFile|spawn)(?:Sync)?\(\s*
+        (?P<quote>['"`])(?P<command>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)?
     |'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?|\\.""",
     re.VERBOSE | re.DOTALL,
 )

@@ -6,12 +6,12 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 _SAMPLE_FOLDER = re.compile(
-    r"(?:^|/)(?:[\w.]+[-_])*(?:assets?|templates?|examples?|samples?|demos?|starters?|boilerplates?"
+    r"(?:^|/)(?:[\w.-]+[-_])?(?:assets?|templates?|examples?|samples?|demos?|starters?|boilerplates?"
     r"|scaffolds?|fixtures?|references?|docs|tests?|__tests__|evals|vendor)(?:[-_][\w.-]+)?/"
 )
 _SAMPLE_FILE = re.compile(
     r"(?:^|/)(?:test_[^/]*|conftest\.py|[^/]*(?:_test|\.test|\.spec)\.\w+"
-    r"|requirements[-_./](?:dev|tests?|docs|lint)\.txt|(?:dev|test)[-_]requirements\.txt)$"
+    r"|requirements[-_./](?:dev|tests?|docs|lint)\.txt)$"
 )
 
 

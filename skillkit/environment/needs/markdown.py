@@ -1,7 +1,7 @@
 """Finds what the code blocks and code spans of a Markdown file import and run."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import pyromark
 
@@ -9,10 +9,12 @@ from skillkit.environment.needs.javascript import javascript_mentions
 from skillkit.environment.needs.mention import Mention, Source
 from skillkit.environment.needs.programs import command_mentions
 from skillkit.environment.needs.python import python_mentions
-from skillkit.environment.needs.shell import shell_commands, shell_mentions
+from skillkit.environment.needs.shell import shell_commands
 
 _PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
 _OPTION = re.compile(r"--?[a-z][\w-]*(?:=.*)?")
+_CHOICE = re.compile(r"(?<=\w)\|(?=\w)")  # As in `--format json|yaml`.
+_LAST_WORD = re.compile(r"[A-Za-z]+[.:]")
 _RUNS_MODULE = re.compile(r"`python3? -m ([\w.]+)")
 
 
@@ -58,7 +60,16 @@ def _shell(block: Source) -> Iterator[Mention]:
     if _PROMPT.search(block.text):
         typed = (line if _PROMPT.match(line) else "" for line in block.text.split("\n"))
         block = Source("\n".join(typed), block.first_line)
-    return shell_mentions(block)
+    for line, words in shell_commands(Source(_CHOICE.sub("/", block.text), block.first_line)):
+        if _is_plausible(words):
+            yield from command_mentions(words, line)
+
+
+def _is_plausible(words: Sequence[str]) -> bool:
+    """Tell a command from a lone word, a sentence, or a call of a function such as `do_work`."""
+    has_option = any(map(_OPTION.fullmatch, words))
+    is_function = "_" in words[0] and "=" not in words[0]
+    return has_option or not (len(words) == 1 or is_function or _LAST_WORD.fullmatch(words[-1]))
 
 
 def _unlabelled(block: Source) -> Iterator[Mention]:

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from skillkit.bundle.paths import is_skill_file
 from skillkit.environment.needs.model import STRONGEST_FIRST, Kind, Need
-from skillkit.environment.needs.programs import WRAPPED_PROGRAMS
+from skillkit.environment.needs.programs import SYSTEM_PROGRAMS, WRAPPED_PROGRAMS
 from skillkit.environment.needs.requirements import without_hashes
 
 
@@ -36,7 +36,8 @@ def _with_implied(needs: Iterable[Need]) -> Iterator[Need]:
 
 def _comes_with_package(program: str, groups: dict[tuple[Kind, str], list[Need]]) -> bool:
     """Whether a package of the same name brings the command, as `markitdown` does."""
-    return ("python", program) in groups or ("npm", program) in groups
+    is_package = ("python", program) in groups or ("npm", program) in groups
+    return is_package and program not in SYSTEM_PROGRAMS
 
 
 def _strength(need: Need) -> tuple[int, bool, str, int]:
@@ -49,36 +50,41 @@ def _order(need: Need) -> tuple[int, int, str]:
 
 def _merge_group(group: Sequence[Need]) -> Iterator[Need]:
     """Yield the strongest mention, or each distinct declaration, since all of those must hold."""
-    declared = {need.requirement: need for need in reversed(group) if need.evidence == "declared"}
-    guess = all(need.guess for need in group)
-    if group[0].kind == "python":
-        kept = list(reversed(declared.values())) or group[:1]
-        for need in kept:
-            yield replace(need, requirement=_python_requirement(need, group), guess=guess)
+    strongest = replace(group[0], guess=all(need.guess for need in group))
+    detailed = [need for need in group if need.requirement != need.name]
+    if strongest.kind == "python":
+        yield from _merge_python(strongest, group, detailed)
+    elif detailed and strongest.evidence != "declared":
+        yield replace(strongest, requirement=detailed[0].requirement)
     else:
-        # npm installs one version of a name in one place, so the first range is the one.
-        ranged = (need.requirement for need in group if need.requirement != need.name)
-        requirement = group[0].requirement if declared else next(ranged, group[0].name)
-        yield replace(group[0], requirement=requirement, guess=guess)
+        yield strongest  # npm installs one version of a name in one place.
 
 
-def _python_requirement(need: Need, group: Sequence[Need]) -> str:
-    if need.requirement != without_hashes(need.requirement):
-        return need.requirement  # An extra would bring packages that have no hash.
-    others = [
-        (other.evidence, Requirement(other.requirement))
-        for other in group
-        if other.evidence != "declared" and other.requirement != other.name
-    ]
-    if not others:
-        return need.requirement
-    merged = Requirement(need.requirement)
-    # An example's pin is often stale, and its extras are for its own case.
-    firm = [parsed for evidence, parsed in others if evidence != "example"]
-    examples = [parsed for evidence, parsed in others if evidence == "example"]
-    merged.extras |= {extra for parsed in firm for extra in parsed.extras}
-    if need.evidence != "declared":
-        merged.extras = merged.extras or next((p.extras for p in examples if p.extras), set())
-        specifiers = (parsed.specifier for parsed in firm if parsed.specifier)
-        merged.specifier = merged.specifier or next(specifiers, merged.specifier)
-    return str(merged)
+def _merge_python(
+    strongest: Need, group: Sequence[Need], detailed: Sequence[Need]
+) -> Iterator[Need]:
+    firm = [_parsed(n) for n in detailed if n.evidence == "install-line"]
+    extras = {extra for parsed in firm for extra in parsed.extras}
+    if strongest.evidence == "declared":
+        declared = {n.requirement: n for n in reversed(group) if n.evidence == "declared"}
+        yield from (_with_extras(need, extras) for need in reversed(declared.values()))
+        return
+    # An example's pin is often stale, and its extras count only if nothing else gives any.
+    in_examples = (_parsed(n).extras for n in detailed if n.evidence == "example")
+    merged = Requirement(strongest.name)
+    merged.extras = extras or next(filter(None, in_examples), set())
+    merged.specifier = next((each.specifier for each in firm if each.specifier), merged.specifier)
+    yield replace(strongest, requirement=str(merged))
+
+
+def _parsed(need: Need) -> Requirement:
+    return Requirement(without_hashes(need.requirement))
+
+
+def _with_extras(need: Need, extras: set[str]) -> Need:
+    # An extra would bring packages that have no hash.
+    if not extras or need.requirement != without_hashes(need.requirement):
+        return need
+    parsed = _parsed(need)
+    parsed.extras |= extras
+    return replace(need, requirement=str(parsed))

@@ -6,7 +6,13 @@ from itertools import dropwhile, pairwise
 
 from skillkit.environment.needs.mention import Mention
 from skillkit.environment.needs.model import Kind
-from skillkit.environment.needs.vocabulary import BASE_COMMANDS, PROSE, is_placeholder
+from skillkit.environment.needs.vocabulary import (
+    BASE_COMMANDS,
+    FOREIGN_COMMANDS,
+    PROSE,
+    is_placeholder,
+)
+from skillkit.sandbox.missing import PACKAGES
 
 _NAME = re.compile(r"(?:[a-z]|7z)[a-z0-9_+-]*(?:\.\d+)?|Rscript")
 _PYTHON = re.compile(r"(?:python|pip)[\d.]*|py")
@@ -36,26 +42,23 @@ WRAPPED_PROGRAMS: dict[tuple[Kind, str], str] = {
     ("npm", "fluent-ffmpeg"): "ffmpeg",
     ("npm", "playwright"): "chromium",
 }
-# System packages whose main command has another name.
+# The main command of each system package whose name does not tell.
 _SYSTEM_PACKAGES = {
     "awscli": "aws",
     "azure-cli": "az",
-    "default-jdk": "javac",
     "default-jre": "java",
-    "ghostscript": "gs",
-    "golang": "go",
-    "graphviz": "dot",
-    "imagemagick": "convert",
-    "libreoffice": "soffice",
-    "nodejs": "node",
     "openjdk": "java",
-    "poppler": "pdftoppm",
-    "poppler-utils": "pdftoppm",
     "postgresql-client": "psql",
     "powershell": "pwsh",
-    "ripgrep": "rg",
-    "tesseract-ocr": "tesseract",
+    **{
+        package: programs.split()[0]
+        for programs, debian, elsewhere in PACKAGES
+        for package in (debian, *elsewhere.values())
+    },
 }
+# Programs that a Python or npm package of the same name does not bring.
+SYSTEM_PROGRAMS = {"docker", *(name for programs, _, _ in PACKAGES for name in programs.split())}
+_SAME_PROGRAM = {"libreoffice": "soffice", "nodejs": "node", "chromium-browser": "chromium"}
 _NO_COMMAND = re.compile(
     r"(?:lib|font|python|tesseract-).*|.*-(?:dev|devel|common|essential|certificates|https)"
 )
@@ -69,7 +72,7 @@ def command_mentions(words: Sequence[str], line: int) -> Iterator[Mention]:
         if arguments[1:] and arguments[0] == "-m":
             yield Mention("module", arguments[1], line)
     elif _is_program(command) and not _reads_as_prose(arguments):
-        yield Mention("program", command, line)
+        yield Mention("program", _SAME_PROGRAM.get(command, command), line)
     if command == "uv":
         for option, value in pairwise(arguments):
             if option == "--with":
@@ -87,7 +90,7 @@ def system_package_mentions(package: str, line: int) -> Iterator[Mention]:
 
 def _is_program(word: str) -> bool:
     return bool(_NAME.fullmatch(word)) and not (
-        word in BASE_COMMANDS or word in PROSE or is_placeholder(word)
+        word in BASE_COMMANDS or word in FOREIGN_COMMANDS or word in PROSE or is_placeholder(word)
     )
 
 

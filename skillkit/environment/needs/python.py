@@ -21,6 +21,16 @@ _STARTS_PROGRAM = re.compile(
     r"|os\.(?:system|popen|exec[lv]p?e?)|asyncio\.create_subprocess_(?:exec|shell)|shutil\.which"
 )
 _IMPORTS_MODULE = ("importlib.import_module", "__import__")
+_SIGNS_OF_CALLS = (
+    "subprocess",
+    "system(",
+    "popen(",
+    "os.exec",
+    "which(",
+    "import_module",
+    "__import__",
+)
+_OF_INTEREST = (ast.Import, ast.ImportFrom, ast.Call, ast.Assign, ast.AnnAssign, ast.FunctionDef)
 _MOST_STEPS = 5
 
 
@@ -32,7 +42,9 @@ def python_mentions(source: Source) -> Iterator[Mention]:
         # It may be a fragment, a template, or written for a newer Python than ours.
         yield from _import_lines(source)
         return
-    nodes = list(_nodes_that_run(tree))
+    # Walking every expression is the costly part, and most scripts make no call of interest.
+    reads_calls = any(word in source.text for word in _SIGNS_OF_CALLS)
+    nodes = list(_nodes_that_run(tree, expressions=reads_calls))
     script = _Script(nodes)
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -49,15 +61,18 @@ def _import_lines(source: Source) -> Iterator[Mention]:
             yield Mention("module", prefix + name.split()[0], source.line_at(match.start()))
 
 
-def _nodes_that_run(tree: ast.AST) -> Iterator[ast.AST]:
+def _nodes_that_run(tree: ast.AST, *, expressions: bool) -> Iterator[ast.AST]:
+    """Yield the nodes of interest, in the order of the source."""
+    passed_over = (ast.Name, ast.Constant) if expressions else ast.expr
     pending = [tree]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.If) and _dotted(node.test).endswith("TYPE_CHECKING"):
-            pending += node.orelse
-        else:
+        if isinstance(node, _OF_INTEREST):
             yield node
-            pending += ast.iter_child_nodes(node)
+        if isinstance(node, ast.If) and _dotted(node.test).endswith("TYPE_CHECKING"):
+            pending += reversed(node.orelse)
+        elif not isinstance(node, passed_over):
+            pending += reversed(list(ast.iter_child_nodes(node)))
 
 
 def _imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
@@ -84,6 +99,9 @@ class _Script:
     def __init__(self, nodes: list[ast.AST]) -> None:
         self._aliases: dict[str, str] = {}
         self._values: dict[str, list[ast.expr]] = {}
+        # Helpers such as `def run(command): subprocess.run(command)`.
+        self._runners: set[str] = set()
+        by_first_parameter: dict[str, ast.FunctionDef] = {}
         for node in nodes:
             match node:
                 case ast.Import() | ast.ImportFrom():
@@ -92,11 +110,13 @@ class _Script:
                     ast.Name(name), _, ast.expr() as value
                 ):
                     self._values.setdefault(name, []).append(value)
-        self._runners = {
-            function.name
-            for function in nodes
-            if isinstance(function, ast.FunctionDef) and self._passes_on_command(function)
-        }
+                case ast.FunctionDef(args=ast.arguments(args=[first, *_])):
+                    by_first_parameter[first.arg] = node
+                case ast.Call(called, [ast.Name(name), *_]) if name in by_first_parameter:
+                    helper = by_first_parameter[name]
+                    is_inside = node.lineno <= (helper.end_lineno or 0)
+                    if is_inside and _STARTS_PROGRAM.fullmatch(_dotted(called, self._aliases)):
+                        self._runners.add(helper.name)
 
     def call_mentions(self, call: ast.Call, line: int) -> Iterator[Mention]:
         function = _dotted(call.func, self._aliases)
@@ -105,16 +125,6 @@ class _Script:
                 yield Mention("module", module, line)
             case [command, *_] if _STARTS_PROGRAM.fullmatch(function) or function in self._runners:
                 yield from self._started(command, line, _MOST_STEPS)
-
-    def _passes_on_command(self, function: ast.FunctionDef) -> bool:
-        """Whether this is a helper such as `def run(command): subprocess.run(command)`."""
-        first = [parameter.arg for parameter in function.args.args[:1]]
-        return bool(first) and any(
-            isinstance(node, ast.Call)
-            and [_dotted(argument) for argument in node.args[:1]] == first
-            and _STARTS_PROGRAM.fullmatch(_dotted(node.func, self._aliases))
-            for node in ast.walk(function)
-        )
 
     def _started(self, command: ast.expr, line: int, steps: int) -> Iterator[Mention]:
         match command if steps else None:
