@@ -1,20 +1,29 @@
 """Decides what a column holds. A notation is used only if every value in the column fits it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product, zip_longest
 
 from skillkit.inputs.manifest import SqlType
 from skillkit.inputs.notations import SHORT_YEAR, DateOrder, parse_date, parse_number
 from skillkit.inputs.source import Cell, DecimalMark, Verbatim, quoted
 
 Value = str | int | float | None
+Parser = Callable[[Cell], tuple[Value, str]]
+"""Returns a cell's value and its unit, or raises ValueError."""
 
 _SAMPLE = 50
+_MISSING_WORDS = (
+    *("na", "n/a", "null", "none", "nan", "-", "\u2013", "\u2014", "\\n"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+# In every mix of cases, so that a cell is checked by one look-up.
 _MISSING = frozenset(
-    {"na", "n/a", "null", "none", "nan", "-", "\u2013", "\u2014", "\\n"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    "".join(letters)
+    for word in _MISSING_WORDS
+    for letters in product(*({letter, letter.upper()} for letter in word))
 )
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|2\d)")
 
@@ -24,21 +33,22 @@ class Reading:
     """How to store a column."""
 
     type: SqlType
-    parse: Callable[[Cell], Value]
+    parse: Parser | None = None
+    """None keeps the cells as they were written."""
     note: str = ""
     warning: str = ""
 
-    def convert(self, cell: Cell) -> Value:
-        if cell is None or (self.parse is not _text and _is_missing(cell)):
-            return None
-        return self.parse(cell)
+    def convert(self, cells: Sequence[Cell]) -> list[Value]:
+        if (parse := self.parse) is None:
+            return [cell if cell is None or type(cell) is str else _text(cell) for cell in cells]
+        return [None if cell is None or cell in _MISSING else parse(cell)[0] for cell in cells]
 
 
 @dataclass
 class _Notation:
     """One way to read a column, and how it has fared."""
 
-    parse: Callable[[Cell], tuple[Value, str]]
+    parse: Parser
     fitted: int = 0
     misfit: Cell = None
     fractions: bool = False
@@ -48,18 +58,19 @@ class _Notation:
     def fits(self) -> bool:
         return self.misfit is None
 
-    def attempt(self, cell: Cell) -> Value:
-        if not self.fits:
-            return None
+    def attempt(self, cells: Sequence[Cell]) -> list[Value]:
+        """Return the values of the cells before the first that does not fit."""
+        values = []
         try:
-            value, unit = self.parse(cell)
+            for cell in cells:
+                value, unit = self.parse(cell)
+                values.append(value)
+                self.units.add(unit)
         except ValueError:
             self.misfit = cell
-            return None
-        self.fitted += 1
-        self.fractions |= isinstance(value, float)
-        self.units.add(unit)
-        return value
+        self.fitted += len(values)
+        self.fractions = self.fractions or float in map(type, values)
+        return values
 
     def accepts(self, cell: Cell) -> bool:
         try:
@@ -68,9 +79,6 @@ class _Notation:
             return False
         return True
 
-    def value(self, cell: Cell) -> Value:
-        return self.parse(cell)[0]
-
 
 class Profile:
     """What a column's values have shown so far, in constant memory."""
@@ -78,12 +86,12 @@ class Profile:
     def __init__(self) -> None:
         self.empty = True
         self._numbers = {
-            ".": _Notation(partial(_number, mark=".")),
-            ",": _Notation(partial(_number, mark=",")),
+            ".": _Notation(partial(_number, ".")),
+            ",": _Notation(partial(_number, ",")),
         }
         self._dates = {
-            "day": _Notation(partial(_date, first="day")),
-            "month": _Notation(partial(_date, first="month")),
+            "day": _Notation(partial(_date, "day")),
+            "month": _Notation(partial(_date, "month")),
         }
         self._boolean = _Notation(_boolean)
         self._notations = [*self._numbers.values(), *self._dates.values(), self._boolean]
@@ -92,21 +100,20 @@ class Profile:
         self._missing: Cell = None
         self._rounded: Cell = None
 
-    def observe(self, cells: Iterable[Cell]) -> None:
-        if len(self._sample) == _SAMPLE and not any(notation.fits for notation in self._notations):
+    def observe(self, cells: Sequence[Cell]) -> None:
+        fitting = [notation for notation in self._notations if notation.fits]
+        if len(self._sample) == _SAMPLE and not fitting:
             return
-        # 1, 1.0 and True are equal, but say different things about a column.
-        for _, cell in dict.fromkeys((type(cell), cell) for cell in cells if cell is not None):
-            self.empty = False
-            if _is_missing(cell):
-                self._missing = self._missing or cell
-                continue
-            if len(self._sample) < _SAMPLE:
-                self._sample.append(cell)
-            values = {notation.attempt(cell) for notation in self._notations if notation.fits}
-            if len(values - {None}) > 1:
-                self._ambiguous = self._ambiguous or cell
-            if isinstance(cell, str) and _ROUNDED_BY_EXCEL.fullmatch(cell):
+        cells = _distinct(cells)
+        self.empty = self.empty and not cells
+        if not _MISSING.isdisjoint(cells):
+            self._missing = self._missing or next(cell for cell in cells if cell in _MISSING)
+            cells = [cell for cell in cells if cell not in _MISSING]
+        self._sample += cells[: _SAMPLE - len(self._sample)]
+        attempts = [notation.attempt(cells) for notation in fitting]
+        self._ambiguous = self._ambiguous or _first_ambiguous(cells, attempts)
+        for cell in cells:
+            if isinstance(cell, str) and "E+" in cell and _ROUNDED_BY_EXCEL.fullmatch(cell):
                 self._rounded = cell
 
     @property
@@ -118,7 +125,7 @@ class Profile:
     def decide(self, *, shown_mark: str | None, usual_mark: str | None) -> Reading:
         """`shown_mark` is the decimal mark that the table's columns agree on."""
         if not self._sample:
-            return Reading("TEXT", _text)
+            return Reading("TEXT")
         if self._boolean.fits:
             return self._reading("INTEGER", self._boolean, "1 is true, 0 is false")
         if dates := [notation for notation in self._dates.values() if notation.fits]:
@@ -143,7 +150,7 @@ class Profile:
                     "save the numbers without thousands separators, or as xlsx"
                 )
             if "," in example:
-                warning = f"read {example} as {notation.value(self._ambiguous)}"
+                warning = f"read {example} as {notation.parse(self._ambiguous)[0]}"
         units = notation.units - {""}
         if len(units) > 1 or ("%" in units and "" in notation.units):
             return _as_written(f"its values are in different units ({', '.join(sorted(units))})")
@@ -162,26 +169,38 @@ class Profile:
                 if str(notation.misfit).isdigit():
                     break  # Codes, of which only some have leading zeros.
                 return _as_written(f"{quoted(notation.misfit)} is unlike the other values")
-        return Reading("TEXT", _text)
+        return Reading("TEXT")
 
     def _reading(self, kind: SqlType, notation: _Notation, note: str, warning: str = "") -> Reading:
         missing = f"read {quoted(self._missing)} as NULL" if self._missing else ""
-        return Reading(kind, notation.value, note, "; ".join(filter(None, (warning, missing))))
+        return Reading(kind, notation.parse, note, "; ".join(filter(None, (warning, missing))))
 
 
 def _as_written(reason: str) -> Reading:
-    return Reading("TEXT", _text, warning=f"kept as text, because {reason}")
+    return Reading("TEXT", warning=f"kept as text, because {reason}")
 
 
-def _is_missing(cell: Cell) -> bool:
-    return isinstance(cell, str) and cell.lower() in _MISSING
+def _distinct(cells: Sequence[Cell]) -> list[Cell]:
+    # 1, 1.0 and True are equal, but say different things about a column.
+    typed = dict.fromkeys(zip(map(type, cells), cells, strict=True))
+    return [cell for _, cell in typed if cell is not None]
+
+
+def _first_ambiguous(cells: Sequence[Cell], attempts: Sequence[list[Value]]) -> Cell:
+    """Return the first cell that two notations read as different values, if there is one."""
+    if all(values == attempts[0] for values in attempts[1:]):
+        return None
+    for cell, values in zip(cells, zip_longest(*attempts), strict=False):
+        if len(set(values) - {None}) > 1:
+            return cell
+    return None
 
 
 def _text(cell: Cell) -> str:
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def _number(cell: Cell, mark: DecimalMark) -> tuple[Value, str]:
+def _number(mark: DecimalMark, cell: Cell) -> tuple[Value, str]:
     if isinstance(cell, str):
         return parse_number(cell, mark)
     if isinstance(cell, bool | Verbatim):
@@ -189,7 +208,7 @@ def _number(cell: Cell, mark: DecimalMark) -> tuple[Value, str]:
     return cell, ""
 
 
-def _date(cell: Cell, first: DateOrder) -> tuple[Value, str]:
+def _date(first: DateOrder, cell: Cell) -> tuple[Value, str]:
     if not isinstance(cell, str):
         raise ValueError(cell)
     return parse_date(cell, first), ""

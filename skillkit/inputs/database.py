@@ -17,13 +17,15 @@ from skillkit.inputs.delimited import read_delimited
 from skillkit.inputs.limits import USE_FILE, InputError, past_limit
 from skillkit.inputs.manifest import Column, Table
 from skillkit.inputs.names import Names, column_name, table_name
+from skillkit.inputs.progress import Progress
 from skillkit.inputs.records import read_json, read_json_lines
-from skillkit.inputs.source import Cell, Source, quoted
+from skillkit.inputs.source import Cell, Row, Source, quoted
 
 _BATCH_CELLS = 5000
 _PYTHON_TYPES = {"INTEGER": int, "REAL": float, "TEXT": str}
 
 Batch = list[Sequence[Cell]]
+"""The cells of some rows, column by column."""
 
 
 @contextmanager
@@ -58,14 +60,16 @@ def extend_database(path: Path, *, draft: Path) -> Iterator[Database]:
         draft.unlink(missing_ok=True)
 
 
-def load_file(database: Database, path: Path, *, staged_as: str) -> list[Table]:
+def load_file(database: Database, path: Path, *, staged_as: str, progress: Progress) -> list[Table]:
     names = Names(name for (name,) in database.execute("SELECT name FROM sqlite_master"))
     tables: list[Table] = []
     try:
         for source in _read(path):
             if len(tables) == limits.MAX_TABLES:
                 raise past_limit(str(path), f"{limits.MAX_TABLES} tables")
-            tables.append(_load(database, source, names.claim(table_name(source.label)), staged_as))
+            name = names.claim(table_name(source.label))
+            progress.subject = f"{staged_as} (table {name})" if tables else staged_as
+            tables.append(_load(database, source, name, staged_as, progress))
     except UnicodeEncodeError as error:
         raise InputError(
             f"{path} has half of a Unicode character: {quoted(error.object[error.start :])}",
@@ -94,10 +98,12 @@ def _read(path: Path) -> Iterator[Source]:
     )
 
 
-def _load(database: Database, source: Source, name: str, staged_as: str) -> Table:
+def _load(
+    database: Database, source: Source, name: str, staged_as: str, progress: Progress
+) -> Table:
     # The last row can change a column's type, so the rows wait on disk until all are seen.
     with tempfile.TemporaryFile() as spool:
-        profiles, count = _survey(source, spool)
+        profiles, count = _survey(source, spool, progress)
         columns, readings = _plan(source, profiles)
         if not columns:
             raise _no_table(source.place)
@@ -107,27 +113,28 @@ def _load(database: Database, source: Source, name: str, staged_as: str) -> Tabl
         # `insert_all` builds a dictionary for each row and a statement for each batch.
         insert = f'INSERT INTO "{table.name}" VALUES ({", ".join("?" * len(columns))})'
         with database.conn:
-            database.conn.executemany(
-                insert,
-                (
-                    [read.convert(row[at]) if at < len(row) else None for at, read in readings]
-                    for row in _replay(spool)
-                ),
-            )
+            for batch in _replay(spool, progress):
+                # Columns that first appear in later rows are empty in these.
+                batch += [[None] * len(batch[0])] * (len(profiles) - len(batch))
+                values = [reading.convert(batch[at]) for at, reading in readings]
+                database.conn.executemany(insert, zip(*values, strict=True))
     return Table(name=name, source=staged_as, columns=columns, rows=count, warnings=source.warnings)
 
 
-def _survey(source: Source, spool: IO[bytes]) -> tuple[list[Profile], int]:
+def _survey(source: Source, spool: IO[bytes], progress: Progress) -> tuple[list[Profile], int]:
     profiles: list[Profile] = []
     count = 0
-    for batch in _batches(source):
-        count += len(batch)
-        _widen(profiles, max(map(len, batch)), source)
+    for rows in _chunks(source):
+        count += len(rows)
+        _widen(profiles, max(len(row.cells) for row in rows), source)
         if count * len(profiles) > limits.MAX_CELLS:
             raise past_limit(source.place, f"{limits.MAX_CELLS:,} cells")
-        for profile, cells in zip(profiles, zip_longest(*batch), strict=False):
+        # Rows without a cell, such as JSON's {}, still count.
+        batch: Batch = list(zip_longest(*[row.cells for row in rows])) or [[None] * len(rows)]
+        for profile, cells in zip(profiles, batch, strict=False):
             profile.observe(cells)
         pickle.dump(batch, spool)
+        progress.reading(rows[-1].number, source.expected_rows)
     _widen(profiles, len(source.headings), source)
     return profiles, count
 
@@ -138,24 +145,25 @@ def _widen(profiles: list[Profile], width: int, source: Source) -> None:
     profiles.extend(Profile() for _ in range(width - len(profiles)))
 
 
-def _batches(source: Source) -> Iterator[Batch]:
-    batch: Batch = []
+def _chunks(source: Source) -> Iterator[list[Row]]:
+    rows = []
     size = 0
     for row in source.rows:
-        batch.append(row.cells)
+        rows.append(row)
         size += len(row.cells) + 1
         if size >= _BATCH_CELLS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+            yield rows
+            rows, size = [], 0
+    if rows:
+        yield rows
 
 
-def _replay(spool: IO[bytes]) -> Iterator[Sequence[Cell]]:
+def _replay(spool: IO[bytes], progress: Progress) -> Iterator[Batch]:
     end = spool.tell()
     spool.seek(0)
     while spool.tell() < end:
-        yield from pickle.load(spool)  # Only this process has had the file.
+        progress.writing(spool.tell() / end)
+        yield pickle.load(spool)  # Only this process has had the file.
 
 
 def _plan(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillkit.inputs.grid import find_table
 from skillkit.inputs.limits import MAX_LINE_CHARACTERS, USE_FILE, InputError
-from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted, read_lines
+from skillkit.inputs.source import Cell, Row, Source, Verbatim, count_lines, quoted, read_lines
 
 # The first wins a tie: commas are common inside values, and tabs are not.
 _DELIMITERS = "\t;,|"
@@ -27,6 +27,7 @@ def read_delimited(path: Path) -> Iterator[Source]:
     else:
         delimiter = _choose_delimiter(sample, "\t" if path.suffix.lower() == ".tsv" else ",")
     source = Source(label=path.stem, place=str(path), usual_mark=None if delimiter == ";" else ".")
+    source.expected_rows = count_lines(path)
     rows = find_table(_parse(chain(sample, lines), delimiter, path), source)
     source.rows = _check_widths(rows, delimiter, source)
     yield source
@@ -55,7 +56,7 @@ def _parse(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
     line = 1
     try:
         for number, cells in enumerate(reader, 1):
-            yield Row(number, [_cell(text) for text in cells])
+            yield Row(number, list(map(_cell, cells)))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -66,7 +67,7 @@ def _parse(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
 
 def _cell(text: str) -> Cell:
     text = text.strip()
-    if text.startswith('="') and text.endswith('"') and text.count('"') == 2:
+    if '"' in text and text.startswith('="') and text.endswith('"') and text.count('"') == 2:
         return Verbatim(text[2:-1])  # How exports keep Excel from dropping leading zeros.
     return text.replace("\r\n", "\n").replace("\u00a0", " ") or None
 

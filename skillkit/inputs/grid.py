@@ -17,7 +17,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale) ?:?", re
 
 def find_table(grid: Iterable[Row], source: Source) -> Iterator[Row]:
     """Set the source's headings and return the rows under them, reporting all that is left out."""
-    rows = (row for row in grid if any(cell is not None for cell in row.cells))
+    rows = (row for row in grid if row.cells.count(None) < len(row.cells))
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
         return iter(())

@@ -4,6 +4,7 @@ import datetime as dt
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from skillkit.inputs.source import DecimalMark
@@ -31,6 +32,11 @@ _DIGITS = {
     )
     for mark, gap in (".,", ",.")
 }
+# Most numbers have no unit and no grouping, so Python reads them as they stand.
+_BARE = {
+    mark: re.compile(rf"-?(?:0|[1-9]\d{{0,{_MAX_DIGITS - 1}}})(?:[{mark}]\d{{1,30}})?", re.ASCII)
+    for mark in ".,"
+}
 _TIME = r"(?:,?[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?(?: ?(?P<half>[AP])M)?)?"
 _DATES = [
     re.compile(pattern + _TIME, re.ASCII | re.IGNORECASE)
@@ -56,10 +62,12 @@ SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-[A-Za-z]{3}-\d
 
 def parse_number(text: str, mark: DecimalMark) -> tuple[int | float, str]:
     """The value and its unit: a currency, "%" or nothing."""
-    if text.isascii() and text.isdigit() and text[0] != "0" and len(text) <= _MAX_DIGITS:
-        return int(text), ""
+    if _BARE[mark].fullmatch(text):
+        return (float(text.replace(",", ".")) if mark in text else int(text)), ""
     bracketed = text.startswith("(") and text.endswith(")")
-    plain = (text[1:-1] if bracketed else text).translate(_TYPOGRAPHY)
+    plain = text[1:-1] if bracketed else text
+    if not plain.isascii():
+        plain = plain.translate(_TYPOGRAPHY)
     amount = _AMOUNT.fullmatch(plain) if len(plain) <= _MAX_LENGTH else None
     if not amount or not (digits := _DIGITS[mark].fullmatch(amount["digits"])):
         raise ValueError(text)
@@ -67,22 +75,27 @@ def parse_number(text: str, mark: DecimalMark) -> tuple[int | float, str]:
     unit = (amount["before"] or "") + (amount["after"] or "")
     if len(signs) > 1:
         raise ValueError(text)
-    whole = "-" * (signs == "-") + (re.sub(r"\D", "", digits["whole"]) or "0")
+    whole = digits["whole"] or "0"
+    if not whole.isdigit():
+        whole = re.sub(r"\D", "", whole)
+    sign = "-" * (signs == "-")
     if digits["fraction"] or digits["exponent"] or unit == "%":
-        exact = Decimal(f"{whole}.{digits['fraction'] or 0}{digits['exponent'] or ''}")
-        if math.isinf(value := float(exact.scaleb(-2) if unit == "%" else exact)):
+        exact = f"{sign}{whole}.{digits['fraction'] or 0}{digits['exponent'] or ''}"
+        if math.isinf(value := float(Decimal(exact).scaleb(-2) if unit == "%" else exact)):
             raise ValueError(text)
         return value, unit
-    length = len(whole.lstrip("-"))
-    if length > _MAX_DIGITS or (signs == "+" and length > 6):  # The latter is a phone number.
+    if len(whole) > _MAX_DIGITS or (signs == "+" and len(whole) > 6):  # That is a phone number.
         raise ValueError(text)
-    return int(whole), unit
+    return int(sign + whole), unit
 
 
+@lru_cache(maxsize=1 << 14)  # Rows share their dates: this holds 22 years, read in both orders.
 def parse_date(text: str, first: DateOrder) -> str:
     """The date in ISO 8601, which sorts and which SQLite's date functions read."""
-    match = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
-    if not match:
+    for pattern in _DATES:
+        if match := pattern.fullmatch(text):
+            break
+    else:
         raise ValueError(text)
     parts = match.groupdict()
     if "one" in parts:

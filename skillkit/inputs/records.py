@@ -8,7 +8,16 @@ from typing import Any
 
 from skillkit.inputs.grid import find_table
 from skillkit.inputs.limits import MAX_JSON_BYTES, MIB, USE_FILE, InputError
-from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted, read_lines, undecodable
+from skillkit.inputs.source import (
+    Cell,
+    Row,
+    Source,
+    Verbatim,
+    count_lines,
+    quoted,
+    read_lines,
+    undecodable,
+)
 
 _SQLITE_INTEGERS = range(-(2**63), 2**63)
 
@@ -16,7 +25,8 @@ _SQLITE_INTEGERS = range(-(2**63), 2**63)
 def read_json_lines(path: Path) -> Iterator[Source]:
     lines = enumerate(read_lines(path), 1)
     records = ((number, _parse(line, path, number)) for number, line in lines if line.strip())
-    yield _from_records(records, Source(label=path.stem, place=str(path)))
+    source = Source(label=path.stem, place=str(path), expected_rows=count_lines(path))
+    yield _from_records(records, source)
 
 
 def read_json(path: Path) -> Iterator[Source]:
@@ -81,6 +91,7 @@ def _from_object(document: dict[str, Any], path: Path) -> Iterator[Source]:
 
 
 def _from_list(items: list[Any], source: Source) -> Source:
+    source.expected_rows = len(items)
     if not all(isinstance(item, list) for item in items):
         return _from_records(enumerate(items, 1), source)
     grid = (Row(number, [_cell(value) for value in item]) for number, item in enumerate(items, 1))
@@ -95,8 +106,9 @@ def _from_records(records: Iterable[tuple[int, Any]], source: Source) -> Source:
             if item is None:
                 continue
             record = item if isinstance(item, dict) else {"value": item}
-            source.headings.extend(key for key in record if key not in seen)
-            seen.update(record)
+            if not seen.issuperset(record):
+                source.headings.extend(key for key in record if key not in seen)
+                seen.update(record)
             yield Row(number, [_cell(record.get(key)) for key in source.headings])
 
     source.rows = rows()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from skillkit.inputs.limits import MAX_LINE_CHARACTERS, MIB, USE_FILE, InputError, past_limit
 
@@ -19,12 +19,16 @@ class Verbatim:
     def __str__(self) -> str:
         return self.text
 
+    def __reduce__(self) -> tuple[type["Verbatim"], tuple[str]]:
+        return Verbatim, (self.text,)  # A frozen dataclass's own pickling is several times slower.
+
 
 Cell = str | Verbatim | int | float | bool | None
 DecimalMark = Literal[".", ","]
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     number: int
     """Where the user finds it: a line of the file, or a row of the sheet."""
     cells: Sequence[Cell]
@@ -39,6 +43,8 @@ class Source:
     place: str
     """How messages refer to it."""
     rows: Iterable[Row] = ()
+    expected_rows: int = 0
+    """The likely number of its last row, for showing progress. It is 0 if unknown."""
     headings: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usual_mark: DecimalMark | None = None
@@ -70,6 +76,13 @@ def read_lines(path: Path) -> Iterator[str]:
                 yield line
     except UnicodeDecodeError as error:
         raise undecodable(path, error) from error
+
+
+def count_lines(path: Path) -> int:
+    """Estimate the number of lines in a file, without decoding it."""
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, MIB), b"")
+        return 1 + sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
 
 
 def undecodable(path: Path, error: UnicodeDecodeError) -> InputError:

@@ -15,6 +15,7 @@ from skillkit.inputs.limits import MIB, InputError, past_limit
 from skillkit.inputs.manifest import Manifest, Table
 from skillkit.inputs.names import Names
 from skillkit.inputs.overview import describe_files, describe_tables
+from skillkit.inputs.progress import Progress
 from skillkit.sandbox import Mount
 
 INPUTS = "/inputs"
@@ -73,7 +74,7 @@ def stage_inputs(
                     tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
                 )
             )
-            inputs = _stage(files, data, state.resolve())
+            inputs = _stage(files, data, state.resolve(), Progress(on_progress))
         except OSError as error:
             raise InputError(
                 f"cannot use {error.filename or 'the inputs'}: {error.strerror}",
@@ -82,7 +83,7 @@ def stage_inputs(
         yield inputs
 
 
-def _stage(files: Sequence[Path], data: Sequence[Path], state: Path) -> Inputs:
+def _stage(files: Sequence[Path], data: Sequence[Path], state: Path, progress: Progress) -> Inputs:
     record = state / "inputs.json"
     manifest = Manifest.read(record)
     warnings = _forget_lost_files(manifest)
@@ -91,7 +92,7 @@ def _stage(files: Sequence[Path], data: Sequence[Path], state: Path) -> Inputs:
     sources = {_add_file(manifest, path): path for path in data}
     if files or data:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        warnings += _load(manifest, sources, state)
+        warnings += _load(manifest, sources, state, progress)
         manifest.write(record)
     mounts = [Mount(path, f"{INPUTS}/{name}") for name, path in manifest.files.items()]
     if manifest.tables:
@@ -134,7 +135,9 @@ def _add_file(manifest: Manifest, given: Path) -> str:
     return name
 
 
-def _load(manifest: Manifest, sources: dict[str, Path], state: Path) -> list[str]:
+def _load(
+    manifest: Manifest, sources: dict[str, Path], state: Path, progress: Progress
+) -> list[str]:
     path = state / "data" / _DATABASE
     if sources and not os.path.lexists(path):
         manifest.tables, manifest.digests = [], {}
@@ -148,7 +151,9 @@ def _load(manifest: Manifest, sources: dict[str, Path], state: Path) -> list[str
     path.parent.mkdir(exist_ok=True)
     with extend_database(path, draft=state / "draft.db") as database:
         for name in fresh:
-            tables = load_file(database, user_path(sources[name]), staged_as=name)
+            tables = load_file(
+                database, user_path(sources[name]), staged_as=name, progress=progress
+            )
             if name in manifest.digests:
                 tables[0].warnings.append("this is a newer version; the earlier tables are kept")
             manifest.tables += tables

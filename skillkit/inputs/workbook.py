@@ -33,7 +33,9 @@ def read_workbook(path: Path) -> Iterator[Source]:
         sources = []
         for sheet in values.worksheets:
             source = Source(
-                label=f"{path.stem}_{sheet.title}", place=f"{path}, sheet {quoted(sheet.title)}"
+                label=f"{path.stem}_{sheet.title}",
+                place=f"{path}, sheet {quoted(sheet.title)}",
+                expected_rows=sheet.max_row or 0,
             )
             grid = _read_sheet(sheet, formulas[sheet.title], path, source.place)
             source.rows = find_table(grid, source)

@@ -12,6 +12,7 @@ BENCHMARKS = {
     "loop": ["loop"],
     "catalog": ["catalog"],
     "stage": ["stage"],
+    "data": ["data"],
     "install": ["install"],
     "gateway": ["gateway"],
     "registry": ["registry"],

@@ -81,6 +81,9 @@ def test_shapes(load, text, table):
         (["7%", "12,5 %"], [0.07, 0.125], ""),
         (["\uff11\uff0e\uff15", "2"], [1.5, 2.0], ""),
         (["kg", "1", "2"], None, '"kg" is unlike'),
+        (["-0", "-999999999999999", "nUlL"], [0, -999999999999999, None], '"nUlL" as NULL'),
+        (["-0,10", "1234567890123456,5"], [-0.1, 1234567890123456.5], ""),
+        (["1_000", "\u0661"], None, ""),
         (["TRUE", "false"], [1, 0], ""),
         (["$1", "€2"], None, "different units"),
         (["1.234", "5"], None, "decimals or thousands"),
@@ -120,6 +123,15 @@ def test_the_last_row_can_decide_a_type(load):
 def test_json_keeps_its_types(load, name, text):
     rows = [("a", "b", "c"), ("1", 1, None), ("2", None, '{"d": [1]}')]
     assert load(text, name).tables == {"t": rows}
+
+
+def test_a_key_that_appears_late_is_null_in_earlier_rows(load):
+    rows = load("{}\n" * 5000 + '{"a": 1}\n' * 2500 + '{"b": 2}\n', "t.jsonl").tables["t"]
+    assert rows == [("a", "b"), *[(None, None)] * 5000, *[(1, None)] * 2500, (None, 2)]
+
+
+def test_equal_values_of_different_types_stay_apart(load):
+    assert load("[1, 1.0, true]", "t.json").tables["t"][1:] == [("1",), ("1.0",), ("true",)]
 
 
 def test_each_list_in_a_reply_is_a_table(load):
