@@ -1,21 +1,18 @@
 """The model's working context: a sandbox with its skills, inputs, packages and network."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.agent.network import Network
+from skillkit.environment.availability import describe_missing, missing_needs
+from skillkit.environment.container import ContainerEnvironment, open_environment
+from skillkit.environment.needs import Need, cached_needs, parse_requirement
+from skillkit.errors import SandboxError
 from skillkit.inputs import stage_inputs
 from skillkit.loader import Skills
-from skillkit.sandbox import (
-    Limits,
-    Mode,
-    Mount,
-    Sandbox,
-    SandboxSpec,
-    open_sandbox,
-)
+from skillkit.sandbox import Limits, Mode, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.egress import NetworkPolicy
 from skillkit.tools import Jobs
 
@@ -34,13 +31,26 @@ class ContainerOptions:
     network: NetworkPolicy = field(default_factory=NetworkPolicy)
     on_pull: Callable[[str], None] | None = None
     """Called with a missing image's name before it is downloaded. Without it, none is."""
+    on_progress: Callable[[str], None] | None = None
+    """Called with a line for the user while packages are installed or data is loaded."""
     files: Sequence[Path] = ()
     data: Sequence[Path] = ()
     requirements: Sequence[str] = ()
+    """Packages that the container must have, such as `openpyxl>=3.1` or `npm:docx`."""
+    packages: Sequence[Need] = ()
+    """Packages to install if they can be had. A warning names each of the rest."""
+    install_deps: bool = False
+    """Add to `packages` all that the skills need."""
+    allow_packages: bool = False
+    """Let commands install from the user's package indexes."""
+    allow_commits: bool = False
+    """Let the model's git commands change the repository without asking."""
     offline: bool = False
-    """Install `requirements` only from the cache."""
+    """Install packages only from the cache."""
+    host_paths: bool = True
+    """False shows the workspace only at /workspace, and nothing of the project around it."""
     state: Path | None = None
-    """A folder that keeps the inputs and their database for a later container."""
+    """A folder that keeps the inputs, and what commands install, for a later container."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +60,22 @@ class Container:
     workspace: Path
     """On the host."""
     sandbox: Sandbox
+    environment: ContainerEnvironment
+    needs: Sequence[Need]
+    """Of all the skills."""
+    missing: Mapping[str, Sequence[Need]]
+    """What each skill needs and the container lacks."""
     jobs: Jobs
     network: Network
     inputs: str
     """The map of the user's files and tables, for the prompt."""
     warnings: Sequence[str]
+    threads: set[str] = field(default_factory=set)
+    """The IDs of the conversations that have been held in it."""
+
+    async def allow_packages(self) -> None:
+        """Let the commands that start from now on install from the user's package indexes."""
+        await self.environment.allow_installs(self.network.record)
 
 
 @asynccontextmanager
@@ -63,49 +84,75 @@ async def open_container(
 ) -> AsyncIterator[Container]:
     if not isinstance(skills, Skills):
         raise TypeError(f"skills must come from skillkit.load(), not be a {type(skills).__name__}")
+    by_skill = {skill.name: cached_needs(skill.folder, skill.digest) for skill in skills}
+    needs = [need for each in by_skill.values() for need in each.found]
+    required = [parse_requirement(text) for text in options.requirements]
+    if options.state:
+        options.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
-        inputs = stack.enter_context(stage_inputs(options.files, options.data, into=options.state))
+        inputs = stack.enter_context(
+            stage_inputs(
+                options.files, options.data, into=options.state, on_progress=options.on_progress
+            )
+        )
         spec = SandboxSpec(
             workspace=workspace,
-            mounts=[
-                *(Mount(folder, target) for folder, target in skills.mounts()),
-                *inputs.mounts,
-                *options.mounts,
-            ],
+            mounts=[*skills.mounts(), *inputs.mounts, *options.mounts],
             env={"PYTHONUNBUFFERED": "1"},  # Or a job's output would wait in its buffer.
             mode=options.mode,
             writable=options.writable,
+            # Commands get the cache's copy of a skill, but its source may be in the workspace.
+            protected=[_folder_of(skill.path) for skill in skills if skill.path],
+            host_paths=options.host_paths,
             limits=options.limits,
             image=options.image,
         )
-        spec = await _with_packages(spec, options)
-        sandbox = await stack.enter_async_context(
-            open_sandbox(spec, backend=options.backend, on_pull=options.on_pull)
+        environment = await stack.enter_async_context(
+            open_environment(
+                spec,
+                backend=options.backend,
+                install=[*required, *options.packages, *(needs if options.install_deps else ())],
+                look_for=needs,
+                state=options.state and options.state / "packages",
+                offline=options.offline,
+                on_pull=options.on_pull,
+                on_progress=options.on_progress,
+            )
         )
+        _check_installed(required, environment)
+        sandbox = environment.sandbox
         network = Network(sandbox)
         await network.open(options.network)
-        yield Container(
+        missing = missing_needs(by_skill, environment)
+        refused = [f"{name}/{text}" for name, each in by_skill.items() for text in each.warnings]
+        container = Container(
             options=options,
             skills=skills,
             workspace=workspace,
             sandbox=sandbox,
+            environment=environment,
+            needs=needs,
+            missing=missing,
             jobs=await stack.enter_async_context(Jobs(sandbox, network.take_denials)),
             network=network,
             inputs=inputs.describe(sandbox.locate),
-            warnings=inputs.warnings,
+            warnings=[*inputs.warnings, *refused, *describe_missing(missing, environment)],
         )
+        if options.allow_packages:
+            await container.allow_packages()
+        yield container
 
 
-async def _with_packages(spec: SandboxSpec, options: ContainerOptions) -> SandboxSpec:
-    if not options.requirements:
-        return spec
-    from skillkit.provision import environment_for
+def _folder_of(source: str) -> Path:
+    """Return a skill's folder or zip, given the path by which it was loaded."""
+    path = Path(source)
+    return path.parent if path.name.lower() == "skill.md" else path
 
-    packages = await environment_for(
-        options.requirements,
-        spec,
-        options.backend,
-        offline=options.offline,
-        on_pull=options.on_pull,
-    )
-    return packages.added_to(spec)
+
+def _check_installed(required: Sequence[Need], environment: ContainerEnvironment) -> None:
+    for left_out in environment.packages.left_out:
+        if left_out.need in required:
+            raise SandboxError(
+                f"cannot install {left_out.need.requirement}: {left_out.reason}",
+                hint="Correct the requirement, or use an image that has the package.",
+            )

@@ -26,7 +26,7 @@ class Network:
             from skillkit.sandbox.egress.attach import attach
             from skillkit.sandbox.egress.proxy import Proxy
 
-            await attach(self._sandbox, Proxy(policy, report=self._record))
+            await attach(self._sandbox, Proxy(policy, report=self.record))
 
     async def allow(self, host: str) -> None:
         await self.open(NetworkPolicy([*self.policy.allowed, host], self.policy.secrets))
@@ -38,7 +38,7 @@ class Network:
         """For the model, since most programs hide the body of a proxy's refusal."""
         return _take(self._denials)
 
-    def _record(self, request: NetworkRequest) -> None:
+    def record(self, request: NetworkRequest) -> None:
         self._unreported.append(request)
         if not request.allowed:
             self._denials.append(f"network denied {request.host}:{request.port}: {request.reason}")

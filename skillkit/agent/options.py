@@ -32,5 +32,5 @@ class AgentOptions:
     web_search: bool = False
     hosted: bool = False
     """For a user on another machine: the prompt has no approvals and no path of the host, and the
-    only built-in tool is the search of a large catalog."""
+    only built-in tools are `view_image` and the search of a large catalog."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)

@@ -1,19 +1,15 @@
 """What commands may do and when the user is asked, in words for the model."""
 
-import os
 from collections.abc import Mapping
 
 from skillkit.agent.container import Container
-from skillkit.sandbox import WORKSPACE
+from skillkit.sandbox import WORKSPACE, writable_folders
 from skillkit.sandbox.egress import NetworkPolicy
 from skillkit.sandbox.layout import HOME
 from skillkit.tools.approvals import ApprovalMode
 
 _WHEN_TO_ASK: Mapping[ApprovalMode, str] = {
-    "never": (
-        "The user is never asked, so do not set `confirm` or call request_network. "
-        "Work within these limits, or say what is missing."
-    ),
+    "never": "The user is never asked. Work within these limits, or say what is missing.",
     "on-request": (
         "Commands run without asking. Set `confirm` on one that is destructive or hard to undo, "
         "unless the user asked for just that. Call request_network for a host that the task needs."
@@ -30,7 +26,9 @@ def describe_permissions(container: Container, approval: ApprovalMode | None) ->
     if container.sandbox.backend == "none":
         access = _unconfined(container)
     else:
-        access = [*_folders(container), _hosts(container.network.policy)]
+        advice = " The user can add a host with --allow-domain HOST." if approval == "never" else ""
+        access = [*_folders(container, approval), _hosts(container.network.policy) + advice]
+    access += [_packages(container, approval)]
     secrets = _secrets(container.network.policy)
     asking = [f"Approvals: {approval}. {_WHEN_TO_ASK[approval]}"] if approval else []
     return "\n".join([*access, *secrets, *asking])
@@ -45,27 +43,53 @@ def _unconfined(container: Container) -> list[str]:
     ]
 
 
-def _folders(container: Container) -> list[str]:
-    options = container.options
-    writable = list(dict.fromkeys(map(os.path.realpath, options.writable)))
+def _folders(container: Container, approval: ApprovalMode | None) -> list[str]:
+    options, workspace = container.options, container.sandbox.locate(WORKSPACE)
+    writable = list(map(str, writable_folders(container.workspace, options.writable)))
     if options.mode == "workspace-write" or str(container.workspace) in writable:
-        writable.insert(0, WORKSPACE)
+        writable = list(dict.fromkeys([workspace, *writable]))
     kept = (
-        f"{', '.join(writable)}. In there, .git and agents' settings such as .agents are "
-        "read-only unless listed."
+        f"{', '.join(writable)}. In there, .git, loaded skills and agents' settings such as "
+        ".agents are read-only unless listed."
         if writable
-        else f"none of the user's folders, not even {WORKSPACE}."
+        else f"none of the user's folders, not even {workspace}."
     )
-    return [
+    lines = [
         f"Sandbox: {options.mode}. It holds for approved commands too.",
         f"Writable: {kept}",
         f"Scratch, which the user never sees: /tmp, {HOME}.",
     ]
+    if approval and options.mode == "workspace-write":
+        lines.append(_commits(approval, allowed=options.allow_commits))
+    return lines
+
+
+def _commits(approval: ApprovalMode, *, allowed: bool) -> str:
+    if approval == "never" and not allowed:
+        return "Git: can read, but not add or commit. The user can give --allow-commits."
+    outcome = "works" if allowed else "is put to the user"
+    return (
+        f"Git: a command with git add, commit or the like {outcome}. It runs apart, without "
+        "scratch files or network, so keep other work out of it."
+    )
+
+
+def _packages(container: Container, approval: ApprovalMode | None) -> str:
+    if container.environment.installs_allowed:
+        return (
+            "Packages: pip install, uv pip install and npm install work, and what they add lasts."
+        )
+    if container.sandbox.backend == "none":
+        return "Packages: install none unless you are asked to."
+    way_out = {None: "", "never": " The user can give --allow-packages."}.get(
+        approval, " Call request_packages if the task needs another."
+    )
+    return f"Packages: commands cannot install any; use those listed.{way_out}"
 
 
 def _hosts(policy: NetworkPolicy) -> str:
     if not policy:
-        return "Network: none, so nothing can be downloaded or installed."
+        return "Network: none."
     hosts = sorted({*policy.allowed, *(secret.domain for secret in policy.secrets)})
     return f"Network: only {', '.join(hosts)}, through the proxy that is already set."
 

@@ -1,6 +1,5 @@
 """What the model is told besides the user's own words. See docs/prompt.md."""
 
-import html
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +7,7 @@ from typing import Protocol
 from skillkit.agent import sections
 from skillkit.agent.agents_md import Guidance, read_guidance
 from skillkit.agent.container import Container
+from skillkit.agent.facts import describe_environment, describe_restart
 from skillkit.agent.images import read_image
 from skillkit.agent.mentions import injected_name, mentioned_skills
 from skillkit.agent.options import AgentOptions
@@ -17,7 +17,6 @@ from skillkit.loader import catalog_budget
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import items
 from skillkit.model.items import Item
-from skillkit.sandbox import WORKSPACE
 
 # The essential rules stand here because some local models' templates drop developer messages.
 INSTRUCTIONS = """\
@@ -51,7 +50,11 @@ class Brief(Protocol):
 class Briefing:
     """The context of one agent. It remembers nothing: the history says what the model knows."""
 
-    def __init__(self, container: Container, options: AgentOptions) -> None:
+    def __init__(
+        self, container: Container, options: AgentOptions, *, restarted: bool = False
+    ) -> None:
+        """`restarted` says that the conversation began in another container."""
+        self._restart = describe_restart(container) if restarted else ""
         self.instructions = options.instructions or INSTRUCTIONS
         self._container = container
         self._options = options
@@ -86,7 +89,10 @@ class Briefing:
             "developer_instructions": self._options.developer_instructions or "",
             "agents_md": self._guidance().text,
             "skills_instructions": self._catalog,
-            "environment_context": self._environment(),
+            "environment_context": describe_environment(
+                self._container, hosted=self._options.hosted
+            ),
+            "container_restart": self._restart,
             "user_inputs": self._container.inputs,
         }
 
@@ -96,20 +102,6 @@ class Briefing:
             return Guidance(text="", warnings=())
         return read_guidance(
             self._container.workspace, options.project_doc_fallbacks, window=options.context_window
-        )
-
-    def _environment(self) -> str:
-        sandbox = self._container.sandbox
-        facts = {
-            "cwd": sandbox.locate(WORKSPACE),
-            # Any folder is mounted at the same place, so `cwd` alone would hide a change.
-            "host_folder": str(self._container.workspace),
-            "shell": sandbox.shell,
-        }
-        if self._options.hosted:
-            del facts["host_folder"]
-        return "\n".join(
-            f"<{name}>{html.escape(value, quote=False)}</{name}>" for name, value in facts.items()
         )
 
 

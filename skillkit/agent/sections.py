@@ -12,6 +12,7 @@ Tag = Literal[
     "agents_md",
     "skills_instructions",
     "environment_context",
+    "container_restart",
     "user_inputs",
 ]
 
@@ -20,7 +21,7 @@ _MESSAGES: tuple[tuple[str, tuple[Tag, ...]], ...] = (
     ("developer", ("permissions",)),
     ("developer", ("developer_instructions",)),
     ("user", ("agents_md", "skills_instructions")),
-    ("user", ("environment_context", "user_inputs")),
+    ("user", ("environment_context", "container_restart", "user_inputs")),
 )
 _REPLACES = ' replaces="earlier"'
 _WITHDRAWN = "There is none now. What this section said earlier no longer applies."

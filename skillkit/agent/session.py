@@ -1,12 +1,12 @@
 """Puts an agent together: skills, a container, tools and a prompt."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from skillkit.agent.compaction import Compactor
 from skillkit.agent.container import Container, ContainerOptions, open_container
-from skillkit.agent.history import History
+from skillkit.agent.history import Head, History
 from skillkit.agent.loop import Agent
 from skillkit.agent.options import AgentOptions
 from skillkit.agent.prompt import Briefing
@@ -15,14 +15,18 @@ from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
 from skillkit.sandbox import check_workspace
 from skillkit.tools import (
+    ApplyPatchTool,
     PlanTool,
     RequestNetworkTool,
+    ShellTool,
     Tool,
     ViewImageTool,
     WebSearchTool,
     shell_tools,
 )
 from skillkit.tools.approvals import Approvals, Ask
+from skillkit.tools.commits import GitAccess
+from skillkit.tools.packages import RequestPackagesTool
 from skillkit.tools.skill_search import SkillSearchTool
 
 
@@ -63,10 +67,14 @@ async def agent_in(
     ask: Ask | None = None,
 ) -> AsyncIterator[Agent]:
     """Like `open_agent`, in a container that is already open."""
-    options = options or AgentOptions()
+    options, history = options or AgentOptions(), history or History()
     approvals = Approvals(options.approval, ask)
     own_tools = [*_built_in_tools(container, options, approvals), *tools]
-    briefing = Briefing(container, options)
+    restarted = bool(history.items) and history.id not in container.threads
+    container.threads.add(history.id)
+    briefing = Briefing(container, options, restarted=restarted)
+    if history.items and not options.hosted:
+        _renew_tools_that_ask(history, own_tools)
     compactor = Compactor(
         model,
         context=briefing.context,
@@ -87,7 +95,7 @@ async def agent_in(
             briefing=briefing,
             tools=lambda: [*map(approvals.guard, [*own_tools, *(mcp.tools() if mcp else ())])],
             compactor=compactor,
-            history=history or History(),
+            history=history,
             limits=options.limits,
             auto_compact=options.auto_compact,
             news=container.network.take_requests,
@@ -98,15 +106,45 @@ async def agent_in(
 def _built_in_tools(
     container: Container, options: AgentOptions, approvals: Approvals
 ) -> list[Tool]:
-    usual = [
-        *shell_tools(container.jobs, native=options.native_shell),
-        PlanTool(),
-        ViewImageTool(container.sandbox),
-        RequestNetworkTool(approvals, container.network.allow),
-    ]
-    tools = [] if options.hosted else usual
+    tools: list[Tool] = [ViewImageTool(container.sandbox)]
+    if not options.hosted:
+        tools[:0] = [
+            *shell_tools(
+                container.jobs, native=options.native_shell, git=_git_access(container, approvals)
+            ),
+            ApplyPatchTool(container.sandbox),
+            PlanTool(),
+        ]
+    if not options.hosted and options.approval != "never":
+        tools.append(RequestNetworkTool(approvals, container.network.allow))
+        if not container.options.allow_packages:
+            tools.append(RequestPackagesTool(approvals, container.allow_packages))
     if not container.skills.fits(catalog_budget(options.context_window)):
         tools.append(SkillSearchTool(container.skills, container.sandbox.locate(CONTAINER_ROOT)))
     if options.web_search:
         tools.append(WebSearchTool())
     return tools
+
+
+def _git_access(container: Container, approvals: Approvals) -> GitAccess | None:
+    options = container.options
+    if options.mode == "read-only" or container.sandbox.backend == "none":
+        return None
+    opening = container.environment.open_for_commits
+    return GitAccess(open=opening, approvals=approvals, allowed=options.allow_commits)
+
+
+def _renew_tools_that_ask(history: History, tools: Sequence[Tool]) -> None:
+    """Keep a resumed thread's tools true to its permissions, if those have changed.
+
+    A thread otherwise keeps its tools until it is compacted, for the sake of the endpoint's cache.
+    """
+    asking = {RequestNetworkTool.name, RequestPackagesTool.name}
+    declared = {definition.get("name") for definition in history.head.tools}
+    if declared & asking == {tool.name for tool in tools} & asking:
+        return
+    renewed = asking | {ShellTool.name} & declared  # Its `confirm` argument asks too.
+    kept = [each for each in history.head.tools if each.get("name") not in renewed]
+    added = [tool.definition for tool in tools if tool.name in renewed]
+    history.settle()
+    history.restart(Head(history.head.instructions, [*added, *kept]), list(history.items))

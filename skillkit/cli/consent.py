@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import click
@@ -11,17 +11,26 @@ from skillkit.bundle.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
 from skillkit.client.git.ref import GitRef
 from skillkit.config import user_path
-from skillkit.errors import BundleError, ConfigError
+from skillkit.environment.availability import worth_raising
+from skillkit.environment.needs import Need, cached_needs
+from skillkit.environment.selection import label
+from skillkit.errors import ConfigError
 from skillkit.grants import Permissions, read_grants, remember
 from skillkit.loader import LoadedSkill, Skills
-from skillkit.provision import package_name, read_requirements
 from skillkit.sandbox.egress import NetworkPolicy, Secret
+
+_EVIDENCE_HEADINGS = {
+    "declared": "declared",
+    "script": "in scripts",
+    "install-line": "install lines",
+    "example": "in examples",
+}
 
 
 @dataclass(frozen=True)
 class Granted:
     policy: NetworkPolicy
-    requirements: Sequence[str]
+    packages: Sequence[Need]
 
 
 def settle_access(
@@ -43,20 +52,11 @@ def settle_access(
             hint=f"Set it first: export {unset[0]}=...",
         )
     given = flagged
-    requirements: set[str] = set()
     for skill in skills:
-        declared = _requirements(skill, strict=install_deps)
-        wanted = _wanted(skill, declared)
-        if not wanted:
-            continue
-        source = _source(skill)
-        refused = _ask(
-            skill, source, wanted - _implied(flagged), grant=grant, install_deps=install_deps
-        )
-        given |= wanted - refused
-        requirements.update(each for each in declared if package_name(each) not in refused.packages)
+        if wanted := _wanted(skill):
+            given |= wanted - _ask(skill, wanted - _implied(flagged), grant=grant)
     policy = NetworkPolicy(allowed=sorted(given.network), secrets=_with_values(given.secrets))
-    return Granted(policy, sorted(requirements))
+    return Granted(policy, _settle_packages(skills, install_deps=install_deps))
 
 
 def local_source(ref: str) -> str:
@@ -73,23 +73,10 @@ def _source(skill: LoadedSkill) -> str:
     return f"{skill.registry}/v1/skills/{skill.id}"
 
 
-def _requirements(skill: LoadedSkill, *, strict: bool) -> Sequence[str]:
-    try:
-        return read_requirements(skill.folder)
-    except BundleError as error:
-        error.message = f"{skill.name}/{error.message}"
-        if strict:
-            raise
-        output.warn(f"{error}\n  None of this skill's packages will be installed.")
-        return ()
-
-
-def _wanted(skill: LoadedSkill, requirements: Sequence[str]) -> Permissions:
+def _wanted(skill: LoadedSkill) -> Permissions:
     access = read_access(skill.metadata)
     return Permissions(
-        network=frozenset(access.network),
-        secrets=frozenset(map(str, access.secrets)),
-        packages=frozenset(map(package_name, requirements)),
+        network=frozenset(access.network), secrets=frozenset(map(str, access.secrets))
     )
 
 
@@ -98,10 +85,9 @@ def _implied(flagged: Permissions) -> Permissions:
     return flagged | Permissions(network=frozenset(s.domain for s in _parsed(flagged.secrets)))
 
 
-def _ask(
-    skill: LoadedSkill, source: str, wanted: Permissions, *, grant: bool, install_deps: bool
-) -> Permissions:
+def _ask(skill: LoadedSkill, wanted: Permissions, *, grant: bool) -> Permissions:
     """Seek consent for what has not had it yet, and return what is left without."""
+    source = _source(skill)
     earlier = read_grants().get(source)
     missing = wanted - earlier.permissions if earlier else wanted
     if not missing:
@@ -111,17 +97,14 @@ def _ask(
         output.note(f"  {line}")
 
     approved = _without_ports(missing) if grant else Permissions()
-    if install_deps:
-        approved |= Permissions(packages=missing.packages)
-    interactive = sys.stdin.isatty() and sys.stderr.isatty()
-    if interactive:
-        approved |= _answers(missing - approved)
+    if missing - approved and _agrees("Grant this access, to every command in the container?"):
+        approved = missing
     if approved:
         remember(source, skill.name, approved)
         kinds = ", ".join(kind for kind, entries in approved if entries)
         output.note(f"Granted {kinds}. To take that back: skillkit grants revoke {skill.name}")
     refused = missing - approved
-    if refused and not interactive:
+    if refused and not _is_interactive():
         flags = " ".join(_flags_for(refused))
         output.warn(f"{skill.name} goes without what was not granted. To allow it, add: {flags}")
     return refused
@@ -135,21 +118,52 @@ def _describe(wanted: Permissions) -> Iterable[str]:
         yield f"network   {host}{caution(host)}"
     for secret in _parsed(wanted.secrets):
         yield f"secret    ${secret.name}, sent to {secret.domain}{caution(secret.domain)}"
-    if wanted.packages:
-        yield f"packages  {', '.join(sorted(wanted.packages))}"
 
 
-def _answers(wanted: Permissions) -> Permissions:
-    packages = Permissions(packages=wanted.packages)
-    questions = {
-        "Grant this access, to every command in the container?": wanted - packages,
-        "Install the packages in the container?": packages,
-    }
-    approved = Permissions()
-    for question, subject in questions.items():
-        if subject and click.confirm(question, default=False, err=True):
-            approved |= subject
-    return approved
+def _settle_packages(skills: Skills, *, install_deps: bool) -> list[Need]:
+    """Return the skills' packages that the user has agreed to, now or earlier.
+
+    Nothing is said here of those left without consent: only the container knows which it lacks.
+    """
+    needs = {skill.name: cached_needs(skill.folder, skill.digest) for skill in skills}
+    grants = read_grants()
+    packages: dict[str, list[Need]] = {}
+    new: dict[str, list[Need]] = {}
+    for skill in skills:
+        if found := [need for need in needs[skill.name].found if need.kind != "program"]:
+            earlier = grants.get(_source(skill))
+            granted = earlier.permissions.packages if earlier else frozenset()
+            packages[skill.name] = found
+            new[skill.name] = [need for need in found if label(need) not in granted]
+
+    offered = needs if install_deps else worth_raising(needs) if _is_interactive() else {}
+    if asking := {name: wanted for name, wanted in new.items() if wanted and name in offered}:
+        _show_packages(skills, asking)
+        if install_deps or _agrees("Install these packages in the container?"):
+            for name, wanted in asking.items():
+                labels = frozenset(map(label, wanted))
+                remember(_source(skills[name]), name, Permissions(packages=labels))
+                new[name] = []
+            which = next(iter(asking)) if len(asking) == 1 else "SKILL"
+            output.note(f"Granted packages. To take that back: skillkit grants revoke {which}")
+    return [need for name, found in packages.items() for need in found if need not in new[name]]
+
+
+def _show_packages(skills: Skills, asking: Mapping[str, Sequence[Need]]) -> None:
+    for name, needs in asking.items():
+        output.note(f"{name} ({_source(skills[name])}) needs these packages:", bold=True)
+        for evidence, heading in _EVIDENCE_HEADINGS.items():
+            names = [label(n) + " (a guess)" * n.guess for n in needs if n.evidence == evidence]
+            if names:
+                output.note(f"  {heading:<14}  {', '.join(dict.fromkeys(names))}")
+
+
+def _is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _agrees(question: str) -> bool:
+    return _is_interactive() and click.confirm(question, default=False, err=True)
 
 
 def _has_port(host: str) -> bool:
@@ -170,8 +184,6 @@ def _flags_for(wanted: Permissions) -> Iterable[str]:
     by_name = wanted - by_grant
     yield from (f"--allow-domain '{host}'" for host in sorted(by_name.network))
     yield from (f"--secret '{secret}'" for secret in sorted(by_name.secrets))
-    if wanted.packages:
-        yield "--install-deps"
 
 
 def _with_values(secrets: Iterable[str]) -> list[Secret]:

@@ -13,7 +13,13 @@ import click
 
 from skillkit import config, http
 from skillkit.cli import output
-from skillkit.cli.container_options import announce_pull, parse_size
+from skillkit.cli.container_options import (
+    announce_pull,
+    own_mounts,
+    own_packages,
+    parse_size,
+    software_options,
+)
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
 
@@ -71,6 +77,7 @@ def _bytes(flag: str, name: str, meaning: str) -> _Option:
     help="Where commands run.",
 )
 @click.option("--image", help="The image for podman or docker.")
+@software_options
 @click.option(
     "--allow-domain",
     "allowed_domains",
@@ -94,6 +101,8 @@ def gateway(
     base_url: str | None,
     sandbox: str | None,
     image: str | None,
+    with_packages: tuple[str, ...],
+    mounts: tuple[Path, ...],
     as_json: bool,
     **caps: Any,
 ) -> None:
@@ -111,6 +120,8 @@ def gateway(
         data_dir=config.user_path(data or config.data_dir() / "gateway").absolute(),
         backend=user.sandbox,
         image=user.image,
+        packages=own_packages(with_packages, user),
+        mounts=own_mounts(mounts),
         registry=user.registry,
         endpoint=user.endpoint(),
         token=token and token.strip(),

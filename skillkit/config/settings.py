@@ -58,6 +58,7 @@ class Settings(Profile):
     profiles: dict[str, Profile] = Field(default_factory=dict)
     sandbox: str = "auto"
     image: str | None = None
+    with_packages: list[str] = Field(default_factory=list, alias="with")
     approval: Literal["never", "on-request", "always"] | None = None
     instructions_file: str | None = None
     developer_instructions: str | None = None
@@ -94,7 +95,7 @@ def load_settings(**flags: object) -> Settings:
     stored = read_table(config_file(), Settings)
     environment = {key: os.environ[name] for key, name in ENVIRONMENT.items() if os.getenv(name)}
     given = {key: value for key, value in flags.items() if value is not None}
-    from_file = stored.model_dump(exclude_unset=True)
+    from_file = stored.model_dump(exclude_unset=True, by_alias=True)
     # A token that was set beside a registry must not follow an override to another one.
     chosen = registry_url(str((environment | given).get("registry", stored.registry)))
     if chosen != stored.registry:

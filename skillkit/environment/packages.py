@@ -1,51 +1,192 @@
-"""What a sandbox needs in order to import the installed packages."""
+"""Gets the packages that a container should have, and remembers the outcome for the next run."""
 
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import os
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from skillkit.environment.target import probe_python
-from skillkit.environment.wheels import provision
-from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-PACKAGES = "/opt/packages"
+from skillkit.client.disk import write_atomically
+from skillkit.environment.cache import cache_path
+from skillkit.environment.needs import Need
+from skillkit.environment.needs.model import STRONGEST_FIRST
+from skillkit.environment.runtime import Runtime
+from skillkit.environment.selection import MB, LeftOut, Progress, Selection, select
+from skillkit.errors import SandboxError
+from skillkit.sandbox import SandboxSpec
+
+# A package that was left out is looked for again after this long.
+RETRY_SECONDS = 3600
+OUTCOMES_KEPT = 8
+_OFFLINE = "not in the cache, and --offline is set"
+_INDEX_VARIABLES = ("UV_", "PIP_", "NPM_CONFIG_")
 
 
-@dataclass(frozen=True)
-class Environment:
-    mounts: Sequence[Mount] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
+class Packages(BaseModel):
+    """The outcome of one installation: folders in the cache, and what they lack."""
 
-    def added_to(self, spec: SandboxSpec) -> SandboxSpec:
-        return replace(spec, mounts=(*spec.mounts, *self.mounts), env={**spec.env, **self.env})
+    model_config = ConfigDict(defer_build=True)
+
+    made_for: str = ""
+    """A digest of the container's interpreters and of the packages that it lacked."""
+    python: str | None = None
+    npm: str | None = None
+    installed: list[Need] = []
+    left_out: list[LeftOut] = []
+    made_at: float = 0
+    indexes: str = ""
+    """A digest of the variables that chose the indexes."""
+
+    @property
+    def python_folder(self) -> Path | None:
+        return cache_path().with_name(self.python) if self.python else None
+
+    @property
+    def node_modules(self) -> Path | None:
+        return cache_path().with_name(self.npm) / "node_modules" if self.npm else None
+
+    def exists(self) -> bool:
+        return all(each.is_dir() for each in (self.python_folder, self.node_modules) if each)
+
+    def is_due_for_retry(self) -> bool:
+        is_stale = time.time() >= self.made_at + RETRY_SECONDS or self.indexes != _indexes()
+        return any(is_stale or not each.lasting for each in self.left_out)
 
 
-async def environment_for(
-    requirements: Sequence[str],
-    spec: SandboxSpec,
-    backend: str,
-    *,
-    offline: bool = False,
-    on_pull: Callable[[str], None] | None = None,
-) -> Environment:
-    """Install `requirements`, or find them in the cache, for the Python that `spec` will have."""
-    if not requirements:
-        return Environment()
-    # Mounts are fixed once a sandbox starts, so an empty one is asked first. The answer is not
-    # kept: an image's tag can move, and the host's Python can be upgraded.
-    with tempfile.TemporaryDirectory(prefix="skillkit-") as empty:
-        bare = SandboxSpec(workspace=Path(empty), image=spec.image, env=spec.env)
-        async with open_sandbox(bare, backend=backend, on_pull=on_pull) as sandbox:
-            python = await probe_python(sandbox)
-    folder = await provision(requirements, python, offline=offline)
+class _Outcomes(BaseModel):
+    model_config = ConfigDict(defer_build=True)
 
-    # Without a container there is nowhere to mount anything.
-    place = str(folder) if backend == "none" else PACKAGES
-    inherited = python.search_paths
-    # Commands come last, so that a package cannot stand in for python3 or git.
-    env = {
-        "PYTHONPATH": ":".join(filter(None, [place, inherited.get("PYTHONPATH")])),
-        "PATH": ":".join(filter(None, [inherited.get("PATH"), f"{place}/bin"])),
-    }
-    return Environment(() if backend == "none" else (Mount(folder, PACKAGES),), env)
+    newest_first: list[Packages]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageInstaller:
+    """Installs `needs` for containers like `spec`. Earlier needs win a conflict."""
+
+    needs: Sequence[Need]
+    spec: SandboxSpec
+    offline: bool
+    on_progress: Progress
+
+    def last_outcome(self) -> Packages:
+        """Return what the last such container got, which the next most likely needs too."""
+        return next(iter(self._outcomes()), Packages())
+
+    async def install(self, runtime: Runtime, backend: str) -> Packages:
+        """Return the packages for a container that has `runtime`, from the cache if possible."""
+        # The container's own copy will do, unless a version or an extra is asked for.
+        lacking = [n for n in self.needs if not (n.requirement == n.name and runtime.has(n))]
+        if not lacking:
+            return Packages()
+        python = runtime.require_python()
+        requirements = [need.requirement for need in lacking]
+        made_for = cache_path(python.version, python.platform, runtime.node, requirements).name
+        outcomes = self._outcomes()
+        packages = next((each for each in outcomes if each.made_for == made_for), None)
+        if packages is None or (packages.is_due_for_retry() and not self.offline):
+            packages = await self._install_afresh(lacking, runtime, backend, packages or Packages())
+            packages.made_for = made_for
+        if outcomes[:1] != [packages]:
+            others = [each for each in outcomes if each.made_for != made_for]
+            kept = _Outcomes(newest_first=[packages, *others][:OUTCOMES_KEPT])
+            with suppress(OSError):  # It only saves time.
+                write_atomically(self._record, kept.model_dump_json().encode())
+        return packages
+
+    @property
+    def _record(self) -> Path:
+        wanted = [(need.kind, need.requirement, need.evidence == "example") for need in self.needs]
+        return cache_path(wanted, self.spec.image).with_suffix(".json")
+
+    def _outcomes(self) -> list[Packages]:
+        if not self.needs:
+            return []
+        try:
+            outcomes = _Outcomes.model_validate_json(self._record.read_bytes())
+        except (OSError, ValidationError):
+            return []
+        return [each for each in outcomes.newest_first if each.exists()]
+
+    async def _install_afresh(
+        self, needs: Sequence[Need], runtime: Runtime, backend: str, earlier: Packages
+    ) -> Packages:
+        packages = Packages(made_at=time.time(), indexes=_indexes())
+        for kind, install in (("python", self._install_wheels), ("npm", self._install_npm)):
+            if not (wanted := [need for need in needs if need.kind == kind]):
+                continue
+            try:
+                folder, selection = await install(wanted, runtime, backend)
+            except SandboxError as error:
+                # A retry that cannot reach the index keeps what the earlier attempt got.
+                had = [need for need in earlier.installed if need.kind == kind]
+                lost = [LeftOut(need, error.message) for need in wanted if need not in had]
+                folder, selection = getattr(earlier, kind), Selection(had, lost)
+            setattr(packages, kind, folder if selection.chosen else None)
+            packages.installed += selection.chosen
+            packages.left_out += selection.left_out
+        return packages
+
+    async def _install_wheels(
+        self, needs: Sequence[Need], runtime: Runtime, backend: str
+    ) -> tuple[str, Selection]:
+        from skillkit.environment.wheels import download_size, provision, wheels_folder
+
+        python = runtime.require_python()
+
+        async def measure(batch: Sequence[Need]) -> int:
+            requirements = [need.requirement for need in batch]
+            if any("--hash=" in each for each in requirements):  # Only a download checks them.
+                await provision([each for each in requirements if "--hash=" in each], python)
+            return await download_size(requirements, python)
+
+        if wheels_folder([need.requirement for need in needs], python).is_dir():
+            selection = Selection(chosen=list(needs))
+        elif self.offline:
+            # Release 0.1.0 cached only what skills declare.
+            selection = Selection(
+                chosen=[need for need in needs if need.evidence == "declared"],
+                left_out=[LeftOut(n, _OFFLINE) for n in needs if n.evidence != "declared"],
+            )
+        else:
+            self.on_progress(f"Looking up Python packages: {_names(needs)}")
+            selection = await select(needs, measure)
+            if selection.chosen:
+                self.on_progress(f"Installing them ({selection.size / MB:,.1f} MB)")
+        if not selection.chosen:
+            return "", selection
+        requirements = [need.requirement for need in selection.chosen]
+        folder = await provision(
+            requirements, python, offline=self.offline, on_progress=self.on_progress
+        )
+        return folder.name, selection
+
+    async def _install_npm(
+        self, needs: Sequence[Need], runtime: Runtime, backend: str
+    ) -> tuple[str, Selection]:
+        if self.offline:
+            raise SandboxError(_OFFLINE)
+        from skillkit.environment.npm import install_npm_packages
+
+        self.on_progress(f"Installing npm packages: {_names(needs)}")
+        return await install_npm_packages(needs, runtime, self.spec, backend)
+
+
+def distinct_packages(needs: Iterable[Need]) -> list[Need]:
+    """Return each requirement of a package once, those with the strongest evidence first."""
+    distinct: dict[tuple[str, str], Need] = {}
+    for need in sorted(needs, key=lambda need: STRONGEST_FIRST.index(need.evidence)):
+        if need.kind != "program":
+            distinct.setdefault((need.kind, need.requirement), need)
+    return list(distinct.values())
+
+
+def _names(needs: Sequence[Need]) -> str:
+    return ", ".join(dict.fromkeys(need.name for need in needs))
+
+
+def _indexes() -> str:
+    settings = (item for item in os.environ.items() if item[0].upper().startswith(_INDEX_VARIABLES))
+    return cache_path(sorted(settings)).name

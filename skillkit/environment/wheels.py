@@ -5,113 +5,175 @@ names by URL, and reads markers such as `sys_platform` for the host instead of t
 """
 
 import asyncio
-import hashlib
-import json
 import os
 import re
-import shutil
 import sys
+import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import httpx
 from uv import find_uv_bin
 
+from skillkit import http
 from skillkit.config import cache_dir
-from skillkit.environment.needs.requirements import normalise
-from skillkit.environment.target import PythonTarget
-from skillkit.errors import SandboxError
-
-LAYOUT = 1  # Part of the cache's key: raise it when the same input should give another folder.
-PIP_SETTINGS = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_EXTRA_INDEX_URL": "UV_INDEX"}
+from skillkit.environment.cache import cache_path, drafting
+from skillkit.environment.indexes import uv_settings
+from skillkit.environment.needs.requirements import normalise, without_hashes
+from skillkit.environment.runtime import PythonTarget
+from skillkit.environment.selection import Progress, UnavailableError
+from skillkit.errors import SandboxError, SkillkitError
 
 # The second form is for an interpreter whose path is long or has a space.
 _SHEBANG = re.compile(rb"\A#!(?:.*python.*\n|/bin/sh\n'''exec' .*\n' '''\n)")
+_UNREACHABLE = re.compile(r"error sending request|dns error|timed out", re.IGNORECASE)
+_REFUSED = re.compile(r"\b(401 Unauthorized|403 Forbidden)")
+_ADDRESS = re.compile(r"\bhttps?://[^\s`)]+")
+
+
+def wheels_folder(requirements: Sequence[str], python: PythonTarget) -> Path:
+    """Where `provision` puts these packages. The folder exists only once it is whole."""
+    return cache_path(python.version, python.platform, sorted(set(map(normalise, requirements))))
 
 
 async def provision(
-    requirements: Sequence[str], python: PythonTarget, *, offline: bool = False
+    requirements: Sequence[str],
+    python: PythonTarget,
+    *,
+    offline: bool = False,
+    on_progress: Progress | None = None,
 ) -> Path:
-    """The cache's folder with these packages and all that they need. Never write to it."""
-    if python.implementation != "cpython":
-        raise SandboxError(
-            f"cannot install packages for {python.implementation}",
-            hint="Use an image with CPython, or one that has the packages already.",
-        )
-    wanted = sorted(set(map(normalise, requirements)))
-    key = json.dumps([LAYOUT, python.version, python.platform, wanted])
-    folder = cache_dir() / "environments" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    """Return the cache's folder with these packages and all that they need. Never write to it."""
+    folder = wheels_folder(requirements, python)
     if folder.is_dir():
         return folder
     if offline:
         raise SandboxError(
             "the skills' packages are not in the cache", hint="Run once without --offline."
         )
-    import filelock  # Every run reads this module, and few install anything.
-
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    async with filelock.AsyncFileLock(folder.with_suffix(".lock")):
+    async with drafting(folder) as draft:
         if not folder.is_dir():
-            await _build(folder, wanted, python)
+            packages = draft / "packages"
+            packages.mkdir()
+            arguments = ["install", "--requirements=-", f"--target={packages}"]
+            # The container cannot save bytecode in a read-only folder.
+            if python.version.startswith("{}.{}.".format(*sys.version_info)):
+                arguments.append("--compile-bytecode")
+            await _uv_pip(arguments, [*map(normalise, requirements)], python, on_progress)
+            await asyncio.to_thread(_make_portable, packages)
+            packages.rename(folder)
     return folder
 
 
-async def _build(folder: Path, requirements: Sequence[str], python: PythonTarget) -> None:
-    """Make `folder` appear whole or not at all."""
-    for abandoned in folder.parent.glob(f"{folder.name}.draft-*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    # Named by process, since the installer of a killed skillkit may still be writing to its own.
-    draft = folder.with_suffix(f".draft-{os.getpid()}")
-    packages = draft / "packages"
-    packages.mkdir(parents=True)
-    try:
-        await _install(requirements, python, into=packages)
-        await asyncio.to_thread(_make_portable, packages)
-        packages.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+async def download_size(requirements: Sequence[str], python: PythonTarget) -> int:
+    """Resolve `requirements` without installing them, and return the size of all their wheels."""
+    plain = [without_hashes(normalise(requirement)) for requirement in requirements]
+    lock = tomllib.loads(await _uv_pip(["compile", "-", "--format=pylock.toml"], plain, python))
+    packages = (each["wheels"] for each in lock.get("packages", []) if each.get("wheels"))
+    # Of a package's fitting wheels, uv takes the most specific, which is also the largest.
+    largest = (max(wheels, key=lambda wheel: wheel.get("size", 0)) for wheels in packages)
+    return sum(await asyncio.gather(*map(_wheel_size, largest)))
 
 
-async def _install(requirements: Sequence[str], python: PythonTarget, *, into: Path) -> None:
-    same_bytecode = python.version.startswith("{}.{}.".format(*sys.version_info))
-    installer = await asyncio.create_subprocess_exec(
-        *(find_uv_bin(), "pip", "install", "--quiet", "--color=never", "--requirements=-"),
-        *("--only-binary=:all:", "--no-cache", "--link-mode=copy", f"--target={into}"),
+async def _wheel_size(wheel: dict[str, Any]) -> int:
+    """Return the size that the index lists, or else that of the file itself. 0 is unknown."""
+    if "size" in wheel:
+        return int(wheel["size"])
+    with suppress(SkillkitError, httpx.HTTPError, OSError, KeyError, ValueError):
+        url = httpx.URL(wheel.get("url", ""))
+        if not url.host:
+            return (cache_path().parent / wheel.get("path", url.path)).stat().st_size
+        async with http.async_client(str(url)) as client:
+            reply = await client.head(url, follow_redirects=True)
+            return int(reply.raise_for_status().headers["Content-Length"])
+    return 0
+
+
+async def _uv_pip(
+    arguments: Sequence[str],
+    requirements: Sequence[str],
+    python: PythonTarget,
+    on_progress: Progress | None = None,
+) -> str:
+    """Run `uv pip` for the container's Python, with `requirements` as its input."""
+    if python.implementation != "cpython":
+        raise SandboxError(
+            f"cannot install packages for {python.implementation}",
+            hint="Use an image with CPython, or one that has the packages already.",
+        )
+    neutral = cache_path().parent
+    neutral.mkdir(parents=True, exist_ok=True)
+    uv = await asyncio.create_subprocess_exec(
+        *(find_uv_bin(), "pip", *arguments, "--color=never", "--only-binary=:all:"),
+        f"--cache-dir={cache_dir() / 'uv'}",  # Environments share its files through hard links.
+        "--link-mode=hardlink",
         f"--python={sys.executable}",
         f"--python-version={python.version}",
         f"--python-platform={python.platform}",
-        # The container cannot save bytecode in a read-only folder.
-        *(["--compile-bytecode"] if same_bytecode else []),
-        cwd=into.parent,  # Not the project's folder, where a uv.toml could choose the index.
-        env=_installer_environment(),
+        cwd=neutral,  # Not the project's folder, where a uv.toml could choose the index.
+        env={"UV_SYSTEM_CERTS": "true", **os.environ, **uv_settings()},
         stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )
+    assert uv.stdin
+    assert uv.stdout
+    assert uv.stderr
     try:
-        _, complaint = await installer.communicate("\n".join(requirements).encode())
+        uv.stdin.write("\n".join(requirements).encode())
+        uv.stdin.close()
+        printed, log = await asyncio.gather(uv.stdout.read(), _read_log(uv.stderr, on_progress))
+        await uv.wait()
     finally:
         with suppress(ProcessLookupError):
-            installer.kill()
-        await installer.wait()
-    if installer.returncode:
-        raise SandboxError(
-            f"cannot install the skills' packages for Python {python.version} on "
-            f"{python.platform}:\n{complaint.decode(errors='replace').rstrip()}",
-            hint="Only wheels are installed. Correct the requirements, set UV_DEFAULT_INDEX to "
-            "an index that has them, or use an --image with the packages in it.",
+            uv.kill()
+        await uv.wait()
+    if uv.returncode:
+        raise _failure(log, python)
+    return printed.decode()
+
+
+async def _read_log(stream: asyncio.StreamReader, on_progress: Progress | None) -> str:
+    lines = []
+    async for data in stream:
+        line = data.decode(errors="replace").strip()
+        if on_progress and line.startswith("Downloading "):
+            on_progress(f"  {line}")
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _failure(log: str, python: PythonTarget) -> SandboxError:
+    """Turn uv's complaint into one line. An index's address may hold a token, so it is cut."""
+    start = re.search(r"^(error:|\N{MULTIPLICATION SIGN})", log, re.MULTILINE)
+    complaint = log[start.end() if start else 0 :].partition("hint:")[0]
+    words = re.sub(r"[│├╰─▶]|Caused by:|cause:", " ", _ADDRESS.sub("<index>", complaint)).split()
+    cause = re.sub(r"^No solution found when resolving dependencies:? ", "", " ".join(words))
+    if _UNREACHABLE.search(cause):
+        return SandboxError(
+            f"cannot reach the package index: {cause}",
+            hint="Check the network, and the index that your pip or uv is set to.",
         )
-
-
-def _installer_environment() -> dict[str, str]:
-    from_pip = {uv: os.environ[pip] for pip, uv in PIP_SETTINGS.items() if os.environ.get(pip)}
-    return {"UV_SYSTEM_CERTS": "true", **from_pip, **os.environ}
+    if refused := _REFUSED.search(log):
+        cause += f" The index answered {refused[1]}; check your credentials for it."
+    return UnavailableError(
+        re.sub(
+            r"^Because |,? (and you require [^,]*, )?we can conclude that your .*?\.", "", cause
+        ),
+        lasting="No solution found" in log and not refused,
+        hint=f"Only wheels are installed, for Python {python.version} on {python.platform}. "
+        "Correct the requirements, or use an --image with the packages in it.",
+    )
 
 
 def _make_portable(packages: Path) -> None:
     """Point commands at the container's Python, and let its user read whatever our umask is."""
     for command in packages.glob("bin/*"):
-        if command.is_file():
-            command.write_bytes(_SHEBANG.sub(b"#!/usr/bin/env python3\n", command.read_bytes()))
+        if command.is_file() and _SHEBANG.match(script := command.read_bytes()):
+            command.unlink()  # It may be a hard link into uv's cache.
+            command.write_bytes(_SHEBANG.sub(b"#!/usr/bin/env python3\n", script))
+            command.chmod(0o755)
     for path in [packages, *packages.rglob("*")]:
         path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)

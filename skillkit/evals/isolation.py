@@ -3,7 +3,7 @@
 import re
 import shlex
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -70,14 +70,16 @@ def fresh_workspace() -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
-async def require_out_of_reach(cases: Path, options: ContainerOptions) -> None:
-    """Look for this absolute path from inside a container, which also shows that one starts."""
+async def rehearse(skills: Skills, cases: Path, options: ContainerOptions) -> Sequence[str]:
+    """Open a trial's container, check that the absolute path `cases` is not in it, and return
+    its warnings. This also installs the packages, once for all trials."""
     with fresh_workspace() as workspace:
-        async with open_container(Skills(), workspace, options) as container:
+        async with open_container(skills, workspace, options) as container:
             probe = await container.jobs.run(f"test ! -e {shlex.quote(str(cases))}")
     if probe.exit_code != 0:
         raise SandboxError(
             f"the agent could read {cases}, and so the expected results",
             hint="Choose a --sandbox other than none, and keep the skill out of system folders "
-            "such as /usr, which bubblewrap shows.",
+            "such as /usr, which bubblewrap shows, and out of each --mount.",
         )
+    return container.warnings

@@ -50,6 +50,9 @@ class Plan:
     def setup(self) -> str:
         """Equal for two plans only if their trials can be counted together."""
         conditions, container = self.conditions, self.conditions.container
+        packages = {need.requirement for need in container.packages}
+        other_access = [mount.target for mount in container.mounts]
+        other_access += ["packages"] * container.allow_packages
         facts = [
             [
                 [each.arm.digest, *(skill.digest for skill in each.skills)]
@@ -59,8 +62,8 @@ class Plan:
             [self.trials, self.all_cases],
             [conditions.model.name, conditions.grader.name, *self.endpoint],
             [conditions.agent.limits.steps, conditions.agent.context_window],
-            [container.backend, container.image, *container.requirements],
-            list(map(str, container.network.allowed)),
+            [container.backend, container.image, *container.requirements, *sorted(packages)],
+            [*map(str, container.network.allowed), *other_access],
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 

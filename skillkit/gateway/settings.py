@@ -6,7 +6,9 @@ from pathlib import Path
 
 from skillkit.bundle.access import HostPattern
 from skillkit.config import DEFAULT_REGISTRY, Endpoint
+from skillkit.environment.needs import Need
 from skillkit.errors import ConfigError
+from skillkit.sandbox import Mount
 
 MIN_TOKEN_LENGTH = 16
 
@@ -18,6 +20,13 @@ class GatewaySettings:
     image: str | None = None
     allowed_domains: Sequence[str] = ()
     """The outer allowlist: host patterns that a container's own must lie within."""
+    install_deps: bool = False
+    """Whether each container gets the packages that its skills need."""
+    packages: Sequence[Need] = ()
+    """For every container."""
+    allow_packages: bool = False
+    """Whether commands may install from the operator's package indexes."""
+    mounts: Sequence[Mount] = ()
     max_containers: int = 128
     max_containers_per_caller: int = 32
     max_runs: int = 64

@@ -16,13 +16,18 @@ class Captured(NamedTuple):
 
 
 async def capture(
-    sandbox: Sandbox, command: str, *, limit: int, stdin: Iterable[bytes] | None = None
+    sandbox: Sandbox,
+    command: str,
+    *,
+    limit: int,
+    stdin: Iterable[bytes] | None = None,
+    seconds: float | None = None,
 ) -> Captured:
     """Wait for `command`, in bounded time and memory: other commands may have tampered with it."""
     process = await sandbox.start(command, stdin=stdin is not None)
     stdout = bytearray()
     try:
-        async with asyncio.timeout(CAPTURE_SECONDS):
+        async with asyncio.timeout(seconds or CAPTURE_SECONDS):
             if stdin is not None:
                 for block in stdin:
                     await process.write(block)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from skillkit.cli.consent import settle_access
-from skillkit.errors import BundleError, ConfigError
+from skillkit.errors import ConfigError
 from skillkit.grants import grants_file, read_grants
 from skillkit.loader import Skills, load
 from tests.support.command import SKILLKIT
@@ -35,7 +35,7 @@ def asking(parent, network="api.test", secrets="API_TOKEN@api.test", packages="r
 def settle(ref, registry=None, **flags):
     granted = settle_access(load(ref, registry=registry), **flags)
     secrets = [f"{each.name}@{each.domain}={each.value}" for each in granted.policy.secrets]
-    return [*granted.policy.allowed, *secrets, *granted.requirements]
+    return [*granted.policy.allowed, *secrets, *(need.requirement for need in granted.packages)]
 
 
 EVERYTHING = ["api.test", f"API_TOKEN@api.test={VALUE}", "rich>=13"]
@@ -45,7 +45,7 @@ def test_without_a_terminal_nothing_is_granted_and_the_flags_are_named(tmp_path,
     assert settle(asking(tmp_path)) == []
     shown = capsys.readouterr().err
     assert "secret    $API_TOKEN, sent to api.test" in shown
-    assert "add: --grant --install-deps" in shown
+    assert "add: --grant" in shown
     assert not read_grants()
 
 
@@ -66,11 +66,12 @@ def test_a_version_that_wants_more_is_asked_about_the_difference(tmp_path, capsy
         tmp_path, "api.test *.test", "API_TOKEN@api.test API_TOKEN@b.test", "rich==14\nlxml"
     )
     assert settle(greedy) == [*EVERYTHING[:2], "rich==14"]
-    assert capsys.readouterr().err.partition("asks for more:\n")[2].splitlines()[:3] == [
+    assert capsys.readouterr().err.partition("asks for more:\n")[2].splitlines()[:2] == [
         "  network   *.test",
         "  secret    $API_TOKEN, sent to b.test",
-        "  packages  lxml",
     ]
+    settle(greedy, install_deps=True)
+    assert "needs these packages:\n  declared        lxml\n" in capsys.readouterr().err
 
 
 def test_a_version_that_wants_less_gets_less(tmp_path):
@@ -114,12 +115,20 @@ def test_an_unset_secret_stops_a_run_only_if_the_user_named_it(tmp_path, monkeyp
         settle(asking(tmp_path), secrets=["API_TOKEN@api.test"])
 
 
-def test_refused_requirements_stop_a_run_only_under_install_deps(tmp_path, capsys):
-    folder = asking(tmp_path, packages="rich\n-e .")
-    assert settle(folder, grant=True) == EVERYTHING[:2]
-    assert "greeter/requirements.txt:2" in capsys.readouterr().err
-    with pytest.raises(BundleError, match=r"greeter/requirements\.txt:2"):
-        settle(folder, install_deps=True)
+def test_one_question_covers_what_was_found_in_every_skill(tmp_path, monkeypatch, capsys):
+    script = {"scripts/go.py": "import yaml"}
+    folders = [
+        make_skill(tmp_path, "first", files=script),
+        make_skill(tmp_path, "second", body="Run `npm install -g left-pad`."),
+    ]
+    for stream in (sys.stdin, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    granted = settle_access(load(*folders))
+    assert [need.requirement for need in granted.packages] == ["pyyaml", "left-pad"]
+    shown = capsys.readouterr().err
+    assert "in scripts      pyyaml" in shown
+    assert "install lines   npm:left-pad" in shown
+    assert shown.count("Install these packages") == 1
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,8 @@ IMPORT = re.compile(r"^\s*from (skillkit[\w.]*) import ([\w, ]+|\([^)]*\))", re.
 
 
 def check(name, current):
-    released = terms.read(name)
-    assert terms.breaks(released, current) == []
-    assert current == released, "Record the additions: python -m tests.compatibility.surface"
+    assert terms.breaks(terms.read(name, with_this_version=False), current) == []
+    assert current == terms.read(name), "Record additions: python -m tests.compatibility.surface"
 
 
 def test_released_python_names_remain():

@@ -10,8 +10,9 @@ import tarfile
 import pytest
 from pydantic import ValidationError
 
+from skillkit.environment.runtime import PythonTarget
+from skillkit.environment.wheels import provision
 from skillkit.errors import BundleError, SandboxError
-from skillkit.provision import PythonTarget, provision
 from tests.support.wheels import write_wheel
 
 pytestmark = pytest.mark.anyio

@@ -26,7 +26,7 @@ def _check_seconds(
     return seconds
 
 
-agent_options = combined(
+skill_options = combined(
     click.option(
         "--skill",
         "refs",
@@ -37,6 +37,9 @@ agent_options = combined(
     click.option(
         "--no-discover", is_flag=True, help="Leave out the project's and your own skill folders."
     ),
+)
+agent_options = combined(
+    skill_options,
     click.option("--resume", metavar="ID", help="Continue a thread; `last` is the newest."),
     model_options,
     click.option(

@@ -74,4 +74,5 @@ async def _converse(
             await take_turn(session.events(prompt, images), workspace=session.workspace, view=view)
         finally:
             if not as_json and session.begun:
-                output.note(f"To continue: skillkit run --resume {session.agent.id}", dim=True)
+                again = " ".join([session.agent.id, *session.flags.one_run_access()])
+                output.note(f"To continue: skillkit run --resume {again}", dim=True)

@@ -24,7 +24,7 @@ from skillkit.sandbox import check_workspace
 from skillkit.tools.approvals import ApprovalMode, Ask
 
 # A resumed thread keeps these unless a flag says otherwise. Hosts, secrets and writable folders
-# are not among them: those are given again, or remembered as grants.
+# are not among them: those are named, to be given again, or are remembered as grants.
 _ENDPOINT = ("profile", "model", "base_url", "reasoning_effort", "context_window", "native_shell")
 _KEPT = ("sandbox", "image", "mode", "approval", "compact_at", "registry")
 
@@ -130,7 +130,12 @@ def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -
         kept: dict[str, Any] = {
             name: earlier.settings.get(name) for name in names if getattr(flags, name) is None
         }
+        packages = (*flags.with_packages, *earlier.settings.get("with", ()))
+        kept["with_packages"] = tuple(dict.fromkeys(packages))
         flags = replace(flags, workspace=flags.workspace or Path(earlier.workspace), **kept)
+        given = set(flags.one_run_access())
+        if lapsed := [flag for flag in earlier.settings.get("access", ()) if flag not in given]:
+            output.warn(f"this thread had more access. To give it again, add: {' '.join(lapsed)}")
     return replace(
         flags,
         mode=flags.mode or "workspace-write",
@@ -152,7 +157,7 @@ def _to_keep(flags: AgentFlags) -> dict[str, Any]:
     for name in ("base_url", "registry"):
         if kept[name]:
             kept[name] = http.shown(http.parse_url(kept[name]))  # Without any password or key.
-    return kept
+    return kept | {"with": list(flags.with_packages), "access": list(flags.one_run_access())}
 
 
 def _gather(

@@ -30,6 +30,7 @@ from skillkit.gateway.settings import GatewaySettings
 from skillkit.gateway.shapes import new_id
 from skillkit.sandbox import Limits, Mount
 from skillkit.sandbox.egress import NetworkPolicy, Secret
+from skillkit.text import printable
 
 logger = logging.getLogger(__name__)
 
@@ -242,11 +243,18 @@ class Containers:
         options = ContainerOptions(
             backend=settings.backend,
             image=settings.image,
-            mounts=[Mount(workspace, DATA_FOLDER, writable=True)],
+            mounts=[Mount(workspace, DATA_FOLDER, writable=True), *settings.mounts],
             limits=Limits(memory=min(memory_bytes(record.memory_limit), settings.max_memory)),
             network=NetworkPolicy(record.allowed_domains, entry.secrets),
+            packages=settings.packages,
+            install_deps=settings.install_deps,
+            allow_packages=settings.allow_packages,
+            host_paths=False,
+            state=folder / "state",
         )
         async with open_container(skills, workspace, options) as container:
+            for warning in container.warnings:
+                logger.warning("%s: %s", record.id, printable(warning))
             yield container
 
     def _forget(self, entry: _Entry) -> asyncio.Task[None]:

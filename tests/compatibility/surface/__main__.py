@@ -1,4 +1,4 @@
-"""Adds today's names, commands and routes to the released ones. It refuses to drop any."""
+"""Records the names, commands and routes that this version adds. It refuses to drop any."""
 
 import sys
 import tempfile
@@ -25,8 +25,9 @@ def main() -> None:
             "registry": routes.of_registry(registry.url, registry.token),
             "gateway": gateway_routes(),
         }
+    released = {name: terms.read(name, with_this_version=False) for name in surfaces}
     if broken := [
-        line for name, now in surfaces.items() for line in terms.breaks(terms.read(name), now)
+        line for name, now in surfaces.items() for line in terms.breaks(released[name], now)
     ]:
         sys.exit("\n".join(["Nothing was written. These would break programs:", *broken]))
     for name, surface in surfaces.items():

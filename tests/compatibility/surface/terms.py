@@ -7,9 +7,16 @@ which may go but must not be added.
 
 from pathlib import Path
 
+from packaging.version import Version
+
+from skillkit import __version__
+
 Surface = dict[str, set[str]]
 
 RELEASED = Path(__file__).with_name("released")
+"""The lists of release 0.1.0, which are never edited."""
+ADDED = Path(__file__).with_name("added")
+"""A folder for each later release, whose lists hold the subjects that it added or extended."""
 _HEADER = "# Written by `python -m tests.compatibility.surface`. See docs/compatibility.md.\n"
 
 
@@ -26,18 +33,32 @@ def breaks(released: Surface, current: Surface) -> list[str]:
     return found
 
 
-def read(name: str) -> Surface:
-    lines = (RELEASED / f"{name}.txt").read_text(encoding="utf-8").splitlines()
-    rows = (line.partition(" ->") for line in lines if not line.startswith("#"))
-    return {subject: set(terms.split()) for subject, _, terms in rows}
+def read(name: str, *, with_this_version: bool = True) -> Surface:
+    """All that the releases so far have offered."""
+    later = sorted(ADDED.iterdir(), key=lambda folder: Version(folder.name))
+    surface: Surface = {}
+    for folder in (RELEASED, *later):
+        path = folder / f"{name}.txt"
+        if path.exists() and (with_this_version or folder.name != __version__):
+            lines = path.read_text(encoding="utf-8").splitlines()
+            rows = (line.partition(" ->") for line in lines if not line.startswith("#"))
+            surface |= {subject: set(terms.split()) for subject, _, terms in rows}
+    return surface
 
 
 def write(name: str, surface: Surface) -> None:
-    lines = (
+    """Record, under this version, how `surface` differs from that of the earlier releases."""
+    earlier = read(name, with_this_version=False)
+    lines = [
         " ".join([subject, "->", *sorted(terms)]) if terms else subject
         for subject, terms in sorted(surface.items())
-    )
-    (RELEASED / f"{name}.txt").write_text(_HEADER + "\n".join(lines) + "\n", encoding="utf-8")
+        if earlier.get(subject) != terms
+    ]
+    path = ADDED / __version__ / f"{name}.txt"
+    path.unlink(missing_ok=True)
+    if lines:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(_HEADER + "\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _demands(terms: set[str]) -> set[str]:

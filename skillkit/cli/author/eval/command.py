@@ -14,13 +14,13 @@ import click
 from skillkit.cli import output
 from skillkit.cli.author.eval.plan import EvalFlags, make_plan
 from skillkit.cli.author.eval.report import print_report
-from skillkit.cli.container_options import sandbox_options
+from skillkit.cli.container_options import access_options
 from skillkit.cli.model_options import model_options
 from skillkit.cli.options import Command, offline_option, registry_option
 from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
-from skillkit.evals.isolation import require_out_of_reach
+from skillkit.evals.isolation import rehearse
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
 from skillkit.evals.results import CheckResult, Run, Trial
@@ -90,23 +90,7 @@ def _rate(text: str) -> float:
     help="The model that judges the cases' `expect` checks, at the same endpoint.  "
     "[default: the agent's model]",
 )
-@sandbox_options
-@click.option(
-    "--allow-domain",
-    "domains",
-    multiple=True,
-    metavar="HOST",
-    help="A host that trials may reach, such as api.example.com or *.example.com.",
-)
-@click.option(
-    "--secret",
-    "secrets",
-    multiple=True,
-    metavar="NAME@DOMAIN",
-    help="Send the variable NAME to DOMAIN alone; trials see a placeholder.",
-)
-@click.option("--grant", is_flag=True, help="Grant the hosts and secrets that the skill asks for.")
-@click.option("--install-deps", is_flag=True, help="Install the packages that the skill asks for.")
+@access_options
 @registry_option
 @offline_option
 def evaluate(**given: Any) -> None:
@@ -161,7 +145,9 @@ async def _run(plan: Plan, models: Sequence[ResponsesModel], flags: EvalFlags) -
     async with AsyncExitStack() as stack:
         for model in models:
             await stack.enter_async_context(model)
-        await require_out_of_reach(flags.cases_path, plan.conditions.container)
+        skills = plan.contenders["candidate"].skills
+        for warning in await rehearse(skills, flags.cases_path, plan.conditions.container):
+            output.warn(warning)
         runs = Runs(stack.enter_context(closing(Database())))
         run = _starting_point(plan, runs, resume=flags.resume)
         runner = Runner(plan, run, runs, budget=flags.max_tokens)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skillkit.agent import AgentOptions, ContainerOptions, RunLimits
+from skillkit.agent import AgentOptions, RunLimits
 from skillkit.bundle.disk import skill_folder
 from skillkit.cli import output
-from skillkit.cli.consent import settle_access
-from skillkit.cli.container_options import announce_pull
+from skillkit.cli.container_options import AccessFlags
 from skillkit.cli.model_options import configured_model
-from skillkit.config import Settings, load_settings
+from skillkit.config import load_settings
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.evals.cases import Case, read_cases
 from skillkit.evals.isolation import EVALS_FOLDER, cached_bundle, without_evals
@@ -22,7 +21,7 @@ from skillkit.model import ResponsesModel
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvalFlags:
+class EvalFlags(AccessFlags):
     path: Path
     against: str | None
     cases_file: Path | None
@@ -44,12 +43,6 @@ class EvalFlags:
     reasoning_effort: str | None
     context_window: int | None
     grader_model: str | None
-    sandbox: str | None
-    image: str | None
-    domains: tuple[str, ...]
-    secrets: tuple[str, ...]
-    grant: bool
-    install_deps: bool
     registry: str | None
     offline: bool
 
@@ -96,6 +89,10 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[ResponsesModel]]:
     baseline = _load(flags.against, flags) if flags.against is not None else Skills()
     # An earlier report gives the expected results away, just as the cases do.
     hidden = flags.within_skill(flags.cases_file, flags.junit, flags.html)
+    # Both arms get the hosts and packages that either needs, so that only the skill differs.
+    container = flags.container_options(
+        Skills([*candidate, *baseline]), settings, offline=flags.offline
+    )
     plan = Plan(
         contenders={
             "candidate": _contender(candidate, hidden, reports=flags.reports_within),
@@ -107,7 +104,7 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[ResponsesModel]]:
         conditions=Conditions(
             model=model,
             grader=grader,
-            container=_container(Skills([*candidate, *baseline]), flags, settings),
+            container=container,
             agent=AgentOptions(
                 limits=RunLimits(
                     steps=flags.max_steps, tokens=flags.max_tokens, seconds=flags.max_time
@@ -150,22 +147,3 @@ def _contender(
     version = skill.label or digest.removeprefix("sha256:")[:8]
     title = f"{skill.name} {version}{' (baseline)' if ref else ''}"
     return Contender(Arm(title=title, digest=digest), without_evals(skills, hidden))
-
-
-def _container(skills: Skills, flags: EvalFlags, settings: Settings) -> ContainerOptions:
-    """Both arms get the hosts and packages that either needs, so that only the skill differs."""
-    granted = settle_access(
-        skills,
-        allow_domains=flags.domains,
-        secrets=flags.secrets,
-        grant=flags.grant,
-        install_deps=flags.install_deps,
-    )
-    return ContainerOptions(
-        backend=flags.sandbox or settings.sandbox,
-        image=flags.image or settings.image,
-        network=granted.policy,
-        requirements=granted.requirements,
-        on_pull=None if flags.offline else announce_pull,
-        offline=flags.offline,
-    )

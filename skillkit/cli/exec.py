@@ -1,0 +1,110 @@
+"""`skillkit exec`."""
+
+import asyncio
+import codecs
+import os
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack, suppress
+from typing import Any, TextIO
+
+import click
+
+from skillkit.agent import open_container
+from skillkit.cli import output
+from skillkit.cli.agent.options import skill_options
+from skillkit.cli.container_options import ContainerFlags, container_options
+from skillkit.cli.options import offline_option, registry_option
+from skillkit.config import load_settings
+from skillkit.errors import SandboxError
+from skillkit.loader import load_workspace
+from skillkit.sandbox import Process, check_workspace
+
+_CHUNK = 1 << 16
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True)
+@skill_options
+@container_options
+@registry_option
+@offline_option
+def execute(
+    command: tuple[str, ...],
+    refs: tuple[str, ...],
+    no_discover: bool,
+    registry: str | None,
+    offline: bool,
+    **given: Any,
+) -> None:
+    """Run a command in the container that `run` would give an agent.
+
+    Its input, output and exit code are passed on. For a pipe or a variable, use a shell:
+
+    \b
+    skillkit exec --skill ./pdf --install-deps -- sh -c 'ls /skills/* | head'
+    """
+    flags = ContainerFlags(**given)
+    workspace = check_workspace(flags.workspace)
+    skills = load_workspace(
+        workspace, refs, installed=not no_discover, registry=registry, offline=offline
+    )
+    options = flags.container_options(skills, load_settings(registry=registry), offline=offline)
+
+    async def run() -> int | None:
+        async with AsyncExitStack() as stack:
+            container = await stack.enter_async_context(open_container(skills, workspace, options))
+            for warning in (*skills.warnings, *container.warnings):
+                output.warn(warning)
+            sandbox = container.sandbox
+            line = shlex.join(command)
+            exit_code = await _attend(await sandbox.start(line, stdin=True))
+            for denial in dict.fromkeys(container.network.take_denials()):
+                output.warn(denial)
+            return exit_code
+
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    sys.exit(asyncio.run(run()))
+
+
+async def _attend(process: Process) -> int | None:
+    """Connect the process to our own standard streams until it ends, and return its exit code."""
+    # A daemon thread, because a read from a terminal or an idle pipe cannot be cancelled.
+    threading.Thread(target=_feed, args=(process, asyncio.get_running_loop()), daemon=True).start()
+    writers = {"stdout": _writer(sys.stdout), "stderr": _writer(sys.stderr)}
+    while printed := await process.read():
+        writers[printed.stream](printed.data)
+    return process.exit_code
+
+
+def _feed(process: Process, loop: asyncio.AbstractEventLoop) -> None:
+    async def write(data: bytes) -> bool:
+        await process.write(data, close=not data)
+        return bool(data) and process.exit_code is None
+
+    # The command may end first, and the loop with it.
+    with suppress(SandboxError, RuntimeError, CancelledError):
+        while asyncio.run_coroutine_threadsafe(write(_read_input()), loop).result():
+            pass
+
+
+def _read_input() -> bytes:
+    try:
+        return os.read(sys.stdin.fileno(), _CHUNK)
+    except OSError:
+        return b""
+
+
+def _writer(stream: TextIO) -> Callable[[bytes], None]:
+    """A file or a pipe gets the bytes as they are. A terminal gets none that could steer it."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace") if stream.isatty() else None
+
+    def write(data: bytes) -> None:
+        stream.buffer.write(output.printable(decoder.decode(data)).encode() if decoder else data)
+        stream.buffer.flush()
+
+    return write

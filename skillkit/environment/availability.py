@@ -1,0 +1,115 @@
+"""Says whether a container has what skills need, and how to get what it lacks."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from skillkit.environment.container import ContainerEnvironment
+from skillkit.environment.needs import Need, Needs
+from skillkit.environment.runtime import probe_runtime
+from skillkit.environment.selection import label
+from skillkit.sandbox import SandboxSpec, open_sandbox
+from skillkit.sandbox.missing import how_to_get
+
+# A run lists the skills that the user named before those that it discovered.
+FOREMOST_SKILLS = 5
+MOST_LINES = 8
+LONGEST_REASON = 300
+
+
+@dataclass(frozen=True)
+class Availability:
+    present: bool
+    advice: str = ""
+    """How to get it, if it is not present."""
+
+
+async def check_availability(
+    needs: Sequence[Need], *, backend: str, image: str | None
+) -> dict[Need, Availability]:
+    """Ask a new container, before any package is installed in it, which of `needs` it has."""
+    with tempfile.TemporaryDirectory(prefix="skillkit-") as empty:
+        spec = SandboxSpec(workspace=Path(empty), image=image, host_paths=False)
+        async with open_sandbox(spec, backend=backend) as sandbox:
+            runtime = await probe_runtime(sandbox, needs)
+    return {
+        need: Availability(True)
+        if runtime.has(need)
+        else Availability(False, _how_to_get(need, sandbox.backend))
+        for need in needs
+    }
+
+
+def worth_raising(needs_by_skill: Mapping[str, Needs]) -> dict[str, Sequence[Need]]:
+    """Return the needs that the user should hear of unasked, by skill.
+
+    A home folder may hold a hundred skills whose examples import something. Past the foremost, a
+    skill counts only if more than its examples need anything.
+    """
+    return {
+        skill: needs.found
+        for position, (skill, needs) in enumerate(needs_by_skill.items())
+        if position < FOREMOST_SKILLS or any(need.evidence != "example" for need in needs.found)
+    }
+
+
+def missing_needs(
+    needs_by_skill: Mapping[str, Needs], environment: ContainerEnvironment
+) -> dict[str, list[Need]]:
+    """Return, by skill, what is worth raising and the container lacks."""
+    missing = {
+        skill: [need for need in needs if not environment.has(need)]
+        for skill, needs in worth_raising(needs_by_skill).items()
+    }
+    return {skill: needs for skill, needs in missing.items() if needs}
+
+
+def describe_missing(
+    missing: Mapping[str, Sequence[Need]], environment: ContainerEnvironment
+) -> list[str]:
+    """Return warnings that name each missing package and program, and the way to get it."""
+    left_out = {(each.need.kind, each.need.name) for each in environment.packages.left_out}
+    not_granted, programs = [], {}
+    for skill, needs in missing.items():
+        packages = [n for n in needs if n.kind != "program" and (n.kind, n.name) not in left_out]
+        if packages:
+            not_granted.append(
+                f"{skill} needs packages that are not installed: {_labels(packages)}. "
+                "To install them, add: --install-deps"
+            )
+        for need in needs:
+            if need.kind == "program" and need.name not in programs:
+                programs[need.name] = (
+                    f"{skill} {'mentions' if need.evidence == 'example' else 'needs'} "
+                    f"{need.name} ({need.file}:{need.line}), which the sandbox lacks: "
+                    + _how_to_get(need, environment.sandbox.backend)
+                )
+    return [*_left_out(environment), *_shortened(not_granted), *_shortened([*programs.values()])]
+
+
+def _left_out(environment: ContainerEnvironment) -> Iterator[str]:
+    for reason, group in groupby(environment.packages.left_out, key=lambda each: each.reason):
+        needs = [each.need for each in group]
+        cause = reason if len(reason) <= LONGEST_REASON else f"{reason[:LONGEST_REASON]}…"
+        yield f"left out {_labels(needs)}: {cause}"
+
+
+def _how_to_get(need: Need, backend: str) -> str:
+    if need.kind != "program":
+        return "pass --install-deps"
+    if backend in ("podman", "docker"):
+        return "use an --image that has it"
+    return how_to_get(need.name)
+
+
+def _labels(needs: Iterable[Need]) -> str:
+    return ", ".join(dict.fromkeys(map(label, needs)))
+
+
+def _shortened(lines: Sequence[str]) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return list(lines)
+    rest = f"and {len(lines) - MOST_LINES} more like these; `skillkit needs SKILL` lists them"
+    return [*lines[:MOST_LINES], rest]

@@ -1,0 +1,181 @@
+"""Opens a sandbox that has its packages, and in which commands can be allowed to install more."""
+
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from skillkit.environment.guest import run_script
+from skillkit.environment.needs import Need
+from skillkit.environment.packages import PackageInstaller, Packages, distinct_packages
+from skillkit.environment.runtime import Runtime, probe_runtime
+from skillkit.environment.selection import Progress
+from skillkit.errors import SandboxError
+from skillkit.sandbox import Mount, Sandbox, SandboxSpec, open_sandbox
+from skillkit.sandbox.capture import capture
+from skillkit.sandbox.egress import NetworkRequest
+
+PYTHON_PACKAGES = "/opt/packages"
+# Node looks in each folder above a script, and an ES module ignores NODE_PATH.
+NODE_MODULES = "/node_modules"
+LOCAL = "/opt/skillkit/local"
+UV = "/opt/skillkit/uv"
+
+
+@dataclass(kw_only=True)
+class ContainerEnvironment:
+    """A running sandbox, and the software in it."""
+
+    sandbox: Sandbox
+    runtime: Runtime
+    packages: Packages
+    installs_allowed: bool = False
+    _spec: SandboxSpec = field(repr=False)
+    _places: Mapping[str, str] = field(repr=False)
+    _stack: AsyncExitStack = field(repr=False)
+    _variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def has(self, need: Need) -> bool:
+        installed = {(each.kind, each.name) for each in self.packages.installed}
+        if need.kind == "program":
+            folders = (self.packages.python_folder, self.packages.node_modules)
+            commands = (f / bin_ / need.name for f in folders if f for bin_ in ("bin", ".bin"))
+            is_shim = bool(self._variables) and need.name in ("pip", "pip3", "uv", "uvx")
+            return self.runtime.has(need) or is_shim or any(map(Path.is_file, commands))
+        return self.runtime.has(need) or (need.kind, need.name) in installed
+
+    async def allow_installs(self, report: Callable[[NetworkRequest], None]) -> None:
+        """Let the commands that start from now on install from the user's package indexes."""
+        from skillkit.environment.mirror import package_mirror
+
+        if self.installs_allowed:
+            return
+        await self.activate()
+        await self._stack.enter_async_context(package_mirror(self.sandbox, report=report))
+        self.installs_allowed = True
+        if "pip" not in self.runtime.python_packages:  # Skills also write `python -m pip`.
+            await capture(self.sandbox, "uv pip install --python python3 --quiet pip", limit=0)
+
+    @asynccontextmanager
+    async def open_for_commits(self) -> AsyncIterator[Sandbox]:
+        """Open a second sandbox with the same files and packages, in which git can commit."""
+        spec = replace(self._spec, commits=True, env={**self._spec.env, **self._variables})
+        async with open_sandbox(spec, backend=self.sandbox.backend) as sandbox:
+            yield sandbox
+
+    async def activate(self) -> None:
+        """Put the virtual environment first on PATH, and point npm and Node at their folders."""
+        if self._variables:
+            return
+        places, inherited = self._places, self.runtime.search_paths
+        local, provided = places[LOCAL], places.get(PYTHON_PACKAGES)
+        venv = f"{local}/python{self.runtime.require_python().version.rpartition('.')[0]}"
+        request = {
+            "venv": venv,
+            "packages": [provided] if provided else [],
+            "npm_prefix": local,
+            "root_node_modules": places.get(NODE_MODULES) == NODE_MODULES,
+        }
+        said, exit_code = await run_script(self.sandbox, "make_venv", request)
+        if exit_code != 0:
+            cause = said.decode(errors="replace").strip().rpartition("\n")[2]
+            raise SandboxError(
+                f"cannot set up the container's packages: {cause}",
+                hint="Check that the disk has room. If a command damaged them, start a new thread.",
+            )
+        modules = places.get(NODE_MODULES)
+        # Packages' commands come last, so that none can stand in for git or cat.
+        commands = [f"{local}/bin", provided and f"{provided}/bin", modules and f"{modules}/.bin"]
+        self._variables = {
+            "PATH": _joined(f"{venv}/bin", inherited.get("PATH"), *commands),
+            "NODE_PATH": _joined(f"{local}/lib/node_modules", modules, inherited.get("NODE_PATH")),
+            "npm_config_prefix": local,
+            # The home folder is small, and in memory.
+            "npm_config_cache": f"{local}/cache/npm",
+            "npm_config_update_notifier": "false",
+            "UV_CACHE_DIR": f"{local}/cache/uv",
+            "UV_TOOL_DIR": f"{local}/tools",
+            "UV_TOOL_BIN_DIR": f"{local}/bin",
+            "PIP_NO_CACHE_DIR": "1",
+            "SKILLKIT_UV": places.get(UV, ""),
+        }
+        self.sandbox.set_environment(self._variables)
+
+
+@asynccontextmanager
+async def open_environment(
+    spec: SandboxSpec,
+    *,
+    backend: str,
+    install: Sequence[Need] = (),
+    look_for: Sequence[Need] = (),
+    state: Path | None = None,
+    offline: bool = False,
+    on_pull: Callable[[str], None] | None = None,
+    on_progress: Progress | None = None,
+) -> AsyncIterator[ContainerEnvironment]:
+    """Open a sandbox with as many as can be had of the packages in `install`.
+
+    The environment's `has` answers for `install` and `look_for`. What commands install is kept
+    in the folder `state`, if there is one.
+    """
+    installer = PackageInstaller(
+        needs=distinct_packages(install),
+        spec=spec,
+        offline=offline,
+        on_progress=on_progress or (lambda _: None),
+    )
+    async with AsyncExitStack() as stack:
+        local = state or Path(
+            stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
+            )
+        )
+        local.mkdir(parents=True, exist_ok=True)
+        has_installs = any(local.iterdir())
+        running = await stack.enter_async_context(AsyncExitStack())
+
+        def with_mounts(mounts: Sequence[Mount]) -> SandboxSpec:
+            # Without a container there is nowhere to mount anything.
+            return spec if backend == "none" else replace(spec, mounts=[*spec.mounts, *mounts])
+
+        # Mounts are fixed once a sandbox starts, yet only a sandbox can say which packages fit
+        # it. So it starts with those of the last run, and starts again if they were not right.
+        mounts = _mounts(installer.last_outcome(), local)
+        sandbox = await running.enter_async_context(
+            open_sandbox(with_mounts(mounts), backend=backend, on_pull=on_pull)
+        )
+        runtime = await probe_runtime(sandbox, [*install, *look_for])
+        packages = await installer.install(runtime, sandbox.backend)
+        if (right := _mounts(packages, local)) != mounts:
+            await running.aclose()
+            sandbox = await running.enter_async_context(
+                open_sandbox(with_mounts(right), backend=sandbox.backend)
+            )
+        environment = ContainerEnvironment(
+            sandbox=sandbox,
+            runtime=runtime,
+            packages=packages,
+            _spec=with_mounts(right),
+            _places={m.target: str(m.source) if backend == "none" else m.target for m in right},
+            _stack=running,
+        )
+        if packages.installed or has_installs:
+            await environment.activate()
+        yield environment
+
+
+def _mounts(packages: Packages, local: Path) -> list[Mount]:
+    folders = {PYTHON_PACKAGES: packages.python_folder, NODE_MODULES: packages.node_modules}
+    if sys.platform == "linux":
+        folders[UV] = Path(find_uv_bin())
+    read_only = (Mount(source, target) for target, source in folders.items() if source)
+    return [Mount(local, LOCAL, writable=True), *read_only]
+
+
+def _joined(*folders: str | None) -> str:
+    return ":".join(filter(None, folders))

@@ -1,0 +1,100 @@
+"""Installs npm packages into the cache, by running npm in a sandbox of its own.
+
+npm may run a package's code even when it is told to ignore scripts, so it never runs on the host.
+That sandbox lacks the workspace and the skills, and reaches only the package mirror.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from skillkit.environment.cache import cache_path, drafting
+from skillkit.environment.mirror import package_mirror
+from skillkit.environment.needs import Need
+from skillkit.environment.runtime import Runtime
+from skillkit.environment.selection import Selection, UnavailableError, select
+from skillkit.errors import SandboxError
+from skillkit.sandbox import Sandbox, SandboxSpec, open_sandbox
+from skillkit.sandbox.capture import capture
+
+INSTALL_SECONDS = 900
+LONGEST_LOG = 1 << 20
+_QUIET = "--no-audit --no-fund --no-update-notifier --loglevel=error --cache=.cache"
+# Without a lock file or earlier packages, an attempt that failed leaves no trace in the next.
+_INSTALL = f"""\
+cat > package.json && rm -rf node_modules && mkdir node_modules &&
+npm install --ignore-scripts --no-package-lock {_QUIET} 2>&1 && du -sk node_modules"""
+_LASTING = re.compile(r"\bcode (E404|ETARGET|ERESOLVE|EBADPLATFORM)\b")
+_UNREACHABLE = re.compile(r"\bcode (E50\d|ECONN\w+|ETIMEDOUT|EAI_AGAIN|ENOTFOUND)\b")
+
+
+async def install_npm_packages(
+    needs: Sequence[Need], runtime: Runtime, like: SandboxSpec, backend: str
+) -> tuple[str, Selection]:
+    """Install what can be had, and return the name of the folder that holds its node_modules."""
+    if not (runtime.node and "npm" in runtime.programs):
+        raise SandboxError("the container has no Node.js with npm")
+    platform = (runtime.node.partition(".")[0], runtime.require_python().platform)
+
+    def folder_for(packages: Sequence[Need]) -> tuple[object, ...]:
+        return ("npm", *platform, sorted(need.requirement for need in packages))
+
+    async with drafting(cache_path(*folder_for(needs))) as draft:
+        if (whole := cache_path(*folder_for(needs))).is_dir():
+            return whole.name, Selection(chosen=list(needs))
+        project = draft / "project"
+        project.mkdir()
+        spec = SandboxSpec(workspace=project, image=like.image, host_paths=False)
+        # The user's `--mount` folders may be where Node is.
+        programs = [m for m in like.mounts if m.target == str(m.source) and not m.writable]
+        async with (
+            open_sandbox(replace(spec, mounts=programs), backend=backend) as sandbox,
+            package_mirror(sandbox),
+        ):
+            selection = await _install(sandbox, needs)
+        folder = cache_path(*folder_for(selection.chosen))
+        if selection.chosen and not folder.is_dir():
+            modules = project / "node_modules"
+            # This folder will be mounted, so a link would show whatever a package pointed it at.
+            if modules.is_symlink() or not modules.is_dir():
+                raise SandboxError("a package's install script replaced node_modules")
+            (draft / "kept").mkdir()
+            modules.rename(draft / "kept/node_modules")
+            (draft / "kept").rename(folder)
+    return folder.name, selection
+
+
+async def _install(sandbox: Sandbox, needs: Sequence[Need]) -> Selection:
+    installed: Sequence[Need] = ()
+
+    async def measure(packages: Sequence[Need]) -> int:
+        nonlocal installed
+        installed = packages
+        return await _npm_install(sandbox, packages)
+
+    selection = await select(needs, measure)
+    if selection.chosen and installed != selection.chosen:
+        await measure(selection.chosen)
+    if sandbox.backend != "none":
+        # Scripts that build an add-on succeed here. Those that download one fail, harmlessly.
+        rebuild = f"npm rebuild {_QUIET} >/dev/null 2>&1"
+        await capture(sandbox, rebuild, limit=0, seconds=INSTALL_SECONDS)
+    return selection
+
+
+async def _npm_install(sandbox: Sandbox, packages: Sequence[Need]) -> int:
+    # Of two versions of one package, the earlier wins.
+    ranges = {n.name: n.requirement.removeprefix(n.name)[1:] or "*" for n in reversed(packages)}
+    manifest = json.dumps({"private": True, "dependencies": ranges}).encode()
+    printed, code = await capture(
+        sandbox, _INSTALL, limit=LONGEST_LOG, stdin=[manifest], seconds=INSTALL_SECONDS
+    )
+    log = printed.decode(errors="replace")
+    if code == 0 and (size := re.search(r"^(\d{1,12})\tnode_modules\n\Z", log, re.MULTILINE)):
+        return int(size[1]) * 1024
+    lines = (re.sub(r"^npm (error|ERR!) *", "", line) for line in log.splitlines())
+    cause = re.sub(r"http://127\.0\.0\.1:\S+", "<registry>", " ".join([*filter(None, lines)][:2]))
+    if code is None or _UNREACHABLE.search(log):
+        raise SandboxError(f"cannot reach the npm registry: {cause or 'npm took too long'}")
+    raise UnavailableError(f"npm says: {cause}", lasting=bool(_LASTING.search(log)))

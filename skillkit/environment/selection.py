@@ -1,0 +1,83 @@
+"""Chooses which of the wanted packages to install, so that one bad package stops no other."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from skillkit.environment.needs import Need
+from skillkit.errors import SandboxError
+
+MB = 1_000_000
+LARGEST_EXAMPLE = 150 * MB
+ALL_EXAMPLES = 500 * MB
+
+Progress = Callable[[str], None]
+Measure = Callable[[Sequence[Need]], Awaitable[int]]
+"""Returns the size of packages with all that they need, or raises `UnavailableError`."""
+
+
+class UnavailableError(SandboxError):
+    """The index answered, but has no usable version of some package."""
+
+    def __init__(self, message: str, *, lasting: bool, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.lasting = lasting
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    need: Need
+    reason: str
+    lasting: bool = False
+    """Whether trying again at once would give the same result."""
+
+
+@dataclass
+class Selection:
+    chosen: list[Need] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    size: int = 0
+
+
+def label(need: Need) -> str:
+    """Return the name by which `--with` and the grants know a package, without its version."""
+    if need.kind == "npm":
+        return f"npm:{need.name}"
+    extras, bracket, _ = need.requirement.removeprefix(need.name).partition("]")
+    return need.name + extras + bracket if extras.startswith("[") else need.name
+
+
+async def select(needs: Sequence[Need], measure: Measure) -> Selection:
+    """Keep every package that can be installed beside those before it.
+
+    Packages that only an example mentions come last, and are kept only while they are small. A
+    batch that fails is halved, so the usual case takes one attempt and a bad package a few.
+    """
+    selection = Selection()
+
+    async def admit(batch: Sequence[Need], most: int | None) -> None:
+        if not batch:
+            return
+        try:
+            size = await measure([*selection.chosen, *batch])
+        except UnavailableError as error:
+            reason, lasting = error.message, error.lasting
+        else:
+            added = size - selection.size
+            if most is None or (added <= LARGEST_EXAMPLE and size <= most):
+                selection.chosen += batch
+                selection.size = size
+                return
+            reason = (
+                f"only an example mentions it, and it would add {added // MB:,} MB. "
+                f"To have it anyway, add: --with '{label(batch[0])}'"
+            )
+            lasting = True
+        if len(batch) == 1:
+            selection.left_out.append(LeftOut(batch[0], reason, lasting))
+        else:
+            await admit(batch[: len(batch) // 2], most)
+            await admit(batch[len(batch) // 2 :], most)
+
+    await admit([need for need in needs if need.evidence != "example"], None)
+    await admit([n for n in needs if n.evidence == "example"], selection.size + ALL_EXAMPLES)
+    return selection
