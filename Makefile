@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help setup demo test lint format docs bench test-live
+.PHONY: help setup demo test test-slow test-image lint format docs bench test-live
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -15,6 +15,12 @@ demo: setup ## Publish the example skills and run one, end to end
 
 test: setup lint ## Run the linters and the tests
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-slow: setup $(VENV)/.dev ## Run the tests that take more than a few seconds
+	$(BIN)/pytest -m slow --ignore tests/image --numprocesses auto --dist loadfile
+
+test-image: $(VENV)/.dev ## Build the full image with podman, as root, and test it
+	$(BIN)/pytest -m slow tests/image
 
 lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
