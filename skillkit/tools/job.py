@@ -1,7 +1,6 @@
 """One running command, whose output is read whether or not anyone is watching."""
 
 import asyncio
-import codecs
 import time
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from contextlib import suppress
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Process
+from skillkit.tools.decoder import OutputDecoder
 from skillkit.tools.events import CommandOutput, Stream
 from skillkit.tools.overflow import Backlog
 from skillkit.tools.protocol import Emit
@@ -40,6 +40,7 @@ class Job:
         self._ceiling = ceiling
         self._merge_streams = merge_streams
         self._backlogs = {stream: Backlog(ceiling) for stream in STREAMS}
+        self._decoders = {stream: OutputDecoder() for stream in STREAMS}
         self._live: deque[tuple[Stream, str]] = deque()
         self._live_room = LIVE_CHARACTERS
         self._changed = asyncio.Event()
@@ -80,6 +81,8 @@ class Job:
         while True:
             self._changed.clear()
             last_round = not self.running or (deadline is not None and clock() >= deadline)
+            if last_round:
+                self._flush()
             pieces, self._live = self._live, deque()
             for stream, text in pieces:
                 await emit(CommandOutput(call_id=call_id, stream=stream, text=text))
@@ -124,12 +127,13 @@ class Job:
         await asyncio.wait([self._reader, *self._writes])
 
     async def _read(self) -> None:
-        # A character's bytes can be split between two reads.
-        decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in STREAMS}
         while output := await self._process.read():
-            self._add(output.stream, decoders[output.stream].decode(output.data))
-        for stream, decoder in decoders.items():
-            self._add(stream, decoder.decode(b"", final=True))
+            self._add(output.stream, self._decoders[output.stream].decode(output.data))
+        self._flush(final=True)
+
+    def _flush(self, *, final: bool = False) -> None:
+        for stream, decoder in self._decoders.items():
+            self._add(stream, decoder.flush(final=final))
 
     def _add(self, stream: Stream, text: str) -> None:
         self._backlogs["stdout" if self._merge_streams else stream].add(text)
