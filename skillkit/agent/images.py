@@ -4,14 +4,17 @@ from pathlib import Path
 
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
-from skillkit.tools.images import MAX_IMAGE_BYTES, data_url
+from skillkit.model.items import Item
+from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
+
+_HOW_TO_GO_ON = "Say so, and ask the user for it if you need it."
 
 
-def read_image(path: Path) -> str:
-    """The image as a data URL."""
+def attach_image(path: Path) -> list[Item]:
+    """Return the content parts that show the image in a message. Scaling a large one blocks."""
     try:
         with user_path(path).open("rb") as file:
-            return data_url(file.read(MAX_IMAGE_BYTES + 1))
+            return image_content(file.read(MAX_FILE_BYTES + 1), how_to_go_on=_HOW_TO_GO_ON)
     except OSError as error:
         raise SkillkitError(
             f"cannot read the image {path}: {error.strerror}", hint="Check the path."
@@ -21,3 +24,8 @@ def read_image(path: Path) -> str:
             f"{path} {fault}",
             hint="Send a copy that can be viewed, or give the file to commands with --file.",
         ) from fault
+
+
+def read_image(path: Path) -> str:
+    """Return the image, or the first part of a long one, as a data URL."""
+    return next(str(part["image_url"]) for part in attach_image(path) if "image_url" in part)

@@ -1,8 +1,14 @@
-"""Recognises the image formats that endpoints take, without decoding them."""
+"""Recognises the image formats that endpoints take, and reads their sizes, without decoding."""
 
 import base64
+import struct
+from collections.abc import Iterator
 
 MAX_IMAGE_BYTES = 10_000_000
+
+_JPEG_SCAN = 0xDA
+_JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
+_JPEG_MOST_SEGMENTS = 10_000
 
 
 def data_url(data: bytes) -> str:
@@ -12,10 +18,42 @@ def data_url(data: bytes) -> str:
     """
     if len(data) > MAX_IMAGE_BYTES:
         raise ValueError(f"is larger than {MAX_IMAGE_BYTES // 1_000_000} MB")
+    return f"data:image/{image_format(data)};base64,{base64.b64encode(data).decode()}"
+
+
+def image_format(data: bytes) -> str:
+    """Return the format of a whole image, or raise a `ValueError` that says what is wrong."""
     kind, whole = _inspect(data)
     if not whole:
         raise ValueError(f"is a {kind.upper()} image that is cut short")
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return kind
+
+
+def declared_size(data: bytes) -> tuple[int, int] | None:
+    """Return the width and height in an image's header, or None if they are not there."""
+    try:
+        match image_format(data), data[12:16]:
+            case "png", b"IHDR":
+                return struct.unpack_from(">II", data, 16)
+            case "gif", _:
+                return struct.unpack_from("<HH", data, 6)
+            case "jpeg", _:
+                frame = next(at for marker, at in _jpeg_segments(data) if marker in _JPEG_FRAMES)
+                height, width = struct.unpack_from(">HH", data, frame + 5)
+                return width, height
+            case "webp", b"VP8 ":
+                width, height = struct.unpack_from("<HH", data, 26)
+                return width & 0x3FFF, height & 0x3FFF
+            case "webp", b"VP8L":
+                (bits,) = struct.unpack_from("<I", data, 21)
+                return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+            case "webp", b"VP8X":
+                width, height = (int.from_bytes(data[at : at + 3], "little") for at in (24, 27))
+                return width + 1, height + 1
+            case _:
+                return None
+    except (struct.error, StopIteration):
+        return None
 
 
 def _inspect(data: bytes) -> tuple[str, bool]:
@@ -23,7 +61,9 @@ def _inspect(data: bytes) -> tuple[str, bool]:
     if data.startswith(b"\x89PNG\r\n\x1a\n"):
         return "png", b"IEND\xaeB`\x82" in data
     if data.startswith(b"\xff\xd8\xff"):
-        return "jpeg", _has_whole_scan(data)
+        # Cameras put a thumbnail, with its own end mark, before the picture and a video after it.
+        scan = next((at for marker, at in _jpeg_segments(data) if marker == _JPEG_SCAN), None)
+        return "jpeg", scan is not None and data.find(b"\xff\xd9", scan) >= 0
     if data.startswith((b"GIF87a", b"GIF89a")):
         return "gif", data.endswith(b"\0;")
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
@@ -31,13 +71,13 @@ def _inspect(data: bytes) -> tuple[str, bool]:
     raise ValueError("is not a PNG, JPEG, GIF or WebP image" if data else "is empty")
 
 
-def _has_whole_scan(jpeg: bytes) -> bool:
-    # Cameras put a thumbnail, with its own end mark, before the picture and a video after it.
+def _jpeg_segments(jpeg: bytes) -> Iterator[tuple[int, int]]:
+    """Yield each segment's marker and offset."""
     position = 2
-    while jpeg[position : position + 1] == b"\xff":
-        marker = jpeg[position + 1 : position + 2]
-        if marker == b"\xda":
-            return jpeg.find(b"\xff\xd9", position) >= 0
+    for _ in range(_JPEG_MOST_SEGMENTS):
+        if position + 1 >= len(jpeg) or jpeg[position] != 0xFF:
+            return
+        marker = jpeg[position + 1]
+        yield marker, position
         length = int.from_bytes(jpeg[position + 2 : position + 4], "big")
-        position += 1 if marker == b"\xff" else 2 + length
-    return False
+        position += 1 if marker == 0xFF else 2 + length

@@ -1,15 +1,19 @@
 """The `view_image` tool, which shows the model a picture from the sandbox."""
 
+import asyncio
 import shlex
+
+from pydantic import Field
 
 from skillkit.model.items import Item
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
 from skillkit.tools.events import ImageViewed
-from skillkit.tools.images import MAX_IMAGE_BYTES, data_url
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, ToolError
+from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
 
 LONGEST_PATH = 4096
+HOW_TO_GO_ON = "Call view_image again with part={part}."
 # A command does the reading, so that the model sees only what its commands could.
 READ = """\
 [ -e {path} ] || exit 100
@@ -26,6 +30,7 @@ FAULTS: dict[int | None, str] = {
 
 class ImageArguments(Arguments):
     path: str
+    part: int = Field(default=1, ge=1, description="Where to go on in a long image.")
 
 
 class ViewImageTool(FunctionTool[ImageArguments]):
@@ -42,15 +47,17 @@ class ViewImageTool(FunctionTool[ImageArguments]):
             raise ToolError("give the path of an image file")
         data = await self._read(path)
         try:
-            url = data_url(data)
+            content = await asyncio.to_thread(
+                image_content, data, first_part=arguments.part, how_to_go_on=HOW_TO_GO_ON
+            )
         except ValueError as fault:
             raise ToolError(f"{path!r} {fault}; make a copy that can be viewed") from fault
         await emit(ImageViewed(call_id=call_id, path=path))
-        return [{"type": "input_image", "image_url": url, "detail": "auto"}]
+        return content
 
     async def _read(self, path: str) -> bytes:
         """The file, or enough of it to show that it is too large."""
-        size = MAX_IMAGE_BYTES + 1
+        size = MAX_FILE_BYTES + 1
         command = READ.format(path=shlex.quote(path), size=size)
         data, exit_code = await capture(self._sandbox, command, limit=size)
         if exit_code != 0:

@@ -145,7 +145,7 @@ def test_any_text_makes_one_section_that_reads_back_as_said(pieces):
         pytest.param(None, "No such file", id="missing"),
         pytest.param(b"<svg/>", "not a PNG", id="svg"),
         pytest.param(PNG[:40], "cut short", id="partial"),
-        pytest.param(PNG.ljust(10_000_001), "larger than 10 MB", id="huge"),
+        pytest.param(PNG.ljust(64_000_001), "larger than 64 MB", id="huge"),
     ],
 )
 def test_a_bad_image_is_refused(tmp_path, content, cause):

@@ -6,6 +6,7 @@ from openai.types.responses import ToolParam
 from pydantic import TypeAdapter
 
 from skillkit.tools import (
+    ApplyPatchTool,
     Approvals,
     Arguments,
     NativeShellTool,
@@ -19,6 +20,7 @@ from skillkit.tools.schema import parameters
 
 DEFAULT_TOOLS = [
     *shell_tools(None),
+    ApplyPatchTool(None),
     PlanTool(),
     ViewImageTool(None),
     RequestNetworkTool(Approvals("never"), None),
@@ -44,7 +46,7 @@ def test_openais_types_accept_every_definition():
 
 def test_the_default_tools_are_short_and_plain():
     text = json.dumps([tool.definition for tool in DEFAULT_TOOLS], separators=(",", ":"))
-    assert len(text) < 2300
+    assert len(text) < 2900
     assert not [word for word in ("$ref", "$defs", "anyOf", "title") if word in text]
 
 

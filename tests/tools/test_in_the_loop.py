@@ -1,11 +1,14 @@
 """The tools as an agent has them, with a scripted model, a real sandbox and the real proxy."""
 
+import json
+
 import pytest
 
 from skillkit.agent import AgentOptions, open_agent
 from skillkit.model import ScriptedModel
 from tests.support import needs
 from tests.support.endpoint import call, outputs, say, shell
+from tests.tools.test_patch_hunks import envelope
 from tests.tools.test_view_image import png
 
 pytestmark = pytest.mark.anyio
@@ -35,6 +38,24 @@ async def test_with_nobody_to_ask_the_run_goes_on_without_its_commands(tmp_path)
     assert not (tmp_path / "ran").exists()
     assert planned == "Plan updated."
     assert image["image_url"].startswith("data:image/png")
+
+
+def test_run_reports_a_patch_as_a_file_change(skillkit, endpoint, tmp_path):
+    needs.program("bwrap")
+    work = tmp_path / "work"
+    work.mkdir()
+    (work / "a").write_text("one\n")
+    patch = envelope("*** Update File: a\n*** Move to: b\n-one\n+two")
+    endpoint.script([call("apply_patch", input=patch)], [say("Done.")])
+    printed = skillkit("run", "--sandbox", "bubblewrap", "--workspace", work, "--json", "go")
+    items = [json.loads(line).get("item") for line in printed.stdout.splitlines()]
+    assert next(filter(None, items)) == {
+        "id": "item_0",
+        "type": "file_change",
+        "changes": [{"path": "a", "kind": "delete"}, {"path": "b", "kind": "add"}],
+        "status": "completed",
+    }
+    assert (work / "b").read_text() == "two\n"
 
 
 async def test_an_approved_host_reaches_the_proxy_and_opens_no_private_address(tmp_path, endpoint):

@@ -6,9 +6,11 @@ import struct
 import zlib
 
 import pytest
+from PIL import Image
 
 from skillkit.tools import ToolError, ViewImageTool, events
-from skillkit.tools.images import MAX_IMAGE_BYTES, data_url
+from skillkit.tools.images import data_url
+from skillkit.tools.scaling import MAX_FILE_BYTES
 
 pytestmark = pytest.mark.anyio
 
@@ -60,6 +62,17 @@ async def test_the_model_gets_the_files_very_bytes_whatever_its_name(caller, san
     assert not (tmp_path / "ran").exists()
 
 
+async def test_a_long_image_is_viewed_a_few_parts_at_a_time(caller, sandbox, tmp_path):
+    Image.new("L", (100, 15_000)).save(tmp_path / "page.png")
+    first = await caller.use(ViewImageTool(sandbox), path="page.png")
+    assert first[-1]["text"].endswith("Call view_image again with part=7.]")
+    rest = await caller.use(ViewImageTool(sandbox), path="page.png", part=7)
+    assert "Part 8 of 8" in rest[-2]["text"]
+    assert "y 13072 to 15000, shown at 100x1928" in rest[-2]["text"]
+    with pytest.raises(ToolError, match="no part 9"):
+        await caller.use(ViewImageTool(sandbox), path="page.png", part=9)
+
+
 async def test_what_cannot_be_viewed_is_explained(caller, sandbox, tmp_path, tmp_path_factory):
     on_the_host = tmp_path_factory.mktemp("host") / "private.png"
     on_the_host.write_bytes(png())
@@ -68,7 +81,7 @@ async def test_what_cannot_be_viewed_is_explained(caller, sandbox, tmp_path, tmp
     (tmp_path / "half.png").write_bytes(png()[:40])
     (tmp_path / "empty.png").touch()
     (tmp_path / "huge.png").write_bytes(png())
-    os.truncate(tmp_path / "huge.png", 100 * MAX_IMAGE_BYTES)
+    os.truncate(tmp_path / "huge.png", 100 * MAX_FILE_BYTES)
     os.mkfifo(tmp_path / "pipe.png")
     for path, fault in {
         "missing.png": "does not exist",
@@ -77,7 +90,7 @@ async def test_what_cannot_be_viewed_is_explained(caller, sandbox, tmp_path, tmp
         "drawing.png": "is not a PNG",
         "half.png": "cut short",
         "empty.png": "is empty",
-        "huge.png": "larger than 10 MB",
+        "huge.png": "larger than 64 MB",
         "pipe.png": "is not a file",
         ".": "is not a file",
         "": "give the path",
