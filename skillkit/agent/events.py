@@ -50,6 +50,7 @@ __all__ = [
     "SkillsSearched",
     "TextDelta",
     "TurnEnded",
+    "UserMessageAdded",
 ]
 
 Ending = Literal["answered", "handed_over", "step_limit", "token_limit", "time_limit"]
@@ -64,6 +65,13 @@ class ModelReplied:
     usage: Usage
     items: Sequence[Item] = ()
     """As the endpoint sent them, with its reasoning summaries and its own web searches."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserMessageAdded:
+    """What `Agent.steer` queued is now in the conversation, and the next request carries it."""
+
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +113,7 @@ Event = (
     | ReasoningDelta
     | Retrying
     | ModelReplied
+    | UserMessageAdded
     | ToolEvent
     | NetworkRequest
     | CallFailed

@@ -46,6 +46,8 @@ class Agent:
     news: Callable[[], Iterable[Event]] = tuple
     """What has happened outside any call since this was last called."""
     warnings: Sequence[str] = ()
+    queued: Sequence[str] = field(default=(), init=False)
+    """What `steer` was given that is not yet in the conversation."""
 
     def __post_init__(self) -> None:
         if not self.history.items:
@@ -62,6 +64,20 @@ class Agent:
         """Take one turn; with no prompt, go on with the last. Closing the generator stops it."""
         return relay(partial(self._take_turn, prompt, images))
 
+    def steer(self, text: str) -> None:
+        """Queue a user message for the next request. Call it from the event loop's thread.
+
+        A turn does not end in an answer while a message is queued. One that is still queued when
+        a turn stops, or is queued between turns, opens the next.
+        """
+        if text.strip():
+            self.queued = (*self.queued, text)
+
+    def take_queued(self) -> Sequence[str]:
+        """Take back the queued messages, so that they are not sent."""
+        taken, self.queued = self.queued, ()
+        return taken
+
     def compact(self) -> AsyncGenerator[Event, None]:
         """Shorten the conversation now."""
         return relay(lambda emit: self._compact(_Turn(emit=emit), "request"))
@@ -72,11 +88,18 @@ class Agent:
                 await deliver(each)
 
         self.history.settle()  # The last turn may have handed calls over.
-        if prompt is None and not images and (answer := self.history.last_answer()):
+        if (
+            prompt is None
+            and not (images or self.queued)
+            and (answer := self.history.last_answer())
+        ):
             await emit(events.TurnEnded(reason="answered", answer=answer, steps=0, usage=Usage()))
             return
-        self.history.add(self.briefing.opening(prompt, images, self.history.items))
         turn = _Turn(emit=emit)
+        await self._add_queued(turn)
+        opening = partial(self.briefing.opening, prompt, images, self.history.items)
+        # Scaling an image can take seconds.
+        self.history.add(await asyncio.to_thread(opening) if images else opening())
         reason: events.Ending | None = None
         try:
             async with asyncio.timeout(self.limits.seconds) as deadline:
@@ -114,28 +137,38 @@ class Agent:
             return "handed_over"
         if compacted:
             await self._compact(turn, "server")
-        return "answered" if turn.answer else None
+        return "answered" if turn.answer and not self.queued else None
+
+    async def _add_queued(self, turn: _Turn) -> None:
+        while self.queued:  # More may come while the event is being handled.
+            # As one message: compaction keeps only the last new one after its summary.
+            text = "\n\n".join(self.queued)
+            self.history.add(self.briefing.opening(text, (), self.history.items))
+            self.queued, turn.answer = (), ""
+            await turn.emit(events.UserMessageAdded(text=text))
 
     async def _ask_within_window(self, turn: _Turn) -> Reply:
+        await self._add_queued(turn)  # Before the request is measured.
         if not self.auto_compact:
-            return await self._ask(turn.emit)
+            return await self._ask(turn)
         if self.compactor.is_due(self.history.request()):
             await self._compact(turn, "threshold")
         try:
-            return await self._ask(turn.emit)
+            return await self._ask(turn)
         except ContextOverflowError as overflow:
             self.compactor.overflowed(self.history.request(), overflow)
         await self._compact(turn, "overflow")
-        return await self._ask(turn.emit)
+        return await self._ask(turn)
 
-    async def _ask(self, emit: Emit) -> Reply:
+    async def _ask(self, turn: _Turn) -> Reply:
+        await self._add_queued(turn)  # A compaction may have come between.
         request = self.compactor.prepare(self.history.request())
         async with aclosing(self.model.stream(request)) as stream:
             async for streamed in stream:
                 if isinstance(streamed, Reply):
                     self.compactor.observe(request, streamed)
                     return streamed
-                await emit(streamed)
+                await turn.emit(streamed)
         raise ModelError(f"the model {self.model.name} gave no reply")
 
     async def _call(self, call: ToolCall, turn: _Turn) -> None:

@@ -148,6 +148,54 @@ def test_approvals_are_asked_one_by_one_and_keys_pressed_early_do_not_count(
     assert outputs(endpoint.requests[-1]["input"])[1].startswith("Declined")
 
 
+def test_a_message_typed_during_a_turn_reaches_the_next_step(chat, endpoint, tmp_path):
+    patch = "*** Begin Patch\n*** Add File: a.txt\n+blue\n*** End Patch"
+    endpoint.script(
+        [shell("until [ -e go ]; do sleep 0.02; done", wait_seconds=60)],
+        [call("apply_patch", input=patch)],
+        [say("Made it blue.")],
+    )
+    with chat() as screen:
+        screen.enter("go")
+        screen.wait_for("Running")
+        screen.type("make it red")
+        screen.wait_for("make it red")
+        screen.press("C-w")
+        screen.tmux("set-buffer", "blue\nplease", ";", "paste-buffer", "-p")
+        screen.press("Enter")
+        screen.wait_for("Queued for the next step: make it blue please")
+        screen.enter("/usage")
+        screen.type("half a tho")
+        screen.wait_for(lambda text: "Queued for after this turn: /usage" in text and "tho" in text)
+        (tmp_path / "work/go").touch()
+        text = screen.wait_for(lambda text: "half a tho" in text.partition("Context")[2])
+    assert "make it blue\n  please\n\npatch: Added a.txt\n  +blue\n\nMade it blue." in text
+    assert "Queued" not in text
+    output, message = endpoint.requests[1]["input"][-2:]
+    assert output["type"] == "function_call_output"
+    assert message["content"][0]["text"] == "make it blue\nplease"
+    assert len(endpoint.requests) == 3
+    assert_each_request_extends_the_last(endpoint.requests)
+
+
+def test_a_half_typed_line_answers_no_question_and_ctrl_c_gives_it_back(chat, endpoint, tmp_path):
+    typed = threading.Event()
+    endpoint.script(lambda _: typed.wait(60) and [shell("touch never")])
+    with chat("--approval", "always") as screen:
+        screen.enter("go")
+        screen.wait_for("Thinking")
+        screen.type("be read")
+        screen.wait_for("be read")
+        typed.set()
+        assert "[y/N]" not in screen.wait_for("A question waits")
+        screen.enter("y")
+        screen.wait_for("[y/N]")
+        screen.press("C-c")
+        screen.wait_for(lambda text: "be ready" in text.partition("Interrupted")[2])
+    assert not (tmp_path / "work/never").exists()
+    assert len(endpoint.requests) == 1
+
+
 def test_cd_and_permissions_change_the_sandbox_and_only_append(chat, endpoint, tmp_path):
     (tmp_path / "work/my notes").mkdir()
     endpoint.script(

@@ -16,6 +16,7 @@ _QUESTIONS = {
     "input": "Send this to a running command",
     "tool": "Call this tool, outside the sandbox",
     "network": "Let commands reach this host",
+    "packages": "Let commands install these",
 }
 _LONG_LINES = 10
 _LONG_CHARACTERS = 800
@@ -47,8 +48,6 @@ async def _ask(request: ApprovalRequest) -> bool:
 
 
 async def _put_question(request: ApprovalRequest) -> bool:
-    # Keys pressed before the question was there are no answer to it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
     lines = request.subject.split("\n")
     output.note("Approval needed", fg="yellow", bold=True)
     if request.reason:
@@ -61,10 +60,13 @@ async def _put_question(request: ApprovalRequest) -> bool:
         size = output.count(len(request.subject), "character")
         question += f" ({output.count(len(lines), 'line')}, {size})"
     while True:
+        # Keys pressed before the question was there, or the rest of a paste, are no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
         click.echo(output.styled(f"{question}? [y/N] ", bold=True), nl=False, err=True)
         answer = (await _read_line()).strip().lower()
         if answer in ("y", "yes", "n", "no", ""):
             return answer.startswith("y")
+        output.note("Answer y or n. Nothing else that you type here is sent.", dim=True)
 
 
 async def _read_line() -> str:

@@ -1,7 +1,7 @@
 """The slash commands."""
 
+import asyncio
 import difflib
-import re
 import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import get_args
 
 from skillkit.agent.compaction import skills_used
-from skillkit.agent.images import read_image
+from skillkit.agent.images import attach_image
 from skillkit.cli import output
 from skillkit.cli.agent.activity import describe_usage
 from skillkit.cli.agent.chat.conversation import Conversation
+from skillkit.cli.agent.chat.inbox import SLASH_COMMAND
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader.catalog import CONTAINER_ROOT
@@ -25,19 +26,17 @@ PERMISSIONS = {
     "workspace-write": "commands may change the workspace",
     "never": "you are never asked, and what needs approval is refused",
     "on-request": "you are asked when the model wants a host or your confirmation",
-    "always": "you are asked before every command and MCP call",
+    "always": "you are asked before every command, patch and MCP call",
 }
 KEYS = {
     "$NAME": "In a message, use that skill.",
+    "Enter": "Send. During a turn, the message reaches the next step.",
     "Tab": "Complete a command, a skill or a path.",
     "Alt-Enter, Ctrl-J": "Start a new line.",
     "Up, Down, Ctrl-R": "Recall or search earlier messages.",
     "Ctrl-C": "Interrupt the turn, or clear the line.",
     "Ctrl-D": "Leave.",
 }
-
-# One word, so that a message may begin with a path such as /etc/hosts.
-_COMMAND = re.compile(r"(/[a-z]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Command:
 
 async def obey(chat: Conversation, line: str) -> None:
     """Run `line` if it is a command, and otherwise send it to the model."""
-    if not (match := _COMMAND.fullmatch(line.rstrip())):
+    if not (match := SLASH_COMMAND.fullmatch(line.rstrip())):
         await chat.send(line.strip())
         return
     name, argument = match[1].lower(), match[2] or ""
@@ -154,7 +153,8 @@ async def _image(chat: Conversation, typed: str) -> None:
     if not typed:
         raise SkillkitError("/image needs a file", hint="For example: /image chart.png")
     path = _path(chat, typed)
-    read_image(path)  # A bad file is refused now, before a message has been written to go with it.
+    # A bad file is refused now, before a message has been written to go with it.
+    await asyncio.to_thread(attach_image, path)
     chat.images.append(path)
     chat.screen.note(f"{path.name} will go with your next message.")
 

@@ -10,7 +10,10 @@ from typing import Any
 
 from skillkit.agent import events
 from skillkit.cli import output
+from skillkit.cli.agent.chat.inbox import Inbox
+from skillkit.cli.agent.chat.input_history import private_history
 from skillkit.cli.agent.chat.screen import Screen
+from skillkit.cli.agent.chat.typeahead import Typeahead
 from skillkit.cli.agent.chat.view import TurnView
 from skillkit.cli.agent.options import AgentFlags
 from skillkit.cli.agent.session import Session, open_session
@@ -23,7 +26,10 @@ class Conversation:
     session: Session
 
     def __init__(self, flags: AgentFlags, ask: Ask) -> None:
-        self.screen = Screen()
+        self.history = private_history()
+        self.inbox = Inbox(lambda: self.session.agent)
+        self.typeahead = Typeahead(self._entered_during_turn)
+        self.screen = Screen(self.inbox, self.typeahead)
         self.images: list[Path] = []
         """To go with the next message."""
         self.over = False
@@ -60,6 +66,11 @@ class Conversation:
         self.say_how_to_resume()
         await self._reopen(replace(flags, resume=None))
 
+    def return_unsent(self) -> None:
+        """Put what was queued back in the line: it was written for a turn that has now stopped."""
+        lines = [*self.inbox.take_all(), self.typeahead.take()]
+        self.typeahead.line.insert_text("\n".join(filter(None, lines)))
+
     def say_how_to_resume(self) -> None:
         if self.session.begun:
             output.note(f"To continue: skillkit chat --resume {self.session.agent.id}", dim=True)
@@ -82,6 +93,10 @@ class Conversation:
 
     async def _reopen(self, flags: AgentFlags) -> None:
         """If neither `flags` nor the present ones can be opened, the chat is over."""
+        if self.typeahead.line.text:  # Opening a session may ask what its skills can have.
+            with self.screen.busy("Waiting"), self.inbox.during_turn():
+                if not await _unless_interrupted(self.screen.until_typing_stops()):
+                    raise SkillkitError("nothing was changed", hint="Give the command again.")
         otherwise = self._present_flags()
         # The old one first: a thread is held by one session at a time.
         self.over = True
@@ -94,20 +109,27 @@ class Conversation:
             raise
         self.over = False
 
+    def _entered_during_turn(self, line: str) -> None:
+        self.inbox.add(line)
+        self.history.append_string(line)
+
     async def _ask(self, request: ApprovalRequest) -> bool:
+        await self.screen.until_typing_stops()
         with self.screen.paused():
             return await self._ask_on_terminal(request)
 
     async def _follow(self, stream: AsyncGenerator[events.Event, None]) -> None:
         if not await _unless_interrupted(self._show(stream)):
+            self.return_unsent()
             self.screen.note("Interrupted. Say what to do instead, or /continue.", fg="yellow")
 
     async def _show(self, stream: AsyncGenerator[events.Event, None]) -> None:
         try:
-            with self.screen.busy("Thinking"):
+            with self.screen.busy("Thinking"), self.inbox.during_turn():
                 view = TurnView(self.screen)
                 await take_turn(stream, workspace=self.session.workspace, view=view)
         except TurnLimitError as ended:
+            self.return_unsent()
             self.screen.note(f"The turn reached its {ended.limit}. /continue goes on.", fg="yellow")
 
 

@@ -1,6 +1,5 @@
 """The line in which the user writes: history, completion and a status bar."""
 
-import os
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -10,16 +9,14 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import has_focus
-from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
 from skillkit.cli import output
 from skillkit.cli.agent.chat.commands import COMMANDS, PERMISSIONS, describe_folder
 from skillkit.cli.agent.chat.conversation import Conversation
-from skillkit.config import data_dir
+from skillkit.cli.agent.chat.screen import PROMPT
 
-PROMPT = "› "  # noqa: RUF001 - not ">", which continues a command's lines.
 MOST_COMPLETIONS = 100
 
 _MENTION = re.compile(r"(?<!\S)\$[\w-]*\Z")
@@ -37,7 +34,7 @@ class Editor:
         self._chat = chat
         self._session: PromptSession[str] = PromptSession(
             [("class:prompt", PROMPT)],
-            history=_private_history(),
+            history=chat.history,
             completer=_Completer(chat),
             key_bindings=_keys(),
             style=_STYLE,
@@ -47,19 +44,21 @@ class Editor:
             reserve_space_for_menu=5,
         )
 
-    async def read(self) -> str | None:
-        """The next thing that is entered; `None` when the user leaves."""
+    async def read(self, begun: str = "") -> str | None:
+        """Return the next line, which starts as `begun`, or `None` when the user leaves."""
         warned = False
         while True:
             status = "Ctrl-C again to leave" if warned else _status(self._chat)
             try:
-                line = await self._session.prompt_async(bottom_toolbar=status, handle_sigint=False)
+                line = await self._session.prompt_async(
+                    default=begun, bottom_toolbar=status, handle_sigint=False
+                )
             except EOFError:
                 return None
             except KeyboardInterrupt:
                 if warned and not self._session.default_buffer.text:
                     return None
-                warned = not self._session.default_buffer.text
+                warned, begun = not self._session.default_buffer.text, ""
             else:
                 # Bytes that are not UTF-8 arrive as lone surrogates, which no request can carry.
                 return line.encode(errors="replace").decode()
@@ -76,18 +75,6 @@ def _status(chat: Conversation) -> str:
         describe_folder(session.workspace),
     )
     return output.printable(output.one_line(" · ".join(filter(None, parts))))
-
-
-def _private_history() -> FileHistory:
-    path = data_dir() / "chat-history"
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    return _History(path)
-
-
-class _History(FileHistory):
-    def store_string(self, string: str) -> None:
-        super().store_string(string.encode(errors="replace").decode())
 
 
 def _keys() -> KeyBindings:

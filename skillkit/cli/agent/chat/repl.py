@@ -9,7 +9,7 @@ from skillkit.agent.prompt import is_context
 from skillkit.cli import output
 from skillkit.cli.agent.chat.commands import describe_folder, obey
 from skillkit.cli.agent.chat.conversation import Conversation
-from skillkit.cli.agent.chat.editor import PROMPT, Editor
+from skillkit.cli.agent.chat.editor import Editor
 from skillkit.cli.agent.chat.markdown import render
 from skillkit.cli.agent.options import AgentFlags
 from skillkit.errors import SkillkitError
@@ -26,12 +26,20 @@ async def converse(flags: AgentFlags, ask: Ask, first: str | None) -> None:
         _greet(chat)
         try:
             if first and first.strip():
-                _echo(chat, first)
+                chat.screen.echo(first)
                 await _act(chat, first)
-            while not chat.over and (line := await editor.read()) is not None:
+            while not chat.over and (line := await _next_line(chat, editor)) is not None:
                 await _act(chat, line)
         finally:
             chat.say_how_to_resume()
+
+
+async def _next_line(chat: Conversation, editor: Editor) -> str | None:
+    if not chat.inbox.held:
+        return await editor.read(chat.typeahead.take())
+    line = chat.inbox.held.popleft()
+    chat.screen.echo(line)
+    return line
 
 
 async def _act(chat: Conversation, line: str) -> None:
@@ -41,6 +49,7 @@ async def _act(chat: Conversation, line: str) -> None:
     except (SkillkitError, OSError) as error:
         if chat.over:
             raise
+        chat.return_unsent()
         output.error(str(error))
         chat.screen.start_afresh()
     chat.screen.note()
@@ -59,14 +68,10 @@ def _greet(chat: Conversation) -> None:
         screen.note()
     for item in said[-MESSAGES_RECALLED:]:
         if item.get("role") == "user":
-            _echo(chat, items.text_of(item))
+            screen.echo(items.text_of(item))
         else:
             screen.print(render(items.text_of(item), screen.console))
         screen.note()
-
-
-def _echo(chat: Conversation, message: str) -> None:
-    chat.screen.note(PROMPT + message.replace("\n", "\n  "), bold=True)
 
 
 def _cancel_on(*numbers: signal.Signals) -> None:

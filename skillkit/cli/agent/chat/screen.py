@@ -1,10 +1,9 @@
 """The terminal during a turn: finished lines scroll away above a part that is redrawn."""
 
-import sys
-import termios
+import asyncio
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,19 +16,27 @@ from rich.theme import Theme
 
 from skillkit.cli import output
 from skillkit.cli.agent.approve import between_questions
+from skillkit.cli.agent.chat.inbox import Inbox
+from skillkit.cli.agent.chat.typeahead import Typeahead
+
+PROMPT = "› "  # noqa: RUF001 - not ">", which continues a command's lines.
+QUEUED_SHOWN = 3
 
 # rich puts code on black, which a light terminal cannot show.
 _THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, inbox: Inbox, typeahead: Typeahead) -> None:
         self.console = Console(theme=_THEME, markup=False, emoji=False, highlight=False)
         self.status = ""
         self.draft: Callable[[], Sequence[Text]] = tuple
         """What is still being written. It is called from the thread that redraws."""
+        self._question_waits = False
+        self._inbox = inbox
+        self._typeahead = typeahead
         self._spinner = Spinner("dots", style="cyan")
-        self._live: Live | None = None
+        self._redrawing = ExitStack()
         self._since = 0.0
         self._after_gap = False
 
@@ -41,6 +48,10 @@ class Screen:
         if lines and (any(lines) or not self._after_gap):
             self._after_gap = not lines[-1]
             between_questions(partial(self.console.print, Text("\n").join(lines), soft_wrap=True))
+
+    def echo(self, message: str) -> None:
+        """Show a message of the user's as the editor would have left it."""
+        self.note(PROMPT + message.replace("\n", "\n  "), bold=True)
 
     def columns(self, rows: Mapping[str, str], *, wrap: bool = True) -> None:
         """Names beside their untrusted descriptions, which are cut to one line unless `wrap`."""
@@ -64,13 +75,22 @@ class Screen:
         try:
             yield
         finally:
-            self._stop()
+            self._redrawing.close()
             self.draft = tuple
+
+    async def until_typing_stops(self) -> None:
+        """Wait until no line is half written, since its next keys would answer a question."""
+        self._question_waits = True
+        try:
+            while self._typeahead.is_typing():  # noqa: ASYNC110 - It also waits for time to pass.
+                await asyncio.sleep(0.05)
+        finally:
+            self._question_waits = False
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Hand the terminal over, for a question."""
-        self._stop()
+        self._redrawing.close()
         self.note()
         try:
             yield
@@ -79,31 +99,45 @@ class Screen:
             self._start()
 
     def _start(self) -> None:
-        # Echoed keys would move the cursor under the redrawing. They wait for the next prompt.
-        _set_echo(on=False)
-        self._live = Live(
-            console=self.console, get_renderable=self._footer, transient=True, refresh_per_second=10
+        self._redrawing.enter_context(self._typeahead.listening())
+        live = Live(
+            console=self.console, get_renderable=self._footer, transient=True, refresh_per_second=20
         )
-        self._live.start(refresh=True)
-
-    def _stop(self) -> None:
-        _set_echo(on=True)
-        if self._live:
-            self._live.stop()
+        live.start(refresh=True)
+        self._redrawing.callback(live.stop)
 
     def _footer(self) -> RenderableType:
         seconds = time.monotonic() - self._since
         self._spinner.text = Text.assemble(
             self.status, (f" ({seconds:.0f} s, Ctrl-C to interrupt)", "dim")
         )
+        typed = [*self._queued_lines(), *self._typed_lines()]
         # What has scrolled off the top could not be redrawn.
-        draft = self.draft()[-max(1, self.console.height - 4) :]
+        draft = self.draft()[-max(1, self.console.height - 4 - len(typed)) :]
         gap = [Text()] if draft or not self._after_gap else []
-        return Group(*draft, *gap, self._spinner)
+        return Group(*draft, *gap, self._spinner, *typed)
 
+    def _queued_lines(self) -> list[Text]:
+        waiting = self._inbox.waiting()
+        lines = [f"{label}: {output.one_line(line)}" for label, line in waiting[-QUEUED_SHOWN:]]
+        if len(waiting) > QUEUED_SHOWN:
+            lines.insert(0, f"{len(waiting) - QUEUED_SHOWN} more queued")
+        return [
+            Text(output.printable(line), "dim", no_wrap=True, overflow="ellipsis") for line in lines
+        ]
 
-def _set_echo(*, on: bool) -> None:
-    with suppress(termios.error):  # The terminal has been closed.
-        modes = termios.tcgetattr(sys.stdin)
-        modes[3] = modes[3] | termios.ECHO if on else modes[3] & ~termios.ECHO
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
+    def _typed_lines(self) -> list[Text]:
+        """Return the line that is being typed, or the stretch of it around the cursor."""
+        line, room = self._typeahead.line, self.console.width
+        text, cursor = line.text, line.cursor_position  # Once: keys come on another thread.
+        if not text:
+            return []
+        before, after = (
+            output.printable(part).replace("\n", "↵")
+            for part in (text[:cursor][-2 * room :], text[cursor : cursor + room] + " ")
+        )
+        typed = Text.assemble((PROMPT, "bold cyan"), before, (after[0], "reverse"), after[1:])
+        lines = list(typed.wrap(self.console, room))
+        if self._question_waits:
+            lines.append(Text("A question waits. Send this line, or clear it (Ctrl-U).", "yellow"))
+        return lines

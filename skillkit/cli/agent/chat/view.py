@@ -33,6 +33,10 @@ class TurnView:
                 self._streamed.clear()
             case events.ModelReplied():
                 self._replied(event)
+            case events.UserMessageAdded(text=text):
+                self._screen.note()
+                self._screen.echo(text)
+                self._screen.note()
         self._activity.show(event)
         self._screen.status = _status_after(event) or self._screen.status
 
