@@ -14,9 +14,11 @@ from pyimport2pkg.mappings import get_hardcoded_mapping, resolve_namespace_packa
 from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholder
 
 # Monthly downloads from which a distribution is believed although its name is not the module's.
-_WELL_KNOWN = 3_000_000
+_WELL_KNOWN = 2_000_000
 # Packages to which many distributions add, and that none of them provides alone.
 _NAMESPACES = ("azure", "backports", "google", "jaraco", "sphinxcontrib", "zope")
+# Where the source lacks the distribution that people mean, or ranks an abandoned one first.
+_CORRECTIONS = {"fpdf": "fpdf2", "odf": "odfpy", "whisper": "openai-whisper"}
 _DEEPEST = 6
 _PROVIDERS = """
     SELECT package_name, download_count FROM mappings JOIN packages USING (package_name)
@@ -30,13 +32,14 @@ class Distribution(NamedTuple):
 
 
 def is_standard(module: str) -> bool:
+    """Whether a module comes with any release of Python."""
     top = module.partition(".")[0]
     if top in stdlibs.module_names or top.startswith("_") or top == "pip":
         return True
     # Scripts still fall back on Python 2's modules, but a few of those names have new owners.
     return (
         top in stdlibs.stdlib_module_names(stdlibs.ALL)
-        and _providers(top).get(top, 0) < _WELL_KNOWN / 3
+        and _providers(top).get(top, 0) < _WELL_KNOWN
     )
 
 
@@ -49,33 +52,31 @@ def find_distribution(module: str, named: Collection[str]) -> Distribution | Non
         name = canonicalize_name("-".join(parts[:depth]))
         if name in providers or (name in named and (top in _NAMESPACES or not providers)):
             return Distribution(name)
-    if top in _NAMESPACES:
-        if listed := resolve_namespace_package(top, parts[1:]):
-            return Distribution(canonicalize_name(listed[0]))
-        return (
-            Distribution(canonicalize_name("-".join(parts[:3])), guess=True) if parts[1:] else None
-        )
-    return _top_level(top, parts[1:], named)
+    # Where it cannot tell, the library gives all of a namespace's distributions.
+    listed = resolve_namespace_package(top, parts[1:])
+    if top not in _NAMESPACES:
+        curated = listed if len(listed) == 1 else get_hardcoded_mapping(top) or []
+        return _top_level(top, [_CORRECTIONS[top]] if top in _CORRECTIONS else curated, named)
+    if len(listed) == 1:
+        return Distribution(canonicalize_name(listed[0]))
+    return Distribution(canonicalize_name("-".join(parts[:3])), guess=True) if parts[1:] else None
 
 
-def _top_level(top: str, rest: list[str], named: Collection[str]) -> Distribution | None:
+def _top_level(top: str, listed: list[str], named: Collection[str]) -> Distribution | None:
     plain, providers = canonicalize_name(top), _providers(top)
-    listed = resolve_namespace_package(top, rest) or get_hardcoded_mapping(top) or []
     # A sandbox has no display, nor the libraries that one needs.
     curated = sorted(map(canonicalize_name, listed), key=lambda name: "headless" not in name)
     alike = [name for name in providers if plain.replace("-", "") in name.replace("-", "")]
+    # A project's part has more downloads than the whole, but may lack what is imported.
+    alike.sort(key=lambda name: name in (f"{plain}-core", f"{plain}-slim"))
     spellings = [plain, f"python-{plain}", f"py{plain}", f"{plain}-python", f"{plain}-py"]
     for name in (*curated, *alike, *spellings):
         if name in named:
             return Distribution(name)
     if top in PROJECT_MODULES or is_placeholder(top):
         return None
-    if curated:
-        return Distribution(curated[0])
-    if alike:
-        # A project's own name beats its `-core` or `-slim` part, which has more downloads.
-        is_whole = plain in alike and alike[0].startswith(f"{plain}-")
-        return Distribution(plain if is_whole else alike[0])
+    if known := curated or alike:
+        return Distribution(known[0])
     for name, downloads in providers.items():
         if name in named or downloads >= _WELL_KNOWN:
             return Distribution(name)

@@ -16,7 +16,7 @@ _INSTALL = re.compile(
 )
 # What must stand before a command, so that "if npm install hangs" is left alone.
 _LEAD_IN = re.compile(
-    r"""(?:^|[\n`'"(:;&|!%$#*>/.,=]|-[ ]|\b(?:sudo|uv|run|try|with|via|using|or|then|-m|requires?))
+    r"""(?:^|[\n`'"(:;&|!%$#*>/.,=]|-m?[ ]|\b(?:sudo|uv|run|try|with|via|using|or|then|requires?))
     [ \t]*\Z""",
     re.VERBOSE | re.IGNORECASE,
 )

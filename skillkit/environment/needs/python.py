@@ -128,15 +128,16 @@ class _Script:
 
     def _started(self, command: ast.expr, line: int, steps: int) -> Iterator[Mention]:
         match command if steps else None:
-            case ast.Constant(str(text)) | ast.JoinedStr([ast.Constant(str(text)), *_]):
-                for _, words in shell_commands(Source(text)):
+            case ast.Constant() | ast.JoinedStr():
+                pieces = command.values if isinstance(command, ast.JoinedStr) else [command]
+                for _, words in shell_commands(Source("".join(map(self._word, pieces)))):
                     yield from command_mentions(words, line)
             case ast.List([ast.Name() as first, *_]) | ast.BinOp(first):
                 yield from self._started(first, line, steps - 1)
             case ast.List(items) | ast.Tuple(items):
                 yield from command_mentions(list(map(self._word, items)), line)
-            case ast.Call(function, [text_node]) if _dotted(function) == "shlex.split":
-                yield from self._started(text_node, line, steps - 1)
+            case ast.Call(function, [text]) if _dotted(function) == "shlex.split":
+                yield from self._started(text, line, steps - 1)
             case ast.Name(name):
                 # Each value is followed once, so that the work is no more than the script.
                 for value in self._values.pop(name, []):
