@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -23,11 +24,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def system_cache():
+    """One scan of /etc serves all sandboxes, including those that `nobody` starts."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        Path(folder).chmod(0o755)
+        patch.setenv("SKILLKIT_SYSTEM_CACHE", folder)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def skillkit_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the settings, tokens and cache of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("SKILLKIT_", "OPENAI_")):
+        if name.startswith(("SKILLKIT_", "OPENAI_")) and name != "SKILLKIT_SYSTEM_CACHE":
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("skillkit-home")
     monkeypatch.setenv("SKILLKIT_HOME", str(home))

@@ -5,10 +5,12 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from skillkit.sandbox.advice import INSTALL_COMMANDS, package_manager
 from skillkit.sandbox.hostfiles import in_system, is_shared_prefix, link_chain, read_start
+from skillkit.sandbox.installations import rustup_folder
 
 # Each row has programs, their Debian package, and the package's name where it differs.
 PACKAGES: tuple[tuple[str, str, dict[str, str]], ...] = (
@@ -89,6 +91,9 @@ def _folders_used(program: Path) -> Iterator[Path]:
         yield from (link.parent for link in links)
         yield _installation_of(file)
         yield from (link.parents[1] for link in links if (link.parent / "../pyvenv.cfg").exists())
+    with suppress(OSError):
+        if program.samefile(program.with_name("rustup")):
+            yield rustup_folder()
 
 
 def _installation_of(file: Path) -> Path:

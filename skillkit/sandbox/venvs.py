@@ -1,0 +1,78 @@
+"""Find a project's virtual environments, and the installed Python on which each rests."""
+
+import itertools
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from skillkit.sandbox.hostfiles import in_system, link_chain, real_path
+from skillkit.sandbox.installations import (
+    Installation,
+    installation_of,
+    is_venv,
+    known_prefixes,
+    managed_prefixes,
+)
+from skillkit.sandbox.version_files import find_requests, read_text
+
+USUAL_NAMES = (".venv", "venv")
+MOST_FOLDERS = 200  # How many of the workspace's subfolders are looked into.
+MOST_VENVS = 16
+
+
+def venvs_within(workspace: Path) -> list[Path]:
+    """Return the environments at the top of the workspace, and those of its subprojects."""
+    children: list[Path] = []
+    with suppress(OSError), os.scandir(workspace) as entries:
+        folders = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
+        children = sorted(map(Path, itertools.islice(folders, MOST_FOLDERS)))
+    usual = (folder / name for folder in (workspace, *children) for name in USUAL_NAMES)
+    return list(filter(is_venv, dict.fromkeys([*usual, *children])))[:MOST_VENVS]
+
+
+def venv_above(project: Sequence[Path]) -> Path | None:
+    """Return the nearest environment in the project's folders, if it is above the first of them.
+
+    The search ends at the repository's top. A link is not followed, since it could lead anywhere.
+    """
+    for folder in project:
+        if folder.stat().st_mode & stat.S_ISVTX:  # A folder such as /tmp is nobody's project.
+            break
+        for venv in (folder / name for name in USUAL_NAMES):
+            if is_venv(venv):
+                return venv if folder != project[0] and real_path(venv) == venv else None
+        if os.access(folder / ".git", os.F_OK):
+            break
+    return None
+
+
+def named_venv(project: Sequence[Path]) -> Path | None:
+    """Return the pyenv-virtualenv environment that the project names in place of a version."""
+    _, requests = find_requests(project, "python") or (None, [])
+    prefixes = managed_prefixes("python") if requests else ()
+    return next((one for one in prefixes if one.name == requests[0] and is_venv(one)), None)
+
+
+def find_bases(venvs: Iterable[Path]) -> dict[Installation, list[Path]]:
+    """Return the user's installations that the environments rest on, and the paths they use."""
+    named: dict[Path, list[Path]] = {}
+    for path in dict.fromkeys(path for venv in venvs for path in _named_pythons(venv)):
+        if not in_system(path):
+            named.setdefault(real_path(path), []).append(path)
+    return {
+        installation: paths
+        for executable, paths in named.items()
+        if (installation := installation_of(executable, "python"))
+        and installation.prefix in map(real_path, known_prefixes("python"))
+    }
+
+
+def _named_pythons(venv: Path) -> Iterator[Path]:
+    yield from link_chain(venv / "bin/python")[1:]
+    # With `venv --copies` there is no link, and only this line names the base.
+    home = re.search(r"(?m)^home *= *(/[^\0\r\n]{0,1000})", read_text(venv / "pyvenv.cfg"))
+    if home:
+        yield Path(os.path.normpath(home[1].strip()), "python3")
