@@ -13,9 +13,16 @@ from skillkit.sandbox.interface import (
     Sandbox,
     SandboxSpec,
 )
-from skillkit.sandbox.layout import read_only_mount, writable_folders
 from skillkit.sandbox.limits import Enforcement
-from skillkit.sandbox.workspace import Changes, Snapshot, changes, check_workspace, snapshot
+from skillkit.sandbox.paths import read_only_mount
+from skillkit.sandbox.workspace import (
+    Changes,
+    Snapshot,
+    changes,
+    check_workspace,
+    snapshot,
+    writable_folders,
+)
 
 __all__ = [
     "BACKENDS",

@@ -1,15 +1,25 @@
 """Choose a backend and open a sandbox with it."""
 
+import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import advice, limits
 from skillkit.sandbox.guarded import reporting_new_settings
 from skillkit.sandbox.interface import DEFAULT_IMAGE, Sandbox, SandboxSpec
 from skillkit.sandbox.layout import plan_mounts
+from skillkit.sandbox.paths import locate, working_folder
+from skillkit.sandbox.steady import checking_start
+from skillkit.sandbox.survey import SurveyedSpec, survey
 from skillkit.sandbox.workspace import check_workspace
+
+if TYPE_CHECKING:
+    from skillkit.sandbox.connection import Launch
 
 ENGINES = ("podman", "docker")
 BACKENDS = ("auto", "bubblewrap", *ENGINES, "none")
@@ -29,15 +39,18 @@ async def open_sandbox(
         if not mount.source.exists():
             raise SandboxError(f"cannot mount {mount.source} at {mount.target}: it does not exist")
 
+    surveyed = await asyncio.to_thread(survey, spec)
     failures: list[SandboxError] = []
     for candidate in candidates:
         async with AsyncExitStack() as stack:
             try:
-                sandbox = await _start(candidate, spec, on_pull, stack)
+                sandbox = await _start(candidate, surveyed, on_pull, stack)
             except SandboxError as error:
                 if len(candidates) == 1:
                     raise
-                plan_mounts(spec)  # A fault in the request is no reason to try the next backend.
+                plan_mounts(
+                    surveyed
+                )  # A fault in the request is no reason to try the next backend.
                 failures.append(error)
                 continue
             yield sandbox
@@ -79,25 +92,39 @@ def _candidates(backend: str, spec: SandboxSpec) -> tuple[str, ...]:
 
 
 async def _start(
-    backend: str, spec: SandboxSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
+    backend: str, spec: SurveyedSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
 ) -> Sandbox:
     # A run waits only for the backend that it uses.
     from skillkit.sandbox.connection import connect
+    from skillkit.sandbox.git.access import git_view
 
+    confined = backend != "none"
+    stack.enter_context(reporting_new_settings(spec, spec.guards))
+    git = stack.enter_context(git_view(spec, confined=confined))
+    spec = git.spec
+    program = "bwrap" if backend == "bubblewrap" else backend
+    with checking_start(spec, program) if spec.commits and confined else nullcontext():
+        launch = await _prepare(backend, spec, on_pull, stack)
+        if confined:
+            where = partial(locate, start=working_folder(spec))
+            launch = replace(launch, locate=where, before_command=git.refresh)
+        return await stack.enter_async_context(connect(launch, spec.env))
+
+
+async def _prepare(
+    backend: str, spec: SandboxSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
+) -> "Launch":
     if backend in ENGINES:
         from skillkit.sandbox import container
         from skillkit.sandbox.engine import Engine
 
         engine = await Engine.find(backend)
         await engine.require_image(spec.image or DEFAULT_IMAGE, on_pull)
-        launch = await stack.enter_async_context(container.prepare(spec, engine))
-    elif backend == "bubblewrap":
+        return await stack.enter_async_context(container.prepare(spec, engine))
+    if backend == "bubblewrap":
         from skillkit.sandbox import bubblewrap
 
-        launch = stack.enter_context(bubblewrap.prepare(spec))
-    else:
-        from skillkit.sandbox import unconfined
+        return stack.enter_context(bubblewrap.prepare(spec))
+    from skillkit.sandbox import unconfined
 
-        launch = stack.enter_context(unconfined.prepare(spec))
-    stack.enter_context(reporting_new_settings(spec))
-    return await stack.enter_async_context(connect(launch, spec.env))
+    return stack.enter_context(unconfined.prepare(spec))

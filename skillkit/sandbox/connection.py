@@ -4,7 +4,7 @@ import asyncio
 import functools
 import itertools
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +40,7 @@ class Launch:
     rlimits: Mapping[int, int] = field(default_factory=dict)  # Inherited by every command.
     locate: Callable[[str], str] = str
     advise: Callable[[str], str | None] = lambda _: None  # The hint for a failed start's stderr.
+    before_command: Callable[[], Awaitable[None]] | None = None
 
 
 @asynccontextmanager
@@ -98,6 +99,8 @@ class SupervisedSandbox:
         return self._launch.locate(path)
 
     async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
+        if self._launch.before_command and not self._failure:
+            await self._launch.before_command()
         if self._failure:
             raise self._failure
         number = next(self._numbers)

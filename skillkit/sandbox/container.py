@@ -11,7 +11,7 @@ from skillkit import config
 from skillkit.sandbox import advice, layout
 from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
 from skillkit.sandbox.engine import Engine, client_environment
-from skillkit.sandbox.interface import DEFAULT_IMAGE, WORKSPACE, Limits, Mount, SandboxSpec
+from skillkit.sandbox.interface import DEFAULT_IMAGE, Limits, Mount, SandboxSpec
 from skillkit.sandbox.limits import rlimits
 
 ISOLATION = (
@@ -40,7 +40,8 @@ async def prepare(spec: SandboxSpec, engine: Engine) -> AsyncIterator[Launch]:
     argv += PODMAN_ONLY if engine.is_podman else ()
     argv += [*_user(engine), *_limits(spec.limits, engine), *_environment(engine), *_scratch()]
     argv += [_bind(mount) for mount in layout.plan_mounts(spec)]
-    argv += [f"--workdir={WORKSPACE}", "--entrypoint=python3", spec.image or DEFAULT_IMAGE]
+    argv += [f"--workdir={layout.working_folder(spec)}", "--entrypoint=python3"]
+    argv += [spec.image or DEFAULT_IMAGE]
     try:
         yield Launch(
             backend=engine.name,

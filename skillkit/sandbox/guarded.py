@@ -4,67 +4,119 @@ Those that exist are mounted read-only. One that does not exist cannot be: its m
 a real entry in the user's folder, and would outlast a killed run. So new ones are reported.
 """
 
-import itertools
 import logging
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from skillkit.sandbox.git.repository import paths_that_git_obeys, repository_around
+from skillkit.sandbox.git.settings import user_paths
 from skillkit.sandbox.interface import SandboxSpec
-from skillkit.sandbox.workspace import SKIPPED
+from skillkit.sandbox.workspace import is_private, private_folders, writable_folders
 
 GUARDED = frozenset(
     {".git", ".hg", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode"}
-    | {".windsurf", ".skillkit", ".vscode", ".mcp.json"}
+    | {".windsurf", ".skillkit", ".vscode", ".mcp.json", ".husky"}
 )
 GUARDED_IN_GITHUB = ("skills", "agents", "hooks")
-SEARCH_DEPTH = 3
-SEARCH_FOLDERS = 500
+# These are large, and hold code that commands may change and the user will run in any case.
+INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__"})
+MOST_FOLDERS = 200_000
 PATHS_LISTED = 20
 
-_WANTED = GUARDED | {".github"}
-_NOT_SEARCHED = SKIPPED | GUARDED
+_BARE_REPOSITORY = frozenset({"head", "objects", "refs"})
+_WANTED = GUARDED | {".github"} | _BARE_REPOSITORY
+_NOT_SEARCHED = INSTALLED | GUARDED
 
 logger = logging.getLogger(__name__)
 
 
-def guarded_within(root: Path) -> list[Path]:
-    """The guarded names near the top of `root`, nested projects' included. Any may be a link."""
-    found: list[Path] = []
-    for folder, names in itertools.islice(_shallow_folders(root), SEARCH_FOLDERS):
-        found += [Path(folder, name) for name in names & GUARDED]
-        if ".github" in names:
-            found += [Path(folder, ".github", name) for name in GUARDED_IN_GITHUB]
-        if ".git" in names:
-            found += _separate_git_folder(Path(folder, ".git"))
-    return [path for path in found if os.path.lexists(path)]
+@dataclass
+class Guards:
+    """What a search of the writable folders found. Any path may be a link."""
+
+    by_name: list[Path] = field(default_factory=list)
+    by_setting: list[Path] = field(default_factory=list)
+    """Named by the spec or by git's settings, so these may not exist."""
+    unsearched: list[Path] = field(default_factory=list)
+
+
+def find_guards(spec: SandboxSpec) -> Guards:
+    """Search each folder that commands may change, nested projects included."""
+    guards, roots = Guards(), writable_roots(spec)
+    if not roots:
+        return guards
+    _search(roots, guards)
+    tops = [path.parent for path in guards.by_name if path.name == ".git"]
+    if spec.host_paths and (around := repository_around(spec.workspace.resolve())):
+        tops.append(around.top)
+    users = user_paths() if spec.host_paths else []
+    named = [*(path.absolute() for path in spec.protected), *filter(Path.is_absolute, users)]
+    hooks = [path for path in users if not path.is_absolute()]
+    named += [path for top in set(tops) for path in paths_that_git_obeys(top, hooks)]
+    guards.by_setting += dict.fromkeys(named)
+    return guards
+
+
+def writable_roots(spec: SandboxSpec) -> list[Path]:
+    """Return the user's folders that commands may change. A mount of skillkit's own is not one."""
+    workspace = spec.workspace.resolve()
+    mounted = [mount.source.resolve() for mount in spec.mounts if mount.writable]
+    return [
+        *([workspace] if spec.mode == "workspace-write" else []),
+        *writable_folders(workspace, spec.writable),
+        *(folder for folder in mounted if not is_private(folder)),
+    ]
 
 
 @contextmanager
-def reporting_new_settings(spec: SandboxSpec) -> Iterator[None]:
-    """Warn of guarded names that the block made or replaced. No command may outlive it."""
-    folders = [*spec.writable, *(mount.source for mount in spec.mounts if mount.writable)]
-    folders += [spec.workspace] if spec.mode == "workspace-write" else []
-    roots = {Path(os.path.realpath(folder)) for folder in folders}
-    before = _identities(roots)
+def reporting_new_settings(spec: SandboxSpec, before: Guards) -> Iterator[None]:
+    """Warn of guarded paths that the block made or replaced. No command may outlive it."""
+    roots = writable_roots(spec)
+    known = _identities(before, roots)
     try:
         yield
     finally:
-        if new := {path for path, _ in _identities(roots) - before}:
-            shallow_first = sorted(new, key=lambda path: (len(path.parts), path))
-            lines = [repr(str(path)) for path in shallow_first[:PATHS_LISTED]]
-            lines += [f"and {len(new) - len(lines):,} more"] if len(new) > len(lines) else []
+        after = find_guards(spec)
+        if new := {path for path, _ in _identities(after, roots) - known}:
             logger.warning(
-                "These appeared or were replaced while the sandbox was open:\n  %s\n"
+                "These appeared or were replaced while the sandbox was open:%s\n"
                 "They can make git, an editor or another agent run code outside it. "
                 "Read or remove them before you use one there.",
-                "\n  ".join(lines),
+                listing(new),
             )
+        if after.unsearched and not before.unsearched:
+            warn_of_unsearched(after)
 
 
-def _identities(roots: set[Path]) -> set[tuple[Path, int | None]]:
-    return {(path, _inode(path)) for root in roots for path in guarded_within(root)}
+def warn_of_unsearched(guards: Guards) -> None:
+    logger.warning(
+        "The search for hooks and agents' settings stopped after %s folders, "
+        "so any in these are not guarded:%s\n"
+        "Choose a smaller folder with --workspace, or use --mode read-only.",
+        f"{MOST_FOLDERS:,}",
+        listing(guards.unsearched),
+    )
+
+
+def listing(paths: Collection[Path]) -> str:
+    """Return indented lines for a warning: the shallowest paths, escaped."""
+    shallow_first = sorted(paths, key=lambda path: (len(path.parts), path))
+    lines = [repr(str(path)) for path in shallow_first[:PATHS_LISTED]]
+    lines += [f"and {len(paths) - len(lines):,} more"] if len(paths) > len(lines) else []
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def _identities(guards: Guards, roots: list[Path]) -> set[tuple[Path, int | None]]:
+    paths = (Path(os.path.normpath(path)) for path in (*guards.by_name, *guards.by_setting))
+    return {
+        (path, _inode(path))
+        for path in paths
+        if os.path.lexists(path) and any(map(path.is_relative_to, roots))
+    }
 
 
 def _inode(path: Path) -> int | None:
@@ -74,32 +126,41 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-def _shallow_folders(root: Path) -> Iterator[tuple[str, frozenset[str]]]:
-    """Each folder, level by level, with the wanted names that it may hold."""
-    level = [str(root)]
-    for _ in range(SEARCH_DEPTH):
-        below: list[str] = []
-        for folder in level:
-            try:
-                with os.scandir(folder) as listing:
-                    entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
-            except OSError:  # A folder that cannot be listed may still be entered.
-                yield folder, _WANTED
-                continue
-            # Where case is ignored, as on macOS, .GIT is .git.
-            yield folder, _WANTED.intersection(map(str.casefold, entries))
-            inside = {name for name, is_folder in entries.items() if is_folder} - _NOT_SEARCHED
-            below += (f"{folder}/{name}" for name in sorted(inside)[:SEARCH_FOLDERS])
-        level = below
+def _search(roots: Iterable[Path], guards: Guards) -> None:
+    """Go level by level, so that only the deepest folders can be left unsearched."""
+    queue = deque(dict.fromkeys(map(str, roots)))
+    passed_over = {*queue, *map(str, private_folders())}
+    for _ in range(MOST_FOLDERS):
+        if not queue:
+            return
+        folder = queue.popleft()
+        names, below = _list(folder)
+        queue += (path for path in below if path not in passed_over)
+        if names:
+            _note(Path(folder), names, guards)
+    guards.unsearched += map(Path, queue)
 
 
-def _separate_git_folder(pointer: Path) -> list[Path]:
-    """In a worktree or a submodule, `.git` is a file that names the real folder."""
+def _list(folder: str) -> tuple[frozenset[str], list[str]]:
+    """Return the wanted names that `folder` may hold, and the folders to search in it."""
     try:
-        if not pointer.is_file():
-            return []
-        with pointer.open("rb") as file:
-            _, found, place = file.readline(4096).partition(b"gitdir: ")
-    except OSError:
-        return []
-    return [pointer.parent / os.fsdecode(place.strip())] if found and b"\0" not in place else []
+        with os.scandir(folder) as opened:
+            entries = list(opened)
+        below = [
+            entry.path
+            for entry in entries
+            if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED
+        ]
+    except OSError:  # A folder that cannot be listed may still be entered.
+        return _WANTED - _BARE_REPOSITORY, []
+    # Where case is ignored, as on macOS, .GIT is .git.
+    return _WANTED.intersection([entry.name.casefold() for entry in entries]), below
+
+
+def _note(folder: Path, names: frozenset[str], guards: Guards) -> None:
+    found = [folder / name for name in sorted(names & GUARDED)]
+    if ".github" in names:
+        found += [folder / ".github" / name for name in GUARDED_IN_GITHUB]
+    if names >= _BARE_REPOSITORY and folder.name != ".git":
+        found += [folder / "hooks", folder / "config"]
+    guards.by_name += filter(os.path.lexists, found)

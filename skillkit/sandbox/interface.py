@@ -71,7 +71,7 @@ class SandboxSpec:
     """All that a container gets from the host."""
 
     workspace: Path
-    mounts: _Mounts = _Mounts()  # noqa: RUF009
+    mounts: _Mounts = _Mounts()
     env: Mapping[str, str] = field(default_factory=dict)
     mode: Mode = "workspace-write"
     writable: Sequence[Path] = ()

@@ -1,36 +1,37 @@
 """The container's file system, whichever backend builds it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox.guarded import guarded_within
 from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
+from skillkit.sandbox.paths import (
+    HOME,
+    RESERVED,
+    SCRATCH_SIZES,
+    SYSTEM_FOLDERS,
+    locate,
+    working_folder,
+    writable_mounts,
+)
+from skillkit.sandbox.survey import survey
 from skillkit.sandbox.workspace import private_files, private_folders
 
-HOME = "/home/agent"
-SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
+__all__ = [
+    "ENVIRONMENT",
+    "HOME",
+    "RESERVED",
+    "SCRATCH_SIZES",
+    "SYSTEM_FOLDERS",
+    "own_folder",
+    "plan_mounts",
+    "plan_system_folder",
+    "working_folder",
+]
+
 ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
-SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-RESERVED = (*SYSTEM_FOLDERS, "/etc", "/proc", "/sys", "/dev", "/skills", "/opt/skillkit")
-
-
-def working_folder(spec: SandboxSpec) -> str:
-    """Return the folder in the container where commands start."""
-    return WORKSPACE
-
-
-def writable_folders(workspace: Path, paths: Iterable[Path]) -> list[Path]:
-    """Return the real path of each `--writable` folder. A relative one starts at the workspace."""
-    return list(dict.fromkeys(Path(os.path.realpath(workspace / path)) for path in paths))
-
-
-def read_only_mount(path: Path) -> Mount:
-    """Return a mount that shows a file or folder of the host at its own path."""
-    source = path.resolve()
-    return Mount(source, str(source))
 
 
 def plan_mounts(spec: SandboxSpec) -> list[Mount]:
@@ -38,24 +39,36 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount]:
 
     Access belongs to the host's path, so a folder that is mounted twice is guarded in both places.
     """
-    workspace = Mount(spec.workspace.resolve(), WORKSPACE, spec.mode == "workspace-write")
+    spec = survey(spec)
+    folder, start = spec.workspace.resolve(), working_folder(spec)
+    workspace = [Mount(folder, target, spec.access[folder]) for target in {WORKSPACE, start}]
     given = [Mount(mount.source.resolve(), mount.target, mount.writable) for mount in spec.mounts]
-    named = [_writable_folder(path, [workspace, *given]) for path in spec.writable]
-    roots = [workspace, *given, *named]
-
-    found = (path for root in roots if root.writable for path in guarded_within(root.source))
-    guarded = [path.resolve() for path in found if os.access(path, os.F_OK)]
-    guarded += [mount.source for mount in given if mount.target.startswith("/skills/")]
-    access = dict.fromkeys(guarded, False)
-    access |= {mount.source: mount.writable for mount in (workspace, *named)}
+    given += [
+        Mount(mount.source, target, mount.writable)
+        for mount in given
+        if (target := locate(mount.target, start=start)) != mount.target
+    ]
+    around = [mount for mount in given if mount.target == str(mount.source)]
+    # Where two have the same target, the later one wins.
+    roots = [*around, *workspace, *(mount for mount in given if mount.target != str(mount.source))]
+    roots += writable_mounts(spec)
 
     private = private_folders(), private_files()
     plan: dict[str, Mount] = {}
     for root in roots:
         # A skill or an input stays read-only even if it holds the workspace.
-        sealed = root in given and not root.writable
-        entries = _expand(root, {} if sealed else access, *private)
+        sealed = not root.writable and root not in workspace
+        entries = _expand(root, {} if sealed else spec.access, *private)
         plan |= {entry.target: entry for entry in entries}
+    for overlay in spec.overlays:
+        path = Path(overlay.target)
+        showing = [
+            root
+            for root in roots
+            if (root.writable or root in workspace) and path.is_relative_to(root.source)
+        ]
+        for target in [_target(path, root) for root in showing] or [overlay.target]:
+            plan[target] = Mount(overlay.source, target, overlay.writable)
     return sorted(plan.values(), key=_outermost_first)
 
 
@@ -69,20 +82,19 @@ def _outermost_first(entry: Mount) -> list[str]:
     return entry.target.split("/")
 
 
+def _target(path: Path, root: Mount) -> str:
+    return str(PurePosixPath(root.target, path.relative_to(root.source)))
+
+
 def _expand(
     root: Mount, access: Mapping[Path, bool], own_folders: set[Path], own_files: set[Path]
 ) -> Iterator[Mount]:
     """`root`, then the paths inside it that have other access or are skillkit's own."""
     rules = {path: allowed for path, allowed in access.items() if root.source in path.parents}
-    rules[root.source] = root.writable or (
-        root.target == WORKSPACE and access.get(root.source, False)
-    )
+    rules[root.source] = root.writable
 
     def writable(path: Path) -> bool:
         return next(rules[place] for place in (path, *path.parents) if place in rules)
-
-    def target(path: Path) -> str:
-        return str(PurePosixPath(root.target, path.relative_to(root.source)))
 
     private = {path for path in own_folders | own_files if root.source in path.parents}
     for folder in private & own_folders:
@@ -95,12 +107,12 @@ def _expand(
         if not hidden.isdisjoint(path.parents):
             continue
         if path not in hidden:
-            yield Mount(path, target(path), writable(path))
+            yield Mount(path, _target(path, root), writable(path))
         elif path.is_dir():
             # Not a tmpfs, which podman fills with what it covers, even through its Docker API.
-            yield Mount(own_folder(config.cache_dir().resolve() / "empty"), target(path))
+            yield Mount(own_folder(config.cache_dir().resolve() / "empty"), _target(path, root))
         else:
-            yield Mount(Path(os.devnull), target(path))
+            yield Mount(Path(os.devnull), _target(path, root))
 
 
 def own_folder(folder: Path) -> Path:
@@ -113,19 +125,3 @@ def own_folder(folder: Path) -> Path:
             hint="Set SKILLKIT_HOME to a folder that you can write to.",
         ) from error
     return folder
-
-
-def _writable_folder(path: Path, mounts: list[Mount]) -> Mount:
-    folder = Path(os.path.realpath(path))
-    taken = [*RESERVED, *(mount.target for mount in mounts)]
-    if not folder.is_dir():
-        cause, hint = "it is not a folder", "Create the folder first."
-    elif any(folder.is_relative_to(private) for private in private_folders()):
-        cause, hint = "skillkit keeps its own files there", "Choose another folder."
-    elif any(Path(place).is_relative_to(folder) for place in (*taken, *SCRATCH_SIZES)) or (
-        any(folder.is_relative_to(place) for place in taken if place != WORKSPACE)
-    ):
-        cause, hint = "the container uses that path itself", "Choose another folder."
-    else:
-        return Mount(folder, str(folder), writable=True)
-    raise SandboxError(f"cannot make {path} writable: {cause}", hint=hint)

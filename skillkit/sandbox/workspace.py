@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -46,9 +46,20 @@ def check_workspace(path: Path | None) -> Path:
     return folder
 
 
+def writable_folders(workspace: Path, paths: Iterable[Path]) -> list[Path]:
+    """Return the real path of each `--writable` folder. A relative one starts at the workspace."""
+    real = (Path(os.path.realpath(workspace / config.user_path(path))) for path in paths)
+    return list(dict.fromkeys(real))
+
+
 def private_folders() -> set[Path]:
     """Where skillkit keeps tokens, the local registry and verified skills."""
     return {path.resolve() for path in (config.config_dir(), config.cache_dir(), config.data_dir())}
+
+
+def is_private(path: Path) -> bool:
+    """Whether a real path is one of skillkit's own folders, or lies in one."""
+    return any(map(path.is_relative_to, private_folders()))
 
 
 def private_files() -> set[Path]:

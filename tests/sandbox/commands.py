@@ -4,6 +4,9 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from skillkit.sandbox import SandboxSpec, open_sandbox
+from tests.support import needs
+
 
 class Result(NamedTuple):
     stdout: str
@@ -42,3 +45,8 @@ class Sleeper:
             with contextlib.suppress(OSError):
                 found += path.read_bytes() == f"sleep\0{self.seconds}\0".encode()
         return found
+
+
+def sandbox_in(workspace, **more):
+    needs.program("bwrap")
+    return open_sandbox(SandboxSpec(workspace=workspace, **more), backend="bubblewrap")

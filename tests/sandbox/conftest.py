@@ -1,6 +1,7 @@
 import pytest
 
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
+from tests.sandbox.repositories import FILES, make_home, make_repository, write
 from tests.support import needs
 
 
@@ -31,3 +32,15 @@ def spec(workspace, tmp_path):
 async def sandbox(spec, backend):
     async with open_sandbox(spec, backend=backend) as opened:
         yield opened
+
+
+@pytest.fixture
+def git_home(tmp_path, monkeypatch):
+    return make_home(tmp_path / "home", monkeypatch)
+
+
+@pytest.fixture
+def project(tmp_path, git_home):
+    folder = make_repository(tmp_path / "my pröject", FILES)
+    write(folder, {"other/.env": "hidden-value", ".env": "hidden-value"})
+    return folder

@@ -128,5 +128,5 @@ def test_broken_links_and_pointers_are_passed_over(spec):
     (spec.workspace / ".claude").symlink_to(".claude")
     (spec.workspace / ".git").write_bytes(b"gitdir: a\0b\xff")
     (spec.workspace / ".github").touch()
-    targets = [mount.target for mount in plan_mounts(spec)]
+    targets = [mount.target for mount in plan_mounts(replace(spec, host_paths=False))]
     assert targets == ["/skills/report", "/workspace", "/workspace/.git"]

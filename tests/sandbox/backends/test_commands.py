@@ -42,6 +42,8 @@ async def test_workspace_and_mounts(sandbox, spec, workspace):
     for cwd in ("sub", sandbox.locate("/workspace/sub")):
         assert (await run(sandbox, "ls", cwd=cwd)).stdout == "SKILL.md\n"
     assert (await run(sandbox, "ls")).stdout == "sub\n"
+    assert (await run(sandbox, "pwd")).stdout == f"{workspace}\n"
+    assert sandbox.locate("/workspace") == str(workspace)
 
 
 async def test_a_writable_mount_reaches_the_host(spec, backend, ground):

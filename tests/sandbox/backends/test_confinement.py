@@ -70,7 +70,8 @@ async def test_skillkits_own_folders_stay_hidden(sandbox):
 
 
 async def test_skills_and_what_configures_tools_are_read_only(sandbox):
-    for path in [*GUARDED, "/skills/report/SKILL.md", "/skills/mine/new", "/usr/new"]:
+    twice = [*GUARDED, *(f"/workspace/{path}" for path in GUARDED)]
+    for path in [*twice, "/skills/report/SKILL.md", "/skills/mine/new", "/usr/new"]:
         assert "Read-only file system" in (await run(sandbox, f"echo x >> {path}")).stderr, path
     for command in ("mv .git moved", "rm .mcp.json", "ln .git/config link"):
         assert (await run(sandbox, command)).exit_code == 1, command

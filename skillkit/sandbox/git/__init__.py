@@ -1,0 +1,1 @@
+"""Git in the sandbox: which repository it sees, and how a commit reaches the real one."""

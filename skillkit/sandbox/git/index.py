@@ -1,0 +1,82 @@
+"""Reads and marks a copy of an index, in a git folder that has none of the project's settings."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from skillkit.sandbox.git import files
+from skillkit.sandbox.git.program import WITHOUT_USER_SETTINGS, git
+from skillkit.sandbox.git.repository import Repository
+from skillkit.sandbox.git.settings import settings_in
+
+SUBMODULE_MODE = "160000"
+
+
+class Entry(NamedTuple):
+    path: str
+    mode: str
+    object_id: str
+    stage: str
+
+
+class Workbench:
+    """An empty repository, into which one index at a time is loaded."""
+
+    def __init__(self, folder: Path, repository: Repository) -> None:
+        self.file = folder / "index"
+        self._folder = folder
+        self._repository = repository
+        (folder / "refs").mkdir(parents=True)
+        (folder / "HEAD").write_text("ref: refs/heads/main\n")
+        named = dict(settings_in(repository.common_dir / "config", b"objectformat"))
+        if named.get("extensions.objectformat") == "sha256":
+            settings = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+            (folder / "config").write_text(settings)
+
+    def load(self, git_dir: Path) -> dict[Entry, bool]:
+        """Copy the index in `git_dir`. Return its entries, and whether git looks at each's file."""
+        self.file.unlink(missing_ok=True)
+        if not files.stamp(git_dir / "index"):
+            return {}
+        files.copy(git_dir / "index", self.file)
+        if shared := list(git_dir.glob("sharedindex.*")):
+            for part in shared:
+                files.copy(part, self._folder / part.name)
+            self._update("--no-split-index")
+        entries = {}
+        for record in self._git("ls-files", "-z", "-t", "--stage"):
+            about, _, path = record.partition("\t")
+            tag, mode, object_id, stage = about.split()
+            entries[Entry(path, mode, object_id, stage)] = tag == "H"
+        return entries
+
+    def skip(self, paths: list[str], *, skipped: bool) -> None:
+        """Set whether git takes these files as unchanged, as it does in a sparse checkout."""
+        if paths:
+            self._update("--skip-worktree" if skipped else "--no-skip-worktree", paths)
+
+    def ignores(self, folder: Path) -> bool:
+        """Whether the repository's `.gitignore` files leave out all of `folder`."""
+        top = self._repository.top
+        asked = [f"./{folder.relative_to(top)}"]
+        return bool(self._git("check-ignore", "--no-index", "-z", "--stdin", paths=asked, top=top))
+
+    def _update(self, option: str, paths: Iterable[str] = ()) -> None:
+        status = self.file.stat()
+        self._git("update-index", option, "-z", "--stdin", paths=paths)
+        os.utime(self.file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def _git(
+        self, *arguments: str, paths: Iterable[str] = (), top: Path | None = None
+    ) -> list[str]:
+        empty = self._folder / "refs"
+        places = {
+            "GIT_DIR": str(self._folder),
+            "GIT_WORK_TREE": str(top or empty),
+            "GIT_OBJECT_DIRECTORY": str(self._repository.common_dir / "objects"),
+        }
+        stdin = os.fsencode("".join(f"{path}\0" for path in paths))
+        return git(
+            "-C", str(top or empty), *arguments, stdin=stdin, env=WITHOUT_USER_SETTINGS | places
+        )

@@ -1,0 +1,116 @@
+"""Carries a command's changes from a private git folder to the real one, if they are safe there."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from skillkit.errors import SandboxError
+from skillkit.sandbox.git import files
+from skillkit.sandbox.git.index import SUBMODULE_MODE, Entry
+from skillkit.sandbox.git.mirror import Mirror
+from skillkit.sandbox.git.settings import read_small
+
+# Each holds a list of steps, which git on the host would go on to run.
+UNFINISHED = ("rebase-merge", "rebase-apply", "sequencer")
+
+_OBJECT = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]{40,64}\.(pack|idx)")
+_HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40}|[0-9a-f]{64})\n?")
+_BAD_PATH = re.compile(r"(^|/)(\.{0,2}|\.git)(/|$)", re.IGNORECASE)
+
+
+@contextmanager
+def publishing(mirror: Mirror) -> Iterator[None]:
+    """Publish what the block changes in `mirror`, or raise. No command may outlive the block."""
+    before = mirror.state(private=True)
+    try:
+        yield
+    finally:
+        after = mirror.state(private=True)
+        changes = {
+            real: mirror.private(real) if real in after else None
+            for real, _ in sorted(before.items() ^ after.items())
+        }
+        try:
+            if changes:
+                _publish(mirror, changes)
+        except (OSError, SandboxError) as error:
+            _keep_stash(mirror, changes)
+            raise SandboxError(
+                f"the repository was left as it was: {error}",
+                hint="Files in the workspace keep their changes; see `git status`.",
+            ) from error
+
+
+def _publish(mirror: Mirror, changes: dict[Path, Path | None]) -> None:
+    _add_objects(mirror)
+    own = mirror.repository.git_dir
+    for name in UNFINISHED:
+        if mirror.private(own / name).exists() and not (own / name).exists():
+            raise SandboxError("a rebase or a series of picks must finish within one command")
+    head = mirror.private(own / "HEAD")
+    # Without a valid HEAD git passes over this folder, for one that a command could have made.
+    if own / "HEAD" in changes and not (files.stamp(head) and _HEAD.fullmatch(read_small(head))):
+        raise SandboxError("the command broke HEAD")
+    if mirror.index in changes:
+        changes[mirror.index] = _checked_index(mirror)
+    # The branch moves last, so that it never names what is not there yet.
+    in_order = dict(sorted(changes.items(), key=lambda change: change[0] != mirror.index))
+    files.replace_together(in_order, lambda: _check_undisturbed(mirror, changes))
+
+
+def _add_objects(mirror: Mirror) -> None:
+    objects = mirror.repository.common_dir / "objects"
+    private = mirror.private(objects)
+    for source in sorted(private.glob("*/*"), reverse=True):  # A pack comes before its index.
+        name = source.relative_to(private).as_posix()
+        if _OBJECT.fullmatch(name) and not os.path.lexists(objects / name):
+            files.copy(source, objects / name)
+
+
+def _checked_index(mirror: Mirror) -> Path:
+    entries = mirror.workbench.load(mirror.private(mirror.repository.git_dir))
+    if not mirror.workbench.file.exists():
+        raise SandboxError("the command removed the index")
+    submodules = {entry.path for entry in mirror.entries if entry.mode == SUBMODULE_MODE}
+    for entry in sorted(entries.keys() ^ mirror.entries.keys()):
+        if fault := _fault(entry, mirror, submodules):
+            raise SandboxError(f"{entry.path!r} {fault}")
+    mirror.workbench.skip(mirror.hidden_paths(), skipped=False)
+    return mirror.workbench.file
+
+
+def _fault(entry: Entry, mirror: Mirror, submodules: set[str]) -> str | None:
+    if _BAD_PATH.search(entry.path):
+        return "is not a path that git may track"
+    if not mirror.shows(entry):
+        return "would change, and it is outside the workspace"
+    if entry.mode == SUBMODULE_MODE and entry.path not in submodules:
+        return "is a repository of its own, whose settings `git status` would then obey"
+    return None
+
+
+def _check_undisturbed(mirror: Mirror, changes: Mapping[Path, object]) -> None:
+    """Raise if git on the host has moved what the command built on."""
+    own, common = mirror.repository.git_dir, mirror.repository.common_dir
+    watched = {*changes, own / "HEAD", own / "logs/HEAD", common / "packed-refs"}
+    moved = {path for path in watched if files.stamp(path) != mirror.copied.get(path)}
+    # An editor's `git status` rewrites the index often, and changes no entry.
+    if moved == {mirror.index} and mirror.workbench.load(own) == mirror.entries:
+        return
+    if moved:
+        raise SandboxError("something else changed it while the command ran")
+
+
+def _keep_stash(mirror: Mirror, changes: Mapping[Path, Path | None]) -> None:
+    """A new stash may hold the only copy of changes that have left the workspace."""
+    common = mirror.repository.common_dir
+    stash = {
+        path: changes.get(path) for path in (common / "logs/refs/stash", common / "refs/stash")
+    }
+    if all(
+        source and files.stamp(path) == mirror.copied.get(path) for path, source in stash.items()
+    ):
+        with suppress(OSError):
+            files.replace_together(stash)

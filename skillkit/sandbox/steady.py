@@ -1,0 +1,46 @@
+"""Checks a sandbox that starts beside a running one, whose commands could interfere with it."""
+
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skillkit.errors import SandboxError
+from skillkit.sandbox.guarded import writable_roots
+from skillkit.sandbox.layout import plan_mounts
+from skillkit.sandbox.survey import SurveyedSpec
+
+
+@contextmanager
+def checking_start(spec: SurveyedSpec, program: str) -> Iterator[None]:
+    """Raise unless `program`, and all that the block mounts, are beyond those commands' reach.
+
+    A command that swapped a folder for a link in mid start would get any of the host's files.
+    """
+    roots = writable_roots(spec)
+    found = shutil.which(program)
+    if found and any(map(Path(found).parent.resolve().is_relative_to, roots)):
+        raise SandboxError(
+            f"will not run {found}, because commands can change it",
+            hint="Remove it, or take its folder off PATH.",
+        )
+    ways = {way for mount in plan_mounts(spec) for way in (mount.source, *mount.source.parents)}
+    movable = sorted(way for way in ways if any(root in way.parents for root in roots))
+    before = {path: _change_time(path) for path in movable}
+    yield
+    # Renaming a file sets its change time. Each folder vouches for the paths checked before it.
+    for path in reversed(movable):
+        if before[path] is None or before[path] != _change_time(path):
+            raise SandboxError(
+                f"{str(path)!r} changed while the sandbox started, so nothing was run",
+                hint="Try again.",
+            )
+
+
+def _change_time(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return None if stat.S_ISLNK(status.st_mode) else (status.st_ino, status.st_ctime_ns)
