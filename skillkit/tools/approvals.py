@@ -57,6 +57,11 @@ class Approvals:
         self._ask = ask
         self._asking = asyncio.Lock()
 
+    @property
+    def can_ask(self) -> bool:
+        """Whether a question would reach the user."""
+        return self.mode != "never" and self._ask is not None
+
     def guard(self, tool: Tool) -> Tool:
         """`tool`, held back wherever the mode calls for approval. Its definition is the same."""
         return _Guarded(tool, self)

@@ -1,20 +1,171 @@
-"""Which shell commands change the repository, and the sandbox in which they may."""
+"""Runs a command that changes the repository in a sandbox of its own, once the user consents."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from skillkit.sandbox import Sandbox
+from skillkit.errors import SandboxError, SkillkitError
+from skillkit.sandbox import WORKSPACE, Output, Process, Sandbox
+from skillkit.sandbox.capture import capture
 from skillkit.tools.approvals import Approvals
+from skillkit.tools.git_commands import changes_repository
+from skillkit.tools.job import KILLED
+
+IS_WRITABLE = 'test -w "$(git rev-parse --git-dir)"'
+READ_ONLY = b"Read-only file system"
+INDEX_READ_ONLY = b"index.lock': " + READ_ONLY
+
+NEEDS_FLAG = "The repository is read-only here. The user can change that with --allow-commits."
+RUN_DIRECTLY = "To change the repository, run git itself as a command, not from a script."
+RAN_APART = (
+    "A command that changes the repository runs apart, with an empty /tmp and home, "
+    "and with git's settings and hooks read-only."
+)
+
+Opener = Callable[[], AbstractAsyncContextManager[Sandbox]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GitAccess:
     """How the shell may run a command that changes the repository. Give none in read-only mode."""
 
-    open: Callable[[], AbstractAsyncContextManager[Sandbox]]
+    open: Opener
     """Opens a sandbox from the run's spec with `commits=True`."""
     approvals: Approvals
     """The same that guards the tools."""
     allowed: bool = False
     """Whether the user gave standing consent, with --allow-commits."""
+
+
+class GitRouter:
+    """Chooses the sandbox for each command. The caller sees to the user's consent."""
+
+    def __init__(self, usual: Sandbox, access: GitAccess) -> None:
+        self.usual = usual
+        self.access = access
+        self.available = access.allowed or access.approvals.can_ask
+        self._turn = asyncio.Lock()  # Each command must see the changes of the one before it.
+        self._probing = asyncio.Lock()  # Calls made together keep their order.
+
+    def changes(self, command: str) -> bool:
+        return changes_repository(command, [WORKSPACE, self.usual.locate(WORKSPACE)])
+
+    async def route(self, commands: Sequence[str]) -> "Route":
+        if not (self.available and any(map(self.changes, commands))):
+            return Route(self, apart=False)
+        # It is so with `--writable .git`, and after `git init`. A false yes gains nothing.
+        async with self._probing:
+            writable = await capture(self.usual, IS_WRITABLE, limit=0)
+        return Route(self, apart=writable.exit_code != 0)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Sandbox]:
+        async with self._turn, self.access.open() as sandbox:
+            yield sandbox
+
+
+@dataclass(frozen=True)
+class Route:
+    """Starts the commands of one call."""
+
+    router: GitRouter
+    apart: bool
+    """Whether those that change the repository get a sandbox in which they can."""
+
+    async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
+        router, changes = self.router, self.router.changes(command)
+        if changes and self.apart:
+            return _ProcessApart(router.open, lambda one: one.start(command, cwd=cwd, stdin=stdin))
+        process = await router.usual.start(command, cwd=cwd, stdin=stdin)
+        if router.available:
+            return _ExplainedProcess(process, RUN_DIRECTLY, INDEX_READ_ONLY)
+        return _ExplainedProcess(process, NEEDS_FLAG, READ_ONLY if changes else INDEX_READ_ONLY)
+
+
+class _ProcessApart:
+    """A process that ends only when its sandbox has closed, and its changes are published."""
+
+    def __init__(
+        self, open_sandbox: Opener, start: Callable[[Sandbox], Awaitable[Process]]
+    ) -> None:
+        self.exit_code: int | None = None
+        self._process: Process | None = None
+        self._settled, self._drained = asyncio.Event(), asyncio.Event()
+        self._life = asyncio.create_task(self._live(open_sandbox, start))
+        self._life.add_done_callback(lambda _: self._settled.set())
+
+    async def read(self) -> Output | None:
+        await self._settled.wait()
+        if self._process and not self._drained.is_set():
+            with suppress(SandboxError):  # Then it has no exit code, which `_live` reports.
+                if output := await self._process.read():
+                    return output
+            self._drained.set()
+        if self.exit_code is not None:
+            return None
+        await asyncio.wait([self._life])
+        self.exit_code, note = (KILLED, "") if self._life.cancelled() else self._life.result()
+        return _as_output(note)
+
+    async def write(self, data: bytes, *, close: bool = False) -> None:
+        await self._settled.wait()
+        if self._process:
+            await self._process.write(data, close=close)
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+        else:
+            self._life.cancel()
+
+    async def _live(
+        self, open_sandbox: Opener, start: Callable[[Sandbox], Awaitable[Process]]
+    ) -> tuple[int, str]:
+        try:
+            async with open_sandbox() as sandbox:
+                self._process = await start(sandbox)
+                self._settled.set()
+                await self._drained.wait()
+        except SkillkitError as error:
+            return 1, f"Failed: {' '.join(str(error).split())}"
+        code = self._process.exit_code
+        if code is None:
+            return 1, "Failed: the sandbox was lost."
+        return code, "" if code in (0, KILLED) else RAN_APART
+
+
+class _ExplainedProcess:
+    """A process of the usual sandbox, whose output ends with `note` if git could not write."""
+
+    def __init__(self, process: Process, note: str, sign: bytes) -> None:
+        self._process = process
+        self._note = note
+        self._sign = sign
+        self._tail = b""
+        self._seen = False
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.exit_code
+
+    async def read(self) -> Output | None:
+        if output := await self._process.read():
+            text = self._tail + output.data
+            self._seen |= self._sign in text
+            self._tail = text[-len(self._sign) :]
+            return output
+        # `git stash` fails without a word.
+        silent = self._sign == READ_ONLY and self.exit_code == 1 and not self._tail
+        note, self._note = self._note, ""
+        return _as_output(note) if self._seen or silent else None
+
+    async def write(self, data: bytes, *, close: bool = False) -> None:
+        await self._process.write(data, close=close)
+
+    def kill(self) -> None:
+        self._process.kill()
+
+
+def _as_output(note: str) -> Output | None:
+    return Output("stderr", f"[{note}]\n".encode(errors="replace")) if note else None

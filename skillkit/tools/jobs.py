@@ -5,9 +5,9 @@ import itertools
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
-from skillkit.sandbox import Sandbox
+from skillkit.sandbox import Process, Sandbox
 from skillkit.tools.events import CommandBackgrounded, CommandFinished, CommandStarted, ToolEvent
 from skillkit.tools.job import Job
 from skillkit.tools.overflow import Overflow
@@ -28,6 +28,13 @@ class Result:
     """`None` if the command was stopped for taking too long."""
 
 
+class Starter(Protocol):
+    """What starts a command in place of the sandbox."""
+
+    async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
+        """The same as `Sandbox.start`."""
+
+
 async def _ignore(_: ToolEvent) -> None:
     pass
 
@@ -39,7 +46,7 @@ class Jobs:
     """
 
     def __init__(self, sandbox: Sandbox, notices: Callable[[], Sequence[str]] = tuple) -> None:
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._notices = notices
         self._overflow = Overflow(sandbox)
         self._numbers = itertools.count(1)
@@ -62,10 +69,11 @@ class Jobs:
         timeout: float | None = None,
         limit: int = OUTPUT_LIMIT,
         cwd: str | None = None,
+        starter: Starter | None = None,
     ) -> Result:
         """Run `command` to its end. The two streams share `limit` characters."""
         await emit(CommandStarted(call_id=call_id, command=command))
-        process = await self._sandbox.start(command, cwd=cwd)
+        process = await (starter or self.sandbox).start(command, cwd=cwd)
         job = Job(
             command, process, ceiling=limit, timeout=timeout, stdin=False, merge_streams=False
         )
@@ -88,12 +96,13 @@ class Jobs:
         timeout: float | None,
         limit: int,
         stdin: bool,
+        starter: Starter | None = None,
     ) -> str:
         """Start `command` and `report` on it. If it outlasts the wait, it becomes a job."""
         if sum(job.running for job in self._numbered.values()) >= MAX_JOBS:
             raise ToolError(f"too many jobs, so nothing was run; stop one. {self._listing()}")
         await emit(CommandStarted(call_id=call_id, command=command))
-        process = await self._sandbox.start(command, stdin=stdin)
+        process = await (starter or self.sandbox).start(command, stdin=stdin)
         job = Job(
             command,
             process,

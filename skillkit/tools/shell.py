@@ -1,16 +1,17 @@
 """The `shell` tool, which starts a command, and the `job` tool, which comes back to one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
 
-from skillkit.model.items import Item, ToolCall
+from skillkit.model.items import Item, ToolCall, output_for
 from skillkit.tools.approvals import ApprovalRequest, Supervised
-from skillkit.tools.commits import GitAccess
+from skillkit.tools.commits import GitAccess, GitRouter
 from skillkit.tools.events import JobResumed
 from skillkit.tools.job import Job
-from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs
+from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs, Starter
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
 from skillkit.tools.shell_call import ShellAction, run_action
 
@@ -18,6 +19,7 @@ FIRST_WAIT = 10
 LATER_WAIT = 30
 LONGEST_WAIT = 3600
 REPLY_PAUSE = 0.5
+CHANGES_REPOSITORY = "It may change the git repository."
 
 
 class ShellArguments(Arguments):
@@ -42,22 +44,30 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
     )
     arguments = ShellArguments
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: Jobs, git: GitAccess | None = None) -> None:
         self._jobs = jobs
+        self._git = GitRouter(jobs.sandbox, git) if git else None
 
-    def approval_request(self, call: ToolCall) -> ApprovalRequest:
-        if call.kind == "shell":
-            return ApprovalRequest("command", str(ShellAction.of(call)))
-        arguments = ShellArguments.of(call)
-        reason = (arguments.confirm or "").strip()
-        return ApprovalRequest("command", arguments.command, reason, requested=bool(reason))
+    def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
+        """`call` itself asks about a change to the repository, so that none goes unasked."""
+        return None if self._changes_repository(call) else _request_for(call)
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
+        route = await self._git.route(_commands(call)) if self._git else None
+        if route and self._changes_repository(call):
+            request, access = _request_for(call), route.router.access
+            if route.apart and not access.allowed:
+                reason = f"{CHANGES_REPOSITORY} {request.reason}".strip()
+                request = replace(request, reason=reason, requested=True)
+            if refusal := await access.approvals.refusal(request, call, emit):
+                return refusal
         if call.kind == "shell":
-            return await run_action(self._jobs, ShellAction.of(call), call.call_id, emit)
-        return await super().call(call, emit)
+            return await run_action(self._jobs, ShellAction.of(call), call.call_id, emit, route)
+        return output_for(call, await self.run(ShellArguments.of(call), call.call_id, emit, route))
 
-    async def run(self, arguments: ShellArguments, call_id: str, emit: Emit) -> str:
+    async def run(
+        self, arguments: ShellArguments, call_id: str, emit: Emit, starter: Starter | None = None
+    ) -> str:
         return await self._jobs.start(
             arguments.command,
             call_id=call_id,
@@ -66,7 +76,24 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
             timeout=arguments.timeout_seconds,
             limit=arguments.max_output_chars,
             stdin=arguments.stdin,
+            starter=starter,
         )
+
+    def _changes_repository(self, call: ToolCall) -> bool:
+        return self._git is not None and any(map(self._git.changes, _commands(call)))
+
+
+def _commands(call: ToolCall) -> list[str]:
+    native = call.kind == "shell"
+    return ShellAction.of(call).commands if native else [ShellArguments.of(call).command]
+
+
+def _request_for(call: ToolCall) -> ApprovalRequest:
+    if call.kind == "shell":
+        return ApprovalRequest("command", str(ShellAction.of(call)))
+    arguments = ShellArguments.of(call)
+    reason = (arguments.confirm or "").strip()
+    return ApprovalRequest("command", arguments.command, reason, requested=bool(reason))
 
 
 class NativeShellTool(ShellTool):
@@ -146,4 +173,4 @@ class JobTool(FunctionTool[JobArguments], Supervised):
 
 
 def shell_tools(jobs: Jobs, native: bool = False, *, git: GitAccess | None = None) -> list[Tool]:
-    return [NativeShellTool(jobs) if native else ShellTool(jobs), JobTool(jobs)]
+    return [(NativeShellTool if native else ShellTool)(jobs, git), JobTool(jobs)]

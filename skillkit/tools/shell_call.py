@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from skillkit.model.items import Item, shell_output
-from skillkit.tools.jobs import OUTPUT_CEILING, OUTPUT_LIMIT, Jobs, Result
+from skillkit.tools.jobs import OUTPUT_CEILING, OUTPUT_LIMIT, Jobs, Result, Starter
 from skillkit.tools.protocol import Arguments, Emit
 
 # This form has no way to come back to a command, so none may run for ever.
@@ -28,7 +28,9 @@ class ShellAction(Arguments):
         )
 
 
-async def run_action(jobs: Jobs, action: ShellAction, call_id: str, emit: Emit) -> Item:
+async def run_action(
+    jobs: Jobs, action: ShellAction, call_id: str, emit: Emit, starter: Starter | None = None
+) -> Item:
     """Run the commands in turn. Each may use an even share of the output that is left."""
     timeout = min(action.timeout_ms or DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS) / 1000
     wanted = action.max_output_length
@@ -39,7 +41,9 @@ async def run_action(jobs: Jobs, action: ShellAction, call_id: str, emit: Emit) 
             results.append(SKIPPED)
             continue
         share = room // (len(action.commands) - len(results))
-        result = await jobs.run(command, call_id=call_id, emit=emit, timeout=timeout, limit=share)
+        result = await jobs.run(
+            command, call_id=call_id, emit=emit, timeout=timeout, limit=share, starter=starter
+        )
         room -= min(share, len(result.stdout) + len(result.stderr))
         results.append(result)
     return shell_output(call_id, map(_entry, results), wanted)
