@@ -180,7 +180,8 @@ def test_a_message_typed_during_a_turn_reaches_the_next_step(chat, endpoint, tmp
 
 def test_a_half_typed_line_answers_no_question_and_ctrl_c_gives_it_back(chat, endpoint, tmp_path):
     typed = threading.Event()
-    endpoint.script(lambda _: typed.wait(60) and [shell("touch never")])
+    patch = "*** Begin Patch\n*** Add File: never\n+x\n*** End Patch"
+    endpoint.script(lambda _: typed.wait(60) and [call("apply_patch", input=patch)])
     with chat("--approval", "always") as screen:
         screen.enter("go")
         screen.wait_for("Thinking")
@@ -189,7 +190,7 @@ def test_a_half_typed_line_answers_no_question_and_ctrl_c_gives_it_back(chat, en
         typed.set()
         assert "[y/N]" not in screen.wait_for("A question waits")
         screen.enter("y")
-        screen.wait_for("[y/N]")
+        screen.wait_for("│ +x\n  │ *** End Patch\nApply this patch? [y/N]")
         screen.press("C-c")
         screen.wait_for(lambda text: "be ready" in text.partition("Interrupted")[2])
     assert not (tmp_path / "work/never").exists()

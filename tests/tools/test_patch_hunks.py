@@ -59,6 +59,7 @@ def test_a_hunk_lands_where_it_was_meant_to(before, hunks, after):
     [
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r\n").rstrip().encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.rstrip().encode(),
         lambda text: text.encode("utf-16"),
         lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),

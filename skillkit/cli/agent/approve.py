@@ -9,6 +9,7 @@ from collections.abc import Callable
 import click
 
 from skillkit.cli import output
+from skillkit.tools import ApplyPatchTool
 from skillkit.tools.approvals import ApprovalRequest, Ask
 
 _QUESTIONS = {
@@ -54,7 +55,8 @@ async def _put_question(request: ApprovalRequest) -> bool:
         output.note(f"  {output.one_line(request.reason)}", italic=True)
     for line in lines:
         output.note(f"  │ {line}", fg="cyan")
-    question = _QUESTIONS[request.kind]
+    is_patch = request.kind == "tool" and lines[0] == ApplyPatchTool.name
+    question = "Apply this patch" if is_patch else _QUESTIONS[request.kind]
     if len(lines) > _LONG_LINES or len(request.subject) > _LONG_CHARACTERS:
         # Its start may have scrolled out of sight.
         size = output.count(len(request.subject), "character")

@@ -45,11 +45,11 @@ class ApplyPatchTool(FunctionTool[PatchArguments], Supervised):
         self._patching = asyncio.Lock()  # Patches sent together may touch the same file.
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest:
-        """A patch counts as a command: it runs in the sandbox, and can do what one can."""
+        """Ask as a tool and not as a command, so that no command can pass for a patch."""
         patch = PatchArguments.of(call).input
         with _as_tool_error():
             parse(patch)
-        return ApprovalRequest("command", f"{self.name}\n{patch.strip()}")
+        return ApprovalRequest("tool", f"{self.name}\n{patch.strip()}")
 
     async def run(self, arguments: PatchArguments, call_id: str, emit: Emit) -> str:
         with _as_tool_error():

@@ -34,6 +34,14 @@ def apply_hunks(data: bytes, hunks: Sequence[Hunk]) -> bytes:
         text = data.removeprefix(bom).decode(_ENCODINGS[bom], "surrogateescape")
     except UnicodeDecodeError:
         raise PatchError("it is not text; change it with a command") from None
+    if "\r" in text and "\n" not in text:
+        text = _apply(text.replace("\r", "\n"), hunks).replace("\n", "\r")
+    else:
+        text = _apply(text, hunks)
+    return bom + text.encode(_ENCODINGS[bom], "surrogateescape")
+
+
+def _apply(text: str, hunks: Sequence[Hunk]) -> str:
     usual_ending = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
     unfinished = bool(text) and not text.endswith("\n")
     lines = _LINE.findall(text + usual_ending * unfinished)
@@ -48,7 +56,7 @@ def apply_hunks(data: bytes, hunks: Sequence[Hunk]) -> bytes:
         updated += [*lines[done:start], *_rewrite(hunk, old, usual_ending)]
         done = start + len(old)
     text = "".join([*updated, *lines[done:]])
-    return bom + (_bare(text) if unfinished else text).encode(_ENCODINGS[bom], "surrogateescape")
+    return _bare(text) if unfinished else text
 
 
 def _place(hunks: Sequence[Hunk], matcher: Matcher) -> Iterator[_Placed]:
