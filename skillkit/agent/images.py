@@ -24,8 +24,3 @@ def attach_image(path: Path) -> list[Item]:
             f"{path} {fault}",
             hint="Send a copy that can be viewed, or give the file to commands with --file.",
         ) from fault
-
-
-def read_image(path: Path) -> str:
-    """Return the image, or the first part of a long one, as a data URL."""
-    return next(str(part["image_url"]) for part in attach_image(path) if "image_url" in part)

@@ -8,7 +8,7 @@ from skillkit.agent import sections
 from skillkit.agent.agents_md import Guidance, read_guidance
 from skillkit.agent.container import Container
 from skillkit.agent.facts import describe_environment, describe_restart
-from skillkit.agent.images import read_image
+from skillkit.agent.images import attach_image
 from skillkit.agent.mentions import injected_name, mentioned_skills
 from skillkit.agent.options import AgentOptions
 from skillkit.agent.permissions import describe_permissions
@@ -76,8 +76,9 @@ class Briefing:
         """What a turn appends: changes of context, the user's message, and the skills it names."""
         opening = sections.changes(self._sections(), history)
         if prompt or images:
-            urls = [read_image(path) for path in images]
-            opening.append(items.user_message(sections.unmarked(prompt or ""), urls))
+            message = items.user_message(sections.unmarked(prompt or ""))
+            message["content"] += [part for path in images for part in attach_image(path)]
+            opening.append(message)
         if prompt:
             opening += mentioned_skills(prompt, self._container.skills, self._root, history)
         return opening

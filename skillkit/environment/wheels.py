@@ -10,21 +10,22 @@ import re
 import sys
 import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-import httpx
 from uv import find_uv_bin
 
-from skillkit import http
 from skillkit.config import cache_dir
 from skillkit.environment.cache import cache_path, drafting
-from skillkit.environment.indexes import uv_settings
+from skillkit.environment.indexes import Index, python_indexes, uv_settings
+from skillkit.environment.mirror.fetcher import Fetcher
+from skillkit.environment.mirror.replies import MirrorError
 from skillkit.environment.needs.requirements import normalise, without_hashes
 from skillkit.environment.runtime import PythonTarget
 from skillkit.environment.selection import Progress, UnavailableError
-from skillkit.errors import SandboxError, SkillkitError
+from skillkit.errors import SandboxError
 
 # The second form is for an interpreter whose path is long or has a space.
 _SHEBANG = re.compile(rb"\A#!(?:.*python.*\n|/bin/sh\n'''exec' .*\n' '''\n)")
@@ -73,22 +74,27 @@ async def download_size(requirements: Sequence[str], python: PythonTarget) -> in
     lock = tomllib.loads(await _uv_pip(["compile", "-", "--format=pylock.toml"], plain, python))
     packages = (each["wheels"] for each in lock.get("packages", []) if each.get("wheels"))
     # Of a package's fitting wheels, uv takes the most specific, which is also the largest.
-    largest = (max(wheels, key=lambda wheel: wheel.get("size", 0)) for wheels in packages)
-    return sum(await asyncio.gather(*map(_wheel_size, largest)))
+    largest = [max(wheels, key=lambda wheel: wheel.get("size", 0)) for wheels in packages]
+    listed = [wheel["size"] for wheel in largest if "size" in wheel]
+    return sum(listed) + await _unlisted_size([each for each in largest if "size" not in each])
 
 
-async def _wheel_size(wheel: dict[str, Any]) -> int:
-    """Return the size that the index lists, or else that of the file itself. 0 is unknown."""
-    if "size" in wheel:
-        return int(wheel["size"])
-    with suppress(SkillkitError, httpx.HTTPError, OSError, KeyError, ValueError):
-        url = httpx.URL(wheel.get("url", ""))
-        if not url.host:
-            return (cache_path().parent / wheel.get("path", url.path)).stat().st_size
-        async with http.async_client(str(url)) as client:
-            reply = await client.head(url, follow_redirects=True)
-            return int(reply.raise_for_status().headers["Content-Length"])
-    return 0
+async def _unlisted_size(wheels: Sequence[dict[str, Any]]) -> int:
+    """Ask the index for the sizes that its pages leave out. One that it will not give is 0."""
+    if not wheels:
+        return 0
+    indexes = await asyncio.to_thread(python_indexes)
+
+    async def size(wheel: dict[str, Any]) -> int:
+        url = wheel.get("url") or (cache_path().parent / wheel["path"]).as_uri()
+        at_home = (each for each in indexes if urlsplit(each.url)[:2] == urlsplit(url)[:2])
+        with suppress(MirrorError):
+            async with fetcher.download(next(at_home, Index(url)), url, label="") as download:
+                return download.size or 0
+        return 0
+
+    async with aclosing(Fetcher(report=lambda _: None)) as fetcher:
+        return sum(await asyncio.gather(*map(size, wheels)))
 
 
 async def _uv_pip(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import skillkit
 from skillkit.agent import AgentOptions, ContainerOptions, open_container, sections
-from skillkit.agent.images import read_image
+from skillkit.agent.images import attach_image
 from skillkit.agent.prompt import Briefing, is_context
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills
@@ -152,4 +152,4 @@ def test_a_bad_image_is_refused(tmp_path, content, cause):
     if content is not None:
         (tmp_path / "a.png").write_bytes(content)
     with pytest.raises(SkillkitError, match=cause):
-        read_image(tmp_path / "a.png")
+        attach_image(tmp_path / "a.png")
