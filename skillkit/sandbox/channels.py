@@ -5,10 +5,32 @@ import functools
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox.interface import ConnectionHandler
 from skillkit.sandbox.supervisor import bundle, frames, relay
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+_TLS_HANDSHAKE = b"\x16"
+
+
+@dataclass(frozen=True)
+class FixedPortHandler:
+    """A handler that `listen` puts on `port`, in place of any that it put there before.
+
+    A client that begins with a TLS handshake is answered with `tls`.
+    """
+
+    port: int
+    handler: ConnectionHandler
+    tls: "SSLContext"
+
+    async def __call__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await self.handler(reader, writer)
 
 
 class Channel:
@@ -87,7 +109,14 @@ async def _handle(handler: ConnectionHandler, far: socket.socket) -> None:
     protocol = asyncio.StreamReaderProtocol(
         asyncio.StreamReader(), lambda reader, writer: streams.set_result((reader, writer))
     )
-    transport, _ = await loop.connect_accepted_socket(lambda: protocol, far)
+    try:
+        tls = None
+        if isinstance(handler, FixedPortHandler) and await _peek(far) == _TLS_HANDSHAKE:
+            tls = handler.tls
+        transport, _ = await loop.connect_accepted_socket(lambda: protocol, far, ssl=tls)
+    except OSError:
+        far.close()
+        return
     reader, writer = streams.result()
     try:
         with suppress(OSError):
@@ -101,6 +130,17 @@ async def _handle(handler: ConnectionHandler, far: socket.socket) -> None:
             transport.abort()
 
 
+async def _peek(connection: socket.socket) -> bytes:
+    """Wait for the first byte, and leave it to be read."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(connection)
+    return connection.recv(1, socket.MSG_PEEK)
+
+
 class Channels:
     """A sandbox's listeners, and the connections that they have accepted."""
 
@@ -111,17 +151,25 @@ class Channels:
         self._drain = drain
         self._handlers: dict[int, ConnectionHandler] = {}
         self._ports: dict[int, asyncio.Future[int]] = {}
+        self._fixed: dict[int, int] = {}  # Each fixed port's listener.
         self._open: dict[int, Channel] = {}
         self._newest = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def listen(self, handler: ConnectionHandler) -> int:
+        wanted = handler.port if isinstance(handler, FixedPortHandler) else 0
+        if wanted in self._fixed:
+            self._handlers[self._fixed[wanted]] = handler
+            return wanted
         number = len(self._handlers) + 1
         self._handlers[number] = handler
         answer: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._ports[number] = answer
-        self._send(number, frames.LISTEN, bundle.module_source(bundle.RELAY_MODULE))
+        request = wanted.to_bytes(2) + bundle.module_source(bundle.RELAY_MODULE)
+        self._send(number, frames.LISTEN, request)
         if port := await asyncio.shield(answer):
+            if wanted:
+                self._fixed[wanted] = number
             return port
         raise SandboxError(
             "cannot open a port on the sandbox's loopback",

@@ -10,6 +10,8 @@ from skillkit.sandbox.egress.refusals import DeniedError, UnresolvedError
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
 # Internal, though `is_global` may say otherwise: protocol assignments, and Azure's host agent.

@@ -1,10 +1,11 @@
 """Make a proxy the way out of a running sandbox."""
 
 import shlex
+from contextlib import suppress
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox.capture import capture
-from skillkit.sandbox.egress.policy import NetworkPolicy
+from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS
 from skillkit.sandbox.egress.proxy import Proxy
 from skillkit.sandbox.interface import Sandbox
 
@@ -17,29 +18,42 @@ CA_VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",
 )
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+# A server that listens on all addresses often prints one of the last two.
+OWN_HOSTS = (*LOOPBACK_HOSTS, "0.0.0.0", "sandbox")
 
 
 async def attach(sandbox: Sandbox, proxy: Proxy) -> None:
     """Commands that start after this use the proxy, trust it, and see the placeholders."""
     bundle = await _store(sandbox, proxy.ca_bundle())
+    proxied = await _forward_host_ports(sandbox, proxy)
+    direct = ",".join(host.strip("[]") for host in OWN_HOSTS if host not in proxied)
     port = await sandbox.listen(proxy.serve)
     sandbox.set_environment(
         {
             **proxy.placeholders,
             **dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
-            **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(_kept_inside(proxy.policy))),
+            **dict.fromkeys(("no_proxy", "NO_PROXY"), direct),
             **dict.fromkeys(CA_VARIABLES, bundle),
             "NODE_USE_ENV_PROXY": "1",
         }
     )
 
 
-def _kept_inside(policy: NetworkPolicy) -> list[str]:
-    """A loopback name means the container itself, unless the user allowed it on the host."""
-    patterns = [*policy.allowed, *(secret.domain for secret in policy.secrets)]
-    named = {pattern.rpartition(":")[0].strip("[]").lower() for pattern in patterns}
-    return [name for name in LOOPBACK_NAMES if name not in named]
+async def _forward_host_ports(sandbox: Sandbox, proxy: Proxy) -> set[str]:
+    """Open each allowed port of the host's loopback on the container's, whose others stay its own.
+
+    Return the names for which that failed, and which clients must therefore send to the proxy.
+    """
+    named = {(p.host, p.port) for p in proxy.policy.patterns if p.port and not p.subdomains}
+    if sandbox.backend == "none":  # The port to open would be the very one to reach.
+        proxy.share_loopback()
+        return {host for host, _ in named}
+    for host, port in list(named):
+        if host in LOOPBACK_HOSTS:
+            with suppress(SandboxError):  # It is in use, or only root may open it.
+                await sandbox.listen(proxy.host_port_handler(port))
+                named.remove((host, port))
+    return {host for host, _ in named}
 
 
 async def _store(sandbox: Sandbox, certificate: bytes) -> str:

@@ -40,13 +40,15 @@ class Authority:
         )
         self.server_context = lru_cache(_CACHED_HOSTS)(self._server_context)
 
-    def _server_context(self, host: str) -> ssl.SSLContext:
-        """What a server needs to answer as `host`."""
+    def _server_context(self, *hosts: str) -> ssl.SSLContext:
+        """What a server needs to answer as any of `hosts`."""
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         certificate = self._sign(
             self._draft(_name("skillkit proxy"), key)
-            .add_extension(x509.SubjectAlternativeName([_alternative_name(host)]), critical=False)
+            .add_extension(
+                x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False
+            )
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .add_extension(issuer, critical=False)
         )

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import h11
 
 from skillkit.bundle.access import normalise_host
+from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS
 from skillkit.sandbox.egress.peer import CHUNK_SIZE
 from skillkit.sandbox.egress.refusals import DeniedError, ProxyError
 from skillkit.sandbox.egress.substitution import Scrubber, Substitution
@@ -72,7 +73,8 @@ def destination(request: h11.Request, tunnel: Origin | None) -> tuple[Origin, by
 def check_request(request: h11.Request, origin: Origin, target: bytes) -> None:
     # Servers that share an address go by Host, or by a whole URL, and could be someone else's.
     named = Origin.parse(header(request, b"host") or origin.authority.encode(), tls=origin.tls)
-    if named.host != origin.host or not target.startswith(b"/"):
+    same_host = named.host == origin.host or {named.host, origin.host} <= set(LOOPBACK_HOSTS)
+    if not same_host or not target.startswith(b"/"):
         raise DeniedError(f"the request names another host than {origin.host}, where it was sent")
     if request.method.upper() in (b"TRACE", b"CONNECT"):
         raise DeniedError(f"{request.method.decode()} requests are not passed on")

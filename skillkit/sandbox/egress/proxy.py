@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from secrets import token_hex
 
 import h11
 
-from skillkit.sandbox.egress.addresses import Resolver, system_resolver
+from skillkit.sandbox.channels import FixedPortHandler
+from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS, Resolver, is_loopback, system_resolver
 from skillkit.sandbox.egress.authority import Authority
 from skillkit.sandbox.egress.dialer import Dialer
-from skillkit.sandbox.egress.messages import Origin, check_request, destination
+from skillkit.sandbox.egress.messages import Origin, check_request, destination, header
 from skillkit.sandbox.egress.peer import BROKEN, Peer
 from skillkit.sandbox.egress.policy import NetworkPolicy, NetworkRequest
 from skillkit.sandbox.egress.refusals import DeniedError, ProxyError
@@ -38,6 +40,7 @@ class Proxy:
             secret.name: f"skillkit-placeholder-{token_hex(12)}" for secret in policy.secrets
         }
         self._report = report
+        self._resolver = resolver
         self._authority = Authority()
         self._dialer = Dialer(policy, resolver)
 
@@ -54,6 +57,33 @@ class Proxy:
                     await self._serve_tunnel(client, request, relay)
                     return
                 await self._answer(client, request, None, relay)
+                if not client.recycle():
+                    return
+
+    def share_loopback(self) -> None:
+        """Allow all of the host's loopback, for commands that run on the host and so have it."""
+        self.policy = _SharedLoopbackPolicy(self.policy.allowed, self.policy.secrets)
+        self._dialer = Dialer(self.policy, self._resolver)
+
+    def host_port_handler(self, port: int) -> FixedPortHandler:
+        """Return a handler that stands in for an allowed port of the host's loopback."""
+        tls = self._authority.server_context(*LOOPBACK_HOSTS)
+        return FixedPortHandler(port, partial(self._serve_host_port, port), tls)
+
+    async def _serve_host_port(
+        self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        """Answer a client that takes the proxy for the server, under any loopback name."""
+        tls = writer.get_extra_info("ssl_object") is not None
+        allowed = [
+            Origin(h, port, tls) for h in LOOPBACK_HOSTS if self.policy.allows_private(h, port)
+        ]
+        by_authority = {origin.authority.encode(): origin for origin in allowed}
+        client = Peer(h11.SERVER, reader, writer)
+        with closing(writer), closing(Relay(self._dialer)) as relay, suppress(*BROKEN):
+            while request := await self._next_request(client, allowed[0]):
+                origin = by_authority.get(header(request, b"host"), allowed[0])
+                await self._answer(client, request, origin, relay)
                 if not client.recycle():
                     return
 
@@ -115,12 +145,26 @@ class Proxy:
             entry.close(None, ProxyError("the connection ended before a reply"))
 
     def _denial(self, origin: Origin) -> DeniedError | None:
+        if is_loopback(origin.host) and not self.policy.allows_private(origin.host, origin.port):
+            # Advice to allow it would open a port of the host that nobody asked for.
+            return DeniedError(
+                f"{origin.authority} is in the container itself; "
+                "connect to it without the proxy, as curl --noproxy '*' does"
+            )
         if self.policy.allows(origin.host, origin.port):
             return None
         return DeniedError(
             f"{origin.authority} is not an allowed domain; "
             f"the user can allow it with --allow-domain {origin.authority}"
         )
+
+
+class _SharedLoopbackPolicy(NetworkPolicy):
+    def allows(self, host: str, port: int) -> bool:
+        return host in LOOPBACK_HOSTS or super().allows(host, port)
+
+    def allows_private(self, host: str, port: int) -> bool:
+        return host in LOOPBACK_HOSTS or super().allows_private(host, port)
 
 
 @dataclass

@@ -138,18 +138,18 @@ class Supervisor:
         elif kind == LIMIT:
             lower_limit(*RLIMIT.unpack(payload))
         elif kind == LISTEN:
-            self.listen(number, payload)
+            self.listen(number, int.from_bytes(payload[:2], "big"), payload[2:])
         elif kind >= FIRST_CHANNEL_KIND:
             self.relay.obey(kind, number, payload)
         elif number in self.commands:  # It may have exited while the frame was on its way.
             self.commands[number].obey(kind, payload)
 
-    def listen(self, number: int, relay_source: bytes) -> None:
+    def listen(self, number: int, port: int, relay_source: bytes) -> None:
         if not self.relay:
             module: dict[str, Any] = {}
             exec(relay_source, module)
             self.relay = module["Relay"]()
-        self.relay.listen(number)
+        self.relay.listen(number, port)
 
     def start(self, number: int, wants_input: bytes, cwd: bytes, script: bytes) -> None:
         ours: list[int] = []

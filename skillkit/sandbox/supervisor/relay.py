@@ -56,24 +56,31 @@ class Connection:
 
 class Relay:
     def __init__(self) -> None:
-        self.listeners: dict[int, socket.socket] = {}
+        self.listeners: dict[socket.socket, int] = {}
         self.connections: dict[int, Connection] = {}
         self.opened = 0
 
-    def listen(self, number: int) -> None:
+    def listen(self, number: int, port: int) -> None:
+        """Listen on `port`, or on any free one if it is 0."""
         try:
-            listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+            bound = self.bind(number, "127.0.0.1", port, socket.AF_INET)
         except OSError:
-            send(LISTENING, number, bytes(2))  # Port 0 reports the failure.
-            return
+            bound = 0  # This reports the failure.
+        if port and bound:
+            with suppress(OSError):  # Some clients take localhost to mean only this address.
+                self.bind(number, "::1", port, socket.AF_INET6)
+        send(LISTENING, number, bound.to_bytes(2, "big"))
+
+    def bind(self, number: int, address: str, port: int, family: socket.AddressFamily) -> int:
+        listener = socket.create_server((address, port), family=family, backlog=1024)
         listener.setblocking(False)
-        self.listeners[number] = listener
-        send(LISTENING, number, listener.getsockname()[1].to_bytes(2, "big"))
+        self.listeners[listener] = number
+        return int(listener.getsockname()[1])
 
     def watched(self) -> Iterator[tuple[int, int]]:
         """The descriptors to poll, each with its events."""
         if len(self.connections) < MOST_CHANNELS:
-            for listener in self.listeners.values():
+            for listener in self.listeners:
                 yield listener.fileno(), select.POLLIN
         for connection in self.connections.values():
             if connection.events():
@@ -83,7 +90,7 @@ class Relay:
         for connection in self.connections.values():
             if connection.peer.fileno() in ready:
                 connection.forward()
-        for number, listener in self.listeners.items():
+        for listener, number in self.listeners.items():
             if listener.fileno() in ready and len(self.connections) < MOST_CHANNELS:
                 with suppress(OSError):  # The client may already have left.
                     self.accept(number, listener)
