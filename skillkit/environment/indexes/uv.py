@@ -84,24 +84,40 @@ def own_settings() -> PythonSettings:
     )
 
 
-@cache
 def default_index() -> str:
-    """Ask uv which index it uses when it is set to none."""
+    """Return the index that uv uses when it is set to none."""
+    if found := re.search(r"^--index-url (\S+)", _ask_uv().stdout, re.MULTILINE):
+        return found[1]
+    raise ConfigError(
+        "uv did not say which package index is its default",
+        hint="Install skillkit again, which brings its own uv.",
+    )
+
+
+def has_proxy_indexes() -> bool:
+    """Return whether this uv can fetch from one address while it writes another in a lock file."""
+    return "proxy-index" not in _ask_uv().stderr  # It warns of a feature that it does not know.
+
+
+@cache
+def _ask_uv() -> subprocess.CompletedProcess[str]:
     options = ("--emit-index-url", "--no-header", "--no-config", "--no-cache", "--offline")
-    answer = subprocess.run(
-        [find_uv_bin(), "pip", "compile", "-", *options, f"--python={sys.executable}"],
+    return subprocess.run(
+        [
+            find_uv_bin(),
+            "pip",
+            "compile",
+            "-",
+            *options,
+            "--preview-features=proxy-index",
+            f"--python={sys.executable}",
+        ],
         input="",
         env={name: value for name, value in os.environ.items() if not name.startswith("UV_")},
         cwd="/",
         capture_output=True,
         text=True,
         check=False,
-    )
-    if found := re.search(r"^--index-url (\S+)", answer.stdout, re.MULTILINE):
-        return found[1]
-    raise ConfigError(
-        "uv did not say which package index is its default",
-        hint="Set UV_DEFAULT_INDEX to the index to use.",
     )
 
 

@@ -44,9 +44,7 @@ class NpmMirror:
         if packument := _PACKUMENT.fullmatch(request.path):
             yield await self._page(packument[1], request)
             return
-        tarball = next(
-            filter(None, (form.search(request.path[-1000:]) for form in _TARBALLS)), None
-        )
+        tarball = next(filter(None, (form.search(request.path) for form in _TARBALLS)), None)
         if not tarball:
             raise MissingError("only packages and their tarballs are served")
         name, file = tarball.groups()

@@ -27,25 +27,37 @@ from skillkit.environment.mirror.replies import (
 from skillkit.environment.mirror.server import Request
 from skillkit.environment.mirror.simple import ACCEPT, Link, parse_page, render_page
 
-_PATH = re.compile(r"/simple/(?P<project>[A-Za-z0-9][\w.-]{0,213})/(?P<file>[^/]*)", re.ASCII)
+_PATHS = (
+    re.compile(
+        r"/(?:simple|index)/(?P<project>[A-Za-z0-9][\w.-]{0,213})/(?P<file>[^/]*)", re.ASCII
+    ),
+    # These are the default index's own paths, which a uv.lock has. The file's name is enough.
+    re.compile(
+        r"/packages/(?:.*/)?(?P<file>(?P<project>\w[\w.]{0,213})-[^/]+\.whl[^/]*)", re.ASCII
+    ),
+    re.compile(r"/packages/(?:.*/)?(?P<file>(?P<project>\w[\w.-]{0,213})-v?\d[^/]*)", re.ASCII),
+)
 
 Files = dict[str, tuple[Index, Link]]
 
 
 class PythonMirror:
-    def __init__(self, indexes: Sequence[Index], fetcher: Fetcher) -> None:
+    def __init__(self, indexes: Sequence[Index], fetcher: Fetcher, *, public: bool) -> None:
+        """`public` means that the only index is uv's default, whose paths hold no credential."""
+        self._public = public
         self._indexes = indexes
         self._fetcher = fetcher
         self._recent: RecentListings[tuple[Index, Link]] = RecentListings()
 
     @asynccontextmanager
     async def respond(self, request: Request) -> AsyncIterator[Page | Download]:
-        path = _PATH.fullmatch(request.path)
+        path = next(filter(None, (form.fullmatch(request.path) for form in _PATHS)), None)
         if not path:
             raise MissingError("only /simple/PROJECT/ and the files listed there are served")
         project, name = canonicalize_name(path["project"]), path["file"]
         if not name:
-            yield render_page(link for _, link in (await self._files(project)).values())
+            links = (link for _, link in (await self._files(project)).values())
+            yield render_page(links, keep_folders=self._public)
             return
         filename = name.removesuffix(".metadata")
         found = self._recent.get(project, filename) or (await self._files(project)).get(filename)
@@ -103,16 +115,20 @@ class PythonMirror:
             return []
         except RefusedError:
             # A bucket answers 403 for a page that it lacks. One that refuses us does so for all.
-            await self._check_access(index)
-            return []
+            if await self._is_readable(index):
+                return []
+            raise
         links = await asyncio.to_thread(parse_page, document)
         return [link for link in links if link.belongs_to(project)]
 
-    async def _check_access(self, index: Index) -> None:
+    async def _is_readable(self, index: Index) -> bool:
         parts = urlsplit(index.url)
         root = parts._replace(path=f"{parts.path.rstrip('/')}/").geturl()
-        async with self._fetcher.download(index, root, label="/"):
-            pass
+        try:
+            async with self._fetcher.download(index, root, label="/"):
+                return True
+        except MirrorError:
+            return False
 
 
 def _named(index: Index, links: Sequence[Link]) -> Files:

@@ -53,7 +53,7 @@ class Registries:
     async def _default_url(self) -> str:
         async with self._asking:
             if self._default is None:
-                ask = asyncio.to_thread(_ask_host) if shutil.which("npm") else self._ask_image()
+                ask = asyncio.to_thread(ask_host_npm) if shutil.which("npm") else self._ask_image()
                 found = re.fullmatch(r"(https?://\S+?)/?", (await ask).decode("latin-1").strip())
                 self._default = found[1] if found else ""
         return self._default
@@ -67,7 +67,7 @@ class Registries:
         return b""
 
 
-def _ask_host() -> bytes:
+def ask_host_npm() -> bytes:
     env = {name: text for name, text in os.environ.items() if "npm_config_" not in name.lower()}
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(

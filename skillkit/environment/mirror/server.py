@@ -10,14 +10,23 @@ from urllib.parse import unquote
 
 import h11
 
-from skillkit.environment.mirror.replies import Download, MirrorError, Page, ReadOnlyError
+from skillkit.environment.mirror.replies import (
+    Download,
+    MirrorError,
+    MissingError,
+    Page,
+    ReadOnlyError,
+)
 from skillkit.sandbox.egress import NetworkRequest
 from skillkit.sandbox.egress.messages import header
 from skillkit.sandbox.egress.peer import BROKEN, Peer
 from skillkit.sandbox.interface import Sandbox
+from skillkit.sandbox.supervisor.relay import MOST_CHANNELS
 
-# A sandbox has few connections to give, so an idle one must not keep another client waiting.
+# A sandbox has few connections to give, so idle ones must not keep other clients waiting.
+_MOST_KEPT_ALIVE = MOST_CHANNELS // 3
 _IDLE_SECONDS = 5
+_LONGEST_PATH = 1000
 _READ_ONLY = "packages can only be downloaded here, so publishing, login and audit do not work"
 
 
@@ -96,41 +105,43 @@ class Server:
                     NetworkRequest(method, "127.0.0.1", self._port, path, False, _READ_ONLY, status)
                 )
                 raise ReadOnlyError(_READ_ONLY)
+            if len(request.path) > _LONGEST_PATH:
+                raise MissingError("no package has so long a name")
             async with self._respond(request) as reply:
-                await _send(client, head, reply)
+                await self._send(client, head, reply)
         except MirrorError as error:
             if client.http.our_state is not h11.SEND_RESPONSE:
                 raise ConnectionResetError from None  # The client must see that its file is cut.
             # pip shows the reason phrase, and npm shows this key of the body.
             message = f"skillkit mirror: {error}"
             page = Page(json.dumps({"error": message}).encode(), "application/json")
-            await _send(client, head, page, error.status, message)
+            await self._send(client, head, page, error.status, message)
 
-
-async def _send(
-    client: Peer,
-    request: h11.Request,
-    reply: Page | Download,
-    status: HTTPStatus = HTTPStatus.OK,
-    reason: str = "OK",
-) -> None:
-    is_page = isinstance(reply, Page)
-    size = len(reply.content) if isinstance(reply, Page) else reply.size
-    headers = [
-        (
-            "Content-Type",
-            reply.content_type if isinstance(reply, Page) else "application/octet-stream",
-        ),
-        ("Keep-Alive", f"timeout={_IDLE_SECONDS - 1}"),
-        *([] if size is None else [("Content-Length", str(size))]),
-        *([] if is_page else [("Cache-Control", "max-age=86400, immutable")]),
-    ]
-    phrase = reason.encode("ascii", "replace")
-    await client.send(h11.Response(status_code=status, headers=headers, reason=phrase))
-    if request.method != b"HEAD":
+    async def _send(
+        self,
+        client: Peer,
+        request: h11.Request,
+        reply: Page | Download,
+        status: HTTPStatus = HTTPStatus.OK,
+        reason: str = "OK",
+    ) -> None:
+        headers = [("Keep-Alive", f"timeout={_IDLE_SECONDS - 1}")]
+        if len(self._connections) > _MOST_KEPT_ALIVE:
+            headers = [("Connection", "close")]
         if isinstance(reply, Page):
-            await client.send_data(reply.content)
+            headers += [
+                ("Content-Type", reply.content_type),
+                ("Content-Length", str(len(reply.content))),
+            ]
         else:
-            async for chunk in reply.chunks:
-                await client.send_data(chunk)
-    await client.send(h11.EndOfMessage())
+            headers += [("Content-Type", "application/octet-stream")]
+            headers += [] if reply.size is None else [("Content-Length", str(reply.size))]
+        phrase = reason.encode("ascii", "replace")
+        await client.send(h11.Response(status_code=status, headers=headers, reason=phrase))
+        if request.method != b"HEAD":
+            if isinstance(reply, Page):
+                await client.send_data(reply.content)
+            else:
+                async for chunk in reply.chunks:
+                    await client.send_data(chunk)
+        await client.send(h11.EndOfMessage())

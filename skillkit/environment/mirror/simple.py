@@ -54,11 +54,17 @@ def parse_page(document: Document) -> list[Link]:
         raise MirrorError("the index sent a page that cannot be read") from None
 
 
-def render_page(links: Iterable[Link]) -> Page:
-    """Write a project's page as HTML, which every installer reads. Its files are beside it."""
+def render_page(links: Iterable[Link], *, keep_folders: bool) -> Page:
+    """Write a project's page as HTML, which every installer reads.
+
+    Its files are beside it, or with `keep_folders` where the index has them below /packages/.
+    """
     lines = ["<!DOCTYPE html>", "<html><body>"]
     for link in links:
         target = quote(link.filename) + (f"#{link.digest}" if link.digest else "")
+        if keep_folders:
+            folders = re.search(r"/packages/([\w./-]*/)", link.url, re.ASCII)
+            target = f"/packages/{folders[1] if folders else ''}{target}"
         data = "".join(f' {name}="{html.escape(text)}"' for name, text in link.attributes.items())
         lines.append(f'<a href="{target}"{data}>{link.filename}</a><br>')
     page = "\n".join([*lines, "</body></html>\n"])
