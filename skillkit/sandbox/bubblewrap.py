@@ -31,11 +31,13 @@ def prepare(
     """Plan a container whose supervisor runs on `python`, with the /etc and /var under `root`."""
     program = _find_program()
     python = python or choose_interpreter()
-    with open_snapshot(root) as snapshot:
+    given = layout.plan_mounts(spec)
+    with open_snapshot(root) as whole:
+        snapshot = whole.making_way_for([Path(mount.target) for mount in given])
         programs = plan_programs(spec, python, snapshot.mounted)
         shown = [*_system_folders(snapshot, root), *programs.mounts]
         # An interpreter may lie in the user's folders or hold them, so the outer one comes first.
-        mounts = [*_hiding_own_files(shown), *_covers(snapshot, root), *layout.plan_mounts(spec)]
+        mounts = [*_hiding_own_files(shown), *_covers(snapshot, root), *given]
         mounts.sort(key=lambda mount: mount.target.split("/"))
         places = [Path(place) for place in (*programs.links, *(one.target for one in mounts))]
 

@@ -1,6 +1,7 @@
 """Careful looks at the host's paths, some of which a project's untrusted files have named."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from skillkit import config
@@ -24,6 +25,24 @@ def is_shared_prefix(prefix: Path) -> bool:
 def real_path(path: Path) -> Path:
     """Resolve `path`. Unlike `Path.resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
+
+
+def stamp(path: str | Path) -> int:
+    """Return a number that changes when a file does, or when a folder's entries do."""
+    try:
+        return os.stat(path).st_ctime_ns  # noqa: PTH116 - Each start checks hundreds of strings.
+    except OSError:
+        return 0
+
+
+def folders_above(paths: Iterable[str]) -> set[str]:
+    """Return every folder but the root that holds one of `paths`."""
+    folders: set[str] = set()
+    for path in paths:
+        folder = path
+        while (folder := folder.rpartition("/")[0]) and folder not in folders:
+            folders.add(folder)
+    return folders
 
 
 def link_chain(path: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -59,7 +58,8 @@ def read_text(file: Path) -> str:
 
 
 def _parse(file: Path, tools: tuple[str, ...]) -> Iterator[str]:
-    text = read_text(file)
+    if not (text := read_text(file)):
+        return
     if file.suffix == ".toml":
         yield from _parse_mise(text, tools)
         return
@@ -72,6 +72,8 @@ def _parse(file: Path, tools: tuple[str, ...]) -> Iterator[str]:
 
 
 def _parse_mise(text: str, tools: tuple[str, ...]) -> Iterator[str]:
+    import tomllib  # Few projects need it.
+
     try:
         table = tomllib.loads(text).get("tools")
     except (ValueError, RecursionError):

@@ -182,6 +182,21 @@ async def test_mounts_find_room_in_etc_and_var(root, spec):
     assert result == ("password=SECRET\ncolour=red\nfrom a template\n", "", 0)
 
 
+@pytest.mark.parametrize("target", ["/opt/suite/licence/work", "/opt/suite"])
+async def test_a_users_mount_wins_over_what_opt_hides(root, spec, target):
+    mounts = [Mount(root / "etc/ssl", target)]
+    async with sandbox_on(root, replace(spec, mounts=mounts)) as sandbox:
+        result = await run(sandbox, f"ls {target}; test ! -e /opt/suite/licence/key")
+    assert result == ("certs\n", "", 0)
+
+
+def test_settings_in_opt_are_hidden_once_edited(root):
+    for text, hidden in [("key=\n", False), ("key=SECRET\n", True)]:
+        write(root, {"/opt/suite/settings.ini": text})
+        with open_snapshot(root) as snapshot:
+            assert any(path.name == "settings.ini" for path in snapshot.hidden) == hidden
+
+
 def current(root):
     with open_snapshot(root) as snapshot:
         return snapshot.folder

@@ -9,11 +9,12 @@ import fnmatch
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skillkit.sandbox.hostfiles import folders_above, stamp
 from skillkit.sandbox.layout import SYSTEM_FOLDERS
 from skillkit.sandbox.system.packages import DATABASES, PackageIndex
 
@@ -50,6 +51,7 @@ TRUST_STORES = _any_of(
 CERTIFICATE = re.compile(
     rb"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END [A-Z ]+-----"
 )
+SETTINGS_NAME = re.compile(r"(rc|config|\.(conf|cfg|cnf|ini|env|json|xml|ya?ml|toml|properties))$")
 # Where a package manager or an editor leaves the original of an edited file.
 ORIGINAL_SUFFIXES = (".dpkg-dist", ".rpmnew", ".pacnew", ".apk-new", ".orig", ".bak", "~")
 
@@ -68,24 +70,6 @@ class Selection:
     """Paths to cover inside the mounted folders."""
     stamps: dict[str, int] = field(default_factory=dict)
     """The `stamp` of each host path whose change calls for a new scan."""
-
-
-def stamp(path: str | Path) -> int:
-    """Return a number that changes when a file does, or when a folder's entries do."""
-    try:
-        return os.stat(path).st_ctime_ns  # noqa: PTH116 - Each start checks hundreds of strings.
-    except OSError:
-        return 0
-
-
-def folders_above(paths: Iterable[str]) -> set[str]:
-    """Return every folder but the root that holds one of `paths`."""
-    folders: set[str] = set()
-    for path in paths:
-        folder = path
-        while (folder := folder.rpartition("/")[0]) and folder not in folders:
-            folders.add(folder)
-    return folders
 
 
 def scan(root: Path) -> Selection:
@@ -175,8 +159,10 @@ class _Scanner:
             self._watch(path)
             for child in self._entries(path):
                 yield from self._additions(*child)
-        # Hashing a whole office suite takes too long. Packages date their files to the second.
-        elif entry.stat().st_mtime_ns % 10**9:
+        # Hashing a whole office suite takes too long, so only settings and the files that look
+        # edited are checked. Packages date their files to the second.
+        elif SETTINGS_NAME.search(path) or entry.stat().st_mtime_ns % 10**9:
+            self._watch(path)
             content = self._read(path)
             if content is not None and not self._packages.shipped(content):
                 yield path

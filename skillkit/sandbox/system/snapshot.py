@@ -9,16 +9,19 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox.hostfiles import real_path
+from skillkit.sandbox.hostfiles import folders_above, real_path, stamp
 from skillkit.sandbox.layout import HOME
-from skillkit.sandbox.system import scan
+
+if TYPE_CHECKING:
+    from skillkit.sandbox.system.scan import Selection
 
 MANIFEST = "manifest.json"
 CHROME_WRAPPER = "/etc/skillkit/chrome"
@@ -47,6 +50,18 @@ class SystemSnapshot:
     """The host's folders to show at their own paths."""
     hidden: list[Path]
     """The paths to cover inside those folders."""
+
+    def making_way_for(self, targets: Collection[Path]) -> "SystemSnapshot":
+        """Leave out each folder that a user's mount replaces, or that hides the way to one."""
+        blocked = [path for path in self.hidden if any(t.is_relative_to(path) for t in targets)]
+        mounted = [
+            folder
+            for folder in self.mounted
+            if not any(map(folder.is_relative_to, targets))
+            and not any(path.is_relative_to(folder) for path in blocked)
+        ]
+        hidden = [path for path in self.hidden if any(map(path.is_relative_to, mounted))]
+        return SystemSnapshot(self.folder, mounted, hidden)
 
 
 def cache_folder() -> Path:
@@ -93,7 +108,7 @@ def _find(cache: Path, root: Path, stack: ExitStack) -> SystemSnapshot | None:
             if (
                 path.exists()  # It may have been removed while this waited for the lock.
                 and manifest["origin"] == _origin(root)
-                and all(scan.stamp(name) == seen for name, seen in manifest["stamps"])
+                and all(stamp(name) == seen for name, seen in manifest["stamps"])
             ):
                 snapshot = _snapshot(path.parent, manifest["mounted"], manifest["hidden"])
                 stack.push(attempt.pop_all())
@@ -102,7 +117,9 @@ def _find(cache: Path, root: Path, stack: ExitStack) -> SystemSnapshot | None:
 
 
 def _make(folder: Path, root: Path, stack: ExitStack) -> SystemSnapshot:
-    chosen = scan.scan(root)
+    from skillkit.sandbox.system.scan import scan  # Most starts do not need it.
+
+    chosen = scan(root)
     _write_tree(folder, chosen)
     # The manifest comes last, so a run that is killed leaves nothing that looks complete.
     file = stack.enter_context((folder / MANIFEST).open("w+"))
@@ -123,17 +140,17 @@ def _snapshot(folder: Path, mounted: list[str], hidden: list[str]) -> SystemSnap
 
 def _origin(root: Path) -> str:
     """Name the system and the code that scanned it, since another release has other rules."""
-    return f"{root} {scan.stamp(__file__)} {scan.stamp(scan.__file__)}"
+    return f"{root} {sorted(map(stamp, Path(__file__).parent.glob('*.py')))}"
 
 
-def _write_tree(top: Path, chosen: scan.Selection) -> None:
+def _write_tree(top: Path, chosen: "Selection") -> None:
     files = chosen.files | {
         path: (text.encode(), 0o755 if text.startswith("#!") else 0o644)
         for path, text in OWN_FILES.items()
     }
     links = {path: to for path, to in chosen.links.items() if path not in files} | OWN_LINKS
     folders = {*chosen.folders, "/empty"}
-    for folder in ("", *sorted(folders | scan.folders_above([*folders, *files, *links]))):
+    for folder in ("", *sorted(folders | folders_above([*folders, *files, *links]))):
         Path(f"{top}{folder}").mkdir(exist_ok=True)
         Path(f"{top}{folder}").chmod(0o755)
     for path in files.keys() - links.keys():
