@@ -12,7 +12,7 @@ from skillkit.config import cache_dir
 from skillkit.environment.needs.model import STRONGEST_FIRST, Kind, Need, Needs
 
 # Raise this with any change to what is found.
-FINDER_VERSION = 3
+FINDER_VERSION = 4
 
 
 def find_needs(folder: Path) -> Needs:

@@ -83,7 +83,7 @@ def _add_dependencies(
     name: str, data: bytes, needs: Sequence[Need]
 ) -> tuple[bytes, Sequence[Need]]:
     text = decode(data)
-    manifest = parse_package_json(name, text) if text.strip() else {"private": True}
+    manifest = parse_package_json(name, text if text.strip() else '{"private": true}')
     if "\ufffd" in text:
         raise BundleError(f"{name} is not UTF-8", hint="Save it as UTF-8, which npm expects.")
     listed = {

@@ -35,6 +35,7 @@ from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholde
 from skillkit.errors import BundleError
 
 _MOST_WARNINGS = 20
+_MOST_MENTIONS = 5_000
 _SHEBANG = re.compile(r"#! ?(?:\S*/env +(?:-\S+ +)*)?(?:\S*/)?([a-zA-Z]+)")
 _INTERPRETERS = {
     ".py": "python",
@@ -133,7 +134,12 @@ class _Finder:
             self._add(declared_mentions(path, source), path, "declared")
 
     def _add(self, mentions: Iterable[Mention], path: str, evidence: Evidence) -> None:
-        for mention in mentions:
+        for count, mention in enumerate(mentions):
+            if count == _MOST_MENTIONS:
+                raise BundleError(
+                    f"{path}:{mention.line}: the file has more than {count:,} imports or commands",
+                    hint="Declare what the skill needs in requirements.txt or package.json.",
+                )
             if mention.kind == "module":
                 key = (mention.text, path, evidence)
                 self._imports[key] = min(mention.line, self._imports.get(key, mention.line))
