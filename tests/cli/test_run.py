@@ -28,8 +28,8 @@ def test_a_published_skill_is_loaded_by_id_and_run(skillkit, registry, endpoint,
         lambda request: [say(outputs(request["input"])[-1].splitlines()[-1])],
     )
     done = skillkit("run", "--skill", published["id"], "greet me")
-    assert done.stdout == "hello from /workspace\n"
-    assert "Running it.\n$ /skills/greeter/hi.sh\n  hello from /workspace\n" in done.stderr
+    assert done.stdout == f"hello from {tmp_path}\n"
+    assert f"Running it.\n$ /skills/greeter/hi.sh\n  hello from {tmp_path}\n" in done.stderr
     assert "Made: made.txt\n2 steps, 220 tokens (200 in, 40% cached; 20 out)" in done.stderr
 
 

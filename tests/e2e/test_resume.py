@@ -93,7 +93,7 @@ def test_a_cut_off_command_is_reported_and_its_finished_neighbour_kept(
     skillkit("run", "--resume", "last")
     cut_off, finished = outputs(endpoint.requests[-1]["input"])
     assert cut_off == CUT_OFF
-    assert "/workspace" in finished
+    assert str(tmp_path) in finished
     assert (tmp_path / "ran.txt").read_text() == "once\n"
 
 
