@@ -39,9 +39,9 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount]:
 
     Access belongs to the host's path, so a folder that is mounted twice is guarded in both places.
     """
-    spec = survey(spec)
+    surveyed = survey(spec)
     folder, start = spec.workspace.resolve(), working_folder(spec)
-    workspace = [Mount(folder, target, spec.access[folder]) for target in {WORKSPACE, start}]
+    workspace = [Mount(folder, target, surveyed.access[folder]) for target in {WORKSPACE, start}]
     given = [Mount(mount.source.resolve(), mount.target, mount.writable) for mount in spec.mounts]
     given += [
         Mount(mount.source, target, mount.writable)
@@ -58,9 +58,9 @@ def plan_mounts(spec: SandboxSpec) -> list[Mount]:
     for root in roots:
         # A skill or an input stays read-only even if it holds the workspace.
         sealed = not root.writable and root not in workspace
-        entries = _expand(root, {} if sealed else spec.access, *private)
+        entries = _expand(root, {} if sealed else surveyed.access, *private)
         plan |= {entry.target: entry for entry in entries}
-    for overlay in spec.overlays:
+    for overlay in surveyed.overlays:
         path = Path(overlay.target)
         showing = [
             root

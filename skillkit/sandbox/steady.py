@@ -10,6 +10,7 @@ from skillkit.errors import SandboxError
 from skillkit.sandbox.guarded import writable_roots
 from skillkit.sandbox.layout import plan_mounts
 from skillkit.sandbox.survey import SurveyedSpec
+from skillkit.sandbox.workspace import private_folders
 
 
 @contextmanager
@@ -26,7 +27,9 @@ def checking_start(spec: SurveyedSpec, program: str) -> Iterator[None]:
             hint="Remove it, or take its folder off PATH.",
         )
     ways = {way for mount in plan_mounts(spec) for way in (mount.source, *mount.source.parents)}
-    movable = sorted(way for way in ways if any(root in way.parents for root in roots))
+    inside = {way for way in ways if any(root in way.parents for root in roots)}
+    hidden = private_folders() & inside  # Commands cannot reach these, and skillkit writes there.
+    movable = sorted(way for way in inside if not any(map(way.is_relative_to, hidden)))
     before = {path: _change_time(path) for path in movable}
     yield
     # Renaming a file sets its change time. Each folder vouches for the paths checked before it.

@@ -22,6 +22,8 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
             hint="Use another sandbox, or leave out --mode read-only.",
         )
     workspace = spec.workspace.resolve()
+    in_place = [mount.target for mount in spec.mounts if mount.target == str(mount.source)]
+    moved = [mount for mount in spec.mounts if mount.target not in in_place]
     with tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True) as scratch:
         root = Path(scratch)
 
@@ -29,11 +31,13 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
             inside = PurePosixPath(path)
             if inside.is_relative_to(WORKSPACE):
                 return str(workspace / inside.relative_to(WORKSPACE))
-            return str(root / inside.relative_to("/")) if inside.is_absolute() else path
+            if not inside.is_absolute() or any(map(inside.is_relative_to, in_place)):
+                return path
+            return str(root / inside.relative_to("/"))
 
         for folder in ("home", "tmp"):
             (root / folder).mkdir()
-        for mount in spec.mounts:
+        for mount in moved:
             _present(mount, Path(locate(mount.target)))
         yield Launch(
             backend="none",

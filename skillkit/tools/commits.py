@@ -20,7 +20,7 @@ NEEDS_FLAG = "The repository is read-only here. The user can change that with --
 RUN_DIRECTLY = "To change the repository, run git itself as a command, not from a script."
 RAN_APART = (
     "A command that changes the repository runs apart, with an empty /tmp and home, "
-    "and with git's settings and hooks read-only."
+    "no network, and git's settings and hooks read-only."
 )
 
 Opener = Callable[[], AbstractAsyncContextManager[Sandbox]]

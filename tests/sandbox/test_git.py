@@ -83,3 +83,10 @@ async def test_repositories_that_are_not_the_projects_stay_unseen(project, git_h
     ]:
         async with sandbox_in(workspace, host_paths=host_paths) as sandbox:
             assert (await run(sandbox, f"test -e '{workspace.parent}/.git'")).exit_code == 1
+
+
+async def test_a_broken_index_stops_only_git(project):
+    write(project, {".git/index": "broken"})
+    async with sandbox_in(project / "app") as sandbox:
+        result = await run(sandbox, "cat file; git status")
+    assert (result.stdout, result.exit_code) == ("one\n", 128)

@@ -5,8 +5,9 @@ import pytest
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox import Mount, SandboxSpec, read_only_mount
+from skillkit.sandbox import Mount, SandboxSpec, open_sandbox, read_only_mount
 from skillkit.sandbox.layout import plan_mounts, working_folder
+from tests.sandbox.commands import run
 
 
 @pytest.mark.skipif(Path("/tmp").is_symlink(), reason="the host's /tmp has another real path")
@@ -90,3 +91,11 @@ def test_skillkits_own_writable_folder_is_not_searched(spec):
     (packages / ".git").mkdir(parents=True)
     spec = replace(spec, mounts=[Mount(packages, "/opt/packages", writable=True)])
     assert access(spec, "/opt/packages/.git") == [True]
+
+
+@pytest.mark.anyio
+async def test_a_read_only_mount_is_at_its_own_path(spec, backend, tmp_path):
+    spec = replace(spec, mounts=[read_only_mount(tmp_path)])
+    async with open_sandbox(spec, backend=backend) as sandbox:
+        assert sandbox.locate(str(tmp_path)) == str(tmp_path)
+        assert await run(sandbox, "touch new; cat ../skill/SKILL.md") == ("instructions", "", 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from skillkit.sandbox.git.program import find_git
 from skillkit.sandbox.git.publish import publishing
 from skillkit.sandbox.git.repository import Repository, repository_around, repository_at
 from skillkit.sandbox.guarded import writable_roots
-from skillkit.sandbox.interface import Mount
+from skillkit.sandbox.interface import Mount, SandboxSpec
 from skillkit.sandbox.layout import own_folder
 from skillkit.sandbox.paths import is_free, working_folder
 from skillkit.sandbox.survey import SurveyedSpec
@@ -42,9 +42,11 @@ class GitView:
                 with _translating_errors():
                     await asyncio.to_thread(mirror.refresh)
 
-    def add(self, overlays: Sequence[Mount] = (), **env: str) -> None:
-        spec = self.spec
-        self.spec = replace(spec, overlays=[*spec.overlays, *overlays], env={**env, **spec.env})
+    def show(self, overlays: Sequence[Mount]) -> None:
+        self.spec = replace(self.spec, overlays=[*self.spec.overlays, *overlays])
+
+    def set_defaults(self, variables: Mapping[str, str]) -> None:
+        self.spec = replace(self.spec, env={**variables, **self.spec.env})
 
 
 @contextmanager
@@ -54,56 +56,52 @@ def git_view(spec: SurveyedSpec, *, confined: bool) -> Iterator[GitView]:
     own = repository_around(workspace) if spec.host_paths else None
     committable = _committable(spec, own) if spec.commits and spec.access[workspace] else []
     if committable and spec.host_paths:
-        view.add(**identity(committable[0].git_dir))
+        view.set_defaults(identity(committable[0].git_dir))
     with ExitStack() as stack:
         if confined and (own or committable):
             with _translating_errors():
                 parent = own_folder(config.cache_dir().resolve() / "git")
-                scratch = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
-                _arrange(view, own, committable, Path(stack.enter_context(scratch)), stack)
+                temporary = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
+                scratch = Path(stack.enter_context(temporary))
+                if spec.host_paths:
+                    view.set_defaults(write_preferences(scratch / "preferences", PREFERENCES))
+                    view.show([Mount(scratch / "preferences", PREFERENCES)])
+                repositories = dict.fromkeys(filter(None, [own, *committable]))
+                for number, repository in enumerate(repositories):
+                    writable = repository in committable
+                    if mirror := _present(view, repository, scratch / str(number), writable):
+                        mirror.refresh()
+                        stack.enter_context(publishing(mirror))
         yield view
 
 
-def _arrange(
-    view: GitView,
-    own: Repository | None,
-    committable: list[Repository],
-    scratch: Path,
-    stack: ExitStack,
-) -> None:
-    spec, workspace = view.spec, view.spec.workspace.resolve()
-    if spec.host_paths:
-        variables = write_preferences(scratch / "preferences", PREFERENCES)
-        view.add([Mount(scratch / "preferences", PREFERENCES)], **variables)
+def _present(view: GitView, repository: Repository, scratch: Path, writable: bool) -> Mirror | None:
+    """Add what git needs of `repository` to `view`. Return its mirror if commands may change it."""
+    spec: SandboxSpec = view.spec
+    workspace, common = spec.workspace.resolve(), repository.common_dir
+    if not (writable if common.is_relative_to(workspace) else _may_show(common, spec)):
+        return None
     named = writable_folders(workspace, spec.writable)
     shown = [workspace, *named]
     shown += [mount.source for mount in spec.mounts if mount.target == str(mount.source)]
+    mirror = Mirror(repository, scratch, shown, writable=writable)
+    if not mirror.whole:
+        if not find_git() or mirror.workbench.ignores(workspace):
+            return None
+        view.show(_read_from_above(repository, workspace))
+    if repository.top in workspace.parents:  # Each mount looks like another file system.
+        view.set_defaults({"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"})
 
-    for number, repository in enumerate(dict.fromkeys(filter(None, [own, *committable]))):
-        writable = repository in committable
-        whole = any(map(repository.top.is_relative_to, shown))
-        inside = repository.common_dir.is_relative_to(workspace)
-        if (inside and not writable) or not (inside or _may_show(repository, spec)):
-            continue
-        mirror = Mirror(repository, scratch / str(number), shown, writable=writable)
-        if not whole:
-            if not find_git() or mirror.workbench.ignores(workspace):
-                continue
-            view.add(_read_from_above(repository, workspace))
-        view.add(
-            **({} if repository.top == workspace else {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"})
-        )
-        if repository.common_dir in named:
-            continue  # The user has lifted its guard.
-        if writable:
-            view.add(mirror.build())
-            mirror.refresh()
-            stack.enter_context(publishing(mirror))
-        elif whole:
-            view.add([Mount(repository.common_dir, str(repository.common_dir))])
-        else:
-            view.add(mirror.build())
-            view.followed.append(mirror)
+    if common in named:  # The user has lifted its guard.
+        return None
+    if mirror.whole and not writable:
+        view.show([Mount(common, str(common))])
+        return None
+    view.show(mirror.build())
+    if writable:
+        return mirror
+    view.followed.append(mirror)
+    return None
 
 
 def _committable(spec: SurveyedSpec, own: Repository | None) -> list[Repository]:
@@ -125,14 +123,10 @@ def _committable(spec: SurveyedSpec, own: Repository | None) -> list[Repository]
     ]
 
 
-def _may_show(repository: Repository, spec: SurveyedSpec) -> bool:
+def _may_show(common: Path, spec: SandboxSpec) -> bool:
     """A git folder outside the workspace is found by its host path, so both need theirs."""
     at_host_path = working_folder(spec) == str(spec.workspace.resolve())
-    return (
-        at_host_path
-        and is_free(repository.common_dir, spec)
-        and not is_private(repository.common_dir)
-    )
+    return at_host_path and is_free(common, spec) and not is_private(common)
 
 
 def _read_from_above(repository: Repository, workspace: Path) -> list[Mount]:

@@ -29,7 +29,7 @@ def copy(source: Path, destination: Path) -> None:
 
 
 def replace_together(
-    sources: Mapping[Path, Path | None], check: Callable[[], object] = int
+    sources: Mapping[Path, Path | None], check: Callable[[], None] = lambda: None
 ) -> None:
     """Replace each file with its source, or remove it if it has none, under git's own locks.
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from skillkit.errors import SandboxError
 from skillkit.sandbox.git import files
 from skillkit.sandbox.git.index import Entry, Workbench
 from skillkit.sandbox.git.repository import Repository
@@ -38,7 +39,7 @@ class Mirror:
         """The real files, as they were when they were copied."""
         self.entries: dict[Entry, bool] = {}
         top = repository.top
-        self._whole = any(map(top.is_relative_to, shown))
+        self.whole = any(map(top.is_relative_to, shown))
         self._shown = tuple(f"{one.relative_to(top)}/" for one in shown if top in one.parents)
         self._objects = f"{BORROWED_OBJECTS}/{scratch.name}"
 
@@ -46,7 +47,7 @@ class Mirror:
         return self.folder / real.relative_to(self.repository.common_dir)
 
     def shows(self, entry: Entry) -> bool:
-        return self._whole or f"{entry.path}/".startswith(self._shown)
+        return self.whole or f"{entry.path}/".startswith(self._shown)
 
     def hidden_paths(self) -> list[str]:
         """Return the files that git would look at, and that commands cannot see."""
@@ -97,8 +98,13 @@ class Mirror:
         return {top / name for top in tops for name in REFERENCE_FOLDERS}
 
     def _marked_index(self) -> Path:
-        self.entries = self.workbench.load(self.repository.git_dir)
-        self.workbench.skip(self.hidden_paths(), skipped=True)
+        try:
+            self.entries = self.workbench.load(self.repository.git_dir)
+            self.workbench.skip(self.hidden_paths(), skipped=True)
+        except SandboxError:
+            if self.writable:
+                raise
+            return self.index  # A broken index is for git to report, and stops no other command.
         return self.workbench.file
 
     def _lay_out(self, folder: Path) -> Iterator[Mount]:

@@ -55,9 +55,7 @@ def _publish(mirror: Mirror, changes: dict[Path, Path | None]) -> None:
         raise SandboxError("the command broke HEAD")
     if mirror.index in changes:
         changes[mirror.index] = _checked_index(mirror)
-    # The branch moves last, so that it never names what is not there yet.
-    in_order = dict(sorted(changes.items(), key=lambda change: change[0] != mirror.index))
-    files.replace_together(in_order, lambda: _check_undisturbed(mirror, changes))
+    files.replace_together(changes, lambda: _check_undisturbed(mirror, changes))
 
 
 def _add_objects(mirror: Mirror) -> None:
