@@ -84,7 +84,7 @@ def test_needs_past_the_limit_are_left_out_with_a_warning(find):
 
 
 def test_a_file_is_read_only_up_to_the_limit(find):
-    needs = find({"a.sh": "jq .\n" * 5000 + "pandoc a\n"})
+    needs = find({"a.sh": "jq .\n" * 5000 + "pandoc a.md\n"})
     assert of_kind("program", needs) == ["jq"]
     assert needs.warnings[0].startswith("a.sh:5001: the file has more than 5,000")
 
