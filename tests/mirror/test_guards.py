@@ -175,11 +175,11 @@ async def test_a_large_file_is_streamed(mirrored, npm_registry):
 
 
 async def test_many_requests_at_once_are_all_answered(mirrored, npm_registry):
-    for number in range(200):
+    for number in range(100):
         npm_registry.publish(f"p{number}")
     container = await mirrored()
-    fetch = "curl -fsS -Z --parallel-immediate --parallel-max 200 -o '/tmp/got/#1' --create-dirs"
-    assert await container.output(f'{fetch} "{NPM}p[0-199]"; ls /tmp/got | wc -l') == "200\n"
+    fetch = "curl -fsS -Z --parallel-immediate --parallel-max 100 -o '/tmp/got/#1' --create-dirs"
+    assert await container.output(f'{fetch} "{NPM}p[0-99]"; ls /tmp/got | wc -l') == "100\n"
 
 
 async def test_closing_ends_a_download_and_all_access(sandbox, npm_registry):

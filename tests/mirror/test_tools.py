@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from skillkit.environment.indexes.npm import NpmSettings
 from skillkit.environment.indexes.uv import default_index
-from skillkit.environment.mirror.registries import ask_host_npm
+from skillkit.environment.mirror.registries import Registries, ask_host_npm
 from skillkit.sandbox.egress import NetworkPolicy, Proxy
 from skillkit.sandbox.egress.attach import attach
 from tests.support import needs
@@ -166,3 +167,15 @@ async def test_an_npm_lock_names_the_default_registry(
         await (await mirrored()).output("echo {} > package.json; npm install base")
     lock = json.loads((workspace / "package-lock.json").read_text())
     assert lock["packages"]["node_modules/base"]["resolved"] == f"{default}base/-/base-1.0.0.tgz"
+
+
+@pytest.mark.slow
+async def test_a_new_sandbox_names_the_default_registry_for_a_host_without_npm(
+    tmp_path, monkeypatch
+):
+    needs.program("npm")
+    default = ask_host_npm().decode().strip()
+    (tmp_path / "bwrap").symlink_to(needs.program("bwrap"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    registries = Registries(NpmSettings({}), backend="bubblewrap", image=None)
+    assert f"{(await registries.registry_for('base')).url}/" == default

@@ -26,6 +26,7 @@ _MAX_REDIRECTS = 10
 _RETRY_DELAYS = (0.1, 0.5)
 _TRANSIENT = (429, 500, 502, 503, 504)
 _READ_SECONDS = 180
+_REQUESTS_PER_CLIENT = 8  # httpx's pool checks every connection it has for each request.
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +43,7 @@ class Fetcher:
     def __init__(self, report: Callable[[NetworkRequest], None]) -> None:
         self._report = report
         self._clients: dict[tuple[object, ...], httpx.AsyncClient] = {}
+        self._waiting = 0
 
     async def aclose(self) -> None:
         for client in self._clients.values():
@@ -73,6 +75,7 @@ class Fetcher:
         with _translated("the index"):
             url = _permitted(index, httpx.URL(link))
         host, port = url.host, url.port or (443 if url.scheme == "https" else 80)
+        self._waiting += 1
         try:
             with _translated(host):
                 response = await self._follow(index, url, headers)
@@ -80,6 +83,8 @@ class Fetcher:
             reason = "" if isinstance(error, MissingError) else str(error)
             self._report(NetworkRequest("GET", host, port, label, True, reason, error.status.value))
             raise
+        finally:
+            self._waiting -= 1
         async with aclosing(response):
             self._report(NetworkRequest("GET", host, port, label, True, status=200))
             with _translated(host):
@@ -115,7 +120,7 @@ class Fetcher:
 
     def _client(self, url: httpx.URL, ca_file: str | None, *, verify: bool) -> httpx.AsyncClient:
         """Return a client for one origin, so that no cookie passes from one to another."""
-        key = (_origin(url), ca_file, verify)
+        key = (_origin(url), ca_file, verify, self._waiting // _REQUESTS_PER_CLIENT)
         if key not in self._clients:
             self._clients[key] = httpx.AsyncClient(
                 headers={"User-Agent": f"skillkit/{__version__}"},
