@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 
 import pytest
 from openpyxl import load_workbook
@@ -23,13 +24,25 @@ def image():
     return full_image()
 
 
-@pytest.fixture
-def shell(image, tmp_path, monkeypatch):
-    """Run a script in a new container whose workspace is `tmp_path`, and return its output."""
+@pytest.fixture(autouse=True)
+def unknown_user(tmp_path, tmp_path_factory, monkeypatch):
+    """Run as docker does: with an id that the image's /etc/passwd does not have."""
+    wrapper = tmp_path_factory.mktemp("bin") / "podman"
+    wrapper.write_text(
+        '#!/bin/sh\n[ "$1" = run ] && shift && set -- run --passwd=false "$@"\n'
+        f'exec {shutil.which("podman")} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
     if os.getuid() == 0:
         os.chown(tmp_path, STRANGER, STRANGER)
         monkeypatch.setattr(os, "getuid", lambda: STRANGER)
         monkeypatch.setattr(os, "getgid", lambda: STRANGER)
+
+
+@pytest.fixture
+def shell(image, tmp_path):
+    """Run a script in a new container whose workspace is `tmp_path`, and return its output."""
 
     async def shell(script):
         spec = SandboxSpec(workspace=tmp_path, image=image)
