@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.agent.network import Network
-from skillkit.environment.availability import describe_missing, missing_needs
+from skillkit.environment.availability import SKILLS_READ_UNASKED, describe_missing, missing_needs
 from skillkit.environment.container import ContainerEnvironment, open_environment
 from skillkit.environment.needs import Need, cached_needs, parse_requirement
 from skillkit.errors import SandboxError
@@ -84,7 +84,8 @@ async def open_container(
 ) -> AsyncIterator[Container]:
     if not isinstance(skills, Skills):
         raise TypeError(f"skills must come from skillkit.load(), not be a {type(skills).__name__}")
-    by_skill = {skill.name: cached_needs(skill.folder, skill.digest) for skill in skills}
+    read = skills if options.install_deps else skills[:SKILLS_READ_UNASKED]
+    by_skill = {skill.name: cached_needs(skill.folder, skill.digest) for skill in read}
     needs = [need for each in by_skill.values() for need in each.found]
     required = [parse_requirement(text) for text in options.requirements]
     if options.state:

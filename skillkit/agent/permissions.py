@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from skillkit.agent.container import Container
 from skillkit.sandbox import WORKSPACE, writable_folders
 from skillkit.sandbox.egress import NetworkPolicy
+from skillkit.sandbox.git.repository import repository_around
 from skillkit.sandbox.layout import HOME
 from skillkit.tools.approvals import ApprovalMode
 
@@ -59,7 +60,9 @@ def _folders(container: Container, approval: ApprovalMode | None) -> list[str]:
         f"Writable: {kept}",
         f"Scratch, which the user never sees: /tmp, {HOME}.",
     ]
-    if approval and options.mode == "workspace-write":
+    repository = repository_around(container.workspace.resolve()) if approval else None
+    is_guarded = repository and str(repository.top / ".git") not in writable
+    if approval and is_guarded and options.mode == "workspace-write":
         lines.append(_commits(approval, allowed=options.allow_commits))
     return lines
 
@@ -70,7 +73,7 @@ def _commits(approval: ApprovalMode, *, allowed: bool) -> str:
     outcome = "works" if allowed else "is put to the user"
     return (
         f"Git: a command with git add, commit or the like {outcome}. It runs apart, without "
-        "scratch files or network, so keep other work out of it."
+        "scratch files or network, so run git directly, with -m, and keep other work out."
     )
 
 

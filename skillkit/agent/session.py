@@ -106,16 +106,14 @@ async def agent_in(
 def _built_in_tools(
     container: Container, options: AgentOptions, approvals: Approvals
 ) -> list[Tool]:
-    tools: list[Tool] = [ViewImageTool(container.sandbox)]
+    asks = not options.hosted and options.approval != "never"
+    tools: list[Tool] = []
     if not options.hosted:
-        tools[:0] = [
-            *shell_tools(
-                container.jobs, native=options.native_shell, git=_git_access(container, approvals)
-            ),
-            ApplyPatchTool(container.sandbox),
-            PlanTool(),
-        ]
-    if not options.hosted and options.approval != "never":
+        git = _git_access(container, approvals)
+        tools += shell_tools(container.jobs, options.native_shell, git=git, confirm=asks)
+        tools += [ApplyPatchTool(container.sandbox), PlanTool()]
+    tools.append(ViewImageTool(container.sandbox))
+    if asks:
         tools.append(RequestNetworkTool(approvals, container.network.allow))
         if not container.options.allow_packages:
             tools.append(RequestPackagesTool(approvals, container.allow_packages))

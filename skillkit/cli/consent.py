@@ -11,8 +11,8 @@ from skillkit.bundle.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
 from skillkit.client.git.ref import GitRef
 from skillkit.config import user_path
-from skillkit.environment.availability import worth_raising
-from skillkit.environment.needs import Need, cached_needs
+from skillkit.environment.availability import SKILLS_READ_UNASKED, worth_raising
+from skillkit.environment.needs import Need, Needs, cached_needs
 from skillkit.environment.selection import label
 from skillkit.errors import ConfigError
 from skillkit.grants import Permissions, read_grants, remember
@@ -125,16 +125,17 @@ def _settle_packages(skills: Skills, *, install_deps: bool) -> list[Need]:
 
     Nothing is said here of those left without consent: only the container knows which it lacks.
     """
-    needs = {skill.name: cached_needs(skill.folder, skill.digest) for skill in skills}
     grants = read_grants()
+    needs: dict[str, Needs] = {}
     packages: dict[str, list[Need]] = {}
     new: dict[str, list[Need]] = {}
-    for skill in skills:
-        if found := [need for need in needs[skill.name].found if need.kind != "program"]:
-            earlier = grants.get(_source(skill))
-            granted = earlier.permissions.packages if earlier else frozenset()
-            packages[skill.name] = found
-            new[skill.name] = [need for need in found if label(need) not in granted]
+    for position, skill in enumerate(skills):
+        earlier = grants.get(_source(skill)) if grants else None
+        granted = earlier.permissions.packages if earlier else frozenset()
+        if install_deps or granted or position < SKILLS_READ_UNASKED:
+            needs[skill.name] = cached_needs(skill.folder, skill.digest)
+            packages[skill.name] = [n for n in needs[skill.name].found if n.kind != "program"]
+            new[skill.name] = [n for n in packages[skill.name] if label(n) not in granted]
 
     offered = needs if install_deps else worth_raising(needs) if _is_interactive() else {}
     if asking := {name: wanted for name, wanted in new.items() if wanted and name in offered}:

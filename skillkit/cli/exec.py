@@ -22,7 +22,8 @@ from skillkit.cli.options import offline_option, registry_option
 from skillkit.config import load_settings
 from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
-from skillkit.sandbox import Process, check_workspace
+from skillkit.sandbox import WORKSPACE, Process, check_workspace
+from skillkit.tools.git_commands import changes_repository
 
 _CHUNK = 1 << 16
 
@@ -62,6 +63,8 @@ def execute(
                 output.warn(warning)
             sandbox = container.sandbox
             line = shlex.join(command)
+            if options.allow_commits and changes_repository(line, [sandbox.locate(WORKSPACE)]):
+                sandbox = await stack.enter_async_context(container.environment.open_for_commits())
             exit_code = await _attend(await sandbox.start(line, stdin=True))
             for denial in dict.fromkeys(container.network.take_denials()):
                 output.warn(denial)

@@ -15,6 +15,8 @@ from skillkit.sandbox.missing import how_to_get
 
 # A run lists the skills that the user named before those that it discovered.
 FOREMOST_SKILLS = 5
+SKILLS_READ_UNASKED = 100
+"""Reading a new skill takes milliseconds, and a run may have thousands."""
 MOST_LINES = 8
 LONGEST_REASON = 300
 

@@ -79,7 +79,7 @@ def read_only_mount(path: Path) -> Mount:
         cause, hint = f"{source} is not a file or a folder", "Check the path."
     elif is_private(source) or source in private_files():
         cause, hint = "skillkit keeps its own files there", _ANOTHER
-    elif not is_free(source):
+    elif not (is_free(source) or Path("/etc") in source.parents):  # For settings that you edited.
         cause, hint = "the container uses that path itself", _ANOTHER
     else:
         return Mount(source, str(source))

@@ -54,7 +54,9 @@ def writable_folders(workspace: Path, paths: Iterable[Path]) -> list[Path]:
 
 def private_folders() -> set[Path]:
     """Where skillkit keeps tokens, the local registry and verified skills."""
-    return {path.resolve() for path in (config.config_dir(), config.cache_dir(), config.data_dir())}
+    folders = [config.config_dir(), config.cache_dir(), config.data_dir()]
+    folders += map(Path, filter(None, [os.environ.get("SKILLKIT_SYSTEM_CACHE")]))
+    return {path.resolve() for path in folders}
 
 
 def is_private(path: Path) -> bool:

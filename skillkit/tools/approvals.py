@@ -25,9 +25,10 @@ ADVICE = "Do not work around this. Go on without it, or say in your answer what 
 class ApprovalRequest:
     """A question for the user. `subject` and `reason` hold the model's text, unescaped."""
 
-    kind: Literal["command", "input", "tool", "network"]
+    kind: Literal["command", "input", "tool", "network", "packages"]
     subject: str
-    """All that a yes lets through: the command, the input, the tool's call or the host."""
+    """All that a yes lets through: the command, the input, the tool's call, the host or the
+    packages."""
     reason: str = ""
     requested: bool = False
     """Whether the model itself wants the user asked."""

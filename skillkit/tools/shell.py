@@ -13,6 +13,7 @@ from skillkit.tools.events import JobResumed
 from skillkit.tools.job import Job
 from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs, Starter
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
+from skillkit.tools.schema import parameters
 from skillkit.tools.shell_call import ShellAction, run_action
 
 FIRST_WAIT = 10
@@ -22,12 +23,15 @@ REPLY_PAUSE = 0.5
 CHANGES_REPOSITORY = "It may change the git repository."
 
 
-class ShellArguments(Arguments):
+class UnconfirmedArguments(Arguments):
     command: str
     wait_seconds: float = Field(default=FIRST_WAIT, ge=0)
     timeout_seconds: float | None = Field(default=None, gt=0, description="Kill it after this.")
     max_output_chars: int = Field(default=OUTPUT_LIMIT, ge=0)
     stdin: bool = Field(default=False, description="Keep its input open for the job tool.")
+
+
+class ShellArguments(UnconfirmedArguments):
     confirm: str | None = Field(
         default=None, description="Only if the user must approve it first: say why."
     )
@@ -44,9 +48,16 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
     )
     arguments = ShellArguments
 
-    def __init__(self, jobs: Jobs, git: GitAccess | None = None) -> None:
+    def __init__(self, jobs: Jobs, git: GitAccess | None = None, *, confirm: bool = True) -> None:
+        """Without `confirm`, that argument is not offered, since nobody would be asked."""
         self._jobs = jobs
         self._git = GitRouter(jobs.sandbox, git) if git else None
+        self._confirm = confirm
+
+    @property
+    def definition(self) -> Mapping[str, Any]:
+        offered = ShellArguments if self._confirm else UnconfirmedArguments
+        return {**super().definition, "parameters": parameters(offered)}
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
         """`call` itself asks about a change to the repository, so that none goes unasked."""
@@ -172,5 +183,7 @@ class JobTool(FunctionTool[JobArguments], Supervised):
         return job
 
 
-def shell_tools(jobs: Jobs, native: bool = False, *, git: GitAccess | None = None) -> list[Tool]:
-    return [(NativeShellTool if native else ShellTool)(jobs, git), JobTool(jobs)]
+def shell_tools(
+    jobs: Jobs, native: bool = False, *, git: GitAccess | None = None, confirm: bool = True
+) -> list[Tool]:
+    return [(NativeShellTool if native else ShellTool)(jobs, git, confirm=confirm), JobTool(jobs)]
