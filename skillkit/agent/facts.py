@@ -9,6 +9,7 @@ from skillkit.sandbox import WORKSPACE
 from skillkit.sandbox.layout import HOME
 
 MOST_NAMES = 40
+BROWSERS = ("chromium", "google-chrome")
 # A model reaches for these unprompted, so it is told which of them are there.
 COMMON_PACKAGES = (
     *("numpy", "pandas", "scipy", "matplotlib", "scikit-learn", "pillow", "requests", "pyyaml"),
@@ -32,6 +33,7 @@ def describe_environment(container: Container, *, hosted: bool) -> str:
         "python_packages": _listed(_packages(container, "python")),
         "npm_packages": _listed(_packages(container, "npm")),
         "programs": _listed(runtime.programs),
+        "browser": _browser(container),
         "missing": " ".join(_missing(container, name_flags=not hosted)),
     }
     return "\n".join(
@@ -59,6 +61,15 @@ def _packages(container: Container, kind: str) -> Iterator[str]:
             yield need.name
     if kind == "python":
         yield from filter(environment.runtime.python_packages.__contains__, COMMON_PACKAGES)
+
+
+def _browser(container: Container) -> str:
+    """Playwright looks only for a browser that it has downloaded, and here it cannot do that."""
+    programs = container.environment.runtime.programs
+    browser = next((name for name in BROWSERS if name in programs), None)
+    if not (browser and any("playwright" in need.name for need in container.needs)):
+        return ""
+    return f"Launch Playwright with the executable path that `which {browser}` prints."
 
 
 def _missing(container: Container, *, name_flags: bool) -> Iterator[str]:

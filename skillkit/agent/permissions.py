@@ -92,7 +92,7 @@ def _packages(container: Container, approval: ApprovalMode | None) -> str:
 
 def _hosts(policy: NetworkPolicy) -> str:
     if not policy:
-        return "Network: none."
+        return "Network: none, apart from the container's own localhost."
     hosts = sorted({*policy.allowed, *(secret.domain for secret in policy.secrets)})
     return f"Network: only {', '.join(hosts)}, through the proxy that is already set."
 

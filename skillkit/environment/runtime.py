@@ -15,7 +15,7 @@ from skillkit.sandbox import Sandbox
 MANYLINUX = (17, 28, *range(31, 41))
 # A model reaches for these unprompted, so it is told which of them are there.
 COMMON_PROGRAMS = (
-    *("git", "rg", "curl", "jq", "sqlite3", "make", "gcc", "npm", "java", "go", "cargo"),
+    *("python", "git", "rg", "curl", "jq", "sqlite3", "make", "gcc", "npm", "java", "go", "cargo"),
     *("soffice", "pandoc", "pdftoppm", "pdftotext", "ffmpeg", "chromium", "google-chrome"),
 )
 
