@@ -75,7 +75,7 @@ class Container:
 
     async def allow_packages(self) -> None:
         """Let the commands that start from now on install from the user's package indexes."""
-        await self.environment.allow_installs(self.network.record)
+        await self.environment.allow_installs(self.network.record_index_request)
 
 
 @asynccontextmanager

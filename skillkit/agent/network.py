@@ -26,7 +26,7 @@ class Network:
             from skillkit.sandbox.egress.attach import attach
             from skillkit.sandbox.egress.proxy import Proxy
 
-            await attach(self._sandbox, Proxy(policy, report=self.record))
+            await attach(self._sandbox, Proxy(policy, report=self._record))
 
     async def allow(self, host: str) -> None:
         await self.open(NetworkPolicy([*self.policy.allowed, host], self.policy.secrets))
@@ -38,7 +38,13 @@ class Network:
         """For the model, since most programs hide the body of a proxy's refusal."""
         return _take(self._denials)
 
-    def record(self, request: NetworkRequest) -> None:
+    def record_index_request(self, request: NetworkRequest) -> None:
+        """pip hides why an index failed, so the model is told that too."""
+        self._record(request)
+        if request.allowed and request.reason:
+            self._denials.append(f"package index failed: {request.reason}")
+
+    def _record(self, request: NetworkRequest) -> None:
         self._unreported.append(request)
         if not request.allowed:
             self._denials.append(f"network denied {request.host}:{request.port}: {request.reason}")

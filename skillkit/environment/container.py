@@ -55,7 +55,9 @@ class ContainerEnvironment:
         if self.installs_allowed:
             return
         await self.activate()
-        await self._stack.enter_async_context(package_mirror(self.sandbox, report=report))
+        await self._stack.enter_async_context(
+            package_mirror(self.sandbox, report=report, image=self._spec.image)
+        )
         self.installs_allowed = True
         if "pip" not in self.runtime.python_packages:  # Skills also write `python -m pip`.
             await capture(self.sandbox, "uv pip install --python python3 --quiet pip", limit=0)

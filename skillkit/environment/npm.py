@@ -50,7 +50,7 @@ async def install_npm_packages(
         programs = [m for m in like.mounts if m.target == str(m.source) and not m.writable]
         async with (
             open_sandbox(replace(spec, mounts=programs), backend=backend) as sandbox,
-            package_mirror(sandbox),
+            package_mirror(sandbox, image=like.image),
         ):
             selection = await _install(sandbox, needs)
         folder = cache_path(*folder_for(selection.chosen))

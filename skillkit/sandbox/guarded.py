@@ -64,7 +64,8 @@ def find_guards(spec: SandboxSpec) -> Guards:
 def writable_roots(spec: SandboxSpec) -> list[Path]:
     """Return the user's folders that commands may change. A mount of skillkit's own is not one."""
     workspace = spec.workspace.resolve()
-    mounted = [mount.source.resolve() for mount in spec.mounts if mount.writable]
+    given = (mount for mount in spec.mounts if not mount.target.startswith("/opt/skillkit/"))
+    mounted = [mount.source.resolve() for mount in given if mount.writable]
     return [
         *([workspace] if spec.mode == "workspace-write" else []),
         *writable_folders(workspace, spec.writable),

@@ -12,6 +12,7 @@ BENCHMARKS = {
     "loop": ["loop"],
     "catalog": ["catalog"],
     "stage": ["stage"],
+    "packages": ["packages"],
     "data": ["data"],
     "install": ["install"],
     "gateway": ["gateway"],

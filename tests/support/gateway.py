@@ -59,7 +59,7 @@ def running_gateway(folder, *flags, registry=None, team=False, endpoint=None, en
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("SKILLKIT_", "OPENAI_"))
+            if not name.startswith(("SKILLKIT_", "OPENAI_")) or name == "SKILLKIT_SYSTEM_CACHE"
         }
         arguments = ["gateway", "--json", "--port", 0, "--data", data_dir, *flags]
         process = stack.enter_context(

@@ -43,6 +43,7 @@ class User:
             "PATH": os.defpath,
             "HOME": str(SEEN_AS / "user"),
             "SKILLKIT_HOME": str(SEEN_AS / "home"),
+            "SKILLKIT_SYSTEM_CACHE": str(SEEN_AS / "system"),  # It holds this machine's files.
             "SKILLKIT_SANDBOX": "bubblewrap",
             "SKILLKIT_MODEL": "scripted",
             "OPENAI_BASE_URL": self.endpoint.url,
