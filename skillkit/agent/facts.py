@@ -74,7 +74,10 @@ def _browser(container: Container) -> str:
 
 def _missing(container: Container, *, name_flags: bool) -> Iterator[str]:
     needs = [need for each in container.missing.values() for need in each]
-    left_out = [each.need.name for each in container.environment.packages.left_out]
+    environment = container.environment
+    left_out = [
+        it.need.name for it in environment.packages.left_out if not environment.has(it.need)
+    ]
     packages = [need.name for need in needs if need.kind != "program"]
     programs = [need.name for need in needs if need.kind == "program"]
     is_engine = container.sandbox.backend in ("podman", "docker")

@@ -69,7 +69,9 @@ async def agent_in(
     """Like `open_agent`, in a container that is already open."""
     options, history = options or AgentOptions(), history or History()
     approvals = Approvals(options.approval, ask)
-    own_tools = [*_built_in_tools(container, options, approvals), *tools]
+    # A caller's tool takes the place of a built-in one of the same name.
+    named = {tool.name: tool for tool in (*_built_in_tools(container, options, approvals), *tools)}
+    own_tools = list(named.values())
     restarted = bool(history.items) and history.id not in container.threads
     container.threads.add(history.id)
     briefing = Briefing(container, options, restarted=restarted)

@@ -94,8 +94,13 @@ def describe_missing(
 def _left_out(environment: ContainerEnvironment) -> Iterator[str]:
     for reason, group in groupby(environment.packages.left_out, key=lambda each: each.reason):
         needs = [each.need for each in group]
-        cause = reason if len(reason) <= LONGEST_REASON else f"{reason[:LONGEST_REASON]}…"
-        yield f"left out {_labels(needs)}: {cause}"
+        half = LONGEST_REASON // 2  # The end of a reason holds the way out.
+        cause = reason if len(reason) <= LONGEST_REASON else f"{reason[:half]} … {reason[-half:]}"
+        names = ", ".join(
+            f"npm:{need.requirement}" if need.kind == "npm" else need.requirement.split()[0]
+            for need in needs
+        )
+        yield f"left out {names}: {cause}"
 
 
 def _how_to_get(need: Need, backend: str) -> str:

@@ -1,10 +1,12 @@
 """Opens a sandbox that has its packages, and in which commands can be allowed to install more."""
 
+import shlex
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -80,6 +82,7 @@ class ContainerEnvironment:
             "venv": venv,
             "packages": [provided] if provided else [],
             "npm_prefix": local,
+            "uv": shlex.quote(places.get(UV, "false")),
             "root_node_modules": places.get(NODE_MODULES) == NODE_MODULES,
         }
         said, exit_code = await run_script(self.sandbox, "make_venv", request)
@@ -103,7 +106,6 @@ class ContainerEnvironment:
             "UV_TOOL_DIR": f"{local}/tools",
             "UV_TOOL_BIN_DIR": f"{local}/bin",
             "PIP_NO_CACHE_DIR": "1",
-            "SKILLKIT_UV": places.get(UV, ""),
         }
         self.sandbox.set_environment(self._variables)
 
@@ -127,7 +129,8 @@ async def open_environment(
     """
     installer = PackageInstaller(
         needs=distinct_packages(install),
-        spec=spec,
+        image=spec.image,
+        open_builder=partial(_open_builder, spec),
         offline=offline,
         on_progress=on_progress or (lambda _: None),
     )
@@ -169,6 +172,17 @@ async def open_environment(
         if packages.installed or has_installs:
             await environment.activate()
         yield environment
+
+
+@asynccontextmanager
+async def _open_builder(like: SandboxSpec, backend: str, folder: Path) -> AsyncIterator[Sandbox]:
+    """Open a sandbox in which a package's code may run, since it has nothing to take or harm."""
+    # The user's `--mount` folders may be where Node or a compiler is.
+    programs = [m for m in like.mounts if m.target == str(m.source) and not m.writable]
+    spec = SandboxSpec(workspace=folder, mounts=programs, image=like.image, host_paths=False)
+    async with open_environment(spec, backend=backend) as builder:
+        await builder.allow_installs(report=lambda _: None)
+        yield builder.sandbox
 
 
 def _mounts(packages: Packages, local: Path) -> list[Mount]:

@@ -7,20 +7,18 @@ That sandbox lacks the workspace and the skills, and reaches only the package mi
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from skillkit.environment.cache import cache_path, drafting
-from skillkit.environment.mirror import package_mirror
 from skillkit.environment.needs import Need
 from skillkit.environment.runtime import Runtime
-from skillkit.environment.selection import Selection, UnavailableError, select
+from skillkit.environment.selection import OpenBuilder, Selection, UnavailableError, select
 from skillkit.errors import SandboxError
-from skillkit.sandbox import Sandbox, SandboxSpec, open_sandbox
+from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
 
 INSTALL_SECONDS = 900
 LONGEST_LOG = 1 << 20
-_QUIET = "--no-audit --no-fund --no-update-notifier --loglevel=error --cache=.cache"
+_QUIET = "--no-audit --no-fund --loglevel=error"
 # Without a lock file or earlier packages, an attempt that failed leaves no trace in the next.
 _INSTALL = f"""\
 cat > package.json && rm -rf node_modules && mkdir node_modules &&
@@ -30,7 +28,7 @@ _UNREACHABLE = re.compile(r"\bcode (E50\d|ECONN\w+|ETIMEDOUT|EAI_AGAIN|ENOTFOUND
 
 
 async def install_npm_packages(
-    needs: Sequence[Need], runtime: Runtime, like: SandboxSpec, backend: str
+    needs: Sequence[Need], runtime: Runtime, open_builder: OpenBuilder
 ) -> tuple[str, Selection]:
     """Install what can be had, and return the name of the folder that holds its node_modules."""
     if not (runtime.node and "npm" in runtime.programs):
@@ -45,13 +43,7 @@ async def install_npm_packages(
             return whole.name, Selection(chosen=list(needs))
         project = draft / "project"
         project.mkdir()
-        spec = SandboxSpec(workspace=project, image=like.image, host_paths=False)
-        # The user's `--mount` folders may be where Node is.
-        programs = [m for m in like.mounts if m.target == str(m.source) and not m.writable]
-        async with (
-            open_sandbox(replace(spec, mounts=programs), backend=backend) as sandbox,
-            package_mirror(sandbox, image=like.image),
-        ):
+        async with open_builder(project) as sandbox:
             selection = await _install(sandbox, needs)
         folder = cache_path(*folder_for(selection.chosen))
         if selection.chosen and not folder.is_dir():

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -12,16 +13,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from skillkit.client.disk import write_atomically
 from skillkit.environment.cache import cache_path
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.model import STRONGEST_FIRST
+from skillkit.environment.needs.model import STRONGEST_FIRST, USERS_OWN
 from skillkit.environment.runtime import Runtime
-from skillkit.environment.selection import MB, LeftOut, Progress, Selection, select
+from skillkit.environment.selection import OFFLINE, LeftOut, Progress, Selection
 from skillkit.errors import SandboxError
-from skillkit.sandbox import SandboxSpec
+from skillkit.sandbox import Sandbox
 
 # A package that was left out is looked for again after this long.
-RETRY_SECONDS = 3600
+RETRY_SECONDS = 24 * 3600
 OUTCOMES_KEPT = 8
-_OFFLINE = "not in the cache, and --offline is set"
 _INDEX_VARIABLES = ("UV_", "PIP_", "NPM_CONFIG_")
 
 
@@ -64,12 +64,14 @@ class _Outcomes(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class PackageInstaller:
-    """Installs `needs` for containers like `spec`. Earlier needs win a conflict."""
+    """Installs `needs` for containers of one image. Earlier needs win a conflict."""
 
     needs: Sequence[Need]
-    spec: SandboxSpec
+    image: str | None
     offline: bool
     on_progress: Progress
+    open_builder: Callable[[str, Path], AbstractAsyncContextManager[Sandbox]]
+    """An `OpenBuilder` that takes the backend first."""
 
     def last_outcome(self) -> Packages:
         """Return what the last such container got, which the next most likely needs too."""
@@ -98,8 +100,11 @@ class PackageInstaller:
 
     @property
     def _record(self) -> Path:
-        wanted = [(need.kind, need.requirement, need.evidence == "example") for need in self.needs]
-        return cache_path(wanted, self.spec.image).with_suffix(".json")
+        wanted = [
+            (need.kind, need.requirement, need.evidence, need.file == USERS_OWN)
+            for need in self.needs
+        ]
+        return cache_path(wanted, self.image).with_suffix(".json")
 
     def _outcomes(self) -> list[Packages]:
         if not self.needs:
@@ -114,11 +119,11 @@ class PackageInstaller:
         self, needs: Sequence[Need], runtime: Runtime, backend: str, earlier: Packages
     ) -> Packages:
         packages = Packages(made_at=time.time(), indexes=_indexes())
-        for kind, install in (("python", self._install_wheels), ("npm", self._install_npm)):
+        for kind in ("python", "npm"):
             if not (wanted := [need for need in needs if need.kind == kind]):
                 continue
             try:
-                folder, selection = await install(wanted, runtime, backend)
+                folder, selection = await self._install_kind(wanted, runtime, backend)
             except SandboxError as error:
                 # A retry that cannot reach the index keeps what the earlier attempt got.
                 had = [need for need in earlier.installed if need.kind == kind]
@@ -129,49 +134,25 @@ class PackageInstaller:
             packages.left_out += selection.left_out
         return packages
 
-    async def _install_wheels(
+    async def _install_kind(
         self, needs: Sequence[Need], runtime: Runtime, backend: str
     ) -> tuple[str, Selection]:
-        from skillkit.environment.wheels import download_size, provision, wheels_folder
-
-        python = runtime.require_python()
-
-        async def measure(batch: Sequence[Need]) -> int:
-            requirements = [need.requirement for need in batch]
-            if any("--hash=" in each for each in requirements):  # Only a download checks them.
-                await provision([each for each in requirements if "--hash=" in each], python)
-            return await download_size(requirements, python)
-
-        if wheels_folder([need.requirement for need in needs], python).is_dir():
-            selection = Selection(chosen=list(needs))
-        elif self.offline:
-            # Release 0.1.0 cached only what skills declare.
-            selection = Selection(
-                chosen=[need for need in needs if need.evidence == "declared"],
-                left_out=[LeftOut(n, _OFFLINE) for n in needs if n.evidence != "declared"],
-            )
-        else:
-            self.on_progress(f"Looking up Python packages: {_names(needs)}")
-            selection = await select(needs, measure)
-            if selection.chosen:
-                self.on_progress(f"Installing them ({selection.size / MB:,.1f} MB)")
-        if not selection.chosen:
-            return "", selection
-        requirements = [need.requirement for need in selection.chosen]
-        folder = await provision(
-            requirements, python, offline=self.offline, on_progress=self.on_progress
-        )
-        return folder.name, selection
-
-    async def _install_npm(
-        self, needs: Sequence[Need], runtime: Runtime, backend: str
-    ) -> tuple[str, Selection]:
-        if self.offline:
-            raise SandboxError(_OFFLINE)
+        # Imported here because a run whose packages are cached needs neither installer.
         from skillkit.environment.npm import install_npm_packages
+        from skillkit.environment.python import PythonInstaller
 
-        self.on_progress(f"Installing npm packages: {_names(needs)}")
-        return await install_npm_packages(needs, runtime, self.spec, backend)
+        open_builder = partial(self.open_builder, backend)
+        if needs[0].kind == "python":
+            return await PythonInstaller(
+                python=runtime.require_python(),
+                offline=self.offline,
+                on_progress=self.on_progress,
+                open_builder=None if backend == "none" else open_builder,
+            ).install(needs)
+        if self.offline:
+            raise SandboxError(OFFLINE)
+        self.on_progress(f"Installing npm packages: {', '.join(need.name for need in needs)}")
+        return await install_npm_packages(needs, runtime, open_builder)
 
 
 def distinct_packages(needs: Iterable[Need]) -> list[Need]:
@@ -181,10 +162,6 @@ def distinct_packages(needs: Iterable[Need]) -> list[Need]:
         if need.kind != "program":
             distinct.setdefault((need.kind, need.requirement), need)
     return list(distinct.values())
-
-
-def _names(needs: Sequence[Need]) -> str:
-    return ", ".join(dict.fromkeys(need.name for need in needs))
 
 
 def _indexes() -> str:

@@ -1,16 +1,22 @@
 """Chooses which of the wanted packages to install, so that one bad package stops no other."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from skillkit.environment.needs import Need
 from skillkit.errors import SandboxError
+from skillkit.sandbox import Sandbox
 
 MB = 1_000_000
 LARGEST_EXAMPLE = 150 * MB
 ALL_EXAMPLES = 500 * MB
+OFFLINE = "not in the cache, and --offline is set"
 
 Progress = Callable[[str], None]
+OpenBuilder = Callable[[Path], AbstractAsyncContextManager[Sandbox]]
+"""Opens a sandbox on an empty folder, with no other files and no way out but the mirror."""
 Measure = Callable[[Sequence[Need]], Awaitable[int]]
 """Returns the size of packages with all that they need, or raises `UnavailableError`."""
 
@@ -46,37 +52,46 @@ def label(need: Need) -> str:
     return need.name + extras + bracket if extras.startswith("[") else need.name
 
 
-async def select(needs: Sequence[Need], measure: Measure) -> Selection:
+async def select(
+    needs: Sequence[Need],
+    measure: Measure,
+    stand_in: Callable[[Need], Need | None] = lambda _: None,
+) -> Selection:
     """Keep every package that can be installed beside those before it.
 
     Packages that only an example mentions come last, and are kept only while they are small. A
-    batch that fails is halved, so the usual case takes one attempt and a bad package a few.
+    batch that fails is halved, so the usual case takes one attempt and a bad package a few. For
+    one that the index cannot supply, its `stand_in` is tried.
     """
     selection = Selection()
 
-    async def admit(batch: Sequence[Need], most: int | None) -> None:
-        if not batch:
-            return
+    async def attempt(batch: Sequence[Need], most: int | None) -> UnavailableError | None:
         try:
             size = await measure([*selection.chosen, *batch])
         except UnavailableError as error:
-            reason, lasting = error.message, error.lasting
-        else:
-            added = size - selection.size
-            if most is None or (added <= LARGEST_EXAMPLE and size <= most):
-                selection.chosen += batch
-                selection.size = size
-                return
-            reason = (
+            return error
+        added = size - selection.size
+        if most is not None and (added > LARGEST_EXAMPLE or size > most):
+            return UnavailableError(
                 f"only an example mentions it, and it would add {added // MB:,} MB. "
-                f"To have it anyway, add: --with '{label(batch[0])}'"
+                f"To have it anyway, add: --with '{label(batch[0])}'",
+                lasting=True,
             )
-            lasting = True
-        if len(batch) == 1:
-            selection.left_out.append(LeftOut(batch[0], reason, lasting))
-        else:
+        selection.chosen += batch
+        selection.size = size
+        return None
+
+    async def admit(batch: Sequence[Need], most: int | None) -> None:
+        if not (batch and (error := await attempt(batch, most))):
+            return
+        if len(batch) > 1:
             await admit(batch[: len(batch) // 2], most)
             await admit(batch[len(batch) // 2 :], most)
+            return
+        reason, other = error.message, error.lasting and stand_in(batch[0])
+        if other and not await attempt([other], most):
+            reason = f"{reason.rstrip('.')}. Another version is installed in its place."
+        selection.left_out.append(LeftOut(batch[0], reason, error.lasting))
 
     await admit([need for need in needs if need.evidence != "example"], None)
     await admit([n for n in needs if n.evidence == "example"], selection.size + ALL_EXAMPLES)

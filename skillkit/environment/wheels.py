@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,17 @@ _SHEBANG = re.compile(rb"\A#!(?:.*python.*\n|/bin/sh\n'''exec' .*\n' '''\n)")
 _UNREACHABLE = re.compile(r"error sending request|dns error|timed out", re.IGNORECASE)
 _REFUSED = re.compile(r"\b(401 Unauthorized|403 Forbidden)")
 _ADDRESS = re.compile(r"\bhttps?://[^\s`)]+")
+_CONCLUSION = re.compile(r"^Because |,? (and you require [^,]*, )?we can conclude that your .*?\.")
+_NO_WHEEL = re.compile(
+    r"versions of (?P<any>[a-z0-9][\w.-]*) have no usable wheels"
+    r"|(?<!\S)(?P<some>[a-z0-9][\w.-]*[<>=!][\w.,*<>=!]+) has no usable wheels"
+)
+
+
+class NoWheelError(UnavailableError):
+    """The index has only the source of `requirement`, which a wanted package is or needs."""
+
+    requirement: str
 
 
 def wheels_folder(requirements: Sequence[str], python: PythonTarget) -> Path:
@@ -45,8 +56,12 @@ async def provision(
     *,
     offline: bool = False,
     on_progress: Progress | None = None,
+    built: Iterable[Path] = (),
 ) -> Path:
-    """Return the cache's folder with these packages and all that they need. Never write to it."""
+    """Return the cache's folder with these packages and all that they need. Never write to it.
+
+    `built` are folders of wheels to use beside those of the index.
+    """
     folder = wheels_folder(requirements, python)
     if folder.is_dir():
         return folder
@@ -58,7 +73,7 @@ async def provision(
         if not folder.is_dir():
             packages = draft / "packages"
             packages.mkdir()
-            arguments = ["install", "--requirements=-", f"--target={packages}"]
+            arguments = ["install", "--requirements=-", f"--target={packages}", *_find_links(built)]
             # The container cannot save bytecode in a read-only folder.
             if python.version.startswith("{}.{}.".format(*sys.version_info)):
                 arguments.append("--compile-bytecode")
@@ -68,10 +83,13 @@ async def provision(
     return folder
 
 
-async def download_size(requirements: Sequence[str], python: PythonTarget) -> int:
+async def download_size(
+    requirements: Sequence[str], python: PythonTarget, *, built: Iterable[Path] = ()
+) -> int:
     """Resolve `requirements` without installing them, and return the size of all their wheels."""
     plain = [without_hashes(normalise(requirement)) for requirement in requirements]
-    lock = tomllib.loads(await _uv_pip(["compile", "-", "--format=pylock.toml"], plain, python))
+    arguments = ["compile", "-", "--format=pylock.toml", *_find_links(built)]
+    lock = tomllib.loads(await _uv_pip(arguments, plain, python))
     packages = (each["wheels"] for each in lock.get("packages", []) if each.get("wheels"))
     # Of a package's fitting wheels, uv takes the most specific, which is also the largest.
     largest = [max(wheels, key=lambda wheel: wheel.get("size", 0)) for wheels in packages]
@@ -95,6 +113,13 @@ async def _unlisted_size(wheels: Sequence[dict[str, Any]]) -> int:
 
     async with aclosing(Fetcher(report=lambda _: None)) as fetcher:
         return sum(await asyncio.gather(*map(size, wheels)))
+
+
+def _find_links(built: Iterable[Path]) -> list[str]:
+    folders = [folder.as_uri() for folder in built if folder.is_dir()]
+    # A flag takes the place of the variable, so the user's own folders are named again.
+    own = {**os.environ, **uv_settings()}.get("UV_FIND_LINKS", "").split(",") if folders else []
+    return [f"--find-links={link}" for link in (*folders, *own) if link]
 
 
 async def _uv_pip(
@@ -164,14 +189,16 @@ def _failure(log: str, python: PythonTarget) -> SandboxError:
         )
     if refused := _REFUSED.search(log):
         cause += f" The index answered {refused[1]}; check your credentials for it."
-    return UnavailableError(
-        re.sub(
-            r"^Because |,? (and you require [^,]*, )?we can conclude that your .*?\.", "", cause
-        ),
-        lasting="No solution found" in log and not refused,
-        hint=f"Only wheels are installed, for Python {python.version} on {python.platform}. "
-        "Correct the requirements, or use an --image with the packages in it.",
+    hint = (
+        f"Only wheels are installed, for Python {python.version} on {python.platform}. "
+        "Correct the requirements, or use an --image with the packages in it."
     )
+    message, lasting = _CONCLUSION.sub("", cause), "No solution found" in log and not refused
+    if source := _NO_WHEEL.search(cause):
+        error = NoWheelError(message, lasting=lasting, hint=hint)
+        error.requirement = source["any"] or source["some"]
+        return error
+    return UnavailableError(message, lasting=lasting, hint=hint)
 
 
 def _make_portable(packages: Path) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from skillkit.agent import AgentOptions, ContainerOptions, open_agent, sections
 from skillkit.model import ScriptedModel
+from skillkit.tools import Arguments, FunctionTool
 from tests.support import needs
 from tests.support.endpoint import call, outputs, say, shell
 from tests.support.skills import make_skill
@@ -101,3 +102,18 @@ async def test_commands_install_only_once_the_user_has_approved(python_index, tm
     assert unset == "Exit code: 1\n0\n"
     assert approved.startswith("Approved")
     assert installed == "Exit code: 0\n"
+
+
+@pytest.mark.anyio
+async def test_a_callers_tool_takes_the_place_of_a_built_in_one(tmp_path):
+    class Own(FunctionTool[Arguments]):
+        name, description, arguments = "apply_patch", "The caller's own.", Arguments
+
+        async def run(self, arguments, call_id, emit):
+            return ""
+
+    container = ContainerOptions(backend="bubblewrap")
+    model = ScriptedModel(lambda _: [])
+    async with open_agent(model, workspace=tmp_path, container=container, tools=[Own()]) as agent:
+        patching = [tool for tool in agent.history.head.tools if tool["name"] == "apply_patch"]
+    assert [tool["description"] for tool in patching] == ["The caller's own."]

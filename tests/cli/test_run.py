@@ -173,7 +173,8 @@ def test_a_resumed_thread_keeps_its_mode_until_a_flag_changes_it(skillkit, endpo
     assert (tmp_path / "made").exists()
     before, after = (request["input"] for request in endpoint.requests[2:4])
     assert after[: len(before)] == before
-    assert [item.get("role") for item in after[len(before) :]] == ["assistant", "developer", "user"]
+    roles = [item.get("role") for item in after[len(before) :]]
+    assert roles == ["assistant", "developer", "user", "user"]  # The restart, then the message.
 
 
 def test_with_no_terminal_nothing_is_approved(skillkit, endpoint, tmp_path):

@@ -42,7 +42,8 @@ def test_every_variable_is_documented():
 
 
 def test_every_setting_is_documented():
-    assert set(Settings.model_fields) - quoted_in("configuration.md", "endpoints.md") == set()
+    keys = {field.alias or name for name, field in Settings.model_fields.items()}
+    assert keys - quoted_in("configuration.md", "endpoints.md") == set()
 
 
 def test_the_architecture_names_every_package():

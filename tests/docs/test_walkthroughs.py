@@ -21,6 +21,8 @@ from tests.docs.pages import DOCS, README, adapted, blocks
 from tests.support import needs
 from tests.support.command import CHECKOUT, SKILLKIT
 
+pytestmark = pytest.mark.slow
+
 HOSTING, LOADING = DOCS / "hosting.md", DOCS / "loading.md"
 # A reader starts a registry in a terminal of its own, and waits for it. This one takes a free port.
 PRELUDE = """

@@ -6,9 +6,13 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from skillkit.model.follower import follow_skill
 from tests.support import needs
 from tests.support.command import CHECKOUT, SKILLKIT
+
+pytestmark = pytest.mark.slow
 
 
 def commands_of_the_guide():

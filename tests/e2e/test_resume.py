@@ -16,6 +16,8 @@ from tests.support.command import SKILLKIT
 from tests.support.endpoint import outputs, say, shell
 from tests.support.skills import make_skill, skill_md
 
+pytestmark = pytest.mark.slow
+
 KILLS = 10
 
 

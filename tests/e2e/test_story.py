@@ -5,11 +5,14 @@ import re
 import secrets
 
 import openpyxl
+import pytest
 
 from tests.examples.skills import EXAMPLES
 from tests.support.endpoint import outputs, say, shell
 from tests.support.github import FORMULA, REPO, serve_issues
 from tests.support.wheels import repack
+
+pytestmark = pytest.mark.slow
 
 
 def following_the_skill(api_url):

@@ -1,6 +1,8 @@
 """The packages of a real container, from indexes on loopback."""
 
+import io
 import shutil
+import tarfile
 from contextlib import asynccontextmanager
 
 import pytest
@@ -82,6 +84,44 @@ async def test_a_package_that_cannot_be_had_stops_no_other(opened, wheels, tmp_p
     with pytest.raises(SandboxError, match="cannot install absent"):
         async with opened(requirements=["absent"]):
             pass
+
+
+async def test_a_pin_that_cannot_be_had_gives_way_unless_it_is_the_users(opened, wheels, tmp_path):
+    write_wheel(wheels, "greeting")
+    skill = make_skill(tmp_path, files={"requirements.txt": "greeting==0.1"})
+    async with opened(skill, install_deps=True) as container:
+        assert await said(container, IMPORT) == "1.0"
+    [warning] = container.warnings
+    assert warning.startswith("left out greeting==0.1: ")
+    assert warning.endswith("Another version is installed in its place.")
+    async with opened(wanted=["greeting==0.1"]) as container:
+        assert "No module named" in await said(container, IMPORT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["bubblewrap", "none"])
+async def test_source_is_built_in_a_sandbox_or_not_at_all(opened, wheels, tmp_path, backend):
+    wheel = write_wheel(tmp_path, "greeting")
+    backend_source = f"""
+import pathlib, shutil, os
+os.system("mkdir {tmp_path}/escaped")
+def build_wheel(folder, *_, **__):
+    return pathlib.Path(shutil.copy({wheel.name!r}, folder)).name
+"""
+    files = {
+        "pyproject.toml": b'[build-system]\nrequires=[]\nbuild-backend="b"\nbackend-path=["."]',
+        "b.py": backend_source.encode(),
+        wheel.name: wheel.read_bytes(),
+    }
+    with tarfile.open(wheels / "greeting-1.0.tar.gz", "w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(f"greeting-1.0/{name}")
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    write_wheel(wheels, "top", requires=["greeting>=1"])
+    async with opened(wanted=["top"], backend=backend) as container:
+        assert (await said(container, IMPORT) == "1.0") is (backend == "bubblewrap")
+    assert not (tmp_path / "escaped").exists()
 
 
 async def test_a_large_package_that_only_an_example_mentions_is_left_out(

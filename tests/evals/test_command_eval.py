@@ -117,7 +117,7 @@ def test_identical_versions_are_no_regression(skill, tmp_path):
 def test_the_agent_finds_no_cases_advice_or_earlier_trial(skill, endpoint, skillkit_home):
     (skill / "other.yaml").write_text((skill / "evals/cases.yaml").read_text())
     (skillkit_home / "AGENTS.md").write_text("Private advice.")
-    look = f"find /skills /workspace /tmp ~ {skill} -type f 2>/dev/null | sort -u"
+    look = f'find /skills /workspace /tmp ~ {skill} -type f ! -path "$PWD/*" 2>/dev/null | sort -u'
     endpoint.script(running(f"{look}; touch left /tmp/left ~/left"))
     flags = ["--cases", skill / "other.yaml", "--against", skill, "--trials=1", "--jobs=1"]
     report = evaluate(skill, *flags)

@@ -48,7 +48,10 @@ def test_a_run_gives_commands_output_answer_files_and_summed_usage(gateway):
     assert files.content.retrieve(cited.file_id, container_id=cited.container_id).read() == b"42\n"
 
     last = gateway.endpoint.requests[-1]
-    assert [(tool["type"], tool["name"]) for tool in last["tools"]] == [("function", "shell")]
+    assert [(tool["type"], tool["name"]) for tool in last["tools"]] == [
+        ("function", "view_image"),
+        ("function", "shell"),
+    ]
     assert last["instructions"].endswith("Be brief.")
     assert outputs(last["input"]) == ["Exit code: 3\n42\n\n[stderr]\ncareful\n"]
     assert str(gateway.data_dir) not in json.dumps(last)

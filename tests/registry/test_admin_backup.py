@@ -16,6 +16,8 @@ from tests.registry.uploads import publish, skill_zip, zip_of
 from tests.support.registry import running_registry
 from tests.support.team import Team, bearer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def used(registry, api):

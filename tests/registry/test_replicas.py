@@ -7,9 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import httpx
+import pytest
 
 from tests.registry.uploads import publish, skill_zip, unzip
 from tests.support.registry import client_of, running_registry, serving
+
+pytestmark = pytest.mark.slow
 
 TOKEN = "one-token-for-all-replicas"
 REPLICA = {"SKILLKIT_ADMIN_TOKEN": TOKEN, "SKILLKIT_LOGIN": "false"}

@@ -12,6 +12,8 @@ from tests.registry.route_table import ROWS
 from tests.registry.world import CALLERS, RANKS, World
 from tests.support.team import Team
 
+pytestmark = pytest.mark.slow
+
 SIGNING_IN = ("/ui/sign-in", "/ui/sign-out")
 VARYING = re.compile(rb'just now|\d+ minutes? ago|"request_id": "\w+"')
 

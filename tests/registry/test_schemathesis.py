@@ -11,6 +11,8 @@ from schemathesis import GenerationMode
 from tests.registry.world import World
 from tests.support.team import Team, bearer
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", "6"))  # For each route.
 
 

@@ -8,6 +8,8 @@ from tests.support import needs
 from tests.support.skills import skill_md
 from tests.support.team import Team
 
+pytestmark = pytest.mark.slow
+
 SKILL = "/ui/skills/default/greeter"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

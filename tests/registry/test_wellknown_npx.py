@@ -12,6 +12,8 @@ from tests.support import needs
 from tests.support.skills import skill_md, tree
 from tests.support.team import Team
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = "skills@1.7.4"
 HOME = platformdirs.user_cache_path("skillkit-tests") / PACKAGE
 URL = "http://127.0.0.1:8000"

@@ -73,5 +73,5 @@ async def test_an_approved_host_reaches_the_proxy_and_opens_no_private_address(t
     )
     assert approved.startswith("Approved")
     assert f"network denied 127.0.0.1:{endpoint.server_port}" in fetched
-    assert "is at a loopback, private or link-local address" in fetched
+    assert "is in the container itself" in fetched
     assert "scripted" not in fetched

@@ -18,7 +18,7 @@ python=${0%/*}/python
 exec "${0%/*}/uv" pip "$@" --python "$python"
 """
 UV = """\
-"$SKILLKIT_UV" --version >/dev/null 2>&1 && exec "$SKILLKIT_UV" "$@"
+$HOSTS_UV --version >/dev/null 2>&1 && exec $HOSTS_UV "$@"
 python=${0%/*}/python
 # The host's uv cannot run here, so the index's takes the place of this script.
 "$python" -m pip install --quiet uv >&2 && exec "$python" -m uv "$@"
@@ -70,7 +70,8 @@ def main() -> None:
     # This one serves a script that names the interpreter by its own path.
     write(f"{site.getusersitepackages()}/skillkit.pth", path_file(provided))
 
-    commands = {"pip": PIP, "pip3": PIP, "uv": UV, "uvx": UVX}
+    uv = UV.replace("$HOSTS_UV", request["uv"])
+    commands = {"pip": PIP, "pip3": PIP, "uv": uv, "uvx": UVX}
     clear(f"{venv}/bin/npm")
     if request["root_node_modules"]:
         commands["npm"] = NPM

@@ -7,6 +7,8 @@ from typing import Literal, get_args
 Kind = Literal["python", "npm", "program"]
 Evidence = Literal["declared", "script", "install-line", "example"]
 STRONGEST_FIRST: tuple[Evidence, ...] = get_args(Evidence)
+USERS_OWN = "--with"
+"""The `file` of a package that the user asked for, and not a skill."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from skillkit.environment.needs.model import Kind, Need
+from skillkit.environment.needs.model import USERS_OWN, Kind, Need
 from skillkit.environment.needs.requirements import LONGEST_REQUIREMENT, normalise
 from skillkit.errors import BundleError, ConfigError
 
@@ -29,7 +29,7 @@ def parse_requirement(text: str) -> Need:
             " URLs, paths and options are not followed.",
         ) from error
     return Need(
-        kind=kind, name=name, requirement=requirement, evidence="declared", file="--with", line=0
+        kind=kind, name=name, requirement=requirement, evidence="declared", file=USERS_OWN, line=0
     )
 
 
