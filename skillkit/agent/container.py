@@ -46,7 +46,7 @@ class ContainerOptions:
     allow_commits: bool = False
     """Let the model's git commands change the repository without asking."""
     offline: bool = False
-    """Install packages only from the cache."""
+    """Take `requirements`, `packages` and the skills' needs only from the cache."""
     host_paths: bool = True
     """False shows the workspace only at /workspace, and nothing of the project around it."""
     state: Path | None = None

@@ -57,7 +57,7 @@ def describe_restart(container: Container) -> str:
 def _packages(container: Container, kind: str) -> Iterator[str]:
     environment = container.environment
     for need in (*environment.packages.installed, *container.needs):
-        if need.kind == kind and environment.has(need):
+        if need.kind == kind and environment.runtime.calls_for(need) and environment.has(need):
             yield need.name
     if kind == "python":
         yield from filter(environment.runtime.python_packages.__contains__, COMMON_PACKAGES)
@@ -80,6 +80,7 @@ def _missing(container: Container, *, name_flags: bool) -> Iterator[str]:
     ]
     packages = [need.name for need in needs if need.kind != "program"]
     programs = [need.name for need in needs if need.kind == "program"]
+    yield from environment.packages.notes
     is_engine = container.sandbox.backend in ("podman", "docker")
     for subject, names, way_out in (
         ("Packages that skills use", [n for n in packages if n not in left_out], "--install-deps"),

@@ -126,33 +126,34 @@ def _settle_packages(skills: Skills, *, install_deps: bool) -> list[Need]:
     Nothing is said here of those left without consent: only the container knows which it lacks.
     """
     grants = read_grants()
-    needs: dict[str, Needs] = {}
-    packages: dict[str, list[Need]] = {}
-    new: dict[str, list[Need]] = {}
+    # By skill and not by name, since an eval has two versions of one.
+    needs: dict[LoadedSkill, Needs] = {}
+    packages: dict[LoadedSkill, list[Need]] = {}
+    new: dict[LoadedSkill, list[Need]] = {}
     for position, skill in enumerate(skills):
         earlier = grants.get(_source(skill)) if grants else None
         granted = earlier.permissions.packages if earlier else frozenset()
         if install_deps or granted or position < SKILLS_READ_UNASKED:
-            needs[skill.name] = cached_needs(skill.folder, skill.digest)
-            packages[skill.name] = [n for n in needs[skill.name].found if n.kind != "program"]
-            new[skill.name] = [n for n in packages[skill.name] if label(n) not in granted]
+            needs[skill] = cached_needs(skill.folder, skill.digest)
+            packages[skill] = [need for need in needs[skill].found if need.kind != "program"]
+            new[skill] = [need for need in packages[skill] if label(need) not in granted]
 
     offered = needs if install_deps else worth_raising(needs) if _is_interactive() else {}
-    if asking := {name: wanted for name, wanted in new.items() if wanted and name in offered}:
-        _show_packages(skills, asking)
+    if asking := {skill: wanted for skill, wanted in new.items() if wanted and skill in offered}:
+        _show_packages(asking)
         if install_deps or _agrees("Install these packages in the container?"):
-            for name, wanted in asking.items():
+            for skill, wanted in asking.items():
                 labels = frozenset(map(label, wanted))
-                remember(_source(skills[name]), name, Permissions(packages=labels))
-                new[name] = []
-            which = next(iter(asking)) if len(asking) == 1 else "SKILL"
+                remember(_source(skill), skill.name, Permissions(packages=labels))
+                new[skill] = []
+            which = next(iter(asking)).name if len(asking) == 1 else "SKILL"
             output.note(f"Granted packages. To take that back: skillkit grants revoke {which}")
-    return [need for name, found in packages.items() for need in found if need not in new[name]]
+    return [need for skill, found in packages.items() for need in found if need not in new[skill]]
 
 
-def _show_packages(skills: Skills, asking: Mapping[str, Sequence[Need]]) -> None:
-    for name, needs in asking.items():
-        output.note(f"{name} ({_source(skills[name])}) needs these packages:", bold=True)
+def _show_packages(asking: Mapping[LoadedSkill, Sequence[Need]]) -> None:
+    for skill, needs in asking.items():
+        output.note(f"{skill.name} ({_source(skill)}) needs these packages:", bold=True)
         for evidence, heading in _EVIDENCE_HEADINGS.items():
             names = [label(n) + " (a guess)" * n.guess for n in needs if n.evidence == evidence]
             if names:

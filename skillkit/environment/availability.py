@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
-from skillkit.environment.container import ContainerEnvironment
+from skillkit.environment.container import WRAPPERS, ContainerEnvironment
 from skillkit.environment.needs import Need, Needs
 from skillkit.environment.runtime import probe_runtime
 from skillkit.environment.selection import label
@@ -19,6 +20,8 @@ SKILLS_READ_UNASKED = 100
 """Reading a new skill takes milliseconds, and a run may have thousands."""
 MOST_LINES = 8
 LONGEST_REASON = 300
+
+Skill = TypeVar("Skill")
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,13 @@ async def check_availability(
             runtime = await probe_runtime(sandbox, needs)
     return {
         need: Availability(True)
-        if runtime.has(need)
+        if runtime.has(need) or need.name in WRAPPERS or not runtime.calls_for(need)
         else Availability(False, _how_to_get(need, sandbox.backend))
         for need in needs
     }
 
 
-def worth_raising(needs_by_skill: Mapping[str, Needs]) -> dict[str, Sequence[Need]]:
+def worth_raising(needs_by_skill: Mapping[Skill, Needs]) -> dict[Skill, Sequence[Need]]:
     """Return the needs that the user should hear of unasked, by skill.
 
     A home folder may hold a hundred skills whose examples import something. Past the foremost, a
@@ -62,7 +65,7 @@ def missing_needs(
 ) -> dict[str, list[Need]]:
     """Return, by skill, what is worth raising and the container lacks."""
     missing = {
-        skill: [need for need in needs if not environment.has(need)]
+        skill: [n for n in needs if environment.runtime.calls_for(n) and not environment.has(n)]
         for skill, needs in worth_raising(needs_by_skill).items()
     }
     return {skill: needs for skill, needs in missing.items() if needs}
@@ -88,7 +91,12 @@ def describe_missing(
                     f"{need.name} ({need.file}:{need.line}), which the sandbox lacks: "
                     + _how_to_get(need, environment.sandbox.backend)
                 )
-    return [*_left_out(environment), *_shortened(not_granted), *_shortened([*programs.values()])]
+    return [
+        *_left_out(environment),
+        *environment.packages.notes,
+        *_shortened(not_granted),
+        *_shortened([*programs.values()]),
+    ]
 
 
 def _left_out(environment: ContainerEnvironment) -> Iterator[str]:

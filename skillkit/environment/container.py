@@ -1,6 +1,5 @@
 """Opens a sandbox that has its packages, and in which commands can be allowed to install more."""
 
-import shlex
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from skillkit.environment.guest import run_script
+from skillkit.environment.guest import run_script, source_of
 from skillkit.environment.needs import Need
 from skillkit.environment.packages import PackageInstaller, Packages, distinct_packages
 from skillkit.environment.runtime import Runtime, probe_runtime
@@ -26,6 +25,10 @@ PYTHON_PACKAGES = "/opt/packages"
 NODE_MODULES = "/node_modules"
 LOCAL = "/opt/skillkit/local"
 UV = "/opt/skillkit/uv"
+WRAPPERS = {"pip": "pip.sh", "pip3": "pip.sh", "uv": "uv.sh", "uvx": "uv.sh"}
+"""The programs that skillkit supplies, and the script in `guest` for each."""
+# With no way to an index, npm alone would go on trying for over a minute.
+_RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES")
 
 
 @dataclass(kw_only=True)
@@ -46,9 +49,9 @@ class ContainerEnvironment:
         if need.kind == "program":
             folders = (self.packages.python_folder, self.packages.node_modules)
             commands = (f / bin_ / need.name for f in folders if f for bin_ in ("bin", ".bin"))
-            is_shim = bool(self._variables) and need.name in ("pip", "pip3", "uv", "uvx")
+            is_shim = bool(self._variables) and need.name in WRAPPERS
             return self.runtime.has(need) or is_shim or any(map(Path.is_file, commands))
-        return self.runtime.has(need) or (need.kind, need.name) in installed
+        return (need.kind, need.name) in installed or self.runtime.has(need)
 
     async def allow_installs(self, report: Callable[[NetworkRequest], None]) -> None:
         """Let the commands that start from now on install from the user's package indexes."""
@@ -60,6 +63,7 @@ class ContainerEnvironment:
         await self._stack.enter_async_context(
             package_mirror(self.sandbox, report=report, image=self._spec.image)
         )
+        self.sandbox.set_environment(dict.fromkeys(_RETRIES, "2"))
         self.installs_allowed = True
         if "pip" not in self.runtime.python_packages:  # Skills also write `python -m pip`.
             await capture(self.sandbox, "uv pip install --python python3 --quiet pip", limit=0)
@@ -67,7 +71,10 @@ class ContainerEnvironment:
     @asynccontextmanager
     async def open_for_commits(self) -> AsyncIterator[Sandbox]:
         """Open a second sandbox with the same files and packages, in which git can commit."""
-        spec = replace(self._spec, commits=True, env={**self._spec.env, **self._variables})
+        env = {**self._spec.env, **self._variables}
+        if self._variables:  # A command may have left a `git` of its own in the writable folder.
+            env["PATH"] = _joined(self.runtime.search_paths.get("PATH"), env["PATH"])
+        spec = replace(self._spec, commits=True, env=env)
         async with open_sandbox(spec, backend=self.sandbox.backend) as sandbox:
             yield sandbox
 
@@ -78,12 +85,13 @@ class ContainerEnvironment:
         places, inherited = self._places, self.runtime.search_paths
         local, provided = places[LOCAL], places.get(PYTHON_PACKAGES)
         venv = f"{local}/python{self.runtime.require_python().version.rpartition('.')[0]}"
+        npm = {"npm": "npm.sh"} if places.get(NODE_MODULES) == NODE_MODULES else {}
         request = {
+            "local": local,
             "venv": venv,
             "packages": [provided] if provided else [],
-            "npm_prefix": local,
-            "uv": shlex.quote(places.get(UV, "false")),
-            "root_node_modules": places.get(NODE_MODULES) == NODE_MODULES,
+            "uv": places.get(UV, ""),
+            "wrappers": {name: source_of(file) for name, file in (WRAPPERS | npm).items()},
         }
         said, exit_code = await run_script(self.sandbox, "make_venv", request)
         if exit_code != 0:
@@ -99,6 +107,7 @@ class ContainerEnvironment:
             "PATH": _joined(f"{venv}/bin", inherited.get("PATH"), *commands),
             "NODE_PATH": _joined(f"{local}/lib/node_modules", modules, inherited.get("NODE_PATH")),
             "npm_config_prefix": local,
+            "PYTHONUSERBASE": local,
             # The home folder is small, and in memory.
             "npm_config_cache": f"{local}/cache/npm",
             "npm_config_update_notifier": "false",
@@ -169,7 +178,9 @@ async def open_environment(
             _places={m.target: str(m.source) if backend == "none" else m.target for m in right},
             _stack=running,
         )
-        if packages.installed or has_installs:
+        if sandbox.backend != "none":
+            sandbox.set_environment(dict.fromkeys(_RETRIES, "0"))
+        if packages.installed or has_installs or any(need.name in WRAPPERS for need in look_for):
             await environment.activate()
         yield environment
 

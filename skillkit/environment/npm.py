@@ -23,6 +23,7 @@ _QUIET = "--no-audit --no-fund --loglevel=error"
 _INSTALL = f"""\
 cat > package.json && rm -rf node_modules && mkdir node_modules &&
 npm install --ignore-scripts --no-package-lock {_QUIET} 2>&1 && du -sk node_modules"""
+_FAILED_FOLDER = re.compile(r"(?m)^npm \S+ path .*node_modules/([@\w./-]{1,214})$")
 _LASTING = re.compile(r"\bcode (E404|ETARGET|ERESOLVE|EBADPLATFORM)\b")
 _UNREACHABLE = re.compile(r"\bcode (E50\d|ECONN\w+|ETIMEDOUT|EAI_AGAIN|ENOTFOUND)\b")
 
@@ -69,10 +70,22 @@ async def _install(sandbox: Sandbox, needs: Sequence[Need]) -> Selection:
     if selection.chosen and installed != selection.chosen:
         await measure(selection.chosen)
     if sandbox.backend != "none":
-        # Scripts that build an add-on succeed here. Those that download one fail, harmlessly.
-        rebuild = f"npm rebuild {_QUIET} >/dev/null 2>&1"
-        await capture(sandbox, rebuild, limit=0, seconds=INSTALL_SECONDS)
+        selection.notes += await _run_install_scripts(sandbox)
     return selection
+
+
+async def _run_install_scripts(sandbox: Sandbox) -> list[str]:
+    """A script that builds an add-on succeeds here. One that downloads it cannot."""
+    printed, code = await capture(
+        sandbox, f"npm rebuild {_QUIET} 2>&1", limit=LONGEST_LOG, seconds=INSTALL_SECONDS
+    )
+    if code == 0:
+        return []
+    failed = _FAILED_FOLDER.search(printed.decode(errors="replace"))
+    return [
+        f"the install script of {f'npm:{failed[1]}' if failed else 'an npm package'} failed, so it "
+        "may not work. Such scripts cannot download; a newer version or an --image may do without."
+    ]
 
 
 async def _npm_install(sandbox: Sandbox, packages: Sequence[Need]) -> int:

@@ -36,6 +36,7 @@ class Packages(BaseModel):
     npm: str | None = None
     installed: list[Need] = []
     left_out: list[LeftOut] = []
+    notes: list[str] = []
     made_at: float = 0
     indexes: str = ""
     """A digest of the variables that chose the indexes."""
@@ -132,6 +133,7 @@ class PackageInstaller:
             setattr(packages, kind, folder if selection.chosen else None)
             packages.installed += selection.chosen
             packages.left_out += selection.left_out
+            packages.notes += selection.notes
         return packages
 
     async def _install_kind(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
 
@@ -10,6 +10,9 @@ from skillkit.environment.guest import run_script
 from skillkit.environment.needs import Need
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 # The minor versions of glibc for which uv has a manylinux target.
 MANYLINUX = (17, 28, *range(31, 41))
@@ -54,20 +57,42 @@ class Runtime(BaseModel):
     python: PythonTarget | None = None
     node: str = ""
     """Node's version, or nothing if there is no `node`."""
-    python_packages: frozenset[str] = frozenset()
+    python_packages: dict[str, str] = {}
+    """The version of each."""
     npm_packages: frozenset[str] = frozenset()
     programs: tuple[str, ...] = ()
     search_paths: dict[str, str] = {}
 
     @field_validator("python_packages")
     @classmethod
-    def _normalise(cls, names: frozenset[str]) -> frozenset[str]:
-        return frozenset(re.sub(r"[-_.]+", "-", name).lower() for name in names)
+    def _normalise(cls, versions: dict[str, str]) -> dict[str, str]:
+        return {re.sub(r"[-_.]+", "-", name).lower(): it for name, it in versions.items()}
 
     def has(self, need: Need) -> bool:
-        """Whether the container has the program, or some version of the package."""
+        """Whether the container has the program or package. Only Python's versions are compared."""
         known = {"python": self.python_packages, "npm": self.npm_packages, "program": self.programs}
-        return need.name in known[need.kind]
+        if need.name not in known[need.kind]:
+            return False
+        if need.kind != "python" or need.requirement == need.name:
+            return True
+        return _parsed(need).specifier.contains(self.python_packages[need.name], prereleases=True)
+
+    def calls_for(self, need: Need) -> bool:
+        """Whether the need holds here. A marker may keep it for another system or Python."""
+        if not (self.python and need.kind == "python" and ";" in need.requirement):
+            return True
+        marker, python = _parsed(need).marker, self.python
+        here = {
+            "python_version": python.version.rpartition(".")[0],
+            "python_full_version": python.version,
+            "sys_platform": python.system,
+            "platform_system": python.system.capitalize(),
+            "platform_machine": python.machine,
+        }
+        try:
+            return marker is None or marker.evaluate(here)
+        except (ValueError, KeyError):
+            return True
 
     def require_python(self) -> PythonTarget:
         if self.python is None:
@@ -76,6 +101,12 @@ class Runtime(BaseModel):
                 hint="Use an image with python3 on its PATH.",
             )
         return self.python
+
+
+def _parsed(need: Need) -> "Requirement":
+    from packaging.requirements import Requirement  # Slow to import, and most needs are bare names.
+
+    return Requirement(need.requirement.partition(" --hash=")[0])
 
 
 async def probe_runtime(sandbox: Sandbox, needs: Iterable[Need] = ()) -> Runtime:

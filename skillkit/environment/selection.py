@@ -42,6 +42,8 @@ class Selection:
     chosen: list[Need] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     size: int = 0
+    notes: list[str] = field(default_factory=list)
+    """Warnings about packages that were installed."""
 
 
 def label(need: Need) -> str:

@@ -93,6 +93,12 @@ def test_a_namesake_inherits_nothing(tmp_path, registry, skillkit):
     assert not elsewhere.policy
 
 
+def test_two_versions_of_one_skill_each_get_their_packages(tmp_path):
+    both = [load(asking(tmp_path / name, "", "", name))[0] for name in ("new", "old")]
+    granted = settle_access(Skills(both), install_deps=True)
+    assert [need.name for need in granted.packages] == ["new", "old"]
+
+
 def test_named_access_holds_for_one_run(tmp_path, capsys):
     folder = asking(tmp_path, packages="")
     assert settle(folder, secrets=["API_TOKEN@API.test"]) == EVERYTHING[:2]

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import subprocess
 import tarfile
 from contextlib import asynccontextmanager
 
@@ -9,6 +10,7 @@ import pytest
 
 from skillkit import load
 from skillkit.agent import ContainerOptions, open_container
+from skillkit.agent.facts import describe_environment
 from skillkit.environment import packages, selection
 from skillkit.environment.needs import parse_requirement
 from skillkit.environment.wheels import provision
@@ -217,7 +219,9 @@ async def test_what_commands_install_lasts_with_the_state(
     python_index.publish("greeting")
     python_index.publish("other", "2.0")
     npm_registry.publish("left-pad")
-    installs = "pip install greeting && uv pip install other && npm install -g left-pad"
+    installs = (
+        "pip install --user greeting && uv pip install --system other && npm install -g left-pad"
+    )
     async with opened(allow_packages=True, state=tmp_path / "state") as container:
         assert (await container.jobs.run(installs)).exit_code == 0
     uses = f"{IMPORT.replace('greeting;', 'greeting, other;')}; node -p 'require(\"left-pad\")'"
@@ -228,3 +232,48 @@ async def test_what_commands_install_lasts_with_the_state(
         assert python_index.requests == []
     async with opened() as container:
         assert "No module named" in await said(container, IMPORT)
+
+
+@pytest.mark.slow
+async def test_a_skills_own_lines_work_with_what_it_was_given(
+    opened, python_index, npm_registry, tmp_path
+):
+    needs.program("npm")
+    python_index.publish("greeting")
+    npm_registry.publish("left-pad", manifest={"scripts": {"postinstall": "exit 1"}})
+    header = '# /// script\n# dependencies = ["greeting", "winonly; os_name == \'nt\'"]\n# ///\n'
+    files = {
+        "go.py": f"{header}import greeting, sys; print(greeting.VERSION, *sys.argv[1:])",
+        "package.json": '{"dependencies": {"left-pad": "1"}}',
+    }
+    async with opened(make_skill(tmp_path, files=files), install_deps=True) as container:
+        assert await said(container, "uv run /skills/greeter/go.py 'a b'") == "1.0 a b"
+        assert await said(container, f"uv run --with greeting {IMPORT}") == "1.0"
+        for line in (
+            "pip install greeting",
+            "uv pip install --system greeting",
+            "npm --silent install -g left-pad@1",
+            "cd /skills/greeter && npm install",
+        ):
+            assert (await container.jobs.run(line)).exit_code == 0, line
+        assert "winonly" not in describe_environment(container, hosted=False)
+    [warning] = container.warnings
+    assert warning.startswith("the install script of npm:left-pad failed")
+
+
+@pytest.mark.slow
+async def test_an_activated_project_keeps_its_versions_and_gets_its_installs(
+    opened, python_index, tmp_path, monkeypatch
+):
+    for name, version in [("greeting", "2.0"), ("extra", "1.0"), ("added", "1.0")]:
+        python_index.publish(name, version)
+    venv = tmp_path / "work/.venv"
+    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
+    [site] = venv.glob("lib/*/site-packages")
+    (site / "greeting.py").write_text("VERSION = 'the project\\'s'")
+    monkeypatch.setenv("VIRTUAL_ENV", str(venv))
+    monkeypatch.setenv("PATH", str(venv / "bin"), prepend=":")
+    async with opened(wanted=["greeting", "extra"], allow_packages=True) as container:
+        assert await said(container, f"python -c 'import extra' && {IMPORT}") == "the project's"
+        assert (await container.jobs.run("pip install added")).exit_code == 0
+    assert (site / "added.py").exists()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skillkit import http
-from skillkit.agent import Agent, ContainerOptions, agent_in, open_agent, open_container
+from skillkit.agent import Agent, Container, ContainerOptions, agent_in, open_agent, open_container
 from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.prompt import is_context
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
@@ -95,6 +95,7 @@ async def open_session(
         )
         if details != thread.details:  # Only now, so that flags that fail to start are not kept.
             thread.update(details)
+        stack.callback(_note_approved_access, thread, container)
         for warning in (*skills.warnings, *agent.warnings):
             output.warn(warning)
         _warn_of_held_search(flags.web_search, agent)
@@ -158,6 +159,18 @@ def _to_keep(flags: AgentFlags) -> dict[str, Any]:
         if kept[name]:
             kept[name] = http.shown(http.parse_url(kept[name]))  # Without any password or key.
     return kept | {"with": list(flags.with_packages), "access": list(flags.one_run_access())}
+
+
+def _note_approved_access(thread: Thread, container: Container) -> None:
+    """Add to the thread's flags those for what the user approved, so that a resume names them."""
+    given = container.options.network.allowed
+    approved = [f"--allow-domain {h}" for h in container.network.policy.allowed if h not in given]
+    if container.environment.installs_allowed and not container.options.allow_packages:
+        approved.append("--allow-packages")
+    if approved:
+        settings = thread.details.settings
+        access = {"access": [*settings["access"], *approved]}
+        thread.update(replace(thread.details, settings=settings | access))
 
 
 def _gather(

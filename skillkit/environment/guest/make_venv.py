@@ -4,32 +4,13 @@ It lies on top of the container's own Python, whose packages stay importable. `v
 it is slow to import, and Debian ships it apart from Python.
 """
 
-# ruff: noqa: PTH103, PTH107, PTH123, PTH211
+# ruff: noqa: PTH103, PTH107, PTH109, PTH123, PTH211
 from __future__ import annotations
 
 import json
 import os
 import site
 import sys
-
-PIP = """\
-python=${0%/*}/python
-"$python" -c 'import pip' 2>/dev/null && exec "$python" -m pip "$@"
-exec "${0%/*}/uv" pip "$@" --python "$python"
-"""
-UV = """\
-$HOSTS_UV --version >/dev/null 2>&1 && exec $HOSTS_UV "$@"
-python=${0%/*}/python
-# The host's uv cannot run here, so the index's takes the place of this script.
-"$python" -m pip install --quiet uv >&2 && exec "$python" -m uv "$@"
-"""
-UVX = 'exec "${0%/*}/uv" tool run "$@"\n'
-NPM = """\
-npm=$(PATH=${PATH#*"${0%/*}":} command -v npm) || { echo "npm: command not found" >&2; exit 127; }
-# npm takes the nearest folder that has a node_modules for the project, and the root has one.
-case $1 in install | i | add) [ "$("$npm" prefix "$@")" != / ] || mkdir node_modules ;; esac
-exec "$npm" "$@"
-"""
 
 
 def clear(path: str) -> None:
@@ -50,34 +31,46 @@ def path_file(folders: list[str]) -> str:
     return "".join(f"import site; site.addsitedir({folder!a})\n" for folder in folders)
 
 
+def link(path: str, target: str) -> None:
+    clear(path)
+    if target:
+        os.symlink(target, path)
+
+
+def is_projects(prefix: str) -> bool:
+    """Whether a virtual environment is the workspace's, or that of a project around it."""
+    project, here = prefix.rpartition("/")[0], os.getcwd()
+    return bool(project) and os.path.commonpath([project, here]) in (project, here)
+
+
 def main() -> None:
     request = json.load(sys.stdin)
-    venv, provided = request["venv"], request["packages"]
+    local, venv, provided = request["local"], request["venv"], request["packages"]
     name = "python{}.{}".format(*sys.version_info)
     python = os.path.realpath(sys.executable)
-    home = python.rpartition("/")[0]
-    version = ".".join(map(str, sys.version_info[:3]))
+    # The container's python3 may itself be in a virtual environment: an image's or the project's.
+    inherited = site.getsitepackages([sys.prefix]) if sys.prefix != sys.base_prefix else []
+    project = sys.prefix if inherited and is_projects(sys.prefix) else ""
     write(
         f"{venv}/pyvenv.cfg",
-        f"home = {home}\ninclude-system-site-packages = true\nversion = {version}\n",
+        f"home = {python.rpartition('/')[0]}\n"
+        f"include-system-site-packages = {'false' if project else 'true'}\n"
+        f"version = {'.'.join(map(str, sys.version_info[:3]))}\n",
     )
     for alias in ("python", "python3", name):
-        clear(f"{venv}/bin/{alias}")
-        os.symlink(python, f"{venv}/bin/{alias}")
-    # An image's python3 may itself be a virtual environment's.
-    inherited = site.getsitepackages([sys.prefix]) if sys.prefix != sys.base_prefix else []
-    write(f"{venv}/lib/{name}/site-packages/skillkit.pth", path_file(provided + inherited))
-    # This one serves a script that names the interpreter by its own path.
-    write(f"{site.getusersitepackages()}/skillkit.pth", path_file(provided))
+        link(f"{venv}/bin/{alias}", python)
+    link(f"{venv}/project", project)
+    # A project's tests must run on the project's own versions.
+    folders = inherited + provided if project else provided + inherited
+    write(f"{venv}/lib/{name}/site-packages/skillkit.pth", path_file(folders))
+    # This one, in the user site, serves a script that names the interpreter by its own path.
+    write(f"{local}/lib/{name}/site-packages/skillkit.pth", path_file(provided))
 
-    uv = UV.replace("$HOSTS_UV", request["uv"])
-    commands = {"pip": PIP, "pip3": PIP, "uv": uv, "uvx": UVX}
+    link(f"{venv}/bin/real-uv", request["uv"])
     clear(f"{venv}/bin/npm")
-    if request["root_node_modules"]:
-        commands["npm"] = NPM
-    for command, script in commands.items():
-        write(f"{venv}/bin/{command}", f"#!/bin/sh\n{script}", 0o755)
-    os.makedirs(request["npm_prefix"] + "/lib/node_modules", exist_ok=True)
+    for command, script in request["wrappers"].items():
+        write(f"{venv}/bin/{command}", script, 0o755)
+    os.makedirs(f"{local}/lib/node_modules", exist_ok=True)
 
 
 if __name__ == "__main__":

@@ -32,9 +32,10 @@ def entries(folders: list[str]) -> list[str]:
     return [name for folder in readable for name in os.listdir(folder)]
 
 
-def python_packages() -> list[str]:
+def python_packages() -> dict[str, str]:
     records = (name for name in entries(sys.path) if name.endswith((".dist-info", ".egg-info")))
-    return [name.rpartition(".")[0].partition("-")[0] for name in records]
+    parts = [(name.rpartition(".")[0] + "-").split("-") for name in records]
+    return {name: version for name, version, *_ in reversed(parts)}
 
 
 def has_npm_package(name: str) -> bool:
