@@ -1,5 +1,6 @@
 """Opens a sandbox that has its packages, and in which commands can be allowed to install more."""
 
+import json
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from skillkit.environment.guest import run_script, source_of
+from skillkit.environment.guest import python_command, source_of
 from skillkit.environment.needs import Need
 from skillkit.environment.packages import PackageInstaller, Packages, distinct_packages
 from skillkit.environment.runtime import Runtime, probe_runtime
@@ -93,7 +94,12 @@ class ContainerEnvironment:
             "uv": places.get(UV, ""),
             "wrappers": {name: source_of(file) for name, file in (WRAPPERS | npm).items()},
         }
-        said, exit_code = await run_script(self.sandbox, "make_venv", request)
+        said, exit_code = await capture(
+            self.sandbox,
+            python_command("make_venv.py") + " 2>&1",
+            limit=1 << 16,
+            stdin=[json.dumps(request).encode()],
+        )
         if exit_code != 0:
             cause = said.decode(errors="replace").strip().rpartition("\n")[2]
             raise SandboxError(

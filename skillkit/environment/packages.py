@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +25,17 @@ OUTCOMES_KEPT = 8
 _INDEX_VARIABLES = ("UV_", "PIP_", "NPM_CONFIG_")
 
 
-class Packages(BaseModel):
+@dataclass(kw_only=True)
+class Packages:
     """The outcome of one installation: folders in the cache, and what they lack."""
-
-    model_config = ConfigDict(defer_build=True)
 
     made_for: str = ""
     """A digest of the container's interpreters and of the packages that it lacked."""
     python: str | None = None
     npm: str | None = None
-    installed: list[Need] = []
-    left_out: list[LeftOut] = []
-    notes: list[str] = []
+    installed: list[Need] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     made_at: float = 0
     indexes: str = ""
     """A digest of the variables that chose the indexes."""

@@ -1,15 +1,19 @@
 """What a container has of its own: its system, interpreters, packages and programs."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
-from skillkit.environment.guest import run_script
+from skillkit.environment.guest import python_command
 from skillkit.environment.needs import Need
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Sandbox
+from skillkit.sandbox.capture import capture
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -21,6 +25,10 @@ COMMON_PROGRAMS = (
     *("python", "git", "rg", "curl", "jq", "sqlite3", "make", "gcc", "npm", "java", "go", "cargo"),
     *("soffice", "pandoc", "pdftoppm", "pdftotext", "ffmpeg", "chromium", "google-chrome"),
 )
+LONGEST_ANSWER = 1 << 18
+# The probe and Node start together, and answer one after the other.
+_PROBE = r"""node --version 2>/dev/null | {{ {probe} </dev/null; read -r version
+printf 'node\tversion\t%s\n' "$version"; }}"""
 
 Word = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]{1,20}$")]
 
@@ -48,25 +56,19 @@ class PythonTarget(BaseModel):
         return f"{self.machine}-manylinux_2_{fitting}"
 
 
-class Runtime(BaseModel):
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
     """What a container reported. It is empty if the container's `python3` did not answer."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    system: Annotated[str, StringConstraints(max_length=200)] = ""
+    system: str = ""
     python: PythonTarget | None = None
     node: str = ""
     """Node's version, or nothing if there is no `node`."""
-    python_packages: dict[str, str] = {}
+    python_packages: Mapping[str, str] = field(default_factory=dict)
     """The version of each."""
     npm_packages: frozenset[str] = frozenset()
     programs: tuple[str, ...] = ()
-    search_paths: dict[str, str] = {}
-
-    @field_validator("python_packages")
-    @classmethod
-    def _normalise(cls, versions: dict[str, str]) -> dict[str, str]:
-        return {re.sub(r"[-_.]+", "-", name).lower(): it for name, it in versions.items()}
+    search_paths: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, need: Need) -> bool:
         """Whether the container has the program or package. Only Python's versions are compared."""
@@ -103,6 +105,10 @@ class Runtime(BaseModel):
         return self.python
 
 
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def _parsed(need: Need) -> "Requirement":
     from packaging.requirements import Requirement  # Slow to import, and most needs are bare names.
 
@@ -111,14 +117,29 @@ def _parsed(need: Need) -> "Requirement":
 
 async def probe_runtime(sandbox: Sandbox, needs: Iterable[Need] = ()) -> Runtime:
     """Ask the container about itself, and about the programs and npm packages among `needs`."""
-    wanted = {(need.kind, need.name): None for need in needs}
-    programs = [name for kind, name in wanted if kind == "program"]
-    request = {
-        "programs": list(dict.fromkeys([*COMMON_PROGRAMS, *programs])),
-        "npm_packages": [name for kind, name in wanted if kind == "npm"],
-    }
-    answer = await run_script(sandbox, "probe", request)
+    wanted = [f"program:{name}" for name in COMMON_PROGRAMS]
+    wanted += [f"{need.kind}:{need.name}" for need in needs if need.kind != "python"]
+    command = _PROBE.format(probe=python_command("probe.py", *dict.fromkeys(wanted)))
+    answer = await capture(sandbox, command, limit=LONGEST_ANSWER)
+    facts: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for line in answer.stdout.decode(errors="replace").splitlines():
+        if len(fields := line.split("\t")) == 3:
+            facts[fields[0]][fields[1]] = fields[2]
     try:
-        return Runtime.model_validate_json(answer.stdout.rpartition(b"\n")[2])
-    except ValidationError:
+        python = {**facts["python"], "glibc": facts["python"].get("glibc") or None}
+        return Runtime(
+            system=facts["system"].get("name", "")[:200],
+            python=PythonTarget.model_validate(python),
+            node=facts["node"].get("version", "").lstrip("v")[:40],
+            python_packages={
+                _normalised(name): it for name, it in facts["python_packages"].items()
+            },
+            npm_packages=frozenset(facts["npm"]),
+            programs=tuple(facts["program"]),
+            search_paths={
+                name: os.fsdecode(bytes.fromhex(value))
+                for name, value in facts["search_paths"].items()
+            },
+        )
+    except ValueError:
         return Runtime()

@@ -1,14 +1,19 @@
-"""Reports the container's system, interpreters, packages and programs.
+"""Reports the container's system, interpreters, packages and programs, one fact to a line.
 
-Every run waits for this script, so it keeps to modules that load quickly.
+Its arguments are things to look for, each as `program:NAME` or `npm:NAME`. Every run waits for
+this script, so it imports nothing that Python has not loaded: `json` would double its time.
 """
 
 # ruff: noqa: PTH112, PTH123, PTH208
 from __future__ import annotations
 
-import json
 import os
 import sys
+
+
+def report(*fields: object) -> None:
+    line = "\t".join(" ".join(str(field).split()) for field in fields)
+    sys.stdout.buffer.write(f"{line}\n".encode(errors="replace"))
 
 
 def system_name() -> str:
@@ -20,20 +25,17 @@ def system_name() -> str:
     return names[0] if names else os.uname().sysname
 
 
-def glibc_minor_version() -> int | None:
+def glibc_minor_version() -> str:
     try:
-        return int(str(os.confstr("CS_GNU_LIBC_VERSION")).split(".")[1])
+        return str(os.confstr("CS_GNU_LIBC_VERSION")).split(".")[1]
     except (ValueError, OSError, IndexError):
-        return None
-
-
-def entries(folders: list[str]) -> list[str]:
-    readable = (each for each in folders if os.path.isdir(each) and os.access(each, os.R_OK))
-    return [name for folder in readable for name in os.listdir(folder)]
+        return ""
 
 
 def python_packages() -> dict[str, str]:
-    records = (name for name in entries(sys.path) if name.endswith((".dist-info", ".egg-info")))
+    folders = (each for each in sys.path if os.path.isdir(each) and os.access(each, os.R_OK))
+    names = (name for folder in folders for name in os.listdir(folder))
+    records = (name for name in names if name.endswith((".dist-info", ".egg-info")))
     parts = [(name.rpartition(".")[0] + "-").split("-") for name in records]
     return {name: version for name, version, *_ in reversed(parts)}
 
@@ -44,43 +46,24 @@ def has_npm_package(name: str) -> bool:
 
 
 def has_program(name: str) -> bool:
-    paths = (f"{folder}/{name}" for folder in os.get_exec_path())
+    paths = (f"{folder}/{name}" for folder in os.environ.get("PATH", "").split(":"))
     return any(os.access(path, os.X_OK) and not os.path.isdir(path) for path in paths)
 
 
-def node_version() -> str:
-    if not has_program("node"):
-        return ""
-    read, write = os.pipe()
-    actions = [
-        (os.POSIX_SPAWN_DUP2, write, 1),
-        (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),
-    ]
-    os.posix_spawnp("node", ["node", "--version"], os.environ, file_actions=actions)
-    os.close(write)
-    return os.read(read, 40).decode("ascii", "replace").strip().lstrip("v")
-
-
 def main() -> None:
-    wanted = json.load(sys.stdin)
-    report = {
-        "system": system_name(),
-        "python": {
-            "implementation": sys.implementation.name,
-            "version": ".".join(map(str, sys.version_info[:3])),
-            "system": sys.platform,
-            "machine": os.uname().machine,
-            "glibc": glibc_minor_version(),
-        },
-        "node": node_version(),
-        "python_packages": python_packages(),
-        "npm_packages": list(filter(has_npm_package, wanted["npm_packages"])),
-        "programs": list(filter(has_program, wanted["programs"])),
-        "search_paths": {
-            name: os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "NODE_PATH")
-        },
-    }
-    sys.stdout.write("\n" + json.dumps(report))
+    report("system", "name", system_name()[:200])
+    report("python", "implementation", sys.implementation.name)
+    report("python", "version", ".".join(map(str, sys.version_info[:3])))
+    report("python", "system", sys.platform)
+    report("python", "machine", os.uname().machine)
+    report("python", "glibc", glibc_minor_version())
+    for name, version in python_packages().items():
+        report("python_packages", name, version)
+    for kind, _, name in (argument.partition(":") for argument in sys.argv[1:]):
+        if has_npm_package(name) if kind == "npm" else has_program(name):
+            report(kind, name, "")
+    for name in ("PATH", "PYTHONPATH", "NODE_PATH"):
+        report("search_paths", name, os.environb.get(name.encode(), b"").hex())
 
 
 if __name__ == "__main__":
