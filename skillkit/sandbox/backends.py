@@ -108,7 +108,9 @@ async def _start(
         if confined:
             where = partial(locate, start=working_folder(spec))
             launch = replace(launch, locate=where, before_command=git.refresh)
-        return await stack.enter_async_context(connect(launch, spec.env))
+        sandbox = await stack.enter_async_context(connect(launch, spec.env))
+    stack.push_async_callback(git.finish, sandbox)
+    return sandbox
 
 
 async def _prepare(

@@ -54,7 +54,11 @@ def _writable_mount(path: Path, workspace: Path, spec: SandboxSpec) -> Mount:
     [folder] = writable_folders(workspace, [path])
     if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises if it may not look.
         cause, hint = f"{folder} is not a folder", "Create the folder first."
-        if not path.is_absolute():
+        if os.path.isfile(folder):  # noqa: PTH113
+            hint = "Name the folder that holds it."
+            if folder.name == ".git":
+                hint = "It is a file in a worktree or a submodule. To commit, use --allow-commits."
+        elif not path.is_absolute():
             hint = f"A relative path starts at the workspace. {hint}"
             if os.path.isdir(path):  # noqa: PTH112
                 hint = f"A relative path starts at the workspace. Did you mean {path.resolve()}?"

@@ -1,6 +1,8 @@
 """A sandbox opened with `commits=True`: what reaches the real repository, and what cannot."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -20,8 +22,8 @@ async def change(workspace, script, **more):
 
 
 def contents(folder):
-    """Return all of a git folder but its objects."""
-    paths = (path for path in folder.rglob("*") if "objects" not in path.parts)
+    """Return all of a git folder but its objects, and the refs that a refusal keeps."""
+    paths = (path for path in folder.rglob("*") if {"objects", "kept"}.isdisjoint(path.parts))
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
@@ -90,7 +92,7 @@ async def test_hooks_run_inside_and_nothing_can_be_planted(project):
         ("echo broken > ../.git/index", "git failed"),
         ("git init -q a; git -C a commit -qm A --allow-empty; git add a", "repository of its own"),
         ("git rm -q --sparse --cached ../other/file; git commit -m A", "outside the workspace"),
-        ("git commit -m A --allow-empty; git rebase -x false HEAD~", "must finish"),
+        ("git tag a; mkdir ../.git/rebase-merge", "must finish"),
     ],
 )
 async def test_a_change_that_is_not_safe_leaves_the_repository_as_it_was(project, script, cause):
@@ -100,11 +102,114 @@ async def test_a_change_that_is_not_safe_leaves_the_repository_as_it_was(project
     assert contents(project / ".git") == before
 
 
-async def test_a_stash_outlives_a_refusal(project):
-    write(project, {"app/file": "precious\n"})
-    with pytest.raises(SandboxError, match="broke HEAD"):
-        await change(project, "git stash; echo broken > .git/HEAD")
-    assert git(project, "show", "stash@{0}:app/file") == "precious\n"
+@pytest.fixture
+def diverged(project):
+    """The branch `topic`, with an edit. It conflicts with main, which differs outside app too."""
+    git(project, "branch", "topic")
+    for branch, names in [("main", ["app/file", "other/file"]), ("topic", ["app/file", "app/b"])]:
+        git(project, "switch", branch)
+        for name in names:
+            write(project, {name: f"{branch}\n"})
+            git(project, "add", name)
+            git(project, "commit", "-m", name)
+    write(project, {"app/b": "precious\n"})
+    return project
+
+
+@pytest.mark.parametrize("folder", [".", pytest.param("app", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("git rebase --autostash main", " M app/b\n"),
+        ("git commit -am work && git rebase main", ""),
+        ("git commit -am work && git rebase --apply main", ""),
+        ("git cherry-pick main~ main", " M app/b\n"),
+    ],
+)
+async def test_an_unfinished_rebase_is_aborted(diverged, folder, script, status):
+    with pytest.raises(SandboxError, match=r"^a rebase .* aborted"):
+        await change(diverged / folder, f"{script}; echo resolved > '{diverged}/app/file'")
+    assert git(diverged, "status", "-sb") == f"## topic\n{status}"
+    assert (diverged / "app/b").read_text() == "precious\n"
+    assert git(diverged, "show", "refs/kept/aborted:app/file") == "resolved\n"
+
+
+async def test_the_users_own_rebase_is_not_aborted(diverged):
+    git(diverged, "commit", "-am", "work")
+    git(diverged, "-c", "sequence.editor=echo break >", "rebase", "-i", "HEAD~")
+    assert await change(diverged, "git tag a") == ("", "", 0)
+    assert (diverged / ".git/rebase-merge").exists()
+
+
+async def test_a_switch_that_reaches_outside_the_workspace_is_undone(diverged):
+    with pytest.raises(SandboxError, match=r"^the switch .* undone"):
+        await change(diverged / "app", "git commit -am work && git switch main")
+    assert git(diverged, "status", "-sb") == "## topic\n"
+    assert git(diverged, "show", "topic:app/b") == "precious\n"
+
+
+async def test_commits_and_stashes_outlive_a_refusal(project):
+    script = """for n in 1 2; do echo $n > app/file; git stash; done
+        echo 3 > app/file; git commit -am A; git repack -d; git reset --hard HEAD~"""
+
+    async def stash_on_both_sides():
+        async with sandbox_in(project, commits=True) as sandbox:
+            await run(sandbox, script)
+            write(project, {"app/file": "mine\n"})
+            git(project, "stash")
+
+    with pytest.raises(SandboxError, match="something else") as refusal:
+        await stash_on_both_sides()
+    refs = ["stash", *re.findall(r"refs/kept/\w+", refusal.value.hint)]
+    kept = sorted(git(project, "show", f"{ref}:app/file").strip() for ref in refs)
+    assert kept == ["1", "2", "3", "mine"]
+
+
+async def test_objects_are_saved_when_no_ref_can_be_made(project):
+    write(project, {".git/refs/kept": git(project, "rev-parse", "HEAD")})
+    with pytest.raises(SandboxError) as refusal:
+        await change(project, "git commit --allow-empty -m A; echo broken > .git/HEAD")
+    assert any(Path(re.search(r"are in (.*)\. Copy", refusal.value.hint)[1]).glob("??/*"))
+
+
+async def test_a_writable_git_folder_needs_the_whole_tree(project):
+    with pytest.raises(SandboxError, match="--allow-commits"):
+        await change(project / "app", "git commit -am A", writable=[Path("../.git")])
+    with pytest.raises(SandboxError, match="--allow-commits"):
+        await change(place("worktree", project), "true", writable=[Path(".git")])
+
+
+async def test_a_required_filter_is_not_passed_over(project):
+    git(project, "config", "--global", 'filter.a"b.clean', "tr a-z A-Z")
+    git(project, "config", "--global", 'filter.a"b.required', "true")
+    write(project, {".gitattributes": '*.big filter=a"b\n', "a.big": "one\n"})
+    os.utime(project / "a.big", (1, 1))
+    git(project, "add", "-A")
+    assert await change(project, "echo two > app/file; git commit -qam A") == ("", "", 0)
+    assert "clean filter" in (await change(project, "echo two > a.big; git commit -qam B")).stderr
+    assert git(project, "show", "HEAD:a.big") == "ONE\n"
+
+
+@pytest.mark.parametrize(
+    ("scope", "setting", "runs"),
+    [
+        ("--local", ".githooks", True),
+        ("--global", "{}/.githooks", True),
+        ("--local", "../hooks", False),
+        ("--local", "link", False),
+        ("--local", ".", False),
+    ],
+)
+async def test_hooks_outside_the_workspace_run_or_are_reported(
+    project, caplog, scope, setting, runs
+):
+    for folder in (project, project / ".githooks", project.parent / "hooks"):
+        write(folder, {"pre-commit": "#!/bin/sh\nexit 1\n"})
+        (folder / "pre-commit").chmod(0o755)
+    (project / "link").symlink_to("../hooks")
+    git(project, "config", scope, "core.hooksPath", setting.format(project))
+    result = await change(project / "app", "git commit --allow-empty -qm A")
+    assert (result.exit_code, "do not run" in caplog.text) == (int(runs), not runs)
 
 
 async def test_the_users_own_commit_meanwhile_is_not_lost(project):

@@ -10,13 +10,15 @@ from pathlib import Path
 from skillkit import config
 from skillkit.errors import SandboxError
 from skillkit.sandbox.git import files
+from skillkit.sandbox.git.hooks import hook_overlays
 from skillkit.sandbox.git.mirror import Mirror
 from skillkit.sandbox.git.preferences import identity, write_preferences
 from skillkit.sandbox.git.program import find_git
 from skillkit.sandbox.git.publish import publishing
 from skillkit.sandbox.git.repository import Repository, repository_around, repository_at
+from skillkit.sandbox.git.undo import undo_last_step
 from skillkit.sandbox.guarded import writable_roots
-from skillkit.sandbox.interface import Mount, SandboxSpec
+from skillkit.sandbox.interface import WORKSPACE, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.layout import own_folder
 from skillkit.sandbox.paths import is_free, working_folder
 from skillkit.sandbox.survey import SurveyedSpec
@@ -33,6 +35,7 @@ class GitView:
 
     spec: SurveyedSpec
     followed: list[Mirror] = field(default_factory=list)
+    published: list[Mirror] = field(default_factory=list)
     _refreshing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def refresh(self) -> None:
@@ -41,6 +44,16 @@ class GitView:
             async with self._refreshing:
                 with _translating_errors():
                     await asyncio.to_thread(mirror.refresh)
+
+    async def finish(self, sandbox: Sandbox) -> None:
+        """Undo what would keep the commands' work from being published. Call it before closing."""
+        workspace = self.spec.workspace.resolve()
+        for mirror in self.published:
+            top = mirror.repository.top
+            folder = workspace if top in workspace.parents else top
+            if folder.is_relative_to(workspace):
+                folder = WORKSPACE / folder.relative_to(workspace)
+            await undo_last_step(mirror, sandbox, sandbox.locate(str(folder)))
 
     def show(self, overlays: Sequence[Mount]) -> None:
         self.spec = replace(self.spec, overlays=[*self.spec.overlays, *overlays])
@@ -64,14 +77,17 @@ def git_view(spec: SurveyedSpec, *, confined: bool) -> Iterator[GitView]:
                 temporary = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
                 scratch = Path(stack.enter_context(temporary))
                 if spec.host_paths:
-                    view.set_defaults(write_preferences(scratch / "preferences", PREFERENCES))
-                    view.show([Mount(scratch / "preferences", PREFERENCES)])
+                    folder = scratch / "preferences"
+                    committing = committable[0].git_dir if committable else None
+                    view.set_defaults(write_preferences(folder, PREFERENCES, committing))
+                    view.show([Mount(folder, PREFERENCES)])
                 repositories = dict.fromkeys(filter(None, [own, *committable]))
                 for number, repository in enumerate(repositories):
                     writable = repository in committable
                     if mirror := _present(view, repository, scratch / str(number), writable):
                         mirror.refresh()
                         stack.enter_context(publishing(mirror))
+                        view.published.append(mirror)
         yield view
 
 
@@ -86,6 +102,12 @@ def _present(view: GitView, repository: Repository, scratch: Path, writable: boo
     shown += [mount.source for mount in spec.mounts if mount.target == str(mount.source)]
     mirror = Mirror(repository, scratch, shown, writable=writable)
     if not mirror.whole:
+        if common in named:  # The real index cannot be marked, as the mirror's is.
+            raise SandboxError(
+                f"cannot make {common} writable: git would take the files outside the workspace "
+                "as deleted, and could commit that",
+                hint=f"Use --allow-commits instead, or add --mount {repository.top}.",
+            )
         if not find_git() or mirror.workbench.ignores(workspace):
             return None
         view.show(_read_from_above(repository, workspace))
@@ -99,6 +121,8 @@ def _present(view: GitView, repository: Repository, scratch: Path, writable: boo
         return None
     view.show(mirror.build())
     if writable:
+        hooks = hook_overlays(repository, shown) if spec.host_paths else []
+        view.show([mount for mount in hooks if is_free(mount.source, spec)])
         return mirror
     view.followed.append(mirror)
     return None

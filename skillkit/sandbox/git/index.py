@@ -62,21 +62,40 @@ class Workbench:
         asked = [f"./{folder.relative_to(top)}"]
         return bool(self._git("check-ignore", "--no-index", "-z", "--stdin", paths=asked, top=top))
 
+    def latest_commits(self, objects: Path) -> dict[str, str]:
+        """Return the subject of each commit in `objects` that is no other's parent, by its id.
+
+        The repository must have these objects too.
+        """
+        listed = self._git(
+            "cat-file", "--batch-all-objects", "--batch-check", objects=objects, end="\n"
+        )
+        commits = [line.split()[0] for line in listed if line.split()[1] == "commit"]
+        log = ("log", "--no-walk", "--stdin", "--format=%H:%P:%s")
+        lines = self._git(*log, paths=commits, end="\n") if commits else []
+        records = [line.split(":", 2) for line in lines]
+        parents = {parent for _, named, _ in records for parent in named.split()}
+        return {commit: subject for commit, _, subject in records if commit not in parents}
+
     def _update(self, option: str, paths: Iterable[str] = ()) -> None:
         status = self.file.stat()
         self._git("update-index", option, "-z", "--stdin", paths=paths)
         os.utime(self.file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def _git(
-        self, *arguments: str, paths: Iterable[str] = (), top: Path | None = None
+        self,
+        *arguments: str,
+        paths: Iterable[str] = (),
+        top: Path | None = None,
+        objects: Path | None = None,
+        end: str = "\0",
     ) -> list[str]:
         empty = self._folder / "refs"
         places = {
             "GIT_DIR": str(self._folder),
             "GIT_WORK_TREE": str(top or empty),
-            "GIT_OBJECT_DIRECTORY": str(self._repository.common_dir / "objects"),
+            "GIT_OBJECT_DIRECTORY": str(objects or self._repository.common_dir / "objects"),
         }
-        stdin = os.fsencode("".join(f"{path}\0" for path in paths))
-        return git(
-            "-C", str(top or empty), *arguments, stdin=stdin, env=WITHOUT_USER_SETTINGS | places
-        )
+        stdin = os.fsencode("".join(path + end for path in paths))
+        env = WITHOUT_USER_SETTINGS | places
+        return git("-C", str(top or empty), *arguments, stdin=stdin, env=env, end=end)

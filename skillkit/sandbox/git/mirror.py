@@ -38,6 +38,8 @@ class Mirror:
         self.copied: dict[Path, files.Stamp] = {}
         """The real files, as they were when they were copied."""
         self.entries: dict[Entry, bool] = {}
+        self.undone: list[str] = []
+        """What the command did that had to be undone, in words."""
         top = repository.top
         self.whole = any(map(top.is_relative_to, shown))
         self._shown = tuple(f"{one.relative_to(top)}/" for one in shown if top in one.parents)

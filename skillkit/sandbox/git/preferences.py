@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from skillkit.config import user_path
 from skillkit.sandbox.git.settings import pattern_files, read_small, user_settings
 
 PASSED_ON = (
@@ -12,14 +13,18 @@ PASSED_ON = (
     *("merge.conflictstyle", "merge.ff"),
 )
 # The folders above a mount belong to the container's root, and tidying is for the host's git.
+# Files have another owner here, which must not make git read and filter each one again.
 FIXED = (
     "[include]\npath = /etc/gitconfig\n[safe]\ndirectory = *\n"
-    "[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+    "[gc]\nauto = 0\n[maintenance]\nauto = false\n[core]\ncheckStat = minimal\n"
 )
 
 
-def write_preferences(folder: Path, shown_at: str) -> dict[str, str]:
-    """Fill `folder`, which commands see as `shown_at`. Return the variables that lead git to it."""
+def write_preferences(folder: Path, shown_at: str, committing: Path | None) -> dict[str, str]:
+    """Fill `folder`, which commands see as `shown_at`. Return the variables that lead git to it.
+
+    `committing` is the git folder that commands may change, if there is one.
+    """
     settings = user_settings()
     chosen = {key: settings.get(key, "") for key in PASSED_ON}
     chosen = {key: value for key, value in chosen.items() if re.fullmatch(r"[\w./-]+", value)}
@@ -27,9 +32,19 @@ def write_preferences(folder: Path, shown_at: str) -> dict[str, str]:
     for key, file in pattern_files(settings).items():
         (folder / key).write_bytes(read_small(file))
         chosen[key] = f'"{shown_at}/{key}"'
-    lines = ("[{}]\n{} = {}\n".format(*key.split("."), value) for key, value in chosen.items())
-    (folder / "config").write_text(FIXED + "".join(lines), encoding="utf-8")
+    if committing and (hooks := settings.get("core.hookspath")):
+        chosen["core.hookspath"] = _quoted(str(user_path(hooks)))
+    lines = ["[{}]\n{} = {}\n".format(*key.split("."), value) for key, value in chosen.items()]
+    # Without its program a required filter fails, so git cannot commit unfiltered content.
+    for key, value in user_settings(committing).items() if committing else ():
+        if required := re.fullmatch(r"filter\.(.+)\.required", key):
+            lines.append(f"[filter {_quoted(required[1])}]\nrequired = {_quoted(value)}\n")
+    (folder / "config").write_bytes(os.fsencode(FIXED + "".join(lines)))
     return {"GIT_CONFIG_SYSTEM": f"{shown_at}/config"}
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n"))
 
 
 def identity(git_dir: Path) -> dict[str, str]:

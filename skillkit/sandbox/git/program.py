@@ -19,8 +19,10 @@ def find_git() -> str | None:
     return shutil.which("git", path=os.defpath) or shutil.which("git")
 
 
-def git(*arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> list[str]:
-    """Run git outside any repository, and return the records that it ends with NUL."""
+def git(
+    *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, end: str = "\0"
+) -> list[str]:
+    """Run git outside any repository, and return the records that it ends with `end`."""
     program = find_git()
     if program is None:
         raise SandboxError("git is not installed on this machine", hint="Install git.")
@@ -39,4 +41,4 @@ def git(*arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = Non
         raise SandboxError(f"cannot run git: {error}") from error
     if done.returncode and done.stderr:  # Without a message, git only found no match.
         raise SandboxError(f"git failed: {done.stderr.decode(errors='replace').strip()!r}")
-    return os.fsdecode(done.stdout).split("\0")[:-1]
+    return os.fsdecode(done.stdout).split(end)[:-1]

@@ -11,9 +11,10 @@ from skillkit.sandbox.git import files
 from skillkit.sandbox.git.index import SUBMODULE_MODE, Entry
 from skillkit.sandbox.git.mirror import Mirror
 from skillkit.sandbox.git.settings import read_small
+from skillkit.sandbox.git.undo import unfinished
 
-# Each holds a list of steps, which git on the host would go on to run.
-UNFINISHED = ("rebase-merge", "rebase-apply", "sequencer")
+KEPT = "refs/kept"
+REFS_NAMED = 10
 
 _OBJECT = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]{40,64}\.(pack|idx)")
 _HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40}|[0-9a-f]{64})\n?")
@@ -36,19 +37,20 @@ def publishing(mirror: Mirror) -> Iterator[None]:
             if changes:
                 _publish(mirror, changes)
         except (OSError, SandboxError) as error:
-            _keep_stash(mirror, changes)
+            cause = error.message if isinstance(error, SandboxError) else error
             raise SandboxError(
-                f"the repository was left as it was: {error}",
-                hint="Files in the workspace keep their changes; see `git status`.",
+                f"the repository was left as it was: {'; '.join([*mirror.undone, str(cause)])}",
+                hint=f"The files are as the command left them. {_keep_commits(mirror)}".strip(),
             ) from error
+    if mirror.undone:
+        raise SandboxError("; ".join(mirror.undone), hint="The command's other changes hold.")
 
 
 def _publish(mirror: Mirror, changes: dict[Path, Path | None]) -> None:
-    _add_objects(mirror)
     own = mirror.repository.git_dir
-    for name in UNFINISHED:
-        if mirror.private(own / name).exists() and not (own / name).exists():
-            raise SandboxError("a rebase or a series of picks must finish within one command")
+    _copy_objects(mirror, mirror.repository.common_dir / "objects")
+    if unfinished(mirror):
+        raise SandboxError("a rebase or a series of picks must finish within one command")
     head = mirror.private(own / "HEAD")
     # Without a valid HEAD git passes over this folder, for one that a command could have made.
     if own / "HEAD" in changes and not (files.stamp(head) and _HEAD.fullmatch(read_small(head))):
@@ -58,9 +60,8 @@ def _publish(mirror: Mirror, changes: dict[Path, Path | None]) -> None:
     files.replace_together(changes, lambda: _check_undisturbed(mirror, changes))
 
 
-def _add_objects(mirror: Mirror) -> None:
-    objects = mirror.repository.common_dir / "objects"
-    private = mirror.private(objects)
+def _copy_objects(mirror: Mirror, objects: Path) -> None:
+    private = mirror.private(mirror.repository.common_dir / "objects")
     for source in sorted(private.glob("*/*"), reverse=True):  # A pack comes before its index.
         name = source.relative_to(private).as_posix()
         if _OBJECT.fullmatch(name) and not os.path.lexists(objects / name):
@@ -101,14 +102,27 @@ def _check_undisturbed(mirror: Mirror, changes: Mapping[Path, object]) -> None:
         raise SandboxError("something else changed it while the command ran")
 
 
-def _keep_stash(mirror: Mirror, changes: Mapping[Path, Path | None]) -> None:
-    """A new stash may hold the only copy of changes that have left the workspace."""
-    common = mirror.repository.common_dir
-    stash = {
-        path: changes.get(path) for path in (common / "logs/refs/stash", common / "refs/stash")
-    }
-    if all(
-        source and files.stamp(path) == mirror.copied.get(path) for path, source in stash.items()
-    ):
-        with suppress(OSError):
-            files.replace_together(stash)
+def _keep_commits(mirror: Mirror) -> str:
+    """Give refs to the new commits and stashes, which may hold the only copy of some work.
+
+    Return the sentences that say where they are.
+    """
+    common, scratch = mirror.repository.common_dir, mirror.folder.parent
+    try:
+        _copy_objects(mirror, common / "objects")
+        _copy_objects(mirror, scratch / "new")  # The host's git never reads the private folder.
+        (scratch / "new").mkdir(exist_ok=True)
+        named = []
+        for commit, subject in mirror.workbench.latest_commits(scratch / "new").items():
+            (scratch / "ref").write_text(f"{commit}\n")
+            files.copy(scratch / "ref", common / KEPT / commit[:12])
+            named.append(f"{KEPT}/{commit[:12]} ({subject[:60]!r})")
+    except (OSError, SandboxError):
+        saved = scratch.parent.with_name(f"kept-{scratch.parent.name}-{scratch.name}")
+        with suppress(FileNotFoundError):
+            mirror.private(common / "objects").rename(saved)
+        return f"Its new objects are in {saved}. Copy them to .git/objects, and see `git fsck`."
+    if len(named) > REFS_NAMED:
+        named[REFS_NAMED:] = [f"more in {KEPT}"]
+    advice = "`git restore --source=REF .` or `git stash apply REF` brings back their files."
+    return f"Its commits and stashes are kept as {', '.join(named)}. {advice}" if named else ""
