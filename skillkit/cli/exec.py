@@ -9,12 +9,12 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from typing import Any, TextIO
 
 import click
 
-from skillkit.agent import open_container
+from skillkit.agent import Container, open_container
 from skillkit.cli import output
 from skillkit.cli.agent.options import skill_options
 from skillkit.cli.container_options import ContainerFlags, container_options
@@ -22,8 +22,9 @@ from skillkit.cli.options import offline_option, registry_option
 from skillkit.config import load_settings
 from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
-from skillkit.sandbox import WORKSPACE, Process, check_workspace
-from skillkit.tools.git_commands import changes_repository
+from skillkit.sandbox import Process, check_workspace
+from skillkit.tools import Approvals
+from skillkit.tools.commits import GitAccess, GitRouter
 
 _CHUNK = 1 << 16
 
@@ -57,21 +58,34 @@ def execute(
     options = flags.container_options(skills, load_settings(registry=registry), offline=offline)
 
     async def run() -> int | None:
-        async with AsyncExitStack() as stack:
-            container = await stack.enter_async_context(open_container(skills, workspace, options))
+        async with open_container(skills, workspace, options) as container:
             for warning in (*skills.warnings, *container.warnings):
                 output.warn(warning)
-            sandbox = container.sandbox
-            line = shlex.join(command)
-            if options.allow_commits and changes_repository(line, [sandbox.locate(WORKSPACE)]):
-                sandbox = await stack.enter_async_context(container.environment.open_for_commits())
-            exit_code = await _attend(await sandbox.start(line, stdin=True))
+            process = await _start(container, shlex.join(command))
+            try:
+                exit_code = await _attend(process)
+            finally:  # After Ctrl-C, its commits are published before the container closes.
+                process.kill()
+                with suppress(SandboxError):
+                    while printed := await process.read():
+                        if printed.stream == "stderr":
+                            _writer(sys.stderr)(printed.data)
             for denial in dict.fromkeys(container.network.take_denials()):
                 output.warn(denial)
             return exit_code
 
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     sys.exit(asyncio.run(run()))
+
+
+async def _start(container: Container, line: str) -> Process:
+    sandbox, options = container.sandbox, container.options
+    if options.mode == "read-only" or sandbox.backend == "none":
+        return await sandbox.start(line, stdin=True)
+    opening = container.environment.open_for_commits
+    access = GitAccess(open=opening, approvals=Approvals("never"), allowed=options.allow_commits)
+    route = await GitRouter(sandbox, access).route([line])
+    return await route.start(line, stdin=True)
 
 
 async def _attend(process: Process) -> int | None:

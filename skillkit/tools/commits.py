@@ -18,9 +18,13 @@ INDEX_READ_ONLY = b"index.lock': " + READ_ONLY
 
 NEEDS_FLAG = "The repository is read-only here. The user can change that with --allow-commits."
 RUN_DIRECTLY = "To change the repository, run git itself as a command, not from a script."
+OUT_OF_REACH = (
+    "That worktree or repository stays read-only. To commit there, the user must make it the "
+    "workspace."
+)
 RAN_APART = (
     "A command that changes the repository runs apart, with an empty /tmp and home, "
-    "no network, and git's settings and hooks read-only."
+    "no network, no filters of the user's such as Git LFS, and git's settings and hooks read-only."
 )
 
 Opener = Callable[[], AbstractAsyncContextManager[Sandbox]]
@@ -76,7 +80,8 @@ class Route:
     async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
         router, changes = self.router, self.router.changes(command)
         if changes and self.apart:
-            return _ProcessApart(router.open, lambda one: one.start(command, cwd=cwd, stdin=stdin))
+            apart = _ProcessApart(router.open, lambda one: one.start(command, cwd=cwd, stdin=stdin))
+            return _ExplainedProcess(apart, OUT_OF_REACH, INDEX_READ_ONLY)
         process = await router.usual.start(command, cwd=cwd, stdin=stdin)
         if router.available:
             return _ExplainedProcess(process, RUN_DIRECTLY, INDEX_READ_ONLY)
@@ -128,7 +133,8 @@ class _ProcessApart:
                 self._settled.set()
                 await self._drained.wait()
         except SkillkitError as error:
-            return 1, f"Failed: {' '.join(str(error).split())}"
+            said = f"Failed: {error.message.rstrip('.')}. {error.hint or ''}"
+            return 1, " ".join(said.split())
         code = self._process.exit_code
         if code is None:
             return 1, "Failed: the sandbox was lost."
@@ -136,7 +142,7 @@ class _ProcessApart:
 
 
 class _ExplainedProcess:
-    """A process of the usual sandbox, whose output ends with `note` if git could not write."""
+    """A process whose output ends with `note` if git could not write."""
 
     def __init__(self, process: Process, note: str, sign: bytes) -> None:
         self._process = process

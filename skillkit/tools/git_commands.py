@@ -23,13 +23,17 @@ _BEFORE_COMMAND = re.compile(
     re.DOTALL,
 )
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"\\]?([A-Za-z_]\w*)""")
+_QUOTED_OR_COMMENT = re.compile(
+    r"""(\\.|'[^']*'?|"(?:\\.|[^"\\])*"?)|(?<![^\s;&|(])#[^\n]*""", re.DOTALL
+)
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh"})
 _SEPARATORS = "();|&\n"
 
 
 def changes_repository(command: str, workspace: Sequence[str]) -> bool:
     """`workspace` holds each spelling of its path. A repository elsewhere does not count."""
     inside = True
-    for program, *arguments in _simple_commands(command) if "git" in command else ():
+    for program, *arguments in _commands(command) if "git" in command else ():
         if program in ("cd", "pushd"):
             inside = _stays(arguments[0] if arguments else "~", inside, workspace)
         elif PurePosixPath(program).name == "git":
@@ -65,9 +69,20 @@ def _stays(folder: str, inside: bool, workspace: Sequence[str]) -> bool:
     return inside
 
 
+def _commands(command: str) -> Iterator[list[str]]:
+    """Yield each simple command, and those of a script that is given to `sh -c`."""
+    for words in _simple_commands(command):
+        yield words
+        if PurePosixPath(words[0]).name in _SHELLS:
+            pairs = itertools.pairwise(words)
+            scripts = (word for flag, word in pairs if re.fullmatch(r"-[a-z]{0,9}c[a-z]*", flag))
+            yield from _commands(next(scripts, ""))
+
+
 def _simple_commands(command: str) -> Iterator[list[str]]:
     """Yield the words of each command, from its program's name on."""
-    text = "\n".join(_code_lines(command))[:LONGEST_READ].replace("\\\n", " ")
+    text = "\n".join(_code_lines(command))[:LONGEST_READ]
+    text = _QUOTED_OR_COMMENT.sub(r"\1", text).replace("\\\n", " ")
     lexer = shlex.shlex(f"{text}\n", posix=True, punctuation_chars=_SEPARATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []
@@ -82,12 +97,12 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
 
 
 def _code_lines(command: str) -> Iterator[str]:
-    """Leave out comment lines and the text of here-documents."""
+    """Leave out the text of here-documents."""
     ending = None
     for line in command.split("\n"):
-        if ending:
-            ending = None if line.strip() == ending else ending
-        elif not line.lstrip().startswith("#"):
-            opened = _HERE_DOCUMENT.search(line)
-            ending = opened[1] if opened else None
-            yield line
+        # In a script for `sh -c`, the closing quote may follow the last word.
+        if ending and line.strip().rstrip("'\"") != ending:
+            continue
+        opened = None if line.lstrip().startswith("#") else _HERE_DOCUMENT.search(line)
+        ending = opened[1] if opened else None
+        yield line

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.sandbox.repositories import git, make_home, make_repository
 from tests.support import needs
 from tests.support.command import SKILLKIT
 from tests.support.skills import make_skill
@@ -50,6 +51,21 @@ def test_packages_come_from_flags_and_settings_and_mounts_are_read_only(
     assert "flagged-1.0" in done.stdout
     assert "Read-only" in done.stderr
     assert "does not name" in skillkit(*EXEC, "--with", "./local", "true", code=1).stderr
+
+
+@pytest.mark.slow
+def test_commits_need_the_flag_and_outlive_an_interrupt(tmp_path, monkeypatch):
+    make_home(tmp_path / "home", monkeypatch)
+    project = make_repository(tmp_path / "project")
+    script = "git commit --allow-empty -qm Second && echo done && sleep 60"
+    command = ["--", "bash", "-c", script]
+    done = subprocess.run([SKILLKIT, *EXEC, *command], cwd=project, input=b"", capture_output=True)
+    assert b"--allow-commits" in done.stderr
+    allowed = [SKILLKIT, *EXEC, "--allow-commits", *command]
+    with subprocess.Popen(allowed, cwd=project, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"done\n"
+        process.terminate()
+    assert git(project, "log", "--format=%s").split() == ["Second", "First"]
 
 
 def test_a_loaded_skill_cannot_be_changed_through_the_workspace(skillkit, tmp_path):

@@ -86,10 +86,14 @@ async def test_commands_made_together_native_ones_and_jobs(project, bare_caller)
         assert (await bare_caller.use(job, id=2, stop=True)).startswith("Stopped.")
         await bare_caller.use(job, id=1, input="Fourth", close_input=True)
 
-        assert "run git itself" in await use("sh -c 'git add .'")
+        assert "run git itself" in await use("echo 'git add .' | sh")
+        git(project, "worktree", "add", "linked")
+        assert "make it the workspace" in await use("cd linked; git commit --allow-empty -m A")
+        git(project, "worktree", "remove", "linked")
         assert "with an empty /tmp" in await use("git commit -F /tmp/message")
         refused = await use("git add .; echo broken > .git/HEAD")
         assert refused.startswith("Exit code: 1\n[Failed: the repository was left as it was")
+        assert "HEAD. The files" in refused
         await bare_caller.use(shell, command="git add .; sleep 60", wait_seconds=0)
     assert subjects(project) == ["Fourth", "Third", "Second", "First"]
     assert git(project, "tag") == ""
@@ -104,6 +108,10 @@ async def test_commands_made_together_native_ones_and_jobs(project, bare_caller)
         "# It's time.\nif true; then (git -C /workspace stash); fi",
         "cat > a <<EOF\nIt's\nEOF\ngit \\\n  add a",
         "git branch topic",
+        "echo 2 >>top # it's fine\ngit commit -am y",
+        "echo '#' a#b $# \"it's # so\"; git add .",
+        "bash -lc 'cd app && git commit -am x'",
+        "sh -c 'cat > a <<EOF\ntext\nEOF\ngit commit -F - <<EOF\ntext\nEOF'",
         "git tag -a v1 -m 'First one'",
     ],
 )
@@ -121,6 +129,8 @@ def test_commands_that_change_the_repository(command):
         "cd /tmp/copy && git commit; git -C ~/other add .",
         "git init demo && cd demo && git add .",
         "git",
+        "ls # then; git add .",
+        "sh -c 'cd /tmp/a; git add .'",
     ],
 )
 def test_commands_that_do_not(command):
