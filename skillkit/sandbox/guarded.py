@@ -28,7 +28,7 @@ MOST_FOLDERS = 200_000
 PATHS_LISTED = 20
 
 _BARE_REPOSITORY = frozenset({"head", "objects", "refs"})
-_WANTED = GUARDED | {".github"} | _BARE_REPOSITORY
+_WANTED = GUARDED | {".github", "pyvenv.cfg"} | _BARE_REPOSITORY
 _NOT_SEARCHED = INSTALLED | GUARDED
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ class Guards:
     by_setting: list[Path] = field(default_factory=list)
     """Named by the spec or by git's settings, so these may not exist."""
     unsearched: list[Path] = field(default_factory=list)
+    venvs: list[Path] = field(default_factory=list)
+    """The virtual environments that the search passed, shallowest first. They are not guarded."""
 
 
 def find_guards(spec: SandboxSpec) -> Guards:
@@ -49,7 +51,7 @@ def find_guards(spec: SandboxSpec) -> Guards:
     guards, roots = Guards(), writable_roots(spec)
     if not roots:
         return guards
-    _search(roots, guards)
+    search(roots, guards, MOST_FOLDERS)
     tops = [path.parent for path in guards.by_name if path.name == ".git"]
     if spec.host_paths and (around := repository_around(spec.workspace.resolve())):
         tops.append(around.top)
@@ -127,11 +129,11 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-def _search(roots: Iterable[Path], guards: Guards) -> None:
+def search(roots: Iterable[Path], guards: Guards, most_folders: int) -> None:
     """Go level by level, so that only the deepest folders can be left unsearched."""
     queue = deque(dict.fromkeys(map(str, roots)))
     passed_over = {*queue, *map(str, private_folders())}
-    for _ in range(MOST_FOLDERS):
+    for _ in range(most_folders):
         if not queue:
             return
         folder = queue.popleft()
@@ -160,6 +162,8 @@ def _list(folder: str) -> tuple[frozenset[str], list[str]]:
 
 def _note(folder: Path, names: frozenset[str], guards: Guards) -> None:
     found = [folder / name for name in sorted(names & GUARDED)]
+    if "pyvenv.cfg" in names:
+        guards.venvs.append(folder)
     if ".github" in names:
         found += [folder / ".github" / name for name in GUARDED_IN_GITHUB]
     if names >= _BARE_REPOSITORY and folder.name != ".git":

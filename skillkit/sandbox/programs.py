@@ -20,6 +20,7 @@ from skillkit.sandbox.system.snapshot import CHROME_WRAPPER
 from skillkit.sandbox.workspace import is_private, writable_folders
 
 LINKS = "/opt/skillkit/bin"
+OWN_PYTHON = "skillkit-python"  # For skillkit's scripts, since a project may pick an old Python.
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
 CHROMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # Playwright keeps browser profiles, with their cookies, beside these.
@@ -53,7 +54,8 @@ class _Planner:
         # Commands could swap what is in these for a link while it is being mounted.
         self._changeable = [self._workspace, *writable_folders(self._workspace, spec.writable)]
         self._mounts = {str(path): path for path in default.needs if path.exists()}
-        self._links = {f"{LINKS}/{name}": default.executable for name in ("python", "python3")}
+        names = ("python", "python3", OWN_PYTHON)
+        self._links = {f"{LINKS}/{name}": default.executable for name in names}
 
     def plan(self, shown: list[Path]) -> Programs:
         named = venvs.named_venv(self._project) if self._spec.host_paths else None
@@ -85,7 +87,7 @@ class _Planner:
         outside = list(filter(None, [venvs.venv_above(self._project), named]))
         for venv in outside:
             self._show(real_path(venv), parts_of(real_path(venv)), aliases=[venv])
-        own = [*venvs.venvs_within(self._workspace), *outside]
+        own = [*venvs.venvs_within(self._spec), *outside]
         for base, paths in venvs.find_bases([*own, *filter(is_venv, self._given)]).items():
             # uv and mise name an installation through a link to its folder.
             folders = {path.parent for path in paths}
@@ -93,6 +95,11 @@ class _Planner:
             self._show(base.prefix, base.parts(), aliases)
             for path in filter(self._can_place, set(paths) - {base.executable}):
                 self._links[str(path)] = base.executable
+        for venv in own if self._is_visible(self._workspace) else ():
+            link = venvs.linked_spelling(venv, self._workspace)
+            placed = map(Path, [*self._mounts, *self._links])
+            if link and self._can_place(link) and not any(link in one.parents for one in placed):
+                self._links[str(link)] = real_path(link)
         activated = [folder for folder in user_path() if own and real_path(folder.parent) in own]
         in_use = [*activated, *([named / "bin"] if named else [])]
         return in_use[:1] if self._spec.host_paths else []

@@ -1,13 +1,12 @@
 """Find a project's virtual environments, and the installed Python on which each rests."""
 
-import itertools
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from skillkit.sandbox.guarded import Guards, search
 from skillkit.sandbox.hostfiles import in_system, link_chain, real_path
 from skillkit.sandbox.installations import (
     Installation,
@@ -16,21 +15,36 @@ from skillkit.sandbox.installations import (
     known_prefixes,
     managed_prefixes,
 )
+from skillkit.sandbox.interface import SandboxSpec
+from skillkit.sandbox.survey import survey
 from skillkit.sandbox.version_files import find_requests, read_text
 
 USUAL_NAMES = (".venv", "venv")
-MOST_FOLDERS = 200  # How many of the workspace's subfolders are looked into.
-MOST_VENVS = 16
+MOST_FOLDERS = 1000  # How many are searched in read-only mode, which has no search for guards.
+MOST_VENVS = 64
+
+_ACTIVATED_PATH = re.compile(r"""(?m)\bVIRTUAL_ENV=(['"]?)(/[^\0\r\n]{0,1000}?)\1\r?$""")
 
 
-def venvs_within(workspace: Path) -> list[Path]:
-    """Return the environments at the top of the workspace, and those of its subprojects."""
-    children: list[Path] = []
-    with suppress(OSError), os.scandir(workspace) as entries:
-        folders = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
-        children = sorted(map(Path, itertools.islice(folders, MOST_FOLDERS)))
-    usual = (folder / name for folder in (workspace, *children) for name in USUAL_NAMES)
-    return list(filter(is_venv, dict.fromkeys([*usual, *children])))[:MOST_VENVS]
+def venvs_within(spec: SandboxSpec) -> list[Path]:
+    """Return the workspace's environments, shallowest first."""
+    workspace, found = spec.workspace.resolve(), survey(spec).guards
+    if spec.mode == "read-only":
+        found = Guards()
+        search([workspace], found, MOST_FOLDERS)
+    inside = [venv for venv in found.venvs if workspace in venv.parents]
+    usual = [workspace / name for name in USUAL_NAMES]  # The search follows no link.
+    return list(filter(is_venv, dict.fromkeys([*usual, *inside])))[:MOST_VENVS]
+
+
+def linked_spelling(venv: Path, workspace: Path) -> Path | None:
+    """Return the link into the workspace through which `venv` was made. Its scripts name that."""
+    named = _ACTIVATED_PATH.search(read_text(venv / "bin/activate"))
+    path = Path(os.path.normpath(named[2])) if named else venv
+    if path == venv or real_path(path) != venv:
+        return None
+    ways = (*reversed(path.parents), path)
+    return next((way for way in ways if real_path(way).is_relative_to(workspace)), None)
 
 
 def venv_above(project: Sequence[Path]) -> Path | None:

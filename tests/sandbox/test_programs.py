@@ -90,6 +90,16 @@ async def test_venvs_work_on_each_managers_python(spec, user_home):
     assert (await output(spec, command)).split() == [*names, names[1], names[1]]
 
 
+@pytest.mark.parametrize("mode", ["workspace-write", "read-only"])
+async def test_a_deep_venv_that_was_made_through_a_link(spec, user_home, tmp_path, mode):
+    (tmp_path / "link").symlink_to(spec.workspace)
+    python = python_at(user_home / ".pyenv/versions/3.12.1") / "bin/python3"
+    venv = venv_at(tmp_path / "link/services/api/.venv", python)
+    write(venv / "bin/activate", f'VIRTUAL_ENV="{venv}"\n')
+    write(venv / "bin/pip", f"#!{venv}/bin/python\n")
+    assert await output(replace(spec, mode=mode), "services/api/.venv/bin/pip") == "3.12.1\n"
+
+
 async def test_a_real_venv_above_the_workspace_is_read_only(tmp_path):
     project = tmp_path / "project"
     workspace = write(project / "src/a.py").parent

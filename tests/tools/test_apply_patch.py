@@ -8,6 +8,8 @@ import pytest
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
 from skillkit.tools import ApplyPatchTool, Approvals, ToolError
 from skillkit.tools.patch.files import MAX_BYTES
+from tests.sandbox.commands import run
+from tests.sandbox.test_programs import python_at
 from tests.support import needs
 from tests.tools.test_patch_hunks import envelope
 
@@ -19,6 +21,18 @@ def contents(folder):
         str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
         for path in folder.rglob("*")
     }
+
+
+async def test_a_patch_does_not_need_the_projects_python(bare_caller, tmp_path, monkeypatch):
+    needs.program("bwrap")
+    python_at(tmp_path / "pyenv/versions/3.6.15", "3.6")
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
+    (workspace := tmp_path / "project").mkdir()
+    (workspace / ".python-version").write_text("3.6.15\n")
+    async with open_sandbox(SandboxSpec(workspace=workspace), backend="bubblewrap") as sandbox:
+        assert (await run(sandbox, "python3")).stdout == "3.6.15\n"
+        await bare_caller.use(ApplyPatchTool(sandbox), input=envelope("*** Add File: a\n+hello"))
+    assert (workspace / "a").read_text() == "hello\n"
 
 
 async def test_one_patch_adds_updates_moves_and_deletes(caller, sandbox, tmp_path):

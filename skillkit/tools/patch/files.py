@@ -125,7 +125,8 @@ class PatchedFiles:
 
 async def _ask(sandbox: Sandbox, request: Mapping[str, object]) -> dict[str, _Found]:
     # -I and -S keep the project's own modules and packages out of the script.
-    command = shlex.join(["exec", "python3", "-I", "-S", "-c", _script()])
+    python = '"$(command -v skillkit-python || echo python3)"'  # The project's may be too old.
+    command = f"exec {python} -I -S -c {shlex.quote(_script())}"
     stdin = [json.dumps(request).encode()]
     stdout, _ = await capture(sandbox, command, limit=2 * MAX_BYTES, stdin=stdin)
     try:
