@@ -14,7 +14,8 @@ from skillkit.inputs import stage_inputs
 from skillkit.loader import Skills
 from skillkit.sandbox import Limits, Mode, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.egress import NetworkPolicy
-from skillkit.tools import Jobs
+from skillkit.tools import Approvals, Jobs
+from skillkit.tools.commits import GitAccess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,13 @@ class Container:
     warnings: Sequence[str]
     threads: set[str] = field(default_factory=set)
     """The IDs of the conversations that have been held in it."""
+
+    def git_access(self, approvals: Approvals) -> GitAccess | None:
+        """Return how a command may change the repository, unless none may or all can."""
+        if self.options.mode == "read-only" or self.sandbox.backend == "none":
+            return None
+        opening = self.environment.open_for_commits
+        return GitAccess(open=opening, approvals=approvals, allowed=self.options.allow_commits)
 
     async def allow_packages(self) -> None:
         """Let the commands that start from now on install from the user's package indexes."""

@@ -25,7 +25,6 @@ from skillkit.tools import (
     shell_tools,
 )
 from skillkit.tools.approvals import Approvals, Ask
-from skillkit.tools.commits import GitAccess
 from skillkit.tools.packages import RequestPackagesTool
 from skillkit.tools.skill_search import SkillSearchTool
 
@@ -111,7 +110,7 @@ def _built_in_tools(
     asks = not options.hosted and options.approval != "never"
     tools: list[Tool] = []
     if not options.hosted:
-        git = _git_access(container, approvals)
+        git = container.git_access(approvals)
         tools += shell_tools(container.jobs, options.native_shell, git=git, confirm=asks)
         tools += [ApplyPatchTool(container.sandbox), PlanTool()]
     tools.append(ViewImageTool(container.sandbox))
@@ -124,14 +123,6 @@ def _built_in_tools(
     if options.web_search:
         tools.append(WebSearchTool())
     return tools
-
-
-def _git_access(container: Container, approvals: Approvals) -> GitAccess | None:
-    options = container.options
-    if options.mode == "read-only" or container.sandbox.backend == "none":
-        return None
-    opening = container.environment.open_for_commits
-    return GitAccess(open=opening, approvals=approvals, allowed=options.allow_commits)
 
 
 def _renew_tools_that_ask(history: History, tools: Sequence[Tool]) -> None:

@@ -24,7 +24,7 @@ from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
 from skillkit.sandbox import Process, check_workspace
 from skillkit.tools import Approvals
-from skillkit.tools.commits import GitAccess, GitRouter
+from skillkit.tools.commits import GitRouter
 
 _CHUNK = 1 << 16
 
@@ -79,13 +79,9 @@ def execute(
 
 
 async def _start(container: Container, line: str) -> Process:
-    sandbox, options = container.sandbox, container.options
-    if options.mode == "read-only" or sandbox.backend == "none":
-        return await sandbox.start(line, stdin=True)
-    opening = container.environment.open_for_commits
-    access = GitAccess(open=opening, approvals=Approvals("never"), allowed=options.allow_commits)
-    route = await GitRouter(sandbox, access).route([line])
-    return await route.start(line, stdin=True)
+    access = container.git_access(Approvals("never"))
+    route = await GitRouter(container.sandbox, access).route([line]) if access else None
+    return await (route or container.sandbox).start(line, stdin=True)
 
 
 async def _attend(process: Process) -> int | None:

@@ -186,7 +186,8 @@ async def open_environment(
         )
         if sandbox.backend != "none":
             sandbox.set_environment(dict.fromkeys(_RETRIES, "0"))
-        if packages.installed or has_installs or any(need.name in WRAPPERS for need in look_for):
+        wants_wrappers = any(need.name in WRAPPERS for need in look_for)
+        if runtime.python and (packages.installed or has_installs or wants_wrappers):
             await environment.activate()
         yield environment
 

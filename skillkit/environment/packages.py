@@ -83,7 +83,9 @@ class PackageInstaller:
         lacking = [n for n in self.needs if not (n.requirement == n.name and runtime.has(n))]
         if not lacking:
             return Packages()
-        python = runtime.require_python()
+        if (python := runtime.python) is None:
+            reason = "the container's python3 is older than 3.8, or does not start"
+            return Packages(left_out=[LeftOut(need, reason) for need in lacking])
         requirements = [need.requirement for need in lacking]
         made_for = cache_path(python.version, python.platform, runtime.node, requirements).name
         outcomes = self._outcomes()
