@@ -1,5 +1,11 @@
 """The user's settings, saved tokens and folders. See docs/configuration.md."""
 
+from skillkit.config.credentials import (
+    CREDENTIALS_FORMAT,
+    Credentials,
+    editing_credentials,
+    read_credentials,
+)
 from skillkit.config.endpoints import OPENAI_URL, Endpoint
 from skillkit.config.mcp import McpServer
 from skillkit.config.paths import (
@@ -11,11 +17,9 @@ from skillkit.config.paths import (
     user_path,
 )
 from skillkit.config.settings import (
-    CREDENTIALS_FORMAT,
     DEFAULT_PORT,
     DEFAULT_REGISTRY,
     ENVIRONMENT,
-    Credentials,
     Settings,
     load_settings,
     registry_url,
@@ -39,8 +43,10 @@ __all__ = [
     "config_file",
     "credentials_file",
     "data_dir",
+    "editing_credentials",
     "editing_toml",
     "load_settings",
+    "read_credentials",
     "read_table",
     "registry_url",
     "save_login",

@@ -10,13 +10,13 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from skillkit.config import endpoints
+from skillkit.config.credentials import editing_credentials, read_credentials
 from skillkit.config.endpoints import Endpoint, Profile
 from skillkit.config.mcp import McpServer
-from skillkit.config.paths import config_file, credentials_file
-from skillkit.config.table import Table, editing_toml, faults, read_table
+from skillkit.config.paths import config_file
+from skillkit.config.table import editing_toml, faults, read_table
 from skillkit.errors import ConfigError
 
-CREDENTIALS_FORMAT = 1
 DEFAULT_PORT = 8765
 DEFAULT_REGISTRY = f"http://127.0.0.1:{DEFAULT_PORT}"
 
@@ -31,22 +31,6 @@ ENVIRONMENT = {
     "base_url": "OPENAI_BASE_URL",
     "api_key": "OPENAI_API_KEY",
 }
-
-
-class Credentials(Table):
-    format: int = CREDENTIALS_FORMAT
-    tokens: dict[str, str] = Field(default_factory=dict)
-
-    @field_validator("format")
-    @classmethod
-    def _refuse_newer(cls, found: int) -> int:
-        if found > CREDENTIALS_FORMAT:
-            raise ConfigError(
-                f"{credentials_file()} has format {found}, and this skillkit reads format "
-                f"{CREDENTIALS_FORMAT}",
-                hint="Upgrade skillkit, or set SKILLKIT_HOME to another folder.",
-            )
-        return found
 
 
 class Settings(Profile):
@@ -87,7 +71,7 @@ class Settings(Profile):
         url = registry_url(registry)
         if self.token and url == self.registry:
             return self.token
-        return read_table(credentials_file(), Credentials).tokens.get(url)
+        return read_credentials().tokens.get(url)
 
 
 def load_settings(**flags: object) -> Settings:
@@ -122,8 +106,7 @@ def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[s
 
 def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
     url = registry_url(registry)
-    with editing_toml(credentials_file()) as credentials:
-        credentials["format"] = read_table(credentials_file(), Credentials).format
+    with editing_credentials() as credentials:
         credentials.setdefault("tokens", {})[url] = token
     if make_default:
         with editing_toml(config_file()) as config:

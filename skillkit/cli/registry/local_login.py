@@ -10,7 +10,7 @@ from skillkit_registry.store.database import Database
 
 def log_in(database: Database, url: str, chosen: str) -> None:
     """Whoever can open the data is its administrator already, so no start locks them out."""
-    saved = config.read_table(config.credentials_file(), config.Credentials).tokens
+    saved = config.read_credentials().tokens
     ours = {known: token for known, token in saved.items() if _administers(database, token)}
     if chosen and _administers(database, chosen):
         token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
