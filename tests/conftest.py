@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.command import Skillkit
+from tests.support.command import OWN_VARIABLES, Skillkit
 
 pytest_plugins = [
     f"tests.support.{name}"
@@ -37,7 +37,7 @@ def system_cache():
 def skillkit_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the settings, tokens and cache of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("SKILLKIT_", "OPENAI_")) and name != "SKILLKIT_SYSTEM_CACHE":
+        if name.startswith(OWN_VARIABLES) and name != "SKILLKIT_SYSTEM_CACHE":
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("skillkit-home")
     monkeypatch.setenv("SKILLKIT_HOME", str(home))

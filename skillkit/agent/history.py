@@ -61,8 +61,8 @@ class History:
 
     def last_answer(self) -> str:
         """What the model said, if that is how the conversation ends."""
-        reply = list(takewhile(_is_from_model, reversed(self.items)))[::-1]
-        text = "\n".join(filter(None, map(items.text_of, reply)))
+        reply = list(takewhile(items.is_from_model, reversed(self.items)))[::-1]
+        text = items.answer_of(reply)
         return text if text.strip() else ""
 
     def unsaved_copy(self) -> "History":
@@ -105,7 +105,3 @@ class History:
         if entry.kind == "settle":
             self.items += (self._answers[call.call_id] for call in self._open_calls)
             self._open_calls, self._answers = [], {}
-
-
-def _is_from_model(item: Item) -> bool:
-    return item.get("role", "assistant") == "assistant" and item["type"] not in items.OUTPUTS

@@ -16,6 +16,7 @@ from skillkit.agent.prompt import Brief
 from skillkit.agent.relay import relay, together
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Usage, items
+from skillkit.model.failures import CutShortError
 from skillkit.model.items import ToolCall
 from skillkit.tools import HandOver, Tool, ToolError
 
@@ -132,7 +133,7 @@ class Agent:
         finally:
             if not turn.handed_over:
                 self.history.settle()
-        turn.answer = "" if calls else text
+        turn.answer = "" if calls else items.answer_of(reply.items)
         if turn.handed_over:
             return "handed_over"
         if compacted:
@@ -157,6 +158,13 @@ class Agent:
             return await self._ask(turn)
         except ContextOverflowError as overflow:
             self.compactor.overflowed(self.history.request(), overflow)
+        except CutShortError as cut:
+            if not self.compactor.cut_at_window(self.history.request(), cut):
+                raise
+            turn.usage += cut.usage
+            await turn.emit(
+                events.Retrying(1, 0, "the reply reached the end of the model's window")
+            )
         await self._compact(turn, "overflow")
         return await self._ask(turn)
 

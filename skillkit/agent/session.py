@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from skillkit.agent.compaction import Compactor
@@ -13,6 +14,7 @@ from skillkit.agent.prompt import Briefing
 from skillkit.loader import Skills, catalog_budget
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
+from skillkit.model.protocol import KnowsWindow
 from skillkit.sandbox import check_workspace
 from skillkit.tools import (
     ApplyPatchTool,
@@ -67,6 +69,8 @@ async def agent_in(
 ) -> AsyncIterator[Agent]:
     """Like `open_agent`, in a container that is already open."""
     options, history = options or AgentOptions(), history or History()
+    if not options.context_window and isinstance(model, KnowsWindow):
+        options = replace(options, context_window=await model.context_window())
     approvals = Approvals(options.approval, ask)
     # A caller's tool takes the place of a built-in one of the same name.
     named = {tool.name: tool for tool in (*_built_in_tools(container, options, approvals), *tools)}

@@ -25,7 +25,7 @@ from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_endpoin
 from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
-from skillkit.model import Model, ResponsesModel, ScriptedModel
+from skillkit.model import Model, ScriptedModel, open_model
 from skillkit.model.follower import follow_skill
 
 FLAGSHIP = "sales-report"
@@ -51,7 +51,7 @@ def demo(workspace: Path, **flags: str | None) -> None:
     """
     settings = load_settings(**flags)
     # An endpoint that was asked for is never replaced by the script.
-    chosen = settings.model_name or flags["profile"] or flags["base_url"]
+    chosen = settings.model_name or flags["profile"] or flags["base_url"] or flags["api"]
     endpoint = configured_endpoint(settings) if chosen else None
     examples = _examples()
     with tempfile.TemporaryDirectory() as home:
@@ -97,7 +97,7 @@ async def _ask(
     async with AsyncExitStack() as stack:
         model: Model
         if endpoint:
-            model = await stack.enter_async_context(ResponsesModel.at(endpoint))
+            model = await stack.enter_async_context(open_model(endpoint))
             output.note(f"Model: {model.name}")
         else:
             model = ScriptedModel(follow_skill)

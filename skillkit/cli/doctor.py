@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +11,13 @@ import click
 
 from skillkit.cli import output
 from skillkit.cli.container_options import announce_pull, sandbox_options
-from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_model, endpoint_options
+from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_endpoint, endpoint_options
 from skillkit.cli.options import registry_option
 from skillkit.client.registry import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
+from skillkit.model import open_model
+from skillkit.model.probe import probe
 from skillkit.sandbox import Enforcement, SandboxSpec, enforced_limits, open_sandbox
 from skillkit.sandbox.capture import capture
 
@@ -39,14 +41,22 @@ Check = Callable[[Settings], Awaitable[Verdict]]
 @endpoint_options
 @sandbox_options
 @registry_option
+@click.option(
+    "--call-model",
+    is_flag=True,
+    help="Also have the model call a tool and read its result, which spends a few tokens.",
+)
 @output.json_option
-def doctor(as_json: bool, **flags: str | None) -> None:
+def doctor(call_model: bool, as_json: bool, **flags: str | None) -> None:
     """Check the sandbox, the registry and the model's endpoint.
 
-    Exits with 1 if something is set up but does not work. It spends no tokens.
+    Exits with 1 if something is set up but does not work. Without --call-model, it spends no
+    tokens.
     """
     settings = load_settings(**flags)
     checks = {"sandbox": check_sandbox, "registry": check_registry, "model": check_model}
+    if call_model:
+        checks["tool call"] = check_tool_call
     verdicts = {name: asyncio.run(_verdict(check, settings)) for name, check in checks.items()}
     if as_json:
         output.print_json({"checks": [{"name": n, **asdict(v)} for n, v in verdicts.items()]})
@@ -99,10 +109,11 @@ async def check_registry(settings: Settings) -> Verdict:
 
 async def check_model(settings: Settings) -> Verdict:
     endpoint = settings.endpoint()
-    if not endpoint.model and not settings.profile:
+    if not (endpoint.model or settings.profile or settings.api):
         return Verdict("warning", "none is configured", HOW_TO_CHOOSE_A_MODEL)
-    async with configured_model(settings) as model:
+    async with open_model(configured_endpoint(settings)) as model:
         offered = await model.offered_models()
+        window = await model.context_window() if offered else None
     if offered is None:
         return Verdict(
             "warning",
@@ -115,11 +126,19 @@ async def check_model(settings: Settings) -> Verdict:
             f"the endpoint answers, but does not list {model.name}",
             f"It lists: {', '.join(sorted(offered)[:20]) or 'nothing'}",
         )
-    window = endpoint.context_window
-    assumed = (
-        f"Runs keep within {window:,} tokens; context_window changes that." if window else None
-    )
-    return Verdict("ok", f"the endpoint offers {model.name}", assumed)
+    hints = ["Only its list of models was read; --call-model tries a real request."]
+    if window:
+        hints.insert(0, f"Runs keep within {window:,} tokens; context_window changes that.")
+    return Verdict("ok", f"the endpoint offers {model.name}", "\n".join(hints))
+
+
+async def check_tool_call(settings: Settings) -> Verdict:
+    # A fault should be shown at once, and not waited out.
+    endpoint = replace(configured_endpoint(settings, quietly=True), retries=0)
+    async with open_model(endpoint) as model:
+        usage = await probe(model)
+    detail = f"{model.name} called a tool and took its result, over {endpoint.api}"
+    return Verdict("ok", f"{detail} ({output.count(usage.total_tokens, 'token')})")
 
 
 async def _verdict(check: Check, settings: Settings) -> Verdict:

@@ -20,6 +20,7 @@ from skillkit.cli.container_options import (
     parse_size,
     software_options,
 )
+from skillkit.cli.model_options import api_option
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
 
@@ -63,7 +64,8 @@ def _bytes(flag: str, name: str, meaning: str) -> _Option:
 )
 @click.option("--registry", metavar="URL", help="Where skills and callers' tokens come from.")
 @click.option("--profile", help="The upstream endpoint by name, such as ollama.")
-@click.option("--base-url", metavar="URL", help="The upstream Responses endpoint.")
+@click.option("--base-url", metavar="URL", help="The upstream endpoint's address.")
+@api_option
 @click.option(
     "--allow-model",
     "models",
@@ -99,6 +101,7 @@ def gateway(
     registry: str | None,
     profile: str | None,
     base_url: str | None,
+    api: str | None,
     sandbox: str | None,
     image: str | None,
     with_packages: tuple[str, ...],
@@ -112,7 +115,7 @@ def gateway(
     own registry login. Without it, each caller's API key is their own registry token.
     """
     user = config.load_settings(
-        registry=registry, profile=profile, base_url=base_url, sandbox=sandbox, image=image
+        registry=registry, profile=profile, base_url=base_url, api=api, sandbox=sandbox, image=image
     )
     # Set but empty is refused: a lost secret must not open the gateway to the whole registry.
     token = os.environ.get("SKILLKIT_GATEWAY_TOKEN")
@@ -151,7 +154,7 @@ def _describe(settings: GatewaySettings, backend: str) -> None:
         http.shown(http.parse_url(url)) for url in (settings.endpoint.base_url, settings.registry)
     )
     keys = "SKILLKIT_GATEWAY_TOKEN" if settings.token else "each caller's registry token"
-    output.note(f"Model:    {upstream}")
+    output.note(f"Model:    {upstream} ({settings.endpoint.api})")
     output.note(f"Skills:   {registry}")
     output.note(f"API key:  {keys}")
     output.note(f"Sandbox:  {backend}")

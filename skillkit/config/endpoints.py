@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -15,9 +15,15 @@ OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_OPENAI_MODEL = "gpt-5.5"
 DEFAULT_RETRIES = 4
 
+Api = Literal["responses", "chat", "messages"]
 DeveloperRole = Literal["developer", "system", "user"]
 Values = dict[str, Any]
 
+ROUTES: Mapping[Api, str] = {
+    "responses": "responses",
+    "chat": "chat/completions",
+    "messages": "messages",
+}
 BUILT_IN: Mapping[str, Values] = {
     "openai": {
         "base_url": OPENAI_URL,
@@ -31,6 +37,30 @@ BUILT_IN: Mapping[str, Values] = {
         "api_key_header": "api-key",
         "reasoning_summaries": True,
     },
+    "anthropic": {
+        "api": "messages",
+        "base_url": "https://api.anthropic.com/v1",
+        "api_key_env": "ANTHROPIC_API_KEY",
+        "context_window": 200_000,
+        "reasoning_summaries": True,
+    },
+    "gemini": {
+        "api": "chat",
+        "base_url": "https://generativelanguage.googleapis.com/v1beta/openai",
+        "api_key_env": "GEMINI_API_KEY",
+        "context_window": 1_000_000,
+    },
+    "openrouter": {
+        "api": "chat",
+        "base_url": "https://openrouter.ai/api/v1",
+        "api_key_env": "OPENROUTER_API_KEY",
+    },
+    "vllm": {
+        "api": "chat",
+        "base_url": "http://localhost:8000/v1",
+        "api_key_env": "VLLM_API_KEY",
+        "basic_items": True,
+    },
     # Ollama cuts a longer prompt in silence, and many of its templates skip developer messages.
     "ollama": {
         "base_url": "http://localhost:11434/v1",
@@ -41,6 +71,14 @@ BUILT_IN: Mapping[str, Values] = {
     "lmstudio": {"base_url": "http://localhost:1234/v1", "basic_items": True},
     "llamacpp": {"base_url": "http://localhost:8080/v1", "basic_items": True},
 }
+# The vendors whose key alone is enough to choose them, in order, each with its default model.
+DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-6", "gemini": "gemini-flash-latest"}
+# The variables in which the vendors' own clients are given another address, and what it lacks.
+_ADDRESS_VARIABLES = {
+    "azure": ("AZURE_OPENAI_ENDPOINT", "/openai/v1"),
+    "anthropic": ("ANTHROPIC_BASE_URL", "/v1"),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
+}
 # What may hold a secret, and so stays with the server that it was set for.
 _PRIVATE = ("api_key", "api_key_env", "headers", "env_headers", "query")
 
@@ -49,6 +87,7 @@ class Profile(Table):
     """An endpoint as the user writes it."""
 
     model: str | None = None
+    api: Api | None = None
     base_url: str = OPENAI_URL
     api_key: str | None = None
     api_key_env: str | None = None
@@ -57,6 +96,7 @@ class Profile(Table):
     env_headers: dict[str, str] = Field(default_factory=dict)
     query: dict[str, str] = Field(default_factory=dict)
     context_window: PositiveInt | None = None
+    max_output_tokens: PositiveInt | None = None
     server_compaction: bool = False
     native_shell: bool = False
     reasoning_effort: str | None = None
@@ -71,6 +111,7 @@ class Endpoint:
     """An endpoint with every choice made and every variable read."""
 
     model: str | None = None
+    api: Api = "responses"
     base_url: str = OPENAI_URL
     api_key: str | None = field(default=None, repr=False)
     api_key_env: str | None = "OPENAI_API_KEY"
@@ -79,6 +120,7 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     query: Mapping[str, str] = field(default_factory=dict, repr=False)
     context_window: int | None = None
+    max_output_tokens: int | None = None
     server_compaction: bool = False
     native_shell: bool = False
     reasoning_effort: str | None = None
@@ -86,6 +128,8 @@ class Endpoint:
     developer_role: DeveloperRole = "developer"
     basic_items: bool = False
     retries: int = DEFAULT_RETRIES
+    is_inferred: bool = False
+    """Whether the user chose no endpoint, and this is the one that they have a key for."""
 
 
 def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values) -> Endpoint:
@@ -97,11 +141,8 @@ def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values
             "config.toml.",
         )
     own = profiles[name].model_dump(exclude_unset=True) if name in profiles else {}
-    base = BUILT_IN.get(name) or _known_server(own.get("base_url"))
+    base = _built_in(name) if name in BUILT_IN else _known_server(own.get("base_url"))
     values = _overlay(_overlay(base, own), overrides)
-    if "base_url" not in values and name == "azure" and os.getenv("AZURE_OPENAI_ENDPOINT"):
-        resource = os.environ["AZURE_OPENAI_ENDPOINT"].strip().partition("/openai/")[0]
-        values["base_url"] = f"{resource.rstrip('/')}/openai/v1"
     if "base_url" not in values:
         variable = ", or set AZURE_OPENAI_ENDPOINT" if name == "azure" else ""
         raise ConfigError(
@@ -111,16 +152,65 @@ def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values
     return _settled(Profile(**values))
 
 
-def unnamed_endpoint(values: Values) -> Endpoint:
+def unnamed_endpoint(values: Values, profiles: Mapping[str, Profile]) -> Endpoint:
+    """The endpoint that the settings describe, or else the vendor's whose key the user has."""
+    if vendor := _inferred_vendor(values):
+        others = {key: value for key, value in values.items() if key not in _PRIVATE}
+        return replace(named_endpoint(vendor, profiles, others), is_inferred=True)
     known = _known_server(values.get("base_url", OPENAI_URL))
-    return _settled(Profile(**{"api_key_env": "OPENAI_API_KEY"} | known | values))
+    own_variable = known.get("api_key_env")
+    if not own_variable and _api(known | values) == "messages":
+        own_variable = "ANTHROPIC_API_KEY"
+    values = {"api_key_env": own_variable or "OPENAI_API_KEY"} | known | values
+    # OPENAI_API_KEY serves any address, but gives way to the variable that is meant for this one.
+    if _variable(own_variable) and values.get("api_key") == _variable("OPENAI_API_KEY"):
+        values["api_key"] = _variable(values["api_key_env"]) or values.get("api_key")
+    return _settled(Profile(**values))
+
+
+def _inferred_vendor(values: Values) -> str | None:
+    if "base_url" in values or "api_key_env" in values:
+        return None
+    if values.get("api") == "messages":
+        return "anthropic"
+    with_key = [name for name in DEFAULT_MODELS if _variable(BUILT_IN[name]["api_key_env"])]
+    family = (values.get("model") or "").partition("-")[0]
+    for name in with_key:
+        if family and DEFAULT_MODELS[name].startswith(f"{family}-"):
+            return name
+    is_for_openai = values.get("api_key") or values.get("api") == "responses" or family == "gpt"
+    return None if is_for_openai else next(iter(with_key), None)
+
+
+def _built_in(name: str) -> Values:
+    variable, path = _ADDRESS_VARIABLES.get(name, (None, ""))
+    if not (address := _variable(variable)):
+        return BUILT_IN[name]
+    # The variable may hold the path already, or Azure's whole address of a request.
+    root = f"{address}/".partition(f"/{path.split('/')[1]}/")[0].rstrip("/")
+    return BUILT_IN[name] | {"base_url": root + path}
 
 
 def _known_server(url: str | None) -> Values:
     """The built-in profile at this address, so that its quirks are met without naming it."""
-    # Not the others: all sorts of programs listen on their ports.
-    known = {_origin(BUILT_IN[name]["base_url"]): BUILT_IN[name] for name in ("openai", "ollama")}
+    # Not the local ones but Ollama: all sorts of programs listen on their ports.
+    names = ("openai", "ollama", *DEFAULT_MODELS)
+    known = {_origin(BUILT_IN[name]["base_url"]): BUILT_IN[name] for name in names}
     return known.get(_origin(url or ""), {})
+
+
+def _api(values: Values) -> Api:
+    """The API that is named, or else the one whose route the address ends in."""
+    path = values.get("base_url", "").partition("?")[0].rstrip("/")
+    by_route = (api for api, route in ROUTES.items() if path.endswith(f"/{route}"))
+    return values.get("api") or next(by_route, "responses")
+
+
+def _default_model(base_url: str) -> str | None:
+    if base_url.rstrip("/") == OPENAI_URL:
+        return DEFAULT_OPENAI_MODEL
+    vendors = {_origin(_built_in(name)["base_url"]): name for name in DEFAULT_MODELS}
+    return DEFAULT_MODELS.get(vendors.get(_origin(base_url), ""))
 
 
 def _overlay(base: Values, changes: Values) -> Values:
@@ -139,19 +229,27 @@ def _origin(url: str) -> tuple[str, str]:
 
 
 def _settled(profile: Profile) -> Endpoint:
+    api = _api({"api": profile.api, "base_url": profile.base_url})
+    if profile.native_shell and api != "responses":
+        raise ConfigError(
+            "only the Responses API has a native shell tool", hint="Leave out --native-shell."
+        )
     if profile.native_shell and profile.basic_items:
         raise ConfigError(
             "this endpoint has no native shell tool",
             hint="Leave out --native-shell, or set basic_items = false in its profile.",
         )
     key = profile.api_key or _variable(profile.api_key_env)
-    has_default = key and profile.base_url.rstrip("/") == OPENAI_URL
     from_environment = {
         header: value for header, name in profile.env_headers.items() if (value := _variable(name))
     }
     return Endpoint(
-        **profile.model_dump(exclude={"model", "api_key", "headers", "env_headers"}),
-        model=profile.model or (DEFAULT_OPENAI_MODEL if has_default else None),
+        **profile.model_dump(
+            exclude={"model", "api", "api_key", "headers", "env_headers", "server_compaction"}
+        ),
+        model=profile.model or (_default_model(profile.base_url) if key else None),
+        api=api,
+        server_compaction=profile.server_compaction and api == "responses",
         api_key=key,
         headers=profile.headers | from_environment,
     )

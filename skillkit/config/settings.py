@@ -25,6 +25,7 @@ ENVIRONMENT = {
     "token": "SKILLKIT_TOKEN",
     "model": "SKILLKIT_MODEL",
     "profile": "SKILLKIT_PROFILE",
+    "api": "SKILLKIT_API",
     "retries": "SKILLKIT_RETRIES",
     "sandbox": "SKILLKIT_SANDBOX",
     "image": "SKILLKIT_IMAGE",
@@ -57,14 +58,14 @@ class Settings(Profile):
 
     @property
     def model_name(self) -> str | None:
-        """The model to use. Only OpenAI's endpoint has a default, and only with a key."""
+        """The model to use. Only the vendors' endpoints have a default, and only with a key."""
         return self.endpoint().model
 
     def endpoint(self) -> Endpoint:
         values = self.model_dump(include=set(Profile.model_fields), exclude_unset=True)
         if self.profile:
             return endpoints.named_endpoint(self.profile, self.profiles, values)
-        return endpoints.unnamed_endpoint(values)
+        return endpoints.unnamed_endpoint(values, self.profiles)
 
     def token_for(self, registry: str) -> str | None:
         """A token goes only to the registry that it was given or saved for."""

@@ -86,7 +86,7 @@ async def _judge(sentences: Sequence[str], case: Case, evidence: Evidence, grade
     )
     async with aclosing(grader.stream(request)) as stream:
         (reply,) = [event async for event in stream if isinstance(event, Reply)]
-    verdicts = _read_verdicts("".join(map(items.text_of, reply.items)), len(sentences))
+    verdicts = _read_verdicts(items.answer_of(reply.items), len(sentences))
     results = [
         CheckResult(
             description=sentence,

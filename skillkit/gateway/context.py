@@ -10,10 +10,9 @@ from fastapi import APIRouter, Depends, Request
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import Containers
-from skillkit.gateway.discreet import Discreet
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
-from skillkit.model import Model, ResponsesModel
+from skillkit.model import Model, open_model
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,9 @@ class Gateway:
             )
         # Whatever the upstream can do, it is asked only to call functions.
         endpoint = replace(endpoint, model=name, native_shell=False, server_compaction=False)
-        model = ResponsesModel.at(endpoint)
+        model = open_model(endpoint)
         self.cleanup.push_async_exit(model)
-        return Discreet(model, endpoint)
+        return model
 
 
 async def _caller(request: Request) -> Caller:

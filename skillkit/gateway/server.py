@@ -18,7 +18,7 @@ from skillkit.gateway.callers import Callers
 from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.settings import GatewaySettings
-from skillkit.model import ResponsesModel
+from skillkit.model import open_model
 from skillkit.sandbox import SandboxSpec, advice, open_sandbox
 
 # Responses in progress get this long to end before their commands are stopped.
@@ -37,7 +37,7 @@ async def serve(
     """Serve until SIGINT or SIGTERM. `on_ready` gets the address, the port and the backend."""
     async with AsyncExitStack() as stack:
         # Made only so that a mistake in the endpoint's URL or key stops the start.
-        await stack.enter_async_context(ResponsesModel.at(replace(settings.endpoint, model="any")))
+        await stack.enter_async_context(open_model(replace(settings.endpoint, model="any")))
         registry = await stack.enter_async_context(http.async_client(settings.registry))
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]

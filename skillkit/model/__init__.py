@@ -1,6 +1,8 @@
-"""Models: what the loop asks of one, a Responses API client, and a scripted stand-in."""
+"""Models: what the loop asks of one, a client for each API, and a scripted stand-in."""
 
 from skillkit.model import items
+from skillkit.model.client import HttpModel
+from skillkit.model.factory import open_model
 from skillkit.model.protocol import (
     Model,
     ReasoningDelta,
@@ -14,6 +16,7 @@ from skillkit.model.responses import ResponsesModel
 from skillkit.model.scripted import ScriptedModel
 
 __all__ = [
+    "HttpModel",
     "Model",
     "ReasoningDelta",
     "Reply",
@@ -24,4 +27,5 @@ __all__ = [
     "TextDelta",
     "Usage",
     "items",
+    "open_model",
 ]

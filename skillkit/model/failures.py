@@ -1,14 +1,14 @@
 """What an endpoint's refusals mean, and which of them are worth another try."""
 
+import json
 import math
 import random
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-
-import httpx
 
 from skillkit.errors import ContextOverflowError, ModelError, SkillkitError
 from skillkit.model.protocol import Usage
@@ -16,20 +16,41 @@ from skillkit.model.protocol import Usage
 FIRST_WAIT = 0.5
 LONGEST_BACKOFF = 30.0
 LONGEST_WAIT = 120.0
+# An error is cut shorter still when its secrets have been hidden, so this cut bares none.
+LONGEST_QUOTE = 8000
 
-NOT_A_RESPONSES_API = "Check that the base URL is a Responses API endpoint; most end in /v1."
+WRONG_API = (
+    "Check the base URL, which mostly ends in /v1, and that --api names what the server speaks: "
+    "responses, chat or messages."
+)
 NOTHING_RAN = "Nothing from that reply was run. Try again."
 
 _PASSING_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
-_PASSING_CODES = {"server_error", "server_is_overloaded", "rate_limit_exceeded", "slow_down"}
-_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
-_OVERFLOW_TEXT = re.compile(
-    r"(?:maximum|exceed|greater than|overflow).{0,60}context (?:length|size|window|limit)"
-    r"|prompt is too long",
+_PASSING_CODE = re.compile(r"408|429|rate_limit|too_many_requests|slow_down|overloaded|^server_")
+_FINAL_CODE = re.compile(
+    r"^4\d\d$|invalid|bad_?request|unsupported|image|policy|content_filter|safety|not_found"
+    r"|authentication|permission|billing|usage_not_included",
     re.IGNORECASE,
 )
-_WINDOW_TEXT = re.compile(r"context (?:length|size|window) (?:is |of |\()(?:only )?(\d{1,9})\b")
-_WAIT_TEXT = re.compile(r"(?:try again in|retry after) (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
+_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
+_OVERFLOW_TEXT = re.compile(
+    r"(?:maximum|exceed|greater than|longer than|overflow).{0,60}"
+    r"(?:context (?:length|size|window|limit)|max_model_len|model length)"
+    r"|(?:prompt|input) is too long"
+    r"|input token count.{0,30}exceeds"
+    r"|maximum prompt length"
+    r"|too many input tokens"
+    r"|reduce the length of the messages"
+    r"|`max_new_tokens` must be <=",
+    re.IGNORECASE,
+)
+_WINDOW_TEXT = re.compile(
+    r"(?:(?:context|prompt|model) (?:length|size|window) (?:is |of |\()(?:only )?"
+    r"|max_model_len |tokens allowed \(|tokens > |must be <= |Max input tokens: )(\d{1,9})\b"
+)
+_WAIT_TEXT = re.compile(
+    r"(?:try again in|retry (?:after|in)) (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE
+)
 
 
 class PassingError(ModelError):
@@ -56,7 +77,10 @@ class PassingError(ModelError):
 
 
 class CutShortError(ModelError):
-    """The endpoint ended a reply early, for a `reason` such as "max_output_tokens"."""
+    """The endpoint ended a reply early, for a `reason` such as "max_output_tokens".
+
+    `may_be_overflow` says that it ran out of tokens although the caller had set no limit.
+    """
 
     def __init__(self, reason: str | None, usage: Usage) -> None:
         super().__init__(
@@ -65,6 +89,7 @@ class CutShortError(ModelError):
         )
         self.reason = reason
         self.usage = usage
+        self.may_be_overflow = False
 
 
 @dataclass(frozen=True)
@@ -75,64 +100,88 @@ class Fault:
     codes: frozenset[str] = frozenset()
     parameter: str = ""
     window: int | None = None
+    status: int | None = None
+    """The HTTP status of a refusal. A fault in the middle of a stream has none."""
 
     @classmethod
-    def read(cls, body: object) -> "Fault":
+    def read(cls, body: object, status: int | None = None) -> "Fault":
         match body:
+            case [dict(first), *_]:  # Gemini puts its error in a list.
+                return cls.read(first, status)
             case {"error": str(message)} | {"detail": str(message)}:
-                return cls(message)
+                return cls(message[:LONGEST_QUOTE], status=status)
             case {"error": dict(fields)} | dict(fields):
+                message = str(fields.get("message") or "")
+                match fields:
+                    case {"metadata": {"raw": str(cause)}}:  # OpenRouter quotes its provider here.
+                        message = f"{message}: {cause}"
                 window = fields.get("n_ctx")
                 return cls(
-                    str(fields.get("message") or ""),
-                    frozenset(str(fields.get(key)) for key in ("code", "type")),
+                    message[:LONGEST_QUOTE],
+                    frozenset(str(fields[key]) for key in ("code", "type") if fields.get(key)),
                     str(fields.get("param") or ""),
                     window if isinstance(window, int) and window > 0 else None,
+                    status,
                 )
-        return cls()
+        return cls(status=status)
 
     @classmethod
-    def in_response(cls, response: httpx.Response) -> "Fault":
+    def in_refusal(cls, text: str, status: int) -> "Fault":
         with suppress(ValueError, RecursionError):
-            if (fault := cls.read(response.json())).message:
+            if (fault := cls.read(json.loads(text), status)).message:
                 return fault
-        return cls(" ".join(response.text[:300].split()) or response.reason_phrase)
+        return cls(" ".join(text.split())[:LONGEST_QUOTE], status=status)
 
-    def as_error(
-        self, message: str, *, hint: str, response: httpx.Response | None = None
-    ) -> ModelError:
-        """The error to raise. With no `response`, the fault came in the middle of a stream."""
-        if self.codes & _OVERFLOW_CODES or _OVERFLOW_TEXT.search(self.message):
+    @property
+    def is_overflow(self) -> bool:
+        return bool(self.codes & _OVERFLOW_CODES or _OVERFLOW_TEXT.search(self.message))
+
+    def mentions(self, pattern: str) -> bool:
+        said = " ".join([self.message, self.parameter, *self.codes])
+        return bool(re.search(pattern, said, re.IGNORECASE))
+
+    def as_error(self, message: str, *, hint: str, headers: Mapping[str, str]) -> ModelError:
+        """Return the error to raise, which is a `PassingError` if another try may succeed."""
+        if self.is_overflow:
             said = _WINDOW_TEXT.search(self.message)
             return ContextOverflowError(
                 message,
                 hint="Give the model's true window with --context-window, or send less at once.",
                 window=self.window or (int(said[1]) if said else None) or None,
             )
-        error = ModelError(message, hint=hint, status=response.status_code if response else None)
-        if not self._may_pass(response):
+        error = ModelError(message, hint=hint, status=self.status)
+        if not self._may_pass(headers):
             return error
-        wait = _asked_wait(response.headers) if response else None
+        wait = _asked_wait(headers)
         if wait is None and (said := _WAIT_TEXT.search(self.message)):
             wait = float(said[1]) / (1000 if said[2].lower() == "ms" else 1)
         error.retry_after = wait
         return PassingError(error, wait)
 
-    def _may_pass(self, response: httpx.Response | None) -> bool:
+    def _may_pass(self, headers: Mapping[str, str]) -> bool:
         if "insufficient_quota" in self.codes:
             return False
-        if response is None:
-            return not self.codes.isdisjoint({*_PASSING_CODES, *map(str, _PASSING_STATUSES)})
-        if advice := response.headers.get("x-should-retry"):
-            return bool(advice == "true")
-        return response.status_code in _PASSING_STATUSES
+        if self.status is None:
+            is_final = any(map(_FINAL_CODE.search, self.codes))
+            return not is_final or any(map(_PASSING_CODE.search, self.codes))
+        if advice := headers.get("x-should-retry"):
+            return advice == "true"
+        return self.status in _PASSING_STATUSES
+
+
+class FaultError(Exception):
+    """An endpoint reported `fault`. The client decides what follows, so no caller sees this."""
+
+    def __init__(self, fault: Fault, headers: Mapping[str, str] | None = None) -> None:
+        self.fault = fault
+        self.headers = headers or {}
 
 
 def malformed(what: str) -> ModelError:
-    return ModelError(f"the model's endpoint sent {what}", hint=NOT_A_RESPONSES_API)
+    return ModelError(f"the model's endpoint sent {what[:LONGEST_QUOTE]}", hint=WRONG_API)
 
 
-def _asked_wait(headers: httpx.Headers) -> float | None:
+def _asked_wait(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) / per_second):

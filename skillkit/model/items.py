@@ -1,4 +1,4 @@
-"""Items, the entries of a Responses API conversation.
+"""Items, the entries of a conversation. They have the Responses API's form on every API.
 
 An item stays the JSON object that it arrived as, because an endpoint expects its own items back
 with every field, those unknown to skillkit included. This module builds and reads them.
@@ -96,6 +96,25 @@ def text_of(item: Item) -> str:
     if isinstance(content, str):
         return content
     return "".join(part.get("text") or part.get("refusal") or "" for part in content)
+
+
+def answer_of(reply: Iterable[Item]) -> str:
+    """Return what a reply says, without its commentary on the work that is still to come."""
+    said = (text_of(item) for item in reply if item.get("phase") != "commentary")
+    return "\n".join(filter(None, said))
+
+
+def parts_of(item: Item) -> list[Item]:
+    """Return the content of a message, or the output of a function, as a list of parts."""
+    content = item.get("content" if item["type"] == "message" else "output")
+    if isinstance(content, list):
+        return content
+    kind = "output_text" if item.get("role") == "assistant" else "input_text"
+    return [{"type": kind, "text": content}] if isinstance(content, str) else []
+
+
+def is_from_model(item: Item) -> bool:
+    return item.get("role", "assistant") == "assistant" and item["type"] not in OUTPUTS
 
 
 def for_resending(item: Item) -> Item:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import add
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from skillkit.model.items import Item
 
@@ -19,7 +19,7 @@ class Request:
     compact_threshold: int | None = None
     """Past this many tokens, the endpoint may put a `compaction` item in its reply."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    """More fields for the request's body, such as `temperature`. They are sent as they are."""
+    """More fields for the request's body, such as `temperature`, in the Responses API's terms."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +49,10 @@ class TextDelta:
     """More of what the model is saying."""
 
     text: str
+    phase: str | None = None
+    """It is "commentary" for what it says on the way to an answer, where that is marked."""
+    index: int = 0
+    """Which of the reply's messages this is part of. The later ones begin with a blank line."""
 
 
 @dataclass(frozen=True)
@@ -90,3 +94,10 @@ class Model(Protocol):
     async def compact(self, request: Request) -> Reply | None:
         """Items that stand for the whole input, or `None` if the endpoint cannot make them."""
         ...
+
+
+@runtime_checkable
+class KnowsWindow(Protocol):
+    """A model that can find out how many tokens it takes."""
+
+    async def context_window(self) -> int | None: ...

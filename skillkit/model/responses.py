@@ -1,218 +1,188 @@
-"""A client for any endpoint that speaks the Responses API."""
+"""The Responses API, whose items are the conversation's own form."""
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
-from dataclasses import replace
-from functools import partial
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar
 
-import anyio
-import httpx
-from httpx_sse import EventSource
+from skillkit.config import Endpoint
+from skillkit.model.client import NO_SUCH_ROUTE, HttpModel
+from skillkit.model.failures import CutShortError, Fault, FaultError, PassingError, malformed
+from skillkit.model.items import Item
+from skillkit.model.omissions import Omitted
+from skillkit.model.portable import is_from_another_api, portable
+from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
+from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, parsed
+from skillkit.model.turns import Turn
+from skillkit.model.writer import Json, RequestWriter, Tools
 
-from skillkit import http
-from skillkit.config import OPENAI_URL, Endpoint
-from skillkit.errors import ConfigError, ModelError, NetworkError
-from skillkit.model.failures import NOT_A_RESPONSES_API, NOTHING_RAN, Fault, PassingError
-from skillkit.model.protocol import Reply, Request, Retrying, Streamed
-from skillkit.model.stream import StreamReader, read_compaction
-from skillkit.model.wire import RequestWriter
-
-# A reasoning model can be silent for minutes.
-SILENCE_TIMEOUT = 600.0
-# How long a stream may stay open after its reply before the connection is given up.
-LINGER_TIMEOUT = 0.25
-
-UNREACHABLE = "Start it, or name another with --profile, --base-url or OPENAI_BASE_URL."
-NO_SUCH_ROUTE = (404, 405, 501)
+UNSEEN_IMAGE = "[This endpoint cannot take an image as a tool's result.]"
 
 
-class ResponsesModel:
-    """A model behind `base_url`. Use it in `async with`, which closes its connections."""
+class ResponsesWriter(RequestWriter):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._extras = {"include", "prompt_cache_key", "context_management"}
+        if endpoint.reasoning_summaries:
+            self._extras.add("reasoning.summary")
 
-    def __init__(
-        self,
-        name: str,
-        *,
-        base_url: str = OPENAI_URL,
-        api_key: str | None = None,
-        endpoint: Endpoint | None = None,
-    ) -> None:
-        """`endpoint` supplies the other choices, such as headers; `at` takes them all from it."""
-        self.name = name
-        self._endpoint = replace(
-            endpoint or Endpoint(), model=name, base_url=base_url, api_key=api_key
-        )
-        self._client = _client_for(self._endpoint)
-        self._server = f"the model's endpoint at {http.shown(self._client.base_url)}"
-        # Joined once: httpx would parse a relative address again for each request.
-        self._responses_url = self._client.base_url.join("responses")
-        self._writer = RequestWriter(self._endpoint)
-        self._has_answered = False
-        self._may_compact = True
-
-    @classmethod
-    def at(cls, endpoint: Endpoint) -> Self:
-        if not endpoint.model:
-            raise ConfigError("no model is configured", hint="Name one with --model.")
-        return cls(
-            endpoint.model, base_url=endpoint.base_url, api_key=endpoint.api_key, endpoint=endpoint
+    def compaction(self, request: Request, omitted: Omitted) -> bytes:
+        keyed = "prompt_cache_key" in self._extras
+        return self._body(
+            request, {"prompt_cache_key": request.cache_key} if keyed else {}, omitted
         )
 
-    async def __aenter__(self) -> Self:
-        return self
+    def adapt(self, fault: Fault) -> None:
+        name = fault.parameter.partition("[")[0]
+        if name.startswith("reasoning") and not self._endpoint.reasoning_effort:
+            name = "reasoning.summary"
+        if name not in self._extras:
+            super().adapt(fault)
+            return
+        self._extras.remove(name)
+        self.revision += 1
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._client.aclose()
+    def _fields(self, request: Request) -> Json:
+        extras: Json = {
+            "include": ["reasoning.encrypted_content"],
+            "prompt_cache_key": request.cache_key,
+        }
+        if request.compact_threshold:
+            extras["context_management"] = [
+                {"type": "compaction", "compact_threshold": request.compact_threshold}
+            ]
+        fields = {name: value for name, value in extras.items() if name in self._extras}
+        fields |= self._parameters(request)
+        if "reasoning.summary" in self._extras and "reasoning" not in request.parameters:
+            fields["reasoning"] = {"summary": "auto", **fields.get("reasoning", {})}
+        return {"store": False, **fields}
 
-    async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
-        """Calls are handed over only in a whole reply, so a retry never repeats a command."""
-        for attempt in itertools.count(1):
-            try:
-                async with aclosing(self._stream_once(request)) as stream:
-                    async for streamed in stream:
-                        yield streamed
-                return
-            except PassingError as failure:
-                seconds = failure.delay(attempt, self._endpoint.retries)
-                yield Retrying(attempt, seconds, failure.message)
-            await asyncio.sleep(seconds)
+    def _opening(self, system: str, tools: Tools) -> Json:
+        return {"instructions": system, "tools": tools, "input": []}
 
-    async def compact(self, request: Request) -> Reply | None:
-        attempts = itertools.count(1)
-        while self._may_compact:
-            try:
-                return await self._compact_once(request)
-            except PassingError as failure:
-                await asyncio.sleep(failure.delay(next(attempts), self._endpoint.retries))
+    def _adapted(self, item: Item) -> Iterable[Item]:
+        if item.get("role") == "developer":
+            return [item | {"role": self._endpoint.developer_role}]
+        if is_from_another_api(item):
+            return []
+        return filter(None, [_basic(item) if self._endpoint.basic_items else item])
+
+    def _entries(self, turn: Turn) -> Iterable[Json]:
+        return turn
+
+    def _ending(self, last_turns: Sequence[Turn], omitted: Omitted) -> list[Json]:
+        return self._written(last_turns, omitted)
+
+
+class ResponsesReader(StreamReader):
+    """It relies on nothing that llama.cpp leaves out: no sequence numbers, indexes or item IDs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._finished_items: list[object] = []
+        self._finished_messages = 0
+        self._phase: str | None = None
+        self._has_reasoned = False
+        self._response: dict[str, Any] | None = None
+
+    def _read(self, event: dict[str, Any]) -> Iterator[Delta]:
+        match event:
+            case {
+                "type": "response.output_text.delta" | "response.refusal.delta",
+                "delta": str(text),
+            }:
+                yield self._text(text, self._finished_messages, self._phase)
+            case {
+                "type": "response.reasoning_summary_text.delta" | "response.reasoning_text.delta",
+                "delta": str(text),
+            }:
+                self._has_reasoned = True
+                yield ReasoningDelta(text)
+            case {"type": "response.reasoning_summary_part.added"} if self._has_reasoned:
+                yield ReasoningDelta("\n\n")
+            case {"type": "response.output_item.added", "item": {"phase": str(phase)}}:
+                self._phase = phase
+            case {"type": "response.output_item.done", "item": item}:
+                self._finished_items.append(item)
+                if dig(item, "type") == "message":
+                    self._finished_messages, self._phase = self._finished_messages + 1, None
+            case {"type": "response.incomplete"} | {"response": {"status": "incomplete"}}:
+                details = dig(event, "response", "incomplete_details", "reason")
+                self._response = {"cut": details, "usage": dig(event, "response", "usage")}
+                self.has_ended = True
+            case {"type": "response.failed"} | {"response": {"status": "failed"}}:
+                self._fail(event.get("response"))
+            case {"type": "response.completed", "response": dict(response)}:
+                self._response = {key: response.get(key) for key in ("output", "usage")}
+                self.has_ended = True
+
+    def _reply(self) -> Reply | None:
+        match self._response:
+            case {"cut": reason, "usage": usage}:
+                raise CutShortError(str(reason) if reason else None, _usage(usage))
+            case {"output": output, "usage": usage}:
+                # Some endpoints send the items only one by one, and some only at the end.
+                return Reply(checked_items(self._finished_items or output or []), _usage(usage))
         return None
 
-    async def offered_models(self) -> list[str] | None:
-        """The names that the endpoint lists, if it lists any. Asking costs no tokens."""
-        with http.reaching(self._server, hint=UNREACHABLE):
-            response = await self._client.get("models", timeout=http.CONNECT_TIMEOUT)
-        if response.status_code == httpx.codes.UNAUTHORIZED or response.is_server_error:
-            raise self._refusal(response)
-        try:
-            return [str(model["id"]) for model in response.json()["data"]]
-        except (ValueError, LookupError, TypeError):
+
+class ResponsesModel(HttpModel):
+    """A model behind `base_url`. Use it in `async with`, which closes its connections."""
+
+    api: ClassVar = "responses"
+    _Writer = ResponsesWriter
+    _Reader = ResponsesReader
+    _writer: ResponsesWriter
+    _may_compact = True
+
+    async def compact(self, request: Request) -> Reply | None:
+        failures = itertools.count(1)
+        with self._redactor.errors():
+            while self._may_compact:
+                revision = self._writer.revision
+                try:
+                    return await self._compact_once(request)
+                except FaultError as failure:
+                    if failure.fault.status in NO_SUCH_ROUTE:
+                        self._may_compact = False
+                    elif not self._has_adapted(failure.fault, revision):
+                        await asyncio.sleep(self._delay(self._error(failure), failures))
+                except PassingError as error:
+                    await asyncio.sleep(self._delay(error, failures))
+        return None
+
+    async def _compact_once(self, request: Request) -> Reply:
+        content = self._writer.compaction(request, self._omitted)
+        async with self._post("responses/compact", content, "application/json") as body:
+            answer = parsed(await body.text(), "a compaction")
+        if not (output := dig(answer, "output")):
+            raise malformed("a compaction with nothing in it")
+        return Reply(checked_items(output), _usage(dig(answer, "usage")))
+
+
+def _basic(item: Item) -> Item | None:
+    """`item` for a server that knows only messages, functions and its own reasoning.
+
+    The other kinds come from a thread that began elsewhere, and would make it refuse the request.
+    """
+    match item:
+        case {"type": "function_call_output", "output": list(parts)}:
+            return item | {"output": "\n".join(part.get("text", UNSEEN_IMAGE) for part in parts)}
+        case {"type": "reasoning", "content": [_, *_]}:
+            return item
+        case {"type": "reasoning", "summary": [{"text": str(text)}, *_]}:
+            # Ollama's own reasoning has this shape. llama.cpp refuses any without content.
+            return item | {"content": [{"type": "reasoning_text", "text": text}]}
+        case {"type": "reasoning"}:
             return None
-
-    async def _stream_once(self, request: Request) -> AsyncGenerator[Streamed, None]:
-        reader, reply = StreamReader(), None
-        body = partial(self._writer.response, request)
-        async with self._post(self._responses_url, body, "text/event-stream") as response:
-            self._require_stream(response)
-            response.encoding = "utf-8"  # An event stream has no other.
-            events = EventSource(response).aiter_sse()
-            # Once the stream has begun, a break in it matters only if the reply is missing.
-            with suppress(httpx.TransportError, TimeoutError):
-                async for event in events:
-                    streamed = reader.read(event.data)
-                    if isinstance(streamed, Reply):
-                        reply = streamed
-                        break
-                    if streamed:
-                        yield streamed
-                # Reading to the end lets the next request reuse the connection.
-                async with asyncio.timeout(LINGER_TIMEOUT):
-                    async for _ in events:
-                        pass
-        if reply is None:
-            problem = f"{self._server} stopped before its reply was complete"
-            raise PassingError(ModelError(problem, hint=NOTHING_RAN))
-        yield reply
-
-    async def _compact_once(self, request: Request) -> Reply | None:
-        body = partial(self._writer.compaction, request)
-        async with self._post("responses/compact", body, "application/json") as response:
-            await response.aread()
-        if response.status_code in NO_SUCH_ROUTE:
-            self._may_compact = False
-            return None
-        if not response.is_success:
-            raise self._refusal(response)
-        return read_compaction(response.text)
-
-    @asynccontextmanager
-    async def _post(
-        self, url: httpx.URL | str, body: Callable[[], bytes], accept: str
-    ) -> AsyncIterator[httpx.Response]:
-        """The response, already read if it is a refusal."""
-        headers = {"Content-Type": "application/json", "Accept": accept}
-        try:
-            with http.reaching(self._server, hint=UNREACHABLE):
-                while True:
-                    async with self._client.stream(
-                        "POST", url, content=body(), headers=headers
-                    ) as response:
-                        self._has_answered = True
-                        if response.is_success or not await self._can_adapt_to(response):
-                            yield response
-                            return
-        except NetworkError as error:
-            # An address that has never answered is more likely wrong than busy.
-            if self._has_answered or not _is_unreachable(error):
-                raise PassingError(error) from error
-            raise
-
-    async def _can_adapt_to(self, refusal: httpx.Response) -> bool:
-        await refusal.aread()
-        return refusal.status_code == httpx.codes.BAD_REQUEST and self._writer.leave_out(
-            Fault.in_response(refusal).parameter
-        )
-
-    def _require_stream(self, response: httpx.Response) -> None:
-        if not response.is_success:
-            raise self._refusal(response)
-        if "text/event-stream" not in response.headers.get("Content-Type", ""):
-            raise ModelError(
-                f"{self._server} did not answer with an event stream", hint=NOT_A_RESPONSES_API
-            )
-
-    def _refusal(self, response: httpx.Response) -> ModelError:
-        fault = Fault.in_response(response)
-        return fault.as_error(
-            f"{self._server} answered {response.status_code}: {fault.message[:1000]}",
-            hint=_way_out(response.status_code, fault, self._endpoint),
-            response=response,
-        )
+    return portable(item)
 
 
-def preload_transport() -> None:
-    """Import what httpx would on its first request. For a thread that has no event loop."""
-    anyio.run(anyio.sleep, 0)
-
-
-def _client_for(endpoint: Endpoint) -> httpx.AsyncClient:
-    """Also from the whole address of a request, which is what Azure's portal shows."""
-    url = http.parse_url(endpoint.base_url)
-    base = str(url.copy_with(query=None, fragment=None)).rstrip("/").removesuffix("/responses")
-    key = http.bearer(endpoint.api_key)
-    if endpoint.api_key and endpoint.api_key_header:
-        key = {endpoint.api_key_header: endpoint.api_key}
-    client = http.async_client(base, headers={**key, **endpoint.headers}, timeout=SILENCE_TIMEOUT)
-    client.params = url.params.merge(dict(endpoint.query))
-    return client
-
-
-def _is_unreachable(error: NetworkError) -> bool:
-    causes = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
-    return isinstance(error.__cause__, causes)
-
-
-def _way_out(status: int, fault: Fault, endpoint: Endpoint) -> str:
-    key = endpoint.api_key_env or "the profile's api_key"
-    about_effort = "reasoning" in fault.parameter or "think" in fault.message
-    if status == httpx.codes.BAD_REQUEST and endpoint.reasoning_effort and about_effort:
-        return "Choose another --reasoning-effort, or none for a model that does not reason."
-    if httpx.codes.is_redirect(status):
-        return "Redirects are not followed. Use the endpoint's final address as the base URL."
-    return {
-        401: f"Set {key} to a key that this endpoint accepts.",
-        403: f"Check that the key in {key} may use this model.",
-        404: f"Check the model's name. {NOT_A_RESPONSES_API}",
-        429: "Wait and try again, or check the account's quota.",
-    }.get(status, "Check the endpoint and its own log.")
+def _usage(usage: object) -> Usage:
+    return Usage(
+        input_tokens=count_at(usage, "input_tokens"),
+        cached_tokens=count_at(usage, "input_tokens_details", "cached_tokens"),
+        cache_write_tokens=count_at(usage, "input_tokens_details", "cache_write_tokens"),
+        output_tokens=count_at(usage, "output_tokens"),
+        reasoning_tokens=count_at(usage, "output_tokens_details", "reasoning_tokens"),
+    )

@@ -1,5 +1,5 @@
 from skillkit.config import Endpoint
-from skillkit.model import Request, ResponsesModel, items
+from skillkit.model import Request, items, open_model
 
 
 def request(*history, **fields):
@@ -10,7 +10,7 @@ def request(*history, **fields):
 
 
 def model_at(server, **choices):
-    return ResponsesModel.at(Endpoint(**{"model": "scripted", "base_url": server.url} | choices))
+    return open_model(Endpoint(**{"model": "scripted", "base_url": server.url} | choices))
 
 
 async def events_of(model, asked=None):

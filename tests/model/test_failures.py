@@ -1,4 +1,5 @@
 import socket
+from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -10,6 +11,10 @@ from tests.model.asking import ask, completed, events_of, model_at, request
 from tests.support.endpoint import Raw, as_json, say, shell, sse
 
 pytestmark = pytest.mark.anyio
+
+GEMINI_OVERFLOW = (
+    "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
+)
 
 
 def refusal(status, message="No.", headers=None, **fields):
@@ -30,6 +35,14 @@ def failed(code, message="No."):
         Raw("<html>Bad gateway</html>", 502, {}),
         refusal(409, headers={"x-should-retry": "true"}),
         failed("server_error"),
+        failed("a_code_from_the_future"),
+        sse(completed(status="failed", output=[shell("ls")])),
+        sse(
+            {
+                "type": "error",
+                "error": {"type": "invalid_request_error", "code": "rate_limit_exceeded"},
+            }
+        ),
         sse({"type": "error", "code": "rate_limit_exceeded", "message": "Slow down."}),
         sse({"error": {"code": 503, "message": "Loading model"}}),
         refusal(500, "timeout exceeded: context canceled"),
@@ -55,7 +68,8 @@ async def test_a_passing_fault_is_retried_with_the_same_request(endpoint, fault)
         refusal(429, code="insufficient_quota"),
         refusal(503, headers={"x-should-retry": "false"}),
         failed("invalid_prompt"),
-        sse(completed(status="failed", output=[shell("ls")])),
+        failed("content_filter"),
+        sse({"type": "error", "error": {"type": "authentication_error", "message": "No."}}),
         sse(completed(status="incomplete", output=[shell("rm -r bu")])),
     ],
 )
@@ -98,6 +112,7 @@ async def test_waits_double_until_the_retries_run_out(endpoint):
         (refusal(429, headers={"Retry-After": "Mon, 01 Jan 2001 00:00:00 GMT"}), 0),
         (refusal(429, headers={"Retry-After": "nan"}), 0.001),
         (refusal(429, headers={"Retry-After": "soon"}), 0.001),
+        (as_json([{"error": {"code": 429, "message": "Please retry in 3.5s."}}], 429), 3.5),
         (failed("rate_limit_exceeded", "Please try again in 2.5s."), 2.5),
         (failed("rate_limit_exceeded", "Please try again in 250ms."), 0.25),
     ],
@@ -108,6 +123,18 @@ async def test_the_endpoint_may_name_the_wait(endpoint, fault, seconds):
         stream = model.stream(request())
         assert (await anext(stream)).seconds == pytest.approx(seconds, abs=0.0005)
         await stream.aclose()
+
+
+async def test_a_rate_limit_inside_a_successful_stream_is_waited_out(endpoint):
+    """As Azure reports it: the failure, then its reason, and the wait among the headers."""
+    limited = sse(
+        {"type": "response.failed", "response": {"status": "failed", "error": None}},
+        {"type": "error", "error": {"code": "too_many_requests", "message": "Too many."}},
+    )
+    limited.headers["Retry-After"] = "9"
+    endpoint.script(limited)
+    async with model_at(endpoint) as model, aclosing(model.stream(request())) as stream:
+        assert await anext(stream) == Retrying(1, 9, "the model failed: Too many.")
 
 
 async def test_a_long_wait_is_reported_and_not_sat_out(endpoint):
@@ -145,6 +172,20 @@ async def test_a_server_that_goes_away_is_waited_for(endpoint):
         (failed("context_length_exceeded"), None),
         (refusal(400, type="exceed_context_size_error", n_ctx=2048), 2048),
         (refusal(400, "This model's maximum context length is 8192 tokens."), 8192),
+        (refusal(400, "The engine prompt length 9000 exceeds the max_model_len 8192."), 8192),
+        (refusal(400, "prompt is too long: 200251 tokens > 200000 maximum"), 200000),
+        (as_json([{"error": {"message": GEMINI_OVERFLOW}}], 400), 1048576),
+        (as_json({"error": "This model's maximum prompt length is 131072 but"}, 400), 131072),
+        (refusal(400, "Please reduce the length of the messages or completion."), None),
+        (
+            refusal(
+                400,
+                "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+            ),
+            8192,
+        ),
+        (refusal(422, "`inputs` tokens + `max_new_tokens` must be <= 8193."), 8193),
+        (as_json({"message": "Input is too long for requested model."}, 400), None),
         (as_json({"error": "The prompt is greater than the context length"}, 500), None),
     ],
 )

@@ -85,7 +85,7 @@ def test_ollama_is_known_by_its_address_and_a_built_in_profile_can_be_changed():
 @pytest.mark.parametrize(
     ("toml", "flags", "message"),
     [
-        (TEAM, {"profile": "teem"}, "no profile 'teem'\n.*openai, team"),
+        (TEAM, {"profile": "teem"}, "no profile 'teem'\n.*openrouter, team"),
         ('[profiles.mine]\nmodel = "m"', {"profile": "mine"}, "has no base_url"),
         ("", {"profile": "azure"}, "AZURE_OPENAI_ENDPOINT"),
         ("", {"profile": "ollama", "native_shell": True}, "no native shell"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from skillkit.config import Endpoint
 from skillkit.errors import ConfigError, ModelError
 from skillkit.model import ReasoningDelta, TextDelta, Usage, items
-from skillkit.model.wire import RequestWriter
+from skillkit.model.responses import ResponsesWriter
 from tests.model.asking import ask, completed, events_of, model_at, request
 from tests.support.endpoint import USAGE, Raw, as_json, say, shell, sse
 
@@ -21,17 +21,17 @@ COMPACTION = {"type": "compaction", "encrypted_content": "opaque"}
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 6), st.lists(st.text()))))
 def test_a_body_is_the_same_whatever_was_written_before_it(changes):
-    writer, threads = RequestWriter(Endpoint()), {"a": [], "b": []}
+    writer, threads = ResponsesWriter(Endpoint()), {"a": [], "b": []}
     for key, kept, texts in changes:
         threads[key] = [*threads[key][:kept], *map(say, texts)] or [say("")]
-        body = writer.response(request(*threads[key], cache_key=key))
+        body = writer.body(request(*threads[key], cache_key=key))
         assert json.loads(body)["input"] == threads[key]
 
 
 def test_a_conversation_is_written_anew_when_its_instructions_or_tools_change():
-    writer, first = RequestWriter(Endpoint()), request(say("["), say("two"))
+    writer, first = ResponsesWriter(Endpoint()), request(say("["), say("two"))
     for asked in (first, replace(first, tools=[{"type": "x"}]), replace(first, instructions="y")):
-        body = json.loads(writer.response(asked))
+        body = json.loads(writer.body(asked))
         assert (body["instructions"], body["tools"]) == (asked.instructions, list(asked.tools))
         assert body["input"] == list(asked.input)
 
@@ -44,9 +44,9 @@ def test_an_item_is_read_only_the_first_time_that_it_is_sent():
             self.reads += 1
             return super().items()
 
-    writer, first = RequestWriter(Endpoint()), Counted(say("first"))
-    before = writer.response(request(first))
-    after = writer.response(request(first, say("second")))
+    writer, first = ResponsesWriter(Endpoint()), Counted(say("first"))
+    before = writer.body(request(first))
+    after = writer.body(request(first, say("second")))
     assert first.reads == 1
     assert after.startswith(before.removesuffix(b"]}"))
 
@@ -91,8 +91,9 @@ async def test_a_basic_server_gets_only_items_that_it_takes(endpoint):
     await ask(endpoint, request(*history))
     await ask(endpoint, request(*history), basic_items=True, developer_role="system")
     assert endpoint.requests[0]["input"] == history
-    rules, note, reasoning, filled, call, output = endpoint.requests[1]["input"]
-    assert (rules["role"], note["role"], reasoning) == ("system", "user", own)
+    note, reasoning, filled, call, output = endpoint.requests[1]["input"]
+    assert endpoint.requests[1]["instructions"] == "Be brief.\n\nRules."
+    assert (note["role"], reasoning) == ("user", own)
     assert filled == summary | own
     assert call == items.function_call("n", "shell", {"command": "cd a\nls"})
     assert output["type"] == "function_call_output"

@@ -7,6 +7,16 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+# The variables that would choose an endpoint, or give a key to one, behind a test's back.
+OWN_VARIABLES = (
+    "SKILLKIT_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_GEMINI_",
+    "OPENROUTER_",
+    "VLLM_",
+)
 SKILLKIT = str(Path(sys.executable).with_name("skillkit"))
 CHECKOUT = Path(__file__).parents[2]
 

@@ -1,4 +1,4 @@
-"""A real HTTP server that speaks the Responses API for a scripted model."""
+"""A real HTTP server that speaks all three APIs for a scripted model."""
 
 import itertools
 import json
@@ -10,12 +10,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from skillkit.model import items
+from tests.support import apis
 
 USAGE = {
     "input_tokens": 100,
     "input_tokens_details": {"cached_tokens": 40},
     "output_tokens": 10,
     "total_tokens": 110,
+}
+_APIS = {
+    "/v1/responses": ("responses", lambda body: body),
+    "/v1/chat/completions": ("chat", apis.from_chat),
+    "/v1/messages": ("messages", apis.from_messages),
 }
 _call_numbers = itertools.count()
 
@@ -53,21 +59,31 @@ def as_json(value, status=200, **headers):
     return Raw(json.dumps(value), status, {"Content-Type": "application/json", **headers})
 
 
-def streamed(output, usage=USAGE):
+def streamed(output, usage=USAGE, *, api="responses", cut=False):
+    """`cut` ends the reply as one that has run out of tokens."""
+    if api == "chat":
+        return Raw(apis.framed(apis.chat_events(output, usage, cut=cut)) + "data: [DONE]\n\n")
+    if api == "messages":
+        return Raw(apis.framed(apis.messages_events(output, usage, cut=cut)))
     events = []
     for item in output:
+        if "phase" in item:
+            events.append({"type": "response.output_item.added", "item": item | {"content": []}})
         if text := items.text_of(item):
             events.append({"type": "response.output_text.delta", "delta": text})
         events.append({"type": "response.output_item.done", "item": item})
     response = {"status": "completed", "output": output, "usage": usage}
-    return sse(*events, {"type": "response.completed", "response": response})
+    if cut:
+        response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    return sse(*events, {"type": f"response.{response['status']}", "response": response})
 
 
 class ScriptedEndpoint(ThreadingHTTPServer):
     """Gives the scripted replies in turn, and keeps every request's body and headers.
 
     A reply is a list of items, a `Raw`, or a function from the request's body to either.
-    The last one is repeated.
+    The last one is repeated. `requests` and those functions get every API's request in the
+    Responses API's form, and `bodies` has each as it was sent.
     """
 
     def __init__(self):
@@ -76,6 +92,7 @@ class ScriptedEndpoint(ThreadingHTTPServer):
         self.replies = [[say("Done.")]]
         self.routes = {"/v1/models": as_json({"data": [{"id": "scripted"}]})}
         self.requests = []
+        self.bodies = []
         self.headers = []
         self.paths = []
 
@@ -101,19 +118,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.paths.append(self.path)
-        if self.path.partition("?")[0] != "/v1/responses":
+        route = self.path.partition("?")[0].replace("/v1beta/openai/", "/v1/")
+        if route not in _APIS or route in self.server.routes:
             return self._answer(self._route(), body)
-        self.server.requests.append(body)
+        api, as_responses = _APIS[route]
+        self.server.bodies.append(body)
+        self.server.requests.append(body := as_responses(body))
         self.server.headers.append(self.headers)
         replies = self.server.replies
-        return self._answer(replies.pop(0) if len(replies) > 1 else replies[0], body)
+        return self._answer(replies.pop(0) if len(replies) > 1 else replies[0], body, api)
 
     def _route(self):
         return self.server.routes.get(self.path.partition("?")[0], Raw("not found", 404, {}))
 
-    def _answer(self, reply, body):
+    def _answer(self, reply, body, api="responses"):
         reply = reply(body) if callable(reply) else reply
-        raw = reply if isinstance(reply, Raw) else streamed(reply)
+        raw = reply if isinstance(reply, Raw) else streamed(reply, api=api)
         payload = raw.body.encode()
         with suppress(ConnectionError):
             self.send_response(raw.status)

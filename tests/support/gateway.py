@@ -14,6 +14,7 @@ import openai
 import pytest
 
 from tests.support import needs
+from tests.support.command import OWN_VARIABLES
 from tests.support.endpoint import ScriptedEndpoint, say
 
 
@@ -59,7 +60,7 @@ def running_gateway(folder, *flags, registry=None, team=False, endpoint=None, en
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("SKILLKIT_", "OPENAI_")) or name == "SKILLKIT_SYSTEM_CACHE"
+            if not name.startswith(OWN_VARIABLES) or name == "SKILLKIT_SYSTEM_CACHE"
         }
         arguments = ["gateway", "--json", "--port", 0, "--data", data_dir, *flags]
         process = stack.enter_context(

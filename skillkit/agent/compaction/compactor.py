@@ -6,7 +6,6 @@ from typing import Literal
 
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import server_note, summary_note
-from skillkit.agent.compaction.steps import is_to_model
 from skillkit.agent.compaction.summary import Summariser
 from skillkit.agent.compaction.survivors import Memory, Survivors, is_compaction
 from skillkit.agent.events import Compacted, CompactionCause
@@ -14,6 +13,7 @@ from skillkit.agent.tokens import TokenCounter, head_tokens, total_tokens
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.loader import Skills
 from skillkit.model import Model, Reply, Request, Usage, items
+from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
 
 ASSUMED_WINDOW = 128_000
@@ -103,6 +103,15 @@ class Compactor:
             guess = max(int(self.tokens(request) * FULL), SMALLEST_GUESS)
             self._capacity = min(self._capacity, guess)
 
+    def cut_at_window(self, request: Request, cut: CutShortError) -> bool:
+        """Whether the window ended the reply, so that it could finish after a compaction."""
+        if not (cut.may_be_overflow and self._survivors(request).has_past):
+            return False
+        reached = max(cut.usage.total_tokens, self.tokens(request))
+        if self.window is None:
+            self._capacity = min(self._capacity, max(reached, SMALLEST_GUESS))
+        return self.window is None or reached >= self.window * THRESHOLD
+
     async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
         """A shorter conversation to go on from. If this raises, the old one is still good."""
         before, survivors = self.tokens(request), self._survivors(request)
@@ -127,8 +136,7 @@ class Compactor:
         reply = await self._ask_server(request) if self._server and survivors.has_past else None
         if reply is None or not any(map(is_compaction, reply.items)):
             return None, reply.usage if reply else Usage()
-        # The messages that it repeats are among the survivors, in their present form.
-        sealed = [items.for_resending(item) for item in reply.items if not is_to_model(item)]
+        sealed = [items.for_resending(item) for item in reply.items]
         return Memory(note=server_note(), sealed=sealed), reply.usage
 
     async def _ask_server(self, request: Request) -> Reply | None:

@@ -11,6 +11,7 @@ from skillkit.agent.tokens import head_tokens, item_tokens, total_tokens
 from skillkit.bundle.cost import BYTES_PER_TOKEN, estimate_tokens
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Request, Usage, items
+from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
 
 SUMMARY_REQUEST = """\
@@ -41,7 +42,7 @@ class Summariser:
         for _ in range(_ATTEMPTS - 1):
             try:
                 return await self._read(room)
-            except ContextOverflowError:  # The text is denser than estimated.
+            except (ContextOverflowError, CutShortError):  # The text is denser than estimated.
                 room = min(room, total_tokens(self._request.input)) // 2
         return await self._read(room)
 
@@ -75,7 +76,7 @@ class Summariser:
                     self.usage += streamed.usage
                     if request.tools and items.open_calls(streamed.items):
                         return ""
-                    return "\n".join(map(items.text_of, streamed.items)).strip()
+                    return items.answer_of(streamed.items).strip()
         return ""
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 
+from skillkit.agent import sections
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import is_note, left_out_note
 from skillkit.agent.compaction.steps import (
@@ -20,7 +21,7 @@ from skillkit.agent.prompt import is_context
 from skillkit.agent.tokens import item_tokens, total_tokens
 from skillkit.loader import Skills
 from skillkit.loader.catalog import location
-from skillkit.model.items import Item
+from skillkit.model.items import Item, text_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class Memory:
 
     note: Item
     sealed: Sequence[Item] = ()
-    """The endpoint's own items, if it did the compacting."""
+    """The endpoint's own items, whole and in its order, if it did the compacting."""
     covers_last_reply: bool = True
     """False where the endpoint compacted before it wrote that reply."""
 
@@ -85,9 +86,8 @@ class Survivors:
         replies = _without_compactions(replies)
         plan = [] if _last_plan(split_steps(replies)) else self._plan
         asked, new = ([], self._latest) if self._latest_is_new else (self._latest, [])
-        # An endpoint may ignore whatever comes before its compaction item, so that goes first.
-        opening = [*memory.sealed, *self._context, *skills]
-        return [*opening, *earlier, *asked, *plan, memory.note, *replies, *new]
+        messages = _beyond(memory.sealed, [*self._context, *skills, *earlier, *asked])
+        return [*memory.sealed, *messages, *plan, memory.note, *replies, *new]
 
     def _skills_within(self, budget: int) -> list[Item]:
         """The skills last used come first for room. The rest are named, to be read again."""
@@ -118,9 +118,21 @@ def is_compaction(item: Item) -> bool:
     return bool(item["type"] == "compaction")
 
 
-def is_half_compacted(history: Iterable[Item]) -> bool:
+def is_half_compacted(history: Sequence[Item]) -> bool:
     """Whether the endpoint compacted, and the turn stopped before the survivors were put back."""
-    return any(map(is_compaction, dropwhile(lambda item: not is_to_model(item), history)))
+    return any(map(is_compaction, takewhile(lambda item: not is_note(item), reversed(history))))
+
+
+def _beyond(sealed: Sequence[Item], messages: Iterable[Item]) -> list[Item]:
+    """Return those of `messages` that the endpoint did not keep among its own items."""
+    kept = {text_of(item) for item in sealed if is_to_model(item)}
+    # Of a section of the context, only the last that was said holds.
+    said = {tag: body for item in sealed for tag, body in sections.found_in(item).items()}
+    return [
+        item
+        for item in messages
+        if text_of(item) not in kept or not sections.found_in(item).items() <= said.items()
+    ]
 
 
 def _without_compactions(replies: Iterable[Item]) -> list[Item]:

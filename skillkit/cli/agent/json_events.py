@@ -69,7 +69,8 @@ class JsonEvents:
     def _replied(self, event: events.ModelReplied) -> None:
         for item in event.items or [items.assistant_message(event.text)]:
             if text := items.text_of(item):
-                self._whole("agent_message", text=text)
+                phase = {"phase": item["phase"]} if item.get("phase") else {}
+                self._whole("agent_message", text=text, **phase)
             elif text := reasoning_of(item):
                 self._whole("reasoning", text=text)
             elif item["type"] == "web_search_call":

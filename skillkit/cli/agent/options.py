@@ -90,6 +90,7 @@ class AgentFlags(ContainerFlags):
     profile: str | None
     model: str | None
     base_url: str | None
+    api: str | None
     reasoning_effort: str | None
     context_window: int | None
     compact_at: int | None
@@ -107,6 +108,7 @@ class AgentFlags(ContainerFlags):
             profile=self.profile,
             model=self.model,
             base_url=self.base_url,
+            api=self.api,
             reasoning_effort=self.reasoning_effort,
             context_window=self.context_window,
             native_shell=self.native_shell,

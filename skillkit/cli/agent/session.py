@@ -18,14 +18,22 @@ from skillkit.cli.agent.options import AgentFlags
 from skillkit.cli.model_options import configured_endpoint
 from skillkit.config import Endpoint, Settings
 from skillkit.loader import Skills, load_workspace
-from skillkit.model import Request, ResponsesModel, ScriptedModel
-from skillkit.model.responses import preload_transport
+from skillkit.model import HttpModel, Request, ScriptedModel, open_model
+from skillkit.model.client import preload_transport
 from skillkit.sandbox import check_workspace
 from skillkit.tools.approvals import ApprovalMode, Ask
 
 # A resumed thread keeps these unless a flag says otherwise. Hosts, secrets and writable folders
 # are not among them: those are named, to be given again, or are remembered as grants.
-_ENDPOINT = ("profile", "model", "base_url", "reasoning_effort", "context_window", "native_shell")
+_ENDPOINT = (
+    "profile",
+    "model",
+    "base_url",
+    "api",
+    "reasoning_effort",
+    "context_window",
+    "native_shell",
+)
 _KEPT = ("sandbox", "image", "mode", "approval", "compact_at", "registry")
 
 
@@ -98,7 +106,7 @@ async def open_session(
         stack.callback(_note_approved_access, thread, container)
         for warning in (*skills.warnings, *agent.warnings):
             output.warn(warning)
-        _warn_of_held_search(flags.web_search, agent)
+        _warn_of_search(flags.web_search, agent, endpoint)
         yield Session(agent=agent, skills=skills, workspace=workspace, thread=thread, flags=flags)
 
 
@@ -131,6 +139,8 @@ def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -
         kept: dict[str, Any] = {
             name: earlier.settings.get(name) for name in names if getattr(flags, name) is None
         }
+        if flags.api not in (None, "responses"):
+            kept.pop("native_shell", None)
         packages = (*flags.with_packages, *earlier.settings.get("with", ()))
         kept["with_packages"] = tuple(dict.fromkeys(packages))
         flags = replace(flags, workspace=flags.workspace or Path(earlier.workspace), **kept)
@@ -144,9 +154,11 @@ def _settled(flags: AgentFlags, thread: Thread | None, approval: ApprovalMode) -
     )
 
 
-def _warn_of_held_search(wanted: bool | None, agent: Agent) -> None:
+def _warn_of_search(wanted: bool | None, agent: Agent, endpoint: Endpoint) -> None:
     declared = any(tool["type"] == "web_search" for tool in agent.history.head.tools)
-    if wanted is not None and wanted != declared:
+    if declared and endpoint.api != "responses":
+        output.warn("web search is off: only the Responses API offers it")
+    elif wanted is not None and wanted != declared:
         output.warn(
             f"web search stays {'on' if declared else 'off'}: a thread keeps its tools until it "
             "is compacted. Start a new thread to change them now."
@@ -189,8 +201,8 @@ def _gather(
         return skills, flags.container_options(skills, settings, offline=flags.offline)
 
 
-def _ready_model(endpoint: Endpoint) -> ResponsesModel:
-    model = ResponsesModel.at(endpoint)
+def _ready_model(endpoint: Endpoint) -> HttpModel:
+    model = open_model(endpoint)
     preload_transport()
     return model
 

@@ -21,16 +21,16 @@ class Transcript:
         self._one_screen = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
         self._activity = Activity(self._note)
         self._streamed = False
-        self._reasoning = False
+        self._aside = False
         self._mid_line = False
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.TextDelta(text):
+            case events.TextDelta(text, phase):
                 self._streamed = True
-                self._write(text)
+                self._write(text, aside=phase == "commentary")
             case events.ReasoningDelta(text):
-                self._write(text, reasoning=True)
+                self._write(text, aside=True)
             case events.Retrying():
                 self._streamed = False
             case events.ModelReplied(text=text):
@@ -51,14 +51,15 @@ class Transcript:
         self._end_line()
         between_questions(partial(output.note, text, **style))
 
-    def _write(self, text: str, *, reasoning: bool = False) -> None:
+    def _write(self, text: str, *, aside: bool = False) -> None:
+        """Reasoning and commentary are asides, which must not look like the answer."""
         if not text:
             return
-        if reasoning != self._reasoning:
+        if aside != self._aside:
             self._end_line()
-        style = {"dim": True, "italic": True} if reasoning else {}
+        style = {"dim": True, "italic": True} if aside else {}
         click.echo(output.styled(text, **style), nl=False, err=True)
-        self._reasoning, self._mid_line = reasoning, not text.endswith("\n")
+        self._aside, self._mid_line = aside, not text.endswith("\n")
 
     def _end_line(self) -> None:
         if self._mid_line:

@@ -1,12 +1,13 @@
 """A response's output items, and the stream events that tell of each as it grows."""
 
+import itertools
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from skillkit.agent.history import CUT_OFF
 from skillkit.gateway.shapes import new_id
-from skillkit.model import Usage, items
+from skillkit.model import TextDelta, Usage, items
 from skillkit.model.items import Item, ToolCall
 
 Publish = Callable[[str, dict[str, Any]], Awaitable[None]]
@@ -42,15 +43,19 @@ class Output:
         self.items: list[Item] = []
         self._publish = publish
         self._functions = functions
-        self._message: _Open | None = None
+        self._messages: dict[int, _Open] = {}
         self._reasoning: _Open | None = None
         self._results: dict[str, _Open] = {}
         self._retried = False
 
-    async def text(self, delta: str) -> None:
-        if not self._retried:
-            self._message = self._message or await self._open_message()
-            await self._add_text(self._message, delta)
+    async def text(self, delta: TextDelta) -> None:
+        if self._retried:
+            return
+        text = delta.text
+        if delta.index not in self._messages:
+            text = text.removeprefix("\n\n") if self._messages else text
+            self._messages[delta.index] = await self._open_message(delta.phase)
+        await self._add_text(self._messages[delta.index], text)
 
     async def reasoning(self, delta: str) -> None:
         if self._retried:
@@ -63,16 +68,18 @@ class Output:
 
     def retrying(self) -> None:
         """Deltas cannot be taken back, so after any, the rest waits for the whole reply."""
-        self._retried = bool(self._message or self._reasoning)
+        self._retried = bool(self._messages or self._reasoning)
 
     async def reply(self, reply: Sequence[Item], annotations: Sequence[Item] = ()) -> None:
-        streamed = self._message.sent if self._message and not self._retried else ""
+        streamed = "" if self._retried else "".join(each.sent for each in self._messages.values())
+        numbers = itertools.count()
         for item in reply:
             match item["type"]:
                 case "reasoning":
                     await self._close_reasoning(item)
                 case "message":
-                    await self._close_message(item, annotations, streamed)
+                    cited = () if item.get("phase") == "commentary" else annotations
+                    await self._close_message(next(numbers), item, cited, streamed)
                 case "function_call" if item["name"] in self._functions:
                     await self._function_call(item)
                 case "shell_call":
@@ -109,13 +116,16 @@ class Output:
         if self._reasoning:
             summary = [] if void else [_summary_part(self._reasoning.sent)]
             await self._close_reasoning({"type": "reasoning", "summary": summary})
-        if self._message:
-            said = items.assistant_message("" if void else self._message.sent)
-            await self._close_message(said, (), "", "incomplete")
+        for number, draft in list(self._messages.items()):
+            said = items.assistant_message("" if void else draft.sent)
+            await self._close_message(
+                number, said | _phase(self.items[draft.index].get("phase")), (), "", "incomplete"
+            )
         self._retried = False
 
-    async def _open_message(self) -> _Open:
-        message = await self._open({"type": "message", "role": "assistant", "content": []})
+    async def _open_message(self, phase: str | None) -> _Open:
+        empty = {"type": "message", "role": "assistant", "content": []}
+        message = await self._open(empty | _phase(phase))
         await self._content("content_part.added", message, part=_text_part(""))
         return message
 
@@ -124,10 +134,18 @@ class Output:
         await self._content("output_text.delta", message, delta=delta, logprobs=[])
 
     async def _close_message(
-        self, item: Item, annotations: Sequence[Item], streamed: str, status: str = "completed"
+        self,
+        number: int,
+        item: Item,
+        annotations: Sequence[Item],
+        streamed: str,
+        status: str = "completed",
     ) -> None:
-        """`streamed` is all of the reply's text that went out as deltas, to its first message."""
-        message, self._message = self._message or await self._open_message(), None
+        """Close the reply's message `number`. `streamed` is all that went out as deltas."""
+        message = self._messages.pop(number, None) or await self._open_message(item.get("phase"))
+        # The SDK parses a finished text as the answer, unless it was announced as commentary.
+        announced = self.items[message.index].get("phase") == "commentary"
+        may_finish = status == "completed" and (announced or item.get("phase") != "commentary")
         text = items.text_of(item)
         if text not in streamed and text != message.sent and text.startswith(message.sent):
             await self._add_text(message, text.removeprefix(message.sent))
@@ -138,7 +156,7 @@ class Output:
         if any(each["type"] == "refusal" for each in item["content"]):
             part = {"type": "refusal", "refusal": text}
             await self._content("refusal.done", message, refusal=text)
-        elif status == "completed":  # The SDK parses this as the answer, which a part is not.
+        elif may_finish:
             await self._content("output_text.done", message, text=text, logprobs=[])
         await self._content("content_part.done", message, part=part)
         await self._close(message, item | {"content": [part]}, status)
@@ -200,6 +218,10 @@ def usage_object(usage: Usage) -> dict[str, Any]:
         "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
         "total_tokens": usage.total_tokens,
     }
+
+
+def _phase(phase: str | None) -> Item:
+    return {"phase": phase} if phase else {}
 
 
 def _text_part(text: str, annotations: Sequence[Item] = ()) -> Item:

@@ -100,7 +100,7 @@ class Run:
     async def _report(self, event: events.Event, agent: Agent) -> None:
         match event:
             case events.TextDelta():
-                await self._output.text(event.text)
+                await self._output.text(event)
             case events.ReasoningDelta():
                 await self._output.reasoning(event.text)
             case events.Retrying():

@@ -10,6 +10,7 @@ from skillkit.model import items
 from skillkit.sandbox import Changes
 
 _ANSWER = "none"
+_COMMENTARY = "dim"
 _REASONING = "dim italic"
 
 
@@ -24,8 +25,8 @@ class TurnView:
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.TextDelta(text):
-                self._add(text, _ANSWER)
+            case events.TextDelta(text, phase):
+                self._add(text, _COMMENTARY if phase == "commentary" else _ANSWER)
             case events.ReasoningDelta(text):
                 self._add(text, _REASONING)
             case events.Retrying():
@@ -48,7 +49,7 @@ class TurnView:
         # Some endpoints send no deltas, and only the finished items.
         if not self._streamed:
             self._add("\n\n".join(map(reasoning_of, event.items)), _REASONING)
-        if _ANSWER not in self._streamed:
+        if self._streamed <= {_REASONING}:
             self._add("\n\n".join(map(items.text_of, event.items)), _ANSWER)
         self._flush()
         self._screen.note()

@@ -27,7 +27,7 @@ from skillkit.evals.results import CheckResult, Run, Trial
 from skillkit.evals.runner import Plan, Runner
 from skillkit.evals.store import Runs
 from skillkit.evals.summary import Summary, summarise
-from skillkit.model import ResponsesModel
+from skillkit.model import HttpModel
 
 _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
@@ -141,7 +141,7 @@ def _require_enough_trials(plan: Plan) -> None:
         )
 
 
-async def _run(plan: Plan, models: Sequence[ResponsesModel], flags: EvalFlags) -> Run:
+async def _run(plan: Plan, models: Sequence[HttpModel], flags: EvalFlags) -> Run:
     async with AsyncExitStack() as stack:
         for model in models:
             await stack.enter_async_context(model)

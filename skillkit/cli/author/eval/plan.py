@@ -8,7 +8,7 @@ from skillkit.agent import AgentOptions, RunLimits
 from skillkit.bundle.disk import skill_folder
 from skillkit.cli import output
 from skillkit.cli.container_options import AccessFlags
-from skillkit.cli.model_options import configured_model
+from skillkit.cli.model_options import configured_endpoint
 from skillkit.config import load_settings
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.evals.cases import Case, read_cases
@@ -17,7 +17,7 @@ from skillkit.evals.results import Arm
 from skillkit.evals.runner import Contender, Plan
 from skillkit.evals.trial import Conditions
 from skillkit.loader import Skills, load
-from skillkit.model import ResponsesModel
+from skillkit.model import HttpModel, open_model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,7 @@ class EvalFlags(AccessFlags):
     profile: str | None
     model: str | None
     base_url: str | None
+    api: str | None
     reasoning_effort: str | None
     context_window: int | None
     grader_model: str | None
@@ -70,7 +71,7 @@ class EvalFlags(AccessFlags):
         return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
 
 
-def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[ResponsesModel]]:
+def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[HttpModel]]:
     """The plan, and the models for the caller to close. May ask what the skills can reach."""
     candidate = _load(flags.folder, flags)
     cases = read_cases(flags.folder, flags.cases_file)
@@ -79,13 +80,14 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[ResponsesModel]]:
         profile=flags.profile,
         model=flags.model,
         base_url=flags.base_url,
+        api=flags.api,
         reasoning_effort=flags.reasoning_effort,
         context_window=flags.context_window,
         registry=flags.registry,
     )
-    endpoint = settings.endpoint()
-    model = configured_model(settings)
-    grader = ResponsesModel.at(replace(endpoint, model=flags.grader_model or model.name))
+    endpoint = configured_endpoint(settings)
+    model = open_model(endpoint)
+    grader = open_model(replace(endpoint, model=flags.grader_model or model.name))
     baseline = _load(flags.against, flags) if flags.against is not None else Skills()
     # An earlier report gives the expected results away, just as the cases do.
     hidden = flags.within_skill(flags.cases_file, flags.junit, flags.html)

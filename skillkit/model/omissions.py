@@ -1,0 +1,106 @@
+"""Finds the part of a conversation that an endpoint refuses, so that the rest can go on.
+
+Nothing says beforehand whether an endpoint can read an image, or reasoning that another one
+wrote, and each words its refusal differently. So the request is tried without the suspects.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from skillkit.model import items
+from skillkit.model.failures import Fault
+from skillkit.model.items import Item
+from skillkit.model.portable import portable
+
+REFUSED_IMAGE = (
+    "[The model's endpoint refused this image, so you cannot see it. Say so, or find another way.]"
+)
+IMAGES_TRIED_SINGLY = 8
+
+_BAD_REQUEST = (400, 413, 415, 422)
+_ABOUT_ACCESS = (401, 403, 429)
+_ABOUT_IMAGES = r"image|multi-?modal|vision"
+_ABOUT_REASONING = r"encrypted|reasoning|thinking|signature|item with id"
+
+Omitted = frozenset[str]
+"""The addresses of images, the identities of reasoning and compactions, and the IDs of items."""
+
+
+def without(omitted: Omitted, item: Item) -> Item | None:
+    """Return `item` as it is sent while `omitted` is left out."""
+    if not omitted:
+        return item
+    if item["type"] in ("reasoning", "compaction") and _identity(item) in omitted:
+        return portable(item) if item["type"] == "compaction" else None
+    if str(item.get("id")) in omitted:
+        item = {key: value for key, value in item.items() if key != "id"}
+    if omitted.isdisjoint(_images(item)):
+        return item
+    note = {"type": "input_text", "text": REFUSED_IMAGE}
+    parts = [note if part.get("image_url") in omitted else part for part in items.parts_of(item)]
+    return item | {"content" if item["type"] == "message" else "output": parts}
+
+
+class OmissionSearch:
+    """The search for what to leave out of one request, beyond what is `known` already."""
+
+    def __init__(self, conversation: Sequence[Item], known: Omitted) -> None:
+        self._conversation = conversation
+        self._known = known
+        self._images: Omitted = frozenset()
+        self._image_choices = self._choose_images()
+
+    @property
+    def omitted(self) -> Omitted:
+        return self._known | self._images if self._images else self._known
+
+    def widen(self, fault: Fault) -> str | None:
+        """Leave out what `fault` may be about, and return what that is, if anything is left."""
+        if fault.is_overflow or fault.status in _ABOUT_ACCESS:
+            return None
+        is_bad_request = fault.status in _BAD_REQUEST
+        if fault.mentions(_ABOUT_IMAGES) and self._omit_images():
+            return "an image" if len(self._images) == 1 else "the images"
+        if (is_bad_request or fault.mentions(_ABOUT_REASONING)) and self._omit("reasoning"):
+            return "the earlier reasoning"
+        # A compaction is the model's only memory, so it goes only on good evidence.
+        if fault.mentions("encrypted|compaction") and self._omit("compaction"):
+            return "the compacted part"
+        if is_bad_request and self._omit_images():
+            return "an image" if len(self._images) == 1 else "the images"
+        return None
+
+    def _omit(self, kind: str) -> bool:
+        found = {_identity(item) for item in self._conversation if item["type"] == kind}
+        if found <= self._known:
+            return False
+        # Given an item's ID, OpenAI demands the reasoning that came with it.
+        ids = {str(item["id"]) for item in self._conversation if _is_tied_to_reasoning(item)}
+        self._known |= found | ids
+        return True
+
+    def _omit_images(self) -> bool:
+        choice = next(self._image_choices, None)
+        self._images = choice or self._images
+        return choice is not None
+
+    def _choose_images(self) -> Iterator[Omitted]:
+        """Yield each of the newest images alone, and then all of them."""
+        sent = (url for item in reversed(self._conversation) for url in _images(item))
+        urls = [url for url in dict.fromkeys(sent) if url not in self._known]
+        yield from (frozenset([url]) for url in urls[:IMAGES_TRIED_SINGLY])
+        if len(urls) > 1:
+            yield frozenset(urls)
+
+
+def _is_tied_to_reasoning(item: Item) -> bool:
+    return "id" in item and item["type"] in ("message", *items.CALLS)
+
+
+def _identity(item: Item) -> str:
+    return json.dumps(item, sort_keys=True)
+
+
+def _images(item: Item) -> list[str]:
+    urls = (part.get("image_url") for part in items.parts_of(item) if isinstance(part, dict))
+    return [url for url in urls if isinstance(url, str)]
