@@ -77,6 +77,8 @@ SECTIONS = {
         "exec": ("exec:execute", "Run a command in the container that an agent would get."),
         "threads": ("agent.threads:threads", "List, search, show or delete saved conversations."),
         "grants": ("grants:grants", "List or revoke the access granted to skills."),
+        "mcp-login": ("mcp_login:mcp_login", "Sign in to an MCP server that needs OAuth."),
+        "mcp-logout": ("mcp_login:mcp_logout", "Sign out of an MCP server."),
     },
     "Get started": {
         "demo": ("demo:demo", "Publish the example skills and run one, end to end."),

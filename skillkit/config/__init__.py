@@ -7,7 +7,7 @@ from skillkit.config.credentials import (
     read_credentials,
 )
 from skillkit.config.endpoints import OPENAI_URL, Endpoint
-from skillkit.config.mcp import McpServer
+from skillkit.config.mcp import McpOAuth, McpServer
 from skillkit.config.paths import (
     cache_dir,
     config_dir,
@@ -35,6 +35,7 @@ __all__ = [
     "OPENAI_URL",
     "Credentials",
     "Endpoint",
+    "McpOAuth",
     "McpServer",
     "Settings",
     "Table",

@@ -1,6 +1,9 @@
 import json
 import os
+import socket
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
@@ -18,6 +21,19 @@ def plain_server(settings=None, **options):
     script = str(Path(__file__).with_name("plain_server.py"))
     arguments = [script, json.dumps(options, default=str)]
     return McpServer(command=sys.executable, args=arguments, **(settings or {}))
+
+
+@contextmanager
+def serving(port=0, script=mcp_server.__file__, arguments=()):
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        port, descriptor = listener.getsockname()[1], listener.fileno()
+        command = [sys.executable, script, str(descriptor), *arguments]
+        process = subprocess.Popen(command, pass_fds=[descriptor])
+    try:
+        yield port
+    finally:
+        process.kill()
+        process.wait()
 
 
 def names(mcp):

@@ -1,8 +1,6 @@
 import asyncio
 import socket
-import subprocess
-import sys
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
@@ -10,24 +8,11 @@ from mcp import Client
 
 from skillkit.config import McpServer
 from skillkit.tools.mcp import connect_mcp, connection
-from tests.mcp_tools.helpers import call, names, until
+from tests.mcp_tools.helpers import call, names, serving, until
 from tests.support import mcp_server
 
 pytestmark = pytest.mark.anyio
 SUM = {"a": 1, "b": 2}
-
-
-@contextmanager
-def serving(port=0):
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        port, descriptor = listener.getsockname()[1], listener.fileno()
-        command = [sys.executable, mcp_server.__file__, str(descriptor)]
-        process = subprocess.Popen(command, pass_fds=[descriptor])
-    try:
-        yield port
-    finally:
-        process.kill()
-        process.wait()
 
 
 @pytest.fixture(scope="module")

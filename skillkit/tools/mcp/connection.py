@@ -44,7 +44,7 @@ class Connection:
                 self._session = None
             if self._closed:
                 raise McpError("it has been stopped")
-            session = self._session = self._session or _Session(self._server, self._set_tools)
+            session = self._session = self._session or self._new_session()
         await session.ready()
         return session
 
@@ -60,6 +60,9 @@ class Connection:
         if self._session:
             await self._session.close()
 
+    def _new_session(self) -> "_Session":
+        return _Session(link_to(self.name, self._server), self._server.timeout, self._set_tools)
+
     def _set_tools(self, tools: Sequence[types.Tool]) -> None:
         self.tools = tools
         self._on_change()
@@ -72,10 +75,12 @@ class _Session:
     agent's task.
     """
 
-    def __init__(self, server: McpServer, on_tools: Callable[[Sequence[types.Tool]], None]) -> None:
+    def __init__(
+        self, link: Link, timeout: float, on_tools: Callable[[Sequence[types.Tool]], None]
+    ) -> None:
         self.is_over = False
-        self._link: Link = link_to(server)
-        self._timeout = server.timeout
+        self._link = link
+        self._timeout = timeout
         self._on_tools = on_tools
         self._client: Client | None = None
         self._failure = "it has been stopped"
@@ -95,7 +100,7 @@ class _Session:
         client = await self.ready()
         try:
             with anyio.fail_after(self._timeout):
-                return await client.call_tool(tool, arguments)
+                return self._redact(await client.call_tool(tool, arguments))
         except TimeoutError as error:
             raise McpError(
                 f"it gave no result in {self._timeout:g} s. The call may have taken effect."
@@ -174,6 +179,11 @@ class _Session:
                 self._on_tools(await _list_tools(client))
             await anyio.sleep(RELIST_SECONDS)
 
+    def _redact(self, result: types.CallToolResult) -> types.CallToolResult:
+        text = result.model_dump_json(by_alias=True, exclude_unset=True)
+        redacted = self._link.redact(text)
+        return result if redacted == text else types.CallToolResult.model_validate_json(redacted)
+
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
@@ -183,7 +193,7 @@ class _Session:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             return f"its reply is not valid MCP: {place}: {fault['msg']}"
-        return self._link.explain_refusal(str(error) or type(error).__name__)
+        return self._link.redact(self._link.explain_refusal(error))
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

@@ -9,6 +9,7 @@ from skillkit.tools.approvals import MCP_PREFIX
 MAX_LENGTH = 64
 _SERVER_LENGTH = 20
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
+_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def tool_name(server: str, tool: str) -> str:
@@ -17,6 +18,14 @@ def tool_name(server: str, tool: str) -> str:
     ambiguous = "__" in f"{server}_"
     if len(name) <= MAX_LENGTH and not ambiguous and not _FOREIGN.search(name):
         return name
-    suffix = "_" + hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:8]
-    readable = _FOREIGN.sub("_", f"{MCP_PREFIX}{server[:_SERVER_LENGTH]}__{tool}")
-    return readable[: MAX_LENGTH - len(suffix)] + suffix
+    return _cleaned(f"{MCP_PREFIX}{server[:_SERVER_LENGTH]}__{tool}", [server, tool])
+
+
+def argument_name(name: str) -> str:
+    """Return `name`, or a stand-in for one such as `$filter`, which Anthropic's API refuses."""
+    return name if _ARGUMENT.fullmatch(name) else _cleaned(name, [name])
+
+
+def _cleaned(readable: str, identity: list[str]) -> str:
+    suffix = "_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]
+    return _FOREIGN.sub("_", readable)[: MAX_LENGTH - len(suffix)] + suffix

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 
 from skillkit.config import McpServer
 from skillkit.tools.mcp.connection import Connection, McpError
-from skillkit.tools.mcp.tool import MAX_SCHEMA, McpTool
+from skillkit.tools.mcp.schemas import MAX_SCHEMA
+from skillkit.tools.mcp.tool import McpTool
 
 
 class McpServers:

@@ -1,6 +1,5 @@
 """One tool of a server, as the loop sees it."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,12 @@ from pydantic_core import from_json
 from skillkit.model.items import Item, ToolCall
 from skillkit.tools.events import McpCallFinished, McpCallStarted
 from skillkit.tools.mcp.connection import Connection, McpError
-from skillkit.tools.mcp.names import tool_name
+from skillkit.tools.mcp.names import argument_name, tool_name
 from skillkit.tools.mcp.results import Outcome
+from skillkit.tools.mcp.schemas import SchemaTooLargeError, portable_schema
 from skillkit.tools.protocol import Emit, ToolError
 
 MAX_DESCRIPTION = 4000
-MAX_SCHEMA = 32_000
 
 
 class McpTool:
@@ -24,9 +23,15 @@ class McpTool:
         self.server = connection.name
         self.tool = listed.name
         self.name = tool_name(self.server, self.tool)
-        # MCP lets a tool with no arguments leave `properties` out, and endpoints do not.
-        schema = {"type": "object", "properties": {}, **listed.input_schema}
-        self.is_oversized = len(json.dumps(schema)) > MAX_SCHEMA
+        try:
+            schema, self.is_oversized = portable_schema(listed.input_schema), False
+        except SchemaTooLargeError:
+            schema, self.is_oversized = portable_schema({}), True
+        properties = schema["properties"]
+        self._real_names = {argument_name(name): name for name in properties}
+        schema["properties"] = {alias: properties[name] for alias, name in self._real_names.items()}
+        if "required" in schema:
+            schema["required"] = list(map(argument_name, schema["required"]))
         self.definition: Mapping[str, Any] = {
             "type": "function",
             "name": self.name,
@@ -36,7 +41,8 @@ class McpTool:
         }
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
-        arguments = _parse(call.arguments)
+        given = _parse(call.arguments)
+        arguments = {self._real_names.get(name, name): value for name, value in given.items()}
         about: dict[str, Any] = {
             "call_id": call.call_id,
             "server": self.server,

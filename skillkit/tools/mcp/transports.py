@@ -34,7 +34,11 @@ class Link(Protocol):
         """The SDK's transport."""
         ...
 
-    def explain_refusal(self, message: str) -> str: ...
+    def explain_refusal(self, error: BaseException) -> str: ...
+
+    def redact(self, text: str) -> str:
+        """Return `text` without the bearer tokens that the server was sent and may quote."""
+        ...
 
     def explain_loss(self, cause: BaseException | None) -> str: ...
 
@@ -43,8 +47,12 @@ class Link(Protocol):
         ...
 
 
-def link_to(server: McpServer) -> Link:
-    return _Http(server) if server.url else _Stdio(server)
+def link_to(name: str, server: McpServer) -> Link:
+    return _Http(name, server) if server.url else _Stdio(server)
+
+
+def _message(error: BaseException) -> str:
+    return str(error) or type(error).__name__
 
 
 class _Stdio:
@@ -66,8 +74,11 @@ class _Stdio:
                     ) from error
                 yield streams
 
-    def explain_refusal(self, message: str) -> str:
-        return message
+    def explain_refusal(self, error: BaseException) -> str:
+        return _message(error)
+
+    def redact(self, text: str) -> str:
+        return text
 
     def explain_loss(self, cause: BaseException | None) -> str:
         return f"its process ended{self.last_words()}"
@@ -123,22 +134,29 @@ class _Stdio:
 
 
 class _Http:
-    def __init__(self, server: McpServer) -> None:
+    def __init__(self, name: str, server: McpServer) -> None:
+        self._name = name
         self._server = server
         self._url = server.url or ""
         self._status = 200
+        self._tokens: set[str] = set()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
+        from skillkit.tools.mcp import oauth  # Stdio servers need not wait for this import.
+
         url = http.parse_url(self._url)
         async with (
             httpx2.AsyncClient(
                 headers=self._headers(),
+                auth=oauth.auth_for(self._name, self._server)
+                if self._server.allows_oauth
+                else None,
                 # A proxy named in the environment cannot reach this machine's loopback.
                 trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
                 # Calls have their own deadline, and a stream of notifications may idle for hours.
                 timeout=httpx2.Timeout(None, connect=http.CONNECT_TIMEOUT),
-                event_hooks={"response": [self._note_status]},
+                event_hooks={"request": [self._note_token], "response": [self._note_status]},
             ) as client,
             streamable_http_client(
                 self._url,
@@ -149,12 +167,22 @@ class _Http:
         ):
             yield streams
 
-    def explain_refusal(self, message: str) -> str:
+    def explain_refusal(self, error: BaseException) -> str:
+        from skillkit.tools.mcp import oauth
+
+        if isinstance(error, oauth.OAuthError):
+            return str(oauth.translate(self._name, error))
+        message = _message(error)
         if self._status in (401, 403):
             return f"it refused access (HTTP {self._status})\n  Check `token_env` and `headers`."
         if self._status in (404, 405):
             return f"{message} (HTTP {self._status})\n  `url` must be a streamable HTTP endpoint."
         return f"{message} (HTTP {self._status})" if self._status >= 400 else message
+
+    def redact(self, text: str) -> str:
+        for token in self._tokens:
+            text = text.replace(token, "[token]")
+        return text
 
     def explain_loss(self, cause: BaseException | None) -> str:
         detail = str(cause or "") or "the connection closed"
@@ -175,6 +203,11 @@ class _Http:
             if not re.fullmatch(r"[ -~]*", value):
                 raise ConfigError(f"its {header} header holds a character that HTTP cannot carry")
         return {header: value.strip() for header, value in headers.items()}
+
+    async def _note_token(self, request: httpx2.Request) -> None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme == "Bearer" and len(token) >= SHORTEST_SECRET:
+            self._tokens.add(token)
 
     async def _note_status(self, response: httpx2.Response) -> None:
         """The SDK's errors leave the status out."""

@@ -1,0 +1,123 @@
+"""Sets up the SDK's OAuth client for a server, and turns its errors into ours."""
+
+import os
+import re
+import shlex
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    OAuthApp,
+    OAuthUnavailableError,
+    PreRegistrationRequiredError,
+    RegisteredClient,
+    ServerSettings,
+    UserAuth,
+)
+from mcp.client.oauth import OAuthError as OAuthError
+
+from skillkit.about import __version__
+from skillkit.config import McpOAuth, McpServer
+from skillkit.errors import ConfigError, NetworkError, SkillkitError
+from skillkit.tools.mcp.token_store import TokenStore
+
+MAX_DETAIL = 300
+# The SDK's messages end with advice on its own Python API, which a user cannot follow.
+_API_ADVICE = re.compile(r"\. [A-Z][^.]*ServerSettings.*")
+_HINTS = {
+    "insecure_server_url": "Use an https address.",
+    "issuer_not_listed": "Set `oauth.issuer` in the server's entry in config.toml.",
+    "client_rejected": "Check `oauth.client_id` and the secret that `client_secret_env` names.",
+    "port_unavailable": "Stop the program that has this port, or change `oauth.redirect_uri`.",
+    "resource_mismatch": "Check the server's `url`.",
+}
+
+
+def auth_for(name: str, server: McpServer, *, issuer: str | None = None) -> UserAuth:
+    """Return the auth that sends and refreshes a server's saved tokens. It never asks the user.
+
+    `issuer` is a discovered issuer, for a pre-registered client whose settings name none.
+    """
+    url, oauth = server.url or "", server.oauth or McpOAuth()
+    settings = ServerSettings(
+        client=_client(oauth, issuer),
+        issuer=oauth.issuer,
+        scopes=oauth.scopes,
+        redirect_uri=oauth.redirect_uri,
+        allow_fixed_redirect_uri=oauth.redirect_uri is not None,
+    )
+    app = OAuthApp(
+        "skillkit",
+        store=TokenStore(),
+        server_settings={url: settings},
+        http_client_factory=_http_client,
+    )
+    return app.auth(url, user_id=name)
+
+
+def login_command(name: str, scopes: tuple[str, ...] = ()) -> str:
+    return shlex.join(["skillkit", "mcp-login", name, *(f"--scope={scope}" for scope in scopes)])
+
+
+def translate(name: str, error: OAuthError) -> SkillkitError:
+    """Return `error` with its way out. The message calls the server "it"."""
+    if isinstance(error.__cause__, SkillkitError):
+        return error.__cause__
+    if isinstance(error, AuthorizationRequiredError):
+        return _sign_in_needed(name, error)
+    if isinstance(error, PreRegistrationRequiredError):
+        return ConfigError(
+            f"its authorization server, {error.issuer}, does not let clients register themselves",
+            hint="Register a client there. Set `oauth.client_id` and `oauth.redirect_uri` to "
+            "match; see docs/mcp.md.",
+        )
+    message = f"OAuth failed: {_API_ADVICE.sub('', str(error))}"
+    # A token endpoint's description is left out, because it may quote the request's secrets.
+    is_safe = error.response is None or error.reason == "registration_refused"
+    if detail := (is_safe and error.description) or error.__cause__:
+        message += f" ({' '.join(str(detail).split())[:MAX_DETAIL]})".removesuffix(" ()")
+    if isinstance(error, OAuthUnavailableError):
+        return NetworkError(message, hint="Try again later. Any saved tokens are kept.")
+    return SkillkitError(
+        message, hint=_HINTS.get(error.reason, f"To sign in anew, run: {login_command(name)}")
+    )
+
+
+def _sign_in_needed(name: str, error: AuthorizationRequiredError) -> SkillkitError:
+    if error.reason == "insufficient_scope" and error.challenge:
+        command = login_command(name, error.challenge.scopes)
+        return SkillkitError("it needs more access than you granted", hint=f"Run: {command}")
+    hint = f"Run: {login_command(name)}"
+    if error.reason == "no_tokens":
+        return SkillkitError(
+            "it needs you to sign in",
+            hint=f"{hint}\n  If it takes a fixed key instead, check `token_env` and `headers`.",
+        )
+    return SkillkitError("your sign-in has expired or is no longer accepted", hint=hint)
+
+
+def _client(oauth: McpOAuth, discovered_issuer: str | None) -> RegisteredClient | None:
+    secret = None
+    if oauth.client_secret_env:
+        secret = os.environ.get(oauth.client_secret_env, "").strip()
+        if not secret:
+            raise ConfigError("the variable that its `oauth.client_secret_env` names is not set")
+    issuer = oauth.issuer or discovered_issuer
+    if not (oauth.client_id and issuer):
+        return None  # Saved tokens record a public client, so a refresh needs none from here.
+    if secret and not oauth.issuer:
+        # Otherwise the MCP server could choose who is sent the secret.
+        raise ConfigError(
+            "a client secret is sent only to the issuer that you name",
+            hint=f"The server suggests {issuer}. If your client is registered there, set "
+            "`oauth.issuer` to it.",
+        )
+    return RegisteredClient(issuer=issuer, client_id=oauth.client_id, client_secret=secret)
+
+
+def _http_client() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        headers={"User-Agent": f"skillkit/{__version__}"},
+        # A proxy named in the environment cannot reach this machine's loopback.
+        mounts={f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")},
+    )
