@@ -91,13 +91,14 @@ async def test_no_summary_is_an_error():
         await compacted(compactor(Summarising(lambda _: [say(" ")])), TASK, *work(20))
 
 
-async def test_the_endpoint_compacts_where_it_can(skills):
-    model = Summarising(compacted=[TASK, SEALED])
+async def test_the_endpoints_compaction_is_passed_on_whole(skills):
+    kept = [TASK, say("I began with the marsh."), SEALED, say("Seven so far.")]
+    model = Summarising(compacted=kept)
     subject = compactor(model, skills, server=True)
     old = request(TASK, *step(shell("cat /skills/pdf/SKILL.md")), *work(20))
     assert subject.prepare(old).compact_threshold == 3200
     shortened = await subject.compact(old, "request")
-    assert shortened.items[:-1] == [SEALED, *CONTEXT, skill_item(skills.get("pdf"), ROOT), TASK]
+    assert shortened.items[:-1] == [*kept, *CONTEXT, skill_item(skills.get("pdf"), ROOT)]
     assert (shortened.report.method, shortened.report.usage.input_tokens) == ("server", 9)
     assert not model.requests
 

@@ -10,6 +10,7 @@ from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from skillkit.gateway.responses.output import Output
+from skillkit.model import TextDelta
 from tests.support.endpoint import call, say, shell, sse
 
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
@@ -99,9 +100,9 @@ async def test_a_retry_repeats_no_text():
             deltas.append(fields["delta"])
 
     output = Output(publish, ())
-    await output.text("Hel")
+    await output.text(TextDelta("Hel"))
     output.retrying()
-    await output.text("Hello")
+    await output.text(TextDelta("Hello"))
     await output.reply([say("Hello")])
     assert deltas == ["Hel", "lo"]
     assert [item["content"][0]["text"] for item in output.items] == ["Hello"]
