@@ -1,12 +1,15 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from skillkit.config import Settings
+from skillkit.model import open_model
 from tests.live import llamacpp, ollama, weights
 
 MODEL = "smollm2"
+APIS = ("responses", "chat", "messages")
+SANDBOX = "bubblewrap"
 
 
 @dataclass(frozen=True)
@@ -14,13 +17,15 @@ class Server:
     profile: str
     base_url: str
 
-    @property
-    def endpoint(self):
-        return Settings(profile=self.profile, base_url=self.base_url, model=MODEL).endpoint()
+    def open_model(self, api):
+        """A client with the profile's defaults in everything but the API."""
+        settings = Settings(profile=self.profile, base_url=self.base_url, model=MODEL)
+        return open_model(replace(settings.endpoint(), api=api))
 
     @property
     def flags(self):
-        return "--profile", self.profile, "--base-url", self.base_url, "--model", MODEL
+        endpoint = "--profile", self.profile, "--base-url", self.base_url, "--model", MODEL
+        return *endpoint, "--sandbox", SANDBOX
 
 
 @pytest.fixture(scope="session", params=["ollama", "llamacpp"])
@@ -36,3 +41,10 @@ def server(request, tmp_path_factory):
         with ollama.serve(home) as running:
             running.create(MODEL, modelfile)
             yield Server("ollama", f"{running.url}/v1")
+
+
+@pytest.fixture(params=APIS)
+async def model(request, server):
+    """A client of `server` on each API in turn. Both servers offer all three."""
+    async with server.open_model(request.param) as model:
+        yield model

@@ -49,10 +49,14 @@ class Ollama:
         return done.stdout
 
 
+def program():
+    return servers.installed("ollama", VERSION, "ollama")
+
+
 @contextmanager
 def serve(home):
     """Run a server on a free loopback port, with its models and its log in `home`."""
-    ollama = Ollama(servers.installed("ollama", VERSION, "ollama"), home, servers.free_port())
+    ollama = Ollama(program(), home, servers.free_port())
     command = [ollama.program, "serve"]
     with servers.running(command, env=ollama.env, log=home / "ollama.log", ready_url=ollama.url):
         yield ollama

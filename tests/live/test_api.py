@@ -3,11 +3,15 @@
 import pytest
 
 import skillkit
-from skillkit.agent import AgentOptions, RunLimits, events, open_agent
-from skillkit.model import ResponsesModel, items
+from skillkit.agent import AgentOptions, ContainerOptions, RunLimits, events, open_agent
+from skillkit.model import items
+from tests.live import llamacpp
+from tests.live.conftest import SANDBOX
 from tests.live.errands import VAULT, Errand
 
 pytestmark = [pytest.mark.live, pytest.mark.anyio, pytest.mark.timeout(1200)]
+
+CONTAINER = ContainerOptions(backend=SANDBOX)
 
 
 def worked_example(errand, value):
@@ -33,7 +37,9 @@ def show(event):
             print(f"call to {tool} failed: {reason}")
 
 
-async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(server, tmp_path):
+async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(
+    server, model, tmp_path
+):
     code = "48213"
     skills = skillkit.load(VAULT.write_skill(tmp_path, prints=code))
     workspace = tmp_path / "workspace"
@@ -47,10 +53,9 @@ async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(se
 
     print(f"\n[{server.profile}] After two scripted examples, the user asks: {VAULT.prompt}")
     seen = []
-    async with (
-        ResponsesModel.at(server.endpoint) as model,
-        open_agent(model, skills=skills, workspace=workspace, options=options) as agent,
-    ):
+    async with open_agent(
+        model, skills=skills, workspace=workspace, container=CONTAINER, options=options
+    ) as agent:
         async for event in agent.run(VAULT.prompt):
             show(event)
             seen.append(event)
@@ -61,3 +66,28 @@ async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(se
     assert ran == [(VAULT.read_command, 0, VAULT.skill_md), (VAULT.run_command, 0, f"{code}\n")]
     assert seen[-1].reason == "answered"
     assert code in seen[-1].answer
+    first, second, _ = (e.usage for e in seen if isinstance(e, events.ModelReplied))
+    assert second.input_tokens > first.input_tokens > 0
+    if server.profile == "llamacpp":
+        assert first.input_tokens <= second.cached_tokens < second.input_tokens
+    else:
+        assert second.cached_tokens == 0
+
+
+@pytest.mark.parametrize("server", ["llamacpp"], indirect=True)
+async def test_a_thread_that_overflows_is_compacted_and_goes_on(model):
+    too_long = [
+        items.user_message("Show the log."),
+        items.function_call("log", "shell", {"command": "cat log"}),
+        items.function_output("log", "word " * 2 * llamacpp.WINDOW),
+        items.assistant_message("That is the log."),
+    ]
+    async with open_agent(model, container=CONTAINER) as agent:
+        agent.history.add(too_long)
+        seen = [event async for event in agent.run("What is the capital of France?")]
+
+    assert events.CompactionStarted(cause="overflow") in seen
+    [compacted] = (e for e in seen if isinstance(e, events.Compacted))
+    assert compacted.after < llamacpp.WINDOW < compacted.before
+    assert compacted.usage.output_tokens > 0
+    assert seen[-1].reason == "answered"

@@ -6,7 +6,6 @@ Run as a module, this file is the half that works inside a network with only loo
 import json
 import subprocess
 import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -14,7 +13,7 @@ from platformdirs import user_cache_path
 
 from tests.benchmarks import codex
 from tests.benchmarks.harness import offline
-from tests.live.cache import cached
+from tests.live import downloads
 from tests.support import needs
 from tests.support.command import CHECKOUT
 from tests.support.endpoint import USAGE, ScriptedEndpoint, say, sse
@@ -27,11 +26,7 @@ pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
 def program():
     for name in ("npm", "unshare", "ip"):
         needs.program(name)
-
-    def install(folder):
-        (folder / "codex").symlink_to(codex.install(folder))
-
-    return (cached(Path(codex.PACKAGE).name, install) / "codex").resolve()
+    return downloads.codex_program()
 
 
 def first_request(program, project):

@@ -3,10 +3,12 @@
 The command takes no worked examples, so this model calls no tool and its answer means nothing.
 """
 
+import json
 import re
 
 import pytest
 
+from tests.live.conftest import APIS
 from tests.live.errands import VAULT
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
@@ -33,3 +35,17 @@ def test_run_streams_the_answer_and_reports_the_servers_token_counts(skillkit, s
     assert sent > 0
     assert received > 0
     assert total == sent + received
+
+
+def test_one_thread_moves_through_every_api(skillkit, server):
+    threads, sent, resume = set(), [], ()
+    for api, country in zip(APIS, ("France", "Italy", "Spain"), strict=True):
+        question = f"What is the capital of {country}?"
+        done = skillkit("run", *server.flags, *resume, "--api", api, "--json", question)
+        started, *_, completed = map(json.loads, done.stdout.splitlines())
+        threads.add(started["thread_id"])
+        sent.append(completed["usage"]["input_tokens"])
+        resume = "--resume", started["thread_id"]
+
+    assert len(threads) == 1
+    assert sent[0] < sent[1] < sent[2], "each request carries the turns before it"

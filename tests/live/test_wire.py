@@ -3,7 +3,7 @@
 import pytest
 
 from skillkit.errors import ContextOverflowError
-from skillkit.model import Request, ResponsesModel, items
+from skillkit.model import Request, items
 from tests.live import llamacpp
 
 pytestmark = [pytest.mark.live, pytest.mark.anyio, pytest.mark.timeout(1200)]
@@ -13,12 +13,6 @@ QUESTION = items.user_message("What is 2 + 2? Answer with one number.")
 
 def request(*history):
     return Request(instructions="Be brief.", tools=[], input=history, cache_key="wire")
-
-
-@pytest.fixture
-async def model(server):
-    async with ResponsesModel.at(server.endpoint) as model:
-        yield model
 
 
 async def ask(model, *history):

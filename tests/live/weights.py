@@ -9,6 +9,14 @@ from tests.live import ollama
 from tests.live.cache import cached
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# They are named, because not every mirror can list a repository.
+SOURCE_FILES = (
+    "config.json",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
 QUANTIZATION = "q8_0"
 FILE = "model.gguf"
 
@@ -17,17 +25,22 @@ def gguf_file():
     return cached(f"{Path(REPOSITORY).name}-{QUANTIZATION}", _build) / FILE
 
 
-def _build(folder):
-    # From the `live` extra, which the rest of the suite must be collected without.
-    from huggingface_hub import snapshot_download
+def safetensors_folder():
+    return cached(Path(REPOSITORY).name, _download)
 
+
+def _download(folder):
+    # From the `live` extra, which the rest of the suite must be collected without.
+    from huggingface_hub import hf_hub_download
+
+    for name in SOURCE_FILES:
+        hf_hub_download(REPOSITORY, name, local_dir=folder)
+
+
+def _build(folder):
+    source = safetensors_folder()
     folder.mkdir()
     with TemporaryDirectory(dir=folder) as scratch, ollama.serve(Path(scratch)) as converter:
-        source = snapshot_download(
-            REPOSITORY,
-            local_dir=Path(scratch, "source"),
-            allow_patterns=["model.safetensors", "config.json", "*token*.json"],
-        )
         converter.create("converted", f"FROM {source}", "--quantize", QUANTIZATION)
         _fix_pre_tokenizer(converter.weights("converted"), folder / FILE)
 
