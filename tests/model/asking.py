@@ -1,5 +1,6 @@
 from skillkit.config import Endpoint
 from skillkit.model import Request, items, open_model
+from tests.support.endpoint import as_json
 
 
 def request(*history, **fields):
@@ -20,6 +21,10 @@ async def events_of(model, asked=None):
 async def ask(server, asked=None, **choices):
     async with model_at(server, **choices) as model:
         return await events_of(model, asked)
+
+
+def refusal(status, message="No.", headers=None, **fields):
+    return as_json({"error": {"message": message, **fields}}, status, **(headers or {}))
 
 
 def completed(**response):

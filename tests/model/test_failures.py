@@ -7,7 +7,7 @@ import pytest
 
 from skillkit.errors import ContextOverflowError, ModelError, NetworkError
 from skillkit.model import Retrying, TextDelta
-from tests.model.asking import ask, completed, events_of, model_at, request
+from tests.model.asking import ask, completed, events_of, model_at, refusal, request
 from tests.support.endpoint import Raw, as_json, say, shell, sse
 
 pytestmark = pytest.mark.anyio
@@ -15,10 +15,6 @@ pytestmark = pytest.mark.anyio
 GEMINI_OVERFLOW = (
     "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
 )
-
-
-def refusal(status, message="No.", headers=None, **fields):
-    return as_json({"error": {"message": message, **fields}}, status, **(headers or {}))
 
 
 def failed(code, message="No."):

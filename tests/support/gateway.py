@@ -95,6 +95,6 @@ def gateway(shared_gateway):
     """One user's gateway, shared between tests, whose model has forgotten the last one."""
     endpoint = shared_gateway.endpoint
     endpoint.script([say("Done.")])
-    for kept in (endpoint.requests, endpoint.headers, endpoint.paths):
+    for kept in (endpoint.requests, endpoint.bodies, endpoint.headers, endpoint.paths):
         kept.clear()
     return shared_gateway
