@@ -12,7 +12,7 @@ from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
-from skillkit.model import Model, open_model
+from skillkit.model import HttpModel, Model, open_model
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Gateway:
     sealer: Sealer
     registry: httpx.AsyncClient
     """It carries no token of its own."""
+    upstream: HttpModel
+    """It is asked only for the windows of the endpoint's models, which it remembers."""
     cleanup: AsyncExitStack
     """Closed when the last byte of the reply has been sent, or the client has gone."""
 
@@ -56,7 +58,14 @@ async def _caller(request: Request) -> Caller:
 
 async def _gateway(request: Request) -> Gateway:
     state = request.state
-    return Gateway(state.settings, state.containers, state.sealer, state.registry, state.cleanup)
+    return Gateway(
+        state.settings,
+        state.containers,
+        state.sealer,
+        state.registry,
+        state.upstream,
+        state.cleanup,
+    )
 
 
 ThisCaller = Annotated[Caller, Depends(_caller)]

@@ -36,8 +36,9 @@ async def serve(
 ) -> None:
     """Serve until SIGINT or SIGTERM. `on_ready` gets the address, the port and the backend."""
     async with AsyncExitStack() as stack:
-        # Made only so that a mistake in the endpoint's URL or key stops the start.
-        await stack.enter_async_context(open_model(replace(settings.endpoint, model="any")))
+        # Made first, so that a mistake in the endpoint's URL or key stops the start.
+        upstream = open_model(replace(settings.endpoint, model="any"))
+        await stack.enter_async_context(upstream)
         registry = await stack.enter_async_context(http.async_client(settings.registry))
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]
@@ -46,6 +47,7 @@ async def serve(
         parts = {
             "callers": Callers(settings, registry),
             "registry": registry,
+            "upstream": upstream,
             "containers": await stack.enter_async_context(Containers(settings)),
             "sealer": Sealer.at(settings.data_dir),
         }

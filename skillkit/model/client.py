@@ -131,14 +131,13 @@ class HttpModel:
         self._listed = await self._list_models()
         return None if self._listed is None else list(self._listed)
 
-    async def context_window(self) -> int | None:
-        """Return the model's window as it is configured, or else as the endpoint lists it."""
+    async def context_window(self, name: str | None = None) -> int | None:
+        """Return the window that is configured, or else listed for this model or for `name`."""
         if self._listed is None and not self._endpoint.context_window:
-            with suppress(SkillkitError, TimeoutError):  # A request will report a real fault.
-                async with asyncio.timeout(WINDOW_TIMEOUT):
-                    await self.offered_models()
-            self._listed = self._listed or {}
-        return self._endpoint.context_window or (self._listed or {}).get(self.name)
+            # A request will report a real fault, and a server that is starting is asked again.
+            with suppress(SkillkitError), anyio.move_on_after(WINDOW_TIMEOUT):
+                self._listed = await self._list_models() or {}
+        return self._endpoint.context_window or (self._listed or {}).get(name or self.name)
 
     def _base(self, url: httpx.URL) -> str:
         """Also from the whole address of a request, which is what Azure's portal shows."""

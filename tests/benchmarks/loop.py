@@ -3,6 +3,7 @@
 Both agents are sandboxed and have no skills. A step is timed by the model's side, from a reply
 that asks for one `echo` to the next request, so it includes HTTP, the saving of the thread and the
 terminal's lines. The first request is timed from the start of the process, as the best of seven.
+The three APIs take turns, and each one's figures come from the best of its three long runs.
 The libraries' share is a process that only imports those on the way to a first request.
 
 The goals lie beyond the targets: they are reported, but only a target fails the run.
@@ -21,8 +22,9 @@ from socketserver import ThreadingMixIn
 
 from tests.benchmarks import codex
 from tests.benchmarks.harness import offline, report, run
+from tests.support.apis import APIS
 from tests.support.command import SKILLKIT
-from tests.support.endpoint import USAGE, call, say, sse
+from tests.support.endpoint import USAGE, call, say, sse, streamed
 
 LIBRARIES = (
     "import asyncio, sqlite3, anyio, click, filelock, httpcore, httpx, httpx_sse, pydantic, yaml;"
@@ -37,8 +39,9 @@ class Meter(ThreadingMixIn, HTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, steps, tool, argument):
+    def __init__(self, steps, tool, argument, api="responses"):
         super().__init__(("127.0.0.1", 0), Handler)
+        self.api = api
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.commands = [call(tool, **{argument: "echo $((6*7))done"}) for _ in range(steps)]
         self.waits, self.first, self.last = [], None, None
@@ -56,6 +59,9 @@ class Meter(ThreadingMixIn, HTTPServer):
     def step(self, start=0, stop=None):
         return statistics.median(self.waits[1:][start:stop])
 
+    def growth(self):
+        return self.step(490) / self.step(0, 20)
+
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -67,10 +73,7 @@ class Handler(BaseHTTPRequestHandler):
         meter.waits.append(time.perf_counter() - meter.since)
         meter.first = meter.first or meter.last
         item = meter.commands.pop() if meter.commands else say("Done.")
-        body = sse(
-            {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": {"id": "scripted", "usage": USAGE}},
-        ).body.encode()
+        body = reply(item, meter.api).body.encode()
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(body)))
@@ -82,12 +85,21 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def reply(item, api):
+    if api != "responses":
+        return streamed([item], api=api)
+    return sse(
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "scripted", "usage": USAGE}},
+    )
+
+
 def measure(program, home, work):
-    def ours(steps):
-        meter = Meter(steps, "shell", "command")
+    def ours(steps, api="responses"):
+        meter = Meter(steps, "shell", "command", api)
         env = {"PATH": os.environ["PATH"], "HOME": home, "SKILLKIT_SANDBOX": "bubblewrap"}
-        command = [SKILLKIT, "run", "--model", "scripted", "--base-url", meter.url, "go"]
-        return meter.watch(command, cwd=work, env=env)
+        command = [SKILLKIT, "run", "--model", "scripted", "--base-url", meter.url]
+        return meter.watch([*command, "--api", api, "go"], cwd=work, env=env)
 
     def theirs(steps):
         meter = Meter(steps, "exec_command", "cmd")
@@ -99,7 +111,9 @@ def measure(program, home, work):
 
     starts = [(ours(0).waits[0], theirs(0).waits[0], imports()) for _ in range(7)]
     start, their_start, libraries = map(min, zip(*starts, strict=True))
-    long, peer = ours(510), theirs(50)
+    runs = [ours(510, api) for _ in range(3) for api in APIS]
+    long, *others = (min((r for r in runs if r.api == api), key=Meter.step) for api in APIS)
+    peer = theirs(50)
     bare = statistics.median(run("bash", "-c", "true").seconds for _ in range(200))
     step = long.step(0, 50)
     print(f"step: {step * 1000:.1f} ms; Codex: {peer.step() * 1000:.0f} ms")
@@ -108,7 +122,16 @@ def measure(program, home, work):
     print(f"`bash -c true`: {bare * 1000:.1f} ms")
     targets = [
         report("a step beside Codex's", step / peer.step(), "times", at_most=0.1),
-        report("step 500 beside step 10", long.step(490) / long.step(0, 20), "times", at_most=2),
+        *(
+            report(
+                f"a step on {o.api} beside responses", o.step() / long.step(), "times", at_most=1.5
+            )
+            for o in others
+        ),
+        *(
+            report(f"step 500 beside step 10, on {r.api}", r.growth(), "times", at_most=2)
+            for r in (long, *others)
+        ),
         report("first request beside Codex's", start / their_start, "times", at_most=3),
         report("first request", len(long.first) / 1000, "kB", at_most=6),
     ]

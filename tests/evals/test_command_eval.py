@@ -15,12 +15,10 @@ from click.testing import CliRunner
 from skillkit.bundle import read_folder
 from skillkit.cli.main import main
 from skillkit.evals import latest_run
-from skillkit.model import Request
-from skillkit.model.follower import follow_skill
 from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
 from tests.support.containers import isolation_for
-from tests.support.endpoint import as_json, outputs, say, shell
+from tests.support.endpoint import as_json, follower, outputs, say, shell
 from tests.support.skills import make_skill
 
 STEPS = '## Steps\n\n```sh\nsh "$SKILL/count.sh"\n```\n'
@@ -29,10 +27,6 @@ BROKEN = "wc -l < words.txt | tee count.txt\n"
 CHECKS = [{"skill_used": True}, {"file_matches": {"path": "count.txt", "pattern": "3"}}]
 CASE = {"name": "counts", "prompt": "Count.", "files": ["evals/words.txt"], "checks": CHECKS}
 REFUSAL = as_json({"error": {"message": "bad key"}}, 401)
-
-
-def follower(body):
-    return follow_skill(Request(instructions="", tools=[], input=body["input"], cache_key=""))
 
 
 def running(command):

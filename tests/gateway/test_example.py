@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 
+from skillkit.config.endpoints import ROUTES
 from skillkit.model.items import text_of
+from tests.support.apis import EACH_API
 from tests.support.command import CHECKOUT
 from tests.support.endpoint import outputs, say, shell
 from tests.support.gateway import running_gateway
@@ -25,10 +27,11 @@ def repeat_output(body):
     return [say(outputs(body["input"])[-1])]
 
 
-def test_the_documented_script_runs_through_the_openai_sdk(registry, tmp_path):
+@EACH_API
+def test_the_documented_script_runs_through_the_openai_sdk(registry, tmp_path, api):
     page = (CHECKOUT / "docs" / "gateway.md").read_text()
     script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    with running_gateway(tmp_path / "gateway", registry=registry) as gateway:
+    with running_gateway(tmp_path / "gateway", "--api", api, registry=registry) as gateway:
         gateway.endpoint.script(
             analyse,
             repeat_output,
@@ -54,3 +57,4 @@ def test_the_documented_script_runs_through_the_openai_sdk(registry, tmp_path):
     after_compaction = gateway.endpoint.requests[-1]["input"]
     assert "The report was written" in json.dumps(after_compaction)
     assert outputs(after_compaction) == []
+    assert set(gateway.endpoint.paths) == {f"/v1/{ROUTES[api]}"}

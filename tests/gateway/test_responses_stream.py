@@ -7,11 +7,13 @@ from urllib.parse import urlsplit
 
 import pytest
 from openai.types.responses import ResponseStreamEvent
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from skillkit.gateway.responses.output import Output
-from skillkit.model import TextDelta
+from skillkit.model import TextDelta, items
+from tests.support.apis import thought
 from tests.support.endpoint import call, say, shell, sse
+from tests.support.gateway import running_gateway
 
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
 
@@ -106,3 +108,32 @@ async def test_a_retry_repeats_no_text():
     await output.reply([say("Hello")])
     assert deltas == ["Hel", "lo"]
     assert [item["content"][0]["text"] for item in output.items] == ["Hello"]
+
+
+def test_a_preamble_does_not_spoil_a_structured_answer(gateway):
+    class Count(BaseModel):
+        herons: int
+
+    preamble = say("I will count.") | {"phase": "commentary"}
+    gateway.endpoint.script([preamble, say('{"herons": 7}') | {"phase": "final_answer"}])
+    with gateway.client.responses.stream(model="m", input="Go.", text_format=Count) as stream:
+        deltas = [(e.output_index, e.delta) for e in stream if e.type.endswith("output_text.delta")]
+        response = stream.get_final_response()
+    assert deltas == [(0, "I will count."), (1, '{"herons": 7}')]
+    assert [item.phase for item in response.output] == ["commentary", "final_answer"]
+    assert response.output_parsed == Count(herons=7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["chat", "messages"])
+def test_a_signature_goes_through_the_client_and_back_upstream(tmp_path, api):
+    reasoning, asked = thought("Hm.", "c2ln"), call("weather", city="Oslo")
+    with running_gateway(tmp_path, "--api", api) as gateway:
+        gateway.endpoint.script([reasoning, asked], [say("Cold.")])
+        question = [{"role": "user", "content": "And in Oslo?"}]
+        first = gateway.client.responses.create(model="m", input=question, tools=[WEATHER])
+        result = items.function_output(asked["call_id"], "-3")
+        gateway.client.responses.create(
+            model="m", input=[*question, *first.output, result], tools=[WEATHER]
+        )
+    assert gateway.endpoint.requests[1]["input"][-3:] == [reasoning, asked, result]

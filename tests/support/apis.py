@@ -7,9 +7,15 @@ the signature: Anthropic's of a thinking block, and Gemini's on the first call.
 
 import json
 
+import pytest
+
 from skillkit.model import items
 
 APIS = ("responses", "chat", "messages")
+# For a test that starts whole programs, which is quick enough only once.
+EACH_API = pytest.mark.parametrize(
+    "api", [APIS[0], *(pytest.param(api, marks=pytest.mark.slow) for api in APIS[1:])]
+)
 
 
 def thought(text, signature):

@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from skillkit.model import items
+from skillkit.model import Request, items
+from skillkit.model.follower import follow_skill
 from tests.support import apis
 
 USAGE = {
@@ -40,6 +41,11 @@ def say(text):
 
 def outputs(history):
     return [item["output"] for item in history if item["type"] == "function_call_output"]
+
+
+def follower(body):
+    """Play a model that follows the first skill in its catalog."""
+    return follow_skill(Request(instructions="", tools=[], input=body["input"], cache_key=""))
 
 
 @dataclass

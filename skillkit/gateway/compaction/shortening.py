@@ -51,7 +51,7 @@ async def shorten(
         cache_key=asked.prompt_cache_key or secrets.token_hex(16),
         parameters=asked.model_dump(include=FOR_THE_SUMMARY, exclude_none=True),
     )
-    window = gateway.settings.endpoint.context_window
+    window = await gateway.upstream.context_window(model.name)
     capacity = window or ASSUMED_WINDOW
     async with AsyncExitStack() as stack:
         skills, root = await _skills_in(stack, gateway, caller, container_id)

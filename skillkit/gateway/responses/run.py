@@ -159,7 +159,7 @@ class Run:
             tools=tools,
             history=History(thread_id=hashlib.sha256(key.encode()).hexdigest()),
             steps=settings.max_steps,
-            window=settings.endpoint.context_window,
+            window=await self._gateway.upstream.context_window(self._model.name),
         ) as agent:
             agent.model = Steered(self._model, asked, environment)
             yield agent

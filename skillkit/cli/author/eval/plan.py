@@ -88,6 +88,8 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[HttpModel]]:
     endpoint = configured_endpoint(settings)
     model = open_model(endpoint)
     grader = open_model(replace(endpoint, model=flags.grader_model or model.name))
+    # The default is not named, so that runs which were stored without it can still be resumed.
+    other_api = {endpoint.api} - {"responses"}
     baseline = _load(flags.against, flags) if flags.against is not None else Skills()
     # An earlier report gives the expected results away, just as the cases do.
     hidden = flags.within_skill(flags.cases_file, flags.junit, flags.html)
@@ -116,7 +118,7 @@ def make_plan(flags: EvalFlags) -> tuple[Plan, Sequence[HttpModel]]:
                 native_shell=endpoint.native_shell,
             ),
         ),
-        endpoint=(endpoint.base_url, endpoint.reasoning_effort),
+        endpoint=(endpoint.base_url, endpoint.reasoning_effort, *other_api),
     )
     return plan, (model, grader)
 
