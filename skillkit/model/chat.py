@@ -105,6 +105,12 @@ class _Call:
     arguments: list[str] = field(default_factory=list)
     extra_content: object = None
 
+    def goes_on_in(self, piece: Json) -> bool:
+        """Gemini sends each call whole, with no index or the same one for all."""
+        if self.id:
+            return piece.get("id") in (self.id, None, "")
+        return "index" in piece and "id" not in piece
+
     def item(self) -> Item:
         call = items.function_call("", self.name, {})
         return call | {"call_id": self.id, "arguments": "".join(self.arguments) or "{}"}
@@ -147,9 +153,7 @@ class ChatReader(StreamReader):
     def _add_to_call(self, piece: Json) -> None:
         index, name = str(piece.get("index")), dig(piece, "function", "name")
         call = self._call_at.get(index)
-        # Gemini sends each call whole, with no index or the same one for all.
-        is_another = call and name and call.name and (piece.get("id") != call.id or not call.id)
-        if not call or (is_another and ("id" in piece or "index" not in piece)):
+        if not call or (name and call.name and not call.goes_on_in(piece)):
             call = self._call_at[index] = _Call(piece.get("id"))
             self._calls.append(call)
         call.name = name if isinstance(name, str) and name else call.name

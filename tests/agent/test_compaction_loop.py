@@ -1,14 +1,27 @@
 """Compaction in the running loop, with a scripted model and a real sandbox."""
 
+import json
+
 import pytest
 
 import skillkit
 from skillkit.agent import AgentOptions, events, open_agent
 from skillkit.errors import ContextOverflowError, ModelError
-from skillkit.model import ResponsesModel, ScriptedModel
+from skillkit.model import Request, ResponsesModel, ScriptedModel
+from tests.model.asking import model_at
 from tests.support import needs
+from tests.support.apis import APIS
 from tests.support.conversations import asks_for_summary, assert_paired, size
-from tests.support.endpoint import USAGE, ScriptedEndpoint, as_json, call, outputs, say, shell
+from tests.support.endpoint import (
+    USAGE,
+    ScriptedEndpoint,
+    as_json,
+    call,
+    outputs,
+    say,
+    shell,
+    streamed,
+)
 from tests.support.skills import make_skill
 
 pytestmark = pytest.mark.anyio
@@ -103,3 +116,40 @@ async def test_both_of_the_endpoints_routes_keep_the_skill(start):
     for request, sealed in ((third, SEALED), (fourth, newer)):
         assert request["input"][0] == sealed
         assert [str(request).count(kept) for kept in (RULE, "the county", "opaque")] == [1, 1, 1]
+
+
+def ending_at(window, api):
+    """Play vLLM, which ends a reply where the window does, and refuses nothing."""
+    commands = [[shell("seq 700")] for _ in range(12)]
+
+    def reply(body):
+        asked = Request(instructions="", tools=[], input=body["input"], cache_key="")
+        used = {"input_tokens": len(json.dumps(body)) // 4, "output_tokens": 10}
+        if used["input_tokens"] > window:
+            return streamed(
+                [say("Fir")], {"input_tokens": window, "output_tokens": 0}, api=api, cut=True
+            )
+        if asks_for_summary(asked):
+            return streamed([say("Some lakes are done.")], used, api=api)
+        return streamed(commands.pop() if commands else [say("Done.")], used, api=api)
+
+    return reply
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("listed", "cause"), [(None, "overflow"), (6000, "threshold")])
+async def test_a_run_goes_on_where_the_window_ends_replies(start, endpoint, api, listed, cause):
+    endpoint.script(ending_at(6000, api))
+    endpoint.routes["/v1/models"] = as_json({"data": [{"id": "scripted", "max_model_len": listed}]})
+    async with model_at(endpoint, api=api) as model, start(model) as agent:
+        seen = [event async for event in agent.run("Survey the county.")]
+    first, *later = (each.cause for each in seen if isinstance(each, events.CompactionStarted))
+    assert (first, set(later) - {"threshold"}, seen[-1].answer) == (cause, set(), "Done.")
+
+
+async def test_a_reply_that_is_cut_far_from_the_window_is_an_error(start, endpoint):
+    endpoint.script([shell("ls")], streamed([say("Fir")], cut=True))
+    async with model_at(endpoint, context_window=50_000) as model, start(model) as agent:
+        with pytest.raises(ModelError, match="cut short"):
+            [event async for event in agent.run("Survey the county.")]
+    assert len(endpoint.requests) == 2

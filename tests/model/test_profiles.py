@@ -1,6 +1,7 @@
 import pytest
 
 from skillkit import config
+from skillkit.config.endpoints import BUILT_IN
 from skillkit.errors import ConfigError
 
 TEAM = """
@@ -75,6 +76,49 @@ def test_azure_needs_only_its_own_variables(monkeypatch, path):
     assert (azure.api_key_header, azure.api_key) == ("api-key", "for-azure")
 
 
+@pytest.mark.parametrize(
+    ("vendors", "flags", "variable"),
+    [
+        (["ANTHROPIC"], {}, "ANTHROPIC"),
+        (["GEMINI"], {}, "GEMINI"),
+        (["GEMINI", "ANTHROPIC"], {}, "ANTHROPIC"),
+        (["OPENAI", "ANTHROPIC", "GEMINI"], {}, "OPENAI"),
+        (["OPENAI", "ANTHROPIC"], {"model": "claude-opus"}, "ANTHROPIC"),
+        (["ANTHROPIC", "GEMINI"], {"model": "gemini-pro"}, "GEMINI"),
+        (["OPENAI", "ANTHROPIC"], {"api": "messages"}, "ANTHROPIC"),
+        (["OPENAI", "ANTHROPIC"], {"base_url": "https://api.anthropic.com"}, "ANTHROPIC"),
+        (["OPENAI", "OPENROUTER"], {"profile": "openrouter"}, "OPENROUTER"),
+    ],
+)
+def test_a_key_goes_to_its_own_vendor(monkeypatch, vendors, flags, variable):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    for vendor in vendors:
+        monkeypatch.setenv(f"{vendor}_API_KEY", f"for-{vendor}\n")
+    endpoint, built_in = chosen(**flags), BUILT_IN[variable.lower()]
+    assert endpoint.api_key == f"for-{variable}"
+    assert built_in["base_url"].startswith(endpoint.base_url)
+    assert endpoint.api == built_in.get("api", "responses")
+
+
+@pytest.mark.parametrize("flags", [{"api": "messages"}, {"profile": "gemini"}])
+def test_openais_key_goes_to_no_other_vendor(flags):
+    assert chosen(**flags).api_key is None
+
+
+@pytest.mark.parametrize("flags", [{}, {"api": "chat"}, {"model": "claude-opus"}])
+def test_a_vendors_key_does_not_follow_another_address(monkeypatch, flags):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-anthropic")
+    assert chosen(base_url="https://other.test/v1", **flags).api_key is None
+
+
+@pytest.mark.parametrize(
+    ("route", "api"), [("chat/completions", "chat"), ("messages/", "messages")]
+)
+def test_a_whole_address_names_the_api(route, api):
+    assert chosen(base_url=f"https://other.test/v1/{route}").api == api
+
+
 def test_ollama_is_known_by_its_address_and_a_built_in_profile_can_be_changed():
     assert chosen(base_url="http://127.0.0.1:11434/v1").context_window == 4096
     assert chosen(base_url="http://127.0.0.1:11435/v1").context_window is None
@@ -89,6 +133,8 @@ def test_ollama_is_known_by_its_address_and_a_built_in_profile_can_be_changed():
         ('[profiles.mine]\nmodel = "m"', {"profile": "mine"}, "has no base_url"),
         ("", {"profile": "azure"}, "AZURE_OPENAI_ENDPOINT"),
         ("", {"profile": "ollama", "native_shell": True}, "no native shell"),
+        ("", {"api": "chat", "native_shell": True}, "only the Responses API"),
+        ('api = "anthropic"', {}, "api: .*'responses', 'chat' or 'messages'"),
         ("", {"context_window": 0}, "context_window: .*greater than 0"),
         ('[profiles.mine]\nurl = "x"', {}, "profiles.mine.url: unknown setting"),
         ("[mcp_servers.docs]", {}, "mcp_servers.docs: give either command or url"),

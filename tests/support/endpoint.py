@@ -118,6 +118,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        with suppress(ConnectionError):  # A client may leave at any time.
+            super().handle()
+
     def do_GET(self):
         self._answer(self._route(), None)
 
@@ -141,12 +145,11 @@ class _Handler(BaseHTTPRequestHandler):
         reply = reply(body) if callable(reply) else reply
         raw = reply if isinstance(reply, Raw) else streamed(reply, api=api)
         payload = raw.body.encode()
-        with suppress(ConnectionError):
-            self.send_response(raw.status)
-            for name, value in {"Content-Length": len(payload), **raw.headers}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(payload)
+        self.send_response(raw.status)
+        for name, value in {"Content-Length": len(payload), **raw.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(payload)
 
     def log_message(self, *_):
         pass
