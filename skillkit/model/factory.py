@@ -1,6 +1,8 @@
 """Makes the client for an endpoint, whichever API it speaks."""
 
 from skillkit.config import Endpoint
+from skillkit.config.endpoints import ROUTES
+from skillkit.errors import ConfigError
 from skillkit.model.client import HttpModel
 from skillkit.model.responses import ResponsesModel
 
@@ -19,3 +21,4 @@ def open_model(endpoint: Endpoint) -> HttpModel:
             return MessagesModel.at(endpoint)
         case "responses":
             return ResponsesModel.at(endpoint)
+    raise ConfigError(f"there is no API {endpoint.api!r}", hint=f"Choose from {', '.join(ROUTES)}.")

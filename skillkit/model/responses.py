@@ -10,13 +10,11 @@ from skillkit.model.client import NO_SUCH_ROUTE, HttpModel
 from skillkit.model.failures import CutShortError, Fault, FaultError, PassingError, malformed
 from skillkit.model.items import Item
 from skillkit.model.omissions import Omitted
-from skillkit.model.portable import is_from_another_api, portable
+from skillkit.model.portable import is_from_another_api, portable, with_images_apart
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
 from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, parsed
 from skillkit.model.turns import Turn
 from skillkit.model.writer import Json, RequestWriter, Tools
-
-UNSEEN_IMAGE = "[This endpoint cannot take an image as a tool's result.]"
 
 
 class ResponsesWriter(RequestWriter):
@@ -65,7 +63,9 @@ class ResponsesWriter(RequestWriter):
             return [item | {"role": self._endpoint.developer_role}]
         if is_from_another_api(item):
             return []
-        return filter(None, [_basic(item) if self._endpoint.basic_items else item])
+        if not self._endpoint.basic_items:
+            return [item]
+        return with_images_apart(kept) if (kept := _basic(item)) else []
 
     def _entries(self, turn: Turn) -> Iterable[Json]:
         return turn
@@ -166,8 +166,6 @@ def _basic(item: Item) -> Item | None:
     The other kinds come from a thread that began elsewhere, and would make it refuse the request.
     """
     match item:
-        case {"type": "function_call_output", "output": list(parts)}:
-            return item | {"output": "\n".join(part.get("text", UNSEEN_IMAGE) for part in parts)}
         case {"type": "reasoning", "content": [_, *_]}:
             return item
         case {"type": "reasoning", "summary": [{"text": str(text)}, *_]}:

@@ -10,8 +10,6 @@ VERSION = "9222"
 WINDOW = 4096
 # The model's own template has no place for tools.
 TEMPLATE = Path(__file__).with_name("template.jinja")
-# Token 2 ends a reply, so with this every reply is empty.
-SAY_NOTHING = ("--logit-bias", "2+100")
 
 
 def program():
@@ -19,7 +17,7 @@ def program():
 
 
 @contextmanager
-def serve(home, weights, name, *options, template=TEMPLATE):
+def serve(home, weights, name, *, template=TEMPLATE):
     """Yield the server's address. It samples as the Modelfile tells Ollama to."""
     port = servers.free_port()
     url = f"http://127.0.0.1:{port}"
@@ -28,7 +26,6 @@ def serve(home, weights, name, *options, template=TEMPLATE):
         *("--model", weights, "--alias", name, "--host", "127.0.0.1", "--port", str(port)),
         *("--jinja", "--chat-template-file", template, "--ctx-size", str(WINDOW)),
         *("--temp", "0", "--predict", "128", "--threads", "1", "--parallel", "1"),
-        *options,
     ]
     env = {"PATH": os.defpath, "HOME": str(home)}
     with servers.running(command, env=env, log=home / "llama.log", ready_url=f"{url}/health"):

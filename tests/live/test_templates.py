@@ -1,13 +1,16 @@
 """The `llamacpp` profile's requests, put through real models' own chat templates.
 
 The small model cannot write in those models' formats. So llama.cpp reads each request in full and
-says nothing, and a script supplies the reply.
+writes one token, and a script supplies the reply.
 """
+
+from dataclasses import replace
 
 import pytest
 
 from skillkit.agent import AgentOptions, ContainerOptions, RunLimits, events, open_agent
 from skillkit.model import Reply, Usage, items
+from skillkit.model.failures import CutShortError
 from tests.live import llamacpp, templates, weights
 from tests.live.conftest import MODEL, SANDBOX, Server
 
@@ -19,10 +22,7 @@ ANSWER = [items.assistant_message("Done.")]
 @pytest.fixture(scope="module", params=templates.SOURCES)
 def server(request, tmp_path_factory):
     home, template = tmp_path_factory.mktemp(request.param), templates.template_file(request.param)
-    serving = llamacpp.serve(
-        home, weights.gguf_file(), MODEL, *llamacpp.SAY_NOTHING, template=template
-    )
-    with serving as url:
+    with llamacpp.serve(home, weights.gguf_file(), MODEL, template=template) as url:
         yield Server("llamacpp", f"{url}/v1")
 
 
@@ -37,8 +37,12 @@ class ServerCheckedModel:
         self.prompt_tokens = []
 
     async def stream(self, request):
-        *_, reply = [streamed async for streamed in self._real.stream(request)]
-        self.prompt_tokens.append(reply.usage.input_tokens)
+        brief = replace(request, parameters={"max_output_tokens": 1})
+        try:
+            *_, ended = [streamed async for streamed in self._real.stream(brief)]
+        except CutShortError as cut:
+            ended = cut
+        self.prompt_tokens.append(ended.usage.input_tokens)
         yield Reply(next(self._replies), Usage())
 
 

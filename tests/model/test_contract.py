@@ -57,12 +57,18 @@ async def test_instructions_rules_and_tools_reach_the_model(endpoint, api):
     assert SHELL_FUNCTION["parameters"] in sent["tools"][0].values()
 
 
-async def test_images_reach_the_model_from_the_user_and_from_a_tool(endpoint, api):
+@pytest.mark.parametrize("basic", [False, True])
+async def test_images_reach_the_model_from_the_user_and_from_a_tool(endpoint, api, basic):
     other, call = f"{IMAGE}BBBB", shell("show")
     shown = items.function_output(call["call_id"], "") | {
         "output": items.user_message("a.png", [other])["content"]
     }
-    await ask(endpoint, request(items.user_message("Look.", [IMAGE]), call, shown), api=api)
+    await ask(
+        endpoint,
+        request(items.user_message("Look.", [IMAGE]), call, shown),
+        api=api,
+        basic_items=basic,
+    )
     parts = [part for item in endpoint.requests[0]["input"] for part in items.parts_of(item)]
     assert [part["image_url"] for part in parts if "image_url" in part] == [IMAGE, other]
     assert "a.png" in str(outputs(endpoint.requests[0]["input"]))

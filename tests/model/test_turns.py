@@ -38,6 +38,7 @@ def alternates(roles):
 def one_system_message(conversation):
     if any(item.get("role") in ("system", "developer") for item in conversation):
         return "System message must be at the beginning."
+    return None
 
 
 def by_turns_around_calls(conversation):
@@ -45,11 +46,11 @@ def by_turns_around_calls(conversation):
         return ALTERNATE
     if any(len(item["call_id"]) != 9 for item in conversation if "call_id" in item):
         return "Tool call IDs should be alphanumeric strings with length 9!"
+    return None
 
 
 def no_tools(conversation):
-    if not alternates([item.get("role") for item in conversation]):
-        return ALTERNATE
+    return None if alternates([item.get("role") for item in conversation]) else ALTERNATE
 
 
 @pytest.mark.parametrize("template", [one_system_message, by_turns_around_calls, no_tools])

@@ -71,6 +71,11 @@ async def test_headers_and_query_parameters_are_sent(endpoint, suffix):
     assert (sent["api-key"], sent["X-Team"], sent["Authorization"]) == ("secret", "docs", None)
 
 
+def test_an_unknown_api_is_refused(endpoint):
+    with pytest.raises(ConfigError, match="responses, chat, messages"):
+        model_at(endpoint, api="anthropic")
+
+
 def test_a_header_name_that_cannot_be_sent_is_refused(endpoint):
     with pytest.raises(ConfigError, match="name of a header"):
         model_at(endpoint, headers={"X Team": "docs"})
