@@ -12,13 +12,16 @@ from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
 from skillkit.agent.history import Head, History
 from skillkit.agent.limits import RunLimits
-from skillkit.agent.prompt import Brief
+from skillkit.agent.prompt import Brief, nudge
 from skillkit.agent.relay import relay, together
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Usage, items
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import ToolCall
 from skillkit.tools import HandOver, Tool, ToolError
+
+# A turn fails when this many replies in a row bring neither a call nor an answer.
+IDLE_REPLIES = 4
 
 Emit = Callable[[Event], Awaitable[None]]
 
@@ -30,6 +33,7 @@ class _Turn:
     usage: Usage = field(default_factory=Usage)
     answer: str = ""
     handed_over: bool = False
+    idle_replies: int = 0
 
 
 @dataclass(kw_only=True)
@@ -124,8 +128,14 @@ class Agent:
         text = "\n".join(filter(None, map(items.text_of, reply.items)))
         calls = items.open_calls(reply.items)
         compacted = any(item["type"] == "compaction" for item in reply.items)
-        if not (calls or text.strip() or compacted):
-            raise ModelError("the model's reply was empty", hint="Try again.")
+        answer = items.answer_of(reply.items)
+        turn.idle_replies = 0 if calls or answer.strip() or compacted else turn.idle_replies + 1
+        if turn.idle_replies == IDLE_REPLIES:
+            what = "only commentary" if text.strip() else "empty"
+            raise ModelError(f"the model's reply was {what}, again and again", hint="Try again.")
+        if turn.idle_replies and not text.strip():
+            self.history.add([nudge()])
+            return None
         self.history.add([items.for_resending(item) for item in reply.items])
         try:
             await turn.emit(events.ModelReplied(text=text, usage=reply.usage, items=reply.items))
@@ -133,7 +143,7 @@ class Agent:
         finally:
             if not turn.handed_over:
                 self.history.settle()
-        turn.answer = "" if calls else items.answer_of(reply.items)
+        turn.answer = "" if calls or turn.idle_replies else answer
         if turn.handed_over:
             return "handed_over"
         if compacted:

@@ -106,6 +106,11 @@ class Briefing:
         )
 
 
+def nudge() -> Item:
+    """Return the message that follows an empty reply, which a bare retry would only repeat."""
+    return items.user_message("Your reply was empty. Go on with the task, or give your answer.")
+
+
 def is_context(item: Item) -> bool:
-    """Whether skillkit wrote this message: a part of the context, or an injected skill."""
-    return bool(sections.found_in(item)) or injected_name(item) is not None
+    """Whether skillkit wrote this message: a part of the context, a skill or a nudge."""
+    return bool(sections.found_in(item)) or injected_name(item) is not None or item == nudge()

@@ -41,5 +41,8 @@ def editing_credentials() -> Iterator[MutableMapping[str, Any]]:
     """Change the file under its lock. A newer release's file is refused and left as it is."""
     with editing_toml(credentials_file()) as document:
         read_credentials()
-        document["format"] = CREDENTIALS_FORMAT
         yield document
+        # Only MCP tokens need format 2, so without them an older release can share the file.
+        if not document.get("mcp_tokens"):
+            document.pop("mcp_tokens", None)
+        document["format"] = CREDENTIALS_FORMAT if "mcp_tokens" in document else 1

@@ -159,7 +159,10 @@ def unnamed_endpoint(values: Values, profiles: Mapping[str, Profile]) -> Endpoin
         return replace(named_endpoint(vendor, profiles, others), is_inferred=True)
     known = _known_server(values.get("base_url", OPENAI_URL))
     own_variable = known.get("api_key_env")
-    if not own_variable and _api(known | values) == "messages":
+    is_anthropics = _origin(values.get("base_url", "")) == _origin(
+        _built_in("anthropic")["base_url"]
+    )
+    if is_anthropics and _api(known | values) == "messages":
         own_variable = "ANTHROPIC_API_KEY"
     values = {"api_key_env": own_variable or "OPENAI_API_KEY"} | known | values
     # OPENAI_API_KEY serves any address, but gives way to the variable that is meant for this one.
@@ -173,11 +176,11 @@ def _inferred_vendor(values: Values) -> str | None:
         return None
     if values.get("api") == "messages":
         return "anthropic"
-    with_key = [name for name in DEFAULT_MODELS if _variable(BUILT_IN[name]["api_key_env"])]
     family = (values.get("model") or "").partition("-")[0]
-    for name in with_key:
-        if family and DEFAULT_MODELS[name].startswith(f"{family}-"):
+    for name, model in DEFAULT_MODELS.items():
+        if model.startswith(f"{family}-"):
             return name
+    with_key = [name for name in DEFAULT_MODELS if _variable(BUILT_IN[name]["api_key_env"])]
     is_for_openai = values.get("api_key") or values.get("api") == "responses" or family == "gpt"
     return None if is_for_openai else next(iter(with_key), None)
 
@@ -186,8 +189,11 @@ def _built_in(name: str) -> Values:
     variable, path = _ADDRESS_VARIABLES.get(name, (None, ""))
     if not (address := _variable(variable)):
         return BUILT_IN[name]
-    # The variable may hold the path already, or Azure's whole address of a request.
-    root = f"{address}/".partition(f"/{path.split('/')[1]}/")[0].rstrip("/")
+    # The variable may hold some of the path already, and Azure's even a whole request's.
+    first = f"/{path.split('/')[1]}"
+    if name == "azure":
+        address = f"{address}/".partition(f"{first}/")[0]
+    root = address.rstrip("/").removesuffix(path).removesuffix(first)
     return BUILT_IN[name] | {"base_url": root + path}
 
 

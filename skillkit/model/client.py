@@ -110,11 +110,13 @@ class HttpModel:
                     return
                 except FaultError as failure:
                     error = self._error(failure)
-                    if self._has_adapted(failure.fault, revision) and failure.fault.status:
+                    is_adapted = self._adapt(failure.fault, revision)
+                    if is_adapted and failure.fault.status:
                         continue  # Nothing was streamed, so nobody needs to know.
-                    if self._writer.revision != revision:
+                    may_pass = isinstance(error, PassingError)
+                    if is_adapted:
                         seconds, reason = 0.0, error.message
-                    elif part := search.widen(failure.fault):
+                    elif part := search.widen(failure.fault, may_pass=may_pass):
                         seconds, reason = 0.0, f"leaving out {part}, as {error.message}"
                     else:
                         seconds, reason = self._delay(error, failures), error.message
@@ -154,10 +156,10 @@ class HttpModel:
         with self._redactor.errors(), http.reaching(self._server, hint=UNREACHABLE):
             async with self._client.stream("GET", "models", timeout=http.CONNECT_TIMEOUT) as answer:
                 text, status = await BoundedBody(answer).text(), answer.status_code
-            if status == httpx.codes.UNAUTHORIZED or (
-                status >= 500 and status not in NO_SUCH_ROUTE
-            ):
-                raise self._error(FaultError(Fault.in_refusal(text, status), answer.headers))
+            if not answer.is_success:
+                fault = Fault.in_refusal(text, status)
+                if fault.is_about_key or (status >= 500 and status not in NO_SUCH_ROUTE):
+                    raise self._error(FaultError(fault, answer.headers))
         try:
             listed = json.loads(text)
             models = listed if isinstance(listed, list) else listed["data"]
@@ -224,9 +226,10 @@ class HttpModel:
                 raise PassingError(error) from error
             raise
 
-    def _has_adapted(self, fault: Fault, revision: int) -> bool:
-        """Whether requests have changed since `revision`, which another one may have caused."""
-        if self._writer.revision == revision and fault.status not in (401, 403, 429):
+    def _adapt(self, fault: Fault, revision: int) -> bool:
+        """Try to avoid `fault` in future, and return whether requests changed since `revision`."""
+        # A request that ran at the same time may have met the same fault first.
+        if self._writer.revision == revision and fault.may_be_about_request:
             self._writer.adapt(fault)
         return self._writer.revision != revision
 
@@ -274,8 +277,10 @@ def _way_out(fault: Fault, endpoint: Endpoint) -> str:
     if fault.status is None:
         return NOTHING_RAN
     key = endpoint.api_key_env or "the profile's api_key"
-    if fault.status == 401 or fault.mentions("valid API key"):  # Gemini answers 400.
+    if fault.is_about_key:
         return f"Set {key} to a key that this endpoint accepts."
+    if endpoint.api == "chat" and fault.mentions("v1/responses"):
+        return "Use --api responses."
     if fault.status == 400 and endpoint.reasoning_effort and fault.mentions("reason|think|effort"):
         return "Choose another --reasoning-effort, or none for a model that does not reason."
     if fault.mentions("support tools|tool.choice|--jinja"):

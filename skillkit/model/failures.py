@@ -26,7 +26,8 @@ WRONG_API = (
 NOTHING_RAN = "Nothing from that reply was run. Try again."
 
 _PASSING_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
-_PASSING_CODE = re.compile(r"408|429|rate_limit|too_many_requests|slow_down|overloaded|^server_")
+_BUSY_CODE = re.compile(r"408|429|50[234]|529|rate_limit|too_many_requests|slow_down|overloaded")
+_PASSING_CODE = re.compile(rf"{_BUSY_CODE.pattern}|^server_")
 _FINAL_CODE = re.compile(
     r"^4\d\d$|invalid|bad_?request|unsupported|image|policy|content_filter|safety|not_found"
     r"|authentication|permission|billing|usage_not_included",
@@ -85,7 +86,8 @@ class CutShortError(ModelError):
     def __init__(self, reason: str | None, usage: Usage) -> None:
         super().__init__(
             f"the model's reply was cut short ({reason or 'no reason given'})",
-            hint="Nothing from that reply was run. Try again, or ask for less at once.",
+            hint="Nothing from that reply was run. Try again, ask for less at once, or raise the "
+            "profile's max_output_tokens.",
         )
         self.reason = reason
         self.usage = usage
@@ -136,6 +138,22 @@ class Fault:
     def is_overflow(self) -> bool:
         return bool(self.codes & _OVERFLOW_CODES or _OVERFLOW_TEXT.search(self.message))
 
+    @property
+    def stated_window(self) -> int | None:
+        said = _WINDOW_TEXT.search(self.message)
+        return self.window or (int(said[1]) if said else None) or None
+
+    @property
+    def is_about_key(self) -> bool:
+        return self.status == 401 or self.mentions("valid API key")  # Gemini answers 400.
+
+    @property
+    def may_be_about_request(self) -> bool:
+        """It is false where the endpoint is busy or the account is at fault, whatever is said."""
+        is_busy = any(map(_BUSY_CODE.search, [str(self.status), *self.codes]))
+        is_unpaid = self.status in (402, 403) or self.mentions("credit|billing|quota")
+        return not (is_busy or is_unpaid or self.is_about_key)
+
     def mentions(self, pattern: str) -> bool:
         said = " ".join([self.message, self.parameter, *self.codes])
         return bool(re.search(pattern, said, re.IGNORECASE))
@@ -143,11 +161,10 @@ class Fault:
     def as_error(self, message: str, *, hint: str, headers: Mapping[str, str]) -> ModelError:
         """Return the error to raise, which is a `PassingError` if another try may succeed."""
         if self.is_overflow:
-            said = _WINDOW_TEXT.search(self.message)
             return ContextOverflowError(
                 message,
                 hint="Give the model's true window with --context-window, or send less at once.",
-                window=self.window or (int(said[1]) if said else None) or None,
+                window=self.stated_window,
             )
         error = ModelError(message, hint=hint, status=self.status)
         if not self._may_pass(headers):

@@ -13,7 +13,7 @@ from skillkit.config import Endpoint
 from skillkit.errors import ModelError
 from skillkit.model import items
 from skillkit.model.client import HttpModel
-from skillkit.model.failures import CutShortError, Fault
+from skillkit.model.failures import CutShortError, Fault, FaultError
 from skillkit.model.items import Item
 from skillkit.model.omissions import Omitted
 from skillkit.model.portable import (
@@ -39,6 +39,7 @@ _CUT_SHORT = {
     "model_context_window_exceeded": "max_output_tokens",
     "refusal": "content_filter",
 }
+_ABOUT_MAX_TOKENS = r"max_(?:completion_|new_)?tokens|output tokens|in the completion"
 # These tune OpenAI's service and change nothing in a reply.
 _WITHOUT_COUNTERPART = ("service_tier", "prompt_cache_options", "prompt_cache_retention")
 
@@ -55,8 +56,12 @@ class MessagesWriter(RequestWriter):
         self._max_tokens = MAX_TOKENS
 
     def adapt(self, fault: Fault) -> None:
-        if fault.mentions(r"max_(?:completion_)?tokens") and self._max_tokens > FEWEST_MAX_TOKENS:
-            self._max_tokens //= 2
+        lower = max(self._max_tokens // 2, FEWEST_MAX_TOKENS)
+        if fault.is_overflow:
+            # A server such as vLLM wants room for the whole limit. Compaction keeps a fifth free.
+            lower = (fault.stated_window or 0) // 5 or self._max_tokens
+        if lower < self._max_tokens and fault.mentions(_ABOUT_MAX_TOKENS):
+            self._max_tokens = lower
             self.revision += 1
         else:
             super().adapt(fault)
@@ -208,6 +213,8 @@ class MessagesReader(StreamReader):
         if not (self._stop_reason or self.has_ended):
             return None
         usage = _usage(self._usage)
+        if self._stop_reason == "schema_enforcement_failed":
+            raise FaultError(Fault("its reply did not match the schema"))
         if self._stop_reason in _CUT_SHORT:
             raise CutShortError(_CUT_SHORT[self._stop_reason], usage)
         output = [item for block in self._blocks if (item := block.item())]
@@ -225,9 +232,11 @@ class MessagesModel(HttpModel):
 
     def _headers(self) -> dict[str, str]:
         headers = {"anthropic-version": VERSION, **super()._headers()}
-        # Some servers look only for this header, and some only for the bearer token.
-        if self._endpoint.api_key and not self._endpoint.api_key_header:
-            headers["x-api-key"] = self._endpoint.api_key
+        if (key := self._endpoint.api_key) and not self._endpoint.api_key_header:
+            headers["x-api-key"] = key
+            # Other servers may look only for a bearer token, which to Anthropic is another thing.
+            if key.startswith("sk-ant-"):
+                del headers["Authorization"]
         return headers
 
 
@@ -282,7 +291,10 @@ def _blocks(parts: Iterable[Item]) -> list[Json]:
                 blocks.append({"type": "text", "text": text})
             case {"image_url": str(url)}:
                 blocks.append({"type": "image", "source": _source(url)})
-            case {"file_data": str(url)} | {"file_url": str(url)}:
+            case {"file_data": str(data)}:  # It is a data URL, or a PDF in bare base64.
+                url = data if data.startswith("data:") else f"data:application/pdf;base64,{data}"
+                blocks.append({"type": "document", "source": _source(url)})
+            case {"file_url": str(url)}:
                 blocks.append({"type": "document", "source": _source(url)})
     return blocks
 

@@ -18,8 +18,8 @@ REFUSED_IMAGE = (
 IMAGES_TRIED_SINGLY = 8
 
 _BAD_REQUEST = (400, 413, 415, 422)
-_ABOUT_ACCESS = (401, 403, 429)
-_ABOUT_IMAGES = r"image|multi-?modal|vision"
+_ALL_REASONING = "all reasoning"
+_ABOUT_IMAGES = r"image|multi-?modal|\bvision"
 _ABOUT_REASONING = r"encrypted|reasoning|thinking|signature|item with id"
 
 Omitted = frozenset[str]
@@ -30,9 +30,11 @@ def without(omitted: Omitted, item: Item) -> Item | None:
     """Return `item` as it is sent while `omitted` is left out."""
     if not omitted:
         return item
-    if item["type"] in ("reasoning", "compaction") and _identity(item) in omitted:
-        return portable(item) if item["type"] == "compaction" else None
-    if str(item.get("id")) in omitted:
+    if item["type"] == "reasoning" and not omitted.isdisjoint([_ALL_REASONING, _identity(item)]):
+        return None
+    if item["type"] == "compaction" and _identity(item) in omitted:
+        return portable(item)
+    if _is_tied_to_reasoning(item) and not omitted.isdisjoint([_ALL_REASONING, str(item["id"])]):
         item = {key: value for key, value in item.items() if key != "id"}
     if omitted.isdisjoint(_images(item)):
         return item
@@ -47,6 +49,7 @@ class OmissionSearch:
     def __init__(self, conversation: Sequence[Item], known: Omitted) -> None:
         self._conversation = conversation
         self._known = known
+        self._has_met_passing_fault = False
         self._images: Omitted = frozenset()
         self._image_choices = self._choose_images()
 
@@ -54,9 +57,13 @@ class OmissionSearch:
     def omitted(self) -> Omitted:
         return self._known | self._images if self._images else self._known
 
-    def widen(self, fault: Fault) -> str | None:
+    def widen(self, fault: Fault, *, may_pass: bool) -> str | None:
         """Leave out what `fault` may be about, and return what that is, if anything is left."""
-        if fault.is_overflow or fault.status in _ABOUT_ACCESS:
+        if fault.is_overflow or not fault.may_be_about_request:
+            return None
+        # Some servers refuse with a 500, which shows only when it comes again.
+        if may_pass and not self._has_met_passing_fault:
+            self._has_met_passing_fault = True
             return None
         is_bad_request = fault.status in _BAD_REQUEST
         if fault.mentions(_ABOUT_IMAGES) and self._omit_images():
@@ -72,8 +79,10 @@ class OmissionSearch:
 
     def _omit(self, kind: str) -> bool:
         found = {_identity(item) for item in self._conversation if item["type"] == kind}
-        if found <= self._known:
+        if found <= self._known or (kind == "reasoning" and _ALL_REASONING in self._known):
             return False
+        if kind == "reasoning" and found & self._known:  # It refuses even what it wrote since.
+            found = {_ALL_REASONING}
         # Given an item's ID, OpenAI demands the reasoning that came with it.
         ids = {str(item["id"]) for item in self._conversation if _is_tied_to_reasoning(item)}
         self._known |= found | ids

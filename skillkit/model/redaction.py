@@ -16,13 +16,10 @@ LONGEST_MESSAGE = 1000
 class Redactor:
     def __init__(self, endpoint: Endpoint) -> None:
         url = http.parse_url(endpoint.base_url)
-        sent = [
-            endpoint.api_key or "",
-            url.password,
-            *url.params.values(),
-            *endpoint.headers.values(),
-            *endpoint.query.values(),
-        ]
+        named = [*url.params.items(), *endpoint.headers.items(), *endpoint.query.items()]
+        # A version, such as Azure's "preview", is no secret and may be part of a model's name.
+        values = (value for name, value in named if not name.lower().endswith("version"))
+        sent = [endpoint.api_key or "", url.password, *values]
         words = {word for each in sent for word in each.split() if len(word) >= SHORTEST_CREDENTIAL}
         escaped = {quote(word, safe="") for word in words} | {w.replace("/", r"\/") for w in words}
         # The longest go first, in case one holds another.

@@ -145,7 +145,7 @@ class ResponsesModel(HttpModel):
                 except FaultError as failure:
                     if failure.fault.status in NO_SUCH_ROUTE:
                         self._may_compact = False
-                    elif not self._has_adapted(failure.fault, revision):
+                    elif not self._adapt(failure.fault, revision):
                         await asyncio.sleep(self._delay(self._error(failure), failures))
                 except PassingError as error:
                     await asyncio.sleep(self._delay(error, failures))

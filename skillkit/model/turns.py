@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -63,6 +64,18 @@ def short_id(call_id: str) -> str:
     if len(call_id) == 9 and call_id.isascii() and call_id.isalnum():
         return call_id
     return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:9]
+
+
+def with_unique_ids(conversation: Iterable[Item]) -> list[Item]:
+    """Number the calls that repeat an ID, as some models' do in every reply."""
+    uses: Counter[str] = Counter()
+    result = []
+    for item in conversation:
+        call_id = item.get("call_id", "")
+        uses[call_id] += item["type"] in items.CALLS
+        is_repeat = uses[call_id] > 1
+        result.append(item | {"call_id": f"{call_id}_use{uses[call_id]}"} if is_repeat else item)
+    return result
 
 
 def _joined_texts(parts: Iterable[Item]) -> list[Item]:

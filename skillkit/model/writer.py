@@ -7,7 +7,7 @@ as it does in the history. That also means that only the last turns need to be w
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -45,6 +45,7 @@ class RequestWriter(ABC):
         "bridged": _ABOUT_ORDER,
         "calls_as_text": "must alternate|only user and assistant roles",
         "short_ids": r"tool.call.ids?\b.{0,120}(?:length|too long)",
+        "unique_ids": r"ids must be unique|duplicate.{0,30}(?:call|tool).{0,10}id",
     }
     """What only some endpoints need, with the words of a refusal. The mildest are tried first."""
 
@@ -106,6 +107,8 @@ class RequestWriter(ABC):
         return {name: value for name, value in settings.items() if value} | {**request.parameters}
 
     def _body(self, request: Request, fields: Json, omitted: Omitted) -> bytes:
+        if "unique_ids" in self._quirks:
+            request = replace(request, input=turns.with_unique_ids(request.input))
         written = self._remembered(request, omitted)
         new = turns.split_turns(request.input[len(written.items) :])
         settled = new[: -self._open_turns or None]

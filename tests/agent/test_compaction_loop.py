@@ -120,7 +120,7 @@ async def test_both_of_the_endpoints_routes_keep_the_skill(start):
 
 def ending_at(window, api):
     """Play vLLM, which ends a reply where the window does, and refuses nothing."""
-    commands = [[shell("seq 700")] for _ in range(12)]
+    commands = [[shell("seq 700")] for _ in range(20)]
 
     def reply(body):
         asked = Request(instructions="", tools=[], input=body["input"], cache_key="")
@@ -137,14 +137,22 @@ def ending_at(window, api):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(("listed", "cause"), [(None, "overflow"), (6000, "threshold")])
-async def test_a_run_goes_on_where_the_window_ends_replies(start, endpoint, api, listed, cause):
+@pytest.mark.parametrize(("listed", "cuts"), [(None, 2), (6000, 0)])
+async def test_a_run_goes_on_where_the_window_ends_replies(start, endpoint, api, listed, cuts):
     endpoint.script(ending_at(6000, api))
     endpoint.routes["/v1/models"] = as_json({"data": [{"id": "scripted", "max_model_len": listed}]})
     async with model_at(endpoint, api=api) as model, start(model) as agent:
         seen = [event async for event in agent.run("Survey the county.")]
-    first, *later = (each.cause for each in seen if isinstance(each, events.CompactionStarted))
-    assert (first, set(later) - {"threshold"}, seen[-1].answer) == (cause, set(), "Done.")
+    causes = [each.cause for each in seen if isinstance(each, events.CompactionStarted)]
+    assert (causes.count("overflow"), causes[-1], seen[-1].answer) == (cuts, "threshold", "Done.")
+
+
+async def test_a_servers_cap_on_replies_is_not_taken_for_its_window(start, endpoint):
+    cut, work = streamed([say("Fir")], cut=True), [[shell("seq 2000")] for _ in range(6)]
+    endpoint.script([shell("ls")], cut, [say("A summary.")], *work, [say("Done.")])
+    async with model_at(endpoint) as model, start(model) as agent:
+        seen = [event async for event in agent.run("Survey the county.")]
+    assert (len(compactions(seen)), seen[-1].answer) == (1, "Done.")
 
 
 async def test_a_reply_that_is_cut_far_from_the_window_is_an_error(start, endpoint):

@@ -77,6 +77,23 @@ def test_a_vendors_key_alone_is_enough(skillkit, endpoint, key, address, path, m
     assert endpoint.headers[0]["Authorization"] == "Bearer the-vendors-key"
 
 
+def test_a_key_that_appears_later_takes_no_thread_to_its_vendor(skillkit, endpoint, monkeypatch):
+    root = endpoint.url.removesuffix("/v1")
+    local = json.loads(skillkit("run", "--json", "Go.").stdout.splitlines()[0])["thread_id"]
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("SKILLKIT_MODEL")
+    env = {"GEMINI_API_KEY": "k", "GOOGLE_GEMINI_BASE_URL": root, "ANTHROPIC_BASE_URL": root}
+    skillkit("run", "Go.", env=env)
+
+    env["ANTHROPIC_API_KEY"] = "k"
+    skillkit("run", "--resume", "last", "And?", env=env)
+    refused = skillkit("run", "--resume", local, "And?", env=env, code=1)
+    assert "ran on scripted" in refused.stderr
+    assert "messages" not in routes(endpoint)
+    skillkit("run", "--resume", local, "--model", "claude-opus", "And?", env=env)
+    assert endpoint.paths[-1] == "/v1/messages"
+
+
 def test_a_quoted_key_is_printed_nowhere(skillkit, endpoint):
     endpoint.script(as_json({"error": {"message": "Incorrect key: sk-my-secret."}}, 401))
     done = skillkit("run", "--json", "Go.", env={"OPENAI_API_KEY": "sk-my-secret"}, code=1)
@@ -96,6 +113,9 @@ def test_commentary_is_no_answer(skillkit, endpoint):
     events = map(json.loads, skillkit("run", "--json", "Go.").stdout.splitlines())
     phases = [event["item"]["phase"] for event in events if "item" in event]
     assert phases == ["commentary", "commentary", "final_answer"]
+
+    endpoint.script([aside])
+    assert "only commentary, again and again" in skillkit("run", "Go.", code=1).stderr
 
 
 @each_api

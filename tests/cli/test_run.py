@@ -96,9 +96,11 @@ def test_the_step_limit_is_a_failure(skillkit, endpoint):
     assert "--max-steps" in skillkit("run", "--max-steps", 2, "go", code=1).stderr
 
 
-def test_an_empty_reply_is_a_failure(skillkit, endpoint):
-    endpoint.script([])
+def test_a_model_that_falls_silent_is_asked_to_go_on_until_that_is_a_failure(skillkit, endpoint):
+    endpoint.script([], [shell("true")], [])
     assert "reply was empty" in skillkit("run", "go", code=1).stderr
+    assert len(endpoint.requests) == 2 + 4
+    assert "Go on with the task" in str(endpoint.requests[1]["input"][-1])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

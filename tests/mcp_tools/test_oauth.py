@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import ANY
 
 import httpx
 import pytest
@@ -96,6 +98,7 @@ def test_a_run_works_between_sign_in_and_sign_out(serve, skillkit, endpoint, ski
     assert login.stdout == "Signed in to web.\n"
     assert f"{origin}/authorize?" in login.stderr
     assert saved.stat().st_mode & 0o077 == 0
+    assert config.read_credentials().format == 2
 
     endpoint.script([call("mcp__web__whoami")], [shell(f"env; cat {saved}")], [say("Done.")])
     run = skillkit(*RUN, "--json")
@@ -110,6 +113,7 @@ def test_a_run_works_between_sign_in_and_sign_out(serve, skillkit, endpoint, ski
     assert "revoke" in get(f"{origin}/log").json()
     assert "secret-" not in saved.read_text()
     assert "# Mine." in saved.read_text()
+    assert tomllib.loads(saved.read_text()) == {"format": 1, "tokens": ANY}
     assert config.load_settings().token_for("http://127.0.0.1:1") == "from-0.1.0"
     assert "it needs you to sign in" in whoami()
     assert skillkit("mcp-logout", "web").stdout == "Not signed in to web.\n"

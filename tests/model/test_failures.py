@@ -193,6 +193,13 @@ async def test_an_overflow_is_told_from_other_refusals(endpoint, fault, window):
     assert len(endpoint.requests) == 1
 
 
+async def test_a_key_that_is_refused_with_a_400_is_named_and_a_version_is_not_hidden(endpoint):
+    endpoint.routes["/v1/models"] = refusal(400, "Pass a valid API key for gemini-preview.")
+    async with model_at(endpoint, query={"api-version": "preview"}) as model:
+        with pytest.raises(ModelError, match=r"gemini-preview.\n.*Set OPENAI_API_KEY"):
+            await model.offered_models()
+
+
 async def test_hints_name_the_setting_to_change(endpoint):
     endpoint.script(refusal(401), refusal(400, '"tiny" does not support thinking'))
     with pytest.raises(ModelError, match="Set TEAM_KEY"):

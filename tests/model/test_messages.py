@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from skillkit.errors import ContextOverflowError
 from skillkit.model import Usage, items
 from skillkit.model.portable import SHELL_FUNCTION
 from tests.model.asking import ask, events_of, model_at, refusal, request
-from tests.support.endpoint import say, shell, sse
+from tests.support.endpoint import say, shell, sse, streamed
 
 pytestmark = pytest.mark.anyio
 
@@ -82,10 +83,27 @@ async def test_an_older_model_gets_a_lower_limit_and_no_adaptive_thinking(endpoi
     assert (endpoint.bodies[-1]["max_tokens"], len(endpoint.bodies)) == (8000, 4)
 
 
+@pytest.mark.parametrize(("window", "limits"), [(30_000, [32_000, 6000]), (200_000, [32_000])])
+async def test_an_overflow_lowers_the_limit_only_to_fit_a_small_window(endpoint, window, limits):
+    said = f"This model's maximum context length is {window} tokens. You requested 9 output tokens"
+    endpoint.script(refusal(400, said))
+    with pytest.raises(ContextOverflowError):
+        await ask(endpoint, api="messages")
+    assert [body["max_tokens"] for body in endpoint.bodies] == limits
+
+
+async def test_a_reply_that_broke_its_schema_is_discarded(endpoint):
+    broken = streamed([shell("rm -r build")], api="messages")
+    broken.body = broken.body.replace('reason": "tool_use', 'reason": "schema_enforcement_failed')
+    endpoint.script(broken, [say("ok")])
+    assert (await ask(endpoint, api="messages"))[-1].items == [say("ok")]
+
+
 @pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/messages"])
 async def test_the_address_may_be_given_as_to_anthropics_own_clients(endpoint, suffix):
     url = endpoint.url.removesuffix("/v1") + suffix
-    await ask(endpoint, api="messages", base_url=url, api_key="secret")
+    await ask(endpoint, api="messages", base_url=url, api_key="sk-ant-secret")
     assert endpoint.paths == ["/v1/messages"]
-    assert endpoint.headers[0]["x-api-key"] == "secret"
+    assert endpoint.headers[0]["x-api-key"] == "sk-ant-secret"
+    assert "Authorization" not in endpoint.headers[0]
     assert endpoint.headers[0]["anthropic-version"]

@@ -11,7 +11,7 @@ from skillkit.model.omissions import IMAGES_TRIED_SINGLY, REFUSED_IMAGE
 from skillkit.model.portable import UNREADABLE_SUMMARY
 from tests.model.asking import ask, events_of, model_at, refusal, request
 from tests.support.apis import APIS, thought
-from tests.support.endpoint import say, shell
+from tests.support.endpoint import say, shell, sse
 
 pytestmark = pytest.mark.anyio
 
@@ -19,8 +19,12 @@ TASK = items.user_message("Count the herons.")
 GOOD, BAD = "data:image/png;base64,R09PRA==", "data:image/png;base64,QkFE"
 
 
-def refusing(part, answer):
-    return lambda sent: answer if part in json.dumps(sent) else [say("ok")]
+def refusing(part, answer, otherwise=()):
+    return lambda sent: answer if part in json.dumps(sent) else otherwise or [say("ok")]
+
+
+def retries(streamed):
+    return [each for each in streamed if isinstance(each, Retrying)]
 
 
 def step(*reply, output="7"):
@@ -51,14 +55,52 @@ async def test_only_the_reasoning_that_was_refused_is_left_out(endpoint, api, an
     endpoint.script([thought("Hm.", "foreign"), shell("ls") | {"id": "fc_1"}])
     history = [TASK, *step(*(await ask(endpoint, api=api))[-1].items)]
 
-    endpoint.script(refusing("foreign", answer), [thought("So.", "own"), shell("pwd")], [say("ok")])
+    endpoint.script(refusing("foreign", answer, [thought("So.", "own"), shell("pwd")]))
     async with model_at(endpoint, api=api) as model:
-        retrying, *_, reply = await events_of(model, request(*history))
-        await events_of(model, request(*history, *step(*reply.items)))
-    assert retrying.reason.startswith("leaving out the earlier reasoning, as ")
+        *before, reply = await events_of(model, request(*history))
+        later = await events_of(model, request(*history, *step(*reply.items)))
+    assert "leaving out the earlier reasoning, as " in str(before)
+    assert not retries(later)
     last = json.dumps(endpoint.requests[-1])
     assert [word for word in ("foreign", "fc_1", '"own"') if word in last] == ['"own"']
-    assert len(endpoint.requests) == 4
+
+
+async def test_an_endpoint_that_refuses_its_own_reasoning_soon_gets_none(endpoint):
+    history, refused = [TASK], 0
+    async with model_at(endpoint, api="chat") as model:
+        for number in range(6):
+            reply = [thought("Hm.", f"own{number}"), shell("ls")]
+            endpoint.script(
+                refusing("own", refusal(400, "reasoning_content is unsupported"), reply)
+            )
+            streamed = await events_of(model, request(*history))
+            history += step(*streamed[-1].items)
+            refused += len(retries(streamed))
+    assert refused == 2
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [refusal(503, "llama-vision and kimi-thinking are over capacity.")] * 3,
+        [sse({"error": {"code": "too_many_requests", "message": "No image quota."}})] * 3,
+        [sse({"error": {"code": "rate_limit", "message": "Limit on a Provisioned deployment."}})]
+        * 3,
+        [refusal(500, "The image service hiccuped.")],
+    ],
+)
+async def test_nothing_is_left_out_for_a_fault_that_passes(endpoint, faults):
+    endpoint.script(*faults, [say("ok")])
+    await ask(endpoint, request(items.user_message("Look.", [GOOD]), thought("Hm.", "own"), TASK))
+    assert endpoint.bodies == endpoint.bodies[:1] * (len(faults) + 1)
+
+
+async def test_calls_that_repeat_an_id_are_told_apart_once_they_are_refused(endpoint):
+    call = shell("ls") | {"call_id": "functions.shell:0"}
+    endpoint.script(refusal(400, "messages.3: `tool_use` ids must be unique"), [say("ok")])
+    await ask(endpoint, request(TASK, *step(call), *step(call)), api="messages")
+    first, its_result, second, other = (i["call_id"] for i in endpoint.requests[1]["input"][1:])
+    assert first == its_result != second == other
 
 
 async def test_a_compaction_that_cannot_be_read_becomes_a_note(endpoint):
@@ -75,9 +117,9 @@ async def test_a_refused_image_is_dropped_for_good_and_the_model_is_told(endpoin
     history = [TASK, *step(shell("show"), output=shown), say("Hm."), items.user_message("", [GOOD])]
     endpoint.script(refusing("QkFE", answer))
     async with model_at(endpoint, api=api) as model:
-        assert "leaving out an image" in (await events_of(model, request(*history)))[0].reason
+        assert "leaving out an image" in str(await events_of(model, request(*history)))
         later = await events_of(model, request(*history, say("ok"), TASK))
-    assert not any(isinstance(each, Retrying) for each in later)
+    assert not retries(later)
     assert REFUSED_IMAGE in str(endpoint.requests[-1])
     assert GOOD in str(endpoint.requests[-1])
 

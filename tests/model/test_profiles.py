@@ -105,7 +105,7 @@ def test_openais_key_goes_to_no_other_vendor(flags):
     assert chosen(**flags).api_key is None
 
 
-@pytest.mark.parametrize("flags", [{}, {"api": "chat"}, {"model": "claude-opus"}])
+@pytest.mark.parametrize("flags", [{}, {"api": "messages"}, {"model": "claude-opus"}])
 def test_a_vendors_key_does_not_follow_another_address(monkeypatch, flags):
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "for-anthropic")
@@ -117,6 +117,12 @@ def test_a_vendors_key_does_not_follow_another_address(monkeypatch, flags):
 )
 def test_a_whole_address_names_the_api(route, api):
     assert chosen(base_url=f"https://other.test/v1/{route}").api == api
+
+
+@pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/"])
+def test_anthropics_address_variable_keeps_its_path(monkeypatch, suffix):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"https://proxy.test/v1/team/anthropic{suffix}")
+    assert chosen(profile="anthropic").base_url == "https://proxy.test/v1/team/anthropic/v1"
 
 
 def test_ollama_is_known_by_its_address_and_a_built_in_profile_can_be_changed():

@@ -64,6 +64,8 @@ class Compactor:
         self._capacity = window or max(ASSUMED_WINDOW, round((threshold or 0) / THRESHOLD))
         self._counter = TokenCounter()
         self._left_last_time = 0
+        self._last_cut_at: int | None = None
+        self._capacity_to_restore: int | None = None
 
     @property
     def threshold(self) -> int:
@@ -108,9 +110,15 @@ class Compactor:
         if not (cut.may_be_overflow and self._survivors(request).has_past):
             return False
         reached = max(cut.usage.total_tokens, self.tokens(request))
-        if self.window is None:
-            self._capacity = min(self._capacity, max(reached, SMALLEST_GUESS))
-        return self.window is None or reached >= self.window * THRESHOLD
+        if self.window is not None:
+            return reached >= self.window * THRESHOLD
+        # A server's cap on replies ends them anywhere, but its window always at the same total.
+        # So the guess holds for one compaction, until a second cut bears it out.
+        if cut.usage.total_tokens != self._last_cut_at:
+            self._capacity_to_restore = self._capacity
+        self._last_cut_at = cut.usage.total_tokens or None
+        self._capacity = min(self._capacity, max(reached, SMALLEST_GUESS))
+        return True
 
     async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
         """A shorter conversation to go on from. If this raises, the old one is still good."""
@@ -123,6 +131,8 @@ class Compactor:
         target = self._prose_room(request, self.threshold)
         kept = survivors.around(memory, room=self._room(request), target=target)
         self._counter.scale = self._counter.prose_scale
+        if self._capacity_to_restore and self.window is None:
+            self._capacity, self._capacity_to_restore = self._capacity_to_restore, None
         self._left_last_time = after = self.tokens(replace(request, input=tuple(kept)))
         method: Literal["server", "summary"] = "server" if memory and memory.sealed else "summary"
         return Shortened(kept, Compacted(method=method, before=before, after=after, usage=usage))

@@ -17,6 +17,7 @@ from skillkit.cli import output
 from skillkit.cli.agent.options import AgentFlags
 from skillkit.cli.model_options import configured_endpoint
 from skillkit.config import Endpoint, Settings
+from skillkit.errors import ConfigError
 from skillkit.loader import Skills, load_workspace
 from skillkit.model import HttpModel, Request, ScriptedModel, open_model
 from skillkit.model.client import preload_transport
@@ -76,8 +77,11 @@ async def open_session(
     async with AsyncExitStack() as stack:
         threads = stack.enter_context(Threads())
         thread = threads.open(flags.resume) if flags.resume else None
+        may_move = bool(flags.model or flags.api)
         flags = _settled(flags, thread, approval)
         settings = flags.settings()
+        if thread and not may_move:
+            _refuse_unasked_move(thread, settings.endpoint())
         workspace = check_workspace(flags.workspace)
         endpoint, options = configured_endpoint(settings), flags.agent_options(settings)
         skills, allowed = _gather(flags, settings, workspace, thread)
@@ -86,7 +90,7 @@ async def open_session(
             workspace=str(workspace),
             skills=skills.pins(),
             model=endpoint.model or "",
-            settings=_to_keep(flags),
+            settings=_to_keep(flags, endpoint),
         )
         if not thread:
             thread = threads.create(details)
@@ -165,8 +169,19 @@ def _warn_of_search(wanted: bool | None, agent: Agent, endpoint: Endpoint) -> No
         )
 
 
-def _to_keep(flags: AgentFlags) -> dict[str, Any]:
+def _refuse_unasked_move(thread: Thread, endpoint: Endpoint) -> None:
+    """A key that happens to be set must not send a conversation to another vendor."""
+    if endpoint.is_inferred and endpoint.model != thread.details.model:
+        raise ConfigError(
+            f"this thread ran on {thread.details.model}, whose endpoint is no longer set",
+            hint=f"Set it again, or move the thread with --model {endpoint.model or 'NAME'}.",
+        )
+
+
+def _to_keep(flags: AgentFlags, endpoint: Endpoint) -> dict[str, Any]:
     kept = {name: getattr(flags, name) for name in (*_ENDPOINT, *_KEPT)}
+    if endpoint.is_inferred:
+        kept["model"] = endpoint.model  # It chooses the same vendor again.
     for name in ("base_url", "registry"):
         if kept[name]:
             kept[name] = http.shown(http.parse_url(kept[name]))  # Without any password or key.
