@@ -155,6 +155,22 @@ async def test_a_servers_cap_on_replies_is_not_taken_for_its_window(start, endpo
     assert (len(compactions(seen)), seen[-1].answer) == (1, "Done.")
 
 
+def cut_at(tokens):
+    return streamed([say("part")], USAGE | {"output_tokens": tokens}, cut=True)
+
+
+@pytest.mark.parametrize(
+    ("replies", "kept"),
+    [([cut_at(90), cut_at(90)], "part"), ([cut_at(20), cut_at(90), [say("whole")]], "whole")],
+)
+async def test_a_summary_is_kept_in_part_only_if_a_cap_cuts_it(start, endpoint, replies, kept):
+    endpoint.script([say("Hello.")], *replies)
+    async with model_at(endpoint) as model, start(model) as agent:
+        [event async for event in agent.run("Hello?")]
+        [event async for event in agent.compact()]
+    assert f"<summary>\\n{kept}\\n" in str(agent.history.items)
+
+
 async def test_a_reply_that_is_cut_far_from_the_window_is_an_error(start, endpoint):
     endpoint.script([shell("ls")], streamed([say("Fir")], cut=True))
     async with model_at(endpoint, context_window=50_000) as model, start(model) as agent:

@@ -75,7 +75,7 @@ async def test_the_model_reads_a_skill_runs_its_script_and_reports_the_result(
 
 
 @pytest.mark.parametrize("server", ["llamacpp"], indirect=True)
-async def test_a_thread_that_overflows_is_compacted_and_goes_on(model):
+async def test_a_thread_past_the_listed_window_is_compacted_and_goes_on(model):
     too_long = [
         items.user_message("Show the log."),
         items.function_call("log", "shell", {"command": "cat log"}),
@@ -86,7 +86,7 @@ async def test_a_thread_that_overflows_is_compacted_and_goes_on(model):
         agent.history.add(too_long)
         seen = [event async for event in agent.run("What is the capital of France?")]
 
-    assert events.CompactionStarted(cause="overflow") in seen
+    assert events.CompactionStarted(cause="threshold") in seen
     [compacted] = (e for e in seen if isinstance(e, events.Compacted))
     assert compacted.after < llamacpp.WINDOW < compacted.before
     assert compacted.usage.output_tokens > 0

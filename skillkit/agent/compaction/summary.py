@@ -10,7 +10,7 @@ from skillkit.agent.compaction.steps import Step, split_steps
 from skillkit.agent.tokens import head_tokens, item_tokens, total_tokens
 from skillkit.bundle.cost import BYTES_PER_TOKEN, estimate_tokens
 from skillkit.errors import ContextOverflowError, ModelError
-from skillkit.model import Model, Reply, Request, Usage, items
+from skillkit.model import Model, Reply, Request, Retrying, TextDelta, Usage, items
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
 
@@ -35,6 +35,7 @@ class Summariser:
         self._model = model
         self._request = request
         self._length = length
+        self._last_cut_length = 0
         self._question = items.user_message(SUMMARY_REQUEST.format(words=length // 2))
 
     async def write(self, window: int) -> str:
@@ -70,14 +71,27 @@ class Summariser:
         return _within(summary, self._length)
 
     async def _ask(self, request: Request) -> str:
-        async with aclosing(self._model.stream(request)) as stream:
-            async for streamed in stream:
-                if isinstance(streamed, Reply):
-                    self.usage += streamed.usage
-                    if request.tools and items.open_calls(streamed.items):
-                        return ""
-                    return items.answer_of(streamed.items).strip()
-        return ""
+        said: list[str] = []
+        try:
+            async with aclosing(self._model.stream(request)) as stream:
+                async for streamed in stream:
+                    match streamed:
+                        case TextDelta(text):
+                            said.append(text)
+                        case Retrying():
+                            said.clear()
+                        case Reply(reply, usage):
+                            self.usage += usage
+                            if request.tools and items.open_calls(reply):
+                                return ""
+                            return items.answer_of(reply).strip()
+        except CutShortError as cut:
+            self.usage += cut.usage
+            # The same length twice is the server's cap on replies, and more room would not help.
+            last, self._last_cut_length = self._last_cut_length, cut.usage.output_tokens
+            if not last or last != cut.usage.output_tokens:
+                raise
+        return "".join(said).strip()
 
 
 def _parts(steps: Sequence[Step], room: int) -> Iterator[list[Item]]:
