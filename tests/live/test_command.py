@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from tests.live.conftest import APIS
+from tests.live.conftest import APIS, MODEL
 from tests.live.errands import VAULT
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
@@ -49,3 +49,9 @@ def test_one_thread_moves_through_every_api(skillkit, server):
 
     assert len(threads) == 1
     assert sent[0] < sent[1] < sent[2], "each request carries the turns before it"
+
+
+def test_doctor_finds_that_this_model_calls_no_tool(skillkit, server, registry):
+    report = skillkit("doctor", *server.flags, "--call-model", code=1).stdout
+    assert f"the endpoint offers {MODEL}" in report
+    assert f"{MODEL} called no tool" in report
