@@ -75,7 +75,6 @@ BUILT_IN: Mapping[str, Values] = {
 DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-6", "gemini": "gemini-flash-latest"}
 # The variables in which the vendors' own clients are given another address, and what it lacks.
 _ADDRESS_VARIABLES = {
-    "azure": ("AZURE_OPENAI_ENDPOINT", "/openai/v1"),
     "anthropic": ("ANTHROPIC_BASE_URL", "/v1"),
     "gemini": ("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
 }
@@ -143,6 +142,9 @@ def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values
     own = profiles[name].model_dump(exclude_unset=True) if name in profiles else {}
     base = _built_in(name) if name in BUILT_IN else _known_server(own.get("base_url"))
     values = _overlay(_overlay(base, own), overrides)
+    if "base_url" not in values and name == "azure" and os.getenv("AZURE_OPENAI_ENDPOINT"):
+        resource = os.environ["AZURE_OPENAI_ENDPOINT"].strip().partition("/openai/")[0]
+        values["base_url"] = f"{resource.rstrip('/')}/openai/v1"
     if "base_url" not in values:
         variable = ", or set AZURE_OPENAI_ENDPOINT" if name == "azure" else ""
         raise ConfigError(
@@ -189,10 +191,8 @@ def _built_in(name: str) -> Values:
     variable, path = _ADDRESS_VARIABLES.get(name, (None, ""))
     if not (address := _variable(variable)):
         return BUILT_IN[name]
-    # The variable may hold some of the path already, and Azure's even a whole request's.
+    # The variable may hold the path already, or its first part.
     first = f"/{path.split('/')[1]}"
-    if name == "azure":
-        address = f"{address}/".partition(f"{first}/")[0]
     root = address.rstrip("/").removesuffix(path).removesuffix(first)
     return BUILT_IN[name] | {"base_url": root + path}
 

@@ -74,6 +74,7 @@ def test_azure_needs_only_its_own_variables(monkeypatch, path):
     azure = chosen(profile="azure")
     assert azure.base_url == "https://azure.test/openai/v1"
     assert (azure.api_key_header, azure.api_key) == ("api-key", "for-azure")
+    assert chosen(profile="azure", base_url="https://second.test/openai/v1").api_key == "for-azure"
 
 
 @pytest.mark.parametrize(
