@@ -13,6 +13,7 @@ from skillkit.about import __version__
 from skillkit.errors import ConfigError, NetworkError
 
 CONNECT_TIMEOUT = 10.0
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 def client(
@@ -78,7 +79,7 @@ def _options(base_url: str, headers: Mapping[str, str] | None, timeout: float) -
         "timeout": httpx.Timeout(timeout, connect=CONNECT_TIMEOUT),
         "verify": _tls_context(url.scheme == "https"),
         # A proxy named in the environment cannot reach this machine's loopback.
-        "trust_env": url.host not in ("localhost", "127.0.0.1", "::1"),
+        "trust_env": url.host not in LOOPBACK_HOSTS,
     }
 
 

@@ -12,7 +12,7 @@ from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
 from skillkit.agent.history import Head, History
 from skillkit.agent.limits import RunLimits
-from skillkit.agent.prompt import Brief, nudge
+from skillkit.agent.prompt import NUDGE, Brief
 from skillkit.agent.relay import relay, together
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Usage, items
@@ -134,7 +134,7 @@ class Agent:
             what = "only commentary" if text.strip() else "empty"
             raise ModelError(f"the model's reply was {what}, again and again", hint="Try again.")
         if turn.idle_replies and not text.strip():
-            self.history.add([nudge()])
+            self.history.add([NUDGE])
             return None
         self.history.add([items.for_resending(item) for item in reply.items])
         try:

@@ -30,13 +30,17 @@ _SECTION = re.compile(rf"<({'|'.join(get_args(Tag))})(?:{_REPLACES})?>\n(.*)\n</
 
 def changes(present: Mapping[Tag, str], history: Iterable[Item]) -> list[Item]:
     """Messages for the sections that differ from what `history` last said."""
-    said = {tag: body for item in history for tag, body in found_in(item).items()}
+    said = last_said(history)
     messages = []
     for role, tags in _MESSAGES:
         texts = filter(None, (_change(tag, present[tag], said.get(tag)) for tag in tags))
         if parts := [{"type": "input_text", "text": text} for text in texts]:
             messages.append({"type": "message", "role": role, "content": parts})
     return messages
+
+
+def last_said(history: Iterable[Item]) -> dict[Tag, str]:
+    return {tag: body for item in history for tag, body in found_in(item).items()}
 
 
 def found_in(item: Item) -> dict[Tag, str]:

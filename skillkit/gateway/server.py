@@ -88,7 +88,7 @@ def _bind(host: str, port: int) -> socket.socket:
 
 def _refuse_own_address(base_url: str, address: str, port: int) -> None:
     upstream = http.parse_url(base_url)
-    if upstream.port == port and upstream.host in (address, "localhost", "127.0.0.1", "::1"):
+    if upstream.port == port and upstream.host in (address, *http.LOOPBACK_HOSTS):
         raise ConfigError(
             f"the model's endpoint, {http.shown(upstream)}, is this gateway itself",
             hint="OPENAI_BASE_URL may be set for a client. Give --profile or --base-url.",

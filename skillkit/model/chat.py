@@ -19,7 +19,7 @@ from skillkit.model.portable import (
     with_images_apart,
 )
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
-from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig
+from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, received_call
 from skillkit.model.turns import Turn
 from skillkit.model.writer import Json, RequestWriter, Tools
 
@@ -112,8 +112,7 @@ class _Call:
         return "index" in piece and "id" not in piece
 
     def item(self) -> Item:
-        call = items.function_call("", self.name, {})
-        return call | {"call_id": self.id, "arguments": "".join(self.arguments) or "{}"}
+        return received_call(self.id, self.name, "".join(self.arguments) or "{}")
 
 
 class ChatReader(StreamReader):

@@ -98,9 +98,13 @@ def text_of(item: Item) -> str:
     return "".join(part.get("text") or part.get("refusal") or "" for part in content)
 
 
+def is_commentary(item: Item) -> bool:
+    return item.get("phase") == "commentary"
+
+
 def answer_of(reply: Iterable[Item]) -> str:
     """Return what a reply says, without its commentary on the work that is still to come."""
-    said = (text_of(item) for item in reply if item.get("phase") != "commentary")
+    said = (text_of(item) for item in reply if not is_commentary(item))
     return "\n".join(filter(None, said))
 
 

@@ -24,7 +24,7 @@ from skillkit.model.portable import (
     with_images_apart,
 )
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
-from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig
+from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, received_call
 from skillkit.model.turns import Turn, short_id
 from skillkit.model.writer import Json, RequestWriter, Tools
 
@@ -79,10 +79,9 @@ class MessagesWriter(RequestWriter):
         choice = _tool_choice(
             fields.pop("tool_choice", None), fields.pop("parallel_tool_calls", None)
         )
+        effort = reasoning.get("effort")
         output = {
-            "effort": {"none": None, "minimal": "low"}.get(
-                effort := reasoning.get("effort"), effort
-            ),
+            "effort": {"none": None, "minimal": "low"}.get(effort, effort),
             "format": _format(fields.pop("text", {}).get("format")),
         }
         # A model that is made to call a tool may not think first.
@@ -162,8 +161,7 @@ class _Block:
                 return reasoning_item("messages", "", {"data": self.whole("data")})
             case "tool_use":
                 arguments = self.whole("partial_json") or json.dumps(self.start.get("input") or {})
-                call = items.function_call("", self.whole("name"), {})
-                return call | {"call_id": self.start.get("id"), "arguments": arguments}
+                return received_call(self.start.get("id"), self.whole("name"), arguments)
         return None
 
 

@@ -66,32 +66,38 @@ class OmissionSearch:
             self._has_met_passing_fault = True
             return None
         is_bad_request = fault.status in _BAD_REQUEST
-        if fault.mentions(_ABOUT_IMAGES) and self._omit_images():
-            return "an image" if len(self._images) == 1 else "the images"
-        if (is_bad_request or fault.mentions(_ABOUT_REASONING)) and self._omit("reasoning"):
+        if fault.mentions(_ABOUT_IMAGES) and (images := self._omit_images()):
+            return images
+        if (is_bad_request or fault.mentions(_ABOUT_REASONING)) and self._omit_reasoning():
             return "the earlier reasoning"
         # A compaction is the model's only memory, so it goes only on good evidence.
-        if fault.mentions("encrypted|compaction") and self._omit("compaction"):
+        if fault.mentions("encrypted|compaction") and self._omit(self._identities("compaction")):
             return "the compacted part"
-        if is_bad_request and self._omit_images():
-            return "an image" if len(self._images) == 1 else "the images"
-        return None
+        return self._omit_images() if is_bad_request else None
 
-    def _omit(self, kind: str) -> bool:
-        found = {_identity(item) for item in self._conversation if item["type"] == kind}
-        if found <= self._known or (kind == "reasoning" and _ALL_REASONING in self._known):
+    def _omit_reasoning(self) -> bool:
+        found = self._identities("reasoning")
+        if found <= self._known or _ALL_REASONING in self._known:
             return False
-        if kind == "reasoning" and found & self._known:  # It refuses even what it wrote since.
-            found = {_ALL_REASONING}
+        # If some is left out already, the endpoint refuses even what it has written since.
+        return self._omit({_ALL_REASONING} if found & self._known else found)
+
+    def _omit(self, found: set[str]) -> bool:
+        if found <= self._known:
+            return False
         # Given an item's ID, OpenAI demands the reasoning that came with it.
         ids = {str(item["id"]) for item in self._conversation if _is_tied_to_reasoning(item)}
         self._known |= found | ids
         return True
 
-    def _omit_images(self) -> bool:
-        choice = next(self._image_choices, None)
-        self._images = choice or self._images
-        return choice is not None
+    def _identities(self, kind: str) -> set[str]:
+        return {_identity(item) for item in self._conversation if item["type"] == kind}
+
+    def _omit_images(self) -> str | None:
+        if not (choice := next(self._image_choices, None)):
+            return None
+        self._images = choice
+        return "an image" if len(choice) == 1 else "the images"
 
     def _choose_images(self) -> Iterator[Omitted]:
         """Yield each of the newest images alone, and then all of them."""

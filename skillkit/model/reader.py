@@ -77,6 +77,11 @@ def count_at(value: object, *path: str) -> int:
     return found if isinstance(found, int) and found > 0 else 0
 
 
+def received_call(call_id: object, name: str, arguments: str) -> Item:
+    """Return a call as another API streamed it. `checked_items` replaces an unusable ID."""
+    return {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+
+
 def checked_items(output: object) -> list[Item]:
     if not isinstance(output, list):
         raise malformed("output that is not a list")

@@ -6,9 +6,9 @@ import pytest
 from skillkit.config import Settings
 from skillkit.model import open_model
 from tests.live import llamacpp, ollama, weights
+from tests.support.apis import APIS
 
 MODEL = "smollm2"
-APIS = ("responses", "chat", "messages")
 SANDBOX = "bubblewrap"
 
 

@@ -8,8 +8,9 @@ import re
 
 import pytest
 
-from tests.live.conftest import APIS, MODEL
+from tests.live.conftest import MODEL
 from tests.live.errands import VAULT
+from tests.support.apis import APIS
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 

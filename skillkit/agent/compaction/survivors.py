@@ -126,8 +126,7 @@ def is_half_compacted(history: Sequence[Item]) -> bool:
 def _beyond(sealed: Sequence[Item], messages: Iterable[Item]) -> list[Item]:
     """Return those of `messages` that the endpoint did not keep among its own items."""
     kept = {text_of(item) for item in sealed if is_to_model(item)}
-    # Of a section of the context, only the last that was said holds.
-    said = {tag: body for item in sealed for tag, body in sections.found_in(item).items()}
+    said = sections.last_said(sealed)
     return [
         item
         for item in messages

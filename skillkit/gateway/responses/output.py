@@ -78,7 +78,7 @@ class Output:
                 case "reasoning":
                     await self._close_reasoning(item)
                 case "message":
-                    cited = () if item.get("phase") == "commentary" else annotations
+                    cited = () if items.is_commentary(item) else annotations
                     await self._close_message(next(numbers), item, cited, streamed)
                 case "function_call" if item["name"] in self._functions:
                     await self._function_call(item)
@@ -144,8 +144,8 @@ class Output:
         """Close the reply's message `number`. `streamed` is all that went out as deltas."""
         message = self._messages.pop(number, None) or await self._open_message(item.get("phase"))
         # The SDK parses a finished text as the answer, unless it was announced as commentary.
-        announced = self.items[message.index].get("phase") == "commentary"
-        may_finish = status == "completed" and (announced or item.get("phase") != "commentary")
+        announced = items.is_commentary(self.items[message.index])
+        may_finish = status == "completed" and (announced or not items.is_commentary(item))
         text = items.text_of(item)
         if text not in streamed and text != message.sent and text.startswith(message.sent):
             await self._add_text(message, text.removeprefix(message.sent))

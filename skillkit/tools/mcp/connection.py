@@ -100,7 +100,7 @@ class _Session:
         client = await self.ready()
         try:
             with anyio.fail_after(self._timeout):
-                return self._redact(await client.call_tool(tool, arguments))
+                return self._redact_result(await client.call_tool(tool, arguments))
         except TimeoutError as error:
             raise McpError(
                 f"it gave no result in {self._timeout:g} s. The call may have taken effect."
@@ -179,9 +179,16 @@ class _Session:
                 self._on_tools(await _list_tools(client))
             await anyio.sleep(RELIST_SECONDS)
 
-    def _redact(self, result: types.CallToolResult) -> types.CallToolResult:
+    def _redact(self, text: str) -> str:
+        for token in self._link.tokens:
+            text = text.replace(token, "[token]")
+        return text
+
+    def _redact_result(self, result: types.CallToolResult) -> types.CallToolResult:
+        if not self._link.tokens:
+            return result
         text = result.model_dump_json(by_alias=True, exclude_unset=True)
-        redacted = self._link.redact(text)
+        redacted = self._redact(text)
         return result if redacted == text else types.CallToolResult.model_validate_json(redacted)
 
     def _explain(self, error: BaseException) -> str:
@@ -193,7 +200,7 @@ class _Session:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             return f"its reply is not valid MCP: {place}: {fault['msg']}"
-        return self._link.redact(self._link.explain_refusal(error))
+        return self._redact(self._link.explain_refusal(error))
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

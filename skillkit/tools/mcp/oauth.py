@@ -16,6 +16,7 @@ from mcp.client.oauth import (
 )
 from mcp.client.oauth import OAuthError as OAuthError
 
+from skillkit import http
 from skillkit.about import __version__
 from skillkit.config import McpOAuth, McpServer
 from skillkit.errors import ConfigError, NetworkError, SkillkitError
@@ -119,5 +120,5 @@ def _http_client() -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         headers={"User-Agent": f"skillkit/{__version__}"},
         # A proxy named in the environment cannot reach this machine's loopback.
-        mounts={f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")},
+        mounts={str(httpx2.URL(scheme="all", host=host)): None for host in http.LOOPBACK_HOSTS},
     )

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -36,8 +36,9 @@ class Link(Protocol):
 
     def explain_refusal(self, error: BaseException) -> str: ...
 
-    def redact(self, text: str) -> str:
-        """Return `text` without the bearer tokens that the server was sent and may quote."""
+    @property
+    def tokens(self) -> Collection[str]:
+        """The bearer tokens that the server was sent, and so may quote."""
         ...
 
     def explain_loss(self, cause: BaseException | None) -> str: ...
@@ -56,6 +57,8 @@ def _message(error: BaseException) -> str:
 
 
 class _Stdio:
+    tokens = ()
+
     def __init__(self, server: McpServer) -> None:
         self._server = server
         self._stderr = b""
@@ -76,9 +79,6 @@ class _Stdio:
 
     def explain_refusal(self, error: BaseException) -> str:
         return _message(error)
-
-    def redact(self, text: str) -> str:
-        return text
 
     def explain_loss(self, cause: BaseException | None) -> str:
         return f"its process ended{self.last_words()}"
@@ -139,7 +139,7 @@ class _Http:
         self._server = server
         self._url = server.url or ""
         self._status = 200
-        self._tokens: set[str] = set()
+        self.tokens: set[str] = set()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
@@ -153,7 +153,7 @@ class _Http:
                 if self._server.allows_oauth
                 else None,
                 # A proxy named in the environment cannot reach this machine's loopback.
-                trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
+                trust_env=url.host not in http.LOOPBACK_HOSTS,
                 # Calls have their own deadline, and a stream of notifications may idle for hours.
                 timeout=httpx2.Timeout(None, connect=http.CONNECT_TIMEOUT),
                 event_hooks={"request": [self._note_token], "response": [self._note_status]},
@@ -179,11 +179,6 @@ class _Http:
             return f"{message} (HTTP {self._status})\n  `url` must be a streamable HTTP endpoint."
         return f"{message} (HTTP {self._status})" if self._status >= 400 else message
 
-    def redact(self, text: str) -> str:
-        for token in self._tokens:
-            text = text.replace(token, "[token]")
-        return text
-
     def explain_loss(self, cause: BaseException | None) -> str:
         detail = str(cause or "") or "the connection closed"
         return f"cannot reach {http.shown(http.parse_url(self._url))}: {detail}"
@@ -207,7 +202,7 @@ class _Http:
     async def _note_token(self, request: httpx2.Request) -> None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme == "Bearer" and len(token) >= SHORTEST_SECRET:
-            self._tokens.add(token)
+            self.tokens.add(token)
 
     async def _note_status(self, response: httpx2.Response) -> None:
         """The SDK's errors leave the status out."""
