@@ -3,9 +3,8 @@
 from skillkit.agent import events
 from skillkit.agent.container import Container, ContainerOptions, open_container
 from skillkit.agent.history import History
-from skillkit.agent.limits import RunLimits
 from skillkit.agent.loop import Agent
-from skillkit.agent.options import AgentOptions
+from skillkit.agent.options import AgentOptions, RunLimits
 from skillkit.agent.session import agent_in, open_agent
 
 __all__ = [

@@ -11,7 +11,7 @@ from skillkit.agent import events
 from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
 from skillkit.agent.history import Head, History
-from skillkit.agent.limits import RunLimits
+from skillkit.agent.options import RunLimits
 from skillkit.agent.prompt import NUDGE, Brief
 from skillkit.agent.relay import relay, together
 from skillkit.errors import ContextOverflowError, ModelError

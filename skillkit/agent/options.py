@@ -3,10 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from skillkit.agent.limits import RunLimits
+from skillkit.agent.events import Ending
 from skillkit.config import McpServer
+from skillkit.model import Usage
 from skillkit.model.items import Item
 from skillkit.tools.approvals import ApprovalMode
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunLimits:
+    """Steps and tokens are checked after each step. Time also cuts a step short."""
+
+    steps: int = 2000
+    tokens: int | None = None
+    seconds: float | None = None
+
+    def reached(self, steps: int, usage: Usage) -> Ending | None:
+        if steps >= self.steps:
+            return "step_limit"
+        if self.tokens is not None and usage.total_tokens >= self.tokens:
+            return "token_limit"
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

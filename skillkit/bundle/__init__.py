@@ -1,13 +1,18 @@
 """A skill as a set of files: reading, validating, packing, naming and versioning it."""
 
-from skillkit.bundle.archive import read_zip, write_zip
-from skillkit.bundle.assemble import from_files
-from skillkit.bundle.disk import open_bundle, unpack
-from skillkit.bundle.files import Bundle, BundleFile, LeftOut
+from skillkit.bundle.files.archive import read_zip, write_zip
+from skillkit.bundle.files.assemble import from_files
+from skillkit.bundle.files.bundle import Bundle, BundleFile, LeftOut
+from skillkit.bundle.files.disk import open_bundle, unpack
+from skillkit.bundle.files.folder import find_skills, read_folder
+from skillkit.bundle.files.limits import (
+    MAX_ARCHIVE_BYTES,
+    MAX_FILE_BYTES,
+    MAX_FILES,
+    MAX_UNPACKED_BYTES,
+)
 from skillkit.bundle.findings import RULES, Finding, InvalidSkillError, Rule, Severity
-from skillkit.bundle.folder import find_skills, read_folder
-from skillkit.bundle.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_UNPACKED_BYTES
-from skillkit.bundle.names import is_valid_name
+from skillkit.bundle.frontmatter.skill import Skill
 from skillkit.bundle.reference import (
     DEFAULT_NAMESPACE,
     Default,
@@ -17,12 +22,12 @@ from skillkit.bundle.reference import (
     Range,
     Reference,
     Selector,
+    is_valid_name,
     parse_reference,
     parse_selector,
 )
-from skillkit.bundle.skill import Skill
-from skillkit.bundle.targets import TARGETS, Target
-from skillkit.bundle.validation import Report, review, validate, validate_path
+from skillkit.bundle.validation.report import Report, review, validate, validate_path
+from skillkit.bundle.validation.targets import TARGETS, Target
 from skillkit.bundle.version import bump, is_prerelease, normalise_label
 
 __all__ = [

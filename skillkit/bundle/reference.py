@@ -1,11 +1,11 @@
 """How a published skill is named: `ID`, `name` or `namespace/name`, with an optional `@version`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skillkit.bundle.names import is_valid_name
 from skillkit.bundle.version import MAX_LABEL_LENGTH, normalise_label
 from skillkit.errors import BadReferenceError
 
@@ -133,3 +133,21 @@ def _is_range(text: str) -> bool:
     except (ValueError, AttributeError, TypeError):  # The last two for some broken "A - B" ranges.
         return False
     return True
+
+
+MAX_NAME_LENGTH = 64
+
+_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+
+
+def is_valid_name(text: str) -> bool:
+    return len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text) is not None
+
+
+def slug(text: str) -> str:
+    """The valid name nearest to `text`; empty if it has no Latin letter or digit."""
+    if is_valid_name(text):
+        return text
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return "-".join(re.findall("[a-z0-9]+", unaccented))[:MAX_NAME_LENGTH].rstrip("-")

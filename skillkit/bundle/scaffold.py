@@ -4,14 +4,14 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from skillkit.bundle.assemble import from_files
-from skillkit.bundle.disk import unpack
-from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.files.assemble import from_files
+from skillkit.bundle.files.bundle import Bundle, BundleFile
+from skillkit.bundle.files.disk import unpack
+from skillkit.bundle.files.paths import SKILL_FILE
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.names import MAX_NAME_LENGTH, is_valid_name, slug
-from skillkit.bundle.paths import SKILL_FILE
-from skillkit.bundle.quoting import as_scalar, quote
-from skillkit.bundle.validation import validate
+from skillkit.bundle.frontmatter.quoting import as_scalar, quote
+from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name, slug
+from skillkit.bundle.validation.report import validate
 from skillkit.errors import BundleError
 
 _PATHS = (SKILL_FILE, "evals/cases.yaml", "evals/sample.txt", "scripts/count_words.py")

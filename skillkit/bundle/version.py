@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 import yaml
 
-from skillkit.bundle.document import Document, read_document
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.header import Header, Value, with_value
-from skillkit.bundle.quoting import LINE_END
+from skillkit.bundle.frontmatter.document import Document, read_document
+from skillkit.bundle.frontmatter.header import Header, Value, with_value
+from skillkit.bundle.frontmatter.quoting import LINE_END
 from skillkit.errors import BundleError
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import click
 
-from skillkit.bundle.access import HostPattern, SecretRequest, read_access
+from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest, read_access
 from skillkit.cli import output
 from skillkit.client.git.ref import GitRef
 from skillkit.config import user_path

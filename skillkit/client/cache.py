@@ -9,8 +9,9 @@ from pathlib import Path
 
 from skillkit import config
 from skillkit.bundle import Bundle
-from skillkit.client.disk import locked, read_verified, unpack_for_all
+from skillkit.client.disk import read_verified, unpack_for_all
 from skillkit.errors import ConfigError, IntegrityError
+from skillkit.files import locked
 
 # A release that changes the layout takes a new name, so that releases can share a machine.
 LAYOUT = "skills-v1"

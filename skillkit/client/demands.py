@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from skillkit.bundle import Label, Number, Range, Reference
-from skillkit.bundle.access import read_access
+from skillkit.bundle.frontmatter.access import read_access
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched
 

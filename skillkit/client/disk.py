@@ -5,33 +5,20 @@ Paths inside a skill are text here: with `pathlib`, parsing them costs more than
 
 # ruff: noqa: PTH101, PTH102, PTH103, PTH208
 
-import fcntl
 import io
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.paths import lineage
+from skillkit.bundle.files.paths import lineage
 from skillkit.errors import BundleError
 
 FOLDER_MODE = 0o755
 # Running a skill's scripts, or looking at its folder, leaves these behind. They are nobody's edit.
 LITTER = frozenset({"__pycache__", ".DS_Store"})
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Wait for the folder's lock, which needs no file and cannot outlive its holder."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def read_verified(
@@ -72,16 +59,6 @@ def unpack_for_all(bundle: Bundle, into: Path) -> None:
         with io.BufferedWriter(io.FileIO(f"{into}/{file.path}", "x")) as out:
             out.writelines(file.chunks())
             os.chmod(out.fileno(), file.mode)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".skillkit-{os.urandom(8).hex()}")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def walk(

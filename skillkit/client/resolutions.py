@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from skillkit import wire
 from skillkit.bundle import Label, Number, Reference
 from skillkit.client.cache import Cache, writing_to
-from skillkit.client.disk import write_atomically
+from skillkit.files import write_atomically
 
 CONFIRMED_SECONDS = 300
 """How long a cached pin loads without asking, and so how long a quarantine takes to reach it."""
@@ -56,7 +56,7 @@ class Resolutions:
             due.add(own)
         with writing_to(self._folder):
             for each in due:
-                write_atomically(self.file(each), version.model_dump_json().encode())
+                write_atomically(self.file(each), version.model_dump_json().encode(), durable=False)
 
     def _read(self, reference: Reference) -> wire.Version | None:
         try:

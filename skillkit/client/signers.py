@@ -14,8 +14,8 @@ from skillkit import wire
 from skillkit.bundle.sign import signing_key
 from skillkit.client.allowed_signers import Signer, parse_signer
 from skillkit.client.cache import Cache
-from skillkit.client.disk import write_atomically
 from skillkit.errors import ConfigError, IntegrityError
+from skillkit.files import write_atomically
 
 if TYPE_CHECKING:
     from skillkit.client.registry import RegistryClient
@@ -102,7 +102,11 @@ def signatures_for(
         return cached_signatures(full_name, version.digest, cache)
     listed = client.signatures(version)
     with suppress(OSError):  # A read-only cache still serves; it only asks more often.
-        write_atomically(_file(full_name, version.digest, cache), listed.model_dump_json().encode())
+        write_atomically(
+            _file(full_name, version.digest, cache),
+            listed.model_dump_json().encode(),
+            durable=False,
+        )
     return [each.signature for each in listed.data]
 
 

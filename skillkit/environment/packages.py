@@ -10,13 +10,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from skillkit.client.disk import write_atomically
 from skillkit.environment.cache import cache_path
 from skillkit.environment.needs import Need
 from skillkit.environment.needs.model import STRONGEST_FIRST, USERS_OWN
 from skillkit.environment.runtime import Runtime
 from skillkit.environment.selection import OFFLINE, LeftOut, Progress, Selection
 from skillkit.errors import SandboxError
+from skillkit.files import write_atomically
 from skillkit.sandbox import Sandbox
 
 # A package that was left out is looked for again after this long.
@@ -97,7 +97,7 @@ class PackageInstaller:
             others = [each for each in outcomes if each.made_for != made_for]
             kept = _Outcomes(newest_first=[packages, *others][:OUTCOMES_KEPT])
             with suppress(OSError):  # It only saves time.
-                write_atomically(self._record, kept.model_dump_json().encode())
+                write_atomically(self._record, kept.model_dump_json().encode(), durable=False)
         return packages
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skillkit.agent import ContainerOptions
 from skillkit.agent.container import open_container
-from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, SandboxError
 from skillkit.evals.cases import CASES_FILES

@@ -12,7 +12,7 @@ from pathlib import Path
 from skillkit.agent import AgentOptions, ContainerOptions, agent_in, events
 from skillkit.agent.container import open_container
 from skillkit.agent.history import Entry, History
-from skillkit.agent.mentions import injected_name
+from skillkit.agent.prompt.attachments import injected_name
 from skillkit.errors import SkillkitError
 from skillkit.evals.cases import Case
 from skillkit.evals.checks import Evidence

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillkit.bundle.access import HostPattern
+from skillkit.bundle.frontmatter.access import HostPattern
 from skillkit.config import DEFAULT_REGISTRY, Endpoint
 from skillkit.environment.needs import Need
 from skillkit.errors import ConfigError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from skillkit.bundle import Bundle
-from skillkit.bundle.access import read_access
+from skillkit.bundle.frontmatter.access import read_access
 from skillkit.client.cache import Cache
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.pinned import Pinned
@@ -15,7 +15,7 @@ from skillkit.errors import IntegrityError, SkillkitError
 from skillkit.install.lock import Locked
 
 if TYPE_CHECKING:
-    from skillkit.bundle.diff import Diff
+    from skillkit.bundle.diff.compare import Diff
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def find_changes(
 
 
 def _compare(old: Pinned, new: Pinned, fetcher: Fetcher) -> "Diff | None":
-    from skillkit.bundle.diff import compare  # Only an update needs it.
+    from skillkit.bundle.diff.compare import compare  # Only an update needs it.
 
     cache = Cache()
     if not cache.get(old.digest):

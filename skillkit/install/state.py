@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.bundle import Bundle
-from skillkit.bundle.paths import path_fault
+from skillkit.bundle.files.paths import path_fault
 from skillkit.client.disk import LITTER, walk
 from skillkit.errors import ConfigError
 

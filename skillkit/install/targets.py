@@ -10,11 +10,12 @@ from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
 from skillkit.client.cache import Cache
-from skillkit.client.disk import copy_verified, locked
+from skillkit.client.disk import copy_verified
 from skillkit.client.pinned import Pinned
 from skillkit.client.sources import Fetched
 from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError, IntegrityError
+from skillkit.files import locked
 from skillkit.install import transaction
 from skillkit.install.layout import Layout
 from skillkit.install.state import (

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from skillkit.bundle.cost import BYTES_PER_TOKEN
+from skillkit.bundle.frontmatter.skill import BYTES_PER_TOKEN
 from skillkit.loader.skill import LoadedSkill
 
 CONTAINER_ROOT = "/skills"

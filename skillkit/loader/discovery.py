@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from skillkit.bundle.paths import is_skill_file
+from skillkit.bundle.files.paths import is_skill_file
 from skillkit.client.cache import Cache
 from skillkit.client.sources import LocalSource
 from skillkit.config import user_path

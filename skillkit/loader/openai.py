@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from skillkit.bundle import write_zip
-from skillkit.bundle.limits import MB
+from skillkit.bundle.files.limits import MB
 from skillkit.client.disk import read_verified
 from skillkit.errors import IntegrityError, LimitError
 from skillkit.loader.skill import LoadedSkill

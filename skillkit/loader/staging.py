@@ -10,8 +10,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from skillkit.client.disk import LITTER, copy_verified, locked, read_verified, write_atomically
+from skillkit.client.disk import LITTER, copy_verified, read_verified
 from skillkit.errors import BundleError, IntegrityError
+from skillkit.files import locked, write_atomically
 from skillkit.loader.skill import LoadedSkill
 
 RECORD_FILE = ".skillkit-staged.json"

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skillkit.client.cache import Cache, writing_to
-from skillkit.client.disk import FOLDER_MODE, locked
+from skillkit.client.disk import FOLDER_MODE
+from skillkit.files import locked
 from skillkit.loader.skill import LoadedSkill
 
 

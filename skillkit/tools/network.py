@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
-from skillkit.bundle.access import HostPattern
+from skillkit.bundle.frontmatter.access import HostPattern
 from skillkit.errors import ConfigError
 from skillkit.model.items import Item, ToolCall
 from skillkit.tools.approvals import ApprovalRequest, Approvals

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from skillkit.agent.compaction import is_note, skills_used
-from skillkit.agent.mentions import injected_name, skill_item
+from skillkit.agent.prompt.attachments import injected_name, skill_item
 from skillkit.errors import ModelError
 from skillkit.model import items
 from skillkit.model.items import user_message

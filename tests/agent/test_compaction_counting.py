@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from skillkit.agent import tokens
+from skillkit.agent.compaction import tokens
 from skillkit.errors import ContextOverflowError
 from skillkit.model import Reply, Usage
 from skillkit.model.items import user_message

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from skillkit.agent.compaction import is_note
-from skillkit.agent.mentions import skill_item
+from skillkit.agent.prompt.attachments import skill_item
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import items
 from tests.support.compaction import (

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import skillkit
-from skillkit.agent import AgentOptions, ContainerOptions, open_container, sections
-from skillkit.agent.images import attach_image
-from skillkit.agent.prompt import Briefing, is_context
+from skillkit.agent import AgentOptions, ContainerOptions, open_container
+from skillkit.agent.prompt import Briefing, is_context, sections
+from skillkit.agent.prompt.attachments import attach_image
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills
 from skillkit.model import items

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from skillkit.agent.agents_md import MOST_BYTES, read_guidance
+from skillkit.agent.prompt.agents_md import MOST_BYTES, read_guidance
 from skillkit.errors import ConfigError
 
 

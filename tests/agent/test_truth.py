@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from skillkit.agent import AgentOptions, ContainerOptions, open_agent, sections
+from skillkit.agent import AgentOptions, ContainerOptions, open_agent
+from skillkit.agent.prompt import sections
 from skillkit.model import ScriptedModel
 from skillkit.tools import Arguments, FunctionTool
 from tests.support import needs

@@ -28,7 +28,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from skillkit.bundle.limits import MAX_FILE_BYTES, MB
+from skillkit.bundle.files.limits import MAX_FILE_BYTES, MB
 from tests.benchmarks import registry_bare
 from tests.benchmarks.harness import report, run
 from tests.benchmarks.registry_corpus import NAMESPACES, made_up, seed

@@ -7,7 +7,7 @@ import random
 import time
 
 from skillkit.bundle import BundleFile, from_files
-from skillkit.bundle.limits import MAX_FILE_BYTES
+from skillkit.bundle.files.limits import MAX_FILE_BYTES
 from skillkit.bundle.scan import scan
 
 UNITS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from skillkit.bundle.access import HostPattern, SecretRequest, read_access
+from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest, read_access
 
 
 def test_reads_the_three_keys():

@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from skillkit.bundle import (
     BundleFile,
     from_files,
-    limits,
     read_folder,
     read_zip,
     unpack,
     validate,
     write_zip,
 )
+from skillkit.bundle.files import limits
 from skillkit.errors import BundleError, LimitError
 from tests.support.skills import make_skill, skill_md, tree
 

@@ -127,8 +127,8 @@ def test_readers_neither_apply_nor_import_the_authors_rules(tmp_path):
         "validate(read_folder(pathlib.Path(sys.argv[1]))); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program, folder], text=True).split()
-    assert "skillkit.bundle.rules" in modules
-    assert {"pyromark", "skillkit.bundle.authoring"}.isdisjoint(modules)
+    assert "skillkit.bundle.validation.rules" in modules
+    assert {"pyromark", "skillkit.bundle.validation.authoring"}.isdisjoint(modules)
 
 
 def test_a_script_with_windows_line_ends_is_reported(tmp_path):

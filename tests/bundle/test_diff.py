@@ -3,9 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.diff import MAX_FILE_TEXT_BYTES, MAX_LINES, AccessChange, FieldChange, compare
-from skillkit.bundle.hunks import NO_FINAL_NEWLINE, Allowance, find_hunks
-from skillkit.bundle.suggestion import suggest_bump
+from skillkit.bundle.diff.compare import (
+    MAX_FILE_TEXT_BYTES,
+    MAX_LINES,
+    AccessChange,
+    FieldChange,
+    compare,
+)
+from skillkit.bundle.diff.hunks import NO_FINAL_NEWLINE, Allowance, find_hunks
+from skillkit.bundle.diff.suggestion import suggest_bump
 from tests.support.skills import skill_md
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from skillkit.bundle import RULES, validate_path
-from skillkit.bundle.fix import fix_skill
+from skillkit.bundle.fix.folder import fix_skill
 from tests.support.skills import make_skill, skill_md, tree
 
 NAME = "name: greeter\n"

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from skillkit.bundle import find_skills, limits, open_bundle, read_folder, unpack, validate
+from skillkit.bundle import find_skills, open_bundle, read_folder, unpack, validate
+from skillkit.bundle.files import limits
 from skillkit.errors import BundleError, LimitError
 from tests.support.skills import make_skill, skill_md, tree
 

@@ -6,7 +6,7 @@ import pytest
 import semantic_version
 
 from skillkit.bundle import bump, is_prerelease, normalise_label
-from skillkit.bundle.document import read_document
+from skillkit.bundle.frontmatter.document import read_document
 from skillkit.bundle.version import with_version
 from skillkit.errors import BundleError
 

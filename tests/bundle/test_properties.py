@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skillkit.bundle import read_zip, validate_path
-from skillkit.bundle.document import read_document
-from skillkit.bundle.repairs import repair
+from skillkit.bundle.fix.repairs import repair
+from skillkit.bundle.frontmatter.document import read_document
 from skillkit.bundle.version import with_version
 from tests.support.skills import skill_md
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skillkit.bundle import BundleFile, InvalidSkillError, from_files
-from skillkit.bundle.files import CHUNK_BYTES
+from skillkit.bundle.files.bundle import CHUNK_BYTES
 from skillkit.bundle.scan import SCAN_RULES, scan
 from tests.support.command import CHECKOUT
 from tests.support.leaks import as_tags, github_token, noise

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from skillkit.bundle import RULES
-from skillkit.bundle.project import Projects
+from skillkit.bundle.validation.project import Projects
 from skillkit.errors import ConfigError
 from tests.support.skills import DESCRIPTION, make_skill, tree
 

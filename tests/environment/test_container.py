@@ -10,7 +10,7 @@ import pytest
 
 from skillkit import load
 from skillkit.agent import ContainerOptions, open_container
-from skillkit.agent.facts import describe_environment
+from skillkit.agent.prompt.facts import describe_environment
 from skillkit.environment import packages, selection
 from skillkit.environment.needs import parse_requirement
 from skillkit.environment.wheels import provision

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.files import CHUNK_BYTES
+from skillkit.bundle.files.bundle import CHUNK_BYTES
 from skillkit.cli.verify import verify
 from skillkit.client.cache import Cache
 from skillkit.install.state import Contents

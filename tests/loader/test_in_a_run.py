@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from skillkit.agent.mentions import injected_name
+from skillkit.agent.prompt.attachments import injected_name
 from tests.support import needs
 from tests.support.endpoint import call, outputs, say, shell
 from tests.support.skills import make_skill

@@ -8,7 +8,7 @@ import pytest
 
 from skillkit import load
 from skillkit.agent.container import ContainerOptions, open_container
-from skillkit.bundle.cost import estimate_tokens
+from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.loader import Skills, catalog_budget
 from skillkit.loader.skills import MOST_MOUNTS
 from skillkit.model.items import ToolCall

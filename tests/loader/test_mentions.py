@@ -3,7 +3,12 @@ import re
 import pytest
 
 from skillkit import load
-from skillkit.agent.mentions import MAX_CHARACTERS, injected_name, mentioned_skills, skill_item
+from skillkit.agent.prompt.attachments import (
+    MAX_CHARACTERS,
+    injected_name,
+    mentioned_skills,
+    skill_item,
+)
 from skillkit.model.items import text_of, user_message
 from tests.support.skills import make_skill, skill_md
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from skillkit.bundle import limits
+from skillkit.bundle.files import limits
 from tests.registry.uploads import problem, publish, send, skill_zip, zip_of
 from tests.support.skills import skill_md
 

@@ -11,7 +11,7 @@ import zlib
 import pytest
 from PIL import ExifTags, Image
 
-from skillkit.agent.images import attach_image
+from skillkit.agent.prompt.attachments import attach_image
 from skillkit.tools.images import declared_size
 from skillkit.tools.scaling import MAX_SENT_BYTES, image_content
 

@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from skillkit.bundle import limits
+from skillkit.bundle.files import limits
 from skillkit.errors import RegistryError
 
 FILE_FIELDS = (b"files", b"files[]")

@@ -13,7 +13,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Json, ValidationError
 
 from skillkit import wire
-from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, limits, read_zip
+from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, read_zip
+from skillkit.bundle.files import limits
 from skillkit.errors import LimitError
 from skillkit_registry import ratelimit
 from skillkit_registry.api.form import FilePart, Form, read_form

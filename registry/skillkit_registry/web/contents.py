@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from skillkit import wire
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.diff import Diff
-from skillkit.bundle.document import read_document
-from skillkit.bundle.hunks import Allowance, Hunk
-from skillkit.bundle.limits import KB, MB
+from skillkit.bundle.diff.compare import Diff
+from skillkit.bundle.diff.hunks import Allowance, Hunk
+from skillkit.bundle.files.limits import KB, MB
+from skillkit.bundle.frontmatter.document import read_document
 from skillkit.errors import NotFoundError
 from skillkit_registry.web import markdown, urls
 

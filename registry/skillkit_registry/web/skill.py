@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import Bundle
-from skillkit.bundle.access import read_access
-from skillkit.bundle.diff import compare
+from skillkit.bundle.diff.compare import compare
+from skillkit.bundle.frontmatter.access import read_access
 from skillkit.errors import BlockedError
 from skillkit_registry.api.download import download
 from skillkit_registry.archives import open_bundle

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from skillkit.agent.compaction.notes import is_note
-from skillkit.agent.tokens import IMAGE_TOKENS, total_tokens
-from skillkit.bundle.cost import BYTES_PER_TOKEN
+from skillkit.agent.compaction.tokens import IMAGE_TOKENS, total_tokens
+from skillkit.bundle.frontmatter.skill import BYTES_PER_TOKEN
 from skillkit.model.items import Item
 from skillkit.tools.excerpt import Excerpt
 

@@ -8,8 +8,8 @@ from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import server_note, summary_note
 from skillkit.agent.compaction.summary import Summariser
 from skillkit.agent.compaction.survivors import Memory, Survivors, is_compaction
+from skillkit.agent.compaction.tokens import TokenCounter, head_tokens, total_tokens
 from skillkit.agent.events import Compacted, CompactionCause
-from skillkit.agent.tokens import TokenCounter, head_tokens, total_tokens
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.loader import Skills
 from skillkit.model import Model, Reply, Request, Usage, items

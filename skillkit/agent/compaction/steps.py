@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from skillkit.agent.tokens import total_tokens
+from skillkit.agent.compaction.tokens import total_tokens
 from skillkit.model.items import Item
 
 Step = list[Item]

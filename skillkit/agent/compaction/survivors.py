@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from skillkit.agent import sections
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import is_note, left_out_note
 from skillkit.agent.compaction.steps import (
@@ -15,10 +14,10 @@ from skillkit.agent.compaction.steps import (
     newest_within,
     split_steps,
 )
+from skillkit.agent.compaction.tokens import item_tokens, total_tokens
 from skillkit.agent.compaction.used_skills import skills_used
-from skillkit.agent.mentions import skill_item
-from skillkit.agent.prompt import is_context
-from skillkit.agent.tokens import item_tokens, total_tokens
+from skillkit.agent.prompt import is_context, sections
+from skillkit.agent.prompt.attachments import skill_item
 from skillkit.loader import Skills
 from skillkit.loader.catalog import location
 from skillkit.model.items import Item, text_of

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from skillkit.agent.compaction.notes import left_out_paths
-from skillkit.agent.mentions import injected_name
+from skillkit.agent.prompt.attachments import injected_name
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.model.items import Item
 

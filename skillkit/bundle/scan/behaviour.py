@@ -8,7 +8,7 @@ from typing import Any
 
 import re2
 
-from skillkit.bundle.access import HostPattern, normalise_host
+from skillkit.bundle.frontmatter.access import HostPattern, normalise_host
 from skillkit.bundle.scan import commands
 from skillkit.bundle.scan.rules import Hit
 from skillkit.bundle.scan.secrets import redact

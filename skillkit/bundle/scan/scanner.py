@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skillkit.bundle.access import HostPattern, read_access
-from skillkit.bundle.disk import open_bundle
-from skillkit.bundle.document import read_document
-from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.files.bundle import Bundle, BundleFile
+from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.findings import Finding, InvalidSkillError
-from skillkit.bundle.header import Value
+from skillkit.bundle.frontmatter.access import HostPattern, read_access
+from skillkit.bundle.frontmatter.document import read_document
+from skillkit.bundle.frontmatter.header import Value
+from skillkit.bundle.frontmatter.skill import metadata_of
 from skillkit.bundle.scan import behaviour, kinds
 from skillkit.bundle.scan.hidden import find_hidden_text
 from skillkit.bundle.scan.report import ScanReport
@@ -19,7 +20,6 @@ from skillkit.bundle.scan.rules import Hit, finding
 from skillkit.bundle.scan.secrets import find_secrets, redact
 from skillkit.bundle.scan.text import Window, encodings, windows
 from skillkit.bundle.scan.waivers import apply_waivers
-from skillkit.bundle.skill import metadata_of
 from skillkit.errors import BundleError
 
 MAX_FINDINGS_A_RULE = 20  # In one file.

@@ -4,10 +4,10 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skillkit.bundle.files import Bundle, BundleFile
+from skillkit.bundle.files.bundle import Bundle, BundleFile
+from skillkit.bundle.files.limits import KB
+from skillkit.bundle.files.paths import normalise
 from skillkit.bundle.findings import Finding
-from skillkit.bundle.limits import KB
-from skillkit.bundle.paths import normalise
 from skillkit.bundle.scan.report import ScanReport, Waived
 from skillkit.bundle.scan.rules import SCAN_RULES, WAIVERS_FILE, finding
 from skillkit.bundle.scan.secrets import redact

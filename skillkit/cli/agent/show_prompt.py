@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from skillkit.agent import sections
-from skillkit.agent.mentions import injected_name
-from skillkit.agent.tokens import IMAGE_TOKENS
-from skillkit.bundle.cost import estimate_tokens
+from skillkit.agent.compaction.tokens import IMAGE_TOKENS
+from skillkit.agent.prompt import sections
+from skillkit.agent.prompt.attachments import injected_name
+from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.cli import output
 from skillkit.model import Request, items
 from skillkit.model.items import Item

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skillkit.bundle.targets import Target
+from skillkit.bundle.validation.targets import Target
 from skillkit.cli.output import result
 
 _COSTLIEST_SHOWN = 5

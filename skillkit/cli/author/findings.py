@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias, TypeVar
 import click
 
 from skillkit.bundle import Finding, Rule
-from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.files.disk import skill_folder
 from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import count, one_line, print_json, result, styled
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from skillkit.bundle.disk import distinct_skills, skill_folder
+from skillkit.bundle.files.disk import distinct_skills, skill_folder
 from skillkit.cli import output
 from skillkit.cli.container_options import sandbox_options
 from skillkit.cli.options import offline_option, registry_option

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from skillkit.bundle import LeftOut, open_bundle, validate, write_zip
-from skillkit.bundle.disk import replacing
+from skillkit.bundle.files.disk import replacing
 from skillkit.cli.author.findings import print_findings
 from skillkit.cli.output import count, json_option, note, one_line, print_json, result
 from skillkit.errors import BundleError

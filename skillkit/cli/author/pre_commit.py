@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from skillkit.bundle.paths import is_skill_file
+from skillkit.bundle.files.paths import is_skill_file
 from skillkit.cli.author.scan import scan
 from skillkit.cli.author.validate import validate
 

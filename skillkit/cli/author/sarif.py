@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from skillkit.about import __version__
 from skillkit.bundle import Finding, Rule
-from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.files.disk import skill_folder
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 

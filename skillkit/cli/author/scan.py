@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from skillkit.bundle import RULES
-from skillkit.bundle.disk import distinct_skills
+from skillkit.bundle.files.disk import distinct_skills
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
 from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log

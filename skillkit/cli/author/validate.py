@@ -12,10 +12,10 @@ from typing import NamedTuple
 import click
 
 from skillkit.bundle import RULES, Finding, validate_path
-from skillkit.bundle.cost import catalog_tokens
-from skillkit.bundle.disk import distinct_skills, skill_folder
-from skillkit.bundle.project import Projects, require_ignorable
-from skillkit.bundle.targets import TARGETS, Target
+from skillkit.bundle.files.disk import distinct_skills, skill_folder
+from skillkit.bundle.frontmatter.skill import catalog_tokens
+from skillkit.bundle.validation.project import Projects, require_ignorable
+from skillkit.bundle.validation.targets import TARGETS, Target
 from skillkit.cli.author.catalog_cost import CatalogCost, EntryCost, print_cost
 from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
 from skillkit.cli.output import note, one_line, result, warn
@@ -127,7 +127,7 @@ def _review(path: str, targets: Sequence[Target]) -> _Review:
 
 
 def _fix(job: _Job, output_format: Format) -> None:
-    from skillkit.bundle.fix import fix_skill
+    from skillkit.bundle.fix.folder import fix_skill
 
     path = job.path
     job.fixed = []

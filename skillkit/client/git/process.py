@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from skillkit.bundle.limits import MB
+from skillkit.bundle.files.limits import MB
 from skillkit.client.git.ref import PROTOCOLS
 from skillkit.errors import ConfigError, LimitError, NetworkError
 

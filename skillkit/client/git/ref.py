@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from skillkit.bundle.paths import is_skill_file, path_fault
+from skillkit.bundle.files.paths import is_skill_file, path_fault
 from skillkit.errors import BadReferenceError
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillkit.client.cache import Cache
-from skillkit.client.disk import write_atomically
 from skillkit.client.git.ref import GitRef, is_commit
 from skillkit.client.pinned import DIGEST, Pinned
 from skillkit.client.sources import Fetched, read_cached, read_leniently
@@ -21,6 +20,7 @@ from skillkit.errors import (
     NetworkError,
     NotFoundError,
 )
+from skillkit.files import write_atomically
 
 if TYPE_CHECKING:
     from skillkit.client.git.remote import Download
@@ -139,7 +139,7 @@ class GitSource:
         rows = [[pin.name, pin.digest, pin.version, pin.within] for pin in pins]
         with suppress(OSError):  # A read-only cache that has the skills is still of use.
             for each in {ref, replace(ref, rev=pins[0].version)}:
-                write_atomically(self._record(each), json.dumps(rows).encode())
+                write_atomically(self._record(each), json.dumps(rows).encode(), durable=False)
 
     def _recall(self, ref: GitRef) -> list[tuple[Pinned, Fetched]] | None:
         """What the reference last meant, if all of that is still in the cache."""

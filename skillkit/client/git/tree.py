@@ -13,9 +13,10 @@ from pathlib import Path
 from subprocess import Popen
 from typing import IO
 
-from skillkit.bundle import Bundle, BundleFile, Finding, LeftOut, from_files, limits
-from skillkit.bundle.ignore import IGNORE_FILE, Omissions
-from skillkit.bundle.paths import find_junk, is_skill_file, lineage, normalise
+from skillkit.bundle import Bundle, BundleFile, Finding, LeftOut, from_files
+from skillkit.bundle.files import limits
+from skillkit.bundle.files.ignore import IGNORE_FILE, Omissions
+from skillkit.bundle.files.paths import find_junk, is_skill_file, lineage, normalise
 from skillkit.client.git.process import started_git
 from skillkit.errors import BundleError, LimitError
 

@@ -29,11 +29,11 @@ def cached_needs(folder: Path, digest: str) -> Needs:
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         return _from_json(json.loads(path.read_bytes()))
 
-    from skillkit.client.disk import write_atomically
+    from skillkit.files import write_atomically
 
     needs = find_needs(folder)
     with suppress(OSError):
-        write_atomically(path, json.dumps(asdict(needs)).encode())
+        write_atomically(path, json.dumps(asdict(needs)).encode(), durable=False)
     return needs
 
 

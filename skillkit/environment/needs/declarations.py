@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from skillkit.bundle.document import read_document
-from skillkit.bundle.paths import is_skill_file
+from skillkit.bundle.files.paths import is_skill_file
+from skillkit.bundle.frontmatter.document import read_document
 from skillkit.environment.needs.mention import Mention, Source
 from skillkit.environment.needs.requirements import (
     MOST_REQUIREMENTS,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from skillkit.bundle.disk import replacing
+from skillkit.bundle.files.disk import replacing
 from skillkit.environment.needs.declarations import parse_package_json
 from skillkit.environment.needs.model import Kind, Need
 from skillkit.environment.needs.requirements import (

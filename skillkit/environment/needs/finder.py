@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from skillkit.bundle import Bundle, BundleFile, read_folder
-from skillkit.bundle.document import with_line_feeds
-from skillkit.bundle.paths import is_skill_file
+from skillkit.bundle.files.paths import is_skill_file
+from skillkit.bundle.frontmatter.document import with_line_feeds
 from skillkit.environment.needs.declarations import (
     declared_mentions,
     is_manifest,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from skillkit.agent.compaction import Compactor, Shortened, is_note
 from skillkit.agent.compaction.steps import Step, joined, newest_within
 from skillkit.agent.events import CompactionCause
-from skillkit.agent.mentions import injected_name
+from skillkit.agent.prompt.attachments import injected_name
 from skillkit.model import Request
 from skillkit.model.items import Item
 

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 
 from skillkit.agent.compaction import Compactor
 from skillkit.agent.compaction.compactor import ASSUMED_WINDOW
-from skillkit.agent.tokens import total_tokens
+from skillkit.agent.compaction.tokens import total_tokens
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.readings import with_readings
 from skillkit.gateway.compaction.sealer import Unsealed

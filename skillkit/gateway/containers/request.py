@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
-from skillkit.bundle.access import HostPattern
+from skillkit.bundle.frontmatter.access import HostPattern
 from skillkit.errors import ConfigError
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.shapes import Strict

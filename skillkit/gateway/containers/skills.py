@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from skillkit.bundle import MAX_ARCHIVE_BYTES, MAX_UNPACKED_BYTES, Bundle, parse_reference, read_zip
-from skillkit.bundle.limits import MB
+from skillkit.bundle.files.limits import MB
 from skillkit.client.disk import FOLDER_MODE, read_verified, unpack_for_all
 from skillkit.client.fetcher import Fetcher
 from skillkit.client.registry import RegistryClient

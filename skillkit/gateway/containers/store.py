@@ -11,8 +11,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from skillkit.client.disk import write_atomically
 from skillkit.errors import ConfigError
+from skillkit.files import write_atomically
 from skillkit.gateway.containers.request import MemoryLimit
 from skillkit.gateway.containers.skills import KeptSkill
 

@@ -11,7 +11,7 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from skillkit.client.disk import write_atomically
+from skillkit.files import write_atomically
 from skillkit.gateway.files.workspace import ContainerFile, Files, names_of
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.shapes import new_id

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from skillkit.bundle.access import normalise_host
+from skillkit.bundle.frontmatter.access import normalise_host
 from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS
 from skillkit.sandbox.egress.peer import CHUNK_SIZE
 from skillkit.sandbox.egress.refusals import DeniedError, ProxyError

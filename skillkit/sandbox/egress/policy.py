@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from skillkit.bundle.access import HostPattern, SecretRequest
+from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest
 from skillkit.errors import ConfigError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")

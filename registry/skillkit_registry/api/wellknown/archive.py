@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from typing import IO
 
 from skillkit.bundle import Bundle
-from skillkit.bundle.files import CHUNK_BYTES
+from skillkit.bundle.files.bundle import CHUNK_BYTES
 
 _MADE_ON_UNIX = 3
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from skillkit.agent.compaction import skills_used
-from skillkit.agent.images import attach_image
+from skillkit.agent.prompt.attachments import attach_image
 from skillkit.cli import output
 from skillkit.cli.agent.activity import describe_usage
 from skillkit.cli.agent.chat.conversation import Conversation

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, replace
 import click
 
 from skillkit.bundle import Bundle, open_bundle, validate
-from skillkit.bundle.diff import Diff, compare
-from skillkit.bundle.suggestion import suggest_bump
+from skillkit.bundle.diff.compare import Diff, compare
+from skillkit.bundle.diff.suggestion import suggest_bump
 from skillkit.cli import output
 from skillkit.cli.author.diff.view import print_diff
 from skillkit.cli.options import namespace_option, registry_option

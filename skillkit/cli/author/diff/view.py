@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import click
 
-from skillkit.bundle.diff import Diff, FileChange
-from skillkit.bundle.header import Value
+from skillkit.bundle.diff.compare import Diff, FileChange
+from skillkit.bundle.frontmatter.header import Value
 from skillkit.cli.output import count, styled
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillkit.agent import AgentOptions, RunLimits
-from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.files.disk import skill_folder
 from skillkit.cli import output
 from skillkit.cli.container_options import AccessFlags
 from skillkit.cli.model_options import configured_endpoint

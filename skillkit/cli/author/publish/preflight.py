@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from skillkit.bundle import MAX_ARCHIVE_BYTES, find_skills, validate, write_zip
-from skillkit.bundle.disk import skill_folder
+from skillkit.bundle.files.disk import skill_folder
 from skillkit.bundle.scan import scan
 from skillkit.cli import output
 from skillkit.cli.author.findings import print_findings

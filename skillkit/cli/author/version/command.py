@@ -8,8 +8,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from skillkit.bundle import bump, normalise_label
-from skillkit.bundle.disk import open_bundle, replacing, skill_folder
-from skillkit.bundle.document import Document, read_document
+from skillkit.bundle.files.disk import open_bundle, replacing, skill_folder
+from skillkit.bundle.frontmatter.document import Document, read_document
 from skillkit.bundle.version import PARTS, declared_version, with_version
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.output import json_option, note, print_json, result

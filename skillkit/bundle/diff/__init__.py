@@ -1,0 +1,1 @@
+"""The differences between two skills, and the version that they call for."""

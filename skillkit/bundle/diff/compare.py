@@ -1,0 +1,201 @@
+"""What differs between two bundles: frontmatter, requested access, files and text."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from skillkit.bundle.diff.hunks import Allowance, Hunk, find_hunks
+from skillkit.bundle.files.bundle import Bundle, BundleFile
+from skillkit.bundle.files.limits import MB
+from skillkit.bundle.findings import InvalidSkillError
+from skillkit.bundle.frontmatter.access import read_access
+from skillkit.bundle.frontmatter.document import read_document, with_line_feeds
+from skillkit.bundle.frontmatter.header import Value
+from skillkit.bundle.frontmatter.quoting import LINE_END
+from skillkit.bundle.frontmatter.skill import metadata_of
+
+# Text past these limits is reported as changed, without its lines.
+MAX_FILE_TEXT_BYTES = 1 * MB
+MAX_TEXT_BYTES = 16 * MB
+MAX_LINES = 200_000
+_MAX_STEPS = 4_000_000
+
+_LINE_END_NAMES = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
+
+Status = Literal["added", "removed", "changed"]
+Content = Literal["text", "line-ends", "binary", "too-large", "same"]
+AccessKind = Literal["network", "secrets", "requires"]
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """`keys` leads to a value in the frontmatter. A side that lacks the value has None."""
+
+    keys: tuple[str, ...]
+    old: "Value | None"
+    new: "Value | None"
+
+
+@dataclass(frozen=True)
+class AccessChange:
+    kind: AccessKind
+    value: str
+    status: Literal["added", "removed"]
+
+
+@dataclass(frozen=True)
+class FileState:
+    size: int
+    executable: bool
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """`content` says what became of the bytes: `same` leaves only the mode; `text` has hunks.
+
+    Hunks ignore the kind of line end. If that changed, `line_ends` names the old and the new.
+    """
+
+    path: str
+    status: Status
+    old: FileState | None
+    new: FileState | None
+    content: Content = "same"
+    line_ends: tuple[str, str] | None = None
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def lines_added(self) -> int:
+        return sum(line.startswith("+") for hunk in self.hunks for line in hunk.lines)
+
+    @property
+    def lines_removed(self) -> int:
+        return sum(line.startswith("-") for hunk in self.hunks for line in hunk.lines)
+
+
+@dataclass(frozen=True)
+class Diff:
+    """All of its text is untrusted. A side in `unreadable` counts as having no frontmatter."""
+
+    metadata: tuple[FieldChange, ...]
+    access: tuple[AccessChange, ...]
+    files: tuple[FileChange, ...]
+    instructions_changed: bool
+    unreadable: tuple[Literal["old", "new"], ...]
+
+    @property
+    def identical(self) -> bool:
+        return not self.files
+
+
+def compare(old: Bundle, new: Bundle) -> Diff:
+    """Neither bundle need be valid."""
+    before, after = _read(old), _read(new)
+    unreadable: list[Literal["old", "new"]] = []
+    if not before.readable:
+        unreadable.append("old")
+    if not after.readable:
+        unreadable.append("new")
+    return Diff(
+        metadata=tuple(
+            FieldChange(keys, before.fields.get(keys), after.fields.get(keys))
+            for keys in {**before.fields, **after.fields}
+            if before.fields.get(keys) != after.fields.get(keys)
+        ),
+        access=(
+            *(AccessChange(*each, "added") for each in sorted(after.access - before.access)),
+            *(AccessChange(*each, "removed") for each in sorted(before.access - after.access)),
+        ),
+        files=tuple(_file_changes(old, new)),
+        instructions_changed=before.body != after.body,
+        unreadable=tuple(unreadable),
+    )
+
+
+@dataclass(frozen=True)
+class _Side:
+    fields: Mapping[tuple[str, ...], Value]
+    access: frozenset[tuple[AccessKind, str]] = frozenset()
+    body: str = ""
+    readable: bool = True
+
+
+def _read(bundle: Bundle) -> _Side:
+    if bundle.skill_file is None:
+        return _Side({}, readable=False)
+    try:
+        document = read_document(bundle.skill_file.path, bundle.skill_file.read())
+    except InvalidSkillError:
+        return _Side({}, readable=False)
+    fields: dict[tuple[str, ...], Value] = {(key,): each for key, each in document.fields.items()}
+    metadata = document.fields.get("metadata")
+    if isinstance(metadata, dict):
+        del fields["metadata",]
+        fields |= {("metadata", key): each for key, each in metadata.items()}
+    access = read_access(metadata_of(document.fields))
+    requested: dict[AccessKind, tuple[object, ...]] = {
+        "network": access.network,
+        "secrets": access.secrets,
+        "requires": access.requires,
+    }
+    pairs = frozenset((kind, str(each)) for kind, values in requested.items() for each in values)
+    return _Side(fields, pairs, document.body)
+
+
+def _file_changes(old: Bundle, new: Bundle) -> Iterator[FileChange]:
+    before, after = ({file.path: file for file in bundle.files} for bundle in (old, new))
+    texts = _Texts()
+    # SKILL.md goes first, so that bulky files cannot use up the limits and hide it.
+    first = {file.path for file in (old.skill_file, new.skill_file) if file}
+    for path in sorted(before | after, key=lambda path: (path not in first, path)):
+        was, now = before.get(path), after.get(path)
+        status: Status = "changed" if was and now else "added" if now else "removed"
+        change = FileChange(path, status, _state(was), _state(now))
+        if not (was and now and was.size == now.size and was.sha256 == now.sha256):
+            yield texts.describe(change, was, now)
+        elif was.executable != now.executable:
+            yield change
+
+
+def _state(file: BundleFile | None) -> FileState | None:
+    return FileState(file.size, file.executable) if file else None
+
+
+class _Texts:
+    """Compares the content of files, within limits that hold for all of them together."""
+
+    def __init__(self) -> None:
+        self._bytes = Allowance(MAX_TEXT_BYTES)
+        self._lines = Allowance(MAX_LINES)
+        self._steps = Allowance(_MAX_STEPS)
+
+    def describe(self, change: FileChange, *files: BundleFile | None) -> FileChange:
+        sizes = [file.size for file in files if file]
+        if max(sizes) > MAX_FILE_TEXT_BYTES or not self._bytes.take(sum(sizes)):
+            return replace(change, content="too-large")
+        old, new = map(_text, files)
+        if old is None or new is None:
+            return replace(change, content="binary")
+        if not self._lines.take(sum(max(t.count("\n"), t.count("\r")) for t in (old, new))):
+            return replace(change, content="too-large")
+        ends = _line_ends(old), _line_ends(new)
+        if all(ends) and ends[0] != ends[1]:
+            change = replace(change, line_ends=ends)
+        if change.status == "changed" and with_line_feeds(old) == with_line_feeds(new):
+            return replace(change, content="line-ends", line_ends=ends)
+        # A lone CR stays in its line: to a shell it ends neither a command nor a comment.
+        hunks = find_hunks(old.replace("\r\n", "\n"), new.replace("\r\n", "\n"), self._steps)
+        return replace(change, content="text", hunks=hunks)
+
+
+def _text(file: BundleFile | None) -> str | None:
+    try:
+        text = file.read().decode() if file else ""
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text
+
+
+def _line_ends(text: str) -> str:
+    kinds = set(LINE_END.findall(text))
+    return " and ".join(name for end, name in _LINE_END_NAMES.items() if end in kinds)

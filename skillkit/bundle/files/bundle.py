@@ -1,0 +1,121 @@
+"""A skill's files, wherever they are kept. Content is read only on demand, a piece at a time."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import IO
+
+from skillkit.bundle.files.limits import KB
+from skillkit.bundle.files.paths import is_skill_file, normalise
+from skillkit.bundle.findings import Finding
+from skillkit.errors import BundleError
+
+CHUNK_BYTES = 256 * KB
+# What `open` and `zipfile` raise on missing or damaged data.
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    NotImplementedError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True)
+class BundleFile:
+    """One file. `opener` returns a new stream of its bytes, which the caller closes."""
+
+    path: str
+    executable: bool
+    size: int
+    opener: Callable[[], IO[bytes]] = field(repr=False, compare=False)
+    place: str | None = field(default=None, compare=False)  # On disk, if read from a folder.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", normalise(self.path))
+
+    @classmethod
+    def from_bytes(cls, path: str, data: bytes, *, executable: bool = False) -> "BundleFile":
+        return cls(path, executable, len(data), lambda: io.BytesIO(data))
+
+    def open(self) -> IO[bytes]:
+        return self.opener()
+
+    def chunks(self) -> Iterator[bytes]:
+        """The content in pieces. Raises `BundleError` unless it is exactly `size` bytes."""
+        left = self.size
+        try:
+            with self.open() as stream:
+                while chunk := stream.read(min(CHUNK_BYTES, left + 1)):
+                    left -= len(chunk)
+                    if left < 0:
+                        break
+                    yield chunk
+        except READ_ERRORS as failure:
+            raise self._unreadable(str(failure) or "its data ends early") from failure
+        if left:
+            raise self._unreadable(f"it is not the {self.size:,} bytes that it was said to be")
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the content, in hexadecimal."""
+        content = hashlib.sha256()
+        for chunk in self.chunks():
+            content.update(chunk)
+        return content.hexdigest()
+
+    @property
+    def mode(self) -> int:
+        return 0o755 if self.executable else 0o644
+
+    def _unreadable(self, cause: str) -> BundleError:
+        return BundleError(
+            f"cannot read {self.path}: {cause}",
+            hint="The file is damaged, or changed while it was read. Pack or fetch it again.",
+        )
+
+
+@dataclass(frozen=True, order=True)
+class LeftOut:
+    """A file or folder that was found with the skill but is no part of it."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A skill's files, sorted by path. Made by `read_folder`, `read_zip` or `from_files`."""
+
+    files: tuple[BundleFile, ...]
+    folder_name: str | None = None
+    left_out: tuple[LeftOut, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def skill_file(self) -> BundleFile | None:
+        """The SKILL.md at the top, in any letter case."""
+        return next((file for file in self.files if is_skill_file(file.path)), None)
+
+    def without(self, paths: Collection[str]) -> "Bundle":
+        unwanted = set(map(normalise, paths))
+        return replace(self, files=tuple(file for file in self.files if file.path not in unwanted))
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the paths, executable bits and bytes; docs/formats.md gives the encoding."""
+        listing = "".join(f"{file.mode:o} {file.sha256} {file.path}\n" for file in self.files)
+        return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"

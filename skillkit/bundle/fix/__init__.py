@@ -1,0 +1,1 @@
+"""The repairs that `skillkit validate --fix` makes."""

@@ -1,0 +1,87 @@
+"""What a SKILL.md says, in the form that the rest of skillkit can rely on."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from skillkit.bundle.frontmatter.document import Document
+from skillkit.bundle.frontmatter.header import Value
+from skillkit.bundle.reference import slug
+from skillkit.bundle.version import declared_version, normalise_label
+
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+_YAML_NULLS = ("~", "null", "Null", "NULL")
+
+
+@dataclass(frozen=True)
+class Skill:
+    """`frontmatter` has every key as written; `metadata` has those of its entries that are text."""
+
+    name: str
+    description: str
+    version: str | None
+    frontmatter: Mapping[str, Value]
+    metadata: Mapping[str, str]
+    body: str
+    skill_file: str
+
+
+def read_skill(document: Document, folder_name: str | None) -> Skill | None:
+    """None if there is no description: without one, an agent cannot choose the skill."""
+    description = description_of(document)
+    if not description:
+        return None
+    return Skill(
+        name=usable_name(document, folder_name),
+        description=description,
+        version=normalise_label(declared_version(document) or ""),
+        frontmatter=document.fields,
+        metadata=metadata_of(document.fields),
+        body=document.body,
+        skill_file=document.path,
+    )
+
+
+def metadata_of(fields: Mapping[str, Value]) -> dict[str, str]:
+    """The entries of a frontmatter's `metadata` that are text."""
+    metadata = fields.get("metadata")
+    entries = metadata.items() if isinstance(metadata, dict) else ()
+    return {key: value for key, value in entries if isinstance(value, str)}
+
+
+def usable_name(document: Document, folder_name: str | None) -> str:
+    return slug(_text_of(document, "name")) or slug(folder_name or "") or "skill"
+
+
+def description_of(document: Document) -> str:
+    text = CONTROL_CHARACTER.sub(" ", _text_of(document, "description")).strip()
+    return "" if text in _YAML_NULLS else text
+
+
+def _text_of(document: Document, key: str) -> str:
+    """A field's text. What YAML took for a list or a map, such as `[Beta]`, is given as written."""
+    entry = document.header.entry(key)
+    if entry is None:
+        return ""
+    _, node = entry
+    if isinstance(node.value, str):
+        return node.value
+    source = document.header.text[node.start_mark.index : node.end_mark.index]
+    return " ".join(source.split()) if node.value else ""
+
+
+BYTES_PER_TOKEN = 4
+
+
+def estimate_tokens(text: str) -> int:
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+def catalog_tokens(skill: Skill) -> int:
+    """The skill's entry in the catalog, which every request carries, used or not."""
+    return estimate_tokens(
+        f"<skill>\n<name>{skill.name}</name>\n<description>{skill.description}</description>\n"
+        f"<location>/skills/{skill.name}/{skill.skill_file}</location>\n</skill>\n"
+    )

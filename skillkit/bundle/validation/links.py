@@ -1,0 +1,147 @@
+"""The rule that each link in a skill's Markdown leads to a file that the skill ships."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import pyromark
+
+from skillkit.bundle.files.bundle import Bundle
+from skillkit.bundle.files.paths import lineage, normalise
+from skillkit.bundle.findings import Finding
+from skillkit.bundle.frontmatter.document import with_line_feeds
+from skillkit.bundle.validation.rules import Subject
+
+_MARKDOWN = (".md", ".markdown")
+_SKILL_FOLDER = re.compile(r"(?:\$\{CLAUDE_SKILL_DIR\}|\{baseDir\})/")
+_ON_THE_AUTHORS_DISK = re.compile(
+    r"file:|[a-z]:[\\/]|~/|/(?:home|users|root|tmp|mnt)/", re.IGNORECASE
+)
+# A URL, a path on some web site, or a place in the same page.
+_NOT_A_FILE = re.compile(r"[a-z][a-z0-9+.-]*:(?![0-9]+$)|www\.|[/#?]|$", re.IGNORECASE)
+_SUFFIX = re.compile(r"[#?].*|:[0-9]+$", re.DOTALL)
+# What a template leaves for the agent to fill in: {url}, $1, path/to/file, or a bare "link".
+_PLACEHOLDER = re.compile(r"[{}<>\[\]$*…]|\.\.\.|path/to/|^[^./\\]*$")
+
+
+class _Fault(NamedTuple):
+    rule: str
+    cause: str
+    remedy: str
+
+
+_OUTSIDE = _Fault(
+    "outside-link",
+    "is outside the skill",
+    "Copy the file into the skill, or link to it by URL: a skill is installed alone.",
+)
+_MISSING = _Fault("broken-link", "does not exist", "Add the file, or correct the link.")
+
+
+def check_links(subject: Subject) -> Iterator[Finding]:
+    contents = _Contents(subject.bundle)
+    for path, first_line, text in _pages(subject):
+        fault_of = partial(contents.fault, posixpath.dirname(path))
+        for line, destination in find_links(text, fault_of):
+            if fault := fault_of(destination):
+                message = f"the link's target, {destination}, {fault.cause}"
+                yield Finding.of(fault.rule, path, first_line + line, message, fault.remedy)
+
+
+def _pages(subject: Subject) -> Iterator[tuple[str, int, str]]:
+    """The path, first line and text of each piece of Markdown."""
+    document = subject.document
+    yield document.path, document.body_line, document.body
+    for file in subject.bundle.files:
+        if file.path != document.path and file.path.lower().endswith(_MARKDOWN):
+            text = file.read().decode("utf-8-sig", errors="replace")
+            yield file.path, 1, with_line_feeds(text)
+
+
+class _Contents:
+    """What a link can lead to."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._files = {file.path for file in bundle.files}
+        self._left_out = bundle.left_out
+
+    def fault(self, folder: str, destination: str) -> _Fault | None:
+        """What is wrong with a link from a page in `folder`."""
+        if destination in self._files or destination.partition("#")[0] in self._files:
+            return None
+        if _ON_THE_AUTHORS_DISK.match(destination):
+            return _OUTSIDE
+        if variable := _SKILL_FOLDER.match(destination):
+            folder, destination = "", destination[variable.end() :]
+        if _NOT_A_FILE.match(destination):
+            return None
+        written = normalise(unquote(_SUFFIX.sub("", destination)))
+        # Markdown starts at the page's folder; agents are told to start at the skill's.
+        paths = [posixpath.normpath(posixpath.join(start, written)) for start in (folder, "")]
+        if not self._paths.isdisjoint(paths):
+            return None
+        if near_miss := next(filter(None, map(self._near_miss, paths)), None):
+            return near_miss
+        if _PLACEHOLDER.search(written) and written != "..":
+            return None
+        return _OUTSIDE if paths[0].replace("\\", "/").partition("/")[0] == ".." else _MISSING
+
+    def _near_miss(self, path: str) -> _Fault | None:
+        if actual := self._spellings.get(path.casefold().replace("\\", "/")):
+            cause = "has a backslash" if "\\" in path else "is in the wrong letter case"
+            return _Fault("broken-link", f"{cause}, so it fails on Linux", f"The file is {actual}.")
+        for left_out in self._left_out:
+            if f"{path}/".startswith(f"{left_out.path}/"):
+                cause = f"is left out of the bundle ({left_out.reason})"
+                return _Fault("broken-link", cause, "Remove the link, or have the file packed.")
+        return None
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        return {".", *(part for path in self._files for part in lineage(path))}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {path.casefold(): path for path in sorted(self._paths)}
+
+
+# Without footnotes, "[^1]: Smith" would be read as a link to the file "Smith".
+_OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
+# The group is set if the destination is written so simply that it is its own text.
+_INLINE = re.compile(r"\]\((?!https?://)(?:([^\s()<>\\&]*)\))?")
+
+
+def find_links(text: str, wanted: Callable[[str], object]) -> Iterator[tuple[int, str]]:
+    """The line, from 0, and the destination of each link whose destination is `wanted`.
+
+    `text` has LF line ends, and no web address may be `wanted`. A reference link is at its
+    definition, which is what to mend.
+    """
+    definitions = pyromark.reference_definitions(text, options=_OPTIONS) if "]:" in text else {}
+    defined = {each["dest"]: each["span"]["start"] for each in definitions.values()}
+    # Walking the parser's events costs more than all other rules, and few texts need it.
+    inline = (match[1] is None or wanted(match[1]) for match in _INLINE.finditer(text))
+    if not any(inline) and not any(map(wanted, defined)):
+        return
+    data = text.encode()
+    line = position = 0
+    for offset, destination in sorted(set(_links(text, defined))):
+        if wanted(destination):
+            line += data.count(b"\n", position, offset)
+            position = offset
+            yield line, destination
+
+
+def _links(text: str, defined: dict[str, int]) -> Iterator[tuple[int, str]]:
+    """The byte offset and the destination of each link."""
+    for event, span in pyromark.events_with_range(text, options=_OPTIONS):
+        match event:
+            case {"Start": {"Link": dict(link)} | {"Image": dict(link)}}:
+                destination = link["dest_url"]
+                if link["link_type"] == "Inline":
+                    yield span["start"], destination
+                elif link["id"]:
+                    yield defined.get(destination, span["start"]), destination

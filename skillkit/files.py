@@ -1,0 +1,161 @@
+"""Atomic writes, locks and versioned records, for files that other processes also use."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeVar
+
+from skillkit.errors import ConfigError, SkillkitError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+DRAFT_PREFIX = ".skillkit-draft-"
+"""Hidden, so that no agent lists a draft. Only a killed process leaves one behind."""
+
+Record = TypeVar("Record", bound="BaseModel")
+
+
+@contextmanager
+def draft_of(
+    target: Path, *, exclusive: bool = False, drafts: Path | None = None
+) -> Iterator[Path]:
+    """Yield an unused path, and rename what is built there to `target` if the block succeeds.
+
+    A link at `target` is replaced, not followed. With `exclusive`, a file that is already there
+    is kept, and `FileExistsError` is raised. The draft lies beside the target, or in the folder
+    `drafts`, which must be on the same disk.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = (drafts or target.parent) / f"{DRAFT_PREFIX}{os.urandom(8).hex()}"
+    try:
+        yield draft
+        if exclusive:
+            target.hardlink_to(draft)  # Unlike a rename, a link lets the first writer win.
+        else:
+            draft.replace(target)
+    finally:
+        with suppress(OSError):
+            remove(draft)
+
+
+@contextmanager
+def atomic_file(
+    path: Path,
+    *,
+    private: bool = False,
+    durable: bool = True,
+    exclusive: bool = False,
+    drafts: Path | None = None,
+) -> Iterator[IO[bytes]]:
+    """Yield a stream whose content becomes the file at `path`, whole or not at all.
+
+    A `private` file is readable by its owner alone; any other keeps the mode of the file that it
+    replaces. A `durable` one survives a power cut, which a cache need not wait for.
+    """
+
+    def create(name: str, flags: int) -> int:
+        return os.open(name, flags, 0o600 if private else 0o666)
+
+    with (
+        draft_of(path, exclusive=exclusive, drafts=drafts) as draft,
+        open(draft, "xb", opener=create) as file,
+    ):
+        with suppress(FileNotFoundError):
+            if not private and stat.S_ISREG(mode := path.lstat().st_mode):
+                draft.chmod(stat.S_IMODE(mode))
+        yield file
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    if durable:
+        sync_folder(path.parent)
+
+
+def write_atomically(
+    path: Path, data: bytes, *, private: bool = False, durable: bool = True
+) -> None:
+    """Make `data` the content of the file at `path`, as `atomic_file` does."""
+    with atomic_file(path, private=private, durable=durable) as file:
+        file.write(data)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder survive a power cut, where the system lets us open one."""
+    with suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    """Delete the file, link or folder at `path`, if there is one."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold the lock of a folder, or of a lock file, which is created if it is missing.
+
+    The lock cannot outlive its holder. Without `wait`, a lock that someone else holds raises
+    `BlockingIOError`.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        import fcntl
+    except ImportError:
+        with _locked_on_windows(path, wait):
+            yield
+        return
+    flags = os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked_on_windows(path: Path, wait: bool) -> Iterator[None]:
+    """Windows cannot lock a folder, so a file among the user's temporary ones stands for it."""
+    import hashlib
+    import tempfile
+
+    import filelock
+
+    key = hashlib.sha256(os.fsencode(os.path.normcase(path.resolve()))).hexdigest()
+    lock = filelock.FileLock(Path(tempfile.gettempdir(), f"skillkit-{key}.lock"))
+    try:
+        held = lock.acquire(blocking=wait)
+    except filelock.Timeout as error:
+        raise BlockingIOError(f"{path} is locked") from error
+    with held:
+        yield
+
+
+def read_record(
+    path: Path, shape: type[Record], *, way_out: str, error: type[SkillkitError] = ConfigError
+) -> Record | None:
+    """Return the JSON record at `path`, or None if there is no such file.
+
+    `shape` says which formats it reads, as `format: Literal[1] = 1`. Any other is refused with an
+    `error` whose hint ends in `way_out`, such as "delete the file".
+    """
+    try:
+        return shape.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError as cause:
+        raise error(
+            f"{path} is damaged, or was written by a newer skillkit",
+            hint=f"Upgrade skillkit, or {way_out}.",
+        ) from cause
