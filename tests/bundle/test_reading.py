@@ -211,7 +211,7 @@ def test_any_bytes_give_a_usable_skill_or_an_error(content):
 
 
 def test_every_rule_is_documented_with_its_severity():
-    page = (CHECKOUT / "docs/rules.md").read_text()
+    page = (CHECKOUT / "docs/rules.md").read_text().partition("\n## Scanning\n")[0]
     documented = re.findall(r"^\| `([a-z0-9-]+)` \| (error|warning) \|(.*)", page, re.MULTILINE)
     assert {name: (severity, "| yes |" in rest) for name, severity, rest in documented} == {
         name: (rule.severity, rule.fixable) for name, rule in RULES.items()

