@@ -1,12 +1,13 @@
 """A program written against a release keeps working."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import click
 import pytest
+from pydantic import BaseModel, Field
 
-from tests.compatibility.surface import commands, python, routes, terms
+from tests.compatibility.surface import commands, defaults, outputs, python, routes, settings, terms
 from tests.support.command import CHECKOUT
 from tests.support.gateway import running_gateway
 
@@ -24,6 +25,26 @@ def test_released_python_names_remain():
 
 def test_released_commands_and_flags_remain():
     check("commands", commands.current())
+
+
+def test_released_defaults_remain():
+    check("defaults", defaults.current())
+
+
+def test_released_settings_remain():
+    check("settings", settings.current())
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_released_json_fields_remain(tmp_path):
+    check("outputs", outputs.current(tmp_path))
+
+
+def test_every_command_with_json_output_has_its_fields_listed():
+    with_json = {name for name, flags in commands.current().items() if "--json" in flags}
+    assert "skillkit run" in with_json
+    assert with_json - terms.read("outputs").keys() == set(), "Add a step to surface/outputs.py."
 
 
 def test_released_registry_routes_remain(registry_server):
@@ -101,10 +122,54 @@ def test_a_lost_field_attribute_or_method_is_noticed():
 
 def test_a_lost_choice_or_a_new_required_flag_is_noticed():
     def command(*options):
-        return commands.describe("c", click.Command("c", params=list(options)))
+        return {"c": commands.describe(click.Command("c", params=list(options)))}
 
     released = command(click.Option(["--as"], type=click.Choice(["json", "text"])))
     later = command(
         click.Option(["--as"], type=click.Choice(["text"])), click.Option(["--to"], required=True)
     )
     assert terms.breaks(released, later) == ["c lost --as=json", "c now requires --to"]
+
+
+def test_a_changed_default_of_a_parameter_or_field_is_noticed():
+    @dataclass
+    class Options:
+        targets: list = field(default_factory=lambda: ["agents"])
+
+    class Table(BaseModel):
+        targets: list = Field(default_factory=lambda: ["claude"])
+
+    released = {"f": defaults.of_callable(lambda targets=("agents",): None)}
+    assert terms.breaks(released, {"f": defaults.of_callable(Options)}) == []
+    assert terms.breaks(released, {"f": defaults.of_callable(Table)}) == [
+        'f lost targets=["agents"]'
+    ]
+
+
+@pytest.mark.parametrize(
+    ("later", "broken"),
+    [
+        ({"default": 4, "help": "Reworded."}, []),
+        ({"help": "How many.  [default: 4]"}, []),
+        ({"default": 5}, ["c lost --jobs=4"]),
+        ({}, ["c lost --jobs=4"]),
+    ],
+)
+def test_a_changed_default_of_a_flag_is_noticed(later, broken):
+    def command(**option):
+        params = [click.Option(["--jobs"], **option)]
+        return {"c": defaults.of_command(click.Command("c", params=params))}
+
+    assert terms.breaks(command(default=4), command(**later)) == broken
+
+
+def test_a_json_field_that_one_kind_loses_or_retypes_is_noticed():
+    def listed(*skills):
+        return {"c": set(outputs.fields({"skills": list(skills)}))}
+
+    git, path = ({"kind": kind, "version": "1"} for kind in ("git", "path"))
+    assert terms.breaks(listed(git, path), listed(git | {"label": None}, path)) == []
+    assert terms.breaks(listed(git, path), listed(git | {"version": 1}, {"kind": "path"})) == [
+        "c lost skills[git].version:str",
+        "c lost skills[path].version:str",
+    ]

@@ -1,12 +1,13 @@
-"""Records the names, commands and routes that this version adds. It refuses to drop any."""
+"""Records what this version adds to each list. It refuses to drop or change anything."""
 
 import sys
 import tempfile
+from pathlib import Path
 
 from fastapi.routing import iter_route_contexts
 
 from skillkit.gateway.app import create_app
-from tests.compatibility.surface import commands, python, routes, terms
+from tests.compatibility.surface import commands, defaults, outputs, python, routes, settings, terms
 from tests.support.registry import running_registry
 
 
@@ -24,7 +25,11 @@ def main() -> None:
             "commands": commands.current(),
             "registry": routes.of_registry(registry.url, registry.token),
             "gateway": gateway_routes(),
+            "defaults": defaults.current(),
+            "settings": settings.current(),
         }
+    with tempfile.TemporaryDirectory() as folder:
+        surfaces["outputs"] = outputs.current(Path(folder))
     released = {name: terms.read(name, with_this_version=False) for name in surfaces}
     if broken := [
         line for name, now in surfaces.items() for line in terms.breaks(released[name], now)

@@ -1,5 +1,6 @@
 """The installed command's subcommands, with their flags, arguments and choices."""
 
+from collections.abc import Iterator
 from importlib.metadata import entry_points
 
 import click
@@ -7,27 +8,43 @@ import click
 from tests.compatibility.surface.terms import Surface
 
 
-def current() -> Surface:
+def installed() -> click.Command:
     (script,) = set(entry_points(group="console_scripts", name="skillkit"))
-    return describe("skillkit", script.load())
+    return script.load()
 
 
-def describe(path: str, command: click.Command) -> Surface:
-    """`#1` is the first argument. `=` follows what takes a value, and `...` what may repeat."""
-    terms = set()
-    arguments = [each for each in command.params if isinstance(each, click.Argument)]
-    for place, argument in enumerate(arguments, start=1):
-        terms |= _terms(argument, [f"#{place}"], takes_value=True)
-    for option in command.params:
-        if isinstance(option, click.Option) and not option.hidden:
-            names = option.opts + option.secondary_opts
-            terms |= _terms(option, names, takes_value=not (option.is_flag or option.count))
-    surface = {path: terms}
+def walk(path: str = "skillkit", command: click.Command | None = None) -> Iterator[tuple]:
+    """Yield each command's path and the command, starting with the installed one."""
+    command = command or installed()
+    yield path, command
     if isinstance(command, click.Group):
         context = click.Context(command)
         for name in command.list_commands(context):
-            surface |= describe(f"{path} {name}", command.get_command(context, name))
-    return surface
+            yield from walk(f"{path} {name}", command.get_command(context, name))
+
+
+def current() -> Surface:
+    return {path: describe(command) for path, command in walk()}
+
+
+def parameters(command: click.Command) -> dict[str, click.Parameter]:
+    """Return the arguments, of which `#1` is the first, and the options by their longest flag."""
+    arguments = [each for each in command.params if isinstance(each, click.Argument)]
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    by_place = {f"#{place}": each for place, each in enumerate(arguments, start=1)}
+    return by_place | {max(each.opts, key=len): each for each in options if not each.hidden}
+
+
+def describe(command: click.Command) -> set[str]:
+    """In a term, `=` follows what takes a value, and `...` what may repeat."""
+    terms = set()
+    for name, each in parameters(command).items():
+        if isinstance(each, click.Option):
+            names = each.opts + each.secondary_opts
+            terms |= _terms(each, names, takes_value=not (each.is_flag or each.count))
+        else:
+            terms |= _terms(each, [name], takes_value=True)
+    return terms
 
 
 def _terms(parameter: click.Parameter, names: list[str], *, takes_value: bool) -> set[str]:
