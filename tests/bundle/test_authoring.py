@@ -128,7 +128,7 @@ def test_readers_neither_apply_nor_import_the_authors_rules(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", program, folder], text=True).split()
     assert "skillkit.bundle.validation.rules" in modules
-    assert {"pyromark", "skillkit.bundle.validation.authoring"}.isdisjoint(modules)
+    assert {"markdown_it", "skillkit.bundle.validation.authoring"}.isdisjoint(modules)
 
 
 def test_a_script_with_windows_line_ends_is_reported(tmp_path):

@@ -1,8 +1,8 @@
 from tests.support import needs
 from tests.support.skills import make_skill
 
-# skillkit's own environment has pyromark, and the sandbox does not.
-FILES = {"a.py": "import pyromark\nimport unheard_of\n", "a.sh": "git status\n"}
+# skillkit's own environment has resolvelib, and the sandbox does not.
+FILES = {"a.py": "import resolvelib\nimport unheard_of\n", "a.sh": "git status\n"}
 
 
 def test_lists_needs_as_the_sandbox_sees_them(tmp_path, skillkit):
@@ -16,7 +16,7 @@ def test_lists_needs_as_the_sandbox_sees_them(tmp_path, skillkit):
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert "python unheard-of (guess) a.py:2 script no: pass --install-deps" in lines
     assert "program git a.sh:1 script yes" in lines
-    assert any(line.startswith("python pyromark") and "no: pass" in line for line in lines)
+    assert any(line.startswith("python resolvelib") and "no: pass" in line for line in lines)
     assert lines[-1] == "plain needs no packages or programs."
 
 

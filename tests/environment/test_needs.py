@@ -281,7 +281,7 @@ def test_a_cached_answer_reads_no_file_and_imports_no_parser(tmp_path):
         import sys
         from skillkit.environment.needs import cached_needs
         print(cached_needs(None, "sha256:1").found[0].name)
-        print({"packaging", "pyimport2pkg", "pyromark", "stdlibs"} & sys.modules.keys())
+        print({"packaging", "pyimport2pkg", "markdown_it", "stdlibs"} & sys.modules.keys())
     """
     assert subprocess.check_output([sys.executable, "-c", dedent(program)]) == b"pyyaml\nset()\n"
 

@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import pyromark
-
 from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.paths import lineage, normalise
 from skillkit.bundle.findings import Finding
@@ -25,6 +23,10 @@ _NOT_A_FILE = re.compile(r"[a-z][a-z0-9+.-]*:(?![0-9]+$)|www\.|[/#?]|$", re.IGNO
 _SUFFIX = re.compile(r"[#?].*|:[0-9]+$", re.DOTALL)
 # What a template leaves for the agent to fill in: {url}, $1, path/to/file, or a bare "link".
 _PLACEHOLDER = re.compile(r"[{}<>\[\]$*…]|\.\.\.|path/to/|^[^./\\]*$")
+# Whatever may start an inline link. The group is set if the destination needs no parsing.
+_INLINE_LINK = re.compile(r"\]\((?!https?://)(?:([^\s()<>\\&]*)\))?")
+# The same for the definition of a reference link.
+_DEFINITION = re.compile(r"\]:(?!\s*https?://)\s*(?:([^\s<>\\&]*)(?!\S))?")
 
 
 class _Fault(NamedTuple):
@@ -45,10 +47,28 @@ def check_links(subject: Subject) -> Iterator[Finding]:
     contents = _Contents(subject.bundle)
     for path, first_line, text in _pages(subject):
         fault_of = partial(contents.fault, posixpath.dirname(path))
-        for line, destination in find_links(text, fault_of):
+        for line, destination in _wanted_links(text, fault_of):
             if fault := fault_of(destination):
                 message = f"the link's target, {destination}, {fault.cause}"
                 yield Finding.of(fault.rule, path, first_line + line, message, fault.remedy)
+
+
+def _wanted_links(text: str, wanted: Callable[[str], object]) -> list[tuple[int, str]]:
+    """Return the line, from 0, and the destination of each link whose destination is `wanted`.
+
+    Parsing costs more than all other rules together, so only text that may hold one is parsed.
+    """
+
+    def may_hold(pattern: re.Pattern[str], source: str) -> bool:
+        return any(match[1] is None or wanted(match[1]) for match in pattern.finditer(source))
+
+    is_defined = may_hold(_DEFINITION, text)
+    if not is_defined and not may_hold(_INLINE_LINK, text):
+        return []
+    from skillkit.bundle.markdown import links
+
+    found = links(text, lambda part: "]" in part if is_defined else may_hold(_INLINE_LINK, part))
+    return [(line, destination) for line, destination in found if wanted(destination)]
 
 
 def _pages(subject: Subject) -> Iterator[tuple[str, int, str]]:
@@ -106,42 +126,3 @@ class _Contents:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {path.casefold(): path for path in sorted(self._paths)}
-
-
-# Without footnotes, "[^1]: Smith" would be read as a link to the file "Smith".
-_OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
-# The group is set if the destination is written so simply that it is its own text.
-_INLINE = re.compile(r"\]\((?!https?://)(?:([^\s()<>\\&]*)\))?")
-
-
-def find_links(text: str, wanted: Callable[[str], object]) -> Iterator[tuple[int, str]]:
-    """The line, from 0, and the destination of each link whose destination is `wanted`.
-
-    `text` has LF line ends, and no web address may be `wanted`. A reference link is at its
-    definition, which is what to mend.
-    """
-    definitions = pyromark.reference_definitions(text, options=_OPTIONS) if "]:" in text else {}
-    defined = {each["dest"]: each["span"]["start"] for each in definitions.values()}
-    # Walking the parser's events costs more than all other rules, and few texts need it.
-    inline = (match[1] is None or wanted(match[1]) for match in _INLINE.finditer(text))
-    if not any(inline) and not any(map(wanted, defined)):
-        return
-    data = text.encode()
-    line = position = 0
-    for offset, destination in sorted(set(_links(text, defined))):
-        if wanted(destination):
-            line += data.count(b"\n", position, offset)
-            position = offset
-            yield line, destination
-
-
-def _links(text: str, defined: dict[str, int]) -> Iterator[tuple[int, str]]:
-    """The byte offset and the destination of each link."""
-    for event, span in pyromark.events_with_range(text, options=_OPTIONS):
-        match event:
-            case {"Start": {"Link": dict(link)} | {"Image": dict(link)}}:
-                destination = link["dest_url"]
-                if link["link_type"] == "Inline":
-                    yield span["start"], destination
-                elif link["id"]:
-                    yield defined.get(destination, span["start"]), destination

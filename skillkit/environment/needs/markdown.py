@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-import pyromark
-
 from skillkit.environment.needs.javascript import javascript_mentions
 from skillkit.environment.needs.mention import Mention, Source
 from skillkit.environment.needs.programs import command_mentions
@@ -30,24 +28,10 @@ def _code_blocks(source: Source) -> Iterator[tuple[str, Source]]:
     """Yield the language and the text of each fenced block."""
     if "```" not in source.text and "~~~" not in source.text:
         return
-    data = source.text.encode()
-    line, position = source.first_line, 0
-    language: str | None = None
-    pieces: list[str] = []
-    for event, span in pyromark.events_with_range(source.text):
-        if language is None:
-            match event:
-                case {"Start": {"CodeBlock": {"Fenced": str(info)}}}:
-                    language = re.split(r"[\s,{:]", info.lower())[0]
-                    line += data.count(b"\n", position, span["start"])
-                    position = span["start"]
-            continue
-        match event:
-            case {"Text": str(text)}:
-                pieces.append(text)
-            case _:
-                yield language, Source("".join(pieces), line + 1)
-                language, pieces = None, []
+    from skillkit.bundle.markdown import fenced_blocks  # Slow to import.
+
+    for line, info, code in fenced_blocks(source.text):
+        yield re.split(r"[\s,{:]", info.lower())[0], Source(code, source.first_line + line + 1)
 
 
 def _python(block: Source) -> Iterator[Mention]:
