@@ -40,7 +40,7 @@ def test_the_agent_answers_from_a_published_skill(registry, skillkit, endpoint, 
     (tmp_path / "work").mkdir()
     shutil.copy(SALES_REPORT / "assets/sample-sales.csv", tmp_path / "work/sales.csv")
     endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
-    run("agent.md", {"http://localhost:11434/v1": endpoint.url})
+    run("agent.md", {"http://localhost:11434/v1": endpoint.url}, under="In Python")
     assert "Espresso Machine" in capsys.readouterr().out
 
 
@@ -59,12 +59,14 @@ def test_the_scan_reports_on_a_folder(tmp_path):
 def test_openais_sdk_publishes_and_downloads(registry, tmp_path):
     skill = make_skill(tmp_path, "greeter")
     shutil.make_archive("greeter", "zip", base_dir="greeter")
-    names = run("http-api.md", {r"http://127\.0\.0\.1:8765": registry.url, "TOKEN": registry.token})
+    ours = {r"http://127\.0\.0\.1:8765": registry.url, "TOKEN": registry.token}
+    names = run("http-api.md", ours, under="OpenAI's SDK")
     assert skill_md(names["archive"]) == (skill / "SKILL.md").read_bytes()
 
 
 def test_anthropics_sdk_publishes_and_downloads(registry, skillkit, tmp_path):
     skill = make_skill(tmp_path, "greeter")
     skillkit("namespace", "create", "docs")
-    names = run("clients.md", {r"https://skills\.example\.com": registry.url})
+    ours = {r"https://skills\.example\.com": registry.url}
+    names = run("http-api.md", ours, under="Anthropic's SDK")
     assert skill_md(names["archive"]) == (skill / "SKILL.md").read_bytes()
