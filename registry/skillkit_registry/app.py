@@ -1,8 +1,11 @@
 """The registry as an ASGI app."""
 
-from fastapi import FastAPI
-from starlette.types import ASGIApp
+import socket
+from collections.abc import Callable
 
+from fastapi import FastAPI
+
+from skillkit.server.listener import create_server
 from skillkit_registry import web
 from skillkit_registry.api import (
     accounts,
@@ -11,21 +14,30 @@ from skillkit_registry.api import (
     lifecycle,
     namespaces,
     problems,
-    search,
     skills,
+    wellknown,
 )
 from skillkit_registry.api.anthropic import routes as anthropic
 from skillkit_registry.api.shortcut import DownloadShortcut
-from skillkit_registry.api.wellknown import routes as wellknown
+from skillkit_registry.observability import logs
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.observability.middleware import observed
 from skillkit_registry.registry import Registry
 
+SHUTDOWN_SECONDS = 10
 
-def serving_app(registry: Registry) -> ASGIApp:
-    """What a server runs: the routes, behind the shortcut for downloads, logged and counted."""
+
+def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM, then let the requests in flight finish."""
+    logs.configure(registry.settings.log_level)
     app = create_app(registry)
-    return observed(DownloadShortcut(app, registry), app.state.metrics)
+    server = create_server(
+        observed(DownloadShortcut(app, registry), app.state.metrics),
+        forwarded_allow_ips=list(registry.settings.trusted_proxies),
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    on_ready()  # The listener queues connections until the server takes them.
+    server.run([listener])
 
 
 def create_app(registry: Registry) -> FastAPI:
@@ -34,14 +46,8 @@ def create_app(registry: Registry) -> FastAPI:
     app.state.registry = registry
     app.state.metrics = Metrics()
     problems.install(app)
-    app.include_router(skills.router)
-    app.include_router(extensions.router)
-    app.include_router(search.router)
-    app.include_router(anthropic.router)
-    app.include_router(wellknown.router)
-    app.include_router(lifecycle.router)
-    app.include_router(accounts.router)
-    app.include_router(namespaces.router)
+    for module in (skills, extensions, anthropic, wellknown, lifecycle, accounts, namespaces):
+        app.include_router(module.router)
     app.include_router(health.router(registry, app.state.metrics))
     web.install(app)
     return app

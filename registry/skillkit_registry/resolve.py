@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from skillkit import wire
 from skillkit.bundle import Default, Label, Latest, Number, Range, Reference, parse_reference
 from skillkit_registry.access import Caller
-from skillkit_registry.store import catalog, lifecycle
+from skillkit_registry.store import catalog
 
 
 def resolve(connection: Connection, caller: Caller, text: str) -> wire.Version:
     """The version to load. One that is not served is a `BlockedError`."""
-    return lifecycle.require_served(locate(connection, caller, text))
+    return locate(connection, caller, text).require_served()
 
 
 def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:

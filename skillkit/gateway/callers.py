@@ -29,11 +29,9 @@ class Callers:
         self._registry = registry
         self._trusted: dict[bytes, tuple[float, str]] = {}
 
-    async def identify(self, authorization: str, address: str) -> Caller:
-        """The caller who sent this Authorization header from `address`."""
-        scheme, _, token = authorization.partition(" ")
-        token = token.strip()
-        if scheme.lower() != "bearer" or not token:
+    async def identify(self, token: str, address: str) -> Caller:
+        """Return the caller who sent `token` from `address`."""
+        if not token:
             raise self._unknown("no token was sent")
         if not (token.isascii() and token.isprintable()):
             raise self._unknown("the token holds a character that no token has")

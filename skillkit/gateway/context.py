@@ -2,10 +2,10 @@
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import httpx
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter
 
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Sealer
@@ -13,6 +13,16 @@ from skillkit.gateway.containers.pool import Containers
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import HttpModel, Model, open_model
+from skillkit.server.requests import from_state
+
+
+class Parts(TypedDict):
+    """The fields of `Gateway` that last as long as the process."""
+
+    containers: Containers
+    sealer: Sealer
+    registry: httpx.AsyncClient
+    upstream: HttpModel
 
 
 @dataclass(frozen=True)
@@ -51,27 +61,10 @@ class Gateway:
         return model
 
 
-async def _caller(request: Request) -> Caller:
-    caller: Caller = request.state.caller
-    return caller
-
-
-async def _gateway(request: Request) -> Gateway:
-    state = request.state
-    return Gateway(
-        state.settings,
-        state.containers,
-        state.sealer,
-        state.registry,
-        state.upstream,
-        state.cleanup,
-    )
-
-
-ThisCaller = Annotated[Caller, Depends(_caller)]
-ThisGateway = Annotated[Gateway, Depends(_gateway)]
+ThisCaller = Annotated[Caller, from_state("caller")]
+ThisGateway = Annotated[Gateway, from_state("gateway")]
 
 
 def guarded_router(prefix: str = "/v1") -> APIRouter:
     """A router whose routes fail unless `guard.Guard` has admitted the request."""
-    return APIRouter(prefix=prefix, dependencies=[Depends(_caller)])
+    return APIRouter(prefix=prefix, dependencies=[from_state("caller")])

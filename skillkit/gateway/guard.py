@@ -7,20 +7,25 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skillkit.gateway.callers import Callers
+from skillkit.gateway.context import Gateway, Parts
 from skillkit.gateway.problems import Refusal, reply_to
 from skillkit.gateway.settings import GatewaySettings
+from skillkit.server.requests import bearer_token, client_address, limit_body
 
 HEALTH = "/healthz"
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: GatewaySettings) -> None:
+    def __init__(self, app: ASGIApp, settings: GatewaySettings, parts: Parts) -> None:
         self._app = app
         self._settings = settings
+        self._parts = parts
+        self._callers = Callers(settings, parts["registry"])
         self._runs = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] == HEALTH:
+        if scope["path"] == HEALTH:
             await self._app(scope, receive, send)
             return
         begun = False
@@ -38,14 +43,19 @@ class Guard:
             await reply_to(error)(scope, receive, send)
 
     async def _admit(self, request: Request, send: Send) -> None:
-        state, scope = request.state, request.scope
-        state.caller = await state.callers.identify(
-            request.headers.get("authorization", ""), request.client.host if request.client else ""
+        state, scope, limit = request.state, request.scope, self._settings.max_upload_bytes
+        state.caller = await self._callers.identify(bearer_token(request), client_address(request))
+        # While it parses a body, FastAPI turns any other kind of exception into a 400.
+        too_large = HTTPException(
+            413,
+            f"the request is larger than this gateway's cap of {limit:,} bytes. "
+            "Send less, or ask its operator to raise --max-upload.",
         )
-        receive = _bounded(request, self._settings.max_upload_bytes)
-        async with AsyncExitStack() as state.cleanup:
+        receive = limit_body(request, limit, too_large).receive
+        async with AsyncExitStack() as cleanup:
+            state.gateway = Gateway(self._settings, cleanup=cleanup, **self._parts)
             if request.method == "POST" and scope["path"].startswith("/v1/responses"):
-                state.cleanup.enter_context(self._one_run())
+                cleanup.enter_context(self._one_run())
             await self._app(scope, receive, send)
 
     @contextmanager
@@ -62,28 +72,3 @@ class Guard:
             yield
         finally:
             self._runs -= 1
-
-
-def _bounded(request: Request, limit: int) -> Receive:
-    """Counts as well as trusting Content-Length, since a chunked body has none."""
-
-    def check(size: int) -> None:
-        if size > limit:
-            # While it parses a body, FastAPI turns any other exception into a 400.
-            raise HTTPException(
-                413,
-                f"the request is larger than this gateway's cap of {limit:,} bytes. "
-                "Send less, or ask its operator to raise --max-upload.",
-            )
-
-    check(int(request.headers.get("content-length", 0)))
-    total = 0
-
-    async def receive() -> Message:
-        nonlocal total
-        message = await request.receive()
-        total += len(message.get("body", b""))
-        check(total)
-        return message
-
-    return receive

@@ -1,6 +1,5 @@
 """Every failure as OpenAI's error object, from which the SDKs raise their own errors."""
 
-import json
 import logging
 import math
 from collections.abc import Iterable, Mapping
@@ -8,26 +7,27 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from skillkit import errors, wire
+from skillkit.server.errors import (
+    COMMON_STATUSES,
+    NO_RETRY,
+    STATUS_HEADERS,
+    StatusTable,
+    error_response,
+    make_problem,
+    status_and_code,
+)
 
 logger = logging.getLogger(__name__)
 
-# A subclass is found before its base.
-_STATUS_AND_CODE: dict[type, tuple[int, str]] = {
-    errors.SkillkitError: (400, "invalid_request"),
-    errors.BundleError: (400, "invalid_skill"),
+_STATUSES: StatusTable = {
+    **COMMON_STATUSES,
     errors.ContextOverflowError: (400, "context_length_exceeded"),
-    errors.AuthenticationError: (401, "invalid_api_key"),
-    errors.ForbiddenError: (403, "forbidden"),
-    errors.BlockedError: (403, "blocked"),
-    errors.NotFoundError: (404, "not_found"),
-    errors.LimitError: (413, "too_large"),
-    errors.RateLimitError: (429, "rate_limit_exceeded"),
     errors.SandboxError: (500, "sandbox_error"),
     errors.IntegrityError: (502, "upstream_error"),
     errors.ModelError: (502, "upstream_error"),
@@ -65,10 +65,7 @@ class Refusal(errors.SkillkitError):
     def problem(self) -> wire.Problem:
         # Clients written for OpenAI show only the message, so the way out goes there too.
         message = f"{self.message.rstrip('.')}. {self.hint}" if self.hint else self.message
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        return wire.Problem(
-            message=message, type=kind, param=self.param, code=self.code, hint=self.hint
-        )
+        return make_problem(self.status, self.code, message, self.hint, self.param)
 
 
 def refusal_for(error: Exception) -> Refusal:
@@ -80,8 +77,7 @@ def refusal_for(error: Exception) -> Refusal:
             logger.warning("%r", error.message)  # A wrong base URL or a spent quota looks the same.
             return Refusal(status, error.message, code=_PASSED_ON[status], hint=error.hint)
         case errors.SkillkitError():
-            kind = next(kind for kind in type(error).__mro__ if kind in _STATUS_AND_CODE)
-            status, code = _STATUS_AND_CODE[kind]
+            status, code = status_and_code(error, _STATUSES)
             if status >= 500:
                 logger.warning("%r", error.message)
             return Refusal(status, error.message, code=code, hint=error.hint)
@@ -101,29 +97,14 @@ def refusal_for(error: Exception) -> Refusal:
 
 def reply_to(error: Exception) -> Response:
     refusal = refusal_for(error)
-    headers = {}
-    if refusal.status == HTTPStatus.UNAUTHORIZED:
-        headers["www-authenticate"] = "Bearer"
-    elif refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
-        if (wait := getattr(error, "retry_after", 1)) is None:
-            headers["x-should-retry"] = "false"  # The gateway has tried as often as is worth it.
-        else:
-            headers["retry-after"] = str(math.ceil(wait))
-    elif refusal.status in (409, 500, 502):
-        headers["x-should-retry"] = "false"  # Commands may have run, and must not run again.
-    # Escaped to ASCII: a message can quote half a surrogate pair from the request.
-    content = json.dumps({"error": refusal.problem.model_dump()})
-    return Response(content, refusal.status, headers, "application/json")
-
-
-def install(app: FastAPI) -> None:
-    """Replace FastAPI's own error replies. The guard answers for every other exception."""
-
-    async def handle(_request: Request, error: Exception) -> Response:
-        return reply_to(error)
-
-    for kind in (RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, handle)
+    headers = STATUS_HEADERS.get(refusal.status)
+    if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
+        # Without a time to wait, the gateway has already tried as often as is worth it.
+        wait = getattr(error, "retry_after", 1)
+        headers = NO_RETRY if wait is None else {"retry-after": str(math.ceil(wait))}
+    elif refusal.status in (500, 502):
+        headers = NO_RETRY  # Commands may have run, and must not run again.
+    return error_response(refusal.status, wire.ErrorReply(error=refusal.problem), headers)
 
 
 def invalid(faults: Iterable[Mapping[str, Any]], given: object, within: str = "") -> Refusal:

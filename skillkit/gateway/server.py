@@ -1,29 +1,25 @@
 """Starts the gateway once it is sure that commands can be confined, and stops it cleanly."""
 
 import asyncio
-import signal
-import socket
 import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import uvicorn
-
 from skillkit import http
 from skillkit.errors import ConfigError, SandboxError
 from skillkit.gateway.app import create_app
-from skillkit.gateway.callers import Callers
 from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.context import Parts
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import open_model
 from skillkit.sandbox import SandboxSpec, advice, open_sandbox
+from skillkit.server.listener import create_server, listen
 
 # Responses in progress get this long to end before their commands are stopped.
 GRACE_SECONDS = 5
-KEEP_ALIVE_SECONDS = 75
 
 
 async def serve(
@@ -40,50 +36,18 @@ async def serve(
         upstream = open_model(replace(settings.endpoint, model="any"))
         await stack.enter_async_context(upstream)
         registry = await stack.enter_async_context(http.async_client(settings.registry))
-        listener = stack.enter_context(_bind(host, port))
+        listener = stack.enter_context(listen(host, port))
         address, port = listener.getsockname()[:2]
         _refuse_own_address(settings.endpoint.base_url, address, port)
         settings = replace(settings, backend=await _working_backend(settings, on_pull))
-        parts = {
-            "callers": Callers(settings, registry),
-            "registry": registry,
-            "upstream": upstream,
-            "containers": await stack.enter_async_context(Containers(settings)),
-            "sealer": Sealer.at(settings.data_dir),
-        }
-        server = uvicorn.Server(
-            uvicorn.Config(
-                create_app(settings, parts),
-                lifespan="on",
-                ws="none",
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                timeout_keep_alive=KEEP_ALIVE_SECONDS,
-                timeout_graceful_shutdown=GRACE_SECONDS,
-            )
-        )
-        # uvicorn raises its signal again when it has stopped; the containers must still close.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
+        containers = await stack.enter_async_context(Containers(settings))
+        sealer = Sealer.at(settings.data_dir)
+        parts = Parts(containers=containers, sealer=sealer, registry=registry, upstream=upstream)
+        server = create_server(create_app(settings, parts), timeout_graceful_shutdown=GRACE_SECONDS)
         on_ready(address, port, settings.backend)  # Connections queue from here on.
         await server.serve([listener])
         if cancelled := set(server.server_state.tasks):
             await asyncio.wait(cancelled, timeout=GRACE_SECONDS)
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family)
-    except OSError as error:
-        raise ConfigError(
-            f"cannot listen on {host} port {port}: {error.strerror}",
-            hint="Check --host, or give --port 0 for a free port.",
-        ) from error
-    # Connections inherit this. Without it, small events would wait for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _refuse_own_address(base_url: str, address: str, port: int) -> None:

@@ -94,18 +94,17 @@ def test_skill_routes_reach_the_registry_as_the_caller(team, team_gateway):
 async def test_a_revoked_token_is_trusted_only_briefly(team, tmp_path, monkeypatch):
     team.user("eve")
     token = team.token("eve")
-    header = f"Bearer {token['secret']}"
     async with httpx.AsyncClient(base_url=team.registry.url, verify=False) as registry:
         trusting, wary = (
             callers.Callers(GatewaySettings(data_dir=tmp_path), registry) for _ in range(2)
         )
         for known, seconds in ((trusting, 3600), (wary, 0)):
             monkeypatch.setattr(callers, "TRUST_SECONDS", seconds)
-            await known.identify(header, "127.0.0.1")
+            await known.identify(token["secret"], "127.0.0.1")
         team.admin("DELETE", f"/v1/tokens/{token['id']}")
-        assert (await trusting.identify(header, "127.0.0.1")).id == "user:eve"
+        assert (await trusting.identify(token["secret"], "127.0.0.1")).id == "user:eve"
         with pytest.raises(Refusal, match="does not accept"):
-            await wary.identify(header, "127.0.0.1")
+            await wary.identify(token["secret"], "127.0.0.1")
 
 
 @pytest.mark.anyio
@@ -113,7 +112,7 @@ async def test_a_server_that_is_no_registry_admits_nobody(endpoint, tmp_path):
     async with httpx.AsyncClient(base_url=endpoint.url, verify=False) as registry:
         known = callers.Callers(GatewaySettings(data_dir=tmp_path), registry)
         with pytest.raises(Refusal) as refused:
-            await known.identify("Bearer anything", "127.0.0.1")
+            await known.identify("anything", "127.0.0.1")
     assert refused.value.status == 503
 
 

@@ -8,10 +8,15 @@ import pytest
 from sqlalchemy import select
 
 from skillkit.errors import ConfigError, ConflictError, IntegrityError
-from skillkit_registry.admin import archive
-from skillkit_registry.admin.backup import backup
+from skillkit_registry.admin.backup import (
+    MANIFEST,
+    TABLES,
+    backup,
+    blob_entry,
+    open_backup,
+    restore,
+)
 from skillkit_registry.admin.check import check
-from skillkit_registry.admin.restore import open_backup, restore
 from tests.registry.uploads import publish, skill_zip, zip_of
 from tests.support.registry import running_registry
 from tests.support.team import Team, bearer
@@ -41,7 +46,7 @@ def rows(store):
     with store.database.read() as connection:
         return {
             table.name: connection.execute(select(table).order_by(*table.primary_key)).all()
-            for table in archive.TABLES
+            for table in TABLES
         }
 
 
@@ -134,13 +139,13 @@ def test_a_damaged_or_newer_backup_restores_nothing(saved, used, storage):
     whole = saved.read_bytes()
     with zipfile.ZipFile(saved) as source:
         entries = {name: source.read(name) for name in source.namelist()}
-    newer = json.loads(entries[archive.MANIFEST]) | {"revision": "9999"}
+    newer = json.loads(entries[MANIFEST]) | {"revision": "9999"}
     tokens = entries["tables/tokens.jsonl"]
     damaged = [
         b"",
         whole[:-100],
         skill_zip(),
-        zip_of(entries | {archive.blob_entry(used.version.digest): skill_zip()}),
+        zip_of(entries | {blob_entry(used.version.digest): skill_zip()}),
         zip_of(entries | {"tables/tokens.jsonl": b""}),
         zip_of(entries | {"tables/tokens.jsonl": tokens[:-9]}),
         zip_of(entries | {"tables/tokens.jsonl": tokens * 2}),
@@ -151,7 +156,7 @@ def test_a_damaged_or_newer_backup_restores_nothing(saved, used, storage):
             saved.write_bytes(content)
             with pytest.raises(IntegrityError, match="is damaged, or is not a backup"):
                 restore_file(store, saved)
-        saved.write_bytes(zip_of(entries | {archive.MANIFEST: json.dumps(newer)}))
+        saved.write_bytes(zip_of(entries | {MANIFEST: json.dumps(newer)}))
         with pytest.raises(ConfigError, match="schema 9999"):
             restore_file(store, saved)
         assert not any(rows(store).values())

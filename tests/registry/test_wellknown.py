@@ -1,11 +1,12 @@
 """The discovery index, read as its specification tells a client to."""
 
 import hashlib
+import io
 
 import pytest
 
 from skillkit.bundle import read_zip
-from skillkit_registry.api.wellknown.archive import FlatArchive
+from skillkit_registry.api.wellknown import write_flat_zip
 from tests.registry.uploads import problem, publish, skill_zip, unzip, zip_of
 from tests.support.skills import DESCRIPTION, skill_md
 from tests.support.team import Team
@@ -51,8 +52,9 @@ def test_the_archives_bytes_never_change(tmp_path):
     path = tmp_path / "skill.zip"
     path.write_bytes(zip_of({"a/SKILL.md": "---\nname: a\n---\n", "a/é/b": "b"}))
     with path.open("rb") as file:
-        sha256 = FlatArchive(read_zip(file)).sha256()
+        write_flat_zip(read_zip(file), flat := io.BytesIO())
 
+    sha256 = hashlib.sha256(flat.getvalue()).hexdigest()
     assert sha256 == "0a4873339c1abde1b1e3eaac70cb8de7c808a0fa3ed4f934c6a32f3be908a487"
 
 

@@ -1,55 +1,107 @@
-"""Writes a backup."""
+"""The layout of a backup: a zip that does not depend on the kind of database or blob store."""
 
 import json
-import os
 import shutil
-import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from typing import IO, Final
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from sqlalchemy import Connection, Table, select
+from alembic.runtime.migration import MigrationContext
+from pydantic import BaseModel
+from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy.exc import DataError, IntegrityError
 
-from skillkit.errors import ConfigError
-from skillkit_registry.admin import Track, archive
+from skillkit import errors
+from skillkit.bundle import DEFAULT_NAMESPACE
+from skillkit.files import atomic_file
+from skillkit_registry.access import OPERATOR
+from skillkit_registry.admin import Track
 from skillkit_registry.admin.check import Fault, NeededBlob, is_intact, needed_blobs
 from skillkit_registry.archives import fetched
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
+from skillkit_registry.store import audit, schema, search
 
-_BATCH_ROWS = 1000
+FORMAT: Final = 1
+MANIFEST = "skillkit-backup.json"
+
+_BATCH_ROWS = 500
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, DataError, IntegrityError)
+
+# Parents come before children. Sign-ins and counts of attempts are not worth keeping.
+TABLES = [
+    table
+    for table in schema.metadata.sorted_tables
+    if table not in (schema.sessions, schema.attempts)
+]
 
 
-def backup(registry: Registry, path: Path, track: Track[NeededBlob] = iter) -> archive.Manifest:
+class _Header(BaseModel):
+    """What the manifest of every format begins with."""
+
+    format: int
+    revision: str
+    """Of the database's schema."""
+
+
+class Manifest(_Header):
+    created_at: int
+    rows: dict[str, int]
+    blobs: int
+    faults: list[Fault]
+    """Blobs that are left out, since the registry had already lost them."""
+
+
+def table_entry(table: Table) -> str:
+    return f"tables/{table.name}.jsonl"
+
+
+def blob_entry(digest: str) -> str:
+    return f"blobs/{digest.removeprefix('sha256:')}.zip"
+
+
+def _revision_of(connection: Connection) -> str:
+    return MigrationContext.configure(connection).get_current_revision() or ""
+
+
+def backup(registry: Registry, path: Path, track: Track[NeededBlob] = iter) -> Manifest:
     """Save the registry as it is at one moment. A lost blob is reported, and costs no other."""
-    with _whole_or_absent(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as out:
+    if path.exists():
+        raise errors.ConfigError(
+            f"{path} already exists", hint="Choose a new name for each backup."
+        )
+    if not path.parent.is_dir():
+        raise errors.ConfigError(f"there is no folder {path.parent}", hint="Create it first.")
+    with atomic_file(path, private=True) as file, ZipFile(file, "w", ZIP_DEFLATED) as out:
         with registry.database.read() as connection:
-            created_at, revision = int(time.time()), archive.revision_of(connection)
-            rows = {table.name: _add_table(out, connection, table) for table in archive.TABLES}
+            created_at, revision = int(time.time()), _revision_of(connection)
+            rows = {table.name: _add_table(out, connection, table) for table in TABLES}
             needed = needed_blobs(connection)
         # Blobs never change, so the snapshot need not be held while they are copied.
         faults = [
             fault for blob in track(needed) if (fault := _add_blob(out, registry.blobs, blob))
         ]
-        manifest = archive.Manifest(
-            format=archive.FORMAT,
+        manifest = Manifest(
+            format=FORMAT,
             revision=revision,
             created_at=created_at,
             rows=rows,
             blobs=len(needed) - len(faults),
             faults=faults,
         )
-        out.writestr(archive.MANIFEST, manifest.model_dump_json(indent=2))
+        out.writestr(MANIFEST, manifest.model_dump_json(indent=2))
     return manifest
 
 
 def _add_table(out: ZipFile, connection: Connection, table: Table) -> int:
     query = select(table).order_by(*table.primary_key).execution_options(yield_per=_BATCH_ROWS)
     count = 0
-    with out.open(archive.table_entry(table), "w", force_zip64=True) as entry:
+    with out.open(table_entry(table), "w", force_zip64=True) as entry:
         for row in connection.execute(query).mappings():
             entry.write(json.dumps(dict(row)).encode() + b"\n")
             count += 1
@@ -62,24 +114,111 @@ def _add_blob(out: ZipFile, store: BlobStore, blob: NeededBlob) -> Fault | None:
             return Fault(blob.digest, "missing", blob.versions)
         if not is_intact(file, blob):
             return Fault(blob.digest, "damaged", blob.versions)
-        with out.open(ZipInfo(archive.blob_entry(blob.digest)), "w") as entry:  # Not deflated.
+        with out.open(ZipInfo(blob_entry(blob.digest)), "w") as entry:  # Not deflated.
             shutil.copyfileobj(file, entry)
     return None
 
 
 @contextmanager
-def _whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that only its owner can read, and that gets its name once it is complete."""
-    if path.exists():
-        raise ConfigError(f"{path} already exists", hint="Choose a new name for each backup.")
-    if not path.parent.is_dir():
-        raise ConfigError(f"there is no folder {path.parent}", hint="Create it first.")
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".part")
+def open_backup(path: Path) -> Iterator[ZipFile]:
+    """Also explains whatever damage is found while the backup is read."""
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        with ZipFile(path) as backup:
+            if MANIFEST not in backup.namelist():
+                raise BadZipFile(f"it has no {MANIFEST}")
+            yield backup
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise errors.IntegrityError(
+            f"{path} is damaged, or is not a backup: {cause}",
+            hint="Nothing was restored. Use a file that `skillkit admin backup` wrote.",
+        ) from error
+
+
+def restore(registry: Registry, backup: ZipFile, track: Track[NeededBlob] = iter) -> Manifest:
+    """All or nothing: the blobs go first, and then every row in one transaction."""
+    with registry.database.read() as connection:
+        manifest = _read_manifest(backup, _revision_of(connection))
+        _require_empty(connection)
+
+    for blob in track(_blobs_in(backup, manifest)):
+        with backup.open(blob_entry(blob.digest)) as content:
+            _store(registry.blobs, blob, content)
+
+    with registry.database.write() as connection:
+        _require_empty(connection)  # A server may have taken an upload meanwhile.
+        for table in reversed(schema.metadata.sorted_tables):
+            connection.execute(delete(table))
+        for table in TABLES:
+            if _load(connection, table, backup) != manifest.rows[table.name]:
+                raise BadZipFile(f"the table {table.name} is not complete")
+            _continue_numbering(connection, table)
+        search.rebuild(connection)
+        detail = f"from a backup made at {manifest.created_at}"
+        audit.record(connection, OPERATOR, "registry.restore", "registry", detail=detail)
+    return manifest
+
+
+def _read_manifest(backup: ZipFile, revision: str) -> Manifest:
+    text = backup.read(MANIFEST)
+    header = _Header.model_validate_json(text)
+    if (header.format, header.revision) != (FORMAT, revision):
+        raise errors.ConfigError(
+            f"the backup has format {header.format} and schema {header.revision}, "
+            f"but this skillkit reads format {FORMAT} and schema {revision}",
+            hint="Restore it with the release that wrote it. A newer one then upgrades the data.",
+        )
+    return Manifest.model_validate_json(text)
+
+
+def _require_empty(connection: Connection) -> None:
+    """A registry that has only been started is empty, though it has its first admin."""
+    signs_of_use = (
+        select(schema.skills.c.pk),
+        select(schema.users.c.pk).offset(1),
+        select(schema.namespaces.c.name).where(schema.namespaces.c.name != DEFAULT_NAMESPACE),
+    )
+    if any(connection.execute(query.limit(1)).first() for query in signs_of_use):
+        raise errors.ConflictError(
+            "this registry already has skills, users or namespaces",
+            hint="Nothing was changed. Restore into a new --data folder or an empty --database.",
+        )
+
+
+def _blobs_in(backup: ZipFile, manifest: Manifest) -> list[NeededBlob]:
+    lost = {fault.digest for fault in manifest.faults}
+    with backup.open(table_entry(schema.versions)) as lines:
+        blobs = {
+            row["digest"]: NeededBlob(row["digest"], row["archive_sha256"])
+            for row in map(json.loads, lines)
+            if row["deleted_at"] is None and row["digest"] not in lost
+        }
+    return list(blobs.values())
+
+
+def _store(store: BlobStore, blob: NeededBlob, content: IO[bytes]) -> None:
+    if not is_intact(content, blob):
+        raise BadZipFile(f"the blob {blob.digest} has changed")
+    # The store may have outlived its database, and `put` keeps the bytes that it finds.
+    with fetched(store, blob.digest) as present:
+        if present and not is_intact(present, blob):
+            store.delete(blob.digest)
+    store.put(blob.digest, content)
+
+
+def _load(connection: Connection, table: Table, backup: ZipFile) -> int:
+    count = 0
+    with backup.open(table_entry(table)) as lines:
+        while batch := [json.loads(line) for line in islice(lines, _BATCH_ROWS)]:
+            connection.execute(insert(table), batch)
+            count += len(batch)
+    return count
+
+
+def _continue_numbering(connection: Connection, table: Table) -> None:
+    """PostgreSQL's sequences do not notice rows that bring their own keys."""
+    key = table.autoincrement_column
+    if key is not None and connection.dialect.name == "postgresql":
+        sequence = func.pg_get_serial_sequence(table.name, key.name)
+        following = func.coalesce(func.max(key), 0) + 1
+        connection.execute(select(func.setval(sequence, following, False)))

@@ -4,7 +4,8 @@ from fastapi import Response
 from pydantic import Field
 
 from skillkit import wire
-from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router, whole_list
+from skillkit.server.paging import as_page
+from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.store import accounts
 
 router = guarded_router()
@@ -31,7 +32,7 @@ class TokenRequest(Body):
 @router.get("/users")
 def list_users(registry: ThisRegistry, caller: ThisCaller) -> wire.Page[wire.User]:
     with registry.database.read() as connection:
-        return whole_list(accounts.list_users(connection, caller))
+        return as_page(accounts.list_users(connection, caller))
 
 
 @router.post("/users")
@@ -53,7 +54,7 @@ def list_tokens(
     registry: ThisRegistry, caller: ThisCaller, user: str | None = None
 ) -> wire.Page[wire.Token]:
     with registry.database.read() as connection:
-        return whole_list(accounts.list_tokens(connection, caller, user))
+        return as_page(accounts.list_tokens(connection, caller, user))
 
 
 @router.post("/tokens")

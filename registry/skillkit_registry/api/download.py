@@ -29,7 +29,7 @@ def download(
     if inspect:
         lifecycle.require_inspectable(caller, version)
     else:
-        lifecycle.require_served(version)
+        version.require_served()
     stem = f"{version.name}-{version.version}"
     if reply := zip_reply(request, registry.blobs, version.digest, stem):
         return reply

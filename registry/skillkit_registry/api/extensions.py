@@ -1,6 +1,8 @@
 """The routes for publishing and loading that skillkit adds to OpenAI's."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Query, Request, Response
 from pydantic import ConfigDict
 from sqlalchemy import Connection
 
@@ -13,7 +15,7 @@ from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import locate, resolve
-from skillkit_registry.store import catalog
+from skillkit_registry.store import catalog, namespaces, search
 
 router = guarded_router()
 
@@ -73,3 +75,18 @@ def _resolution(
     except (BadReferenceError, BlockedError, NotFoundError) as error:
         _, problem = problems.describe(error)
         return wire.Resolution(ref=ref, error=problem)
+
+
+@router.get("/search")
+def search_skills(
+    registry: ThisRegistry,
+    caller: ThisCaller,
+    *,
+    q: Annotated[str, Query(description="Plain words. A result has all of them.")],
+    namespace: wire.Name | None = None,
+    after: Annotated[str | None, Query(description="The `id` of the last item seen.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 20,
+) -> wire.Page[wire.Skill]:
+    with registry.database.read() as connection:
+        namespaces.require_listable(connection, caller, namespace)
+        return search.find(connection, caller, q, namespace=namespace, after=after, limit=limit)

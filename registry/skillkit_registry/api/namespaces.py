@@ -1,7 +1,8 @@
 """The routes for namespaces and their members."""
 
 from skillkit import wire
-from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router, whole_list
+from skillkit.server.paging import as_page
+from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.store import namespaces
 
 router = guarded_router("/v1/namespaces")
@@ -28,7 +29,7 @@ class MemberRequest(Body):
 def list_namespaces(registry: ThisRegistry, caller: ThisCaller) -> wire.Page[wire.Namespace]:
     caller.require_user()
     with registry.database.read() as connection:
-        return whole_list(namespaces.list_namespaces(connection, caller))
+        return as_page(namespaces.list_namespaces(connection, caller))
 
 
 @router.post("")
@@ -58,7 +59,7 @@ def list_members(
     registry: ThisRegistry, caller: ThisCaller, namespace: str
 ) -> wire.Page[wire.Member]:
     with registry.database.read() as connection:
-        return whole_list(namespaces.list_members(connection, caller, namespace))
+        return as_page(namespaces.list_members(connection, caller, namespace))
 
 
 @router.put("/{namespace}/members/{user}")

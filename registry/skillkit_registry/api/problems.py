@@ -1,6 +1,5 @@
 """Every failure, with a hint: as OpenAI's error object, or under /anthropic as Anthropic's."""
 
-import json
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -13,6 +12,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from skillkit import errors, wire
+from skillkit.server.errors import (
+    CHALLENGE,
+    COMMON_STATUSES,
+    STATUS_HEADERS,
+    StatusTable,
+    error_response,
+    make_problem,
+    status_and_code,
+)
 from skillkit_registry.api.anthropic import objects as anthropic
 from skillkit_registry.ratelimit import LoginLimitError
 
@@ -21,36 +29,24 @@ logger = logging.getLogger(__name__)
 _SEE_DOCS = "The routes and their arguments are in docs/http-api.md, and at /openapi.json."
 _SEE_LOG = "Try again; if it lasts, ask the registry's operator to read its log."
 
-# The first class that matches decides.
-_KINDS = (
-    (errors.AuthenticationError, 401, "invalid_api_key"),
-    (errors.ForbiddenError, 403, "forbidden"),
-    (errors.BlockedError, 403, "blocked"),
-    (errors.RateLimitError, 429, "rate_limit_exceeded"),
-    (errors.NotFoundError, 404, "not_found"),
-    (errors.ConflictError, 409, "conflict"),
-    (errors.LimitError, 413, "too_large"),
-    (errors.BundleError, 400, "invalid_skill"),
-    (errors.BadReferenceError, 400, "bad_reference"),
-    (errors.IntegrityError, 500, "missing_content"),
-    (errors.SkillkitError, 400, "invalid_request"),
-)
-_HEADERS = {
-    401: {"www-authenticate": "Bearer"},
-    409: {"x-should-retry": "false"},  # The openai SDK retries a 409 unless told not to.
+_STATUSES: StatusTable = {
+    **COMMON_STATUSES,
+    errors.BadReferenceError: (400, "bad_reference"),
+    errors.ConflictError: (409, "conflict"),
+    errors.IntegrityError: (500, "missing_content"),
 }
 
 
 def describe(error: errors.SkillkitError) -> tuple[int, wire.Problem]:
-    status, code = next((status, code) for kind, status, code in _KINDS if isinstance(error, kind))
-    return status, _problem(status, code, error.message, error.hint or _SEE_DOCS)
+    status, code = status_and_code(error, _STATUSES)
+    return status, make_problem(status, code, error.message, error.hint or _SEE_DOCS)
 
 
 def headers_for(error: errors.SkillkitError) -> Mapping[str, str]:
     if isinstance(error, errors.RateLimitError):
-        challenge = _HEADERS[401] if isinstance(error, LoginLimitError) else {}
+        challenge = CHALLENGE if isinstance(error, LoginLimitError) else {}
         return {"retry-after": str(error.retry_after), **challenge}
-    return _HEADERS.get(describe(error)[0], {})
+    return STATUS_HEADERS.get(describe(error)[0], {})
 
 
 def install(app: FastAPI) -> None:
@@ -64,8 +60,7 @@ def install(app: FastAPI) -> None:
 
 
 async def _refused(request: Request, error: errors.SkillkitError) -> Response:
-    status, problem = describe(error)
-    return _reply(request, status, problem, headers_for(error))
+    return _reply(request, *describe(error), headers_for(error))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
@@ -73,7 +68,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     source, *path = fault["loc"]
     param = path[0] if path and isinstance(path[0], str) else None
     message = f"{param or source}: {fault['msg']}"
-    return _reply(request, 400, _problem(400, "invalid_request", message, _SEE_DOCS, param))
+    return _reply(request, 400, make_problem(400, "invalid_request", message, _SEE_DOCS, param))
 
 
 async def _unroutable(request: Request, error: HTTPException) -> Response:
@@ -83,7 +78,7 @@ async def _unroutable(request: Request, error: HTTPException) -> Response:
     hint = (
         f"An OpenAI SDK's base URL must end in /v1, an Anthropic SDK's in /anthropic. {_SEE_DOCS}"
     )
-    return _reply(request, status, _problem(status, code, message, hint), error.headers)
+    return _reply(request, status, make_problem(status, code, message, hint), error.headers)
 
 
 async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
@@ -93,18 +88,12 @@ async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
 async def unavailable(request: Request, error: OperationalError | OSError) -> Response:
     logger.error("The registry's storage failed", exc_info=error)
     message = "the registry cannot read or write its storage"
-    return _reply(request, 503, _problem(503, "storage_unavailable", message, _SEE_LOG))
+    return _reply(request, 503, make_problem(503, "storage_unavailable", message, _SEE_LOG))
 
 
 async def _crashed(request: Request, _error: Exception) -> Response:
-    return _reply(request, 500, _problem(500, "internal_error", "the registry failed", _SEE_LOG))
-
-
-def _problem(
-    status: int, code: str, message: str, hint: str, param: str | None = None
-) -> wire.Problem:
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return wire.Problem(message=message, type=kind, param=param, code=code, hint=hint)
+    problem = make_problem(500, "internal_error", "the registry failed", _SEE_LOG)
+    return _reply(request, 500, problem)
 
 
 def _reply(
@@ -113,6 +102,4 @@ def _reply(
     reply: BaseModel = wire.ErrorReply(error=problem)
     if request.scope["path"].startswith(f"{anthropic.PREFIX}/"):
         reply = anthropic.ErrorReply.of(status, problem)
-    # ASCII, because a message may quote input that cannot be encoded as UTF-8.
-    body = json.dumps(reply.model_dump())
-    return Response(body, status, headers, media_type="application/json")
+    return error_response(status, reply, headers)

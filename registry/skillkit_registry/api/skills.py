@@ -6,13 +6,13 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, StrictInt
 
 from skillkit import wire
+from skillkit.server.paging import Paging
 from skillkit_registry.api.download import download, tagged
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import numbered, version_of
 from skillkit_registry.store import catalog, changes, lifecycle, namespaces
-from skillkit_registry.store.paging import Paging
 
 router = guarded_router()
 
@@ -39,10 +39,7 @@ def list_skills(
     listing: Annotated[SkillListing, Query()],
 ) -> Response:
     with registry.database.read() as connection:
-        if caller.user is None and listing.namespace:
-            namespaces.get_namespace(connection, caller, listing.namespace)
-        else:
-            caller.require_user()  # An empty list would hide that the token was forgotten.
+        namespaces.require_listable(connection, caller, listing.namespace)
         page = catalog.list_skills(connection, caller, listing, namespace=listing.namespace)
     return tagged(request, page)
 

@@ -16,9 +16,10 @@ from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE, Bundle, BundleFile, from_files, read_zip
 from skillkit.bundle.files import limits
 from skillkit.errors import LimitError
+from skillkit.server.requests import limit_body
 from skillkit_registry import ratelimit
 from skillkit_registry.api.form import FilePart, Form, read_form
-from skillkit_registry.api.guard import ThisCaller, ThisRegistry, bounded
+from skillkit_registry.api.guard import ThisCaller, ThisRegistry
 
 # A kilobyte a part is room for its boundary and headers.
 MAX_BODY_BYTES = limits.MAX_ARCHIVE_BYTES + limits.MAX_FILES * limits.KB
@@ -87,7 +88,7 @@ async def _receive(
         hint="Leave out what the skill does not need, or send loose files as one zip.",
     )
     with tempfile.TemporaryFile() as spool:
-        form = await read_form(bounded(request, MAX_BODY_BYTES, refusal), spool)
+        form = await read_form(limit_body(request, MAX_BODY_BYTES, refusal), spool)
         try:
             options = Options.model_validate(form.fields)
         except ValidationError as error:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Protocol
 
-CHUNK_BYTES = 256 * 1024
-
 
 @dataclass(frozen=True)
 class Blob:

@@ -3,14 +3,15 @@
 import io
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from skillkit_registry.blobs import CHUNK_BYTES, Blob, BlobInfo, digest_of, key_of
+from skillkit.files import atomic_file, sync_folder
+from skillkit.server.downloads import read_chunks
+from skillkit_registry.blobs import Blob, BlobInfo, digest_of, key_of
 
 ABANDONED_SECONDS = 3600
 
@@ -31,7 +32,7 @@ class DiskBlobStore:
             self._create(path, content)
         # A name lasts only once its folder is synced, and each of these may hold a new one.
         for folder in (path.parent, path.parent.parent, self._root, self._root.parent):
-            _sync_folder(folder)
+            sync_folder(folder)
 
     def get(self, digest: str) -> Blob | None:
         try:
@@ -40,7 +41,7 @@ class DiskBlobStore:
         except FileNotFoundError:
             return None
         size = os.fstat(file.fileno()).st_size
-        return Blob(size=size, chunks=_chunks(file, size))
+        return Blob(size=size, chunks=read_chunks(file, size))
 
     def info(self, digest: str) -> BlobInfo | None:
         try:
@@ -62,15 +63,14 @@ class DiskBlobStore:
         self._root.mkdir(exist_ok=True)
 
     def _create(self, path: Path, content: IO[bytes]) -> None:
-        for folder in (self._drafts, path.parent):
+        for folder in (self._drafts, path.parent):  # A file in the way must not be suppressed.
             folder.mkdir(parents=True, exist_ok=True)
         self._remove_abandoned_drafts()
-        with tempfile.NamedTemporaryFile(dir=self._drafts) as draft:
-            shutil.copyfileobj(content, draft)
-            draft.flush()
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):  # Unlike a rename, a link lets the first writer win.
-                path.hardlink_to(draft.name)
+        with (
+            suppress(FileExistsError),  # Another writer was first.
+            atomic_file(path, private=True, exclusive=True, drafts=self._drafts) as file,
+        ):
+            shutil.copyfileobj(content, file)
 
     def _remove_abandoned_drafts(self) -> None:
         """A server that is killed while it writes leaves one behind."""
@@ -78,18 +78,3 @@ class DiskBlobStore:
             with suppress(FileNotFoundError):
                 if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:
                     draft.unlink()
-
-
-def _chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
-    with file:
-        while size and (chunk := file.read(min(size, CHUNK_BYTES))):
-            size -= len(chunk)
-            yield chunk
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

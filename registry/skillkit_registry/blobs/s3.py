@@ -9,7 +9,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.response import StreamingBody
 
-from skillkit_registry.blobs import CHUNK_BYTES, Blob, BlobInfo, digest_of, key_of
+from skillkit.server.downloads import CHUNK_BYTES
+from skillkit_registry.blobs import Blob, BlobInfo, digest_of, key_of
 
 _CONFIG = Config(
     connect_timeout=5,

@@ -6,8 +6,9 @@ import time
 from sqlalchemy import Connection, false, insert, select
 
 from skillkit import wire
+from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
-from skillkit_registry.store.paging import Paging, read_page
+from skillkit_registry.store.paging import read_page
 from skillkit_registry.store.schema import audit
 
 
@@ -48,7 +49,7 @@ def list_entries(
         connection,
         select(audit).where(shown),
         paging,
-        key=audit.c.pk,
+        keys=[audit.c.pk],
         cursor=cursor & shown,
         item=lambda row: wire.AuditEntry.model_validate({**row._asdict(), "id": str(row.pk)}),
     )

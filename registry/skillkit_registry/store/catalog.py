@@ -21,8 +21,9 @@ from sqlalchemy import (
 from skillkit import wire
 from skillkit.bundle import Finding
 from skillkit.errors import AuthenticationError, NotFoundError, RegistryError
+from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
-from skillkit_registry.store.paging import Paging, read_page
+from skillkit_registry.store.paging import read_page
 from skillkit_registry.store.schema import namespaces, skills, users, versions
 
 MAX_NUMBER = 2**31 - 1  # What an INTEGER column holds in every database.
@@ -122,7 +123,7 @@ def list_skills(
     if namespace:
         query = query.where(skills.c.namespace == namespace)
     cursor = (skills.c.id == paging.after) & caller.reads(skills.c.namespace)
-    return read_page(connection, query, paging, key=skills.c.pk, cursor=cursor, item=as_skill)
+    return read_page(connection, query, paging, keys=[skills.c.pk], cursor=cursor, item=as_skill)
 
 
 def get_version(
@@ -183,7 +184,7 @@ def list_versions(
         connection,
         VERSIONS.where(its_own, visible(caller)),
         paging,
-        key=versions.c.number,
+        keys=[versions.c.number],
         cursor=its_own & (versions.c.id == paging.after),
         item=as_version,
     )

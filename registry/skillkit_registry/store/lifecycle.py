@@ -4,34 +4,30 @@ Each change needs a `Database.write` connection, and a version that was read thr
 One that would change nothing succeeds and is not logged, so a request is safe to repeat.
 """
 
-from sqlalchemy import ColumnElement, Connection, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, update
 
 from skillkit import wire
 from skillkit.errors import ConflictError, ForbiddenError, RegistryError
+from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
 from skillkit_registry.store import catalog, changes, evaluations
-from skillkit_registry.store.paging import Paging, as_page, bad_cursor
+from skillkit_registry.store.paging import read_page
 from skillkit_registry.store.schema import skills, versions
 
 MAX_REASON_CHARS = 500
 _JOINERS = dict.fromkeys([0x200C, 0x200D])  # Unprintable, but part of Persian text and of emoji.
 
 
-def require_served(version: wire.Version) -> wire.Version:
-    version.require_served()
-    return version
-
-
 def require_inspectable(caller: Caller, version: wire.Version) -> None:
     """Whoever can decide on a version that is not served may look into it."""
     decider: wire.Role = "publisher" if version.quarantined is None else "admin"
     if not caller.can(decider, version.namespace):
-        require_served(version)
+        version.require_served()
 
 
 def promote(connection: Connection, caller: Caller, version: wire.Version) -> wire.Skill:
     caller.require("publisher", version.namespace)
-    require_served(version)
+    version.require_served()
     skill = catalog.get_skill(connection, caller, version.skill_id)
     if skill.default_version == version.version:
         return skill
@@ -115,17 +111,9 @@ def review_queue(
     query = catalog.VERSIONS.where(versions.c.review == "pending", mine)
     if namespace:
         query = query.where(skills.c.namespace == namespace)
-    order = versions.c["created_at", "skill_id", "number"]
-    ascending = paging.order == "asc"
-    if paging.after:
-        cursor = select(*order).join(skills).where(versions.c.id == paging.after, mine)
-        if (position := connection.execute(cursor).first()) is None:
-            raise bad_cursor(paging)
-        key, start = tuple_(*order), tuple(position)
-        query = query.where(key > start if ascending else key < start)
-    query = query.order_by(*(column if ascending else column.desc() for column in order))
-    rows = connection.execute(query.limit(paging.limit + 1))
-    return as_page([catalog.as_version(row) for row in rows], paging.limit)
+    keys = [*versions.c["created_at", "skill_id", "number"]]
+    cursor = (versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine
+    return read_page(connection, query, paging, keys=keys, cursor=cursor, item=catalog.as_version)
 
 
 def heir_to(

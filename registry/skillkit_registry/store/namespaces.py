@@ -43,6 +43,14 @@ def get_namespace(connection: Connection, caller: Caller, name: str) -> wire.Nam
     )
 
 
+def require_listable(connection: Connection, caller: Caller, name: str | None) -> None:
+    """Let an anonymous caller list only a public namespace, and only by naming it."""
+    if caller.user is None and name:
+        get_namespace(connection, caller, name)
+    else:
+        caller.require_user()  # An empty list would hide that the token was forgotten.
+
+
 def ensure(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
     """The namespace for `caller` to publish to. For a registry admin, a missing one is made."""
     caller.require("publisher", name)

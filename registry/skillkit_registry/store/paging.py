@@ -1,21 +1,13 @@
-"""Keyset paging: a page costs the same wherever in the list it starts."""
+"""Keyset paging, with which a page costs the same wherever in the list it starts."""
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, select, tuple_
 
 from skillkit import wire
 from skillkit.errors import RegistryError
-
-Item = TypeVar("Item", bound=wire.Listed)
-
-
-class Paging(BaseModel):
-    after: str | None = Field(default=None, description="The `id` of the last item seen.")
-    limit: int = Field(default=20, ge=1, le=1000)
-    order: Literal["asc", "desc"] = "desc"
+from skillkit.server.paging import Item, Paging, as_page
 
 
 def read_page(
@@ -23,34 +15,20 @@ def read_page(
     query: Select[*tuple[Any, ...]],
     paging: Paging,
     *,
-    key: ColumnElement[int],
+    keys: Sequence[ColumnElement[Any]],
     cursor: ColumnElement[bool],
     item: Callable[[Row[*tuple[Any, ...]]], Item],
 ) -> wire.Page[Item]:
-    """Order `query` by `key`, starting past the row that `cursor` picks out."""
+    """Return a page of `query` in the order of `keys`, after the row that `cursor` matches."""
     ascending = paging.order == "asc"
     if paging.after:
-        position = connection.scalar(select(key).where(cursor))
-        if position is None:
-            raise bad_cursor(paging)
-        query = query.where(key > position if ascending else key < position)
-    query = query.order_by(key if ascending else key.desc()).limit(paging.limit + 1)
-    return as_page([item(row) for row in connection.execute(query)], paging.limit)
-
-
-def as_page(found: list[Item], limit: int) -> wire.Page[Item]:
-    """`found` is what a query for one more than `limit` gave."""
-    items = found[:limit]
-    return wire.Page(
-        data=items,
-        first_id=items[0].id if items else None,
-        last_id=items[-1].id if items else None,
-        has_more=len(found) > limit,
-    )
-
-
-def bad_cursor(paging: Paging) -> RegistryError:
-    return RegistryError(
-        f"after: {paging.after!r} is not the ID of an item in this list",
-        hint="Pass the `last_id` of the page before.",
-    )
+        if (position := connection.execute(select(*keys).where(cursor)).first()) is None:
+            raise RegistryError(
+                f"after: {paging.after!r} is not the ID of an item in this list",
+                hint="Pass the `last_id` of the page before.",
+            )
+        key, start = tuple_(*keys), tuple(position)
+        query = query.where(key > start if ascending else key < start)
+    query = query.order_by(*(key if ascending else key.desc() for key in keys))
+    rows = connection.execute(query.limit(paging.limit + 1))
+    return as_page([item(row) for row in rows], paging.limit)

@@ -11,11 +11,11 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
+from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store import fulltext, words
 from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill
 from skillkit_registry.store.fulltext import FullText, Skills, entries
-from skillkit_registry.store.paging import as_page
 from skillkit_registry.store.schema import skills, versions
 
 MAX_QUERY_LENGTH = 500

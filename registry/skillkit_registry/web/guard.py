@@ -11,15 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from sqlalchemy.exc import OperationalError
 
-from skillkit.errors import (
-    AuthenticationError,
-    ForbiddenError,
-    LimitError,
-    SkillkitError,
-)
+from skillkit.errors import AuthenticationError, ForbiddenError, LimitError, SkillkitError
+from skillkit.server.requests import limit_body
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.api import problems
-from skillkit_registry.api.guard import bounded
 from skillkit_registry.store import callers, sessions
 from skillkit_registry.web.visit import Visit, redirect
 
@@ -97,7 +92,7 @@ async def _genuine(visit: Visit) -> Request:
     if not visit.cookie or site != "same-origin":
         raise forged
     refusal = LimitError("the form is larger than 16 KB", hint="Shorten what you typed.")
-    request = bounded(visit.request, MAX_FORM_BYTES, refusal)
+    request = limit_body(visit.request, MAX_FORM_BYTES, refusal)
     form = await request.form(max_files=0)
     if not hmac.compare_digest(str(form.get("csrf")).encode(errors="replace"), visit.csrf.encode()):
         raise forged

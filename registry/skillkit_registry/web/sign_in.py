@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Form, Query, Response
 
 from skillkit.errors import AuthenticationError
+from skillkit.server.requests import client_address
 from skillkit_registry import auth
-from skillkit_registry.api.guard import client_address
 from skillkit_registry.store import sessions
 from skillkit_registry.web.guard import page_router
 from skillkit_registry.web.visit import Text, ThisVisit, local_path, redirect

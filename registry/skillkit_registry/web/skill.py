@@ -2,9 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import Depends, Response
 from sqlalchemy import Connection
@@ -14,18 +12,21 @@ from skillkit.bundle import Bundle
 from skillkit.bundle.diff.compare import compare
 from skillkit.bundle.frontmatter.access import read_access
 from skillkit.errors import BlockedError
+from skillkit.server.downloads import attachment
+from skillkit.server.paging import Paging
 from skillkit_registry.api.download import download
 from skillkit_registry.archives import open_bundle
 from skillkit_registry.resolve import locate
-from skillkit_registry.store import catalog, evaluations, signatures
-from skillkit_registry.store.paging import Paging
+from skillkit_registry.store import catalog, evaluations, search, signatures
 from skillkit_registry.web import contents
 from skillkit_registry.web.guard import page_router
+from skillkit_registry.web.namespaces import namespace_names
 from skillkit_registry.web.review import actions_for
-from skillkit_registry.web.visit import ThisVisit, Visit
+from skillkit_registry.web.visit import PAGE_SIZE, ThisVisit, Visit
 
 VERSIONS_TO_COMPARE = 200
 
+front_page = page_router()
 router = page_router("/ui/skills/{namespace}/{name}")
 
 
@@ -97,9 +98,7 @@ def raw(subject: ThisSubject, path: str) -> Response:
     """Always a download, so that a skill's HTML or SVG never becomes a page of this origin."""
     with subject.open() as bundle:
         content = contents.find_file(bundle, path).read()
-    disposition = f"attachment; filename*=UTF-8''{quote(PurePosixPath(path).name)}"
-    headers = {"content-disposition": disposition}
-    return Response(content, headers=headers, media_type="application/octet-stream")
+    return Response(content, headers=attachment(path), media_type="application/octet-stream")
 
 
 @router.get("/download")
@@ -142,3 +141,19 @@ def _predecessor(connection: Connection, subject: Subject) -> wire.Version | Non
     earlier = Paging(after=version.id, limit=VERSIONS_TO_COMPARE)
     candidates = catalog.list_versions(connection, caller, skill, earlier).data
     return next((each for each in candidates if each.served), None)
+
+
+@front_page.get("/")
+def browse(visit: ThisVisit, q: str = "", namespace: str = "") -> Response:
+    caller, q, within = visit.caller, q.strip(), namespace or None
+    with visit.registry.database.read() as connection:
+        if q:
+            page = search.find(
+                connection, caller, q, namespace=within, after=visit.after, limit=PAGE_SIZE
+            )
+        else:
+            page = catalog.list_skills(connection, caller, visit.paging, namespace=within)
+            if not page.data:
+                caller.require_user()  # Nothing is public, so signing in is all there is to do.
+        names = namespace_names(connection, caller)
+    return visit.page("browse", page=page, q=q, namespace=namespace, namespaces=names)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Annotated, get_args
 from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Form, Request, Response
+from fastapi import Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import AfterValidator
 
 from skillkit import wire
+from skillkit.server.paging import Paging
+from skillkit.server.requests import from_state
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import sessions
-from skillkit_registry.store.paging import Paging
 from skillkit_registry.web import text, urls
 
 PAGE_SIZE = 30
@@ -137,11 +138,6 @@ def redirect(url: str) -> Response:
     return RedirectResponse(url, 303)
 
 
-async def _visit(request: Request) -> Visit:
-    visit: Visit = request.state.visit
-    return visit
-
-
-ThisVisit = Annotated[Visit, Depends(_visit)]
+ThisVisit = Annotated[Visit, from_state("visit")]
 Text = Annotated[str, Form(), AfterValidator(str.strip)]
 Checkbox = Annotated[bool, Form()]

@@ -16,11 +16,9 @@ from skillkit.cli.registry.options import storage_options
 from skillkit.errors import ConfigError, IntegrityError, RegistryError
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.admin import Item
-from skillkit_registry.admin.archive import Manifest
-from skillkit_registry.admin.backup import backup
+from skillkit_registry.admin.backup import Manifest, backup, open_backup, restore
 from skillkit_registry.admin.check import Fault, check
 from skillkit_registry.admin.gc import collect
-from skillkit_registry.admin.restore import open_backup, restore
 from skillkit_registry.registry import DATABASE_FILE, Registry, open_registry
 from skillkit_registry.store import accounts
 

@@ -4,15 +4,16 @@ import ipaddress
 import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
 from skillkit import config
 from skillkit.cli import output
-from skillkit.cli.registry.local_login import log_in
 from skillkit.cli.registry.options import storage_options
 from skillkit.errors import ConfigError
-from skillkit_registry import auth, server
+from skillkit.server.listener import listen
+from skillkit_registry import app, auth
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.registry import open_registry
 from skillkit_registry.settings import DEFAULTS, Settings
@@ -107,7 +108,7 @@ def serve(
     Set SKILLKIT_ADMIN_TOKEN to choose the token yourself.
     """
     with (
-        server.listen(host, port) as listener,
+        listen(host or "0.0.0.0", port) as listener,
         open_registry(
             data, database=database, blobs=blobs, settings=Settings(**settings)
         ) as registry,
@@ -126,7 +127,7 @@ def serve(
             _require_a_user(registry.database)
         if not ipaddress.ip_address(address).is_loopback:
             output.warn(f"listening on {address} in plain HTTP; put a TLS proxy in front of it")
-        server.run(
+        app.serve(
             registry, listener, on_ready=lambda: output.result(f"Serving the registry at {url}")
         )
 
@@ -143,3 +144,33 @@ def _require_a_user(database: Database) -> None:
                 "this registry has no users yet, so nobody could log in",
                 hint="Set SKILLKIT_ADMIN_TOKEN to a long random token: openssl rand -hex 32",
             )
+
+
+def log_in(database: Database, url: str, chosen: str) -> None:
+    """Whoever can open the data is its administrator already, so no start locks them out."""
+    saved = config.read_credentials().tokens
+    ours = {known: token for known, token in saved.items() if _administers(database, token)}
+    if chosen and _administers(database, chosen):
+        token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
+    elif ours:
+        token, source = ours.get(url) or next(iter(ours.values())), "your saved token"
+    else:
+        token, source = auth.issue_admin_token(database), "a new token"
+
+    settings = config.read_table(config.config_file(), config.Settings)
+    unchosen = not settings.model_fields_set & {"registry", "token"}
+    # The same token at another host's address may be a proxy in front of this server.
+    moved = (
+        settings.registry in ours and urlsplit(settings.registry).hostname == urlsplit(url).hostname
+    )
+    config.save_login(url, token, make_default=unchosen or moved or settings.registry == url)
+
+    output.note(f"Logged in as {auth.ADMIN} with {source}; see {config.credentials_file()}")
+    if (default := config.load_settings().registry) != url:
+        output.note(f"Your default registry stays {default}")
+        output.note(f"  To use this one: export SKILLKIT_REGISTRY={url}")
+
+
+def _administers(database: Database, token: str) -> bool:
+    caller = auth.holder(database, token)
+    return caller is not None and caller.name == auth.ADMIN and caller.is_admin

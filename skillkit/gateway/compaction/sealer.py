@@ -6,10 +6,8 @@ the format.
 
 import base64
 import json
-import os
 import re
 import secrets
-import tempfile
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +19,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from skillkit.errors import SkillkitError
+from skillkit.files import atomic_file
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.shapes import new_id
@@ -51,7 +50,10 @@ class Sealer:
         """With the key kept in `data_dir`, which is made on first use."""
         path = data_dir / KEY_FILE
         if not path.exists():
-            _write_new_key(path)
+            data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # A key that another process has just made is kept.
+            with suppress(FileExistsError), atomic_file(path, private=True, exclusive=True) as file:
+                file.write(secrets.token_bytes(_KEY_BYTES))
         key = path.read_bytes()
         if len(key) != _KEY_BYTES:
             raise SkillkitError(
@@ -120,13 +122,3 @@ def _unreadable(place: str, cause: str) -> Refusal:
         code="invalid_encrypted_content",
         param=f"{place}.encrypted_content",
     )
-
-
-def _write_new_key(path: Path) -> None:
-    """It appears whole and private, and never replaces one that another process has just made."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
-        draft.write(secrets.token_bytes(_KEY_BYTES))
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            path.hardlink_to(draft.name)

@@ -60,7 +60,7 @@ class Containers:
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        self._stack.enter_context(self._store.claimed())
+        self._store.lock(self._stack)
         records = await asyncio.to_thread(self._store.load)
         self._entries = {record.id: _Entry(record) for record in records}
         for entry in self._entries.values():

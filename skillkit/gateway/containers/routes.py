@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from skillkit.gateway.containers.request import ContainerRequest, ExpiresAfter, MemoryLimit
 from skillkit.gateway.containers.store import ContainerRecord
 from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.paging import Paging
-from skillkit.gateway.shapes import Deleted
+from skillkit.gateway.shapes import Deleted, ListQuery
 from skillkit.wire import Listed, Page
 
 router = guarded_router()
@@ -19,7 +18,7 @@ class NewContainer(ContainerRequest):
     name: str = Field(min_length=1, max_length=256)
 
 
-class ContainerPaging(Paging):
+class ContainerPaging(ListQuery):
     name: str | None = None
 
 

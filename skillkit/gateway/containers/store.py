@@ -1,18 +1,16 @@
 """Containers on disk: a folder for each, with its record, its skills and its workspace."""
 
-import fcntl
 import logging
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from skillkit.errors import ConfigError
-from skillkit.files import write_atomically
+from skillkit.files import locked, read_record, write_atomically
 from skillkit.gateway.containers.request import MemoryLimit
 from skillkit.gateway.containers.skills import KeptSkill
 
@@ -46,28 +44,21 @@ class Store:
     def __init__(self, data_dir: Path) -> None:
         self._root = data_dir.resolve() / "containers"
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep out a second gateway, which would expire the containers that this one is using."""
+    def lock(self, stack: AsyncExitStack) -> None:
+        """Keep out other gateways until `stack` closes, as they would expire containers in use."""
         try:
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+            stack.enter_context(locked(self._root, wait=False))
+        except BlockingIOError as error:
+            raise ConfigError(
+                f"another gateway is using {self._root.parent}",
+                hint="Stop it, or give this one a data folder of its own.",
+            ) from error
         except OSError as error:
             raise ConfigError(
                 f"cannot keep containers in {self._root}: {error.strerror}",
                 hint="Choose a data folder that you can write to.",
             ) from error
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise ConfigError(
-                    f"another gateway is using {self._root.parent}",
-                    hint="Stop it, or give this one a data folder of its own.",
-                ) from error
-            yield
-        finally:
-            os.close(descriptor)
 
     def folder(self, container_id: str) -> Path:
         return self._root / container_id
@@ -77,12 +68,12 @@ class Store:
         records = []
         for folder in self._root.glob("cntr_*"):
             try:
-                records.append(
-                    ContainerRecord.model_validate_json((folder / RECORD_FILE).read_bytes())
-                )
-            except FileNotFoundError:
-                remove_tree(folder)
-            except (OSError, ValidationError):
+                record = read_record(folder / RECORD_FILE, ContainerRecord, way_out="delete it")
+                if record:
+                    records.append(record)
+                else:
+                    remove_tree(folder)
+            except (OSError, ConfigError):
                 logger.warning("left %s alone: it is damaged, or from a newer skillkit", folder)
         return records
 

@@ -1,10 +1,9 @@
 """A container's files, and `/v1/files`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import IO, Annotated, TypeVar
-from urllib.parse import quote
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
@@ -14,12 +13,10 @@ from starlette.datastructures import UploadFile
 from skillkit.gateway.context import Gateway, ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.files.uploads import Upload
 from skillkit.gateway.files.workspace import ContainerFile, path_in
-from skillkit.gateway.paging import Paging, ThisPage
 from skillkit.gateway.problems import Refusal, invalid
-from skillkit.gateway.shapes import Deleted, Strict
+from skillkit.gateway.shapes import Deleted, ListQuery, Strict
+from skillkit.server.downloads import attachment, read_chunks
 from skillkit.wire import Page
-
-CHUNK_BYTES = 256 * 1024
 
 Body = TypeVar("Body", bound=Strict)
 
@@ -36,7 +33,7 @@ class NewUpload(Strict):
     purpose: str = Field(max_length=64)
 
 
-class UploadPaging(Paging):
+class UploadPaging(ListQuery):
     limit: int = Field(default=10_000, ge=1, le=10_000)
     purpose: str | None = None
 
@@ -58,7 +55,10 @@ async def add_file(
 
 @router.get("/containers/{container_id}/files")
 async def list_files(
-    container_id: str, paging: ThisPage, caller: ThisCaller, gateway: ThisGateway
+    container_id: str,
+    paging: Annotated[ListQuery, Query()],
+    caller: ThisCaller,
+    gateway: ThisGateway,
 ) -> Page[ContainerFile]:
     with gateway.containers.files(caller, container_id) as files:
         return await asyncio.to_thread(paging.page, files, _place_of_file)
@@ -154,16 +154,6 @@ def _place_of_file(file_id: str) -> str:
 
 
 def _download(gateway: Gateway, path: str, size: int, content: IO[bytes]) -> StreamingResponse:
-    def chunks() -> Iterator[bytes]:
-        left = size  # A command may still be adding to the file, without end.
-        while left and (chunk := content.read(min(left, CHUNK_BYTES))):
-            left -= len(chunk)
-            yield chunk
-
     gateway.cleanup.enter_context(content)
-    headers = {
-        "content-length": str(size),
-        "content-disposition": f"attachment; filename*=UTF-8''{quote(path.rpartition('/')[2])}",
-        "x-content-type-options": "nosniff",
-    }
-    return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
+    headers = {"content-length": str(size), **attachment(path), "x-content-type-options": "nosniff"}
+    return StreamingResponse(read_chunks(content, size), 200, headers, "application/octet-stream")

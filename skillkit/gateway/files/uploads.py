@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from skillkit.files import write_atomically
+from skillkit.errors import ConfigError
+from skillkit.files import read_record, write_atomically
 from skillkit.gateway.files.workspace import ContainerFile, Files, names_of
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.shapes import new_id
@@ -19,6 +20,7 @@ from skillkit.wire import Listed
 
 MOST_UPLOADS = 1000
 
+_RESEND = "upload the file again"
 _ID = re.compile(r"file-[0-9a-f]{48}")
 
 
@@ -34,19 +36,6 @@ class Upload(Listed):
 class _Record(BaseModel):
     format: Literal[1] = 1
     file: Upload
-
-
-def _read_record(file_id: str, record: bytes) -> Upload:
-    try:
-        return _Record.model_validate_json(record).file
-    except ValidationError as error:
-        raise Refusal(
-            409,
-            f"The record of {file_id} is damaged, or was written by a newer skillkit.",
-            code="file_unreadable",
-            param="file_id",
-            hint="Ask the gateway's operator to upgrade skillkit, or upload the file again.",
-        ) from error
 
 
 class Uploads:
@@ -87,10 +76,16 @@ class Uploads:
         return found
 
     def get(self, file_id: str) -> Upload:
-        if _ID.fullmatch(file_id):
-            with suppress(FileNotFoundError):
-                record = (self._folder / f"{file_id}.json").read_bytes()
-                return _read_record(file_id, record)
+        path = self._folder / f"{file_id}.json"
+        try:
+            if _ID.fullmatch(file_id) and (record := read_record(path, _Record, way_out=_RESEND)):
+                return record.file
+        except ConfigError as error:  # Its message would show the caller the operator's folders.
+            message = f"The record of {file_id} is damaged, or was written by a newer skillkit."
+            hint = f"Ask the gateway's operator to upgrade skillkit, or {_RESEND}."
+            raise Refusal(
+                409, message, code="file_unreadable", param="file_id", hint=hint
+            ) from error
         message = f"There is no file {file_id[:100]!r}. Upload it with POST /v1/files."
         raise Refusal(404, message, code="file_not_found", param="file_id")
 

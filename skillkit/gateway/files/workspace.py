@@ -80,6 +80,7 @@ class Files:
     def add(self, filename: str, content: IO[bytes]) -> ContainerFile:
         """Commands see all of the file or none of it. It replaces a file or link of that name."""
         names = names_of(filename)
+        # `files.draft_of` renames by path, which would follow a link that a command has planted.
         draft = self._folder / f"draft-{secrets.token_hex(8)}"
         try:
             with draft.open("xb") as out:

@@ -1,11 +1,20 @@
 """`POST /v1/responses`."""
 
-from fastapi import Response
+import time
+from typing import Any, Self
 
+from fastapi import Response
+from pydantic import model_validator
+
+from skillkit.gateway.compaction.shortening import FOR_THE_SUMMARY, shorten
 from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
+from skillkit.gateway.problems import Refusal
+from skillkit.gateway.responses.conversation import read_input
 from skillkit.gateway.responses.delivery import Delivery
+from skillkit.gateway.responses.output import Publish, usage_object
 from skillkit.gateway.responses.request import ResponseRequest
 from skillkit.gateway.responses.run import Run
+from skillkit.gateway.shapes import new_id
 
 router = guarded_router()
 
@@ -17,3 +26,32 @@ async def create_response(
     return Delivery(
         lambda publish: Run(asked, caller, gateway, publish).respond(), stream=asked.stream
     )
+
+
+_ACCEPTED = {"model", "input", "instructions", "tools", "prompt_cache_key", *FOR_THE_SUMMARY}
+
+
+class CompactRequest(ResponseRequest):
+    @model_validator(mode="after")
+    def _refuse_what_only_a_response_takes(self) -> Self:
+        for name in sorted(self.model_fields_set - _ACCEPTED):
+            message = f"`{name}` is not supported when compacting. Leave it out."
+            raise Refusal(400, message, code="unsupported_parameter", param=name)
+        return self
+
+
+@router.post("/responses/compact")
+async def compact(asked: CompactRequest, caller: ThisCaller, gateway: ThisGateway) -> Response:
+    async def work(_: Publish) -> dict[str, Any]:
+        conversation = gateway.sealer.unseal(caller, read_input(asked.input))
+        model = gateway.model_for(asked.model)
+        sealed, usage = await shorten(gateway, caller, model, asked, conversation)
+        return {
+            "id": new_id("resp_"),
+            "object": "response.compaction",
+            "created_at": int(time.time()),
+            "output": [sealed],
+            "usage": usage_object(usage),
+        }
+
+    return Delivery(work, stream=False)

@@ -14,10 +14,9 @@ from skillkit.gateway.compaction.sealer import Unsealed
 from skillkit.gateway.compaction.shortening import shorten
 from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal, refusal_for
-from skillkit.gateway.responses.agents import agent_for
+from skillkit.gateway.responses.agents import agent_for, auto_container
 from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
 from skillkit.gateway.responses.output import Output, Publish, usage_object
-from skillkit.gateway.responses.placement import auto_container
 from skillkit.gateway.responses.request import AutoContainer, ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, HostedShell, LocalShell
 from skillkit.gateway.responses.upstream import Steered, Translated

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
+from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
 from skillkit_registry.api.anthropic import objects as theirs
 from skillkit_registry.api.download import download
@@ -17,7 +18,6 @@ from skillkit_registry.api.upload import Uploaded
 from skillkit_registry.publish import Target, publish
 from skillkit_registry.resolve import numbered
 from skillkit_registry.store import catalog, changes, lifecycle, namespaces
-from skillkit_registry.store.paging import Paging
 
 BETA = "skills-2025-10-02"
 

@@ -1,8 +1,13 @@
 """Each namespace as an Agent Skills discovery index, which `npx skills add URL` reads."""
 
 import logging
+import os
+import stat
+import tempfile
+import zipfile
 from collections.abc import Mapping
-from typing import Literal
+from contextlib import ExitStack
+from typing import IO, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,19 +15,21 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import bindparam, update
 
 from skillkit import wire
+from skillkit.bundle import Bundle
 from skillkit.errors import BundleError, IntegrityError
+from skillkit.server.downloads import read_chunks
 from skillkit_registry.access import Caller
 from skillkit_registry.api.download import tagged
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
-from skillkit_registry.api.wellknown.archive import FlatArchive
-from skillkit_registry.archives import open_bundle
+from skillkit_registry.archives import open_bundle, sha256_of
 from skillkit_registry.registry import Registry
 from skillkit_registry.resolve import numbered
-from skillkit_registry.store import catalog, lifecycle, namespaces
+from skillkit_registry.store import catalog, namespaces
 from skillkit_registry.store.schema import skills, versions
 
 logger = logging.getLogger(__name__)
 
+_MADE_ON_UNIX = 3
 SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
 
 # No name can start with a dot, so these paths are free whatever a namespace is called.
@@ -84,19 +91,25 @@ def discovery_archive(
         skill = catalog.find_skill(connection, caller, namespace, name)
         if skill is None:
             raise catalog.no_such_skill(caller, f"{namespace}/{name}")
-        version = lifecycle.require_served(numbered(connection, caller, skill, number))
-    archive = _flatten(registry, caller, version)
+        version = numbered(connection, caller, skill, number).require_served()
+    file = _flat_zip(registry, caller, version)
+    size = os.fstat(file.fileno()).st_size
     headers = {
-        "content-length": str(archive.size),
+        "content-length": str(size),
         "content-disposition": f'attachment; filename="{version.name}-{version.version}.zip"',
         "cache-control": "private, no-cache",  # Or a cache would outlast a quarantine.
     }
-    return StreamingResponse(archive.chunks(), headers=headers, media_type="application/zip")
+    return StreamingResponse(read_chunks(file, size), headers=headers, media_type="application/zip")
 
 
-def _flatten(registry: Registry, caller: Caller, version: wire.Version) -> FlatArchive:
-    with open_bundle(registry, caller, version) as bundle:
-        return FlatArchive(bundle)
+def _flat_zip(registry: Registry, caller: Caller, version: wire.Version) -> IO[bytes]:
+    """Return a version's flat zip as a temporary file, which the caller must close."""
+    with open_bundle(registry, caller, version) as bundle, ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        write_flat_zip(bundle, file)
+        file.seek(0)
+        on_failure.pop_all()
+    return file
 
 
 def _hash_and_keep(
@@ -106,7 +119,8 @@ def _hash_and_keep(
     hashes = {}
     for version in unhashed:
         try:
-            hashes[version.id] = _flatten(registry, caller, version).sha256()
+            with _flat_zip(registry, caller, version) as file:
+                hashes[version.id] = sha256_of(file)
         except (IntegrityError, BundleError) as error:
             # Its files are lost or damaged, but the other skills can still be installed.
             logger.error("The discovery index leaves out %s: %s", version.pin, error.message)
@@ -116,3 +130,19 @@ def _hash_and_keep(
         with registry.database.write() as connection:
             connection.execute(keep, values)
     return hashes
+
+
+def write_flat_zip(bundle: Bundle, out: IO[bytes]) -> None:
+    """Write the zip that an index points to, which has SKILL.md at its top.
+
+    It is not compressed, because zlib's output varies with its build, and every replica must serve
+    the very bytes whose hash is in the index. Those hashes are stored, so a change here needs a
+    migration that clears `flat_sha256`.
+    """
+    with zipfile.ZipFile(out, "w") as archive:
+        for file in bundle.files:
+            entry = zipfile.ZipInfo(file.path)
+            entry.create_system = _MADE_ON_UNIX
+            entry.external_attr = (stat.S_IFREG | file.mode) << 16
+            with archive.open(entry, "w") as member:
+                member.writelines(file.chunks())

@@ -1,0 +1,1 @@
+"""The HTTP plumbing that the registry and the gateway share."""

@@ -1,0 +1,322 @@
+"""The registry's API types, shared by the server and the client.
+
+They are OpenAI's Skills API objects with skillkit's fields added. Unknown fields are ignored,
+so an older client can talk to a newer registry.
+"""
+
+from typing import Annotated, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from skillkit.errors import BlockedError, ConflictError
+
+T = TypeVar("T")
+
+# Clients turn these into file names, so a registry's word is never taken for their form.
+Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
+Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
+SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
+VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
+UnixTime = Annotated[int, Field(ge=0, lt=253_402_300_800)]  # Before the year 10000.
+
+
+class Wire(BaseModel):
+    # Building validators on first use keeps the CLI's start-up short.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Listed(Wire):
+    """An item of a page. Its `id` is the cursor for the next page."""
+
+    id: str
+
+
+class Page(Wire, Generic[T]):
+    object: Literal["list"] = "list"
+    data: list[T]
+    first_id: str | None
+    last_id: str | None
+    has_more: bool
+
+
+class Problem(Wire):
+    """OpenAI's error object. `hint` is the way out."""
+
+    message: str
+    type: str
+    param: str | None = None
+    code: str | None = None
+    hint: str | None = None
+
+
+class ErrorReply(Wire):
+    error: Problem
+
+
+Review = Literal["pending", "approved", "rejected"]
+
+MAX_REFS_PER_REQUEST = 500
+
+
+class Skill(Listed):
+    id: SkillId
+    object: Literal["skill"] = "skill"
+    namespace: Name
+    name: Name
+    description: str
+    created_at: UnixTime
+    default_version: VersionNumber
+    latest_version: VersionNumber
+
+
+class Version(Listed):
+    id: str
+    object: Literal["skill.version"] = "skill.version"
+    skill_id: SkillId
+    version: VersionNumber
+    namespace: Name
+    name: Name
+    description: str
+    created_at: UnixTime
+    label: str | None = Field(default=None, description="The semver label, if it has one.")
+    digest: Digest
+    size: int = Field(description="Bytes when unpacked.")
+    file_count: int
+    publisher: str | None = None
+    review: Review = Field(default="approved", description="Only an approved version is served.")
+    yanked: str | None = Field(default=None, description="Why ranges skip it, if they do.")
+    quarantined: str | None = Field(default=None, description="Why it is blocked, if it is.")
+
+    @property
+    def pin(self) -> str:
+        return f"{self.namespace}/{self.name}@{self.version}"
+
+    @property
+    def served(self) -> bool:
+        return self.review == "approved" and self.quarantined is None
+
+    def require_served(self) -> Self:
+        if self.quarantined is not None:
+            raise BlockedError(
+                f"{self.pin} is quarantined: {self.quarantined}",
+                hint=f"Choose another version: skillkit show {self.namespace}/{self.name}",
+            )
+        if self.review == "pending":
+            raise BlockedError(
+                f"{self.pin} is waiting for review",
+                hint=f"Ask another publisher to run: skillkit review approve {self.pin}",
+            )
+        if self.review == "rejected":
+            raise BlockedError(f"{self.pin} was rejected", hint="Publish a corrected version.")
+        return self
+
+
+class DeletedSkill(Wire):
+    id: SkillId
+    object: Literal["skill.deleted"] = "skill.deleted"
+    deleted: bool = True
+
+
+class DeletedVersion(Wire):
+    id: str
+    object: Literal["skill.version.deleted"] = "skill.version.deleted"
+    deleted: bool = True
+    version: VersionNumber
+
+
+class Publication(Wire):
+    """The reply to `POST /v1/publish`."""
+
+    skill: Skill
+    version: Version
+    created: bool = Field(description="False if the skill already had this content.")
+
+
+class ResolveRequest(Wire):
+    refs: list[str] = Field(max_length=MAX_REFS_PER_REQUEST)
+    inspect: bool = Field(default=False, description="Also give versions that are not served.")
+
+
+class Resolution(Wire):
+    """What one reference came to: a version or an error."""
+
+    ref: str
+    version: Version | None = None
+    error: Problem | None = None
+
+
+class ResolveReply(Wire):
+    """The reply to `POST /v1/resolve`, in the order asked."""
+
+    data: list[Resolution]
+
+
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Change = Annotated[float, Field(ge=-1, le=1)]
+
+MAX_EVALUATIONS = 32
+
+
+def _printable(text: str) -> str:
+    # Not a pattern: tools that read the OpenAPI description cannot parse Unicode classes.
+    if not text.isprintable():
+        raise ValueError("it must be one line of printable characters")
+    return text
+
+
+class Score(Wire):
+    """One arm of an eval."""
+
+    passes: Count
+    trials: Count = Field(description="Those that passed or failed.")
+    errors: Count = Field(description="Further trials, which had no outcome.")
+    interval: tuple[Share, Share] | None = Field(description="95%, of the pass rate.")
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.passes > self.trials:
+            raise ValueError("there are more passes than trials")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.passes} of {self.trials}"
+
+
+class NewEvaluation(Wire):
+    """What a publisher says that `skillkit eval` found. The registry cannot check it."""
+
+    digest: Digest = Field(description="Of the content that was evaluated.")
+    model: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+    scripted: bool = Field(description="A script stood in for the model.")
+    model_graded: bool = Field(description="A model judged some of the checks.")
+    started_at: UnixTime
+    cases: Count
+    candidate: Score
+    baseline: Score
+    baseline_digest: Digest | None = Field(description="Null if the baseline had no skill.")
+    difference_interval: tuple[Change, Change] | None = Field(description="95%.")
+    p_value: Share | None
+    verdict: Literal["better", "worse", "inconclusive"]
+
+    @property
+    def flaw(self) -> str | None:
+        """Why it does not meet a namespace's `require_eval`, if it does not."""
+        if self.scripted:
+            return "a script stood in for the model, so it is no evidence"
+        if self.candidate.errors or self.baseline.errors:
+            return "some trials ended in an error"
+        return None if self.candidate.trials else "no trial passed or failed"
+
+    @property
+    def against(self) -> str:
+        return self.baseline_digest[: len("sha256:") + 12] if self.baseline_digest else "no skill"
+
+    @property
+    def finding(self) -> str:
+        return (
+            f"{self.verdict}: {self.candidate} passed, against {self.baseline} with {self.against}"
+        )
+
+
+class Evaluation(NewEvaluation):
+    reported_by: str
+    created_at: UnixTime
+
+
+class Evaluations(Wire):
+    """A version's results, newest first."""
+
+    data: list[Evaluation] = Field(max_length=MAX_EVALUATIONS)
+
+
+def eval_required(subject: str, result: NewEvaluation | None, *, hint: str = "") -> ConflictError:
+    """The refusal of a namespace with `require_eval`. `result` is one that does not count."""
+    lack = f"this one does not count: {result.flaw}" if result else "it has none"
+    return ConflictError(
+        f"{subject} needs an eval result to become the default, and {lack}",
+        hint=f"Run `skillkit eval PATH` on a real model, then publish with --eval. {hint}".strip(),
+    )
+
+
+MAX_SIGNATURES = 32
+MAX_SIGNATURE_LENGTH = 8192  # Room for the largest RSA key.
+
+
+class NewSignature(Wire):
+    signature: str = Field(max_length=MAX_SIGNATURE_LENGTH, description="An armoured SSHSIG.")
+
+
+class Signature(NewSignature):
+    fingerprint: str = Field(description="Of the key, as `ssh-keygen -l` shows it.")
+    added_by: str
+    created_at: UnixTime
+
+
+class Signatures(Wire):
+    """A version's signatures, oldest first."""
+
+    data: list[Signature] = Field(max_length=MAX_SIGNATURES)
+
+
+Role = Literal["reader", "publisher", "admin"]
+
+
+class Identity(Wire):
+    """The reply to `GET /v1/me`: whose token this is."""
+
+    user: str
+    admin: bool
+    roles: dict[str, Role] = Field(default={}, description="By namespace, through this token.")
+
+
+class User(Listed):
+    id: str = Field(description="The user's name.")
+    admin: bool
+    disabled: bool
+    created_at: UnixTime
+
+
+class Token(Listed):
+    id: str
+    user: str
+    name: str
+    role: Role = Field(description="The most that it can do, whatever its user can.")
+    namespace: Name | None = Field(description="The only namespace in which it has a role.")
+    created_at: UnixTime
+    expires_at: UnixTime | None
+    revoked_at: UnixTime | None = None
+
+
+class NewToken(Token):
+    secret: str = Field(description="Shown this once.")
+
+
+class Namespace(Listed):
+    id: Name = Field(description="The namespace's name.")
+    public: bool
+    require_review: bool
+    require_eval: bool = False
+    created_at: UnixTime
+    role: Role | None = Field(default=None, description="The caller's, through this token.")
+
+    def require_fit_default(self, name: str, result: NewEvaluation | None, *, first: bool) -> None:
+        """For an upload that is to be its skill's default, as a `first` version always is."""
+        if self.require_eval and (result is None or result.flaw):
+            hint = "A first version is always the default." if first else "Or use --no-default."
+            raise eval_required(f"{self.id}/{name}", result, hint=hint)
+
+
+class Member(Listed):
+    id: str = Field(description="The user's name.")
+    role: Role
+
+
+class AuditEntry(Listed):
+    id: str
+    created_at: UnixTime
+    actor: str
+    action: str
+    subject: str
+    namespace: str | None
+    detail: str
