@@ -12,7 +12,7 @@ from skillkit.environment.needs import Need, Needs
 from skillkit.environment.runtime import probe_runtime
 from skillkit.environment.selection import label
 from skillkit.sandbox import SandboxSpec, open_sandbox
-from skillkit.sandbox.missing import how_to_get
+from skillkit.sandbox.host.install_hints import how_to_get
 
 # A run lists the skills that the user named before those that it discovered.
 FOREMOST_SKILLS = 5

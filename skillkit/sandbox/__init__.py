@@ -1,7 +1,9 @@
-"""The container in which a model's commands run. See docs/sandbox.md."""
+"""Run a model's commands in a container. See docs/sandbox.md."""
 
-from skillkit.sandbox.backends import BACKENDS, enforced_limits, open_sandbox
-from skillkit.sandbox.interface import (
+from skillkit.sandbox.backends.factory import BACKENDS, enforced_limits, open_sandbox
+from skillkit.sandbox.backends.limits import Enforcement
+from skillkit.sandbox.layout import read_only_mount
+from skillkit.sandbox.protocol import (
     DEFAULT_IMAGE,
     MODES,
     WORKSPACE,
@@ -13,8 +15,6 @@ from skillkit.sandbox.interface import (
     Sandbox,
     SandboxSpec,
 )
-from skillkit.sandbox.limits import Enforcement
-from skillkit.sandbox.paths import read_only_mount
 from skillkit.sandbox.workspace import (
     Changes,
     Snapshot,

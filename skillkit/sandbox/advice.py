@@ -1,4 +1,4 @@
-"""How to get a working sandbox on this machine."""
+"""Tell the user how to get a working sandbox on this machine."""
 
 import shutil
 import sys
@@ -33,7 +33,7 @@ def how_to_install(backend: str) -> str:
 
 
 def how_to_start_engine(name: str, message: str) -> str:
-    """The way out of the failure that podman or docker reported."""
+    """Return a hint for the error `message` that podman or docker printed."""
     message = message.lower()
     if "python3" in message:
         return "Choose an image with python3 (3.8 or later) on its PATH."
@@ -48,7 +48,7 @@ def how_to_start_engine(name: str, message: str) -> str:
 
 
 def how_to_start(message: str, root: Path = Path("/")) -> str:
-    """The way out of the failure that bubblewrap reported, on the system at `root`."""
+    """Return a hint for the error that bubblewrap printed, on the system at `root`."""
 
     def setting(name: str) -> str:
         try:

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from skillkit.sandbox.interface import Sandbox
+from skillkit.sandbox.protocol import Sandbox
 
 CAPTURE_SECONDS = 60
 
 
-class Captured(NamedTuple):
+class CaptureResult(NamedTuple):
     stdout: bytes
     exit_code: int | None
-    """`None` if the command was stopped, for taking too long or for writing too much."""
+    """This is `None` if the command was stopped for taking too long or for writing too much."""
 
 
 async def capture(
@@ -22,8 +22,8 @@ async def capture(
     limit: int,
     stdin: Iterable[bytes] | None = None,
     seconds: float | None = None,
-) -> Captured:
-    """Wait for `command`, in bounded time and memory: other commands may have tampered with it."""
+) -> CaptureResult:
+    """Run `command` with bounded time and output, as other commands may have tampered with it."""
     process = await sandbox.start(command, stdin=stdin is not None)
     stdout = bytearray()
     try:
@@ -36,7 +36,7 @@ async def capture(
                 if output.stream == "stdout":
                     stdout += output.data
     except TimeoutError:
-        return Captured(bytes(stdout), None)
+        return CaptureResult(bytes(stdout), None)
     finally:
         process.kill()
-    return Captured(bytes(stdout[:limit]), process.exit_code if len(stdout) <= limit else None)
+    return CaptureResult(bytes(stdout[:limit]), process.exit_code if len(stdout) <= limit else None)

@@ -1,4 +1,4 @@
-"""Names under which a file later runs outside the sandbox: hooks, tool servers and skills.
+"""Find the paths whose content later runs outside the sandbox: hooks, tool servers and skills.
 
 Those that exist are mounted read-only. One that does not exist cannot be: its mount point would be
 a real entry in the user's folder, and would outlast a killed run. So new ones are reported.
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from skillkit.sandbox.git.repository import paths_that_git_obeys, repository_around
 from skillkit.sandbox.git.settings import user_paths
-from skillkit.sandbox.interface import SandboxSpec
+from skillkit.sandbox.protocol import SandboxSpec
 from skillkit.sandbox.workspace import is_private, private_folders, writable_folders
 
 GUARDED = frozenset(
@@ -24,34 +24,34 @@ GUARDED = frozenset(
 GUARDED_IN_GITHUB = ("skills", "agents", "hooks")
 # These are large, and hold code that commands may change and the user will run in any case.
 INSTALLED = frozenset({"node_modules", "site-packages", "__pycache__"})
-MOST_FOLDERS = 200_000
+MAX_FOLDERS = 200_000
 PATHS_LISTED = 20
 
 _BARE_REPOSITORY = frozenset({"head", "objects", "refs"})
 _WANTED = GUARDED | {".github", "pyvenv.cfg"} | _BARE_REPOSITORY
 _NOT_SEARCHED = INSTALLED | GUARDED
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("skillkit.sandbox.guarded")  # The name is documented.
 
 
 @dataclass
-class Guards:
-    """What a search of the writable folders found. Any path may be a link."""
+class GuardedPaths:
+    """This is the result of searching the writable folders. Any path may be a link."""
 
     by_name: list[Path] = field(default_factory=list)
     by_setting: list[Path] = field(default_factory=list)
-    """Named by the spec or by git's settings, so these may not exist."""
+    """The spec or git's settings name these, so they may not exist."""
     unsearched: list[Path] = field(default_factory=list)
     venvs: list[Path] = field(default_factory=list)
-    """The virtual environments that the search passed, shallowest first. They are not guarded."""
+    """The search passed these virtual environments, shallowest first. They are not guarded."""
 
 
-def find_guards(spec: SandboxSpec) -> Guards:
+def find_guards(spec: SandboxSpec) -> GuardedPaths:
     """Search each folder that commands may change, nested projects included."""
-    guards, roots = Guards(), writable_roots(spec)
+    guards, roots = GuardedPaths(), writable_roots(spec)
     if not roots:
         return guards
-    search(roots, guards, MOST_FOLDERS)
+    search_folders(roots, guards, MAX_FOLDERS)
     tops = [path.parent for path in guards.by_name if path.name == ".git"]
     if spec.host_paths and (around := repository_around(spec.workspace.resolve())):
         tops.append(around.top)
@@ -76,7 +76,7 @@ def writable_roots(spec: SandboxSpec) -> list[Path]:
 
 
 @contextmanager
-def reporting_new_settings(spec: SandboxSpec, before: Guards) -> Iterator[None]:
+def reporting_new_settings(spec: SandboxSpec, before: GuardedPaths) -> Iterator[None]:
     """Warn of guarded paths that the block made or replaced. No command may outlive it."""
     roots = writable_roots(spec)
     known = _identities(before, roots)
@@ -89,23 +89,31 @@ def reporting_new_settings(spec: SandboxSpec, before: Guards) -> Iterator[None]:
                 "These appeared or were replaced while the sandbox was open:%s\n"
                 "They can make git, an editor or another agent run code outside it. "
                 "Read or remove them before you use one there.",
-                listing(new),
+                _format_paths(new),
             )
-        if after.unsearched and not before.unsearched:
-            warn_of_unsearched(after)
+        if not before.unsearched:
+            warn_of_unguarded(after.unsearched)
 
 
-def warn_of_unsearched(guards: Guards) -> None:
-    logger.warning(
-        "The search for hooks and agents' settings stopped after %s folders, "
-        "so any in these are not guarded:%s\n"
-        "Choose a smaller folder with --workspace, or use --mode read-only.",
-        f"{MOST_FOLDERS:,}",
-        listing(guards.unsearched),
-    )
+def warn_of_unguarded(unsearched: Collection[Path], crowded: Collection[Path] = ()) -> None:
+    """Warn of any folders that were not searched, or that hold too many guarded paths."""
+    if unsearched:
+        logger.warning(
+            "The search for hooks and agents' settings stopped after %s folders, "
+            "so any in these are not guarded:%s\n"
+            "Choose a smaller folder with --workspace, or use --mode read-only.",
+            f"{MAX_FOLDERS:,}",
+            _format_paths(unsearched),
+        )
+    if crowded:
+        logger.warning(
+            "These hold too many repositories, skills or agents' settings to guard one by one, "
+            "so they are read-only:%s\nName a folder in them with --writable to let it change.",
+            _format_paths(crowded),
+        )
 
 
-def listing(paths: Collection[Path]) -> str:
+def _format_paths(paths: Collection[Path]) -> str:
     """Return indented lines for a warning: the shallowest paths, escaped."""
     shallow_first = sorted(paths, key=lambda path: (len(path.parts), path))
     lines = [repr(str(path)) for path in shallow_first[:PATHS_LISTED]]
@@ -113,7 +121,7 @@ def listing(paths: Collection[Path]) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
-def _identities(guards: Guards, roots: list[Path]) -> set[tuple[Path, int | None]]:
+def _identities(guards: GuardedPaths, roots: list[Path]) -> set[tuple[Path, int | None]]:
     paths = (Path(os.path.normpath(path)) for path in (*guards.by_name, *guards.by_setting))
     return {
         (path, _inode(path))
@@ -129,11 +137,11 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-def search(roots: Iterable[Path], guards: Guards, most_folders: int) -> None:
-    """Go level by level, so that only the deepest folders can be left unsearched."""
+def search_folders(roots: Iterable[Path], guards: GuardedPaths, max_folders: int) -> None:
+    """Add what is in `roots` to `guards`, breadth first, so only the deepest can go unsearched."""
     queue = deque(dict.fromkeys(map(str, roots)))
     passed_over = {*queue, *map(str, private_folders())}
-    for _ in range(most_folders):
+    for _ in range(max_folders):
         if not queue:
             return
         folder = queue.popleft()
@@ -160,7 +168,7 @@ def _list(folder: str) -> tuple[frozenset[str], list[str]]:
     return _WANTED.intersection([entry.name.casefold() for entry in entries]), below
 
 
-def _note(folder: Path, names: frozenset[str], guards: Guards) -> None:
+def _note(folder: Path, names: frozenset[str], guards: GuardedPaths) -> None:
     found = [folder / name for name in sorted(names & GUARDED)]
     if "pyvenv.cfg" in names:
         guards.venvs.append(folder)

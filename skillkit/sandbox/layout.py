@@ -1,122 +1,99 @@
-"""The container's file system, whichever backend builds it."""
+"""Lay out the container's file system, and say which host paths keep their names in it."""
 
 import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
-from skillkit.sandbox.paths import (
-    HOME,
-    RESERVED,
-    SCRATCH_SIZES,
-    SYSTEM_FOLDERS,
-    locate,
-    working_folder,
-    writable_mounts,
-)
-from skillkit.sandbox.survey import survey
-from skillkit.sandbox.workspace import private_files, private_folders
+from skillkit.sandbox.protocol import WORKSPACE, Mount, SandboxSpec
+from skillkit.sandbox.workspace import is_private, private_files, writable_folders
 
-__all__ = [
-    "ENVIRONMENT",
-    "HOME",
-    "RESERVED",
-    "SCRATCH_SIZES",
-    "SYSTEM_FOLDERS",
-    "own_folder",
-    "plan_mounts",
-    "plan_system_folder",
-    "working_folder",
-]
-
+HOME = "/home/agent"
 ENVIRONMENT = {"HOME": HOME, "USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb"}
+SCRATCH_SIZES = {"/tmp": 1 << 30, HOME: 512 << 20, "/dev/shm": 256 << 20}
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+RESERVED = (
+    *SYSTEM_FOLDERS,
+    *("/etc", "/proc", "/sys", "/dev", "/var/tmp", "/skills", "/opt/skillkit", WORKSPACE),
+)
+# People keep projects here, and no system keeps programs.
+FOR_PROJECTS = ("/usr/src", "/usr/local/src", "/usr/home")
+
+_ANOTHER = "Choose another folder."
 
 
-def plan_mounts(spec: SandboxSpec) -> list[Mount]:
-    """All that the container sees of the user's files, each folder before those inside it.
+def working_folder(spec: SandboxSpec) -> str:
+    """Return where commands start: the workspace's host path if it is free, or else /workspace."""
+    workspace = spec.workspace.resolve()
+    return str(workspace) if spec.host_paths and is_mountable(workspace, spec) else WORKSPACE
 
-    Access belongs to the host's path, so a folder that is mounted twice is guarded in both places.
+
+def locate(path: str, *, start: str) -> str:
+    """Rewrite a path under /workspace to lie under `start`. Return any other path unchanged."""
+    inside = f"{path}/".startswith(f"{WORKSPACE}/")
+    return start + path.removeprefix(WORKSPACE) if inside else path
+
+
+def is_mountable(path: Path, spec: SandboxSpec | None = None) -> bool:
+    """Return whether `path` can be mounted at its own path without covering something."""
+    mounts = spec.mounts if spec else ()
+    targets = [mount.target for mount in mounts if mount.target != str(mount.source)]
+    closed = targets if any(map(path.is_relative_to, FOR_PROJECTS)) else [*RESERVED, *targets]
+    folder = f"{str(path).rstrip('/')}/"
+    return not (
+        any(f"{place}/".startswith(folder) for place in (*RESERVED, *SCRATCH_SIZES, *targets))
+        or any(folder.startswith(f"{place}/") for place in closed)
+    )
+
+
+def writable_mounts(spec: SandboxSpec) -> list[Mount]:
+    """Return a mount for each `--writable` folder. Raise `SandboxError` if one cannot be."""
+    workspace = spec.workspace.resolve()
+    return [_writable_mount(path, workspace, spec) for path in spec.writable]
+
+
+def _writable_mount(path: Path, workspace: Path, spec: SandboxSpec) -> Mount:
+    [folder] = writable_folders(workspace, [path])
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises if it may not look.
+        cause, hint = f"{folder} is not a folder", "Create the folder first."
+        if os.path.isfile(folder):  # noqa: PTH113
+            hint = "Name the folder that holds it."
+            if folder.name == ".git":
+                hint = "It is a file in a worktree or a submodule. To commit, use --allow-commits."
+        elif not path.is_absolute():
+            hint = f"A relative path starts at the workspace. {hint}"
+            if os.path.isdir(path):  # noqa: PTH112
+                hint = f"A relative path starts at the workspace. Did you mean {path.resolve()}?"
+    elif is_private(folder) and not (is_private(workspace) and folder.is_relative_to(workspace)):
+        cause, hint = "skillkit keeps its own files there", _ANOTHER
+    elif is_mountable(folder, spec):
+        return Mount(folder, str(folder), writable=True)
+    elif folder.is_relative_to(workspace):
+        return Mount(folder, str(WORKSPACE / folder.relative_to(workspace)), writable=True)
+    else:
+        cause, hint = "the container uses that path itself", _ANOTHER
+    raise SandboxError(f"cannot make {path} writable: {cause}", hint=hint)
+
+
+def read_only_mount(path: Path) -> Mount:
+    """Return a mount that shows a file or folder of the host at its real path.
+
+    If it holds the workspace or skillkit's own folders, those keep their own access.
     """
-    surveyed = survey(spec)
-    folder, start = spec.workspace.resolve(), working_folder(spec)
-    workspace = [Mount(folder, target, surveyed.access[folder]) for target in {WORKSPACE, start}]
-    given = [Mount(mount.source.resolve(), mount.target, mount.writable) for mount in spec.mounts]
-    given += [
-        Mount(mount.source, target, mount.writable)
-        for mount in given
-        if (target := locate(mount.target, start=start)) != mount.target
-    ]
-    around = [mount for mount in given if mount.target == str(mount.source)]
-    # Where two have the same target, the later one wins.
-    roots = [*around, *workspace, *(mount for mount in given if mount.target != str(mount.source))]
-    roots += writable_mounts(spec)
-
-    private = private_folders(), private_files()
-    plan: dict[str, Mount] = {}
-    for root in roots:
-        # A skill or an input stays read-only even if it holds the workspace.
-        sealed = not root.writable and root not in workspace
-        entries = _expand(root, {} if sealed else surveyed.access, *private)
-        plan |= {entry.target: entry for entry in entries}
-    for overlay in surveyed.overlays:
-        path = Path(overlay.target)
-        showing = [
-            root
-            for root in roots
-            if (root.writable or root in workspace) and path.is_relative_to(root.source)
-        ]
-        for target in [_target(path, root) for root in showing] or [overlay.target]:
-            plan[target] = Mount(overlay.source, target, overlay.writable)
-    return sorted(plan.values(), key=_outermost_first)
+    source = Path(os.path.realpath(path))
+    if not (os.path.isdir(source) or os.path.isfile(source)):  # noqa: PTH112, PTH113
+        cause, hint = f"{source} is not a file or a folder", "Check the path."
+    elif is_private(source) or source in private_files():
+        cause, hint = "skillkit keeps its own files there", _ANOTHER
+    elif not (
+        is_mountable(source) or Path("/etc") in source.parents
+    ):  # For settings that you edited.
+        cause, hint = "the container uses that path itself", _ANOTHER
+    else:
+        return Mount(source, str(source))
+    raise SandboxError(f"cannot mount {path}: {cause}", hint=hint)
 
 
-def plan_system_folder(folder: Path) -> list[Mount]:
-    """A read-only folder of the host at its own path, less any of skillkit's files in it."""
-    entries = _expand(Mount(folder, str(folder)), {}, private_folders(), private_files())
-    return sorted(entries, key=_outermost_first)
-
-
-def _outermost_first(entry: Mount) -> list[str]:
-    return entry.target.split("/")
-
-
-def _target(path: Path, root: Mount) -> str:
-    return str(PurePosixPath(root.target, path.relative_to(root.source)))
-
-
-def _expand(
-    root: Mount, access: Mapping[Path, bool], own_folders: set[Path], own_files: set[Path]
-) -> Iterator[Mount]:
-    """`root`, then the paths inside it that have other access or are skillkit's own."""
-    rules = {path: allowed for path, allowed in access.items() if root.source in path.parents}
-    rules[root.source] = root.writable
-
-    def writable(path: Path) -> bool:
-        return next(rules[place] for place in (path, *path.parents) if place in rules)
-
-    private = {path for path in own_folders | own_files if root.source in path.parents}
-    for folder in private & own_folders:
-        if writable(folder):
-            own_folder(folder)  # Or a command could, and choose where skillkit sends its keys.
-    hidden = {path for path in private if path.exists()}
-    # A mount point cannot be renamed, so no command can move the tokens out for the next run.
-    pinned = {parent for path in hidden for parent in path.parents if root.source in parent.parents}
-    for path in rules.keys() | pinned | hidden:
-        if not hidden.isdisjoint(path.parents):
-            continue
-        if path not in hidden:
-            yield Mount(path, _target(path, root), writable(path))
-        elif path.is_dir():
-            # Not a tmpfs, which podman fills with what it covers, even through its Docker API.
-            yield Mount(own_folder(config.cache_dir().resolve() / "empty"), _target(path, root))
-        else:
-            yield Mount(Path(os.devnull), _target(path, root))
-
-
-def own_folder(folder: Path) -> Path:
-    """Make one of skillkit's own folders, if it is not there."""
+def ensure_folder(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

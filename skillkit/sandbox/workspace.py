@@ -1,4 +1,4 @@
-"""The folder that commands may change: which one it may be, and what they changed."""
+"""Check the folder that commands work in, and list what they changed there."""
 
 import os
 import time
@@ -6,22 +6,23 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from skillkit import config
 from skillkit.errors import SandboxError
 
-MOST_ENTRIES = 50_000
-MOST_SECONDS = 1.0
+MAX_ENTRIES = 50_000
+MAX_SECONDS = 1.0
 SKIPPED = frozenset(
     {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox", ".nox", ".cache"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
+Stamp = tuple[int, int, int]  # A file's size, modification time and mode.
+
 
 def check_workspace(path: Path | None) -> Path:
-    """The absolute workspace. It is the current folder by default, unless that is too wide."""
+    """Return the real workspace. The default is the current folder, unless that holds the home."""
     hint = "Choose a folder for the agent's files with --workspace."
     try:
         folder = Path.cwd() if path is None else config.user_path(path)
@@ -53,44 +54,38 @@ def writable_folders(workspace: Path, paths: Iterable[Path]) -> list[Path]:
 
 
 def private_folders() -> set[Path]:
-    """Where skillkit keeps tokens, the local registry and verified skills."""
+    """Return the folders where skillkit keeps tokens, the local registry and verified skills."""
     folders = [config.config_dir(), config.cache_dir(), config.data_dir()]
     folders += map(Path, filter(None, [os.environ.get("SKILLKIT_SYSTEM_CACHE")]))
     return {path.resolve() for path in folders}
 
 
 def is_private(path: Path) -> bool:
-    """Whether a real path is one of skillkit's own folders, or lies in one."""
+    """Return whether a real path is one of skillkit's own folders, or lies in one."""
     return any(map(path.is_relative_to, private_folders()))
 
 
 def private_files() -> set[Path]:
-    """Files with keys in them, which a dotfiles manager may keep outside those folders."""
+    """Return the files that hold keys, which a dotfiles manager may keep in other folders."""
     return {path.resolve() for path in (config.config_file(), config.credentials_file())}
-
-
-class Stamp(NamedTuple):
-    size: int
-    modified: int
-    mode: int
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Files and links by relative path, and the folders left unread ("" or ending in "/")."""
+    """A snapshot lists files and links by relative path. `unread` folders are "" or end in "/"."""
 
     files: Mapping[str, Stamp]
     unread: frozenset[str]
 
     def lacks(self, path: str) -> bool:
-        """Whether `path` was surely absent, rather than in a folder that was not read."""
+        """Return whether `path` was surely absent, rather than in a folder that was not read."""
         folders = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
         return path not in self.files and self.unread.isdisjoint(["", *folders])
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Sorted relative paths. Unless `complete`, there may be more changes than these."""
+    """Each field holds sorted relative paths. Unless `complete`, there may be more changes."""
 
     added: tuple[str, ...]
     changed: tuple[str, ...]
@@ -98,11 +93,11 @@ class Changes:
     complete: bool
 
 
-def snapshot(workspace: Path, *, limit: int = MOST_ENTRIES) -> Snapshot:
+def snapshot(workspace: Path, *, limit: int = MAX_ENTRIES) -> Snapshot:
     """List the workspace, shallow folders first, until `limit` entries or the time runs out."""
     root = workspace.resolve()
     private = private_folders()
-    deadline = time.monotonic() + MOST_SECONDS
+    deadline = time.monotonic() + MAX_SECONDS
     files: dict[str, Stamp] = {}
     unread: set[str] = set()
     queue = deque([""])
@@ -139,7 +134,7 @@ def changes(before: Snapshot, after: Snapshot) -> Changes:
 
 
 def _list(folder: Path, limit: int, deadline: float) -> dict[str, Stamp | None]:
-    """A stamp for each file or link, and None for each folder."""
+    """Return a stamp for each file or link in `folder`, and None for each folder."""
     listing: dict[str, Stamp | None] = {}
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -149,5 +144,5 @@ def _list(folder: Path, limit: int, deadline: float) -> dict[str, Stamp | None]:
                 listing[entry.name] = None
             else:
                 status = entry.stat(follow_symlinks=False)
-                listing[entry.name] = Stamp(status.st_size, status.st_mtime_ns, status.st_mode)
+                listing[entry.name] = status.st_size, status.st_mtime_ns, status.st_mode
     return listing

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from skillkit.errors import ConfigError
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 from skillkit.sandbox.egress.addresses import permitted_addresses
-from skillkit.sandbox.egress.refusals import DeniedError, UnresolvedError
-from skillkit.sandbox.egress.substitution import Scrubber
+from skillkit.sandbox.egress.policy import DeniedError, UnresolvedError
+from skillkit.sandbox.egress.substitution import StreamRedactor
 
 pytestmark = pytest.mark.anyio
 
@@ -85,14 +85,16 @@ def test_a_secret_that_no_header_can_hold_is_refused_unquoted(value):
 
 @given(st.lists(st.text("ab\n", max_size=6).map(str.encode)))
 def test_scrubbing_does_not_depend_on_where_chunks_end(chunks):
-    scrubber = Scrubber({b"aba": b"1", b"abab": b"2", b"bb": b"3"})
-    streamed = b"".join(map(scrubber.feed, chunks)) + scrubber.finish()
-    assert streamed == scrubber.scrub(b"".join(chunks))
+    redactor = StreamRedactor({b"aba": b"1", b"abab": b"2", b"bb": b"3"})
+    streamed = b"".join(map(redactor.feed, chunks)) + redactor.finish()
+    assert streamed == redactor.redact(b"".join(chunks))
     assert b"aba" not in streamed
 
 
 def test_what_is_held_back_does_not_confirm_a_guess():
-    right, wrong = (Scrubber({b"hunter22": b""}).feed(b"12345678" + g) for g in (b"hun", b"xyz"))
+    right, wrong = (
+        StreamRedactor({b"hunter22": b""}).feed(b"12345678" + g) for g in (b"hun", b"xyz")
+    )
     assert right == wrong
 
 

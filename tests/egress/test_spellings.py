@@ -1,7 +1,7 @@
 import pytest
 
 from skillkit.sandbox.egress import Secret
-from skillkit.sandbox.egress.substitution import Substitution
+from skillkit.sandbox.egress.substitution import SecretSubstitution
 
 
 @pytest.mark.parametrize(
@@ -10,5 +10,5 @@ from skillkit.sandbox.egress.substitution import Substitution
     ids=["go", "gson", "dotnet"],
 )
 def test_a_secret_is_scrubbed_as_common_json_encoders_write_it(echo):
-    secrets = Substitution([Secret("KEY", "localhost", "ab+c&d=")], {"KEY": "placeholder"})
-    assert secrets.scrubber().scrub(b'{"key": "%s"}' % echo) == b'{"key": "placeholder"}'
+    secrets = SecretSubstitution([Secret("KEY", "localhost", "ab+c&d=")], {"KEY": "placeholder"})
+    assert secrets.redactor().redact(b'{"key": "%s"}' % echo) == b'{"key": "placeholder"}'

@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
-from skillkit.sandbox.channels import Channels
 from skillkit.sandbox.supervisor import relay
+from skillkit.sandbox.transport.channels import ChannelMultiplexer
 from tests.sandbox.commands import Sleeper, eventually, finish, run
 
 pytestmark = pytest.mark.anyio
@@ -72,11 +72,11 @@ def opened(number):
         [opened(1), opened(1)],
         [opened(1), (relay.TAKEN, 1, b"")],
         [opened(1), (relay.DATA, 1, b"x"), (relay.DATA, 1, b"x")],
-        [opened(number + 1) for number in range(relay.MOST_CHANNELS + 1)],
+        [opened(number + 1) for number in range(relay.MAX_CHANNELS + 1)],
     ],
 )
 async def test_a_frame_that_breaks_the_protocol_is_refused(frames):
-    channels = Channels(lambda *_: None, lambda: asyncio.sleep(0))
+    channels = ChannelMultiplexer(lambda *_: None, lambda: asyncio.sleep(0))
     listening = asyncio.create_task(channels.listen(shout))
     await asyncio.sleep(0)
     channels.accept(relay.LISTENING, 1, b"\0\1")

@@ -8,9 +8,10 @@ import pytest
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox import Mount, SandboxSpec, advice, bubblewrap, open_sandbox
-from skillkit.sandbox.connection import connect
-from skillkit.sandbox.interpreter import choose_interpreter
+from skillkit.sandbox import Mount, SandboxSpec, advice, open_sandbox
+from skillkit.sandbox.backends import bubblewrap
+from skillkit.sandbox.host.interpreters import choose_interpreter
+from skillkit.sandbox.transport.connection import connect
 from tests.sandbox.commands import run
 from tests.support import needs
 

@@ -9,8 +9,8 @@ import pytest
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Enforcement, Limits, SandboxSpec, open_sandbox
-from skillkit.sandbox.engine import Engine
-from skillkit.sandbox.layout import plan_mounts
+from skillkit.sandbox.backends.engine import Engine
+from skillkit.sandbox.mounts.plan import plan_mounts
 from tests.support.containers import isolation_for
 
 pytestmark = pytest.mark.anyio
@@ -45,8 +45,7 @@ async def failure(spec, **options):
 
 async def test_auto_goes_on_to_podman_when_bubblewrap_is_refused(spec, install, monkeypatch):
     image = isolation_for("podman").image
-    for module in ("backends", "container"):
-        monkeypatch.setattr(f"skillkit.sandbox.{module}.DEFAULT_IMAGE", image)
+    monkeypatch.setattr("skillkit.sandbox.backends.engine.DEFAULT_IMAGE", image)
     path = os.environ["PATH"]
     install("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     install("docker", "exit 1")

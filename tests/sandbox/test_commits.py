@@ -8,8 +8,8 @@ import pytest
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import SandboxSpec
-from skillkit.sandbox.steady import checking_start
-from skillkit.sandbox.survey import survey
+from skillkit.sandbox.mounts.survey import survey
+from skillkit.sandbox.mounts.tampering import detecting_tampering
 from tests.sandbox.commands import run, sandbox_in
 from tests.sandbox.repositories import git, make_repository, place, write
 
@@ -253,9 +253,12 @@ def test_a_running_sandbox_cannot_steer_the_start_of_another(workspace, monkeypa
         (workspace / "nested").rename(workspace / "moved")
         (workspace / "nested").symlink_to("moved")
 
-    with pytest.raises(SandboxError, match="changed while"), checking_start(spec, "bwrap"):
+    with pytest.raises(SandboxError, match="changed while"), detecting_tampering(spec, "bwrap"):
         swap()
     (workspace / "bin/bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(workspace / "bin"))
-    with pytest.raises(SandboxError, match="commands can change it"), checking_start(spec, "bwrap"):
+    with (
+        pytest.raises(SandboxError, match="commands can change it"),
+        detecting_tampering(spec, "bwrap"),
+    ):
         pass

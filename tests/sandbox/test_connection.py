@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.connection import Launch, connect
-from skillkit.sandbox.supervisor import bundle
+from skillkit.sandbox import supervisor
 from skillkit.sandbox.supervisor.frames import CHUNK, EXIT, HEADER, READY, STDOUT, frame
+from skillkit.sandbox.transport.connection import LaunchPlan, connect
 from tests.sandbox.commands import finish
 
 pytestmark = pytest.mark.anyio
@@ -26,7 +26,7 @@ replies.write({frame(READY, 0, b"sh")}); replies.flush()
 requests.read(1)
 {afterwards}
 """
-    return Launch(backend="peer", argv=[sys.executable, "-S", "-c", code], env={})
+    return LaunchPlan(backend="peer", argv=[sys.executable, "-S", "-c", code], env={})
 
 
 @pytest.mark.parametrize(
@@ -83,10 +83,11 @@ async def test_cancelling_the_start_leaves_no_task():
     assert asyncio.all_tasks() <= before
 
 
-@pytest.mark.parametrize("module", [*bundle.SUPERVISOR_MODULES, bundle.RELAY_MODULE])
+@pytest.mark.parametrize("module", [*supervisor.SUPERVISOR_MODULES, supervisor.RELAY_MODULE])
 def test_what_is_sent_in_needs_only_an_old_standard_library(module):
-    nodes = list(ast.walk(ast.parse(bundle.module_source(module), feature_version=(3, 8))))
+    nodes = list(ast.walk(ast.parse(supervisor.module_source(module), feature_version=(3, 8))))
     imported = {name.name for n in nodes if isinstance(n, ast.Import) for name in n.names}
     imported |= {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
-    imported -= {f"skillkit.sandbox.supervisor.{name}" for name in bundle.SUPERVISOR_MODULES}
+    imported -= {f"skillkit.sandbox.supervisor.{name}" for name in supervisor.SUPERVISOR_MODULES}
+    imported -= {supervisor.__name__}
     assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names

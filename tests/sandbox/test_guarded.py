@@ -6,7 +6,7 @@ import pytest
 from skillkit.errors import SandboxError
 from skillkit.sandbox import open_sandbox
 from skillkit.sandbox.guarded import find_guards, reporting_new_settings
-from skillkit.sandbox.layout import plan_mounts
+from skillkit.sandbox.mounts.plan import plan_mounts
 from tests.sandbox.commands import run
 from tests.sandbox.repositories import git, make_repository, write
 from tests.support import needs
@@ -131,14 +131,14 @@ def test_a_hooks_folder_that_appears_is_reported(spec, workspace, caplog, git_ho
 
 
 def test_folders_left_unsearched_are_named(spec, workspace, monkeypatch, caplog):
-    monkeypatch.setattr("skillkit.sandbox.guarded.MOST_FOLDERS", 2)
+    monkeypatch.setattr("skillkit.sandbox.guarded.MAX_FOLDERS", 2)
     (workspace / "a/b/c").mkdir(parents=True)
     plan_mounts(spec)
     assert reported(caplog) == [repr(str(workspace / "a/b"))]
 
 
 def test_too_many_guards_close_their_folder_or_stop_the_run(spec, workspace, monkeypatch, caplog):
-    monkeypatch.setattr("skillkit.sandbox.survey.MOST_GUARDS", 5)
+    monkeypatch.setattr("skillkit.sandbox.mounts.survey.MAX_GUARDS", 5)
     write(
         workspace, {f"vendor/{number}/.git/config": "" for number in range(9)} | {"src/.hg/a": ""}
     )

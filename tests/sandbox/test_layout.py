@@ -6,7 +6,8 @@ import pytest
 from skillkit import config
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox, read_only_mount
-from skillkit.sandbox.layout import plan_mounts, working_folder
+from skillkit.sandbox.layout import working_folder
+from skillkit.sandbox.mounts.plan import plan_mounts
 from tests.sandbox.commands import run
 
 

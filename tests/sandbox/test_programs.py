@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
-from skillkit.sandbox.interpreter import choose_interpreter, pick_node, pick_python
-from skillkit.sandbox.missing import how_to_get
+from skillkit.sandbox.host.install_hints import how_to_get
+from skillkit.sandbox.host.interpreters import choose_interpreter, pick_node, pick_python
 from tests.sandbox.commands import run
 from tests.support import needs
 

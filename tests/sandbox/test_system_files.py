@@ -12,10 +12,11 @@ from dataclasses import replace
 
 import pytest
 
-from skillkit.sandbox import Mount, bubblewrap
-from skillkit.sandbox.connection import connect
+from skillkit.sandbox import Mount
+from skillkit.sandbox.backends import bubblewrap
 from skillkit.sandbox.system.scan import scan
 from skillkit.sandbox.system.snapshot import open_snapshot
+from skillkit.sandbox.transport.connection import connect
 from tests.sandbox.commands import run
 from tests.support import needs
 

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_MOST_FILES = 100_000
+_MAX_FILES = 100_000
 
 
 class RecentListings(Generic[T]):
@@ -21,5 +21,5 @@ class RecentListings(Generic[T]):
     def put(self, package: str, files: Mapping[str, T]) -> None:
         self._size += len(files) - len(self._listings.pop(package, ()))
         self._listings[package] = files
-        while self._size > _MOST_FILES and len(self._listings) > 1:
+        while self._size > _MAX_FILES and len(self._listings) > 1:
             self._size -= len(self._listings.pop(next(iter(self._listings))))

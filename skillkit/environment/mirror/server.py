@@ -19,12 +19,12 @@ from skillkit.environment.mirror.replies import (
 )
 from skillkit.sandbox.egress import NetworkRequest
 from skillkit.sandbox.egress.messages import header
-from skillkit.sandbox.egress.peer import BROKEN, Peer
-from skillkit.sandbox.interface import Sandbox
-from skillkit.sandbox.supervisor.relay import MOST_CHANNELS
+from skillkit.sandbox.egress.peer import PEER_ERRORS, HttpPeer
+from skillkit.sandbox.protocol import Sandbox
+from skillkit.sandbox.supervisor.relay import MAX_CHANNELS
 
 # A sandbox has few connections to give, so idle ones must not keep other clients waiting.
-_MOST_KEPT_ALIVE = MOST_CHANNELS // 3
+_MAX_KEPT_ALIVE = MAX_CHANNELS // 3
 _IDLE_SECONDS = 5
 _LONGEST_PATH = 1000
 _READ_ONLY = "packages can only be downloaded here, so publishing, login and audit do not work"
@@ -69,7 +69,7 @@ class Server:
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if self._closed:
             return
-        connection = asyncio.create_task(self._serve(Peer(h11.SERVER, reader, writer)))
+        connection = asyncio.create_task(self._serve(HttpPeer(h11.SERVER, reader, writer)))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
         try:
@@ -77,20 +77,19 @@ class Server:
         finally:
             connection.cancel()
 
-    async def _serve(self, client: Peer) -> None:
-        with closing(client.writer), suppress(*BROKEN):
+    async def _serve(self, client: HttpPeer) -> None:
+        with closing(client.writer), suppress(*PEER_ERRORS):
             while True:
                 async with asyncio.timeout(_IDLE_SECONDS):
                     request = await client.receive()
                 if not isinstance(request, h11.Request):
                     return
-                async for _ in client.body():  # A client that is cut off never reads the reason.
-                    pass
+                await client.discard_body()  # A client that is cut off never reads the reason.
                 await self._answer(client, request)
                 if not client.recycle():
                     return
 
-    async def _answer(self, client: Peer, head: h11.Request) -> None:
+    async def _answer(self, client: HttpPeer, head: h11.Request) -> None:
         request = Request(
             path=unquote(head.target.decode().partition("?")[0]),
             accept=header(head, b"accept").decode("latin-1"),
@@ -119,14 +118,14 @@ class Server:
 
     async def _send(
         self,
-        client: Peer,
+        client: HttpPeer,
         request: h11.Request,
         reply: Page | Download,
         status: HTTPStatus = HTTPStatus.OK,
         reason: str = "OK",
     ) -> None:
         headers = [("Keep-Alive", f"timeout={_IDLE_SECONDS - 1}")]
-        if len(self._connections) > _MOST_KEPT_ALIVE:
+        if len(self._connections) > _MAX_KEPT_ALIVE:
             headers = [("Connection", "close")]
         if isinstance(reply, Page):
             headers += [

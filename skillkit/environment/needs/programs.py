@@ -12,7 +12,7 @@ from skillkit.environment.needs.vocabulary import (
     PROSE,
     is_placeholder,
 )
-from skillkit.sandbox.missing import PACKAGES
+from skillkit.sandbox.host.install_hints import PACKAGES
 
 _NAME = re.compile(r"(?:[a-z]|7z)[a-z0-9_+-]*(?:\.\d+)?|Rscript")
 _PYTHON = re.compile(r"(?:python|pip)[\d.]*|py")

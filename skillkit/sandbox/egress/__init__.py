@@ -1,4 +1,4 @@
-"""The proxy that is a container's only way out. See docs/network.md."""
+"""Filter a container's network requests through a proxy. See docs/network.md."""
 
 from typing import TYPE_CHECKING
 

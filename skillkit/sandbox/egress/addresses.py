@@ -1,12 +1,11 @@
-"""Which addresses an allowed name may lead to."""
+"""Resolve an allowed host name, and refuse private addresses unless the policy names them."""
 
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
-from skillkit.sandbox.egress.policy import NetworkPolicy
-from skillkit.sandbox.egress.refusals import DeniedError, UnresolvedError
+from skillkit.sandbox.egress.policy import DeniedError, NetworkPolicy, UnresolvedError
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 
@@ -26,7 +25,7 @@ async def system_resolver(name: str) -> Sequence[str]:
 async def permitted_addresses(
     host: str, port: int, policy: NetworkPolicy, resolver: Resolver
 ) -> Sequence[str]:
-    """Resolve `host` once. Connect to these, since a second answer could be a private one."""
+    """Resolve `host` once. Connect only to the result, as a second look-up could differ."""
     addresses: Sequence[str]
     try:
         addresses = [str(ip_address(host.strip("[]")))]

@@ -1,4 +1,4 @@
-"""Make a proxy the way out of a running sandbox."""
+"""Route a running sandbox's network requests through a proxy."""
 
 import shlex
 from contextlib import suppress
@@ -7,7 +7,7 @@ from skillkit.errors import SandboxError
 from skillkit.sandbox.capture import capture
 from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS
 from skillkit.sandbox.egress.proxy import Proxy
-from skillkit.sandbox.interface import Sandbox
+from skillkit.sandbox.protocol import Sandbox
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 CA_VARIABLES = (
@@ -23,7 +23,7 @@ OWN_HOSTS = (*LOOPBACK_HOSTS, "0.0.0.0", "sandbox")
 
 
 async def attach(sandbox: Sandbox, proxy: Proxy) -> None:
-    """Commands that start after this use the proxy, trust it, and see the placeholders."""
+    """Make later commands use the proxy, trust its certificate and see secrets' placeholders."""
     bundle = await _store(sandbox, proxy.ca_bundle())
     proxied = await _forward_host_ports(sandbox, proxy)
     direct = ",".join(host.strip("[]") for host in OWN_HOSTS if host not in proxied)
@@ -40,9 +40,9 @@ async def attach(sandbox: Sandbox, proxy: Proxy) -> None:
 
 
 async def _forward_host_ports(sandbox: Sandbox, proxy: Proxy) -> set[str]:
-    """Open each allowed port of the host's loopback on the container's, whose others stay its own.
+    """Forward each allowed port of the host's loopback to the same port in the container.
 
-    Return the names for which that failed, and which clients must therefore send to the proxy.
+    Return the allowed hosts that were not forwarded, which clients must reach through the proxy.
     """
     named = {(p.host, p.port) for p in proxy.policy.patterns if p.port and not p.subdomains}
     if sandbox.backend == "none":  # The port to open would be the very one to reach.

@@ -1,4 +1,4 @@
-"""A certificate authority that one container trusts. Its key never leaves memory."""
+"""Issue the TLS certificates that one container trusts. The CA's key never leaves memory."""
 
 import ipaddress
 import secrets
@@ -34,18 +34,18 @@ class Authority:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name(f"skillkit proxy {secrets.token_hex(4)}")
         self.certificate = self._sign(
-            self._draft(self._name, self._key)
+            self._builder(self._name, self._key)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(_SIGNS_CERTIFICATES, critical=True)
         )
         self.server_context = lru_cache(_CACHED_HOSTS)(self._server_context)
 
     def _server_context(self, *hosts: str) -> ssl.SSLContext:
-        """What a server needs to answer as any of `hosts`."""
+        """Return a TLS context with a new certificate that is valid for all of `hosts`."""
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         certificate = self._sign(
-            self._draft(_name("skillkit proxy"), key)
+            self._builder(_name("skillkit proxy"), key)
             .add_extension(
                 x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False
             )
@@ -67,7 +67,7 @@ class Authority:
             context.load_cert_chain(chain, password=password)
         return context
 
-    def _draft(self, name: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    def _builder(self, name: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
         now = datetime.now(UTC)
         return x509.CertificateBuilder(
             issuer_name=self._name,

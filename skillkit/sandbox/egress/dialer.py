@@ -1,4 +1,4 @@
-"""Connecting to an allowed server, directly or through the host's own proxy."""
+"""Connect to an allowed server, directly or through the host's own proxy."""
 
 import asyncio
 import ssl
@@ -14,9 +14,8 @@ import h11
 
 from skillkit.sandbox.egress.addresses import Resolver, permitted_addresses
 from skillkit.sandbox.egress.messages import Headers, Origin
-from skillkit.sandbox.egress.peer import BROKEN, Peer
-from skillkit.sandbox.egress.policy import NetworkPolicy
-from skillkit.sandbox.egress.refusals import ProxyError, UnresolvedError
+from skillkit.sandbox.egress.peer import PEER_ERRORS, HttpPeer
+from skillkit.sandbox.egress.policy import NetworkPolicy, ProxyError, UnresolvedError
 
 _ADDRESS_SECONDS = 10
 _CONNECT_SECONDS = 60
@@ -29,17 +28,17 @@ class HostProxy:
 
 
 @dataclass(frozen=True)
-class Link:
-    """A connection to `origin`, or to a proxy that will forward plain requests there."""
+class Upstream:
+    """An upstream leads to `origin`, or to a proxy that forwards plain HTTP requests there."""
 
     origin: Origin
-    peer: Peer
-    forwarder: HostProxy | None = None
+    peer: HttpPeer
+    proxy: HostProxy | None = None
 
     def request(self, method: bytes, target: bytes, headers: Headers) -> h11.Request:
-        if self.forwarder:
+        if self.proxy:
             target = f"http://{self.origin.authority}".encode() + target
-            headers = headers + self.forwarder.credentials
+            headers = headers + self.proxy.credentials
         return h11.Request(method=method, target=target, headers=headers)
 
 
@@ -48,22 +47,22 @@ class Dialer:
         self._policy = policy
         self._resolver = resolver
 
-    async def connect(self, origin: Origin) -> Link:
+    async def connect(self, origin: Origin) -> Upstream:
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 proxy = host_proxy(origin)
-                link = await (self._through(proxy, origin) if proxy else self._directly(origin))
+                upstream = await (self._via_proxy(proxy, origin) if proxy else self._direct(origin))
                 if origin.tls:
-                    await self._secure(link.peer, origin)
-                return link
-        except BROKEN as error:
+                    await self._start_tls(upstream.peer, origin)
+                return upstream
+        except PEER_ERRORS as error:
             raise ProxyError(f"cannot connect to {origin.authority}: {_cause(error)}") from None
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:
         return ssl.create_default_context()
 
-    async def _secure(self, peer: Peer, origin: Origin) -> None:
+    async def _start_tls(self, peer: HttpPeer, origin: Origin) -> None:
         try:
             await peer.writer.start_tls(self._trust, server_hostname=origin.host.strip("[]"))
         except TypeError as error:
@@ -77,15 +76,15 @@ class Dialer:
     async def _addresses(self, origin: Origin) -> Sequence[str]:
         return await permitted_addresses(origin.host, origin.port, self._policy, self._resolver)
 
-    async def _directly(self, origin: Origin) -> Link:
+    async def _direct(self, origin: Origin) -> Upstream:
         *others, last = await self._addresses(origin)
         for address in others:
             with suppress(OSError):
                 async with asyncio.timeout(_ADDRESS_SECONDS):
-                    return Link(origin, await _open(address, origin.port))
-        return Link(origin, await _open(last, origin.port))
+                    return Upstream(origin, await _open(address, origin.port))
+        return Upstream(origin, await _open(last, origin.port))
 
-    async def _through(self, proxy: HostProxy, origin: Origin) -> Link:
+    async def _via_proxy(self, proxy: HostProxy, origin: Origin) -> Upstream:
         # Some proxies take only names, and some networks leave all resolving to the proxy. That
         # is a second look-up, so it is not for names that the container chose under a wildcard.
         may_use_name = self._policy.names(origin.host, origin.port)
@@ -102,24 +101,24 @@ class Dialer:
             peer = await self._open_proxy(proxy)
             status = await _tunnel(peer, f"{host}:{origin.port}", proxy.credentials)
             if status == 200:
-                return Link(origin, Peer(h11.CLIENT, peer.reader, peer.writer))
+                return Upstream(origin, HttpPeer(h11.CLIENT, peer.reader, peer.writer))
             peer.abort()
         if may_use_name and not origin.tls:
-            return Link(origin, await self._open_proxy(proxy), forwarder=proxy)
+            return Upstream(origin, await self._open_proxy(proxy), proxy)
         raise ProxyError(f"the host's proxy answered {status} for {origin.authority}")
 
-    async def _open_proxy(self, proxy: HostProxy) -> Peer:
+    async def _open_proxy(self, proxy: HostProxy) -> HttpPeer:
         try:
             peer = await _open(proxy.origin.host.strip("[]"), proxy.origin.port)
             if proxy.origin.tls:
-                await self._secure(peer, proxy.origin)
+                await self._start_tls(peer, proxy.origin)
         except OSError as error:
             raise ProxyError(f"cannot connect to the host's proxy: {_cause(error)}") from None
         return peer
 
 
 def host_proxy(origin: Origin) -> HostProxy | None:
-    """The proxy that this machine's own programs use for `origin`."""
+    """Return the proxy that this machine's own programs use for `origin`."""
     proxies = getproxies()
     url = proxies.get("https" if origin.tls else "http") or proxies.get("all")
     if not url or proxy_bypass(f"{origin.host}:{origin.port}"):
@@ -137,11 +136,11 @@ def host_proxy(origin: Origin) -> HostProxy | None:
     return HostProxy(address, [(b"Proxy-Authorization", b"Basic " + b64encode(login))])
 
 
-async def _open(address: str, port: int) -> Peer:
-    return Peer(h11.CLIENT, *await asyncio.open_connection(address, port))
+async def _open(address: str, port: int) -> HttpPeer:
+    return HttpPeer(h11.CLIENT, *await asyncio.open_connection(address, port))
 
 
-async def _tunnel(proxy: Peer, authority: str, credentials: Headers) -> int:
+async def _tunnel(proxy: HttpPeer, authority: str, credentials: Headers) -> int:
     headers = [(b"Host", authority.encode()), *credentials]
     try:
         request = h11.Request(method="CONNECT", target=authority, headers=headers)

@@ -1,4 +1,4 @@
-"""Where a request is going, and what of a message is passed on."""
+"""Find a request's destination, check it, and rewrite the headers and bodies passed on."""
 
 import zlib
 from collections.abc import AsyncIterator
@@ -10,8 +10,8 @@ import h11
 from skillkit.bundle.frontmatter.access import normalise_host
 from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS
 from skillkit.sandbox.egress.peer import CHUNK_SIZE
-from skillkit.sandbox.egress.refusals import DeniedError, ProxyError
-from skillkit.sandbox.egress.substitution import Scrubber, Substitution
+from skillkit.sandbox.egress.policy import DeniedError, ProxyError
+from skillkit.sandbox.egress.substitution import SecretSubstitution, StreamRedactor
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -59,7 +59,7 @@ def _default_port(tls: bool) -> int:
 
 
 def destination(request: h11.Request, tunnel: Origin | None) -> tuple[Origin, bytes]:
-    """The server that a request is for, and the path and query to ask it."""
+    """Return the server that a request is for, and the path and query to send it."""
     if tunnel:
         return tunnel, request.target
     scheme, _, rest = request.target.partition(b"://")
@@ -86,8 +86,8 @@ def header(message: h11.Request | h11.Response, name: bytes) -> bytes:
     return b",".join(value for key, value in message.headers if key == name)
 
 
-def outgoing_headers(request: h11.Request, origin: Origin, secrets: Substitution) -> Headers:
-    # A compressed reply would hide a secret from the scrubber.
+def outgoing_headers(request: h11.Request, origin: Origin, secrets: SecretSubstitution) -> Headers:
+    # A compressed reply would hide a secret from the redactor.
     ours = [(b"Host", origin.authority.encode())]
     ours += [(b"Accept-Encoding", b"identity")] if secrets else []
     theirs = _end_to_end(request, without={name.lower() for name, _ in ours})
@@ -96,20 +96,22 @@ def outgoing_headers(request: h11.Request, origin: Origin, secrets: Substitution
     return ours + theirs
 
 
-def incoming_head(response: h11.Response, scrubber: Scrubber, *, rewritten: bool) -> h11.Response:
-    """The head for the container. A body that is `rewritten` may change its length."""
+def incoming_head(
+    response: h11.Response, redactor: StreamRedactor, *, rewritten: bool
+) -> h11.Response:
+    """Return the redacted status line and headers. A `rewritten` body may change its length."""
     stale = {b"content-length", b"content-encoding"} if rewritten else set()
     headers = [
-        (name, value if name.lower() in _FRAMING else scrubber.scrub(value))
+        (name, value if name.lower() in _FRAMING else redactor.redact(value))
         for name, value in _end_to_end(response, without=stale)
-        if scrubber.scrub(name) == name
+        if redactor.redact(name) == name
     ]
-    reason = scrubber.scrub(response.reason)
+    reason = redactor.redact(response.reason)
     return h11.Response(status_code=response.status_code, headers=headers, reason=reason)
 
 
 def decoded(response: h11.Response, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """A body in the clear, from a server that may have compressed it though asked not to."""
+    """Return the decompressed body, since a server may compress it though asked not to."""
     coding = header(response, b"content-encoding").lower()
     if coding in (b"", b"identity"):
         return body

@@ -1,4 +1,4 @@
-"""One end of an HTTP/1.1 connection."""
+"""Send and receive HTTP/1.1 messages on one connection."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,11 +9,11 @@ CHUNK_SIZE = 64 * 1024
 _MAX_HEAD_SIZE = 64 * 1024
 _IDLE_SECONDS = 600
 
-# All that a peer can do wrong. Timeouts and TLS failures are OSErrors.
-BROKEN = (OSError, h11.ProtocolError)
+# These cover all that a peer can do wrong. Timeouts and TLS failures are OSErrors.
+PEER_ERRORS = (OSError, h11.ProtocolError)
 
 
-class Peer:
+class HttpPeer:
     def __init__(
         self,
         our_role: type[h11.CLIENT] | type[h11.SERVER],
@@ -38,12 +38,16 @@ class Peer:
         return event
 
     async def body(self) -> AsyncIterator[bytes]:
-        """The rest of the message, without its trailers."""
+        """Yield the rest of the message's body, without its trailers."""
         while isinstance(event := await self.receive(), h11.Data):
             yield bytes(event.data)
 
-    async def has_left(self) -> bool:
-        """Wait until the peer hangs up, or sends the start of its next message."""
+    async def discard_body(self) -> None:
+        async for _ in self.body():
+            pass
+
+    async def wait_for_hangup(self) -> bool:
+        """Wait until the peer hangs up or starts its next message. Return whether it hung up."""
         data = await self.reader.read(CHUNK_SIZE)
         self.http.receive_data(data)
         return not data
@@ -63,7 +67,7 @@ class Peer:
             await self.send(h11.Data(data))
 
     def recycle(self) -> bool:
-        """Get ready for another request, if the connection can carry one."""
+        """Prepare for another request, and return whether the connection can carry one."""
         if self.http.our_state is not h11.DONE or self.http.their_state is not h11.DONE:
             return False
         self.http.start_next_cycle()

@@ -1,8 +1,9 @@
-"""What a container may reach, and the record of what it asked for."""
+"""Define what a container may reach, the record of a request, and the proxy's errors."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from http import HTTPStatus
 
 from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest
 from skillkit.errors import ConfigError
@@ -12,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 @dataclass(frozen=True)
 class Secret:
-    """A value that the container knows as the variable `name` and only `domain` receives."""
+    """The container gets a placeholder in the variable `name`. Only `domain` gets `value`."""
 
     name: str
     domain: str
@@ -33,7 +34,7 @@ class Secret:
 
 @dataclass(frozen=True)
 class NetworkPolicy:
-    """The host patterns in `allowed`, and each secret's domain. False if that is nothing."""
+    """A policy allows the `allowed` patterns and each secret's domain. If empty, it is false."""
 
     allowed: Sequence[str] = ()
     secrets: Sequence[Secret] = ()
@@ -50,11 +51,11 @@ class NetworkPolicy:
         return any(pattern.matches(host, port) for pattern in self.patterns)
 
     def names(self, host: str, port: int) -> bool:
-        """Whether the user allowed this host by its own name, and not by a wildcard."""
+        """Return whether the user allowed this host by its exact name, not by a wildcard."""
         return any(p.matches(host, port) and not p.subdomains for p in self.patterns)
 
     def allows_private(self, host: str, port: int) -> bool:
-        """Whether the user named this very host and port."""
+        """Return whether the user named this exact host and port, which may then be private."""
         return any(p.matches(host, port) and p.port and not p.subdomains for p in self.patterns)
 
     def secrets_for(self, host: str, port: int) -> list[Secret]:
@@ -63,7 +64,7 @@ class NetworkPolicy:
 
 @dataclass(frozen=True)
 class NetworkRequest:
-    """One request from the container. It holds no header, query string or body.
+    """This records one request from the container, without its headers, query string or body.
 
     `reason` says why the request was denied, or why an allowed one failed; otherwise it is empty.
     `status` is what the container was answered, or None if the connection ended first.
@@ -76,3 +77,19 @@ class NetworkRequest:
     allowed: bool
     reason: str = ""
     status: int | None = None
+
+
+class ProxyError(Exception):
+    """The proxy fails a request. The container reads the message, so it quotes no server."""
+
+    status = HTTPStatus.BAD_GATEWAY
+
+
+class DeniedError(ProxyError):
+    """The policy forbids a request, and nothing was sent."""
+
+    status = HTTPStatus.FORBIDDEN
+
+
+class UnresolvedError(ProxyError):
+    """A name has no address."""

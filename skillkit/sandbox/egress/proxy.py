@@ -1,7 +1,7 @@
-"""The proxy: judges each request from a container, and reports it."""
+"""Check each request from a container against its policy, forward it and report it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,16 +9,15 @@ from secrets import token_hex
 
 import h11
 
-from skillkit.sandbox.channels import FixedPortHandler
 from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS, Resolver, is_loopback, system_resolver
 from skillkit.sandbox.egress.authority import Authority
 from skillkit.sandbox.egress.dialer import Dialer
+from skillkit.sandbox.egress.forwarder import Forwarder
 from skillkit.sandbox.egress.messages import Origin, check_request, destination, header
-from skillkit.sandbox.egress.peer import BROKEN, Peer
-from skillkit.sandbox.egress.policy import NetworkPolicy, NetworkRequest
-from skillkit.sandbox.egress.refusals import DeniedError, ProxyError
-from skillkit.sandbox.egress.relay import Relay
-from skillkit.sandbox.egress.substitution import Substitution
+from skillkit.sandbox.egress.peer import PEER_ERRORS, HttpPeer
+from skillkit.sandbox.egress.policy import DeniedError, NetworkPolicy, NetworkRequest, ProxyError
+from skillkit.sandbox.egress.substitution import SecretSubstitution
+from skillkit.sandbox.transport.channels import FixedPortHandler
 
 _MAX_LOGGED_METHOD = 20
 _MAX_LOGGED_PATH = 200
@@ -26,7 +25,7 @@ _DISCARD_SECONDS = 5
 
 
 class Proxy:
-    """Serves one container. It ends TLS itself, so it sees and judges every request."""
+    """A proxy serves one container. It terminates TLS, so that it can check every request."""
 
     def __init__(
         self,
@@ -45,23 +44,16 @@ class Proxy:
         self._dialer = Dialer(policy, resolver)
 
     def ca_bundle(self) -> bytes:
-        """The one certificate that the container needs to trust, as PEM."""
+        """Return the one certificate that the container needs to trust, as PEM."""
         return self._authority.certificate
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answer one connection's requests, then close it."""
-        client = Peer(h11.SERVER, reader, writer)
-        with closing(writer), closing(Relay(self._dialer)) as relay, suppress(*BROKEN):
-            while request := await self._next_request(client, None):
-                if request.method == b"CONNECT":
-                    await self._serve_tunnel(client, request, relay)
-                    return
-                await self._answer(client, request, None, relay)
-                if not client.recycle():
-                    return
+        with closing(writer), suppress(*PEER_ERRORS):
+            await self._serve_requests(HttpPeer(h11.SERVER, reader, writer), origins=[])
 
     def share_loopback(self) -> None:
-        """Allow all of the host's loopback, for commands that run on the host and so have it."""
+        """Allow all of the host's loopback, which unsandboxed commands can reach in any case."""
         self.policy = _SharedLoopbackPolicy(self.policy.allowed, self.policy.secrets)
         self._dialer = Dialer(self.policy, self._resolver)
 
@@ -73,53 +65,59 @@ class Proxy:
     async def _serve_host_port(
         self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        """Answer a client that takes the proxy for the server, under any loopback name."""
+        """Serve a client that connected to a forwarded port as if it were the server itself."""
         tls = writer.get_extra_info("ssl_object") is not None
-        allowed = [
-            Origin(h, port, tls) for h in LOOPBACK_HOSTS if self.policy.allows_private(h, port)
-        ]
-        by_authority = {origin.authority.encode(): origin for origin in allowed}
-        client = Peer(h11.SERVER, reader, writer)
-        with closing(writer), closing(Relay(self._dialer)) as relay, suppress(*BROKEN):
-            while request := await self._next_request(client, allowed[0]):
-                origin = by_authority.get(header(request, b"host"), allowed[0])
-                await self._answer(client, request, origin, relay)
-                if not client.recycle():
-                    return
+        hosts = [host for host in LOOPBACK_HOSTS if self.policy.allows_private(host, port)]
+        client = HttpPeer(h11.SERVER, reader, writer)
+        with closing(writer), suppress(*PEER_ERRORS):
+            await self._serve_requests(client, [Origin(host, port, tls) for host in hosts])
 
-    async def _serve_tunnel(self, client: Peer, connect: h11.Request, relay: Relay) -> None:
-        entry = _Entry(self._report, connect.method)
+    async def _serve_requests(self, client: HttpPeer, origins: Sequence[Origin]) -> bool:
+        """Answer the requests on a connection, and return whether there were any.
+
+        `origins` are the names of the one server that a tunnel or a forwarded port leads to.
+        With none, each request names its own server, or opens a tunnel.
+        """
+        by_authority = {origin.authority.encode(): origin for origin in origins}
+        default = next(iter(origins), None)
+        request = first = await self._next_request(client, default)
+        with closing(Forwarder(self._dialer)) as forwarder:
+            while request and (origins or request.method != b"CONNECT"):
+                origin = by_authority.get(header(request, b"host"), default)
+                await self._answer(client, request, origin, forwarder)
+                request = await self._next_request(client, default) if client.recycle() else None
+        if request:
+            await self._serve_tunnel(client, request)
+        return first is not None
+
+    async def _serve_tunnel(self, client: HttpPeer, connect: h11.Request) -> None:
+        entry = _LogEntry(self._report, connect.method)
         try:
             origin = entry.origin = Origin.parse(connect.target, tls=True)
         except DeniedError as denial:
             await _refuse(client, entry, denial)
             return
         try:
-            async for _ in client.body():
-                pass
+            await client.discard_body()
             # Even a host that will be denied gets this far, since clients show the body of a
             # refused request but not of a refused tunnel. Nothing is resolved or sent yet.
             context = self._authority.server_context(origin.host)
             # No waiting between these two, or the handshake's start could be read as HTTP.
             client.write(h11.Response(status_code=200, headers=[], reason="OK"))
             await client.writer.start_tls(context)
-        except BROKEN:
+        except PEER_ERRORS:
             reason = "the client must speak HTTPS and trust the certificate in $SSL_CERT_FILE"
             entry.close(None, self._denial(origin) or DeniedError(reason))
             return
-        client = Peer(h11.SERVER, client.reader, client.writer)
-        request = await self._next_request(client, origin)
-        if request is None:
+        client = HttpPeer(h11.SERVER, client.reader, client.writer)
+        if not await self._serve_requests(client, [origin]):
             entry.close(None, self._denial(origin))
-        while request:
-            await self._answer(client, request, origin, relay)
-            request = await self._next_request(client, origin) if client.recycle() else None
 
-    async def _next_request(self, client: Peer, tunnel: Origin | None) -> h11.Request | None:
+    async def _next_request(self, client: HttpPeer, tunnel: Origin | None) -> h11.Request | None:
         try:
             event = await client.receive()
         except h11.RemoteProtocolError:
-            entry = _Entry(self._report, b"", tunnel)
+            entry = _LogEntry(self._report, b"", tunnel)
             await _refuse(client, entry, DeniedError("the request is not valid HTTP/1.1"))
             return None
         except OSError:
@@ -127,9 +125,9 @@ class Proxy:
         return event if isinstance(event, h11.Request) else None
 
     async def _answer(
-        self, client: Peer, request: h11.Request, tunnel: Origin | None, relay: Relay
+        self, client: HttpPeer, request: h11.Request, tunnel: Origin | None, forwarder: Forwarder
     ) -> None:
-        entry = _Entry(self._report, request.method)
+        entry = _LogEntry(self._report, request.method)
         try:
             origin, target = destination(request, tunnel)
             entry.origin, entry.target = origin, target
@@ -137,8 +135,8 @@ class Proxy:
                 raise denial
             check_request(request, origin, target)
             secrets = self.policy.secrets_for(origin.host, origin.port)
-            substitution = Substitution(secrets, self.placeholders)
-            await relay.forward(client, request, origin, target, substitution, entry.close)
+            substitution = SecretSubstitution(secrets, self.placeholders)
+            await forwarder.forward(client, request, origin, target, substitution, entry.close)
         except ProxyError as error:
             await _refuse(client, entry, error)
         finally:
@@ -168,8 +166,8 @@ class _SharedLoopbackPolicy(NetworkPolicy):
 
 
 @dataclass
-class _Entry:
-    """A request's place in the log, written once: when its outcome is first known."""
+class _LogEntry:
+    """An entry reports a request once, when its outcome is first known."""
 
     report: Callable[[NetworkRequest], None]
     method: bytes
@@ -196,17 +194,14 @@ class _Entry:
         )
 
 
-async def _refuse(client: Peer, entry: _Entry, error: ProxyError) -> None:
+async def _refuse(client: HttpPeer, entry: _LogEntry, error: ProxyError) -> None:
     entry.close(error.status.value, error)
-    if (
-        client.http.their_state is h11.SEND_BODY
-        and not client.http.client_is_waiting_for_100_continue
-    ):
+    http = client.http
+    if http.their_state is h11.SEND_BODY and not http.client_is_waiting_for_100_continue:
         # A client that is cut off while it sends never reads the reason.
-        with suppress(*BROKEN):
+        with suppress(*PEER_ERRORS):
             async with asyncio.timeout(_DISCARD_SECONDS):
-                async for _ in client.body():
-                    pass
+                await client.discard_body()
     message = f"skillkit proxy: {error}"
     body = f"{message}\n".encode()
     headers = [

@@ -1,4 +1,4 @@
-"""Putting secrets into a request, and taking them out of its reply."""
+"""Put secrets into a request in place of their placeholders, and redact them from its reply."""
 
 import binascii
 import html
@@ -16,15 +16,15 @@ _SHORTEST_BASE64 = 8  # A shorter run would turn up by chance.
 _JSON_ESCAPES = (("<>&", "04x"), ("<>&='", "04x"), ("<>&+'`", "04X"))
 
 
-class Substitution:
-    """The secrets of one request's host. False if it has none."""
+class SecretSubstitution:
+    """This swaps in the secrets of one request's host. It is false if the host has none."""
 
     def __init__(self, secrets: Sequence[Secret], placeholders: Mapping[str, str]) -> None:
         self._values = {placeholders[s.name].encode(): os.fsencode(s.value) for s in secrets}
-        self._disguises = {
+        self._redactions = {
             spelling: placeholders[secret.name].encode()
             for secret in secrets
-            for spelling in _spellings(secret.value)
+            for spelling in _encodings(secret.value)
         }
 
     def __bool__(self) -> bool:
@@ -45,11 +45,11 @@ class Substitution:
             return self._into(header)
         if (real := self._into(credentials)) == credentials:
             return header
-        self._disguises[b64encode(real)] = token
+        self._redactions[b64encode(real)] = token
         return b"%s %s" % (scheme, b64encode(real))
 
-    def scrubber(self) -> "Scrubber":
-        return Scrubber(self._disguises)
+    def redactor(self) -> "StreamRedactor":
+        return StreamRedactor(self._redactions)
 
     def _into(self, text: bytes) -> bytes:
         for placeholder, value in self._values.items():
@@ -57,8 +57,8 @@ class Substitution:
         return text
 
 
-class Scrubber:
-    """Replaces texts of one line each in a stream, wherever its chunks happen to end."""
+class StreamRedactor:
+    """A redactor replaces one-line strings in a stream, even across the ends of its chunks."""
 
     def __init__(self, replacements: Mapping[bytes, bytes]) -> None:
         self._replacements = replacements
@@ -67,7 +67,7 @@ class Scrubber:
         self._longest = max(map(len, replacements), default=0)
         self._held = b""
 
-    def scrub(self, whole: bytes) -> bytes:
+    def redact(self, whole: bytes) -> bytes:
         if not self._replacements:
             return whole
         return self._pattern.sub(lambda match: self._replacements[match[0]], whole)
@@ -91,11 +91,11 @@ class Scrubber:
 
     def finish(self) -> bytes:
         held, self._held = self._held, b""
-        return self.scrub(held)
+        return self.redact(held)
 
 
-def _spellings(value: str) -> Iterator[bytes]:
-    """The ways in which servers commonly repeat a value."""
+def _encodings(value: str) -> Iterator[bytes]:
+    """Yield the encodings in which servers commonly echo a value."""
     raw = os.fsencode(value)
     in_json = json.dumps(value)[1:-1]
     in_urls = (quote(raw), quote(raw, safe=""), quote(raw, safe=":"), quote_plus(raw))

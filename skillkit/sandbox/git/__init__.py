@@ -1,1 +1,1 @@
-"""Git in the sandbox: which repository it sees, and how a commit reaches the real one."""
+"""Choose which repository a sandbox sees, and carry its commits to the real one."""

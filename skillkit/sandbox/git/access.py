@@ -1,4 +1,4 @@
-"""Decides what a sandbox gets of the repositories in and around its workspace."""
+"""Decide what a sandbox may see and change of the repositories in and around its workspace."""
 
 import asyncio
 import tempfile
@@ -10,43 +10,41 @@ from pathlib import Path
 from skillkit import config
 from skillkit.errors import SandboxError
 from skillkit.sandbox.git import files
-from skillkit.sandbox.git.hooks import hook_overlays
-from skillkit.sandbox.git.mirror import Mirror
-from skillkit.sandbox.git.preferences import identity, write_preferences
+from skillkit.sandbox.git.mirror import GitMirror
 from skillkit.sandbox.git.program import find_git
 from skillkit.sandbox.git.publish import publishing
 from skillkit.sandbox.git.repository import Repository, repository_around, repository_at
 from skillkit.sandbox.git.undo import undo_last_step
+from skillkit.sandbox.git.user_config import hook_overlays, identity, write_preferences
 from skillkit.sandbox.guarded import writable_roots
-from skillkit.sandbox.interface import WORKSPACE, Mount, Sandbox, SandboxSpec
-from skillkit.sandbox.layout import own_folder
-from skillkit.sandbox.paths import is_free, working_folder
-from skillkit.sandbox.survey import SurveyedSpec
+from skillkit.sandbox.layout import ensure_folder, is_mountable, working_folder
+from skillkit.sandbox.mounts.survey import SurveyedSpec
+from skillkit.sandbox.protocol import WORKSPACE, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.workspace import is_private, writable_folders
 
 PREFERENCES = "/opt/skillkit/git"
-MOST_REPOSITORIES = 16
+MAX_REPOSITORIES = 16
 READ_FROM_ABOVE = (".gitignore", ".gitattributes", ".gitmodules", ".mailmap")
 
 
 @dataclass
 class GitView:
-    """`spec` has the mounts and variables that git needs."""
+    """A view holds a sandbox's mirrors, and a `spec` with the mounts and variables git needs."""
 
     spec: SurveyedSpec
-    followed: list[Mirror] = field(default_factory=list)
-    published: list[Mirror] = field(default_factory=list)
+    followed: list[GitMirror] = field(default_factory=list)
+    published: list[GitMirror] = field(default_factory=list)
     _refreshing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def refresh(self) -> None:
-        """Catch up with what has been staged or committed since the last command."""
+        """Update the read-only mirrors with what was staged or committed since the last command."""
         for mirror in self.followed:
             async with self._refreshing:
                 with _translating_errors():
                     await asyncio.to_thread(mirror.refresh)
 
     async def finish(self, sandbox: Sandbox) -> None:
-        """Undo what would keep the commands' work from being published. Call it before closing."""
+        """Undo any last step that could not be published. Call this before the sandbox closes."""
         workspace = self.spec.workspace.resolve()
         for mirror in self.published:
             top = mirror.repository.top
@@ -64,7 +62,7 @@ class GitView:
 
 @contextmanager
 def git_view(spec: SurveyedSpec, *, confined: bool) -> Iterator[GitView]:
-    """With `spec.commits`, the end of the block carries commits to the real repositories."""
+    """Yield the sandbox's view of git. With `spec.commits`, publish its commits at the end."""
     view, workspace = GitView(spec), spec.workspace.resolve()
     own = repository_around(workspace) if spec.host_paths else None
     committable = _committable(spec, own) if spec.commits and spec.access[workspace] else []
@@ -73,7 +71,7 @@ def git_view(spec: SurveyedSpec, *, confined: bool) -> Iterator[GitView]:
     with ExitStack() as stack:
         if confined and (own or committable):
             with _translating_errors():
-                parent = own_folder(config.cache_dir().resolve() / "git")
+                parent = ensure_folder(config.cache_dir().resolve() / "git")
                 temporary = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
                 scratch = Path(stack.enter_context(temporary))
                 if spec.host_paths:
@@ -84,14 +82,16 @@ def git_view(spec: SurveyedSpec, *, confined: bool) -> Iterator[GitView]:
                 repositories = dict.fromkeys(filter(None, [own, *committable]))
                 for number, repository in enumerate(repositories):
                     writable = repository in committable
-                    if mirror := _present(view, repository, scratch / str(number), writable):
+                    if mirror := _add_repository(view, repository, scratch / str(number), writable):
                         mirror.refresh()
                         stack.enter_context(publishing(mirror))
                         view.published.append(mirror)
         yield view
 
 
-def _present(view: GitView, repository: Repository, scratch: Path, writable: bool) -> Mirror | None:
+def _add_repository(
+    view: GitView, repository: Repository, scratch: Path, writable: bool
+) -> GitMirror | None:
     """Add what git needs of `repository` to `view`. Return its mirror if commands may change it."""
     spec: SandboxSpec = view.spec
     workspace, common = spec.workspace.resolve(), repository.common_dir
@@ -100,7 +100,7 @@ def _present(view: GitView, repository: Repository, scratch: Path, writable: boo
     named = writable_folders(workspace, spec.writable)
     shown = [workspace, *named]
     shown += [mount.source for mount in spec.mounts if mount.target == str(mount.source)]
-    mirror = Mirror(repository, scratch, shown, writable=writable)
+    mirror = GitMirror(repository, scratch, shown, writable=writable)
     if not mirror.whole:
         if common in named:  # The real index cannot be marked, as the mirror's is.
             raise SandboxError(
@@ -108,7 +108,7 @@ def _present(view: GitView, repository: Repository, scratch: Path, writable: boo
                 "as deleted, and could commit that",
                 hint=f"Use --allow-commits instead, or add --mount {repository.top}.",
             )
-        if not find_git() or mirror.workbench.ignores(workspace):
+        if not find_git() or mirror.scratch_repo.ignores(workspace):
             return None
         view.show(_read_from_above(repository, workspace))
     if repository.top in workspace.parents:  # Each mount looks like another file system.
@@ -122,19 +122,19 @@ def _present(view: GitView, repository: Repository, scratch: Path, writable: boo
     view.show(mirror.build())
     if writable:
         hooks = hook_overlays(repository, shown) if spec.host_paths else []
-        view.show([mount for mount in hooks if is_free(mount.source, spec)])
+        view.show([mount for mount in hooks if is_mountable(mount.source, spec)])
         return mirror
     view.followed.append(mirror)
     return None
 
 
 def _committable(spec: SurveyedSpec, own: Repository | None) -> list[Repository]:
-    """Return the workspace's repository, then the nearest nested ones that need nothing more."""
+    """Return the workspace's repository, then the nearest nested ones that need no more mounts."""
     workspace = spec.workspace.resolve()
     known = [workspace, *([own.common_dir] if own else [])]
     found = {own.common_dir: own} if own else {}
     for path in spec.guards.by_name:
-        if len(found) < MOST_REPOSITORIES and path.name == ".git":
+        if len(found) < MAX_REPOSITORIES and path.name == ".git":
             open_to_commands = next(spec.access[one] for one in path.parents if one in spec.access)
             nested = repository_at(path.parent) if open_to_commands else None
             if nested and any(map(nested.common_dir.is_relative_to, known)):
@@ -148,13 +148,13 @@ def _committable(spec: SurveyedSpec, own: Repository | None) -> list[Repository]
 
 
 def _may_show(common: Path, spec: SandboxSpec) -> bool:
-    """A git folder outside the workspace is found by its host path, so both need theirs."""
+    """Return whether an outside git folder and the workspace can both keep their host paths."""
     at_host_path = working_folder(spec) == str(spec.workspace.resolve())
-    return at_host_path and is_free(common, spec) and not is_private(common)
+    return at_host_path and is_mountable(common, spec) and not is_private(common)
 
 
 def _read_from_above(repository: Repository, workspace: Path) -> list[Mount]:
-    """Return the files between the top and the workspace that shape git's answers."""
+    """Return mounts for the files that git reads between the repository's top and the workspace."""
     above = [folder for folder in workspace.parents if folder.is_relative_to(repository.top)]
     paths = [repository.top / ".git", *(one / name for one in above for name in READ_FROM_ABOVE)]
     return [Mount(path, str(path)) for path in paths if files.stamp(path)]

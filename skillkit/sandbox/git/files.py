@@ -1,4 +1,8 @@
-"""Copies files into and out of a git folder, following no link on the way to either."""
+"""Copy files into and out of a git folder, following no link on the way to either.
+
+A command can change these folders at any time, so this works by `dir_fd`, and with git's own lock
+files, instead of using `skillkit.files`.
+"""
 
 import os
 import shutil
@@ -14,7 +18,7 @@ Stamp = tuple[int, int, int]
 
 
 def stamp(path: Path) -> Stamp | None:
-    """Return what changes when a regular file is written or replaced, or None if it is not one."""
+    """Return a regular file's inode, size and modification time, or None if it is not one."""
     try:
         status = path.lstat()
     except OSError:
@@ -24,7 +28,7 @@ def stamp(path: Path) -> Stamp | None:
 
 
 def copy(source: Path, destination: Path) -> None:
-    """Copy a regular file, with its time, so that the copy appears whole."""
+    """Copy a regular file atomically, keeping its modification time."""
     replace_together({destination: source})
 
 
@@ -60,7 +64,7 @@ def replace_together(
 
 @contextmanager
 def _lock(path: Path) -> Iterator[int]:
-    """Make the lock file, waiting a little for another git, such as an editor's, to let go."""
+    """Create git's lock file for `path`, waiting briefly if another git, as an editor's, has it."""
     deadline = time.monotonic() + LOCK_SECONDS
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     with _parent(path, make=True) as folder:

@@ -1,4 +1,4 @@
-"""Reads and marks a copy of an index, in a git folder that has none of the project's settings."""
+"""Read and edit a copy of an index, in a git folder that has none of the project's settings."""
 
 import os
 from collections.abc import Iterable
@@ -13,15 +13,15 @@ from skillkit.sandbox.git.settings import settings_in
 SUBMODULE_MODE = "160000"
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     path: str
     mode: str
     object_id: str
     stage: str
 
 
-class Workbench:
-    """An empty repository, into which one index at a time is loaded."""
+class ScratchRepository:
+    """This empty repository holds one copied index at a time."""
 
     def __init__(self, folder: Path, repository: Repository) -> None:
         self.file = folder / "index"
@@ -34,8 +34,8 @@ class Workbench:
             settings = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
             (folder / "config").write_text(settings)
 
-    def load(self, git_dir: Path) -> dict[Entry, bool]:
-        """Copy the index in `git_dir`. Return its entries, and whether git looks at each's file."""
+    def load(self, git_dir: Path) -> dict[IndexEntry, bool]:
+        """Copy the index in `git_dir`. Map each entry to whether git checks its working file."""
         self.file.unlink(missing_ok=True)
         if not files.stamp(git_dir / "index"):
             return {}
@@ -48,16 +48,16 @@ class Workbench:
         for record in self._git("ls-files", "-z", "-t", "--stage"):
             about, _, path = record.partition("\t")
             tag, mode, object_id, stage = about.split()
-            entries[Entry(path, mode, object_id, stage)] = tag == "H"
+            entries[IndexEntry(path, mode, object_id, stage)] = tag == "H"
         return entries
 
     def skip(self, paths: list[str], *, skipped: bool) -> None:
-        """Set whether git takes these files as unchanged, as it does in a sparse checkout."""
+        """Set or clear the skip-worktree bit, with which git takes these files as unchanged."""
         if paths:
             self._update("--skip-worktree" if skipped else "--no-skip-worktree", paths)
 
     def ignores(self, folder: Path) -> bool:
-        """Whether the repository's `.gitignore` files leave out all of `folder`."""
+        """Return whether the repository's `.gitignore` files leave out all of `folder`."""
         top = self._repository.top
         asked = [f"./{folder.relative_to(top)}"]
         return bool(self._git("check-ignore", "--no-index", "-z", "--stdin", paths=asked, top=top))

@@ -1,4 +1,4 @@
-"""A private git folder that commands see in place of the real one.
+"""Build a private git folder that commands see in place of the real one.
 
 It has copies of the plain files that hold the repository's state. Settings, hooks and the rest are
 mounted into it read-only, and whatever else a command puts there is thrown away with it.
@@ -11,35 +11,35 @@ from pathlib import Path
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox.git import files
-from skillkit.sandbox.git.index import Entry, Workbench
+from skillkit.sandbox.git.index import IndexEntry, ScratchRepository
 from skillkit.sandbox.git.repository import Repository
-from skillkit.sandbox.interface import Mount
+from skillkit.sandbox.protocol import Mount
 
 OWN_FILES = (
     *("index", "HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "SQUASH_MSG", "CHERRY_PICK_HEAD"),
     *("REVERT_HEAD", "AUTO_MERGE", "MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_AUTOSTASH"),
 )
-"""Each worktree has its own."""
+"""Each worktree has its own copy of these files."""
 REFERENCE_FOLDERS = ("refs", "logs", "reftable")
 BORROWED_OBJECTS = "/opt/skillkit/objects"
 
 
-class Mirror:
-    """`shown` are the parts of the working tree that commands see. Git overlooks the rest."""
+class GitMirror:
+    """A mirror copies one repository. Git overlooks working files outside the `shown` folders."""
 
     def __init__(
         self, repository: Repository, scratch: Path, shown: Sequence[Path], *, writable: bool
     ) -> None:
         self.repository = repository
         self.folder = scratch / "git"
-        self.workbench = Workbench(scratch / "workbench", repository)
+        self.scratch_repo = ScratchRepository(scratch / "workbench", repository)
         self.writable = writable
         self.index = repository.git_dir / "index"
         self.copied: dict[Path, files.Stamp] = {}
-        """The real files, as they were when they were copied."""
-        self.entries: dict[Entry, bool] = {}
+        """This holds each real file's stamp from when it was copied."""
+        self.entries: dict[IndexEntry, bool] = {}
         self.undone: list[str] = []
-        """What the command did that had to be undone, in words."""
+        """Each sentence describes a step of the command that had to be undone."""
         top = repository.top
         self.whole = any(map(top.is_relative_to, shown))
         self._shown = tuple(f"{one.relative_to(top)}/" for one in shown if top in one.parents)
@@ -48,7 +48,7 @@ class Mirror:
     def private(self, real: Path) -> Path:
         return self.folder / real.relative_to(self.repository.common_dir)
 
-    def shows(self, entry: Entry) -> bool:
+    def shows(self, entry: IndexEntry) -> bool:
         return self.whole or f"{entry.path}/".startswith(self._shown)
 
     def hidden_paths(self) -> list[str]:
@@ -87,13 +87,9 @@ class Mirror:
             for parent, _, names in os.walk(place(folder)):
                 real = folder / Path(parent).relative_to(place(folder))
                 paths += [real / name for name in names if not name.endswith(".lock")]
-        stamps = {path: files.stamp(place(path)) for path in paths if path not in self._others()}
+        foreign = common / "logs/HEAD" if common != own else None  # It is the main worktree's.
+        stamps = {path: files.stamp(place(path)) for path in paths if path != foreign}
         return {path: stamp for path, stamp in stamps.items() if stamp}
-
-    def _others(self) -> tuple[Path, ...]:
-        """Return the files in the copied folders that belong to another worktree."""
-        common = self.repository.common_dir
-        return () if common == self.repository.git_dir else (common / "logs/HEAD",)
 
     def _copied_folders(self) -> set[Path]:
         tops = (self.repository.common_dir, self.repository.git_dir) if self.writable else ()
@@ -101,13 +97,13 @@ class Mirror:
 
     def _marked_index(self) -> Path:
         try:
-            self.entries = self.workbench.load(self.repository.git_dir)
-            self.workbench.skip(self.hidden_paths(), skipped=True)
+            self.entries = self.scratch_repo.load(self.repository.git_dir)
+            self.scratch_repo.skip(self.hidden_paths(), skipped=True)
         except SandboxError:
             if self.writable:
                 raise
             return self.index  # A broken index is for git to report, and stops no other command.
-        return self.workbench.file
+        return self.scratch_repo.file
 
     def _lay_out(self, folder: Path) -> Iterator[Mount]:
         common, own = self.repository.common_dir, self.repository.git_dir

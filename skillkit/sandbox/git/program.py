@@ -1,4 +1,4 @@
-"""Runs the host's git as a parser of settings and indexes, which starts no other program."""
+"""Run the host's git as a parser of settings and indexes, so that it starts no other program."""
 
 import functools
 import os
@@ -15,14 +15,14 @@ WITHOUT_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM":
 
 @functools.cache
 def find_git() -> str | None:
-    """Prefer the system's git, since PATH may lead into the workspace, as an active venv does."""
+    """Return the system's git if it has one, since PATH may lead into the workspace."""
     return shutil.which("git", path=os.defpath) or shutil.which("git")
 
 
 def git(
     *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, end: str = "\0"
 ) -> list[str]:
-    """Run git outside any repository, and return the records that it ends with `end`."""
+    """Run git outside any repository, and return its output as records terminated by `end`."""
     program = find_git()
     if program is None:
         raise SandboxError("git is not installed on this machine", hint="Install git.")

@@ -1,4 +1,4 @@
-"""Finds a folder's repository from its files, none of which is trusted."""
+"""Find a folder's repository from its files, none of which is trusted."""
 
 import os
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.config import user_path
-from skillkit.sandbox.git.settings import named_paths, read_small, settings_in
+from skillkit.sandbox.git.settings import MAX_FILE_BYTES, named_paths, settings_in
+from skillkit.sandbox.host.files import read_head, real_path
 from skillkit.sandbox.workspace import private_files, private_folders
 
 
 @dataclass(frozen=True)
 class Repository:
-    """The real paths of a repository. The last two differ only for a linked worktree."""
+    """These are a repository's real paths. The last two differ only for a linked worktree."""
 
     top: Path
     git_dir: Path
@@ -41,7 +42,7 @@ def repository_around(workspace: Path) -> Repository | None:
 
 
 def repository_at(top: Path) -> Repository | None:
-    """Return the repository whose `.git` is in `top`, unless that only claims to belong there.
+    """Return the repository whose `.git` is in `top`, or None if there is no genuine one.
 
     Anyone can write a `.git` file that names a repository, so the repository must name it back.
     """
@@ -71,7 +72,7 @@ def paths_that_git_obeys(top: Path, user_paths: list[Path]) -> Iterator[Path]:
 
 
 def _claimed_folders(top: Path) -> tuple[Path, Path]:
-    git_dir = _read_pointer(top / ".git", top, b"gitdir: ") or Path(os.path.realpath(top / ".git"))
+    git_dir = _read_pointer(top / ".git", top, b"gitdir: ") or real_path(top / ".git")
     return git_dir, _read_pointer(git_dir / "commondir", git_dir) or git_dir
 
 
@@ -79,11 +80,11 @@ def _submodule_top(git_dir: Path) -> Path | None:
     named = dict(settings_in(git_dir / "config", b"worktree"))
     named |= settings_in(git_dir / "config.worktree", b"worktree")
     place = named.get("core.worktree")
-    return Path(os.path.realpath(git_dir / place)) if place else None
+    return real_path(git_dir / place) if place else None
 
 
 def _read_pointer(file: Path, base: Path, prefix: bytes = b"") -> Path | None:
-    text = read_small(file).rstrip(b"\r\n")
+    text = read_head(file, MAX_FILE_BYTES).rstrip(b"\r\n")
     if not text or not text.startswith(prefix) or b"\0" in text:
         return None
-    return Path(os.path.realpath(base / os.fsdecode(text.removeprefix(prefix))))
+    return real_path(base / os.fsdecode(text.removeprefix(prefix)))

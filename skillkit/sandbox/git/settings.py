@@ -1,4 +1,4 @@
-"""Reads git's settings: the paths that they name, and those of the user's that commands need."""
+"""Read git's settings: the paths that they name, and those of the user's that commands need."""
 
 import os
 import re
@@ -8,37 +8,27 @@ from pathlib import Path
 from skillkit.config import user_path
 from skillkit.errors import SandboxError
 from skillkit.sandbox.git.program import git
+from skillkit.sandbox.host.files import read_head
 
-LONGEST_FILE = 1 << 20
-MOST_INCLUDES = 100
+MAX_FILE_BYTES = 1 << 20
+MAX_INCLUDES = 100
 PATTERN_FILES = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
 _INCLUDE = re.compile(r"include\.path|includeif\..*\.path")
 
 Setting = tuple[str, str]
 
 
-def read_small(file: Path) -> bytes:
-    """Return the start of a regular file, or nothing for a pipe, a device or an absent file."""
-    try:
-        if file.is_file():
-            with file.open("rb") as opened:
-                return opened.read(LONGEST_FILE)
-    except OSError:
-        pass
-    return b""
-
-
 def settings_in(file: Path, *words: bytes) -> list[Setting]:
-    """Return a file's settings, without following includes. It must hold one of `words`."""
-    text = read_small(file).lower()
-    if len(text) < LONGEST_FILE and not any(word in text for word in words):
+    """Return a file's settings without following includes, or none if it has none of `words`."""
+    text = read_head(file, MAX_FILE_BYTES).lower()
+    if len(text) < MAX_FILE_BYTES and not any(word in text for word in words):
         return []  # The usual case, which starts no process.
-    return _listed("config", f"--file={file}", "--no-includes")
+    return _list_settings("config", f"--file={file}", "--no-includes")
 
 
 def user_settings(git_dir: Path | None = None) -> dict[str, str]:
     """Return the user's settings: those that hold in the repository `git_dir`, if one is given."""
-    return dict(_listed(*([f"--git-dir={git_dir}"] if git_dir else []), "config"))
+    return dict(_list_settings(*([f"--git-dir={git_dir}"] if git_dir else []), "config"))
 
 
 def user_paths() -> list[Path]:
@@ -69,7 +59,7 @@ def named_paths(files: Iterable[Path], *more_keys: str) -> Iterator[Path]:
     keys = ["core.hookspath", *more_keys]
     words = [b"include", *(key.partition(".")[2].encode() for key in keys)]
     queue, seen = list(files), set[str]()
-    while queue and len(seen) < MOST_INCLUDES:
+    while queue and len(seen) < MAX_INCLUDES:
         file = queue.pop()
         if (real := os.path.realpath(file)) in seen:
             continue
@@ -82,7 +72,7 @@ def named_paths(files: Iterable[Path], *more_keys: str) -> Iterator[Path]:
                 yield queue[-1]
 
 
-def _listed(*command: str) -> list[Setting]:
+def _list_settings(*command: str) -> list[Setting]:
     try:
         records = git(*command, "--list", "--null")
     except SandboxError:

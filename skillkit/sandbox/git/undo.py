@@ -1,4 +1,4 @@
-"""Undoes a last step that could not be published, so that the steps before it can be.
+"""Undo a last step that cannot be published, so that the steps before it can be.
 
 Git does this inside the sandbox, since it obeys the project's settings and hooks there.
 """
@@ -11,9 +11,9 @@ from contextlib import suppress
 from skillkit.errors import SandboxError
 from skillkit.sandbox.capture import capture
 from skillkit.sandbox.git import files
-from skillkit.sandbox.git.mirror import Mirror
-from skillkit.sandbox.git.settings import read_small
-from skillkit.sandbox.interface import Sandbox
+from skillkit.sandbox.git.mirror import GitMirror
+from skillkit.sandbox.host.files import read_head
+from skillkit.sandbox.protocol import Sandbox
 
 # Each folder holds a list of steps, which git on the host would go on to run.
 ABORTS = {
@@ -38,14 +38,14 @@ ABORTED = (
 SWITCHED_BACK = "the switch would change files outside the workspace, so it was undone"
 
 
-def unfinished(mirror: Mirror) -> list[str]:
+def unfinished(mirror: GitMirror) -> list[str]:
     """Return the folders of the rebases and picks that a command began and did not finish."""
     own = mirror.repository.git_dir
     return [one for one in ABORTS if mirror.private(own / one).exists() > (own / one).exists()]
 
 
-async def undo_last_step(mirror: Mirror, sandbox: Sandbox, folder: str) -> None:
-    """Run git in `folder`, and note in `mirror` what it undid. Publishing refuses what is left."""
+async def undo_last_step(mirror: GitMirror, sandbox: Sandbox, folder: str) -> None:
+    """Abort an unfinished rebase or an unsafe switch in `folder`, and note it in `mirror`."""
 
     async def attempt(script: str, note: str) -> None:
         done = await capture(sandbox, f"cd {shlex.quote(folder)} && ({script}) >&2", limit=0)
@@ -59,15 +59,15 @@ async def undo_last_step(mirror: Mirror, sandbox: Sandbox, folder: str) -> None:
             await attempt(f"git checkout {shlex.quote(start)} --", SWITCHED_BACK)
 
 
-def _branch_to_return_to(mirror: Mirror) -> str | None:
+def _branch_to_return_to(mirror: GitMirror) -> str | None:
     """Return where HEAD was, if the command left it for a tree that differs in unseen files."""
     own = mirror.repository.git_dir
-    head = read_small(own / "HEAD")
+    head = read_head(own / "HEAD")
     # A process may still be running, so the private file is not read in place.
     files.copy(mirror.private(own / "HEAD"), mirror.folder.with_name("HEAD"))
-    if head == read_small(mirror.folder.with_name("HEAD")):
+    if head == read_head(mirror.folder.with_name("HEAD")):
         return None
-    changed = mirror.workbench.load(mirror.private(own)).keys() ^ mirror.entries.keys()
+    changed = mirror.scratch_repo.load(mirror.private(own)).keys() ^ mirror.entries.keys()
     if all(map(mirror.shows, changed)):
         return None
     return os.fsdecode(head).strip().removeprefix("ref: refs/heads/")

@@ -1,6 +1,29 @@
-"""The container's first process, which starts the commands.
+"""Supply the supervisor: the container's first process, which starts the commands.
 
-`bundle` sends the other modules into the container, where whatever Python is there runs them. So
-they must work on 3.8, and import only the standard library and, by their full names, the modules
-sent before them. Each import adds to every sandbox's start-up.
+This package's modules are sent into the container, where whatever Python is there runs them. So
+they must work on 3.8, and import only the standard library and the modules sent before them. Each
+import adds to every sandbox's start-up.
 """
+
+from pathlib import Path
+
+SUPERVISOR_MODULES = ("frames", "command", "main")
+RELAY_MODULE = "relay"  # Sent only when needed: importing `socket` is slow.
+
+_LOADER = """\
+import sys
+for name, source in {modules!r}:
+    module = sys.modules[name] = type(sys)(name)
+    exec(source, vars(module))
+module.main(sys.argv[1:])
+"""
+
+
+def module_source(name: str) -> bytes:
+    return Path(__file__).with_name(f"{name}.py").read_bytes()
+
+
+def supervisor_program() -> bytes:
+    """Return one script that loads the supervisor's modules from memory and runs it."""
+    modules = [(f"{__name__}.{name}", module_source(name)) for name in SUPERVISOR_MODULES]
+    return _LOADER.format(modules=[(__name__, b""), *modules]).encode()

@@ -1,4 +1,4 @@
-"""The container's view of one command: its pipes, its exit and its end."""
+"""Follow one command inside the container: pass on its input and output, and kill it."""
 
 from __future__ import annotations
 
@@ -7,44 +7,31 @@ import os
 import struct
 import termios
 
-from skillkit.sandbox.supervisor.frames import (
-    AMOUNT,
-    CHUNK,
-    CLOSE_INPUT,
-    CREDIT,
-    FRAME_COST,
-    INPUT,
-    INPUT_TAKEN,
-    KILL,
-    WINDOW,
-    send,
-)
+from skillkit.sandbox.supervisor import frames
 
 SIGKILL = 9
 
 
 class Command:
-    """A started command, until its exit has been reported."""
-
     def __init__(self, number: int, pid: int, outputs: dict[int, int], stdin: int | None) -> None:
         self.number = number
         self.pid = pid
         self.outputs = outputs  # The kind of frame for each open pipe.
         self.stdin = stdin
         self.pending_input = b""
-        self.credit = WINDOW
+        self.credit = frames.WINDOW
         self.exit_code: int | None = None
         self.unsent: dict[int, int] = {}  # What each pipe held when the command exited.
 
-    def obey(self, kind: int, payload: bytes) -> None:
-        if kind == INPUT:
+    def handle_frame(self, kind: int, payload: bytes) -> None:
+        if kind == frames.INPUT:
             self.pending_input += payload
-        elif kind == CLOSE_INPUT:
+        elif kind == frames.CLOSE_INPUT:
             self.close_input()
-        elif kind == CREDIT:
-            self.credit += AMOUNT.unpack(payload)[0]
-        elif kind == KILL and self.exit_code is None:
-            kill_family(self.pid)
+        elif kind == frames.CREDIT:
+            self.credit += frames.AMOUNT.unpack(payload)[0]
+        elif kind == frames.KILL and self.exit_code is None:
+            kill_process_tree(self.pid)
 
     def readable(self) -> list[int]:
         if self.credit <= 0:
@@ -52,10 +39,10 @@ class Command:
         return list(self.outputs if self.exit_code is None else self.unsent)
 
     def forward_output(self, pipe: int) -> None:
-        data = os.read(pipe, CHUNK)
+        data = os.read(pipe, frames.CHUNK)
         if data:
-            self.credit -= len(data) + FRAME_COST
-            send(self.outputs[pipe], self.number, data)
+            self.credit -= len(data) + frames.FRAME_COST
+            frames.send(self.outputs[pipe], self.number, data)
         else:
             os.close(pipe)
             del self.outputs[pipe]
@@ -71,7 +58,7 @@ class Command:
         except BrokenPipeError:
             self.pending_input = b""
         if not self.pending_input:
-            send(INPUT_TAKEN, self.number)
+            frames.send(frames.INPUT_TAKEN, self.number)
 
     def close_input(self) -> None:
         if self.stdin is not None:
@@ -97,7 +84,7 @@ def signal_group(group: int, number: int) -> bool:
     return True
 
 
-def kill_family(leader: int) -> None:
+def kill_process_tree(leader: int) -> None:
     """Kill a command's group, and the groups of descendants that left it, as `timeout` does."""
     import contextlib
 

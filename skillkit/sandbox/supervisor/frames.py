@@ -1,4 +1,4 @@
-"""The protocol on the supervisor's stdin and stdout. Both ends run this file."""
+"""Define the frames on the supervisor's stdin and stdout. Both ends run this file."""
 
 import os
 import struct

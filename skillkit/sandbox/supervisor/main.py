@@ -1,4 +1,4 @@
-"""The supervisor's loop: obey the host, pass output on, and reap."""
+"""Run the supervisor's loop: handle the host's frames, pass output on and reap children."""
 
 from __future__ import annotations
 
@@ -6,23 +6,8 @@ import os
 import select
 import sys
 
+from skillkit.sandbox.supervisor import frames
 from skillkit.sandbox.supervisor.command import Command, signal_group
-from skillkit.sandbox.supervisor.frames import (
-    CANNOT_START,
-    CHUNK,
-    ENVIRONMENT,
-    EXIT,
-    FIRST_CHANNEL_KIND,
-    HEADER,
-    LIMIT,
-    LISTEN,
-    READY,
-    RLIMIT,
-    START,
-    STDERR,
-    STDOUT,
-    send,
-)
 
 TYPE_CHECKING = False  # Importing it from typing would slow the start.
 if TYPE_CHECKING:
@@ -31,7 +16,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # `signal` only adds enums, at a fifth of the start-up.
 
-LONGEST_ARGUMENT = 100_000  # Linux refuses one over 128 KiB.
+MAX_ARGUMENT_BYTES = 100_000  # Linux refuses one over 128 KiB.
 PR_SET_DUMPABLE = 4
 
 
@@ -55,12 +40,12 @@ class Supervisor:
 
     def serve(self) -> None:
         """Run until the host closes its end."""
-        send(READY, 0, self.shell_name)
+        frames.send(frames.READY, 0, self.shell_name)
         while True:
             ready = self.wait()
             self.forward(ready)
             if self.wakeup in ready:
-                os.read(self.wakeup, CHUNK)
+                os.read(self.wakeup, frames.CHUNK)
                 self.reap()
             self.report_exits()
             if 0 in ready and not self.receive():
@@ -87,7 +72,7 @@ class Supervisor:
         if self.relay:
             self.relay.forward(ready)
         for pipe in ready & self.background:
-            if not os.read(pipe, CHUNK):
+            if not os.read(pipe, frames.CHUNK):
                 self.background.remove(pipe)
                 os.close(pipe)
         for command in self.commands.values():
@@ -113,36 +98,36 @@ class Supervisor:
     def report_exits(self) -> None:
         for command in list(self.commands.values()):
             if command.exit_code is not None and not command.unsent:
-                send(EXIT, command.number, bytes([command.exit_code]))
+                frames.send(frames.EXIT, command.number, bytes([command.exit_code]))
                 self.background.update(command.outputs)
                 del self.commands[command.number]
 
     def receive(self) -> bool:
-        data = os.read(0, CHUNK)
+        data = os.read(0, frames.CHUNK)
         self.inbox += data
-        while len(self.inbox) >= HEADER.size:
-            kind, number, length = HEADER.unpack_from(self.inbox)
-            end = HEADER.size + length
+        while len(self.inbox) >= frames.HEADER.size:
+            kind, number, length = frames.HEADER.unpack_from(self.inbox)
+            end = frames.HEADER.size + length
             if len(self.inbox) < end:
                 break
-            self.obey(kind, number, bytes(self.inbox[HEADER.size : end]))
+            self.handle_frame(kind, number, bytes(self.inbox[frames.HEADER.size : end]))
             del self.inbox[:end]
         return bool(data)
 
-    def obey(self, kind: int, number: int, payload: bytes) -> None:
-        if kind == ENVIRONMENT:
+    def handle_frame(self, kind: int, number: int, payload: bytes) -> None:
+        if kind == frames.ENVIRONMENT:
             name, _, value = payload.partition(b"=")
             self.environment[name] = value
-        elif kind == START:
+        elif kind == frames.START:
             self.start(number, *payload.split(b"\0"))
-        elif kind == LIMIT:
-            lower_limit(*RLIMIT.unpack(payload))
-        elif kind == LISTEN:
+        elif kind == frames.LIMIT:
+            lower_limit(*frames.RLIMIT.unpack(payload))
+        elif kind == frames.LISTEN:
             self.listen(number, int.from_bytes(payload[:2], "big"), payload[2:])
-        elif kind >= FIRST_CHANNEL_KIND:
-            self.relay.obey(kind, number, payload)
+        elif kind >= frames.FIRST_CHANNEL_KIND:
+            self.relay.handle_frame(kind, number, payload)
         elif number in self.commands:  # It may have exited while the frame was on its way.
-            self.commands[number].obey(kind, payload)
+            self.commands[number].handle_frame(kind, payload)
 
     def listen(self, number: int, port: int, relay_source: bytes) -> None:
         if not self.relay:
@@ -161,7 +146,7 @@ class Supervisor:
                 read, write = os.pipe()
                 ours.append(read if descriptor else write)
                 theirs.append(write if descriptor else read)
-            if len(script) > LONGEST_ARGUMENT:
+            if len(script) > MAX_ARGUMENT_BYTES:
                 theirs.append(unnamed_file(script))
                 script = b'eval "$(command -p cat <&3)" 3<&-'
             pid = self.spawn(script, theirs, bool(wants_input))
@@ -169,14 +154,15 @@ class Supervisor:
             close_all(ours)
             reason = f"cannot start the command: {error.strerror}".encode()
             place = b": " + os.fsencode(error.filename)[:4096] if error.filename else b""
-            send(STDERR, number, reason + place + b"\n")
-            send(EXIT, number, bytes([CANNOT_START]))
+            frames.send(frames.STDERR, number, reason + place + b"\n")
+            frames.send(frames.EXIT, number, bytes([frames.CANNOT_START]))
             return
         finally:
             close_all(theirs)
         stdin, stdout, stderr = ours
         os.set_blocking(stdin, False)
-        self.commands[number] = Command(number, pid, {stdout: STDOUT, stderr: STDERR}, stdin)
+        outputs = {stdout: frames.STDOUT, stderr: frames.STDERR}
+        self.commands[number] = Command(number, pid, outputs, stdin)
         self.groups.add(pid)
         if not wants_input:
             self.commands[number].close_input()
@@ -217,7 +203,7 @@ def close_all(descriptors: list[int]) -> None:
 
 
 def lower_limit(kind: int, value: int) -> None:
-    """Commands inherit the supervisor's limits: posix_spawn cannot set any."""
+    """Lower the supervisor's own rlimit for commands to inherit, as posix_spawn cannot set any."""
     import resource
 
     hard = resource.getrlimit(kind)[1]
@@ -226,9 +212,10 @@ def lower_limit(kind: int, value: int) -> None:
 
 
 def shield_from_commands() -> None:
-    """PID 1 gets only the signals it handles, and /proc hides a process that is not dumpable."""
+    """Keep commands from signalling the supervisor, or from reading it through /proc."""
     import ctypes
 
+    # PID 1 gets only the signals it handles, and /proc hides a process that is not dumpable.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
         sys.exit("cannot hide the supervisor from commands")

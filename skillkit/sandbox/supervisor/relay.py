@@ -1,4 +1,4 @@
-"""The container's end of the channels: loopback connections, carried over the supervisor's pipe.
+"""Carry the container's loopback connections over the supervisor's pipe, each as a channel.
 
 The supervisor is sent this file only when it is first asked to listen.
 
@@ -18,7 +18,7 @@ from skillkit.sandbox.supervisor.frames import CHUNK, FIRST_CHANNEL_KIND, send
 # Three kinds of frame to the host, three that go both ways, and one to the container.
 LISTENING, OPENED, BROKEN, DATA, TAKEN, END, CLOSE = (FIRST_CHANNEL_KIND + n for n in range(7))
 
-MOST_CHANNELS = 64  # Further connections wait in the listener's backlog.
+MAX_CHANNELS = 64  # Further connections wait in the listener's backlog.
 
 
 class Connection:
@@ -78,8 +78,8 @@ class Relay:
         return int(listener.getsockname()[1])
 
     def watched(self) -> Iterator[tuple[int, int]]:
-        """The descriptors to poll, each with its events."""
-        if len(self.connections) < MOST_CHANNELS:
+        """Yield the descriptors to poll, each with its events."""
+        if len(self.connections) < MAX_CHANNELS:
             for listener in self.listeners:
                 yield listener.fileno(), select.POLLIN
         for connection in self.connections.values():
@@ -91,7 +91,7 @@ class Relay:
             if connection.peer.fileno() in ready:
                 connection.forward()
         for listener, number in self.listeners.items():
-            if listener.fileno() in ready and len(self.connections) < MOST_CHANNELS:
+            if listener.fileno() in ready and len(self.connections) < MAX_CHANNELS:
                 with suppress(OSError):  # The client may already have left.
                     self.accept(number, listener)
 
@@ -103,7 +103,7 @@ class Relay:
         self.connections[self.opened] = Connection(self.opened, peer)
         send(OPENED, self.opened, number.to_bytes(4, "big"))
 
-    def obey(self, kind: int, number: int, payload: bytes) -> None:
+    def handle_frame(self, kind: int, number: int, payload: bytes) -> None:
         connection = self.connections[number]
         if kind == DATA:
             connection.unwritten = payload

@@ -1,1 +1,1 @@
-"""What the host's programs need from /etc, /var and /opt, without the secrets kept there."""
+"""Provide what the host's programs need from /etc, /var and /opt, without the secrets there."""

@@ -20,7 +20,7 @@ RPM_SECONDS = 20
 
 
 class PackageIndex:
-    """The files that installed packages shipped. What cannot be read vouches for nothing."""
+    """The index lists the files that packages shipped. An unreadable database adds none."""
 
     def __init__(self, root: Path) -> None:
         self.paths: dict[str, str] = {}

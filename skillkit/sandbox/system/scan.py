@@ -14,12 +14,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillkit.sandbox.hostfiles import folders_above, stamp
+from skillkit.sandbox.host.files import change_time, folders_above
 from skillkit.sandbox.layout import SYSTEM_FOLDERS
 from skillkit.sandbox.system.packages import DATABASES, PackageIndex
 
-LARGEST_FILE = 8 << 20
-MOST_HIDDEN = 64  # Each costs a mount, and a folder with more holds somebody's data.
+MAX_FILE_BYTES = 8 << 20
+MAX_HIDDEN = 64  # Each costs a mount, and a folder with more holds somebody's data.
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -57,22 +57,22 @@ ORIGINAL_SUFFIXES = (".dpkg-dist", ".rpmnew", ".pacnew", ".apk-new", ".orig", ".
 
 
 @dataclass
-class Selection:
-    """What to show, by absolute path in the container."""
+class SystemFiles:
+    """These are the files to show, by absolute path in the container."""
 
     folders: set[str] = field(default_factory=set)
     files: dict[str, tuple[bytes, int]] = field(default_factory=dict)
     """The content and mode of each file to copy."""
     links: dict[str, str] = field(default_factory=dict)
     mounted: list[str] = field(default_factory=list)
-    """Folders to mount from the host instead of copying them."""
+    """These folders are mounted from the host instead of being copied."""
     hidden: list[str] = field(default_factory=list)
-    """Paths to cover inside the mounted folders."""
+    """These paths are masked inside the mounted folders."""
     stamps: dict[str, int] = field(default_factory=dict)
-    """The `stamp` of each host path whose change calls for a new scan."""
+    """This holds the `change_time` of each host path whose change calls for a new scan."""
 
 
-def scan(root: Path) -> Selection:
+def scan(root: Path) -> SystemFiles:
     """Choose what to show of the system that is installed at `root`."""
     return _Scanner(root).run()
 
@@ -80,12 +80,12 @@ def scan(root: Path) -> Selection:
 class _Scanner:
     def __init__(self, root: Path) -> None:
         self._root = str(root).rstrip("/")
-        self._chosen = Selection()
+        self._chosen = SystemFiles()
         for name in DATABASES:
             self._watch(f"/{name}")
         self._packages = PackageIndex(root)
 
-    def run(self) -> Selection:
+    def run(self) -> SystemFiles:
         for folder in ("/etc", "/var/lib", "/var/cache", "/var/spool"):
             self._choose_within(folder)
         for path, entry in self._entries("/opt"):
@@ -145,7 +145,7 @@ class _Scanner:
         hidden = []
         for path in self._additions(folder, entry):
             hidden.append(path)
-            if path == folder or len(hidden) > MOST_HIDDEN:
+            if path == folder or len(hidden) > MAX_HIDDEN:
                 return
         self._chosen.mounted.append(folder)
         self._chosen.hidden += hidden
@@ -196,12 +196,12 @@ class _Scanner:
         file = Path(self._root + path)
         with suppress(OSError):
             status = file.lstat()
-            if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
+            if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
                 return file.read_bytes()
         return None
 
     def _watch(self, path: str) -> None:
-        self._chosen.stamps[self._root + path] = stamp(self._root + path)
+        self._chosen.stamps[self._root + path] = change_time(self._root + path)
 
 
 def _is_public(entry: os.DirEntry[str]) -> bool:

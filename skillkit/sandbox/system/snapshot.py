@@ -4,7 +4,6 @@ A copy takes one mount, where the host's own files would take hundreds. It also 
 a secret that is written to the host's file later.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -13,15 +12,16 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox.hostfiles import folders_above, real_path, stamp
+from skillkit.files import locked
+from skillkit.sandbox.host.files import change_time, folders_above, real_path
 from skillkit.sandbox.layout import HOME
 
 if TYPE_CHECKING:
-    from skillkit.sandbox.system.scan import Selection
+    from skillkit.sandbox.system.scan import SystemFiles
 
 MANIFEST = "manifest.json"
 CHROME_WRAPPER = "/etc/skillkit/chrome"
@@ -45,13 +45,13 @@ OWN_LINKS = {"/var/tmp": "../tmp", "/etc/mtab": "../proc/self/mounts"}
 @dataclass(frozen=True)
 class SystemSnapshot:
     folder: Path
-    """Holds the container's `etc` and `var`, and an `empty` folder."""
+    """This holds the container's `etc` and `var`, and an `empty` folder."""
     mounted: list[Path]
-    """The host's folders to show at their own paths."""
+    """These host folders are mounted at their own paths."""
     hidden: list[Path]
-    """The paths to cover inside those folders."""
+    """These paths are masked inside the mounted folders."""
 
-    def making_way_for(self, targets: Collection[Path]) -> "SystemSnapshot":
+    def without_conflicts(self, targets: Collection[Path]) -> "SystemSnapshot":
         """Leave out each folder that a user's mount replaces, or that hides the way to one."""
         blocked = [path for path in self.hidden if any(t.is_relative_to(path) for t in targets)]
         mounted = [
@@ -89,9 +89,7 @@ def open_snapshot(root: Path = Path("/")) -> Iterator[SystemSnapshot]:
 def _find_or_make(cache: Path, root: Path, stack: ExitStack) -> SystemSnapshot:
     if snapshot := _find(cache, root, stack):
         return snapshot
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Of runs that start together, one scans.
+    with locked(cache / "lock"):  # Of runs that start together, one scans.
         if snapshot := _find(cache, root, stack):
             return snapshot
         for folder in cache.glob("snapshot-*"):
@@ -103,12 +101,12 @@ def _find(cache: Path, root: Path, stack: ExitStack) -> SystemSnapshot | None:
     for path in cache.glob(f"snapshot-*/{MANIFEST}"):
         with suppress(OSError, ValueError, LookupError, TypeError), ExitStack() as attempt:
             file = attempt.enter_context(path.open())
-            fcntl.flock(file, fcntl.LOCK_SH)
+            _mark_in_use(file)
             manifest = json.load(file)
             if (
                 path.exists()  # It may have been removed while this waited for the lock.
                 and manifest["origin"] == _origin(root)
-                and all(stamp(name) == seen for name, seen in manifest["stamps"])
+                and all(change_time(name) == seen for name, seen in manifest["stamps"])
             ):
                 snapshot = _snapshot(path.parent, manifest["mounted"], manifest["hidden"])
                 stack.push(attempt.pop_all())
@@ -123,7 +121,7 @@ def _make(folder: Path, root: Path, stack: ExitStack) -> SystemSnapshot:
     _write_tree(folder, chosen)
     # The manifest comes last, so a run that is killed leaves nothing that looks complete.
     file = stack.enter_context((folder / MANIFEST).open("w+"))
-    fcntl.flock(file, fcntl.LOCK_SH)
+    _mark_in_use(file)
     manifest = {
         "origin": _origin(root),
         "stamps": list(chosen.stamps.items()),
@@ -140,10 +138,10 @@ def _snapshot(folder: Path, mounted: list[str], hidden: list[str]) -> SystemSnap
 
 def _origin(root: Path) -> str:
     """Name the system and the code that scanned it, since another release has other rules."""
-    return f"{root} {sorted(map(stamp, Path(__file__).parent.glob('*.py')))}"
+    return f"{root} {sorted(map(change_time, Path(__file__).parent.glob('*.py')))}"
 
 
-def _write_tree(top: Path, chosen: "Selection") -> None:
+def _write_tree(top: Path, chosen: "SystemFiles") -> None:
     files = chosen.files | {
         path: (text.encode(), 0o755 if text.startswith("#!") else 0o644)
         for path, text in OWN_FILES.items()
@@ -162,8 +160,14 @@ def _write_tree(top: Path, chosen: "Selection") -> None:
         Path(f"{top}{path}").symlink_to(target)
 
 
+def _mark_in_use(manifest: IO[str]) -> None:
+    """Take a shared lock, which keeps the snapshot from removal until the file is closed."""
+    import fcntl  # Windows has none.
+
+    fcntl.flock(manifest, fcntl.LOCK_SH)
+
+
 def _remove_unless_used(folder: Path) -> None:
-    with suppress(OSError), (folder / MANIFEST).open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with suppress(OSError), locked(folder / MANIFEST, wait=False):
         (folder / MANIFEST).unlink()
         shutil.rmtree(folder)

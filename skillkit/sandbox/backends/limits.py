@@ -1,4 +1,4 @@
-"""Which limits a backend can enforce, and the kernel's per-process limits that do it."""
+"""Say which resource limits a backend can enforce, and turn them into the kernel's rlimits."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Literal
 
-from skillkit.sandbox.interface import Limits
+from skillkit.sandbox.protocol import Limits
 
 Scope = Literal["container", "process"]
 
@@ -18,7 +18,7 @@ RLIMIT_NPROC = 6
 
 @dataclass(frozen=True, kw_only=True)
 class Enforcement:
-    """What each limit is counted over. `None` means that it is not enforced."""
+    """Each field says what a limit is counted over. `None` means that it is not enforced."""
 
     memory: Scope | None = "process"
     processes: Scope | None = None
@@ -26,7 +26,10 @@ class Enforcement:
 
 
 def in_namespaces() -> Enforcement:
-    """Linux exempts root from RLIMIT_NPROC, and before 5.14 counted all of a user's processes."""
+    """Return what bubblewrap can enforce.
+
+    Linux exempts root from RLIMIT_NPROC, and before 5.14 counted all of a user's processes.
+    """
     kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
     return Enforcement(processes="container" if os.getuid() and kernel >= [5, 14] else None)
 
@@ -36,7 +39,7 @@ def on_host() -> Enforcement:
 
 
 def rlimits(limits: Limits, enforcement: Enforcement, *, cgroup: bool = False) -> dict[int, int]:
-    """The limits to put on each command. With `cgroup`, the engine counts the processes."""
+    """Return the rlimits for each command. With `cgroup`, the engine counts the processes."""
     wanted = {
         RLIMIT_FSIZE: limits.file_size,
         RLIMIT_DATA: limits.memory if enforcement.memory == "process" else None,

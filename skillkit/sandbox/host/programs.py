@@ -1,4 +1,4 @@
-"""The user's own programs that a bubblewrap container gets: interpreters, browsers and PATH."""
+"""Add the user's own interpreters, browsers and PATH to a bubblewrap container."""
 
 import os
 import re
@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit import config
-from skillkit.sandbox import venvs
-from skillkit.sandbox.hostfiles import in_system, real_path
-from skillkit.sandbox.installations import Installation, is_venv, parts_of, rustup_folder, user_path
-from skillkit.sandbox.interface import Mount, SandboxSpec
-from skillkit.sandbox.interpreter import Interpreter, pick_node, pick_python
-from skillkit.sandbox.layout import HOME
-from skillkit.sandbox.paths import is_free
+from skillkit.sandbox.host import installations, venvs
+from skillkit.sandbox.host.files import is_system_path, real_path
+from skillkit.sandbox.host.installations import Installation, is_venv, path_entries
+from skillkit.sandbox.host.interpreters import Interpreter, pick_node, pick_python
+from skillkit.sandbox.layout import HOME, is_mountable
+from skillkit.sandbox.protocol import Mount, SandboxSpec
 from skillkit.sandbox.system.snapshot import CHROME_WRAPPER
 from skillkit.sandbox.workspace import is_private, writable_folders
 
@@ -28,19 +27,19 @@ BROWSER = re.compile(r"(chromium|chromium_headless_shell|firefox|webkit|ffmpeg)-
 
 
 @dataclass
-class Programs:
+class ProgramPlan:
     mounts: list[Mount] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
-    """The target of each link to make, by the link's path."""
+    """This maps the path of each link to make to its target."""
     path: list[str] = field(default_factory=list)
 
 
-def plan_programs(spec: SandboxSpec, default: Interpreter, shown: Iterable[Path]) -> Programs:
+def plan_programs(spec: SandboxSpec, default: Interpreter, shown: Iterable[Path]) -> ProgramPlan:
     """Plan what to add to a container that has the system's folders and the folders `shown`."""
-    return _Planner(spec, default).plan(list(shown))
+    return _ProgramPlanner(spec, default).plan(list(shown))
 
 
-class _Planner:
+class _ProgramPlanner:
     def __init__(self, spec: SandboxSpec, default: Interpreter) -> None:
         self._spec = spec
         self._default = default
@@ -57,7 +56,7 @@ class _Planner:
         names = ("python", "python3", OWN_PYTHON)
         self._links = {f"{LINKS}/{name}": default.executable for name in names}
 
-    def plan(self, shown: list[Path]) -> Programs:
+    def plan(self, shown: list[Path]) -> ProgramPlan:
         named = venvs.named_venv(self._project) if self._spec.host_paths else None
         active = self._add_venvs(named)
         picked = [None if named else pick_python(self._project), pick_node(self._project)]
@@ -68,7 +67,7 @@ class _Planner:
             if shutil.which(name, path=os.pathsep.join(map(str, path))):
                 self._links[f"{LINKS}/{name}"] = Path(CHROME_WRAPPER)
 
-        if (toolchains := real_path(rustup_folder())) in self._given:
+        if (toolchains := real_path(installations.rustup_folder())) in self._given:
             self._links[f"{HOME}/.rustup"] = toolchains
 
         mounts = [Mount(real_path(source), target) for target, source in self._mounts.items()]
@@ -80,13 +79,13 @@ class _Planner:
             if not any(map(Path(link).is_relative_to, targets))
         }
         usable = (folder for folder in map(str, path) if os.pathsep not in folder)
-        return Programs(mounts, links, list(dict.fromkeys(usable)))
+        return ProgramPlan(mounts, links, list(dict.fromkeys(usable)))
 
     def _add_venvs(self, named: Path | None) -> list[Path]:
         """Make the project's environments work, and return the `bin` of the one in use, if any."""
         outside = list(filter(None, [venvs.venv_above(self._project), named]))
         for venv in outside:
-            self._show(real_path(venv), parts_of(real_path(venv)), aliases=[venv])
+            self._show(real_path(venv), installations.parts_of(real_path(venv)), aliases=[venv])
         own = [*venvs.venvs_within(self._spec), *outside]
         for base, paths in venvs.find_bases([*own, *filter(is_venv, self._given)]).items():
             # uv and mise name an installation through a link to its folder.
@@ -100,7 +99,7 @@ class _Planner:
             placed = map(Path, [*self._mounts, *self._links])
             if link and self._can_place(link) and not any(link in one.parents for one in placed):
                 self._links[str(link)] = real_path(link)
-        activated = [folder for folder in user_path() if own and real_path(folder.parent) in own]
+        activated = [folder for folder in path_entries() if own and real_path(folder.parent) in own]
         in_use = [*activated, *([named / "bin"] if named else [])]
         return in_use[:1] if self._spec.host_paths else []
 
@@ -108,7 +107,7 @@ class _Planner:
         """Make an installation the one that commands get, and return its folders for PATH."""
         folder = installation.prefix / "bin"
         parts = installation.parts()
-        if not (parts or in_system(folder)) or not self._is_visible(folder):
+        if not (parts or is_system_path(folder)) or not self._is_visible(folder):
             return []
         self._show(installation.prefix, parts)
         if installation.language == "python":
@@ -121,7 +120,7 @@ class _Planner:
         return [folder] if installation.has_own_prefix() and str(folder) not in SYSTEM_PATH else []
 
     def _show(self, prefix: Path, parts: list[Path], aliases: Sequence[Path] = ()) -> None:
-        """Show the parts of `prefix` at their own paths, and under its other names."""
+        """Mount the parts of `prefix` at their own paths, and under each of its `aliases`."""
         for part in parts:
             if any(map(part.is_relative_to, self._changeable)):
                 continue
@@ -134,15 +133,15 @@ class _Planner:
         taken = (*self._given, *self._changeable)
         return (
             not str(path).startswith("//")
-            and not in_system(path)
-            and is_free(path, self._spec)
+            and not is_system_path(path)
+            and is_mountable(path, self._spec)
             and not any(map(path.is_relative_to, taken))
         )
 
     def _is_visible(self, folder: Path) -> bool:
         if folder.is_relative_to(self._workspace):
-            return self._spec.host_paths and is_free(self._workspace, self._spec)
-        return in_system(folder) or is_free(folder, self._spec)
+            return self._spec.host_paths and is_mountable(self._workspace, self._spec)
+        return is_system_path(folder) or is_mountable(folder, self._spec)
 
 
 def _project_folders(workspace: Path, *, around: bool) -> list[Path]:
@@ -164,16 +163,16 @@ def _user_path_within(folders: list[Path]) -> tuple[list[Path], list[Path]]:
     before: list[Path] = []
     after: list[Path] = []
     entries = before
-    for entry in map(real_path, user_path()):
+    for entry in map(real_path, path_entries()):
         if str(entry) in SYSTEM_PATH:
             entries = after
-        elif in_system(entry) or any(map(entry.is_relative_to, folders)):
+        elif is_system_path(entry) or any(map(entry.is_relative_to, folders)):
             entries.append(entry)
     return before, after
 
 
 def _playwright_browsers() -> Iterator[Mount]:
-    """Yield Playwright's browsers, where it will look for them in the container."""
+    """Yield mounts that put Playwright's browsers where it looks for them in the container."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or config.user_path("~/.cache"))
     moved = os.environ.get("PLAYWRIGHT_BROWSERS_PATH", "")
     folder = real_path(Path(moved) if moved.startswith("/") else cache / "ms-playwright")

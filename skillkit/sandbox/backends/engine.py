@@ -1,18 +1,26 @@
-"""podman or docker, as this machine has it."""
+"""Run an image with podman or docker, with a read-only root and no network."""
 
 import asyncio
+import csv
+import io
 import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.sandbox import advice
-from skillkit.sandbox.limits import Enforcement
+from skillkit.sandbox import advice, layout
+from skillkit.sandbox.backends.limits import Enforcement, rlimits
+from skillkit.sandbox.mounts.plan import plan_mounts
+from skillkit.sandbox.protocol import DEFAULT_IMAGE, Limits, Mount, SandboxSpec
+from skillkit.sandbox.transport.connection import SUPERVISOR_ARGUMENTS, LaunchPlan
 
 ANSWER_SECONDS = 30
 PULL_SECONDS = 1800
@@ -26,9 +34,29 @@ CLIENT_VARIABLES = frozenset(
 )
 CLIENT_PREFIXES = ("XDG_", "CONTAINERS_")
 
+ISOLATION = (
+    *("--network=none", "--ipc=private", "--cap-drop=ALL", "--read-only", "--hostname=sandbox"),
+    "--security-opt=no-new-privileges",
+    "--security-opt=label=disable",  # SELinux would otherwise need the user's files relabelled.
+)
+# The supervisor exits when its stdin closes, even if skillkit was killed; --rm does the rest.
+LIFETIME = ("--rm", "--interactive", "--init=false", "--stop-timeout=0", "--pull=never")
+QUIET = ("--log-driver=none", "--no-healthcheck")  # A log would keep all traffic on disk.
+PODMAN_ONLY = ("--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore")
+
+# docker copies these from its own settings into each container, passwords included.
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
+GIT_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in [("NAME", "Agent"), ("EMAIL", "agent@sandbox.invalid")]
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Engine:
+    """An engine is the podman or docker that this machine has."""
+
     name: str
     program: str
     is_podman: bool  # Also true of a `docker` that is podman under another name.
@@ -76,7 +104,7 @@ class Engine:
         )
 
     async def require_image(self, image: str, on_pull: Callable[[str], None] | None) -> None:
-        """Download a missing image, but only for a caller that can say so to the user."""
+        """Download `image` if it is missing, but only if there is an `on_pull` to tell the user."""
         found = await _call(self.program, "image", "inspect", "--format", "{{.Id}}", image)
         if found.returncode == 0:
             return
@@ -93,10 +121,6 @@ class Engine:
                 f"cannot download the image {image}: {pulled.stderr.strip()}",
                 hint=f"Check the name, and `{self.name} login` if the image is private.",
             )
-
-    async def remove(self, container: str) -> None:
-        """Remove the container if it is still there."""
-        await _call(self.program, "rm", "--force", "--volumes", container)
 
 
 def client_environment() -> dict[str, str]:
@@ -133,3 +157,71 @@ async def _call(
         code = await child.wait()
     stdout, stderr = (data.decode(errors="replace") for data in streams)
     return subprocess.CompletedProcess(argv, code, stdout, stderr)
+
+
+@asynccontextmanager
+async def prepare(
+    spec: SandboxSpec, backend: str, on_pull: Callable[[str], None] | None
+) -> AsyncIterator[LaunchPlan]:
+    """Plan a container of the spec's image, and remove it when the block ends."""
+    engine, image = await Engine.find(backend), spec.image or DEFAULT_IMAGE
+    await engine.require_image(image, on_pull)
+    name = f"skillkit-{uuid.uuid4().hex}"
+    argv = [engine.program, "run", f"--name={name}", *ISOLATION, *LIFETIME, *QUIET]
+    argv += PODMAN_ONLY if engine.is_podman else ()
+    argv += [
+        *_user(engine),
+        *_limits(spec.limits, engine),
+        *_environment(engine),
+        *_scratch_options(),
+    ]
+    argv += [_bind(mount) for mount in plan_mounts(spec)]
+    argv += [f"--workdir={layout.working_folder(spec)}", "--entrypoint=python3", image]
+    try:
+        yield LaunchPlan(
+            backend=engine.name,
+            argv=[*argv, *SUPERVISOR_ARGUMENTS],
+            env=client_environment(),
+            # When memory runs out, podman leaves a file called "oom" in its current folder.
+            cwd=layout.ensure_folder(config.cache_dir()),
+            rlimits=rlimits(spec.limits, engine.enforcement, cgroup=True),
+            advise=lambda message: advice.how_to_start_engine(engine.name, message),
+        )
+    finally:
+        # A client that had to be killed leaves its container behind.
+        await _call(engine.program, "rm", "--force", "--volumes", name)
+
+
+def _user(engine: Engine) -> Iterator[str]:
+    """Yield the option to run as whoever maps to the user, so that new files are theirs."""
+    # Root in a rootless engine is the user already. It has no capabilities here.
+    yield "--user=0:0" if engine.rootless else f"--user={os.getuid()}:{os.getgid()}"
+
+
+def _limits(limits: Limits, engine: Engine) -> Iterator[str]:
+    if limits.memory and engine.enforcement.memory == "container":
+        yield from (f"--memory={limits.memory}", f"--memory-swap={limits.memory}")
+    if engine.enforcement.processes:
+        yield f"--pids-limit={limits.processes or -1}"
+
+
+def _environment(engine: Engine) -> Iterator[str]:
+    variables = layout.ENVIRONMENT | GIT_IDENTITY
+    if not engine.is_podman:
+        variables |= {case: "" for name in PROXY_VARIABLES for case in (name, name.upper())}
+    return (f"--env={name}={value}" for name, value in variables.items())
+
+
+def _scratch_options() -> Iterator[str]:
+    for folder, size in layout.SCRATCH_SIZES.items():
+        if folder == "/dev/shm":
+            yield f"--shm-size={size}"
+        else:
+            yield f"--tmpfs={folder}:rw,exec,nosuid,nodev,mode=1777,size={size}"
+
+
+def _bind(mount: Mount) -> str:
+    fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
+    row = io.StringIO()  # Both engines read CSV here, so a comma in a path stays in the path.
+    csv.writer(row).writerow(fields if mount.writable else [*fields, "ro"])
+    return "--mount=" + row.getvalue().removesuffix("\r\n")

@@ -1,4 +1,4 @@
-"""Find a project's virtual environments, and the installed Python on which each rests."""
+"""Find a project's virtual environments, and the base Python of each."""
 
 import os
 import re
@@ -6,22 +6,17 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from skillkit.sandbox.guarded import Guards, search
-from skillkit.sandbox.hostfiles import in_system, link_chain, real_path
-from skillkit.sandbox.installations import (
-    Installation,
-    installation_of,
-    is_venv,
-    known_prefixes,
-    managed_prefixes,
-)
-from skillkit.sandbox.interface import SandboxSpec
-from skillkit.sandbox.survey import survey
-from skillkit.sandbox.version_files import find_requests, read_text
+from skillkit.sandbox.guarded import GuardedPaths, search_folders
+from skillkit.sandbox.host import installations
+from skillkit.sandbox.host.files import is_system_path, link_chain, real_path
+from skillkit.sandbox.host.installations import Installation, is_venv
+from skillkit.sandbox.host.interpreters import find_version_requests, read_text
+from skillkit.sandbox.mounts.survey import survey
+from skillkit.sandbox.protocol import SandboxSpec
 
 USUAL_NAMES = (".venv", "venv")
-MOST_FOLDERS = 1000  # How many are searched in read-only mode, which has no search for guards.
-MOST_VENVS = 64
+MAX_FOLDERS = 1000  # How many are searched in read-only mode, which has no search for guards.
+MAX_VENVS = 64
 
 _ACTIVATED_PATH = re.compile(r"""(?m)\bVIRTUAL_ENV=(['"]?)(/[^\0\r\n]{0,1000}?)\1\r?$""")
 
@@ -30,15 +25,15 @@ def venvs_within(spec: SandboxSpec) -> list[Path]:
     """Return the workspace's environments, shallowest first."""
     workspace, found = spec.workspace.resolve(), survey(spec).guards
     if spec.mode == "read-only":
-        found = Guards()
-        search([workspace], found, MOST_FOLDERS)
+        found = GuardedPaths()
+        search_folders([workspace], found, MAX_FOLDERS)
     inside = [venv for venv in found.venvs if workspace in venv.parents]
     usual = [workspace / name for name in USUAL_NAMES]  # The search follows no link.
-    return list(filter(is_venv, dict.fromkeys([*usual, *inside])))[:MOST_VENVS]
+    return list(filter(is_venv, dict.fromkeys([*usual, *inside])))[:MAX_VENVS]
 
 
 def linked_spelling(venv: Path, workspace: Path) -> Path | None:
-    """Return the link into the workspace through which `venv` was made. Its scripts name that."""
+    """Return the link into the workspace through which `venv` was made, which its scripts use."""
     named = _ACTIVATED_PATH.search(read_text(venv / "bin/activate"))
     path = Path(os.path.normpath(named[2])) if named else venv
     if path == venv or real_path(path) != venv:
@@ -65,22 +60,22 @@ def venv_above(project: Sequence[Path]) -> Path | None:
 
 def named_venv(project: Sequence[Path]) -> Path | None:
     """Return the pyenv-virtualenv environment that the project names in place of a version."""
-    _, requests = find_requests(project, "python") or (None, [])
-    prefixes = managed_prefixes("python") if requests else ()
+    _, requests = find_version_requests(project, "python") or (None, [])
+    prefixes = installations.managed_prefixes("python") if requests else ()
     return next((one for one in prefixes if one.name == requests[0] and is_venv(one)), None)
 
 
 def find_bases(venvs: Iterable[Path]) -> dict[Installation, list[Path]]:
-    """Return the user's installations that the environments rest on, and the paths they use."""
+    """Map each base installation of the environments to the paths by which they name it."""
     named: dict[Path, list[Path]] = {}
     for path in dict.fromkeys(path for venv in venvs for path in _named_pythons(venv)):
-        if not in_system(path):
+        if not is_system_path(path):
             named.setdefault(real_path(path), []).append(path)
     return {
         installation: paths
         for executable, paths in named.items()
-        if (installation := installation_of(executable, "python"))
-        and installation.prefix in map(real_path, known_prefixes("python"))
+        if (installation := installations.installation_of(executable, "python"))
+        and installation.prefix in map(real_path, installations.known_prefixes("python"))
     }
 
 

@@ -1,4 +1,4 @@
-"""Careful looks at the host's paths, some of which a project's untrusted files have named."""
+"""Inspect the host's paths safely, since a project's untrusted files name some of them."""
 
 import os
 from collections.abc import Iterable
@@ -7,11 +7,10 @@ from pathlib import Path
 from skillkit import config
 from skillkit.sandbox.layout import SYSTEM_FOLDERS
 
-MOST_LINKS = 40  # As in Linux.
-MOST_BYTES = 1 << 16
+MAX_LINKS = 40  # As in Linux.
 
 
-def in_system(path: Path) -> bool:
+def is_system_path(path: Path) -> bool:
     """Return whether `path` lies in /etc or in a system folder, which every container has."""
     return f"{path}/".startswith(tuple(f"{folder}/" for folder in (*SYSTEM_FOLDERS, "/etc")))
 
@@ -27,7 +26,7 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def stamp(path: str | Path) -> int:
+def change_time(path: str | Path) -> int:
     """Return a number that changes when a file does, or when a folder's entries do."""
     try:
         return os.stat(path).st_ctime_ns  # noqa: PTH116 - Each start checks hundreds of strings.
@@ -48,7 +47,7 @@ def folders_above(paths: Iterable[str]) -> set[str]:
 def link_chain(path: Path) -> list[Path]:
     """Return `path`, then each path that its links name in turn."""
     chain = [path]
-    while len(chain) <= MOST_LINKS:
+    while len(chain) <= MAX_LINKS:
         try:
             target = chain[-1].readlink()
         except OSError:
@@ -58,13 +57,13 @@ def link_chain(path: Path) -> list[Path]:
     return chain
 
 
-def read_start(path: Path) -> bytes:
-    """Return the start of a regular file, and nothing for a pipe, a device or a missing file."""
+def read_head(path: Path, limit: int = 1 << 16) -> bytes:
+    """Return a regular file's first bytes, and nothing for a pipe, a device or a missing file."""
     try:
         if not path.is_file():
             return b""
         # If a pipe has taken the file's place since, opening it must not wait.
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return file.read(MOST_BYTES) or b""
+            return file.read(limit) or b""
     except OSError:
         return b""

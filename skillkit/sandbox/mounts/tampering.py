@@ -1,4 +1,4 @@
-"""Checks a sandbox that starts beside a running one, whose commands could interfere with it."""
+"""Check that a running sandbox's commands do not tamper with a second one as it starts."""
 
 import shutil
 import stat
@@ -8,14 +8,14 @@ from pathlib import Path
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox.guarded import writable_roots
-from skillkit.sandbox.layout import plan_mounts
-from skillkit.sandbox.survey import SurveyedSpec
+from skillkit.sandbox.mounts.plan import plan_mounts
+from skillkit.sandbox.mounts.survey import SurveyedSpec
 from skillkit.sandbox.workspace import private_folders
 
 
 @contextmanager
-def checking_start(spec: SurveyedSpec, program: str) -> Iterator[None]:
-    """Raise unless `program`, and all that the block mounts, are beyond those commands' reach.
+def detecting_tampering(spec: SurveyedSpec, program: str) -> Iterator[None]:
+    """Raise if commands can replace `program`, or if a mount's source changes during the block.
 
     A command that swapped a folder for a link in mid start would get any of the host's files.
     """

@@ -1,4 +1,4 @@
-"""The "none" backend: commands run on the host, with all of the user's rights."""
+"""Run commands on the host, with all of the user's rights. This is the "none" backend."""
 
 import os
 import shutil
@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import limits
-from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
-from skillkit.sandbox.interface import WORKSPACE, Mount, SandboxSpec
+from skillkit.sandbox.backends import limits
+from skillkit.sandbox.protocol import WORKSPACE, Mount, SandboxSpec
+from skillkit.sandbox.transport.connection import SUPERVISOR_ARGUMENTS, LaunchPlan
 
 
 @contextmanager
-def prepare(spec: SandboxSpec) -> Iterator[Launch]:
+def prepare(spec: SandboxSpec) -> Iterator[LaunchPlan]:
     if spec.mode == "read-only":
         raise SandboxError(
             "nothing can keep the workspace read-only with --sandbox none",
@@ -38,8 +38,8 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
         for folder in ("home", "tmp"):
             (root / folder).mkdir()
         for mount in moved:
-            _present(mount, Path(locate(mount.target)))
-        yield Launch(
+            _place_mount(mount, Path(locate(mount.target)))
+        yield LaunchPlan(
             backend="none",
             argv=[sys.executable, *SUPERVISOR_ARGUMENTS, scratch],
             env={
@@ -55,8 +55,8 @@ def prepare(spec: SandboxSpec) -> Iterator[Launch]:
         )
 
 
-def _present(mount: Mount, place: Path) -> None:
-    """Nothing can be made read-only here, so a copy keeps the original from stray writes."""
+def _place_mount(mount: Mount, place: Path) -> None:
+    """Put a mount's files at `place`. A read-only one is copied, to keep the original safe."""
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
         if mount.writable:

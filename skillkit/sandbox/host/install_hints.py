@@ -1,4 +1,4 @@
-"""How to get a program that the bubblewrap sandbox lacks."""
+"""Tell the user how to get a program that the bubblewrap sandbox lacks."""
 
 import os
 import re
@@ -9,16 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillkit.sandbox.advice import INSTALL_COMMANDS, package_manager
-from skillkit.sandbox.hostfiles import in_system, is_shared_prefix, link_chain, read_start
-from skillkit.sandbox.installations import rustup_folder
+from skillkit.sandbox.host.files import is_shared_prefix, is_system_path, link_chain, read_head
+from skillkit.sandbox.host.installations import rustup_folder
 
 # Each row has programs, their Debian package, and the package's name where it differs.
 PACKAGES: tuple[tuple[str, str, dict[str, str]], ...] = (
-    (
-        "soffice libreoffice",
-        "libreoffice",
-        {"pacman": "libreoffice-fresh"},
-    ),
+    ("soffice libreoffice", "libreoffice", {"pacman": "libreoffice-fresh"}),
     (
         "pdftoppm pdftotext pdfimages pdfinfo pdftocairo pdfunite pdfseparate pdffonts pdftohtml",
         "poppler-utils",
@@ -80,12 +76,14 @@ def _folders_to_mount(program: Path) -> list[Path]:
     """Return the fewest folders outside the system's that hold a program and its interpreter."""
     if program.parent.name == "shims":
         return []  # A version manager's stand-in does not run without the manager's settings.
-    folders = [folder for folder in dict.fromkeys(_folders_used(program)) if not in_system(folder)]
+    folders = [
+        folder for folder in dict.fromkeys(_folders_used(program)) if not is_system_path(folder)
+    ]
     return [folder for folder in folders if set(folder.parents).isdisjoint(folders)]
 
 
 def _folders_used(program: Path) -> Iterator[Path]:
-    shebang = re.match(rb"#! *(/[^\s\0]+)", read_start(program))
+    shebang = re.match(rb"#! *(/[^\s\0]+)", read_head(program))
     for start in (program, *([Path(os.fsdecode(shebang[1]))] if shebang else [])):
         *links, file = link_chain(start)
         yield from (link.parent for link in links)

@@ -1,4 +1,4 @@
-"""The bubblewrap backend: the host's programs in new namespaces, and none of its secrets."""
+"""Run the host's programs in new Linux namespaces, with bubblewrap, and hide its secrets."""
 
 import os
 import shutil
@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import advice, layout, limits
-from skillkit.sandbox.connection import SUPERVISOR_ARGUMENTS, Launch
-from skillkit.sandbox.interface import Mount, SandboxSpec
-from skillkit.sandbox.interpreter import Interpreter, choose_interpreter
-from skillkit.sandbox.layout import SCRATCH_SIZES, SYSTEM_FOLDERS
-from skillkit.sandbox.programs import plan_programs
+from skillkit.sandbox import advice, layout
+from skillkit.sandbox.backends import limits
+from skillkit.sandbox.host.interpreters import Interpreter, choose_interpreter
+from skillkit.sandbox.host.programs import plan_programs
+from skillkit.sandbox.mounts.plan import plan_mounts, plan_system_folder
+from skillkit.sandbox.protocol import Mount, SandboxSpec
 from skillkit.sandbox.system.snapshot import SystemSnapshot, open_snapshot
+from skillkit.sandbox.transport.connection import SUPERVISOR_ARGUMENTS, LaunchPlan
 from skillkit.sandbox.workspace import private_files, private_folders
 
 ISOLATION = (
@@ -27,24 +28,24 @@ ISOLATION = (
 @contextmanager
 def prepare(
     spec: SandboxSpec, python: Interpreter | None = None, root: Path = Path("/")
-) -> Iterator[Launch]:
+) -> Iterator[LaunchPlan]:
     """Plan a container whose supervisor runs on `python`, with the /etc and /var under `root`."""
     program = _find_program()
     python = python or choose_interpreter()
-    given = layout.plan_mounts(spec)
+    given = plan_mounts(spec)
     with open_snapshot(root) as whole:
-        snapshot = whole.making_way_for([Path(mount.target) for mount in given])
+        snapshot = whole.without_conflicts([Path(mount.target) for mount in given])
         programs = plan_programs(spec, python, snapshot.mounted)
         shown = [*_system_folders(snapshot, root), *programs.mounts]
         # An interpreter may lie in the user's folders or hold them, so the outer one comes first.
-        mounts = [*_hiding_own_files(shown), *_covers(snapshot, root), *given]
+        mounts = [*_mask_private_files(shown), *_masks(snapshot, root), *given]
         mounts.sort(key=lambda mount: mount.target.split("/"))
         places = [Path(place) for place in (*programs.links, *(one.target for one in mounts))]
 
         argv = [program, *ISOLATION, *_system_links(), "--proc", "/proc", "--dev", "/dev"]
-        argv += _scratch(program)
+        argv += _scratch_options(program)
         for name in ("etc", "var"):
-            argv += _copied(snapshot.folder / name, Path("/", name), places)
+            argv += _snapshot_options(snapshot.folder / name, Path("/", name), places)
         for link, target in programs.links.items():
             argv += ["--symlink", target, link]
         for mount in mounts:
@@ -52,7 +53,7 @@ def prepare(
         for folder in ("/", "/dev", "/proc"):  # For root, /proc/sys would be the host's to change.
             argv += ["--remount-ro", folder]
         argv += ["--chdir", layout.working_folder(spec)]
-        yield Launch(
+        yield LaunchPlan(
             backend="bubblewrap",
             argv=[*argv, str(python.executable), *SUPERVISOR_ARGUMENTS],
             # Not --clearenv, which leaves the old one readable in /proc.
@@ -75,38 +76,38 @@ def _find_program() -> str:
 
 
 def _system_links() -> Iterator[str]:
-    for folder in filter(Path.is_symlink, map(Path, SYSTEM_FOLDERS)):
+    for folder in filter(Path.is_symlink, map(Path, layout.SYSTEM_FOLDERS)):
         yield from ("--symlink", str(folder.readlink()), str(folder))
 
 
 def _system_folders(snapshot: SystemSnapshot, root: Path) -> Iterator[Mount]:
-    sources = {folder: Path(folder) for folder in SYSTEM_FOLDERS}
+    sources = {folder: Path(folder) for folder in layout.SYSTEM_FOLDERS}
     sources |= {str(folder): root / folder.relative_to("/") for folder in snapshot.mounted}
     for target, source in sources.items():
         if source.is_dir() and not source.is_symlink():
             yield Mount(source, target)
 
 
-def _hiding_own_files(mounts: Sequence[Mount]) -> Iterator[Mount]:
-    """Yield read-only mounts, with a cover for any of skillkit's own files that lie in them."""
+def _mask_private_files(mounts: Sequence[Mount]) -> Iterator[Mount]:
+    """Yield the read-only `mounts`, masking any of skillkit's private files that lie in them."""
     holders = {folder for path in private_folders() | private_files() for folder in path.parents}
     for mount in mounts:
         if mount.source in holders:
-            for entry in layout.plan_system_folder(mount.source):
+            for entry in plan_system_folder(mount.source):
                 inside = entry.target.removeprefix(str(mount.source))
                 yield Mount(entry.source, mount.target + inside)
         else:
             yield mount
 
 
-def _covers(snapshot: SystemSnapshot, root: Path) -> Iterator[Mount]:
+def _masks(snapshot: SystemSnapshot, root: Path) -> Iterator[Mount]:
     for path in snapshot.hidden:
         is_folder = (root / path.relative_to("/")).is_dir()
         yield Mount(snapshot.folder / "empty" if is_folder else Path(os.devnull), str(path))
 
 
-def _copied(source: Path, target: Path, places: Sequence[Path]) -> Iterator[str]:
-    """Show a part of the snapshot, and leave room in it for what is to be mounted at `places`.
+def _snapshot_options(source: Path, target: Path, places: Sequence[Path]) -> Iterator[str]:
+    """Yield the options that mount part of the snapshot, leaving room for mounts at `places`.
 
     No mount point can be made in a read-only mount, so a folder that needs one is shown in pieces.
     """
@@ -117,20 +118,20 @@ def _copied(source: Path, target: Path, places: Sequence[Path]) -> Iterator[str]
         yield from ("--symlink", str(source.readlink()), str(target))
     elif source.is_dir() and not all((source / p.relative_to(target)).is_dir() for p in inside):
         for child in source.iterdir():
-            yield from _copied(child, target / child.name, inside)
+            yield from _snapshot_options(child, target / child.name, inside)
     else:
         yield from ("--ro-bind", str(source), str(target))
 
 
-def _scratch(program: str) -> Iterator[str]:
-    """Folders in memory, and the limits that an old bubblewrap (Ubuntu 22.04's) does not have."""
+def _scratch_options(program: str) -> Iterator[str]:
+    """Yield the tmpfs options, and the limits that Ubuntu 22.04's old bubblewrap may lack."""
     try:
         usage = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
     except OSError as error:
         raise SandboxError(f"cannot run bubblewrap: {error}", hint="Install it again.") from error
     if b"--disable-userns" in usage:
         yield "--disable-userns"
-    for folder, size in SCRATCH_SIZES.items():
+    for folder, size in layout.SCRATCH_SIZES.items():
         if b"--size" in usage:
             yield from ("--size", str(size))
         yield from ("--tmpfs", folder)

@@ -1,16 +1,16 @@
-"""The host's view of one command."""
+"""Follow one sandboxed command from the host: its output, its input and its exit."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.interface import Output
+from skillkit.sandbox.protocol import Output
 from skillkit.sandbox.supervisor import frames
 
 
 class SupervisedProcess:
-    """A `Process` that is fed by the supervisor's frames and answers through `send`."""
+    """This `Process` is fed the supervisor's frames, and answers through `send`."""
 
     def __init__(self, send: Callable[[int, bytes], None], *, stdin: bool) -> None:
         self.exit_code: int | None = None
@@ -58,7 +58,7 @@ class SupervisedProcess:
         self._tell(frames.KILL)
 
     def accept(self, kind: int, payload: bytes) -> bool:
-        """Take a frame from the supervisor. False means that the protocol does not allow it."""
+        """Handle a frame from the supervisor. Return False if it breaks the protocol."""
         if kind in (frames.STDOUT, frames.STDERR) and payload and self._credit > 0:
             self._credit -= len(payload) + frames.FRAME_COST
             self._unread.append(Output("stdout" if kind == frames.STDOUT else "stderr", payload))

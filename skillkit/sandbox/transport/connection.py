@@ -1,4 +1,4 @@
-"""Start a supervisor, talk to it without trusting it, and stop it. Common to all backends."""
+"""Start a supervisor, talk to it without trusting it, and stop it. All backends share this."""
 
 import asyncio
 import functools
@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.channels import Channels
-from skillkit.sandbox.interface import ConnectionHandler, Process, Sandbox, check_environment
-from skillkit.sandbox.process import SupervisedProcess
-from skillkit.sandbox.supervisor import bundle, frames
+from skillkit.sandbox.protocol import ConnectionHandler, Process, Sandbox, check_environment
+from skillkit.sandbox.supervisor import frames, supervisor_program
+from skillkit.sandbox.transport.channels import ChannelMultiplexer
+from skillkit.sandbox.transport.process import SupervisedProcess
 
-LONGEST_COMMAND = 16 * 1024 * 1024
+MAX_COMMAND_BYTES = 16 * 1024 * 1024
 START_SECONDS = 30
 STOP_SECONDS = 2
 DIAGNOSTICS_KEPT = 2000
@@ -29,8 +29,8 @@ SUPERVISOR_ARGUMENTS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch:
-    """A backend's recipe: `argv` ends up running a Python with `SUPERVISOR_ARGUMENTS`."""
+class LaunchPlan:
+    """A backend supplies this plan. Its `argv` must run a Python with `SUPERVISOR_ARGUMENTS`."""
 
     backend: str
     argv: Sequence[str]
@@ -44,7 +44,7 @@ class Launch:
 
 
 @asynccontextmanager
-async def connect(launch: Launch, env: Mapping[str, str]) -> AsyncIterator[Sandbox]:
+async def connect(launch: LaunchPlan, env: Mapping[str, str]) -> AsyncIterator[Sandbox]:
     spawning = asyncio.create_task(_spawn(launch))
     try:
         # Cancelling the spawn would kill bubblewrap in mid set-up, which leaks its child.
@@ -55,7 +55,7 @@ async def connect(launch: Launch, env: Mapping[str, str]) -> AsyncIterator[Sandb
         await (await spawning).close()
 
 
-async def _spawn(launch: Launch) -> "SupervisedSandbox":
+async def _spawn(launch: LaunchPlan) -> "SupervisedSandbox":
     try:
         child = await asyncio.create_subprocess_exec(
             *launch.argv,
@@ -75,9 +75,9 @@ async def _spawn(launch: Launch) -> "SupervisedSandbox":
 
 
 class SupervisedSandbox:
-    """A `Sandbox` whose supervisor is at the other end of a child process's pipes."""
+    """This `Sandbox` talks to its supervisor through a child process's pipes."""
 
-    def __init__(self, launch: Launch, child: asyncio.subprocess.Process) -> None:
+    def __init__(self, launch: LaunchPlan, child: asyncio.subprocess.Process) -> None:
         assert child.stdin
         assert child.stdout
         assert child.stderr
@@ -89,7 +89,7 @@ class SupervisedSandbox:
         self._replies = child.stdout
         self._numbers = itertools.count(1)
         self._running: dict[int, SupervisedProcess] = {}
-        self._channels = Channels(self._send, self._drain)
+        self._channels = ChannelMultiplexer(self._send, self._drain)
         self._failure: SandboxError | None = None
         self._settled = asyncio.Event()
         self._diagnostics = asyncio.create_task(_tail(child.stderr))
@@ -126,7 +126,7 @@ class SupervisedSandbox:
         return await self._channels.listen(handler)
 
     async def begin(self, env: Mapping[str, str]) -> None:
-        source = bundle.supervisor_program()
+        source = supervisor_program()
         self._requests.write(b"%d\n%b" % (len(source), source))
         try:
             await asyncio.wait_for(self._settled.wait(), START_SECONDS)
@@ -179,7 +179,7 @@ class SupervisedSandbox:
             self._fail(await self._explain_exit())
 
     async def _receive(self) -> bool:
-        """Handle one frame. False means that the protocol does not allow it."""
+        """Read and handle one frame. Return False if it breaks the protocol."""
         header = await self._replies.readexactly(frames.HEADER.size)
         kind, number, length = frames.HEADER.unpack(header)
         if length > frames.CHUNK:
@@ -214,8 +214,8 @@ def _start_request(command: str, cwd: str, stdin: bool) -> bytes:
     if "\0" in command or "\0" in cwd:
         raise ValueError(r"it contains a NUL byte; write one with printf '\0'")
     request = "\0".join(["stdin" if stdin else "", cwd, command]).encode(errors="surrogateescape")
-    if len(request) > LONGEST_COMMAND:
-        raise ValueError(f"it is over {LONGEST_COMMAND >> 20} MiB; split it into several")
+    if len(request) > MAX_COMMAND_BYTES:
+        raise ValueError(f"it is over {MAX_COMMAND_BYTES >> 20} MiB; split it into several")
     return request
 
 

@@ -1,4 +1,4 @@
-"""What every backend is given, and what it offers."""
+"""Define what every backend is given, and what it must offer."""
 
 import re
 from asyncio import StreamReader, StreamWriter
@@ -19,7 +19,7 @@ ConnectionHandler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
 @dataclass(frozen=True)
 class Mount:
-    """A file or folder of the host, shown at `target` in the container."""
+    """A mount shows a file or folder of the host at `target` in the container."""
 
     source: Path
     target: str
@@ -36,7 +36,7 @@ class Mount:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Sizes are in bytes. `None` lifts a limit."""
+    """These limit a container's resources. Sizes are in bytes, and `None` lifts a limit."""
 
     memory: int | None = 4 << 30
     processes: int | None = 1024
@@ -56,8 +56,8 @@ class Limits:
                 )
 
 
-class _Mounts:
-    """A dataclass field that takes `Mount`s or (source, target) pairs, and holds `Mount`s."""
+class _MountsField:
+    """This dataclass field takes `Mount`s or (source, target) pairs, and holds `Mount`s."""
 
     def __get__(self, spec: object, owner: type) -> Sequence[Mount]:
         return () if spec is None else vars(spec)["mounts"]
@@ -68,26 +68,26 @@ class _Mounts:
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
-    """All that a container gets from the host."""
+    """A spec lists all that a container gets from the host."""
 
     workspace: Path
-    mounts: _Mounts = _Mounts()
+    mounts: _MountsField = _MountsField()
     env: Mapping[str, str] = field(default_factory=dict)
     mode: Mode = "workspace-write"
     writable: Sequence[Path] = ()
-    """More folders of the host that commands may change, each at its own path.
+    """Commands may also change these folders of the host, each at its own path.
 
     A relative path starts at the workspace.
     """
     protected: Sequence[Path] = ()
-    """Paths of the host that stay read-only, unless one is the workspace or is in `writable`."""
+    """These host paths stay read-only, unless one is the workspace or is in `writable`."""
     host_paths: bool = True
     """False shows the workspace only at /workspace, and looks at nothing around it."""
     commits: bool = False
     """Let commands change the repository's history and index, but not its hooks or settings."""
     limits: Limits = Limits()
     image: str | None = None
-    """For podman and docker."""
+    """Only podman and docker can run an image."""
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -113,21 +113,21 @@ def check_environment(variables: Mapping[str, str]) -> None:
 
 @dataclass(frozen=True)
 class Output:
-    """Some of what a command wrote. It may end in the middle of a line or a character."""
+    """This is a chunk of a command's output. It may end in the middle of a line or a character."""
 
     stream: Literal["stdout", "stderr"]
     data: bytes
 
 
 class Process(Protocol):
-    """One command. It pauses when too much of its output is unread."""
+    """A process is one running command. It pauses when too much of its output is unread."""
 
     @property
     def exit_code(self) -> int | None:
-        """Set by the time `read` returns None. Death by signal N is 128 + N."""
+        """The code is set by the time `read` returns None. Death by signal N gives 128 + N."""
 
     async def read(self) -> Output | None:
-        """The next output, or None after the last. Cancelling it loses nothing."""
+        """Return the next output, or None after the last. Cancelling the call loses nothing."""
 
     async def write(self, data: bytes, *, close: bool = False) -> None:
         """Send input, waiting for the command to take it. Input nobody can read is dropped."""
@@ -137,21 +137,21 @@ class Process(Protocol):
 
 
 class Sandbox(Protocol):
-    """A running container. Files and background processes last until it is closed."""
+    """A sandbox is a running container. Its files and background processes last until it closes."""
 
     @property
     def backend(self) -> str:
-        """The backend in use, never "auto"."""
+        """This names the backend in use, and is never "auto"."""
 
     @property
     def shell(self) -> str:
-        """What runs the commands: "bash", or "sh" where there is no bash."""
+        """Commands run in this shell: "bash", or "sh" where there is no bash."""
 
     def locate(self, path: str) -> str:
-        """How commands spell a container path such as /workspace or /skills."""
+        """Return the path by which commands reach a container path such as /workspace."""
 
     async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
-        """Start a shell command in `cwd`, which is spelled as commands spell it.
+        """Start a shell command in `cwd`, which is a path as `locate` returns it.
 
         A command that cannot be started says why on its stderr and exits with 126.
         """

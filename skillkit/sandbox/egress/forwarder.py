@@ -1,4 +1,4 @@
-"""Carrying one client's allowed requests to their servers, and the replies back."""
+"""Forward one client's allowed requests to their servers, and the replies back."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,36 +7,36 @@ from http import HTTPStatus
 
 import h11
 
-from skillkit.sandbox.egress.dialer import Dialer, Link
+from skillkit.sandbox.egress.dialer import Dialer, Upstream
 from skillkit.sandbox.egress.messages import Origin, decoded, incoming_head, outgoing_headers
-from skillkit.sandbox.egress.peer import BROKEN, Peer
-from skillkit.sandbox.egress.refusals import ProxyError
-from skillkit.sandbox.egress.substitution import Substitution
+from skillkit.sandbox.egress.peer import PEER_ERRORS, HttpPeer
+from skillkit.sandbox.egress.policy import ProxyError
+from skillkit.sandbox.egress.substitution import SecretSubstitution
 
 _WITHOUT_BODY = (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
 
 
-class Relay:
-    """Keeps the last server's connection for the client's next request."""
+class Forwarder:
+    """A forwarder keeps the last server's connection open for the client's next request."""
 
     def __init__(self, dialer: Dialer) -> None:
         self._dialer = dialer
-        self._link: Link | None = None
+        self._upstream: Upstream | None = None
 
     async def forward(
         self,
-        client: Peer,
+        client: HttpPeer,
         request: h11.Request,
         origin: Origin,
         target: bytes,
-        secrets: Substitution,
+        secrets: SecretSubstitution,
         on_status: Callable[[int], None],
     ) -> None:
-        """Raises ProxyError only while the client can still be told."""
-        link, reused = await self._link_to(origin)
-        server = link.peer
+        """Forward one request. `ProxyError` is raised only before the client's reply has begun."""
+        upstream, reused = await self._upstream_for(origin)
+        server = upstream.peer
         target = secrets.into_target(target) if origin.tls else target
-        head = link.request(request.method, target, outgoing_headers(request, origin, secrets))
+        head = upstream.request(request.method, target, outgoing_headers(request, origin, secrets))
         if client.http.they_are_waiting_for_100_continue:
             await client.send(h11.InformationalResponse(status_code=100, headers=[]))
         # A server may answer before it has read the body.
@@ -44,7 +44,7 @@ class Relay:
         try:
             try:
                 response = await server.response()
-            except BROKEN:
+            except PEER_ERRORS:
                 # Clients retry when a kept connection closes, but not after a 502.
                 if reused or client.reader.at_eof():
                     raise
@@ -52,12 +52,12 @@ class Relay:
             has_body = request.method != b"HEAD" and response.status_code not in _WITHOUT_BODY
             rewritten = bool(secrets) and has_body
             body = decoded(response, server.body()) if rewritten else server.body()
-            scrubber = secrets.scrubber()
+            redactor = secrets.redactor()
             on_status(response.status_code)
-            await client.send(incoming_head(response, scrubber, rewritten=rewritten))
+            await client.send(incoming_head(response, redactor, rewritten=rewritten))
             async for chunk in body:
-                await client.send_data(scrubber.feed(chunk))
-            await client.send_data(scrubber.finish())
+                await client.send_data(redactor.feed(chunk))
+            await client.send_data(redactor.finish())
             await client.send(h11.EndOfMessage())
         finally:
             upload.cancel()
@@ -66,33 +66,34 @@ class Relay:
             self.close()
 
     def close(self) -> None:
-        if self._link:
-            self._link.peer.abort()
-            self._link = None
+        if self._upstream:
+            self._upstream.peer.abort()
+            self._upstream = None
 
-    async def _link_to(self, origin: Origin) -> tuple[Link, bool]:
-        if self._link and self._link.origin == origin and not self._link.peer.reader.at_eof():
-            return self._link, True
+    async def _upstream_for(self, origin: Origin) -> tuple[Upstream, bool]:
+        kept = self._upstream
+        if kept and kept.origin == origin and not kept.peer.reader.at_eof():
+            return kept, True
         self.close()
-        self._link = await self._dialer.connect(origin)
-        return self._link, False
+        self._upstream = await self._dialer.connect(origin)
+        return self._upstream, False
 
 
-async def _upload(client: Peer, server: Peer, head: h11.Request) -> None:
+async def _upload(client: HttpPeer, server: HttpPeer, head: h11.Request) -> None:
     """Pass the request on, then hang up on the server if the client stops waiting.
 
     The whole request is read even if the server stops listening, since its reply will say why.
     """
     try:
-        with suppress(*BROKEN):
+        with suppress(*PEER_ERRORS):
             await server.send(head)
         async for chunk in client.body():
-            with suppress(*BROKEN):
+            with suppress(*PEER_ERRORS):
                 await server.send_data(chunk)
-        with suppress(*BROKEN):
+        with suppress(*PEER_ERRORS):
             await server.send(h11.EndOfMessage())
-        client_left = await client.has_left()
-    except BROKEN:
+        client_left = await client.wait_for_hangup()
+    except PEER_ERRORS:
         client_left = True
     if client_left:
         server.abort()

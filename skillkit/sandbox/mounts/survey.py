@@ -1,6 +1,5 @@
-"""Looks through the user's folders once, and decides what stays read-only in them."""
+"""Search the user's folders once, and decide what stays read-only in them."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -8,35 +7,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.guarded import (
-    Guards,
-    find_guards,
-    listing,
-    warn_of_unsearched,
-    writable_roots,
-)
-from skillkit.sandbox.interface import Mount, SandboxSpec
-from skillkit.sandbox.paths import writable_mounts
+from skillkit.sandbox.guarded import GuardedPaths, find_guards, warn_of_unguarded, writable_roots
+from skillkit.sandbox.layout import writable_mounts
+from skillkit.sandbox.protocol import Mount, SandboxSpec
 
 # Each is mounted twice. bubblewrap's time grows with the square of its mounts, and it takes 3,000.
-MOST_GUARDS = 600
-
-logger = logging.getLogger("skillkit.sandbox.guarded")
+MAX_GUARDS = 600
 
 
 @dataclass(frozen=True, kw_only=True)
 class SurveyedSpec(SandboxSpec):
-    """A spec together with what was found on the host, so that no backend searches again."""
+    """This spec carries what was found on the host, so that no backend searches again."""
 
-    guards: Guards
+    guards: GuardedPaths
     access: Mapping[Path, bool]
-    """The host's paths that need a mount of their own, and whether each is writable."""
+    """This maps each host path that needs a mount of its own to whether it is writable."""
     overlays: Sequence[Mount] = ()
-    """What takes the place of a path of the host, wherever that shows. Each target is that path."""
+    """Each of these replaces the host path in its `target`, wherever that path is mounted."""
 
 
 def survey(spec: SandboxSpec) -> SurveyedSpec:
-    """Find what to guard. Access belongs to the host's path, however often that is mounted."""
+    """Return `spec` with its guarded paths, and the access of each host path that is mounted."""
     if isinstance(spec, SurveyedSpec):
         return spec
     roots = {spec.workspace.resolve(): spec.mode == "workspace-write"}
@@ -54,11 +45,11 @@ def survey(spec: SandboxSpec) -> SurveyedSpec:
 
     access = _access(roots, guarded, fixed)
     crowded: set[Path] = set()
-    while len(access) > MOST_GUARDS:
+    while len(access) > MAX_GUARDS:
         crowded.add(_most_crowded(access, roots))
         access = _access(roots, guarded | crowded, fixed | crowded)
     if not spec.commits:  # The run's own sandbox has said it already.
-        _warn(guards, crowded & access.keys())
+        warn_of_unguarded(guards.unsearched, crowded & access.keys())
     return SurveyedSpec(**vars(spec), guards=guards, access=access)
 
 
@@ -90,21 +81,10 @@ def _most_crowded(access: Mapping[Path, bool], roots: Collection[Path]) -> Path:
             path = path.parent
     branches = Counter(path.parent for path in ways)
     folder = max(branches, key=lambda path: (path not in roots and branches[path], path))
-    if folder in roots or max(branches.values()) > MOST_GUARDS > branches[folder]:
+    if folder in roots or max(branches.values()) > MAX_GUARDS > branches[folder]:
         raise SandboxError(
             f"cannot guard all of the repositories, skills and agents' settings in "
-            f"{branches.most_common(1)[0][0]}: there are over {MOST_GUARDS}",
+            f"{branches.most_common(1)[0][0]}: there are over {MAX_GUARDS}",
             hint="Choose a smaller folder with --workspace, or use --mode read-only.",
         )
     return folder
-
-
-def _warn(guards: Guards, crowded: Collection[Path]) -> None:
-    if guards.unsearched:
-        warn_of_unsearched(guards)
-    if crowded:
-        logger.warning(
-            "These hold too many repositories, skills or agents' settings to guard one by one, "
-            "so they are read-only:%s\nName a folder in them with --writable to let it change.",
-            listing(crowded),
-        )

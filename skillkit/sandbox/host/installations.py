@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillkit import config
-from skillkit.sandbox.hostfiles import in_system, is_shared_prefix, read_start, real_path
+from skillkit.sandbox.host.files import is_shared_prefix, is_system_path, read_head, real_path
 
 Language = Literal["python", "node"]
 
@@ -53,13 +53,13 @@ class Installation:
     """The real path of the folder that holds `bin`."""
     executable: Path
     version: tuple[int, ...]
-    """As much of the version as the files tell, which for a lone `node` is nothing."""
+    """This is as much of the version as the files tell. For a lone `node`, it is empty."""
     name: str
-    """What its version manager calls it."""
+    """Its version manager calls it by this name."""
 
     def parts(self) -> list[Path]:
         """Return the files and folders outside the system's that it needs in order to run."""
-        if in_system(self.prefix):
+        if is_system_path(self.prefix):
             return []
         if self.has_own_prefix():
             return parts_of(self.prefix)
@@ -91,7 +91,7 @@ def find_installations(language: Language) -> list[Installation]:
 def known_prefixes(language: Language) -> Iterator[Path]:
     """Yield each folder in which the user may have an installation."""
     yield from managed_prefixes(language)
-    for folder in dict.fromkeys([*user_path(), Path("/usr/bin")]):
+    for folder in dict.fromkeys([*path_entries(), Path("/usr/bin")]):
         command = folder / ("python3" if language == "python" else "node")
         if os.access(command, os.X_OK) and not is_venv(folder.parent):
             yield real_path(command).parent.parent
@@ -118,7 +118,7 @@ def installations_in(folder: Path, language: Language) -> Iterator[Installation]
             yield Installation(language, prefix, real_path(executable), version, folder.name)
 
 
-def user_path() -> list[Path]:
+def path_entries() -> list[Path]:
     return [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
 
 
@@ -132,7 +132,7 @@ def _pythons(prefix: Path) -> Iterator[tuple[Path, tuple[int, ...]]]:
 
 
 def _nodes(prefix: Path) -> Iterator[tuple[Path, tuple[int, ...]]]:
-    header = read_start(prefix / "include/node/node_version.h")
+    header = read_head(prefix / "include/node/node_version.h")
     numbers = re.findall(rb"#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", header)
     named = re.search(r"/v?(\d+)\.(\d+)\.(\d+)(?:/installation)?$", str(prefix))
     yield prefix / "bin/node", tuple(map(int, numbers or (named.groups() if named else ())))
@@ -144,18 +144,18 @@ def manager_folder(variable: str, usual: str) -> Path:
 
 
 def rustup_folder() -> Path:
-    """Return where the toolchains are to which the commands in ~/.cargo/bin hand over."""
+    """Return the folder of the Rust toolchains that the commands in ~/.cargo/bin run."""
     return manager_folder("RUSTUP_HOME", "~/.rustup")
 
 
 def managed_prefixes(language: Language) -> Iterator[Path]:
     # A manager's shims on PATH give its folder away, wherever that is.
-    shimmed = [folder.parent for folder in user_path() if folder.name == "shims"]
+    shimmed = [folder.parent for folder in path_entries() if folder.name == "shims"]
     for variable, usual, pattern in MANAGERS[language]:
         for root in (manager_folder(variable, usual), *shimmed):
             yield from _glob(root, pattern)
     if language == "python":
-        listed = os.fsdecode(read_start(config.user_path("~/.conda/environments.txt")))
+        listed = os.fsdecode(read_head(config.user_path("~/.conda/environments.txt")))
         named = (os.environ.get(name, "") for name in ("CONDA_PREFIX", "MAMBA_ROOT_PREFIX"))
         for root in map(config.user_path, (*CONDA_ROOTS, *named, *listed.splitlines())):
             if root.is_absolute() and "\0" not in str(root):

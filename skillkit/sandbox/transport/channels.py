@@ -1,4 +1,7 @@
-"""The host's end of the channels. `supervisor.relay` describes the protocol, and is not trusted."""
+"""Carry a container's loopback connections to handlers on the host.
+
+`supervisor.relay` is the container's end, and describes the protocol. It is not trusted.
+"""
 
 import asyncio
 import functools
@@ -9,8 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox.interface import ConnectionHandler
-from skillkit.sandbox.supervisor import bundle, frames, relay
+from skillkit.sandbox.protocol import ConnectionHandler
+from skillkit.sandbox.supervisor import RELAY_MODULE, frames, module_source, relay
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -20,7 +23,7 @@ _TLS_HANDSHAKE = b"\x16"
 
 @dataclass(frozen=True)
 class FixedPortHandler:
-    """A handler that `listen` puts on `port`, in place of any that it put there before.
+    """`Sandbox.listen` puts this handler on `port`, replacing any that it put there before.
 
     A client that begins with a TLS handshake is answered with `tls`.
     """
@@ -34,7 +37,7 @@ class FixedPortHandler:
 
 
 class Channel:
-    """Joins one connection in the container to a socket pair, whose far end a handler gets."""
+    """A channel joins one of the container's connections to a handler, through a socket pair."""
 
     def __init__(
         self, send: Callable[[int, bytes], None], drain: Callable[[], Awaitable[None]]
@@ -141,8 +144,8 @@ async def _peek(connection: socket.socket) -> bytes:
     return connection.recv(1, socket.MSG_PEEK)
 
 
-class Channels:
-    """A sandbox's listeners, and the connections that they have accepted."""
+class ChannelMultiplexer:
+    """The multiplexer routes frames to a sandbox's listeners and their open connections."""
 
     def __init__(
         self, send: Callable[[int, int, bytes], None], drain: Callable[[], Awaitable[None]]
@@ -165,7 +168,7 @@ class Channels:
         self._handlers[number] = handler
         answer: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._ports[number] = answer
-        request = wanted.to_bytes(2) + bundle.module_source(bundle.RELAY_MODULE)
+        request = wanted.to_bytes(2) + module_source(RELAY_MODULE)
         self._send(number, frames.LISTEN, request)
         if port := await asyncio.shield(answer):
             if wanted:
@@ -177,7 +180,7 @@ class Channels:
         )
 
     def accept(self, kind: int, number: int, payload: bytes) -> bool:
-        """Take a frame from the supervisor. False means that the protocol does not allow it."""
+        """Handle a frame from the supervisor. Return False if it breaks the protocol."""
         if kind == relay.LISTENING:
             if number not in self._ports or len(payload) != 2:
                 return False
@@ -200,7 +203,7 @@ class Channels:
             await asyncio.wait(self._tasks)
 
     def _begin(self, number: int, handler: ConnectionHandler | None) -> bool:
-        if handler is None or number != self._newest + 1 or len(self._open) >= relay.MOST_CHANNELS:
+        if handler is None or number != self._newest + 1 or len(self._open) >= relay.MAX_CHANNELS:
             return False
         self._newest = number
         self._open[number] = Channel(functools.partial(self._send, number), self._drain)

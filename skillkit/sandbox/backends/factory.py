@@ -9,17 +9,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from skillkit.errors import SandboxError
-from skillkit.sandbox import advice, limits
+from skillkit.sandbox import advice
+from skillkit.sandbox.backends import limits
 from skillkit.sandbox.guarded import reporting_new_settings
-from skillkit.sandbox.interface import DEFAULT_IMAGE, Sandbox, SandboxSpec
-from skillkit.sandbox.layout import plan_mounts
-from skillkit.sandbox.paths import locate, working_folder
-from skillkit.sandbox.steady import checking_start
-from skillkit.sandbox.survey import SurveyedSpec, survey
+from skillkit.sandbox.layout import locate, working_folder
+from skillkit.sandbox.mounts.plan import plan_mounts
+from skillkit.sandbox.mounts.survey import SurveyedSpec, survey
+from skillkit.sandbox.mounts.tampering import detecting_tampering
+from skillkit.sandbox.protocol import Sandbox, SandboxSpec
 from skillkit.sandbox.workspace import check_workspace
 
 if TYPE_CHECKING:
-    from skillkit.sandbox.connection import Launch
+    from skillkit.sandbox.transport.connection import LaunchPlan
 
 ENGINES = ("podman", "docker")
 BACKENDS = ("auto", "bubblewrap", *ENGINES, "none")
@@ -29,9 +30,9 @@ BACKENDS = ("auto", "bubblewrap", *ENGINES, "none")
 async def open_sandbox(
     spec: SandboxSpec, *, backend: str = "auto", on_pull: Callable[[str], None] | None = None
 ) -> AsyncIterator[Sandbox]:
-    """Run a container for the length of the block. "auto" never chooses "none".
+    """Run a container until the block ends. The backend "auto" never chooses "none".
 
-    A missing image is downloaded only if there is an `on_pull`, which first gets its name.
+    A missing image is downloaded only if `on_pull` is given. It is first called with the name.
     """
     candidates = _candidates(backend, spec)
     check_workspace(spec.workspace)
@@ -48,9 +49,8 @@ async def open_sandbox(
             except SandboxError as error:
                 if len(candidates) == 1:
                     raise
-                plan_mounts(
-                    surveyed
-                )  # A fault in the request is no reason to try the next backend.
+                # This raises for a fault in the request, which the next backend would not mend.
+                plan_mounts(surveyed)
                 failures.append(error)
                 continue
             yield sandbox
@@ -63,9 +63,9 @@ async def open_sandbox(
 
 
 async def enforced_limits(backend: str) -> limits.Enforcement:
-    """What `backend`, as `Sandbox.backend` names it, can enforce on this machine."""
+    """Return the limits that a backend, such as `Sandbox.backend`, can enforce on this machine."""
     if backend in ENGINES:
-        from skillkit.sandbox.engine import Engine
+        from skillkit.sandbox.backends.engine import Engine
 
         return (await Engine.find(backend)).enforcement
     return {"bubblewrap": limits.in_namespaces, "none": limits.on_host}[backend]()
@@ -95,15 +95,15 @@ async def _start(
     backend: str, spec: SurveyedSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
 ) -> Sandbox:
     # A run waits only for the backend that it uses.
-    from skillkit.sandbox.connection import connect
     from skillkit.sandbox.git.access import git_view
+    from skillkit.sandbox.transport.connection import connect
 
     confined = backend != "none"
     stack.enter_context(reporting_new_settings(spec, spec.guards))
     git = stack.enter_context(git_view(spec, confined=confined))
     spec = git.spec
     program = "bwrap" if backend == "bubblewrap" else backend
-    with checking_start(spec, program) if spec.commits and confined else nullcontext():
+    with detecting_tampering(spec, program) if spec.commits and confined else nullcontext():
         launch = await _prepare(backend, spec, on_pull, stack)
         if confined:
             where = partial(locate, start=working_folder(spec))
@@ -115,18 +115,15 @@ async def _start(
 
 async def _prepare(
     backend: str, spec: SandboxSpec, on_pull: Callable[[str], None] | None, stack: AsyncExitStack
-) -> "Launch":
+) -> "LaunchPlan":
     if backend in ENGINES:
-        from skillkit.sandbox import container
-        from skillkit.sandbox.engine import Engine
+        from skillkit.sandbox.backends import engine
 
-        engine = await Engine.find(backend)
-        await engine.require_image(spec.image or DEFAULT_IMAGE, on_pull)
-        return await stack.enter_async_context(container.prepare(spec, engine))
+        return await stack.enter_async_context(engine.prepare(spec, backend, on_pull))
     if backend == "bubblewrap":
-        from skillkit.sandbox import bubblewrap
+        from skillkit.sandbox.backends import bubblewrap
 
         return stack.enter_context(bubblewrap.prepare(spec))
-    from skillkit.sandbox import unconfined
+    from skillkit.sandbox.backends import unconfined
 
     return stack.enter_context(unconfined.prepare(spec))
