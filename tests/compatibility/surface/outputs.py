@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from tests.compatibility.sources import commit, write_skill
 from tests.compatibility.surface import commands
 from tests.compatibility.surface.terms import Surface
 from tests.support import mcp_server, needs
@@ -21,7 +22,7 @@ from tests.support.command import OWN_VARIABLES, SKILLKIT, Skillkit
 from tests.support.endpoint import ScriptedEndpoint, as_json, call, say, shell
 from tests.support.registry import running_registry
 from tests.support.signing import make_key
-from tests.support.skills import make_skill, skill_md
+from tests.support.skills import make_skill
 
 # What is under these is for the model, or is the model's own.
 OPAQUE = {"parameters", "arguments"}
@@ -108,21 +109,6 @@ def current(root: Path) -> Surface:
     return dict(record.surface)
 
 
-def commit(folder: Path) -> str:
-    """Commit all that is in the folder, and return the repository's URL."""
-    git = [needs.program("git"), "-c", "user.name=Ann", "-c", "user.email=ann@example.invalid"]
-    for arguments in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Change skills"]):
-        subprocess.run([*git, *arguments], cwd=folder, check=True, capture_output=True)
-    return folder.as_uri()
-
-
-def _skill(parent: Path, name: str, version: str, files: dict | None = None, **access: str) -> None:
-    lines = "".join(f"  skillkit-{key}: {value}\n" for key, value in access.items())
-    text = skill_md(name, version=version, body=f"Say hello, as of {version}.\n")
-    text = text.replace("\n---\n", f"\n{lines}---\n")
-    make_skill(parent, name, files={"SKILL.md": text, **(files or {})})
-
-
 def _accounts(record: Recorder) -> None:
     record("namespace create team")
     record("user add ann")
@@ -161,8 +147,8 @@ def _authoring(record: Recorder) -> None:
 
 def _publishing(record: Recorder) -> None:
     files = {"evals/cases.yaml": CASES, "old.txt": "Old.\n"}
-    _skill(record.project, "helper", "1.0.0")
-    _skill(record.project, "greeter", "1.0.0", files, requires="team/helper")
+    write_skill(record.project, "helper", "1.0.0")
+    write_skill(record.project, "greeter", "1.0.0", files, requires="team/helper")
     record("publish helper greeter --namespace team --dry-run")
     record.endpoint.script([shell("cat /skills/greeter/SKILL.md")], [say("Hello.")])
     record.run("publish helper --namespace team")
@@ -176,8 +162,8 @@ def _publishing(record: Recorder) -> None:
 def _installing(record: Recorder) -> None:
     """Use a skill from each kind of source, and then a newer version of each."""
     repository = record.root / "repository"
-    _skill(repository, "chart", "1.0.0")
-    _skill(record.project, "notes", "1.0.0")
+    write_skill(repository, "chart", "1.0.0")
+    write_skill(record.project, "notes", "1.0.0")
     references = f"team/greeter@^1 {commit(repository)}#chart ./notes"
     record(f"stage {references} --into staged")
     record(f"add {references}")
@@ -185,9 +171,9 @@ def _installing(record: Recorder) -> None:
 
     (record.project / "greeter/old.txt").unlink()
     access = {"network": "weather.invalid", "secrets": "WEATHER_KEY@weather.invalid"}
-    _skill(record.project, "greeter", "1.1.0", {"new.sh": "#!/bin/sh\n"}, **access)
-    _skill(record.project, "notes", "1.1.0")
-    _skill(repository, "chart", "1.1.0")
+    write_skill(record.project, "greeter", "1.1.0", {"new.sh": "#!/bin/sh\n"}, **access)
+    write_skill(record.project, "notes", "1.1.0")
+    write_skill(repository, "chart", "1.1.0")
     commit(repository)
     record("diff ./greeter --namespace team")
     record("version greeter --namespace team")

@@ -1,0 +1,228 @@
+"""Release 0.1.0's own code works with this registry, and this release opens what it leaves."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.compatibility.sources import commit, write_skill
+from tests.support import needs
+from tests.support.command import CHECKOUT
+from tests.support.endpoint import outputs, say, shell
+from tests.support.registry import empty
+from tests.support.signing import make_key
+from tests.support.skills import tree
+
+pytestmark = pytest.mark.slow
+
+COMMIT = "703da2b07a8032d87661ad0133af0ab3825a7dc9"
+# Every program starts with this, so that the installed release can never stand in for the old one.
+PROLOGUE = """
+import os, skillkit
+assert skillkit.__version__ == "0.1.0", skillkit.__version__
+assert skillkit.__path__ == [os.path.join(os.environ["PYTHONPATH"], "skillkit")], skillkit.__path__
+"""
+
+
+@dataclass
+class OldRelease:
+    """Runs the old release's code with this interpreter and its packages."""
+
+    source: Path
+    cwd: Path
+
+    def __call__(self, *args, code=0):
+        """Run the command with `--json`, and return what it printed."""
+        program = "from skillkit.cli.main import main; main(prog_name='skillkit')"
+        return self.python(program, *args, "--json", code=code)
+
+    def python(self, program, *args, code=0):
+        """Run the program, and return the first JSON value that it printed."""
+        done = subprocess.run(
+            [sys.executable, "-c", PROLOGUE + program, *map(str, args)],
+            cwd=self.cwd,
+            env=os.environ | {"PYTHONPATH": str(self.source)},
+            input="",
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stderr
+        return json.JSONDecoder().raw_decode(done.stdout)[0] if done.stdout else done.stderr
+
+
+@pytest.fixture(scope="module")
+def old_source(tmp_path_factory):
+    command = [needs.program("git"), "archive", "--format=zip", COMMIT, "skillkit"]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, check=False)
+    if done.returncode:
+        needs.unavailable(f"this checkout's git history lacks commit {COMMIT[:7]}")
+    folder = tmp_path_factory.mktemp("release")
+    zipfile.ZipFile(io.BytesIO(done.stdout)).extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def old(old_source, registry, tmp_path, monkeypatch):
+    """The old release, which has saved its login to this release's registry."""
+    for name in registry.env:
+        monkeypatch.delenv(name)
+    release = OldRelease(old_source, tmp_path)
+    assert release("login", registry.url, "--token", registry.token)["user"] == "admin"
+    return release
+
+
+@dataclass
+class Sources:
+    """A skill in the registry, one in a git repository and one in a folder."""
+
+    old: OldRelease
+    elsewhere: Path
+
+    @property
+    def references(self):
+        return ["greeter@^1", f"{(self.elsewhere / 'git').as_uri()}@main#chart", "./notes"]
+
+    def release(self, version):
+        """Give the registry and the repository this version of their skills."""
+        self.old("publish", write_skill(self.elsewhere, "greeter", version))
+        commit(write_skill(self.elsewhere / "git", "chart", version).parent)
+
+
+@pytest.fixture
+def sources(old, tmp_path, tmp_path_factory):
+    sources = Sources(old, tmp_path_factory.mktemp("sources"))
+    sources.release("1.0.0")
+    write_skill(tmp_path, "notes", "1.0.0")
+    return sources
+
+
+def labels(printed):
+    return {skill["name"]: skill["label"] for skill in printed["skills"]}
+
+
+def test_the_installed_release_cannot_stand_in_for_the_old_one(tmp_path):
+    with pytest.raises(AssertionError, match="Traceback"):
+        OldRelease(tmp_path, tmp_path)("threads")
+
+
+def test_the_old_client_publishes_finds_and_loads(old, tmp_path):
+    key = make_key(tmp_path)
+    old("publish", write_skill(tmp_path, "helper", "1.0.0"), "--key", key.path)
+    greeter = write_skill(
+        tmp_path, "greeter", "1.0.0", {"run.sh": "#!/bin/sh\n"}, requires="helper"
+    )
+    (published,) = old("publish", greeter)["published"]
+    load = "import json, sys; print(json.dumps({s.name: s.digest for s in skillkit.load(%s)}))"
+    signed_load = load % f"'greeter', signers=[{key.line!r}]"
+    with pytest.raises(AssertionError, match="IntegrityError"):
+        old.python(signed_load)
+    old("publish", greeter, "--key", key.path)
+
+    assert {skill["name"] for skill in old("list")["skills"]} == {"greeter", "helper"}
+    assert old("search", "greeter")["skills"][0]["name"] == "greeter"
+    (signature,) = old("show", "greeter")["signatures"]
+    assert (signature["fingerprint"], signature["valid"]) == (key.fingerprint, True)
+    assert old("diff", greeter)["identical"]
+    assert labels(old("stage", "greeter", "--into", "out")).keys() == {"greeter", "helper"}
+    assert tree(tmp_path / "out/greeter") == tree(greeter)
+    assert old.python(signed_load)["greeter"] == published["digest"]
+
+
+def test_the_old_client_installs_and_updates(old, sources, skillkit_home, tmp_path):
+    assert labels(old("add", "greeter@^1")) == {"greeter": "1.0.0"}
+    sources.release("1.1.0")
+    for folder in (skillkit_home / "cache", tmp_path / ".agents"):
+        shutil.rmtree(folder)
+    assert labels(old("install", "--frozen")) == {"greeter": "1.0.0"}
+    assert [row["allowed"]["label"] for row in old("outdated")["skills"]] == ["1.1.0"]
+    assert labels(old("update")) == {"greeter": "1.1.0"}
+    assert old("verify")["ok"]
+    assert tree(tmp_path / ".agents/skills/greeter") == tree(sources.elsewhere / "greeter")
+
+
+def test_the_old_client_manages_versions_and_accounts(old, sources, monkeypatch):
+    def stage(reference, code=0):
+        return old("stage", reference, "--into", "out", code=code)
+
+    sources.release("1.1.0")
+    assert old("promote", "greeter@1")["skill"]["default_version"] == "1"
+    old("yank", "greeter@2", "--reason", "Too curt.")
+    assert labels(stage("greeter@^1")) == {"greeter": "1.0.0"}
+    old("quarantine", "greeter@2", "--reason", "Under study.")
+    assert "Under study." in stage("greeter@2", code=1)
+    for command in ("quarantine", "yank"):
+        old(command, "greeter@2", "--undo")
+    assert labels(stage("greeter@^1")) == {"greeter": "1.1.0"}
+
+    old("namespace", "set", "default", "--require-review")
+    sources.release("1.2.0")
+    token = old("user", "add", "ann")["token"]["secret"]
+    old("namespace", "grant", "default", "ann", "publisher")
+    with monkeypatch.context() as as_ann:
+        as_ann.setenv("SKILLKIT_TOKEN", token)
+        assert [each["label"] for each in old("review", "list")["versions"]] == ["1.2.0"]
+        assert old("review", "approve", "greeter@3")["version"]["review"] == "approved"
+    assert "ann" in {entry["actor"] for entry in old("audit")["entries"]}
+
+
+def test_an_old_project_needs_no_change(old, sources, skillkit, skillkit_home, tmp_path):
+    locked = old("add", *sources.references)["skills"]
+    before = tree(tmp_path)
+    sources.release("1.1.0")
+    for _cache in ("as it was left", "empty"):
+        installed = skillkit.json("install", "--frozen", "--json")
+        assert [each["digest"] for each in installed["skills"]] == [it["digest"] for it in locked]
+        skillkit("verify")
+        skillkit("install")
+        assert tree(tmp_path) == before
+        shutil.rmtree(skillkit_home / "cache", ignore_errors=True)
+
+    # The lock must also say enough to fetch each skill again.
+    for target in (".agents", ".claude"):
+        shutil.rmtree(tmp_path / target)
+    skillkit("install", "--frozen")
+    assert tree(tmp_path) == before
+
+
+def test_an_old_cache_serves_offline(old, sources, skillkit, registry, tmp_path):
+    staged = old("stage", *sources.references, "--into", "old")["skills"]
+    old("add", *sources.references)
+    before = tree(tmp_path / ".agents")
+    empty(registry)
+    for folder in (sources.elsewhere, tmp_path / ".agents"):
+        shutil.rmtree(folder)
+
+    now = skillkit.json("stage", *sources.references, "--into", "new", "--offline", "--json")
+    assert [each["digest"] for each in now["skills"]] == [each["digest"] for each in staged]
+    skillkit("install", "--frozen", "--offline")
+    assert tree(tmp_path / ".agents") == before
+
+
+@pytest.mark.parametrize("cached", [True, False], ids=["offline", "without its cache"])
+def test_an_old_thread_resumes_with_its_pinned_skills(
+    old, sources, skillkit, skillkit_home, endpoint, cached
+):
+    needs.program("bwrap")
+    flags = [f"--skill={reference}" for reference in sources.references]
+    endpoint.script([say("The total is 42.")])
+    thread = old("run", "Add up.", *flags, "--sandbox", "bubblewrap")["thread_id"]
+    sources.release("1.1.0")
+    shutil.rmtree(sources.elsewhere if cached else skillkit_home / "cache")
+
+    endpoint.script([shell("cat /skills/*/SKILL.md")], [say("Done.")])
+    offline = ["--offline"] if cached else []
+    skillkit("run", "--resume", thread, "--sandbox", "bubblewrap", *offline, "Go on.")
+    sent = endpoint.requests[-1]["input"]
+    assert "The total is 42." in json.dumps(sent)
+    (read,) = outputs(sent)
+    for name in ("greeter", "chart", "notes"):
+        assert f"This is {name} 1.0.0." in read
