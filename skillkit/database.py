@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
-
 from skillkit.config import data_dir
 from skillkit.errors import SkillkitError
+from skillkit.files import locked
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -78,7 +77,7 @@ class Database:
         with self._translating_errors():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Processes that switch a new file to WAL together fail instead of waiting.
-            with FileLock(self.path.with_suffix(".lock")):
+            with locked(self.path.with_suffix(".lock")):
                 if not self.path.exists():
                     self.path.touch(mode=0o600)  # SQLite gives its journal files the same mode.
                 self._connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS)

@@ -1,14 +1,14 @@
-"""What the user has allowed each skill, kept in their data folder. See docs/grants.md."""
+"""What the user has allowed each skill, kept in their data folder. See docs/network.md."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from skillkit.config import data_dir
-from skillkit.errors import ConfigError
+from skillkit.config import data_dir, user_path
+from skillkit.files import locked, read_record, write_atomically
 
 
 class Permissions(BaseModel):
@@ -71,28 +71,20 @@ def revoke(sources: Sequence[str]) -> None:
             grants.pop(source, None)
 
 
+def local_source(ref: str) -> str:
+    """Return the source under which the skill at the path `ref` has its grants."""
+    path = user_path(ref).absolute()
+    return str((path.parent if path.name.lower() == "skill.md" else path).resolve())
+
+
 def _read() -> _Store:
-    try:
-        return _Store.model_validate_json(grants_file().read_bytes())
-    except FileNotFoundError:
-        return _Store()
-    except ValidationError as error:
-        raise ConfigError(
-            f"{grants_file()} is damaged, or was written by a newer skillkit",
-            hint="Upgrade skillkit, or delete the file to be asked for each grant again.",
-        ) from error
+    way_out = "delete the file to be asked for each grant again"
+    return read_record(grants_file(), _Store, way_out=way_out) or _Store()
 
 
 @contextmanager
 def _editing() -> Iterator[dict[str, Grant]]:
-    from filelock import FileLock
-
-    path = grants_file()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with locked(grants_file().with_suffix(".lock")):
         store = _read()
         yield store.grants
-        draft = path.with_suffix(".draft")
-        draft.touch(mode=0o600)
-        draft.write_text(store.model_dump_json(indent=2), encoding="utf-8")
-        draft.replace(path)
+        write_atomically(grants_file(), store.model_dump_json(indent=2).encode(), private=True)

@@ -2,10 +2,10 @@
 
 from skillkit.agent import events
 from skillkit.agent.container import Container, ContainerOptions, open_container
+from skillkit.agent.factory import agent_in, open_agent
 from skillkit.agent.history import History
 from skillkit.agent.loop import Agent
 from skillkit.agent.options import AgentOptions, RunLimits
-from skillkit.agent.session import agent_in, open_agent
 
 __all__ = [
     "Agent",

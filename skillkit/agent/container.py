@@ -2,10 +2,12 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from skillkit.agent.network import Network
+from skillkit.config import Settings, load_settings
 from skillkit.environment.availability import SKILLS_READ_UNASKED, describe_missing, missing_needs
 from skillkit.environment.container import ContainerEnvironment, open_environment
 from skillkit.environment.needs import Need, cached_needs, parse_requirement
@@ -150,6 +152,29 @@ async def open_container(
         if options.allow_packages:
             await container.allow_packages()
         yield container
+
+
+def overrides_in(options: ContainerOptions, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the overrides that are not None, with the settings that `options` has chosen."""
+    fields = {"sandbox": "backend", "image": "image", "mode": "mode"}
+    chosen = {
+        setting: getattr(options, name)
+        for setting, name in fields.items()
+        if getattr(options, name) != getattr(ContainerOptions, name)
+    }
+    return chosen | {name: value for name, value in given.items() if value is not None}
+
+
+def configure_container(
+    options: ContainerOptions, overrides: Mapping[str, Any]
+) -> tuple[ContainerOptions, Settings]:
+    """Load the user's settings with `overrides`, and return them after `options` as they set it."""
+    flags = overrides_in(options, overrides)
+    mode, specs = flags.pop("mode", options.mode), flags.pop("with_packages", ())
+    settings = load_settings(**flags)
+    packages = [*options.packages, *map(parse_requirement, (*specs, *settings.with_packages))]
+    backend, image = settings.sandbox, settings.image
+    return replace(options, backend=backend, image=image, mode=mode, packages=packages), settings
 
 
 def _folder_of(source: str) -> Path:

@@ -1,21 +1,23 @@
 """The flags that say what a run's container may have."""
 
 import re
-import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from skillkit.agent import ContainerOptions
+from skillkit.agent import ContainerOptions, RunLimits
+from skillkit.agent.consent import Consent, secret_from_environment
 from skillkit.cli import output
-from skillkit.cli.consent import settle_access
+from skillkit.cli.consent import ask_consent
 from skillkit.cli.options import combined
 from skillkit.config import Settings, user_path
 from skillkit.environment.needs import Need, parse_requirement
-from skillkit.loader import Skills
-from skillkit.sandbox import BACKENDS, MODES, Limits, Mode, Mount, read_only_mount
+from skillkit.errors import ConfigError
+from skillkit.sandbox import BACKENDS, MODES, Limits, Mount, read_only_mount
+from skillkit.sandbox.egress import NetworkPolicy, Secret
 
 _PATH = click.Path(path_type=Path)
 _SIZE = re.compile(r"(?P<number>[0-9]{1,15}(?:\.[0-9]+)?) *(?P<unit>[kmgt])(?:i?b)?", re.IGNORECASE)
@@ -129,6 +131,7 @@ container_options = combined(
     ),
     click.option(
         "--max-processes",
+        "processes",
         type=click.IntRange(min=8),
         default=Limits.processes,
         show_default=True,
@@ -137,6 +140,7 @@ container_options = combined(
     ),
     click.option(
         "--max-file-size",
+        "file_size",
         type=parse_size,
         default="4g",
         show_default=True,
@@ -155,82 +159,34 @@ def own_mounts(folders: Sequence[Path]) -> list[Mount]:
     return [read_only_mount(user_path(folder)) for folder in folders]
 
 
-@dataclass(frozen=True, kw_only=True)
-class AccessFlags:
-    """The values of `access_options`."""
+def take_container(flags: dict[str, Any]) -> tuple[ContainerOptions, Consent]:
+    """Take the container's flags out of `flags`. Return its options, and how to ask for more."""
 
-    sandbox: str | None
-    image: str | None
-    install_deps: bool
-    with_packages: tuple[str, ...]
-    allow_packages: bool
-    mounts: tuple[Path, ...]
-    domains: tuple[str, ...]
-    secrets: tuple[str, ...]
-    grant: bool
+    def take(*names: str) -> dict[str, Any]:
+        return {name: flags.pop(name) for name in names if name in flags}
 
-    def container_options(
-        self, skills: Skills, settings: Settings, *, offline: bool
-    ) -> ContainerOptions:
-        """May ask the user about what `skills` want."""
-        backend = self.sandbox or settings.sandbox
-        if backend == "none":
-            output.warn("there is no sandbox: the model's commands can do all that you can")
-        packages, mounts = own_packages(self.with_packages, settings), own_mounts(self.mounts)
-        granted = settle_access(
-            skills,
-            allow_domains=self.domains,
-            secrets=self.secrets,
-            grant=self.grant,
-            install_deps=self.install_deps,
-        )
-        return ContainerOptions(
-            backend=backend,
-            image=self.image or settings.image,
-            mounts=mounts,
-            network=granted.policy,
-            packages=[*packages, *granted.packages],
-            allow_packages=self.allow_packages,
-            on_pull=None if offline else announce_pull,
-            on_progress=output.note,
-            offline=offline,
-        )
+    options = ContainerOptions(
+        mounts=own_mounts(flags.pop("mounts")),
+        network=NetworkPolicy(flags.pop("domains"), [*map(_secret, flags.pop("secrets"))]),
+        limits=Limits(**take("memory", "processes", "file_size")),
+        on_pull=None if flags["offline"] else announce_pull,
+        on_progress=output.note,
+        **take("install_deps", "allow_packages", "allow_commits", "offline"),
+        **take("writable", "files", "data"),
+    )
+    return options, partial(ask_consent, grant=flags.pop("grant"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class ContainerFlags(AccessFlags):
-    """The values of `container_options`."""
+def take_limits(flags: dict[str, Any]) -> RunLimits:
+    steps, tokens, seconds = map(flags.pop, ("max_steps", "max_tokens", "max_time"))
+    return RunLimits(steps=steps, tokens=tokens, seconds=seconds)
 
-    workspace: Path | None
-    mode: Mode | None
-    writable: tuple[Path, ...]
-    allow_commits: bool
-    files: tuple[Path, ...]
-    data: tuple[Path, ...]
-    memory: int | None
-    max_processes: int
-    max_file_size: int | None
 
-    def container_options(
-        self, skills: Skills, settings: Settings, *, offline: bool
-    ) -> ContainerOptions:
-        return replace(
-            super().container_options(skills, settings, offline=offline),
-            mode=self.mode or "workspace-write",
-            writable=self.writable,
-            allow_commits=self.allow_commits,
-            limits=Limits(
-                memory=self.memory, processes=self.max_processes, file_size=self.max_file_size
-            ),
-            files=self.files,
-            data=self.data,
-        )
-
-    def one_run_access(self) -> Iterator[str]:
-        """Yield, as it would be typed, each flag whose access lasts for one run only."""
-        yield from (f"--allow-domain {shlex.quote(host)}" for host in self.domains)
-        yield from (f"--secret {shlex.quote(secret)}" for secret in self.secrets)
-        yield from (f"--writable {shlex.quote(str(path))}" for path in self.writable)
-        yield from (f"--mount {shlex.quote(str(path.absolute()))}" for path in self.mounts)
-        yield from ["--allow-packages"] * self.allow_packages
-        yield from ["--allow-commits"] * self.allow_commits
+def _secret(text: str) -> Secret:
+    if secret := secret_from_environment(text):
+        return secret
+    name = text.partition("@")[0]
+    raise ConfigError(
+        f"--secret needs the environment variable {name}, which is not set",
+        hint=f"Set it first: export {name}=...",
+    )

@@ -21,11 +21,12 @@ from skillkit.cli import output
 from skillkit.cli.agent.transcript import Transcript
 from skillkit.cli.agent.turn import take_turn
 from skillkit.cli.container_options import announce_pull, sandbox_options
-from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_endpoint, endpoint_options
+from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
 from skillkit.model import Model, ScriptedModel, open_model
+from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL, check_endpoint
 from skillkit.model.follower import follow_skill
 
 FLAGSHIP = "sales-report"
@@ -52,7 +53,10 @@ def demo(workspace: Path, **flags: str | None) -> None:
     settings = load_settings(**flags)
     # An endpoint that was asked for is never replaced by the script.
     chosen = settings.model_name or flags["profile"] or flags["base_url"] or flags["api"]
-    endpoint = configured_endpoint(settings) if chosen else None
+    endpoint = settings.endpoint() if chosen else None
+    if endpoint:
+        check_endpoint(endpoint)
+        announce_endpoint(endpoint)
     examples = _examples()
     with tempfile.TemporaryDirectory() as home:
         token = secrets.token_urlsafe(32)

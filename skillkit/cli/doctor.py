@@ -11,12 +11,13 @@ import click
 
 from skillkit.cli import output
 from skillkit.cli.container_options import announce_pull, sandbox_options
-from skillkit.cli.model_options import HOW_TO_CHOOSE_A_MODEL, configured_endpoint, endpoint_options
+from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.cli.options import registry_option
 from skillkit.client.registry import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.model import open_model
+from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL, check_endpoint
 from skillkit.model.probe import probe
 from skillkit.sandbox import Enforcement, SandboxSpec, enforced_limits, open_sandbox
 from skillkit.sandbox.capture import capture
@@ -111,7 +112,9 @@ async def check_model(settings: Settings) -> Verdict:
     endpoint = settings.endpoint()
     if not (endpoint.model or settings.profile or settings.api):
         return Verdict("warning", "none is configured", HOW_TO_CHOOSE_A_MODEL)
-    async with open_model(configured_endpoint(settings)) as model:
+    check_endpoint(endpoint)
+    announce_endpoint(endpoint)
+    async with open_model(endpoint) as model:
         offered = await model.offered_models()
         window = await model.context_window() if offered else None
     if offered is None:
@@ -134,7 +137,8 @@ async def check_model(settings: Settings) -> Verdict:
 
 async def check_tool_call(settings: Settings) -> Verdict:
     # A fault should be shown at once, and not waited out.
-    endpoint = replace(configured_endpoint(settings, quietly=True), retries=0)
+    endpoint = replace(settings.endpoint(), retries=0)
+    check_endpoint(endpoint)
     async with open_model(endpoint) as model:
         usage = await probe(model)
     detail = f"{model.name} called a tool and took its result, over {endpoint.api}"

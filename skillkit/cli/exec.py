@@ -4,7 +4,6 @@ import asyncio
 import codecs
 import os
 import shlex
-import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -15,11 +14,11 @@ from typing import Any, TextIO
 import click
 
 from skillkit.agent import Container, open_container
+from skillkit.agent.container import configure_container
 from skillkit.cli import output
 from skillkit.cli.agent.options import skill_options
-from skillkit.cli.container_options import ContainerFlags, container_options
-from skillkit.cli.options import offline_option, registry_option
-from skillkit.config import load_settings
+from skillkit.cli.container_options import container_options, take_container
+from skillkit.cli.options import interrupt_on_sigterm, offline_option, registry_option
 from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
 from skillkit.sandbox import Process, check_workspace
@@ -36,12 +35,7 @@ _CHUNK = 1 << 16
 @registry_option
 @offline_option
 def execute(
-    command: tuple[str, ...],
-    refs: tuple[str, ...],
-    no_discover: bool,
-    registry: str | None,
-    offline: bool,
-    **given: Any,
+    command: tuple[str, ...], refs: tuple[str, ...], no_discover: bool, **flags: Any
 ) -> None:
     """Run a command in the container that `run` would give an agent.
 
@@ -50,17 +44,20 @@ def execute(
     \b
     skillkit exec --skill ./pdf --install-deps -- sh -c 'ls /skills/* | head'
     """
-    flags = ContainerFlags(**given)
-    workspace = check_workspace(flags.workspace)
+    workspace = check_workspace(flags.pop("workspace"))
+    options, consent = take_container(flags)
     skills = load_workspace(
-        workspace, refs, installed=not no_discover, registry=registry, offline=offline
+        workspace,
+        refs,
+        installed=not no_discover,
+        registry=flags["registry"],
+        offline=options.offline,
     )
-    options = flags.container_options(skills, load_settings(registry=registry), offline=offline)
+    options = consent(skills, configure_container(options, flags)[0])
 
     async def run() -> int | None:
         async with open_container(skills, workspace, options) as container:
-            for warning in (*skills.warnings, *container.warnings):
-                output.warn(warning)
+            output.warn_all([*skills.warnings, *container.warnings])
             process = await _start(container, shlex.join(command))
             try:
                 exit_code = await _attend(process)
@@ -70,11 +67,10 @@ def execute(
                     while printed := await process.read():
                         if printed.stream == "stderr":
                             _writer(sys.stderr)(printed.data)
-            for denial in dict.fromkeys(container.network.take_denials()):
-                output.warn(denial)
+            output.warn_all(dict.fromkeys(container.network.take_denials()))
             return exit_code
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_sigterm()
     sys.exit(asyncio.run(run()))
 
 

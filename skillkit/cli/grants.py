@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import click
 
 from skillkit.cli import output
-from skillkit.cli.consent import local_source
 from skillkit.errors import SkillkitError
-from skillkit.grants import Grant, read_grants, revoke
+from skillkit.grants import Grant, local_source, read_grants, revoke
 
 
 @click.group()

@@ -83,7 +83,7 @@ def _oauth_server(name: str) -> McpServer:
 def _unknown(name: str, known: list[str]) -> ConfigError:
     return ConfigError(
         f"{config_file()} names no MCP server {name!r}",
-        hint=f"Choose from: {', '.join(known)}" if known else "docs/mcp.md shows how to add one.",
+        hint=f"Choose from: {', '.join(known)}" if known else "docs/tools.md shows how to add one.",
     )
 
 

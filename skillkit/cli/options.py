@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -48,3 +49,8 @@ registry_option = click.option(
 offline_option = click.option(
     "--offline", is_flag=True, help="Load skills from the cache, without asking the registry."
 )
+
+
+def interrupt_on_sigterm() -> None:
+    """Handle SIGTERM like Ctrl-C, so that work is cancelled and cleaned up."""
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

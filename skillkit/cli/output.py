@@ -34,6 +34,11 @@ def warn(text: str) -> None:
     click.echo(styled("warning: ", fg="yellow", bold=True) + printable(text), err=True)
 
 
+def warn_all(texts: Iterable[str]) -> None:
+    for text in texts:
+        warn(text)
+
+
 def error(text: str) -> None:
     click.echo(styled("error: ", fg="red", bold=True) + printable(text), err=True)
 

@@ -1,4 +1,4 @@
-"""A skill's cases: what the agent is given, and what is checked. See docs/eval-cases.md."""
+"""A skill's cases: what the agent is given, and what is checked. See docs/evals.md."""
 
 import hashlib
 import json
@@ -49,7 +49,7 @@ def read_cases(skill_folder: Path, cases_file: Path | None = None) -> Sequence[C
     if not paths:
         raise CasesError(
             f"{skill_folder} has no evals/cases.yaml or evals/evals.json",
-            hint="Write one as docs/eval-cases.md shows, or name another file with --cases.",
+            hint="Write one as docs/evals.md shows, or name another file with --cases.",
         )
     inputs = _Inputs(skill_folder.resolve(), frozenset(path.resolve() for path in usual + paths))
     cases: dict[str, Case] = {}

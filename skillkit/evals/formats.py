@@ -247,4 +247,4 @@ class CasesFile:
 
     def _error(self) -> CasesError:
         lines = (f"{self.path}:{line}: {message}" for line, message in sorted(set(self._faults)))
-        return CasesError("\n".join(lines), hint="The format is in docs/eval-cases.md.")
+        return CasesError("\n".join(lines), hint="The format is in docs/evals.md.")

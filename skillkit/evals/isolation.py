@@ -70,7 +70,7 @@ def fresh_workspace() -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
-async def rehearse(skills: Skills, cases: Path, options: ContainerOptions) -> Sequence[str]:
+async def check_isolation(skills: Skills, cases: Path, options: ContainerOptions) -> Sequence[str]:
     """Open a trial's container, check that the absolute path `cases` is not in it, and return
     its warnings. This also installs the packages, once for all trials."""
     with fresh_workspace() as workspace:

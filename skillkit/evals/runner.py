@@ -1,138 +1,92 @@
-"""Runs an eval's trials side by side, within a budget, and picks up where it was stopped."""
+"""Runs an eval's trials side by side, within a budget, and resumes one that was stopped."""
 
-import hashlib
-import json
-import time
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 from skillkit.agent.relay import together
-from skillkit.evals.cases import Case
-from skillkit.evals.results import Arm, ArmName, Run, Trial
+from skillkit.database import Database
+from skillkit.evals.isolation import check_isolation
+from skillkit.evals.plan import EvalPlan, PlannedTrial
+from skillkit.evals.results import Run, Trial
 from skillkit.evals.store import Runs
-from skillkit.evals.trial import Conditions, Slot, run_trial
-from skillkit.loader import Skills
-from skillkit.model import ScriptedModel
+from skillkit.evals.trial import run_trial
+from skillkit.model import open_model
 
+JOBS = 4
 # By then the endpoint is down or the key is wrong, and every other trial would only wait to fail.
 MOST_ERRORS_IN_A_ROW = 4
 
-
-@dataclass(frozen=True)
-class Contender:
-    """One arm. `skills` is what its agent gets: the skill, then those that it requires."""
-
-    arm: Arm
-    skills: Skills
+logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    contenders: Mapping[ArmName, Contender]
-    cases: Sequence[Case]
-    all_cases: bool
-    trials: int
-    """Of each case, in each arm."""
-    conditions: Conditions
-    endpoint: Sequence[str | None] = ()
-    """What else tells this model from another of its name, such as the address."""
+async def run_eval(
+    plan: EvalPlan,
+    *,
+    jobs: int = JOBS,
+    resume: bool = False,
+    on_start: Callable[[Run, bool], None] = lambda _run, _resumed: None,
+    on_trial: Callable[[Trial, int], None] = lambda _trial, _tokens: None,
+    on_warning: Callable[[str], None] = logger.warning,
+) -> Run:
+    """Run the plan's trials, `jobs` at a time, and save each in the local database as it ends.
 
-    def rounds(self) -> Iterator[list[Slot]]:
-        """A case in both arms. Every case has one round before any has its next."""
-        for number in range(1, self.trials + 1):
-            # Going first can cost time, such as to fill the endpoint's cache, so they take turns.
-            arms = list(self.contenders)[:: 1 if number % 2 else -1]
-            for case in self.cases:
-                yield [Slot(case, number, arm) for arm in arms]
+    `resume` keeps the trials of the same plan's last run, except those that ended in errors.
+    `on_start` gets the run and whether it is resumed, and `on_trial` the tokens used so far.
+    """
+    for warning in plan.warnings:
+        on_warning(warning)
+    for warning in await check_isolation(plan.skills["candidate"], plan.cases_path, plan.container):
+        on_warning(warning)
+    async with (
+        open_model(plan.endpoint) as model,
+        open_model(replace(plan.endpoint, model=plan.grader_model)) as grader,
+    ):
+        with closing(Database()) as database:
+            runs = Runs(database)
+            earlier = runs.newest_with(plan.fingerprint) if resume else None
+            run = earlier or plan.new_run()
+            if not earlier:
+                runs.add(run, plan.fingerprint)
+            on_start(run, bool(earlier))
+            budget = _Budget(plan.agent.limits.tokens)
+            due = budget.due(plan, run)
 
-    @property
-    def setup(self) -> str:
-        """Equal for two plans only if their trials can be counted together."""
-        conditions, container = self.conditions, self.conditions.container
-        packages = {need.requirement for need in container.packages}
-        other_access = [mount.target for mount in container.mounts]
-        other_access += ["packages"] * container.allow_packages
-        facts = [
-            [
-                [each.arm.digest, *(skill.digest for skill in each.skills)]
-                for each in self.contenders.values()
-            ],
-            [[case.name, case.fingerprint] for case in self.cases],
-            [self.trials, self.all_cases],
-            [conditions.model.name, conditions.grader.name, *self.endpoint],
-            [conditions.agent.limits.steps, conditions.agent.context_window],
-            [container.backend, container.image, *container.requirements, *sorted(packages)],
-            [*map(str, container.network.allowed), *other_access],
-        ]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+            async def work() -> None:
+                for planned in due:
+                    trial = await run_trial(planned, plan, model, grader, budget.spend)
+                    runs.save(run, trial)
+                    budget.errors_in_a_row = budget.errors_in_a_row + 1 if trial.error else 0
+                    on_trial(trial, budget.tokens)
 
-    def new_run(self) -> Run:
-        models = (self.conditions.model.name, self.conditions.grader.name)
-        return Run(
-            id=str(uuid.uuid4()),
-            skill=self.contenders["candidate"].skills[0].name,
-            model=self.conditions.model.name,
-            scripted=ScriptedModel.name in models,
-            started_at=int(time.time()),
-            candidate=self.contenders["candidate"].arm,
-            baseline=self.contenders["baseline"].arm,
-            planned=len(self.cases) * self.trials * len(self.contenders),
-            all_cases=self.all_cases,
-        )
+            await together(work() for _ in range(jobs))
+            if budget.stopped_by:
+                on_warning(f"stopped early: {budget.stopped_by}")
+            return runs.with_trials(run)
 
 
-class Runner:
-    """Gives `run`, which is already in `runs`, the trials that it lacks or that ended in errors."""
+@dataclass
+class _Budget:
+    """Hands out trials until too many tokens are used, or too many errors come in a row."""
 
-    def __init__(self, plan: Plan, run: Run, runs: Runs, *, budget: int | None = None) -> None:
-        self._plan = plan
-        self._run = run
-        self._runs = runs
-        self._budget = budget
-        self._errors_in_a_row = 0
-        self.done = run.planned - run.missing
-        self.tokens = 0
-        """Used by this runner, the grader's included."""
-        self.stopped_by: str | None = None
-        """Why some trials were not started."""
+    most_tokens: int | None
+    tokens: int = 0
+    errors_in_a_row: int = 0
+    stopped_by: str | None = None
 
-    async def finish(self, *, jobs: int, on_trial: Callable[[Trial], None]) -> Run:
-        slots = self._due()
+    def spend(self, tokens: int) -> None:
+        self.tokens += tokens
 
-        async def work() -> None:
-            for slot in slots:
-                on_trial(await self._take(slot))
-
-        await together(work() for _ in range(jobs))
-        return self._runs.with_trials(self._run)
-
-    def _due(self) -> Iterator[Slot]:
-        """Stops only between rounds, which leaves both arms with the same trials."""
-        had = {(each.case, each.number, each.arm) for each in self._run.trials if not each.error}
-        for slots in self._plan.rounds():
-            if due := [
-                slot for slot in slots if (slot.case.name, slot.number, slot.arm) not in had
-            ]:
-                self.stopped_by = self._reason_to_stop()
+    def due(self, plan: EvalPlan, run: Run) -> Iterator[PlannedTrial]:
+        """Yield the trials that `run` lacks. Stop only between rounds, so that the arms match."""
+        had = {(each.case, each.number, each.arm) for each in run.trials if not each.error}
+        for planned in plan.rounds():
+            if due := [it for it in planned if (it.case.name, it.number, it.arm) not in had]:
+                if self.most_tokens is not None and self.tokens >= self.most_tokens:
+                    self.stopped_by = f"the budget of {self.most_tokens:,} tokens is spent"
+                elif self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
+                    self.stopped_by = f"{self.errors_in_a_row} trials in a row ended in errors"
                 if self.stopped_by:
                     return
                 yield from due
-
-    def _reason_to_stop(self) -> str | None:
-        if self._budget is not None and self.tokens >= self._budget:
-            return f"the budget of {self._budget:,} tokens is spent"
-        if self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
-            return f"{self._errors_in_a_row} trials in a row ended in errors"
-        return None
-
-    async def _take(self, slot: Slot) -> Trial:
-        skills = self._plan.contenders[slot.arm].skills
-        trial = await run_trial(slot, skills, self._plan.conditions, self._spend)
-        self._runs.save(self._run, trial)
-        self._errors_in_a_row = self._errors_in_a_row + 1 if trial.error else 0
-        self.done += 1
-        return trial
-
-    def _spend(self, tokens: int) -> None:
-        self.tokens += tokens

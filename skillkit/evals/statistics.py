@@ -1,7 +1,7 @@
 """Pass rates and their differences.
 
 Trials of one case resemble each other, so arms are only ever compared within a case, and the
-comparisons are then added up. docs/eval-reports.md says what the results do and do not claim.
+comparisons are then added up. docs/evals.md says what the results do and do not claim.
 """
 
 from collections.abc import Callable, Sequence

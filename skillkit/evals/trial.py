@@ -6,10 +6,10 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillkit.agent import AgentOptions, ContainerOptions, agent_in, events
+from skillkit.agent import agent_in, events
 from skillkit.agent.container import open_container
 from skillkit.agent.history import Entry, History
 from skillkit.agent.prompt.attachments import injected_name
@@ -18,7 +18,8 @@ from skillkit.evals.cases import Case
 from skillkit.evals.checks import Evidence
 from skillkit.evals.grading import grade
 from skillkit.evals.isolation import fresh_workspace
-from skillkit.evals.results import ArmName, CheckResult, Trial
+from skillkit.evals.plan import EvalPlan, PlannedTrial
+from skillkit.evals.results import CheckResult, Trial
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Usage
@@ -26,25 +27,6 @@ from skillkit.model.items import OUTPUTS, Item
 
 # A shorter line of a SKILL.md could turn up in a command's output by chance.
 _DISTINCTIVE_CHARACTERS = 40
-
-
-@dataclass(frozen=True, kw_only=True)
-class Conditions:
-    """What is the same in every trial of both arms."""
-
-    model: Model
-    grader: Model
-    container: ContainerOptions
-    agent: AgentOptions
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A trial that is yet to run."""
-
-    case: Case
-    number: int
-    arm: ArmName
 
 
 @dataclass(kw_only=True)
@@ -74,28 +56,33 @@ class _Log:
 
 
 async def run_trial(
-    slot: Slot, skills: Skills, conditions: Conditions, on_tokens: Callable[[int], None]
+    planned: PlannedTrial,
+    plan: EvalPlan,
+    model: Model,
+    grader: Model,
+    on_tokens: Callable[[int], None],
 ) -> Trial:
-    """The first of `skills`, if any, is the one under test. A failure becomes `Trial.error`."""
+    """Run and grade one trial. A failure is not raised, but becomes `Trial.error`."""
+    case, number, arm = planned
     log = _Log(on_tokens=on_tokens)
     checks: list[CheckResult] = []
     error = None
     try:
         with fresh_workspace() as workspace:
-            _place_files(slot.case, workspace)
-            await _work(slot.case, skills, workspace, conditions, log)
-            checks, usage = await _check(slot.case, workspace, conditions, log)
+            _place_files(case, workspace)
+            await _work(planned, plan, model, workspace, log)
+            checks, usage = await _check(case, plan, grader, workspace, log)
             on_tokens(usage.total_tokens)
     except (SkillkitError, OSError) as failure:
         error = str(failure)
     return Trial(
-        case=slot.case.name,
-        arm=slot.arm,
-        number=slot.number,
+        case=case.name,
+        arm=arm,
+        number=number,
         error=error and _encodable(error),
         checks=checks,
         skill_used=log.skill_used,
-        should_trigger=slot.case.should_trigger,
+        should_trigger=case.should_trigger,
         answer=_encodable(log.answer),
         tokens=log.tokens,
         steps=log.steps,
@@ -113,15 +100,13 @@ def _place_files(case: Case, workspace: Path) -> None:
 
 
 async def _work(
-    case: Case, skills: Skills, workspace: Path, conditions: Conditions, log: _Log
+    planned: PlannedTrial, plan: EvalPlan, model: Model, workspace: Path, log: _Log
 ) -> None:
-    history = History(record=log.record)
-    # AGENTS.md differs from author to author, and would sway the result.
-    unadvised = replace(conditions.agent, agents_md=False)
-    async with open_container(skills, workspace, conditions.container) as container:
+    case, skills, history = planned.case, plan.skills[planned.arm], History(record=log.record)
+    async with open_container(skills, workspace, plan.container) as container:
         await case.prepare(container)
         async with (
-            agent_in(container, conditions.model, options=unadvised, history=history) as agent,
+            agent_in(container, model, options=plan.agent, history=history) as agent,
             aclosing(agent.run(case.prompt)) as stream,
         ):
             start = time.monotonic()
@@ -139,10 +124,10 @@ async def _work(
 
 
 async def _check(
-    case: Case, workspace: Path, conditions: Conditions, log: _Log
+    case: Case, plan: EvalPlan, grader: Model, workspace: Path, log: _Log
 ) -> tuple[list[CheckResult], Usage]:
     # In a new container, no process of the agent's can watch a check or answer for it.
-    async with open_container(Skills(), workspace, conditions.container) as container:
+    async with open_container(Skills(), workspace, plan.container) as container:
         container.sandbox.set_environment(case.env)
         evidence = Evidence(
             answer=log.answer,
@@ -150,7 +135,7 @@ async def _check(
             container=container,
             transcript=log.transcript,
         )
-        graded = await grade(case, evidence, grader=conditions.grader)
+        graded = await grade(case, evidence, grader=grader)
     checks = list(graded.checks)
     if log.ending == "step_limit" and not all(check.about_triggering for check in checks):
         checks.append(CheckResult(description=f"answers within {log.steps} steps", passed=False))

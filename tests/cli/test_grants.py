@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from skillkit.cli.consent import settle_access
+from skillkit.cli.container_options import take_container
 from skillkit.errors import ConfigError
 from skillkit.grants import grants_file, read_grants
 from skillkit.loader import Skills, load
@@ -32,10 +32,16 @@ def asking(parent, network="api.test", secrets="API_TOKEN@api.test", packages="r
     return make_skill(parent, description=f"{DESCRIPTION}\n{metadata}", files=files)
 
 
+def settle_access(skills, **flags):
+    unset = {"mounts": (), "domains": (), "secrets": (), "grant": False, "offline": False}
+    options, consent = take_container(unset | flags)
+    return consent(skills, options)
+
+
 def settle(ref, registry=None, **flags):
     granted = settle_access(load(ref, registry=registry), **flags)
-    secrets = [f"{each.name}@{each.domain}={each.value}" for each in granted.policy.secrets]
-    return [*granted.policy.allowed, *secrets, *(need.requirement for need in granted.packages)]
+    secrets = [f"{each.name}@{each.domain}={each.value}" for each in granted.network.secrets]
+    return [*granted.network.allowed, *secrets, *(need.requirement for need in granted.packages)]
 
 
 EVERYTHING = ["api.test", f"API_TOKEN@api.test={VALUE}", "rich>=13"]
@@ -90,7 +96,7 @@ def test_a_namesake_inherits_nothing(tmp_path, registry, skillkit):
     elsewhere = settle_access(
         Skills([replace(load("greeter")[0], registry="https://other.invalid")])
     )
-    assert not elsewhere.policy
+    assert not elsewhere.network
 
 
 def test_two_versions_of_one_skill_each_get_their_packages(tmp_path):

@@ -14,7 +14,10 @@ from click.testing import CliRunner
 
 from skillkit.bundle import read_folder
 from skillkit.cli.main import main
-from skillkit.evals import latest_run
+from skillkit.evals.plan import plan_eval
+from skillkit.evals.runner import run_eval
+from skillkit.evals.store import latest_run
+from skillkit.evals.summary import summarise
 from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
 from tests.support.containers import isolation_for
@@ -262,3 +265,18 @@ def test_the_help_explains_its_flags_in_place():
     assert "--allow-domain HOST A host that" in shown
     assert "--secret NAME@DOMAIN Send the variable" in shown
     assert "judges the cases' `expect` checks" in shown
+
+
+@pytest.mark.anyio
+async def test_python_plans_runs_and_resumes_an_eval(tmp_path, endpoint):
+    plan = plan_eval(counter(tmp_path), trials=1)
+    assert not plan.can_show_regression()
+    ended = []
+    run = await run_eval(plan, on_trial=lambda trial, tokens: ended.append(trial.arm))
+    summary = summarise(run)
+    assert (summary.candidate.rate, summary.baseline.rate) == (1, 0)
+    assert sorted(ended) == ["baseline", "candidate"]
+    assert latest_run(plan.arms["candidate"].digest) == run
+    sent = len(endpoint.requests)
+    assert await run_eval(plan, resume=True) == run
+    assert len(endpoint.requests) == sent

@@ -7,10 +7,9 @@ import et_xmlfile
 import openpyxl
 import pytest
 
-from skillkit.agent import AgentOptions, ContainerOptions
 from skillkit.evals.cases import read_cases
-from skillkit.evals.trial import Conditions, Slot, run_trial
-from skillkit.loader import Skills, load
+from skillkit.evals.plan import PlannedTrial, plan_eval
+from skillkit.evals.trial import run_trial
 from skillkit.model import ScriptedModel
 from skillkit.model.follower import follow_skill
 from tests.examples.skills import EXAMPLES
@@ -42,16 +41,15 @@ async def test_a_case_fails_until_the_skill_is_followed(name, case):
         }
         case = replace(case, files=case.files | library, env=case.env | {"PYTHONPATH": "lib"})
     model = ScriptedModel(follow_skill)
-    container = ContainerOptions(backend=isolation_for("bubblewrap").backend)
-    conditions = Conditions(model=model, grader=model, container=container, agent=AgentOptions())
+    plan = plan_eval(EXAMPLES / name, model=model.name, sandbox=isolation_for("bubblewrap").backend)
 
-    async def attempt(arm, skills):
-        trial = await run_trial(Slot(case, 1, arm), skills, conditions, lambda tokens: None)
+    async def attempt(arm):
+        trial = await run_trial(PlannedTrial(case, 1, arm), plan, model, model, lambda tokens: None)
         assert trial.error is None
         return trial
 
-    unaided = await attempt("baseline", Skills())
+    unaided = await attempt("baseline")
     assert not any(check.passed for check in unaided.checks)
-    aided = await attempt("candidate", load(EXAMPLES / name))
+    aided = await attempt("candidate")
     assert [check for check in aided.checks if not check.passed] == []
     assert aided.passed

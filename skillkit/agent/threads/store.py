@@ -5,10 +5,9 @@ import os
 import shutil
 import time
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
-
-from filelock import BaseFileLock, FileLock, Timeout
 
 from skillkit.agent.threads import fulltext, reading
 from skillkit.agent.threads.reading import ThreadSummary
@@ -16,6 +15,7 @@ from skillkit.agent.threads.thread import Thread, ThreadDetails
 from skillkit.agent.threads.transcript import Passage
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
+from skillkit.files import locked
 
 LAST = "last"
 
@@ -34,7 +34,7 @@ class Threads:
     def __init__(self, path: Path | None = None) -> None:
         self._database = Database(path)
         self._folders = self._database.path.with_name("threads")
-        self._locks: dict[str, BaseFileLock] = {}
+        self._locks: dict[str, ExitStack] = {}
         self._held: dict[str, Thread] = {}
 
     def __enter__(self) -> Self:
@@ -46,7 +46,7 @@ class Threads:
     def close(self) -> None:
         self._database.close()
         for lock in self._locks.values():
-            lock.release()
+            lock.close()
 
     def create(self, details: ThreadDetails) -> Thread:
         thread_id, now = str(uuid.uuid4()), time.time()
@@ -76,9 +76,8 @@ class Threads:
         self._erase(ids)
         for thread_id in ids:
             self._held.pop(thread_id, None)
-            lock = self._locks.pop(thread_id)
-            lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
+            self._locks.pop(thread_id).close()
+            (self._folders / f"{thread_id}.lock").unlink(missing_ok=True)
         return ids
 
     def find(self, name: str) -> str:
@@ -118,10 +117,10 @@ class Threads:
         if thread_id in self._locks:
             return
         self._folders.mkdir(mode=0o700, exist_ok=True)
-        lock = FileLock(self._folders / f"{thread_id}.lock", thread_local=False)
+        lock = ExitStack()
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
+            lock.enter_context(locked(self._folders / f"{thread_id}.lock", wait=False))
+        except BlockingIOError:
             raise ThreadError(
                 f"thread {thread_id} is in use by another run or chat",
                 hint="Wait for that to finish, or stop it.",

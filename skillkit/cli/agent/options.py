@@ -1,18 +1,16 @@
 """The flags that `run` and `chat` share."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
-from typing import get_args
+from collections.abc import Mapping
+from typing import Any, get_args
 
 import click
 
-from skillkit.agent import AgentOptions, RunLimits
-from skillkit.cli.container_options import ContainerFlags, container_options
+from skillkit.agent import RunLimits
+from skillkit.agent.session import SessionPlan, plan_session
+from skillkit.cli.container_options import container_options, take_container, take_limits
 from skillkit.cli.model_options import model_options
 from skillkit.cli.options import combined, offline_option, registry_option
-from skillkit.config import Settings, config_dir, load_settings, user_path
-from skillkit.errors import ConfigError
 from skillkit.tools.approvals import ApprovalMode
 
 _POSITIVE = click.IntRange(min=1)
@@ -82,61 +80,12 @@ agent_options = combined(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class AgentFlags(ContainerFlags):
-    refs: tuple[str, ...]
-    no_discover: bool
-    resume: str | None
-    profile: str | None
-    model: str | None
-    base_url: str | None
-    api: str | None
-    reasoning_effort: str | None
-    context_window: int | None
-    compact_at: int | None
-    native_shell: bool | None
-    web_search: bool | None
-    approval: ApprovalMode | None
-    max_steps: int
-    max_tokens: int | None
-    max_time: float | None
-    registry: str | None
-    offline: bool
-
-    def settings(self) -> Settings:
-        return load_settings(
-            profile=self.profile,
-            model=self.model,
-            base_url=self.base_url,
-            api=self.api,
-            reasoning_effort=self.reasoning_effort,
-            context_window=self.context_window,
-            native_shell=self.native_shell,
-            web_search=self.web_search,
-            approval=self.approval,
-            registry=self.registry,
-        )
-
-    def agent_options(self, settings: Settings) -> AgentOptions:
-        endpoint = settings.endpoint()
-        file = settings.instructions_file
-        return AgentOptions(
-            limits=RunLimits(steps=self.max_steps, tokens=self.max_tokens, seconds=self.max_time),
-            approval=self.approval or "never",
-            instructions=_read_instructions(user_path(file)) if file else None,
-            developer_instructions=settings.developer_instructions,
-            project_doc_fallbacks=settings.project_doc_fallbacks,
-            context_window=endpoint.context_window,
-            compact_at=self.compact_at,
-            server_compaction=endpoint.server_compaction,
-            native_shell=endpoint.native_shell,
-            web_search=settings.web_search,
-            mcp_servers=settings.mcp_servers,
-        )
-
-
-def _read_instructions(path: Path) -> str:
-    try:
-        return (config_dir() / path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error
+def plan_from(given: Mapping[str, Any], **choices: Any) -> SessionPlan:
+    """Plan a session from the values of `agent_options`, and other `choices` of `plan_session`."""
+    flags = dict(given)
+    container, consent = take_container(flags)
+    limits = take_limits(flags)
+    refs, choices["discover"] = flags.pop("refs"), not flags.pop("no_discover")
+    return plan_session(
+        *refs, container=container, limits=limits, consent=consent, **flags, **choices
+    )

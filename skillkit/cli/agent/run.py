@@ -1,20 +1,21 @@
 """`skillkit run`."""
 
 import asyncio
-import signal
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from skillkit.agent.session import SessionPlan, open_session
 from skillkit.cli import output
 from skillkit.cli.agent.approve import terminal_ask
 from skillkit.cli.agent.json_events import JsonEvents, print_event
-from skillkit.cli.agent.options import AgentFlags, agent_options
-from skillkit.cli.agent.session import open_session, preview_request
+from skillkit.cli.agent.options import agent_options, plan_from
 from skillkit.cli.agent.transcript import Transcript
 from skillkit.cli.agent.turn import take_turn
+from skillkit.cli.model_options import announce_endpoint
+from skillkit.cli.options import interrupt_on_sigterm
 from skillkit.errors import SkillkitError
 
 
@@ -31,27 +32,26 @@ from skillkit.errors import SkillkitError
 @click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
 def run(
-    prompt: str | None, images: tuple[Path, ...], show_prompt: bool, as_json: bool, **given: Any
+    prompt: str | None, images: tuple[Path, ...], show_prompt: bool, as_json: bool, **flags: Any
 ) -> None:
     """Give a task to an agent that has skills and a sandbox.
 
     A PROMPT of - is read from standard input. With --resume it may be left out.
     """
-    flags = AgentFlags(**given)
     if prompt == "-":
         prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    if not (prompt.strip() if prompt is not None else flags.resume or show_prompt):
+    if not (prompt.strip() if prompt is not None else flags["resume"] or show_prompt):
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
     if show_prompt:
-        from skillkit.cli.agent.show_prompt import print_prompt
+        from skillkit.cli.agent.show_prompt import first_request, print_prompt
 
-        print_prompt(asyncio.run(preview_request(flags, prompt, images)), as_json)
+        plan = plan_from(flags, needs_model=False)
+        print_prompt(asyncio.run(first_request(plan, prompt, images)), as_json)
         return
 
-    # Being told to end is handled like Ctrl-C: the turn is cancelled and summed up.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_sigterm()
     try:
-        asyncio.run(_converse(flags, prompt, images, as_json=as_json))
+        asyncio.run(_converse(plan_from(flags), prompt, images, as_json=as_json))
     except (SkillkitError, KeyboardInterrupt) as error:
         if as_json:
             print_event("turn.failed", error={"message": str(error) or "interrupted"})
@@ -59,9 +59,11 @@ def run(
 
 
 async def _converse(
-    flags: AgentFlags, prompt: str | None, images: tuple[Path, ...], *, as_json: bool
+    plan: SessionPlan, prompt: str | None, images: tuple[Path, ...], *, as_json: bool
 ) -> None:
-    async with open_session(flags, ask=terminal_ask(), approval="never") as session:
+    announce_endpoint(plan.endpoint)
+    async with open_session(plan, ask=terminal_ask()) as session:
+        output.warn_all(session.warnings)
         if prompt is None and not images and not session.begun:
             raise SkillkitError(
                 "this thread ended before its first message", hint="Give the PROMPT again."
@@ -71,8 +73,8 @@ async def _converse(
             print_event("turn.started")
         view = JsonEvents() if as_json else Transcript()
         try:
-            await take_turn(session.events(prompt, images), workspace=session.workspace, view=view)
+            await take_turn(session.run(prompt, images=images), workspace=plan.workspace, view=view)
         finally:
             if not as_json and session.begun:
-                again = " ".join([session.agent.id, *session.flags.one_run_access()])
+                again = " ".join([session.agent.id, *plan.access])
                 output.note(f"To continue: skillkit run --resume {again}", dim=True)

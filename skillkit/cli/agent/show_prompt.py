@@ -1,16 +1,20 @@
 """`run --show-prompt`: a request part by part, with what each part costs."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from skillkit.agent import open_agent
 from skillkit.agent.compaction.tokens import IMAGE_TOKENS
 from skillkit.agent.prompt import sections
 from skillkit.agent.prompt.attachments import injected_name
+from skillkit.agent.session import SessionPlan
+from skillkit.agent.threads import Threads
 from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.cli import output
-from skillkit.model import Request, items
+from skillkit.model import Request, ScriptedModel, items
 from skillkit.model.items import Item
 
 
@@ -20,6 +24,23 @@ class _Part:
     role: str | None
     text: str
     tokens: int
+
+
+async def first_request(plan: SessionPlan, prompt: str | None, images: Sequence[Path]) -> Request:
+    """Return what `run` would send first. No model is needed, and no thread is made or changed."""
+    with Threads() as threads:
+        thread = threads.open(plan.thread_id) if plan.thread_id else None
+        async with open_agent(
+            ScriptedModel(lambda _: []),
+            skills=plan.skills,
+            workspace=plan.workspace,
+            container=replace(plan.container, state=thread.folder if thread else None),
+            options=plan.agent,
+            history=thread.history.unsaved_copy() if thread else None,
+        ) as agent:
+            output.warn_all([*plan.warnings, *agent.warnings])
+            agent.history.add(agent.briefing.opening(prompt, images, agent.history.items))
+            return agent.history.request()
 
 
 def print_prompt(request: Request, as_json: bool) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from skillkit.cli.agent.approve import terminal_ask
-from skillkit.cli.agent.options import AgentFlags, agent_options
+from skillkit.cli.agent.options import agent_options
 from skillkit.errors import SkillkitError
 
 
 @click.command()
 @click.argument("prompt", required=False)
 @agent_options
-def chat(prompt: str | None, **given: Any) -> None:
+def chat(prompt: str | None, **flags: Any) -> None:
     """Talk with an agent that has skills and a sandbox.
 
     PROMPT is the first message. In the chat, /help lists the commands and keys.
@@ -28,6 +28,6 @@ def chat(prompt: str | None, **given: Any) -> None:
     from skillkit.cli.agent.chat.repl import converse
 
     try:
-        asyncio.run(converse(AgentFlags(**given), ask, prompt))
+        asyncio.run(converse(flags, ask, prompt))
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None

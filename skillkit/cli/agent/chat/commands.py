@@ -72,14 +72,14 @@ def describe_folder(folder: Path) -> str:
 
 async def _skills(chat: Conversation, words: str) -> None:
     session, wanted = chat.session, words.casefold().split()
-    if not session.skills:
+    if not session.plan.skills:
         chat.screen.note("No skills are loaded. Put some in .agents/skills, or use --skill.")
         return
     history = session.agent.history.items
-    used = {skill.name for skill in skills_used(history, session.skills, CONTAINER_ROOT)}
+    used = {skill.name for skill in skills_used(history, session.plan.skills, CONTAINER_ROOT)}
     found = [
         skill
-        for skill in session.skills
+        for skill in session.plan.skills
         if all(word in f"{skill.name} {skill.description}".casefold() for word in wanted)
     ]
     found.sort(key=lambda skill: (skill.name not in used, skill.name))
@@ -108,11 +108,11 @@ async def _cd(chat: Conversation, typed: str) -> None:
     try:
         folder = check_workspace(_path(chat, typed))
     except SkillkitError as error:
-        hint = f"The workspace is still {describe_folder(chat.session.workspace)}."
+        hint = f"The workspace is still {describe_folder(chat.session.plan.workspace)}."
         raise SkillkitError(error.message, hint=hint) from error
-    if folder != chat.session.workspace:
+    if folder != chat.session.plan.workspace:
         await chat.change(workspace=folder)
-    chat.screen.note(f"Working in {describe_folder(chat.session.workspace)}")
+    chat.screen.note(f"Working in {describe_folder(chat.session.plan.workspace)}")
 
 
 async def _permissions(chat: Conversation, typed: str) -> None:
@@ -124,9 +124,9 @@ async def _permissions(chat: Conversation, typed: str) -> None:
                 f"cannot set the permissions to {typed!r}",
                 hint="Give read-only or workspace-write, and/or never, on-request or always.",
             )
-    if any(getattr(chat.session.flags, setting) != word for setting, word in wanted.items()):
+    if any(chat.session.plan.overrides[setting] != word for setting, word in wanted.items()):
         await chat.change(**wanted)
-    chosen = (chat.session.flags.mode, chat.session.flags.approval)
+    chosen = (chat.session.plan.container.mode, chat.session.plan.agent.approval)
     chat.screen.columns(
         {
             f"{'●' if word in chosen else '○'} {word}": meaning
@@ -180,12 +180,12 @@ def _require_begun(chat: Conversation, verb: str) -> None:
 
 def _path(chat: Conversation, typed: str) -> Path:
     """As written or, failing that, as a shell or a drop on the terminal quotes it."""
-    plain = chat.session.workspace / user_path(typed)
+    plain = chat.session.plan.workspace / user_path(typed)
     try:
         (unquoted,) = shlex.split(typed)
     except ValueError:
         return plain
-    return plain if plain.exists() else chat.session.workspace / user_path(unquoted)
+    return plain if plain.exists() else chat.session.plan.workspace / user_path(unquoted)
 
 
 COMMANDS = {

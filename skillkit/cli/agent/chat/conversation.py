@@ -2,30 +2,33 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncGenerator, Coroutine
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import AsyncGenerator, Coroutine, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from skillkit.agent import events
+from skillkit.agent.session import Session, open_session
 from skillkit.cli import output
 from skillkit.cli.agent.chat.inbox import Inbox
 from skillkit.cli.agent.chat.input_history import private_history
 from skillkit.cli.agent.chat.screen import Screen
 from skillkit.cli.agent.chat.typeahead import Typeahead
 from skillkit.cli.agent.chat.view import TurnView
-from skillkit.cli.agent.options import AgentFlags
-from skillkit.cli.agent.session import Session, open_session
+from skillkit.cli.agent.options import plan_from
 from skillkit.cli.agent.turn import TurnLimitError, take_turn
+from skillkit.cli.model_options import announce_endpoint
 from skillkit.errors import SkillkitError
 from skillkit.tools.approvals import ApprovalRequest, Ask
+
+# A thread keeps its skills and inputs as they were when it began.
+_HELD_BY_THREAD = ("refs", "files", "data")
 
 
 class Conversation:
     session: Session
 
-    def __init__(self, flags: AgentFlags, ask: Ask) -> None:
+    def __init__(self, flags: dict[str, Any], ask: Ask) -> None:
         self.history = private_history()
         self.inbox = Inbox(lambda: self.session.agent)
         self.typeahead = Typeahead(self._entered_during_turn)
@@ -33,7 +36,7 @@ class Conversation:
         self.images: list[Path] = []
         """To go with the next message."""
         self.over = False
-        self._first_flags = flags
+        self._first_flags = self._flags = flags
         self._ask_on_terminal = ask
         self._stack = AsyncExitStack()
 
@@ -49,22 +52,21 @@ class Conversation:
         images: list[Path] = []
         if prompt is not None:
             images, self.images = self.images, []
-        await self._follow(self.session.events(prompt, images))
+        await self._follow(self.session.run(prompt, images=images))
 
     async def compact(self) -> None:
         await self._follow(self.session.compact())
 
     async def change(self, **settings: Any) -> None:
         """Go on with the same thread in a new sandbox; if that fails, with the old settings."""
-        await self._reopen(replace(self._present_flags(), **settings))
+        await self._reopen(self._present_flags() | settings)
         if self.session.begun:
             self.screen.note("The sandbox is a new one, so any background job has ended.", dim=True)
 
     async def start_over(self) -> None:
-        first = self._first_flags
-        flags = replace(self._present_flags(), refs=first.refs, files=first.files, data=first.data)
+        inputs = {name: self._first_flags[name] for name in _HELD_BY_THREAD}
         self.say_how_to_resume()
-        await self._reopen(replace(flags, resume=None))
+        await self._reopen(self._present_flags() | inputs | {"resume": None})
 
     def return_unsent(self) -> None:
         """Put what was queued back in the line: it was written for a turn that has now stopped."""
@@ -80,18 +82,22 @@ class Conversation:
         agent = self.session.agent
         return agent.compactor.tokens(agent.history.request()), agent.compactor.window
 
-    def _present_flags(self) -> AgentFlags:
-        flags = replace(self.session.flags, workspace=self.session.workspace, resume=None)
+    def _present_flags(self) -> dict[str, Any]:
+        plan = self.session.plan
+        flags = {**self._flags, **plan.overrides, "workspace": plan.workspace, "resume": None}
         if not self.session.begun:  # Its thread is dropped on closing.
             return flags
-        # The thread holds its skills and inputs, as they were when it began.
-        return replace(flags, resume=self.session.agent.id, refs=(), files=(), data=())
+        return flags | dict.fromkeys(_HELD_BY_THREAD, ()) | {"resume": self.session.agent.id}
 
-    async def _open(self, flags: AgentFlags) -> None:
-        opening = open_session(flags, ask=self._ask, approval="on-request")
-        self.session = await self._stack.enter_async_context(opening)
+    async def _open(self, flags: dict[str, Any]) -> None:
+        with _interruptible():
+            plan = plan_from(flags, default_approval="on-request")
+        announce_endpoint(plan.endpoint)
+        self.session = await self._stack.enter_async_context(open_session(plan, ask=self._ask))
+        self._flags = flags
+        output.warn_all(self.session.warnings)
 
-    async def _reopen(self, flags: AgentFlags) -> None:
+    async def _reopen(self, flags: dict[str, Any]) -> None:
         """If neither `flags` nor the present ones can be opened, the chat is over."""
         if self.typeahead.line.text:  # Opening a session may ask what its skills can have.
             with self.screen.busy("Waiting"), self.inbox.during_turn():
@@ -127,7 +133,7 @@ class Conversation:
         try:
             with self.screen.busy("Thinking"), self.inbox.during_turn():
                 view = TurnView(self.screen)
-                await take_turn(stream, workspace=self.session.workspace, view=view)
+                await take_turn(stream, workspace=self.session.plan.workspace, view=view)
         except TurnLimitError as ended:
             self.return_unsent()
             self.screen.note(f"The turn reached its {ended.limit}. /continue goes on.", fg="yellow")
@@ -149,3 +155,13 @@ async def _unless_interrupted(work: Coroutine[Any, Any, None]) -> bool:
         loop.remove_signal_handler(signal.SIGINT)
         signal.signal(signal.SIGINT, outer_handler)
     return True
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C stop a download or a question. asyncio would hold it until the next await."""
+    held = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, held)

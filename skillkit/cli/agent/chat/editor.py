@@ -69,10 +69,10 @@ def _status(chat: Conversation) -> str:
     tokens, window = chat.context_used()
     parts = (
         session.agent.model.name,
-        f"{session.flags.mode}, approval {session.flags.approval}",
+        f"{session.plan.container.mode}, approval {session.plan.agent.approval}",
         f"context {tokens / window:.0%}" if window else "",
         output.count(len(chat.images), "image") if chat.images else "",
-        describe_folder(session.workspace),
+        describe_folder(session.plan.workspace),
     )
     return output.printable(output.one_line(" · ".join(filter(None, parts))))
 
@@ -109,12 +109,12 @@ class _Completer(Completer):
         if command in ("/cd", "/image"):
             paths = PathCompleter(
                 only_directories=command == "/cd",
-                get_paths=lambda: [str(self._chat.session.workspace)],
+                get_paths=lambda: [str(self._chat.session.plan.workspace)],
                 expanduser=True,
             )
             return paths.get_completions(Document(argument), complete_event)
         if mention := _MENTION.search(typed[-100:]):
-            skills = self._chat.session.skills
+            skills = self._chat.session.plan.skills
             return _starting_with(mention[0], ((f"${it.name}", it.description) for it in skills))
         return ()
 

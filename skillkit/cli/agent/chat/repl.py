@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from typing import Any
 
 from skillkit.about import __version__
 from skillkit.agent.compaction import is_note
@@ -11,7 +12,6 @@ from skillkit.cli.agent.chat.commands import describe_folder, obey
 from skillkit.cli.agent.chat.conversation import Conversation
 from skillkit.cli.agent.chat.editor import Editor
 from skillkit.cli.agent.chat.markdown import render
-from skillkit.cli.agent.options import AgentFlags
 from skillkit.errors import SkillkitError
 from skillkit.model import items
 from skillkit.tools.approvals import Ask
@@ -19,7 +19,7 @@ from skillkit.tools.approvals import Ask
 MESSAGES_RECALLED = 6
 
 
-async def converse(flags: AgentFlags, ask: Ask, first: str | None) -> None:
+async def converse(flags: dict[str, Any], ask: Ask, first: str | None) -> None:
     _cancel_on(signal.SIGTERM, signal.SIGHUP)
     async with Conversation(flags, ask) as chat:
         editor = Editor(chat)
@@ -58,7 +58,10 @@ async def _act(chat: Conversation, line: str) -> None:
 def _greet(chat: Conversation) -> None:
     session, screen = chat.session, chat.screen
     screen.note(f"skillkit {__version__}", bold=True)
-    skills, folder = output.count(len(session.skills), "skill"), describe_folder(session.workspace)
+    skills, folder = (
+        output.count(len(session.plan.skills), "skill"),
+        describe_folder(session.plan.workspace),
+    )
     screen.note(f"{session.agent.model.name} with {skills}, in {folder}", dim=True)
     screen.note()
     messages = filter(items.text_of, session.agent.history.items)
