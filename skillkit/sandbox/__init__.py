@@ -15,14 +15,7 @@ from skillkit.sandbox.protocol import (
     Sandbox,
     SandboxSpec,
 )
-from skillkit.sandbox.workspace import (
-    Changes,
-    Snapshot,
-    changes,
-    check_workspace,
-    snapshot,
-    writable_folders,
-)
+from skillkit.sandbox.workspace import Changes, changes, check_workspace, snapshot, writable_folders
 
 __all__ = [
     "BACKENDS",
@@ -38,7 +31,6 @@ __all__ = [
     "Process",
     "Sandbox",
     "SandboxSpec",
-    "Snapshot",
     "changes",
     "check_workspace",
     "enforced_limits",

@@ -1,13 +1,13 @@
-"""What the model can call. See docs/tools.md."""
+"""Define the tools that the model can call. See docs/tools.md."""
 
 from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, Ask, Supervised
-from skillkit.tools.jobs import Jobs, Result
-from skillkit.tools.network import RequestNetworkTool
+from skillkit.tools.images.tool import ViewImageTool
+from skillkit.tools.packages import RequestNetworkTool
 from skillkit.tools.patch import ApplyPatchTool
 from skillkit.tools.plan import PlanTool
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, HandOver, Tool, ToolError
-from skillkit.tools.shell import JobTool, NativeShellTool, ShellTool, shell_tools
-from skillkit.tools.view_image import ViewImageTool
+from skillkit.tools.shell.jobs import Jobs, Result
+from skillkit.tools.shell.tool import JobTool, NativeShellTool, ShellTool, shell_tools
 from skillkit.tools.web_search import WebSearchTool
 
 __all__ = [

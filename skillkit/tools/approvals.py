@@ -1,4 +1,4 @@
-"""Which calls wait for the user's yes, and what the model hears when they do not get it."""
+"""Decide which calls need the user's approval, and tell the model when one is declined."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -23,30 +23,29 @@ ADVICE = "Do not work around this. Go on without it, or say in your answer what 
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """A question for the user. `subject` and `reason` hold the model's text, unescaped."""
+    """This is a question for the user. `subject` and `reason` hold the model's text, unescaped."""
 
     kind: Literal["command", "input", "tool", "network", "packages"]
     subject: str
-    """All that a yes lets through: the command, the input, the tool's call, the host or the
-    packages."""
+    """This is all that approval allows: the command, input, tool call, host or packages."""
     reason: str = ""
     requested: bool = False
-    """Whether the model itself wants the user asked."""
+    """This is true if the model itself wants the user to be asked."""
 
 
 Ask = Callable[[ApprovalRequest], Awaitable[bool]]
 
 
 class Supervised(ABC):
-    """A tool with calls that the user may want to see first."""
+    """A tool derives from this if the user may want to approve some of its calls."""
 
     @abstractmethod
     def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
-        """What to ask about `call`, if anything. Raises `ToolError` if it could not run anyway."""
+        """Return what to ask about `call`, if anything. Raise `ToolError` if it cannot run."""
 
 
 class Approvals:
-    """Puts questions to `ask`, one at a time and in order. Without it, the answer is no."""
+    """This passes questions to `ask`, one at a time and in order. Without it, the answer is no."""
 
     def __init__(self, mode: ApprovalMode, ask: Ask | None = None) -> None:
         if mode not in APPROVAL_MODES:
@@ -60,16 +59,16 @@ class Approvals:
 
     @property
     def can_ask(self) -> bool:
-        """Whether a question would reach the user."""
+        """Return whether a question would reach the user."""
         return self.mode != "never" and self._ask is not None
 
     def guard(self, tool: Tool) -> Tool:
-        """`tool`, held back wherever the mode calls for approval. Its definition is the same."""
-        return _Guarded(tool, self)
+        """Return `tool`, wrapped so that it waits for approval wherever the mode calls for it."""
+        return _GuardedTool(tool, self)
 
     async def refusal(self, request: ApprovalRequest, call: ToolCall, emit: Emit) -> Item | None:
-        """The result to give `call` in place of carrying it out; None if it may go ahead."""
-        reason = await self._objection(request)
+        """Ask if need be. Return the result for a declined `call`, or None if it may go ahead."""
+        reason = await self._decline_reason(request)
         if reason is None:
             return None
         await emit(
@@ -79,7 +78,7 @@ class Approvals:
         )
         return output_for(call, f"Declined: {reason}. Nothing was done. {ADVICE}")
 
-    async def _objection(self, request: ApprovalRequest) -> str | None:
+    async def _decline_reason(self, request: ApprovalRequest) -> str | None:
         if self.mode != "always" and not request.requested:
             return None
         if self.mode == "never":
@@ -92,7 +91,7 @@ class Approvals:
 
 
 @dataclass(frozen=True)
-class _Guarded:
+class _GuardedTool:
     tool: Tool
     approvals: Approvals
 

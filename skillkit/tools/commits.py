@@ -1,4 +1,4 @@
-"""Runs a command that changes the repository in a sandbox of its own, once the user consents."""
+"""Run a command that changes the repository in a sandbox of its own, once the user consents."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -9,8 +9,8 @@ from skillkit.errors import SandboxError, SkillkitError
 from skillkit.sandbox import WORKSPACE, Output, Process, Sandbox
 from skillkit.sandbox.capture import capture
 from skillkit.tools.approvals import Approvals
-from skillkit.tools.git_commands import changes_repository
-from skillkit.tools.job import KILLED
+from skillkit.tools.shell.git_commands import changes_repository
+from skillkit.tools.shell.job import KILLED
 
 IS_WRITABLE = 'test -w "$(git rev-parse --git-dir)"'
 READ_ONLY = b"Read-only file system"
@@ -27,23 +27,23 @@ RAN_APART = (
     "no network, no filters of the user's such as Git LFS, and git's settings and hooks read-only."
 )
 
-Opener = Callable[[], AbstractAsyncContextManager[Sandbox]]
+SandboxOpener = Callable[[], AbstractAsyncContextManager[Sandbox]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GitAccess:
-    """How the shell may run a command that changes the repository. Give none in read-only mode."""
+    """This lets the shell run commands that change the repository. Give none in read-only mode."""
 
-    open: Opener
-    """Opens a sandbox from the run's spec with `commits=True`."""
+    open: SandboxOpener
+    """This opens a sandbox from the run's spec with `commits=True`."""
     approvals: Approvals
-    """The same that guards the tools."""
+    """Give the same `Approvals` that guards the tools."""
     allowed: bool = False
-    """Whether the user gave standing consent, with --allow-commits."""
+    """This is true if the user gave standing consent, with --allow-commits."""
 
 
 class GitRouter:
-    """Chooses the sandbox for each command. The caller sees to the user's consent."""
+    """The router chooses the sandbox for each command. Its caller must get the user's consent."""
 
     def __init__(self, usual: Sandbox, access: GitAccess) -> None:
         self.usual = usual
@@ -58,7 +58,7 @@ class GitRouter:
     async def route(self, commands: Sequence[str]) -> "Route":
         if not (self.available and any(map(self.changes, commands))):
             return Route(self, apart=False)
-        # It is so with `--writable .git`, and after `git init`. A false yes gains nothing.
+        # `.git` is writable with `--writable .git`, or after `git init`. Faking it gains nothing.
         async with self._probing:
             writable = await capture(self.usual, IS_WRITABLE, limit=0)
         return Route(self, apart=writable.exit_code != 0)
@@ -71,46 +71,46 @@ class GitRouter:
 
 @dataclass(frozen=True)
 class Route:
-    """Starts the commands of one call."""
+    """A route starts the commands of one call, each in the right sandbox."""
 
     router: GitRouter
     apart: bool
-    """Whether those that change the repository get a sandbox in which they can."""
+    """If true, a command that changes the repository gets a separate sandbox in which it can."""
 
     async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
         router, changes = self.router, self.router.changes(command)
         if changes and self.apart:
-            apart = _ProcessApart(router.open, lambda one: one.start(command, cwd=cwd, stdin=stdin))
-            return _ExplainedProcess(apart, OUT_OF_REACH, INDEX_READ_ONLY)
+            own = _CommitProcess(router.open, lambda one: one.start(command, cwd=cwd, stdin=stdin))
+            return _ExplainedProcess(own, OUT_OF_REACH, INDEX_READ_ONLY)
         process = await router.usual.start(command, cwd=cwd, stdin=stdin)
         if router.available:
             return _ExplainedProcess(process, RUN_DIRECTLY, INDEX_READ_ONLY)
         return _ExplainedProcess(process, NEEDS_FLAG, READ_ONLY if changes else INDEX_READ_ONLY)
 
 
-class _ProcessApart:
-    """A process that ends only when its sandbox has closed, and its changes are published."""
+class _CommitProcess:
+    """This process ends only once its own sandbox has closed and its changes are published."""
 
     def __init__(
-        self, open_sandbox: Opener, start: Callable[[Sandbox], Awaitable[Process]]
+        self, open_sandbox: SandboxOpener, start: Callable[[Sandbox], Awaitable[Process]]
     ) -> None:
         self.exit_code: int | None = None
         self._process: Process | None = None
         self._settled, self._drained = asyncio.Event(), asyncio.Event()
-        self._life = asyncio.create_task(self._live(open_sandbox, start))
-        self._life.add_done_callback(lambda _: self._settled.set())
+        self._task = asyncio.create_task(self._run(open_sandbox, start))
+        self._task.add_done_callback(lambda _: self._settled.set())
 
     async def read(self) -> Output | None:
         await self._settled.wait()
         if self._process and not self._drained.is_set():
-            with suppress(SandboxError):  # Then it has no exit code, which `_live` reports.
+            with suppress(SandboxError):  # Then it has no exit code, which `_run` reports.
                 if output := await self._process.read():
                     return output
             self._drained.set()
         if self.exit_code is not None:
             return None
-        await asyncio.wait([self._life])
-        self.exit_code, note = (KILLED, "") if self._life.cancelled() else self._life.result()
+        await asyncio.wait([self._task])
+        self.exit_code, note = (KILLED, "") if self._task.cancelled() else self._task.result()
         return _as_output(note)
 
     async def write(self, data: bytes, *, close: bool = False) -> None:
@@ -122,10 +122,10 @@ class _ProcessApart:
         if self._process:
             self._process.kill()
         else:
-            self._life.cancel()
+            self._task.cancel()
 
-    async def _live(
-        self, open_sandbox: Opener, start: Callable[[Sandbox], Awaitable[Process]]
+    async def _run(
+        self, open_sandbox: SandboxOpener, start: Callable[[Sandbox], Awaitable[Process]]
     ) -> tuple[int, str]:
         try:
             async with open_sandbox() as sandbox:
@@ -142,12 +142,12 @@ class _ProcessApart:
 
 
 class _ExplainedProcess:
-    """A process whose output ends with `note` if git could not write."""
+    """This process adds `note` to its output if git could not write."""
 
-    def __init__(self, process: Process, note: str, sign: bytes) -> None:
+    def __init__(self, process: Process, note: str, marker: bytes) -> None:
         self._process = process
         self._note = note
-        self._sign = sign
+        self._marker = marker
         self._tail = b""
         self._seen = False
 
@@ -158,11 +158,11 @@ class _ExplainedProcess:
     async def read(self) -> Output | None:
         if output := await self._process.read():
             text = self._tail + output.data
-            self._seen |= self._sign in text
-            self._tail = text[-len(self._sign) :]
+            self._seen |= self._marker in text
+            self._tail = text[-len(self._marker) :]
             return output
         # `git stash` fails without a word.
-        silent = self._sign == READ_ONLY and self.exit_code == 1 and not self._tail
+        silent = self._marker == READ_ONLY and self.exit_code == 1 and not self._tail
         note, self._note = self._note, ""
         return _as_output(note) if self._seen or silent else None
 

@@ -1,4 +1,4 @@
-"""What tools report while they work.
+"""Define the events that tools emit while they work.
 
 A command's events share its `call_id`. They open with `CommandStarted` or `JobResumed`, and close
 with `CommandFinished` or `CommandBackgrounded`.
@@ -30,7 +30,7 @@ class JobResumed:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandOutput:
-    """More of a command's output, as it is written. A flood is not passed on in full."""
+    """A command has written more output. A flood is not passed on in full."""
 
     call_id: str
     stream: Stream
@@ -45,7 +45,7 @@ class CommandBackgrounded:
     command: str
     job: int
     output: str
-    """What is new in both streams, cut to the size that the model is given."""
+    """This is the new output of both streams, cut to the size that the model is given."""
     seconds: float
 
 
@@ -54,12 +54,12 @@ class CommandFinished:
     call_id: str
     command: str
     output: str
-    """What is new in both streams, cut to the size that the model is given."""
+    """This is the new output of both streams, cut to the size that the model is given."""
     exit_code: int | None
-    """`None` if the command took too long or was `stopped`."""
+    """This is `None` if the command took too long or was `stopped`."""
     seconds: float
     stopped: bool = False
-    """Whether the model asked for it to be ended."""
+    """This is true if the model asked for the command to be ended."""
     job: int | None = None
 
 
@@ -70,7 +70,7 @@ class CallDeclined:
     call_id: str
     tool: str
     subject: str
-    """The command, input, tool or host that was asked for."""
+    """This is the command, input, tool or host that was asked for."""
     reason: str
 
 
@@ -89,13 +89,13 @@ class PlanUpdated:
 
 @dataclass(frozen=True, kw_only=True)
 class FileChange:
-    """What a patch did to one file. The paths are as the model wrote them."""
+    """A patch changed this file. The paths are as the model wrote them."""
 
     path: str
     kind: Literal["add", "delete", "update"]
     moved_to: str | None = None
     diff: str = ""
-    """The patch's lines for this file, each with its mark, and `@@` between hunks."""
+    """These are the patch's lines for the file, each with its mark, and `@@` between hunks."""
 
     def __str__(self) -> str:
         if self.moved_to:
@@ -138,7 +138,7 @@ class McpCallFinished:
     tool: str
     arguments: Mapping[str, Any]
     output: str
-    """The result's text, cut to the size that the model is given."""
+    """This is the result's text, cut to the size that the model is given."""
     failed: bool
 
 

@@ -1,8 +1,8 @@
-"""Keeps the start and the end of text of any length, in bounded memory."""
+"""Keep the start and the end of a text of any length, in bounded memory."""
 
 
 class Excerpt:
-    """At most `limit` characters of what is added, and a marker where the rest was."""
+    """An excerpt keeps at most `limit` characters of what is added, and marks the cut."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -16,7 +16,7 @@ class Excerpt:
         self._tail = _last(self._limit // 2, self._tail + text[room:])
 
     def within(self, limit: int, advice: str = "") -> str:
-        """The excerpt as it would be under a lower limit, with `advice` in its marker."""
+        """Return the excerpt cut to a lower limit, with `advice` in its marker."""
         limit = min(limit, self._limit)
         kept = self._head + self._tail
         if self.length <= limit:

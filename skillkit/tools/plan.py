@@ -1,4 +1,4 @@
-"""The `update_plan` tool. The plan lives in the conversation, as the last call's arguments."""
+"""Define the `update_plan` tool. The plan lives in the thread, as the last call's arguments."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What the loop asks of a tool, and a base for tools with checked arguments."""
+"""Define what the loop asks of a tool, and a base class for tools with checked arguments."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
@@ -16,11 +16,11 @@ FAULTS_SHOWN = 10
 
 
 class ToolError(Exception):
-    """A call that cannot be carried out. The model is told why, and the run goes on."""
+    """A call cannot be carried out. The model is told why, and the run goes on."""
 
 
 class HandOver(Exception):  # noqa: N818 - It is no error.
-    """A call that the agent's own caller carries out. It stays open, and the turn ends."""
+    """The agent's own caller must carry out this call. It stays open, and the turn ends."""
 
 
 class Tool(Protocol):
@@ -29,12 +29,10 @@ class Tool(Protocol):
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        """The tool's entry in a request. It must not change within a conversation."""
-        ...
+        """This is the tool's entry in a request. It must not change within a conversation."""
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
         """Return the item that answers `call`, or raise `ToolError` or `HandOver`."""
-        ...
 
 
 class Arguments(BaseModel):
@@ -43,14 +41,14 @@ class Arguments(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, given: object) -> object:
-        """Models often send null for an argument that they mean to leave out."""
+        """Drop null arguments, which models often send for one that they mean to leave out."""
         if isinstance(given, dict):
             return {name: value for name, value in given.items() if value is not None}
         return given
 
     @classmethod
     def of(cls, call: ToolCall) -> Self:
-        """The call's arguments, or a `ToolError` that tells the model what is wrong with them."""
+        """Parse the call's arguments, or raise a `ToolError` that tells the model what is wrong."""
         try:
             return cls.model_validate_json(call.arguments)
         except ValidationError as error:
@@ -65,7 +63,7 @@ A = TypeVar("A", bound=Arguments)
 
 
 class FunctionTool(ABC, Generic[A]):
-    """A function tool whose schema and argument checks both come from `arguments`."""
+    """Derive a function tool from this. Its schema and its checks both come from `arguments`."""
 
     name: str
     description: str
@@ -73,7 +71,7 @@ class FunctionTool(ABC, Generic[A]):
 
     @abstractmethod
     async def run(self, arguments: A, call_id: str, emit: Emit) -> str | list[Item]:
-        """The result: text, or content parts such as `input_image`."""
+        """Carry out the call, and return text, or content parts such as `input_image`."""
 
     @property
     def definition(self) -> Mapping[str, Any]:

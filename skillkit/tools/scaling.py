@@ -1,4 +1,4 @@
-"""Fits an image to what endpoints take. No decoder runs in this process, which holds the keys."""
+"""Fit an image to what endpoints take. No decoder runs in this process, which holds the keys."""
 
 import importlib.util
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
 from skillkit.model.items import Item
-from skillkit.tools.images import data_url, declared_size, image_format
+from skillkit.tools.images.formats import data_url, declared_size, image_format, image_part
 
 MAX_FILE_BYTES = 64_000_000
 LONGEST_SIDE = 2000
@@ -34,8 +34,8 @@ class _Part(BaseModel):
     content: Base64Bytes
 
 
-class _Scaled(BaseModel):
-    """The child's reply, which is trusted no more than the image that it decoded."""
+class _ScalingReply(BaseModel):
+    """The child's reply is trusted no more than the image that it decoded."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -56,7 +56,7 @@ def image_content(data: bytes, *, first_part: int = 1, how_to_go_on: str) -> lis
         raise ValueError(f"is larger than {MAX_FILE_BYTES // 1_000_000} MB")
     kind, size = image_format(data), declared_size(data)
     if size and max(size) <= LONGEST_SIDE and len(data) <= MAX_SENT_BYTES:
-        return [_image(data)]
+        return [image_part(data_url(data))]
     scaled = _scale_in_child(data, first_part)
     if not scaled.parts:
         raise ValueError(f"has no part {first_part}, as its last is {scaled.part_count}")
@@ -68,7 +68,7 @@ def image_content(data: bytes, *, first_part: int = 1, how_to_go_on: str) -> lis
     return content
 
 
-def _describe_parts(scaled: _Scaled, source: str, first_part: int) -> Iterator[Item]:
+def _describe_parts(scaled: _ScalingReply, source: str, first_part: int) -> Iterator[Item]:
     for number, part in enumerate(scaled.parts, first_part):
         if scaled.part_count == 1:
             yield _note(f"Scaled to {_pixels(part.size)} from {source}.")
@@ -78,10 +78,10 @@ def _describe_parts(scaled: _Scaled, source: str, first_part: int) -> Iterator[I
                 f"Part {number} of {scaled.part_count} of {source}: x {left} to {right}, "
                 f"y {top} to {bottom}, shown at {_pixels(part.size)}."
             )
-        yield _image(part.content)
+        yield image_part(data_url(part.content))
 
 
-def _scale_in_child(data: bytes, first_part: int) -> _Scaled:
+def _scale_in_child(data: bytes, first_part: int) -> _ScalingReply:
     pillow = importlib.util.find_spec("PIL")
     if not (pillow and pillow.origin):
         raise ValueError("is too large to send, and Pillow is not installed to scale it")
@@ -99,7 +99,7 @@ def _scale_in_child(data: bytes, first_part: int) -> _Scaled:
                 timeout=SCALING_SECONDS,
                 check=False,
             )
-        scaled = _Scaled.model_validate_json(child.stdout)
+        scaled = _ScalingReply.model_validate_json(child.stdout)
     except subprocess.TimeoutExpired:
         raise ValueError("could not be scaled in time") from None
     except (OSError, ValidationError):
@@ -116,7 +116,3 @@ def _pixels(size: tuple[int, int]) -> str:
 def _note(text: str) -> Item:
     # Endpoints join a message's texts with nothing between them.
     return {"type": "input_text", "text": f"\n[{text}]"}
-
-
-def _image(data: bytes) -> Item:
-    return {"type": "input_image", "image_url": data_url(data), "detail": "auto"}

@@ -1,4 +1,4 @@
-"""Scales one untrusted image, as a process of its own that gives up its rights before decoding.
+"""Scale one untrusted image, in a process of its own that gives up its rights before decoding.
 
 `scaling` runs this file by its path, and skillkit never imports it. The image comes on stdin, and
 one JSON result or error goes to stdout.

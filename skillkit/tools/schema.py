@@ -1,4 +1,4 @@
-"""The JSON Schema of a tool's arguments, in the plain form that every endpoint reads."""
+"""Generate the JSON Schema of a tool's arguments, in the plain form that every endpoint reads."""
 
 from functools import cache
 from typing import Any
@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 
-class _Terse(GenerateJsonSchema):
+class _TerseSchemaGenerator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False  # Titles repeat the names, and every request pays for them.
 
@@ -28,7 +28,7 @@ class _Terse(GenerateJsonSchema):
 
 @cache
 def parameters(arguments: type[BaseModel]) -> dict[str, Any]:
-    schema = arguments.model_json_schema(schema_generator=_Terse)
+    schema = arguments.model_json_schema(schema_generator=_TerseSchemaGenerator)
     definitions = {f"#/$defs/{name}": part for name, part in schema.get("$defs", {}).items()}
     body = {key: part for key, part in schema.items() if key != "$defs"}
     try:
@@ -38,7 +38,7 @@ def parameters(arguments: type[BaseModel]) -> dict[str, Any]:
 
 
 def _inline(part: Any, definitions: dict[str, Any]) -> Any:
-    """Some local servers drop `$ref`, and with it all that the model knows of a nested object."""
+    """Replace each `$ref` with its definition, since some local servers drop references."""
     match part:
         case {"$ref": str(reference), **rest} if reference in definitions:
             return _inline({**definitions[reference], **rest}, definitions)

@@ -1,14 +1,14 @@
-"""Carries out a `shell_call`, the Responses API's own form of a call to the shell."""
+"""Carry out a `shell_call`, the Responses API's own form of a call to the shell."""
 
 from pydantic import Field
 
 from skillkit.model.items import Item, shell_output
-from skillkit.tools.jobs import OUTPUT_CEILING, OUTPUT_LIMIT, Jobs, Result, Starter
 from skillkit.tools.protocol import Arguments, Emit
+from skillkit.tools.shell.jobs import OUTPUT_CEILING, OUTPUT_LIMIT, Jobs, Result, Starter
 
 # This form has no way to come back to a command, so none may run for ever.
 DEFAULT_TIMEOUT_MS = 120_000
-LONGEST_TIMEOUT_MS = 3_600_000
+MAX_TIMEOUT_MS = 3_600_000
 MAX_COMMANDS = 64
 SKIPPED = Result("", "[Not run, because an earlier command timed out.]\n", None)
 
@@ -19,7 +19,7 @@ class ShellAction(Arguments):
     max_output_length: int | None = Field(default=None, ge=0)
 
     def __str__(self) -> str:
-        """Every command, set apart: a quote that one leaves open does not cover the next."""
+        """Show each command apart, so that a quote which one leaves open cannot hide the next."""
         if (count := len(self.commands)) == 1:
             return self.commands[0]
         return "\n".join(
@@ -32,7 +32,7 @@ async def run_action(
     jobs: Jobs, action: ShellAction, call_id: str, emit: Emit, starter: Starter | None = None
 ) -> Item:
     """Run the commands in turn. Each may use an even share of the output that is left."""
-    timeout = min(action.timeout_ms or DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS) / 1000
+    timeout = min(action.timeout_ms or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000
     wanted = action.max_output_length
     room = OUTPUT_LIMIT if wanted is None else min(wanted, OUTPUT_CEILING)
     results: list[Result] = []

@@ -1,4 +1,4 @@
-"""Lets the model find a skill when there are too many for the catalog."""
+"""Let the model find a skill when there are too many for the catalog."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""The endpoint's own web search, which is only declared here."""
+"""Declare the endpoint's own web search, which the endpoint carries out."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,5 +15,5 @@ class WebSearchTool:
         return {"type": "web_search"}
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
-        """Reached only if the endpoint took the declaration for a function."""
+        """Refuse a call, which comes only if the endpoint took the declaration for a function."""
         raise ToolError("this endpoint cannot search the web; go on without it")

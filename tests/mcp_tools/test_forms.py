@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import types
 
-from skillkit.tools.images import MAX_IMAGE_BYTES
-from skillkit.tools.jobs import OUTPUT_LIMIT
-from skillkit.tools.mcp.names import tool_name
-from skillkit.tools.mcp.results import Outcome
+from skillkit.tools.images.formats import MAX_IMAGE_BYTES
+from skillkit.tools.mcp.results import McpResult
+from skillkit.tools.mcp.tool import tool_name
+from skillkit.tools.shell.jobs import OUTPUT_LIMIT
 from tests.support.mcp_server import PIXEL
 
 
 def output(*content, **fields):
     result = types.CallToolResult.model_validate({"content": content, **fields})
-    return Outcome.of(result).item("call_1")["output"]
+    return McpResult.of(result).item("call_1")["output"]
 
 
 def text(words):

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from skillkit.tools import NativeShellTool, events
-from skillkit.tools.decoder import OutputDecoder
+from skillkit.tools.shell.decoder import OutputDecoder
 
 pytestmark = pytest.mark.anyio
 

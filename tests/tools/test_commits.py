@@ -8,7 +8,7 @@ import pytest
 
 from skillkit.tools import Approvals, Jobs, shell_tools
 from skillkit.tools.commits import GitAccess
-from skillkit.tools.git_commands import changes_repository
+from skillkit.tools.shell.git_commands import changes_repository
 from tests.sandbox.commands import sandbox_in
 from tests.sandbox.repositories import git, make_home, make_repository, write
 from tests.tools.test_approvals import User

@@ -135,7 +135,7 @@ async def test_commands_asked_for_together_run_at_once_and_stream_apart(caller):
 
 
 async def test_there_is_a_limit_to_jobs_running_and_to_jobs_remembered(caller, monkeypatch):
-    monkeypatch.setattr("skillkit.tools.jobs.MAX_JOBS", 1)
+    monkeypatch.setattr("skillkit.tools.shell.jobs.MAX_JOBS", 1)
     for number in (1, 2, 3):
         await caller.shell("sleep 600", wait_seconds=0)
         with pytest.raises(ToolError, match=f"too many jobs.*{number}: 'sleep 600'"):

@@ -43,8 +43,8 @@ async def test_output_that_fits_costs_no_process_and_leaves_no_file(caller):
 
 
 async def test_files_are_capped_and_the_oldest_make_way(caller, monkeypatch):
-    monkeypatch.setattr("skillkit.tools.overflow.FILE_CAP", 1000)
-    monkeypatch.setattr("skillkit.tools.overflow.ALL_FILES_CAP", 2000)
+    monkeypatch.setattr("skillkit.tools.shell.overflow.FILE_CAP", 1000)
+    monkeypatch.setattr("skillkit.tools.shell.overflow.ALL_FILES_CAP", 2000)
     results = [await caller.shell("seq 9999", max_output_chars=10) for _ in range(3)]
     assert "the output's first 1000 bytes are in" in results[0]
     assert results[0].endswith("\n9999\n")

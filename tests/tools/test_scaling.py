@@ -12,7 +12,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from skillkit.agent.prompt.attachments import attach_image
-from skillkit.tools.images import declared_size
+from skillkit.tools.images.formats import declared_size
 from skillkit.tools.scaling import MAX_SENT_BYTES, image_content
 
 

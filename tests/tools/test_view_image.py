@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from skillkit.tools import ToolError, ViewImageTool, events
-from skillkit.tools.images import data_url
+from skillkit.tools.images.formats import data_url
 from skillkit.tools.scaling import MAX_FILE_BYTES
 
 pytestmark = pytest.mark.anyio

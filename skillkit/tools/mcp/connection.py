@@ -1,4 +1,4 @@
-"""One server: starts it, follows its list of tools, calls them, and starts it again if lost."""
+"""Start one MCP server, follow its list of tools, call them, and restart it if it is lost."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from skillkit.about import __version__
 from skillkit.config import McpServer
-from skillkit.tools.mcp.transports import Link, link_to
+from skillkit.tools.mcp.transports import Transport, transport_for
 
 MIN_START_SECONDS = 30
 MAX_TOOLS = 1000
@@ -37,19 +37,22 @@ class Connection:
         self._closed = False
 
     async def open(self) -> "_Session":
-        """The present session, or a new one if that has ended."""
+        """Return the current session, or a new one if that has ended."""
         async with self._opening:
             if self._session and self._session.is_over:
                 await self._session.close()
                 self._session = None
             if self._closed:
                 raise McpError("it has been stopped")
-            session = self._session = self._session or self._new_session()
+            if self._session is None:
+                transport = transport_for(self.name, self._server)
+                self._session = _Session(transport, self._server.timeout, self._set_tools)
+            session = self._session
         await session.ready()
         return session
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        # A server that has forgotten the session did nothing, so this alone is safe to repeat.
+        # A server that has forgotten the session did nothing, so only that case is retried.
         for _ in range(2):
             with suppress(SessionNotFoundError):
                 return await (await self.open()).call(tool, arguments)
@@ -60,26 +63,23 @@ class Connection:
         if self._session:
             await self._session.close()
 
-    def _new_session(self) -> "_Session":
-        return _Session(link_to(self.name, self._server), self._server.timeout, self._set_tools)
-
     def _set_tools(self, tools: Sequence[types.Tool]) -> None:
         self.tools = tools
         self._on_change()
 
 
 class _Session:
-    """A client held open by a task of its own.
+    """A session holds an SDK client open in a task of its own.
 
     The SDK cancels the task that entered it when its transport fails, and that must not be the
     agent's task.
     """
 
     def __init__(
-        self, link: Link, timeout: float, on_tools: Callable[[Sequence[types.Tool]], None]
+        self, transport: Transport, timeout: float, on_tools: Callable[[Sequence[types.Tool]], None]
     ) -> None:
         self.is_over = False
-        self._link = link
+        self._transport = transport
         self._timeout = timeout
         self._on_tools = on_tools
         self._client: Client | None = None
@@ -134,7 +134,7 @@ class _Session:
                     self._settled.set()
                     await self._follow_tools(client)
             if start.cancelled_caught:
-                self._failure = f"it was not ready in {seconds:g} s{self._link.last_words()}"
+                self._failure = f"it was not ready in {seconds:g} s{self._transport.log_tail()}"
         except Exception as error:  # noqa: BLE001 - no fault of a server may end the run
             self._failure = self._explain(error)
         finally:
@@ -143,20 +143,20 @@ class _Session:
 
     def _new_client(self) -> Client:
         return Client(
-            self._link.open(),
+            self._transport.open(),
             client_info=types.Implementation(name="skillkit", version=__version__),
-            message_handler=self._hear,
+            message_handler=self._on_message,
             cache=None,
             # The tool has run by then, and the model can read a result that strays from a schema.
             validate_tool_results=False,
         )
 
-    async def _hear(self, message: IncomingMessage) -> None:
+    async def _on_message(self, message: IncomingMessage) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
 
     async def _subscribe(self, client: Client, listening: asyncio.Event) -> None:
-        """From protocol 2026-07-28 on, a server announces changes only to those who ask."""
+        """Subscribe to changes of the tool list, as protocol 2026-07-28 and later require."""
         tools = client.server_capabilities.tools
         with suppress(ListenNotSupportedError, MCPError):
             while tools and tools.list_changed:
@@ -180,12 +180,12 @@ class _Session:
             await anyio.sleep(RELIST_SECONDS)
 
     def _redact(self, text: str) -> str:
-        for token in self._link.tokens:
+        for token in self._transport.tokens:
             text = text.replace(token, "[token]")
         return text
 
     def _redact_result(self, result: types.CallToolResult) -> types.CallToolResult:
-        if not self._link.tokens:
+        if not self._transport.tokens:
             return result
         text = result.model_dump_json(by_alias=True, exclude_unset=True)
         redacted = self._redact(text)
@@ -195,12 +195,12 @@ class _Session:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ConnectionClosedError):
-            return self._link.explain_loss(error.__cause__)
+            return self._transport.explain_loss(error.__cause__)
         if isinstance(error, ValidationError):
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             return f"its reply is not valid MCP: {place}: {fault['msg']}"
-        return self._redact(self._link.explain_refusal(error))
+        return self._redact(self._transport.explain_refusal(error))
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

@@ -1,4 +1,4 @@
-"""Reads the keywords of an untrusted JSON Schema. One of the wrong shape counts as absent."""
+"""Read the keywords of an untrusted JSON Schema. One of the wrong shape counts as absent."""
 
 from typing import Any
 from urllib.parse import unquote
@@ -16,7 +16,7 @@ _TYPES: dict[type, str] = {
 }
 
 
-def look_up(root: Schema, reference: str) -> Schema:
+def resolve_pointer(root: Schema, reference: str) -> Schema:
     """Follow a JSON pointer. Nothing is fetched: any other reference allows any value."""
     start, *steps = unquote(reference).split("/")
     target: Any = root if start == "#" else None

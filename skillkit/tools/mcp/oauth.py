@@ -1,26 +1,29 @@
-"""Sets up the SDK's OAuth client for a server, and turns its errors into ours."""
+"""Set up the SDK's OAuth client and its token store for a server, and translate its errors."""
 
 import os
 import re
 import shlex
 
+import anyio.to_thread
 import httpx2
 from mcp.client.oauth import (
+    AuthContext,
     AuthorizationRequiredError,
+    InMemoryOAuthStore,
     OAuthApp,
     OAuthUnavailableError,
     PreRegistrationRequiredError,
     RegisteredClient,
     ServerSettings,
+    StoreKey,
     UserAuth,
 )
 from mcp.client.oauth import OAuthError as OAuthError
 
 from skillkit import http
 from skillkit.about import __version__
-from skillkit.config import McpOAuth, McpServer
+from skillkit.config import McpOAuth, McpServer, editing_credentials, read_credentials
 from skillkit.errors import ConfigError, NetworkError, SkillkitError
-from skillkit.tools.mcp.token_store import TokenStore
 
 MAX_DETAIL = 300
 # The SDK's messages end with advice on its own Python API, which a user cannot follow.
@@ -61,7 +64,7 @@ def login_command(name: str, scopes: tuple[str, ...] = ()) -> str:
 
 
 def translate(name: str, error: OAuthError) -> SkillkitError:
-    """Return `error` with its way out. The message calls the server "it"."""
+    """Return `error` as a skillkit error with a hint. The message calls the server "it"."""
     if isinstance(error.__cause__, SkillkitError):
         return error.__cause__
     if isinstance(error, AuthorizationRequiredError):
@@ -122,3 +125,51 @@ def _http_client() -> httpx2.AsyncClient:
         # A proxy named in the environment cannot reach this machine's loopback.
         mounts={str(httpx2.URL(scheme="all", host=host)): None for host in http.LOOPBACK_HOSTS},
     )
+
+
+class TokenStore:
+    """This `OAuthStore` keeps tokens in `credentials.toml`, with servers' names as user IDs.
+
+    Only tokens go to the file. The SDK's other records last for one sign-in, so they stay in
+    memory. The SDK locks a record through `compare_and_set`, so that only one process at a time
+    uses a refresh token.
+    """
+
+    def __init__(self) -> None:
+        self._memory = InMemoryOAuthStore()
+
+    async def get(self, key: StoreKey, /) -> str | None:
+        if key.kind == "tokens" and key.context:
+            return _read(key.context)
+        return await self._memory.get(key)
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /
+    ) -> bool:
+        if key.kind == "tokens" and key.context:
+            # In a thread, because another process may hold the file's lock.
+            return await anyio.to_thread.run_sync(_replace, key.context, expected, value)
+        return await self._memory.compare_and_set(key, expected, value, ttl)
+
+
+def signed_in_urls(name: str) -> list[str]:
+    """Return each URL for which the server `name` has saved tokens."""
+    return list(read_credentials().mcp_tokens.get(name, {}))
+
+
+def _read(context: AuthContext) -> str | None:
+    return read_credentials().mcp_tokens.get(context.user_id, {}).get(context.server_url)
+
+
+def _replace(context: AuthContext, expected: str | None, value: str | None) -> bool:
+    with editing_credentials() as credentials:
+        if _read(context) != expected:
+            return False
+        servers = read_credentials().mcp_tokens
+        records = servers.setdefault(context.user_id, {})
+        if value is None:
+            del records[context.server_url]
+        else:
+            records[context.server_url] = value
+        credentials["mcp_tokens"] = {name: kept for name, kept in servers.items() if kept}
+        return True

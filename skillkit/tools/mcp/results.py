@@ -1,4 +1,4 @@
-"""A server's result, in the form and the size that the model is given."""
+"""Convert a server's result to the form and the size that the model is given."""
 
 import base64
 import json
@@ -10,17 +10,16 @@ from mcp import types
 
 from skillkit.model.items import Item, function_output
 from skillkit.tools.excerpt import Excerpt
-from skillkit.tools.images import data_url
-from skillkit.tools.jobs import OUTPUT_LIMIT
+from skillkit.tools.images.formats import data_url, image_part
+from skillkit.tools.shell.jobs import OUTPUT_LIMIT
 
 MAX_IMAGES = 4
 
 
 @dataclass(frozen=True)
-class Outcome:
+class McpResult:
     text: str
-    images: Sequence[str] = ()
-    """Data URLs."""
+    image_urls: Sequence[str] = ()
     failed: bool = False
 
     @classmethod
@@ -41,19 +40,14 @@ class Outcome:
     def item(self, call_id: str) -> Item:
         text = f"Error: {self.text}" if self.failed else self.text
         item = function_output(call_id, text)
-        if self.images:
-            item["output"] = [
-                {"type": "input_text", "text": text},
-                *(
-                    {"type": "input_image", "image_url": url, "detail": "auto"}
-                    for url in self.images
-                ),
-            ]
+        if self.image_urls:
+            images = map(image_part, self.image_urls)
+            item["output"] = [{"type": "input_text", "text": text}, *images]
         return item
 
 
 def _describe(block: types.ContentBlock, images: list[str]) -> str:
-    """The text for `block`. If it is a picture that can be shown, that joins `images`."""
+    """Return the text for `block`, and add it to `images` if it is one that can be shown."""
     match block:
         case types.TextContent():
             return block.text

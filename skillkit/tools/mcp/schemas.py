@@ -1,4 +1,4 @@
-"""Rewrites a tool's input schema in the part of JSON Schema that every endpoint accepts.
+"""Rewrite a tool's input schema in the part of JSON Schema that every endpoint accepts.
 
 An endpoint refuses a whole request for one schema that it dislikes. A rule that cannot stay in
 the schema moves to its description, where the model still reads it. The server enforces it.
@@ -14,16 +14,16 @@ from skillkit.tools.mcp.keywords import (
     Schema,
     as_list,
     branches_of,
-    look_up,
     merge,
     only,
     properties_of,
+    resolve_pointer,
     strings,
     types_of,
 )
 
 Trail = tuple[str, ...]
-"""The references that were followed to reach a schema."""
+"""A trail lists the references that were followed to reach a schema."""
 
 MAX_SCHEMA = 32_000
 # Each depth is tried in turn, because inlined references can grow exponentially.
@@ -58,13 +58,13 @@ def portable_schema(schema: Schema) -> Schema:
     if _size(schema) <= MAX_SCHEMA:
         for depth in DEPTHS:
             with suppress(SchemaTooLargeError, RecursionError):
-                rewritten = _Rewriter(schema).arguments(depth)
+                rewritten = _SchemaRewriter(schema).arguments(depth)
                 if _size(rewritten) <= MAX_SCHEMA:
                     return rewritten
     raise SchemaTooLargeError
 
 
-class _Rewriter:
+class _SchemaRewriter:
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._budget = 4 * MAX_SCHEMA
@@ -177,7 +177,7 @@ class _Rewriter:
             schema["enum"] = [given["const"]]
         parts = [self._resolve(part, trail) for part in as_list(given.get("allOf"))]
         if isinstance(reference := given.get("$ref"), str):
-            target = look_up(self._root, reference)
+            target = resolve_pointer(self._root, reference)
             if trail.count(reference) >= MAX_RECURSION:
                 target = _outline(target)
             self._spend(_size(target) + len(reference))
@@ -286,7 +286,7 @@ def _any_of(options: list[Schema]) -> Schema:
 
 
 def _not_empty(schema: Schema) -> Schema:
-    """An empty schema allows any value, but llama.cpp would let the model write only objects."""
+    """Describe an empty schema, for which llama.cpp would let the model write only objects."""
     return schema or {"description": "Any JSON value."}
 
 

@@ -1,4 +1,4 @@
-"""All the servers of one conversation."""
+"""Connect to all the MCP servers of one conversation."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from skillkit.tools.mcp.tool import McpTool
 
 
 class McpServers:
-    """`connect_mcp` makes one."""
+    """This holds the connected servers. Get one from `connect_mcp`."""
 
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._connections = [
@@ -24,12 +24,12 @@ class McpServers:
         self._left_out: list[str] = []
 
     def tools(self) -> Sequence[McpTool]:
-        """What the servers offer now, sorted by name."""
+        """Return the tools that the servers offer now, sorted by name."""
         return self._tools
 
     @property
     def warnings(self) -> Sequence[str]:
-        """What the user should hear before the first turn."""
+        """Show these to the user before the first turn."""
         warnings = [
             f"MCP server {name!r} is left out: {cause}"
             for name, cause in sorted(self._failures.items())

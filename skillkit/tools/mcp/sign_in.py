@@ -1,4 +1,4 @@
-"""Signs in to a server through a browser, and signs out again."""
+"""Sign in to an MCP server through a browser, and sign out again."""
 
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
@@ -10,8 +10,7 @@ from mcp.client.oauth import Challenge, OAuthError, authorize_in_browser
 from skillkit import http
 from skillkit.config import McpServer
 from skillkit.errors import ConfigError
-from skillkit.tools.mcp.oauth import auth_for, translate
-from skillkit.tools.mcp.token_store import signed_in_urls
+from skillkit.tools.mcp.oauth import auth_for, signed_in_urls, translate
 
 WAIT_SECONDS = 600
 
@@ -19,11 +18,9 @@ WAIT_SECONDS = 600
 class SignInPrompt(Protocol):
     def show(self, url: str) -> None:
         """Send the user to the authorization page."""
-        ...
 
     def pasted_addresses(self) -> AsyncIterator[str]:
         """Yield what the user pastes. Asking for another means that the last one was wrong."""
-        ...
 
 
 async def sign_in(

@@ -1,4 +1,4 @@
-"""The two ways to reach a server, and what each knows about a failure."""
+"""Reach an MCP server over stdio or HTTP, and explain the failures of each."""
 
 import asyncio
 import os
@@ -29,34 +29,27 @@ SHORTEST_SECRET = 8
 MAX_EVENT_BYTES = 64 * 2**20
 
 
-class Link(Protocol):
+class Transport(Protocol):
     def open(self) -> AbstractAsyncContextManager[Any]:
-        """The SDK's transport."""
-        ...
+        """Open the SDK's transport."""
 
     def explain_refusal(self, error: BaseException) -> str: ...
 
     @property
     def tokens(self) -> Collection[str]:
-        """The bearer tokens that the server was sent, and so may quote."""
-        ...
+        """The server was sent these bearer tokens, and so may quote them."""
 
     def explain_loss(self, cause: BaseException | None) -> str: ...
 
-    def last_words(self) -> str:
-        """The end of the server's log, to follow a message; often nothing."""
-        ...
+    def log_tail(self) -> str:
+        """Return the end of the server's log, to follow a message. It is often empty."""
 
 
-def link_to(name: str, server: McpServer) -> Link:
-    return _Http(name, server) if server.url else _Stdio(server)
+def transport_for(name: str, server: McpServer) -> Transport:
+    return _HttpTransport(name, server) if server.url else _StdioTransport(server)
 
 
-def _message(error: BaseException) -> str:
-    return str(error) or type(error).__name__
-
-
-class _Stdio:
+class _StdioTransport:
     tokens = ()
 
     def __init__(self, server: McpServer) -> None:
@@ -78,12 +71,12 @@ class _Stdio:
                 yield streams
 
     def explain_refusal(self, error: BaseException) -> str:
-        return _message(error)
+        return str(error) or type(error).__name__
 
     def explain_loss(self, cause: BaseException | None) -> str:
-        return f"its process ended{self.last_words()}"
+        return f"its process ended{self.log_tail()}"
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         text = self._stderr.decode(errors="replace")
         for name, value in self._server.env.items():
             if len(value) >= SHORTEST_SECRET:
@@ -114,7 +107,7 @@ class _Stdio:
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:
-        """A pipe that is always drained, of which only the end is kept."""
+        """Yield a pipe for the server's stderr that is always drained, and keep only its end."""
         reading, writing = os.pipe()
         os.set_blocking(reading, False)
 
@@ -133,7 +126,7 @@ class _Stdio:
                 os.close(reading)
 
 
-class _Http:
+class _HttpTransport:
     def __init__(self, name: str, server: McpServer) -> None:
         self._name = name
         self._server = server
@@ -172,7 +165,7 @@ class _Http:
 
         if isinstance(error, oauth.OAuthError):
             return str(oauth.translate(self._name, error))
-        message = _message(error)
+        message = str(error) or type(error).__name__
         if self._status in (401, 403):
             return f"it refused access (HTTP {self._status})\n  Check `token_env` and `headers`."
         if self._status in (404, 405):
@@ -183,7 +176,7 @@ class _Http:
         detail = str(cause or "") or "the connection closed"
         return f"cannot reach {http.shown(http.parse_url(self._url))}: {detail}"
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return ""
 
     def _headers(self) -> dict[str, str]:
@@ -205,6 +198,6 @@ class _Http:
             self.tokens.add(token)
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        """The SDK's errors leave the status out."""
+        """Remember the HTTP status, which the SDK's errors leave out."""
         if response.request.method == "POST":
             self._status = response.status_code

@@ -1,4 +1,4 @@
-"""The `apply_patch` tool: the host parses and matches, and the sandbox reads and writes."""
+"""Define the `apply_patch` tool. The host parses and matches; the sandbox reads and writes."""
 
 from skillkit.tools.patch.tool import ApplyPatchTool
 

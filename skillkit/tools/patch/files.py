@@ -1,9 +1,9 @@
-"""The files that a patch touches: read from the sandbox, changed in memory, and written back."""
+"""Read a patch's files from the sandbox, change them in memory, and write them back."""
 
 import asyncio
-import base64
 import json
 import shlex
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,11 @@ from skillkit.tools.patch.update import apply_hunks
 from skillkit.tools.protocol import ToolError
 
 MAX_BYTES = 10_000_000
-"""The most that the files which one patch updates may hold together."""
+"""The files that one patch updates may hold this much together."""
 
 
-class _Found(BaseModel):
-    """A path as the sandbox describes it. `stamp` is None if there is no such file."""
+class _FileState(BaseModel):
+    """The sandbox describes a path with this. `stamp` is None if there is no such file."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -36,13 +36,13 @@ class _Found(BaseModel):
 class _Reply(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    files: dict[str, _Found] = {}
+    files: dict[str, _FileState] = {}
     error: str | None = None
 
 
 @dataclass
-class _Pending:
-    """What a file will hold. `content` is None if it will not exist."""
+class _PendingFile:
+    """This is what a file will hold. `content` is None if the file will not exist."""
 
     path: str
     content: bytes | None
@@ -50,12 +50,12 @@ class _Pending:
 
 
 class PatchedFiles:
-    """Later sections see the work of earlier ones, by whatever name they reach a file."""
+    """This applies sections in memory. Later ones see earlier changes, under any name of a file."""
 
-    def __init__(self, sandbox: Sandbox, found: Mapping[str, _Found]) -> None:
+    def __init__(self, sandbox: Sandbox, found: Mapping[str, _FileState]) -> None:
         self._sandbox = sandbox
         self._found = found
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[str, _PendingFile] = {}
 
     @classmethod
     async def read(cls, sandbox: Sandbox, sections: Sequence[Section]) -> Self:
@@ -94,9 +94,7 @@ class PatchedFiles:
                 "real_path": real_path,
                 "stamp": self._found[file.path].stamp,
                 "mode": file.mode,
-                "content": None
-                if file.content is None
-                else base64.b64encode(file.content).decode(),
+                "content": None if file.content is None else b64encode(file.content).decode(),
             }
             for real_path, file in self._pending.items()
         ]
@@ -108,13 +106,13 @@ class PatchedFiles:
             await asyncio.gather(writing, return_exceptions=True)
             raise
 
-    def _file(self, path: str) -> _Pending:
+    def _file(self, path: str) -> _PendingFile:
         found = self._found[path]
         content = None if found.stamp is None else found.content
-        return self._pending.setdefault(found.real_path, _Pending(path, content, found.mode))
+        return self._pending.setdefault(found.real_path, _PendingFile(path, content, found.mode))
 
     @staticmethod
-    def _create(file: _Pending, content: bytes) -> None:
+    def _create(file: _PendingFile, content: bytes) -> None:
         if file.content is not None:
             raise PatchError(
                 f"{file.path} already exists. Update it or, to replace it, put "
@@ -123,10 +121,11 @@ class PatchedFiles:
         file.content = content
 
 
-async def _ask(sandbox: Sandbox, request: Mapping[str, object]) -> dict[str, _Found]:
+async def _ask(sandbox: Sandbox, request: Mapping[str, object]) -> dict[str, _FileState]:
+    script = Path(__file__).with_name("sandbox_script.py").read_text(encoding="utf-8")
     # -I and -S keep the project's own modules and packages out of the script.
     python = '"$(command -v skillkit-python || echo python3)"'  # The project's may be too old.
-    command = f"exec {python} -I -S -c {shlex.quote(_script())}"
+    command = f"exec {python} -I -S -c {shlex.quote(script)}"
     stdin = [json.dumps(request).encode()]
     stdout, _ = await capture(sandbox, command, limit=2 * MAX_BYTES, stdin=stdin)
     try:
@@ -139,7 +138,3 @@ async def _ask(sandbox: Sandbox, request: Mapping[str, object]) -> dict[str, _Fo
     if reply.error is not None:
         raise PatchError(reply.error)
     return reply.files
-
-
-def _script() -> str:
-    return Path(__file__).with_name("sandbox_script.py").read_text(encoding="utf-8")

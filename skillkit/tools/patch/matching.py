@@ -1,4 +1,4 @@
-"""Finds the one place in a file that a hunk means, or explains why there is none."""
+"""Find the one place in a file that a hunk means, or explain why there is none."""
 
 import re
 from bisect import bisect_left
@@ -21,7 +21,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 class _Index:
-    """A file's lines by a key, so that a search looks only where a hunk's rarest line is."""
+    """An index groups a file's lines by key, so that a search can start at a hunk's rarest line."""
 
     def __init__(self, lines: Sequence[str], key: Callable[[str], str]) -> None:
         self.key = key
@@ -40,8 +40,8 @@ class _Index:
         return [start for start in starts if self.keys[start : start + len(wanted)] == wanted]
 
 
-class Matcher:
-    """Places hunks in one file. Lines count from 0, except in messages."""
+class HunkMatcher:
+    """A matcher places hunks in one file. Lines count from 0, except in messages."""
 
     def __init__(self, lines: Sequence[str], *, stray_bytes: bool) -> None:
         self._lines = lines

@@ -1,4 +1,4 @@
-"""Reads the `*** Begin Patch` format, and forgives the slips that leave its meaning clear."""
+"""Parse the `*** Begin Patch` format, forgiving the slips that leave its meaning clear."""
 
 import re
 from collections.abc import Iterator
@@ -24,26 +24,26 @@ class PatchError(Exception):
 
 class Line(NamedTuple):
     mark: str
-    """A space for context, "-" for a line to remove, or "+" for a line to add."""
+    """This is a space for context, "-" for a line to remove, or "+" for a line to add."""
     text: str
 
 
 @dataclass
 class Hunk:
     anchors: list[str] = field(default_factory=list)
-    """The text of its `@@` lines, outermost first."""
+    """These are the texts of its `@@` lines, outermost first."""
     lines: list[Line] = field(default_factory=list)
     at_end: bool = False
 
     @property
     def old(self) -> list[str]:
-        """The lines that the file must have."""
+        """The file must have these lines."""
         return [line.text for line in self.lines if line.mark != "+"]
 
 
 @dataclass
 class Section:
-    """What a patch does to one file. An added file's lines are its only hunk."""
+    """A section is what a patch does to one file. An added file's lines are its only hunk."""
 
     kind: Kind
     path: str

@@ -1,4 +1,4 @@
-"""Reads and writes a patch's files from inside the sandbox, where its guards hold.
+"""Read and write a patch's files from inside the sandbox, where its guards hold.
 
 The container's own Python runs this source, so it must work on 3.8 with the standard library
 alone. It takes one JSON request on stdin, and prints a JSON result or error.
@@ -26,7 +26,7 @@ def read(paths: dict[str, bool], room: int) -> dict[str, Any]:
     """Describe each path, with its content where `paths` asks for that."""
     files = {}
     for path, content_wanted in paths.items():
-        with _blaming(path):
+        with _errors_for(path):
             real = Path(os.path.realpath(path))
             file = files[path] = {
                 "real_path": str(real),
@@ -61,7 +61,7 @@ def write(changes: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _stage(change: dict[str, Any], undo: ExitStack) -> Path | None:
     path = Path(change["real_path"])
-    with _blaming(change["path"]):
+    with _errors_for(change["path"]):
         if change["content"] is None:
             return None
         if path.exists():
@@ -83,7 +83,7 @@ def _stage(change: dict[str, Any], undo: ExitStack) -> Path | None:
 def _swap(change: dict[str, Any], staged: Path | None, undo: ExitStack) -> Path | None:
     """Put `staged` in place, and return where the old file now is."""
     path, backup = Path(change["real_path"]), None
-    with _blaming(change["path"]):
+    with _errors_for(change["path"]):
         if _stamp(path) != change["stamp"]:
             raise OSError(errno.EAGAIN, "it changed meanwhile; read it again")
         if change["stamp"] is not None:
@@ -109,7 +109,7 @@ def _name_beside(path: Path) -> Path:
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _errors_for(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -119,12 +119,10 @@ def _blaming(path: str) -> Iterator[None]:
 def main() -> None:
     request = json.loads(sys.stdin.buffer.read())
     try:
-        reply: dict[str, Any] = {
-            "files": write(**request) if "changes" in request else read(**request)
-        }
+        files = write(**request) if "changes" in request else read(**request)
+        json.dump({"files": files}, sys.stdout)
     except RefusedError as error:
-        reply = {"error": str(error)}
-    json.dump(reply, sys.stdout)
+        json.dump({"error": str(error)}, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The `apply_patch` tool, which edits files in the sandbox."""
+"""Define the `apply_patch` tool, which edits files in the sandbox."""
 
 import asyncio
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Applies hunks to a file's bytes, and leaves every line that they do not change as it was."""
+"""Apply hunks to a file's bytes, leaving every line that they do not change as it was."""
 
 import codecs
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from skillkit.tools.patch.matching import Matcher
+from skillkit.tools.patch.matching import HunkMatcher
 from skillkit.tools.patch.parser import Hunk, Line, PatchError, quoted
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -21,7 +21,7 @@ _ENCODINGS = {
 }
 
 
-class _Placed(NamedTuple):
+class _PlacedHunk(NamedTuple):
     start: int
     number: int
     hunk: Hunk
@@ -45,7 +45,7 @@ def _apply(text: str, hunks: Sequence[Hunk]) -> str:
     usual_ending = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
     unfinished = bool(text) and not text.endswith("\n")
     lines = _LINE.findall(text + usual_ending * unfinished)
-    matcher = Matcher(list(map(_bare, lines)), stray_bytes=bool(_STRAY_BYTE.search(text)))
+    matcher = HunkMatcher(list(map(_bare, lines)), stray_bytes=bool(_STRAY_BYTE.search(text)))
 
     updated: list[str] = []
     done = 0
@@ -59,7 +59,7 @@ def _apply(text: str, hunks: Sequence[Hunk]) -> str:
     return _bare(text) if unfinished else text
 
 
-def _place(hunks: Sequence[Hunk], matcher: Matcher) -> Iterator[_Placed]:
+def _place(hunks: Sequence[Hunk], matcher: HunkMatcher) -> Iterator[_PlacedHunk]:
     alike = Counter(tuple(hunk.old) for hunk in hunks)
     cursor = 0
     for number, given in enumerate(hunks, 1):
@@ -78,11 +78,11 @@ def _place(hunks: Sequence[Hunk], matcher: Matcher) -> Iterator[_Placed]:
         lines = _reindented(hunk.lines, matcher.lines_at(starts[0], len(hunk.old)), number)
         core = replace(hunk, lines=lines[changed[0] : changed[-1] + 1])
         cursor = starts[0] + changed[0] + len(core.old)
-        yield _Placed(starts[0] + changed[0], number, core)
+        yield _PlacedHunk(starts[0] + changed[0], number, core)
 
 
 def _without_blank_edges(hunk: Hunk) -> Hunk:
-    """Models add blank context that the file lacks, most often after its last line."""
+    """Drop a hunk's outer blank context, which models often add though the file lacks it."""
     solid = [n for n, line in enumerate(hunk.lines) if line.mark != " " or line.text.strip()]
     trimmed = replace(hunk, lines=hunk.lines[solid[0] : solid[-1] + 1]) if solid else hunk
     return trimmed if trimmed.old else hunk

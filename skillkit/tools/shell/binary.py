@@ -1,48 +1,48 @@
-"""Tells where binary data starts and ends in a command's output, and what kind it is."""
+"""Find where binary data starts and ends in a command's output, and what kind it is."""
 
 import codecs
 import re
 from typing import NamedTuple
 
 WINDOW = 256
-"""How many bytes are judged at a time."""
+"""This many bytes are judged at a time."""
 DISTINCT_CONTROLS = 5
 """Text may use a few control codes as separators. Binary data soon uses many."""
 EDGE = 64
-"""How far binary data may reach past its first or last control code."""
+"""Binary data may reach this far past its first or last control code."""
 
 
-class Format(NamedTuple):
+class BinaryFormat(NamedTuple):
     name: str
     advice: str
     signature: bytes = b""
-    """A regular expression for its first bytes."""
+    """This regular expression matches the format's first bytes."""
     trailer: bytes = b""
-    """A regular expression for what follows its last control code."""
+    """This regular expression matches what follows its last control code."""
     text_run: int = 200_000
-    """How many bytes without a control code show that it is over. Metadata can be long text."""
+    """This many bytes without a control code end the data. Metadata can be long text."""
 
 
 _VIEW = "to see it, call view_image on its file"
-_UNKNOWN = Format(
+_UNKNOWN = BinaryFormat(
     "binary data", "use od for its bytes, or view_image for a picture's file", text_run=4000
 )
-_PDF = Format(
+_PDF = BinaryFormat(
     "a PDF document",
     "extract its text, or make images of its pages for view_image",
     rb"%PDF-\d\.\d\s+% ?[\x80-\xff]",
     trailer=rb"(?s:.*)%%EOF\r?\n?",
 )
 _FORMATS = (
-    Format("a PNG image", _VIEW, rb"\x89PNG\r\n\x1a\n"),
-    Format("a JPEG image", _VIEW, rb"\xff\xd8\xff[\xdb\xe0-\xef\xfe]"),
-    Format("a GIF image", _VIEW, rb"GIF8[79]a[^\n]{0,6}[\0-\x08]", trailer=b";"),
-    Format("a WebP image", _VIEW, rb"RIFF(?s:....)WEBPVP8"),
+    BinaryFormat("a PNG image", _VIEW, rb"\x89PNG\r\n\x1a\n"),
+    BinaryFormat("a JPEG image", _VIEW, rb"\xff\xd8\xff[\xdb\xe0-\xef\xfe]"),
+    BinaryFormat("a GIF image", _VIEW, rb"GIF8[79]a[^\n]{0,6}[\0-\x08]", trailer=b";"),
+    BinaryFormat("a WebP image", _VIEW, rb"RIFF(?s:....)WEBPVP8"),
     _PDF,
-    Format("a ZIP archive or Office document", "unzip it, or use a library", rb"PK\x03\x04"),
-    Format("gzip data", "decompress it", rb"\x1f\x8b\x08"),
-    Format("an SQLite database", "query it", rb"SQLite format 3\0"),
-    Format("UTF-16 text", "read it with iconv -f UTF-16", rb"\xff\xfe[^\0]\0"),
+    BinaryFormat("a ZIP archive or Office document", "unzip it, or use a library", rb"PK\x03\x04"),
+    BinaryFormat("gzip data", "decompress it", rb"\x1f\x8b\x08"),
+    BinaryFormat("an SQLite database", "query it", rb"SQLite format 3\0"),
+    BinaryFormat("UTF-16 text", "read it with iconv -f UTF-16", rb"\xff\xfe[^\0]\0"),
 )
 _NEXT_FILE = re.compile(b"\n(?=%b)" % b"|".join(each.signature for each in _FORMATS))
 
@@ -55,7 +55,7 @@ _MASK = bytes(byte not in b"\0\xff" + _CONTROLS for byte in range(256))
 _STRAY = re.compile("[\0-\x08\x0b\x0c\x0e-\x1a\x7f\udc80-\udcff]")
 
 
-def find_start(data: bytes) -> tuple[int, Format] | None:
+def find_start(data: bytes) -> tuple[int, BinaryFormat] | None:
     """Return where the first binary part of `data` starts, and its format."""
     # The searches below are slow. Text seldom has any of these, and binary data has one.
     if not any(sign in data for sign in (*_CONTROLS, 0xFF, _PADDING, b"%PDF-")):
@@ -72,7 +72,7 @@ def find_start(data: bytes) -> tuple[int, Format] | None:
     return line + len(before.encode()), _UNKNOWN
 
 
-def find_end(data: bytes, kind: Format) -> tuple[int, bool]:
+def find_end(data: bytes, kind: BinaryFormat) -> tuple[int, bool]:
     """Return the offset after a binary part's last control code, and whether more can follow."""
     # A PDF may hold whole images, each at the start of a line.
     following = None if kind is _PDF else _NEXT_FILE.search(data)
@@ -82,7 +82,7 @@ def find_end(data: bytes, kind: Format) -> tuple[int, bool]:
     return mask.rfind(0) + 1, following is None
 
 
-def leftover_length(data: bytes, kind: Format) -> int:
+def leftover_length(data: bytes, kind: BinaryFormat) -> int:
     """Return how much of `data`, which follows that last control code, is still binary."""
     if kind.trailer and (trailer := re.match(kind.trailer, data)):
         return trailer.end()

@@ -1,4 +1,4 @@
-"""Output too long for the model: held on the host, then saved in the sandbox to be searched."""
+"""Hold output that is too long for the model, and save it in the sandbox to be searched."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from skillkit.tools.excerpt import Excerpt
 FILE_CAP = 16_000_000
 ALL_FILES_CAP = 128_000_000
 BLOCK = 256 * 1024
-LONGEST_PATH = 1000
+MAX_PATH_LENGTH = 1000
 
 
-class Backlog:
-    """Output that the model has not been shown: both its ends, and its first `FILE_CAP` bytes."""
+class OutputBuffer:
+    """A buffer holds unreported output: both its ends, and its first `FILE_CAP` bytes."""
 
     def __init__(self, ceiling: int) -> None:
         self.excerpt = Excerpt(ceiling)
@@ -43,16 +43,16 @@ class Backlog:
         self._spool.close()
 
 
-class Overflow:
-    """The files of cut output in one sandbox. The oldest make way for the newest."""
+class OverflowFiles:
+    """This saves cut output as files in one sandbox. The oldest make way for the newest."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._numbers = itertools.count(1)
         self._sizes: dict[str, int] = {}
 
-    async def fit(self, backlog: Backlog, limit: int) -> str:
-        """Use up `backlog`: return `limit` characters of it, and say where the rest is."""
+    async def fit(self, backlog: OutputBuffer, limit: int) -> str:
+        """Close `backlog`, and return `limit` characters of it, saying where the rest is."""
         with closing(backlog):
             if backlog.excerpt.length <= limit:
                 return str(backlog.excerpt)
@@ -65,13 +65,13 @@ class Overflow:
             advice = f"the output's first {backlog.size} bytes are in {path}"
         return backlog.excerpt.within(limit, advice)
 
-    async def _save(self, backlog: Backlog) -> str | None:
+    async def _save(self, backlog: OutputBuffer) -> str | None:
         # A command does the writing, so that the host follows no link that the sandbox made.
         file = f'"${{TMPDIR:-/tmp}}/skillkit-output-{next(self._numbers)}.txt"'
         stale = " ".join(self._make_room(backlog.size))
         self._sizes[file] = backlog.size
         command = f"rm -f {file} {stale}; cat > {file} && printf %s {file}"
-        saved = await capture(self._sandbox, command, limit=LONGEST_PATH, stdin=backlog.blocks())
+        saved = await capture(self._sandbox, command, limit=MAX_PATH_LENGTH, stdin=backlog.blocks())
         return saved.stdout.decode(errors="replace") if saved.exit_code == 0 else None
 
     def _make_room(self, size: int) -> Iterator[str]:

@@ -1,19 +1,19 @@
-"""Turns a command's output into text, with one line in place of each binary part."""
+"""Decode a command's output as text, with one line in place of each binary part."""
 
 import codecs
 
-from skillkit.tools import binary
+from skillkit.tools.shell import binary
 
 SHORTEST_TAIL = 16
 """Fewer bytes than this after binary data, with no line break, are taken as part of it."""
 
 
 class OutputDecoder:
-    """Decodes one stream as UTF-8. Stray bytes in text become U+FFFD."""
+    """A decoder reads one stream as UTF-8. Stray bytes in text become U+FFFD."""
 
     def __init__(self) -> None:
         self._held = b""  # Half a character or, in a binary part, what may be the text after it.
-        self._format: binary.Format | None = None
+        self._format: binary.BinaryFormat | None = None
         self._skipped = 0
         self._mid_line = False
 
@@ -28,7 +28,7 @@ class OutputDecoder:
         return "".join(pieces)
 
     def flush(self, *, final: bool = False) -> str:
-        """End a binary part, so that it is reported now. `final` also gives up half a character."""
+        """Report a pending binary part now. With `final`, also flush an incomplete character."""
         if not (self._format or final):
             return ""
         line, rest, self._held = "", self._held, b""
@@ -50,7 +50,7 @@ class OutputDecoder:
         self._held = data[used:]
         return text, b""
 
-    def _skip(self, data: bytes, kind: binary.Format) -> tuple[str, bytes]:
+    def _skip(self, data: bytes, kind: binary.BinaryFormat) -> tuple[str, bytes]:
         """Pass over binary data. If it ends, return its line and the bytes that follow it."""
         end, may_go_on = binary.find_end(data, kind)
         self._skipped += end
@@ -60,7 +60,7 @@ class OutputDecoder:
         leftover = binary.leftover_length(data[end:], kind)
         return self._end_part(kind, leftover), data[end + leftover :]
 
-    def _end_part(self, kind: binary.Format, leftover: int) -> str:
+    def _end_part(self, kind: binary.BinaryFormat, leftover: int) -> str:
         gap, size = "\n" * self._mid_line, self._skipped + leftover
         self._format, self._mid_line = None, False
         return f"{gap}[Binary output left out: {kind.name}, {size:,} bytes; {kind.advice}]\n"

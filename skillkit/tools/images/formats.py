@@ -1,24 +1,30 @@
-"""Recognises the image formats that endpoints take, and reads their sizes, without decoding."""
+"""Recognise the image formats that endpoints take, and read their sizes, without decoding."""
 
 import base64
 import struct
 from collections.abc import Iterator
 
+from skillkit.model.items import Item
+
 MAX_IMAGE_BYTES = 10_000_000
 
 _JPEG_SCAN = 0xDA
 _JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
-_JPEG_MOST_SEGMENTS = 10_000
+_JPEG_MAX_SEGMENTS = 10_000
 
 
 def data_url(data: bytes) -> str:
-    """`data` as an endpoint takes it. The `ValueError` says what it is instead.
+    """Return an image as a data URL, or raise a `ValueError` that says what is wrong with it.
 
     An image that an endpoint refuses would fail every later request of its thread too.
     """
     if len(data) > MAX_IMAGE_BYTES:
         raise ValueError(f"is larger than {MAX_IMAGE_BYTES // 1_000_000} MB")
     return f"data:image/{image_format(data)};base64,{base64.b64encode(data).decode()}"
+
+
+def image_part(url: str) -> Item:
+    return {"type": "input_image", "image_url": url, "detail": "auto"}
 
 
 def image_format(data: bytes) -> str:
@@ -57,7 +63,7 @@ def declared_size(data: bytes) -> tuple[int, int] | None:
 
 
 def _inspect(data: bytes) -> tuple[str, bool]:
-    """The format, and whether its end is there. A decoder would be a way out of the sandbox."""
+    """Return the format, and whether the image is whole. Decoding it could escape the sandbox."""
     if data.startswith(b"\x89PNG\r\n\x1a\n"):
         return "png", b"IEND\xaeB`\x82" in data
     if data.startswith(b"\xff\xd8\xff"):
@@ -74,7 +80,7 @@ def _inspect(data: bytes) -> tuple[str, bool]:
 def _jpeg_segments(jpeg: bytes) -> Iterator[tuple[int, int]]:
     """Yield each segment's marker and offset."""
     position = 2
-    for _ in range(_JPEG_MOST_SEGMENTS):
+    for _ in range(_JPEG_MAX_SEGMENTS):
         if position + 1 >= len(jpeg) or jpeg[position] != 0xFF:
             return
         marker = jpeg[position + 1]

@@ -1,4 +1,4 @@
-"""One running command, whose output is read whether or not anyone is watching."""
+"""Follow one running command, and read its output whether or not anyone is watching."""
 
 import asyncio
 import time
@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Process
-from skillkit.tools.decoder import OutputDecoder
 from skillkit.tools.events import CommandOutput, Stream
-from skillkit.tools.overflow import Backlog
 from skillkit.tools.protocol import Emit
+from skillkit.tools.shell.decoder import OutputDecoder
+from skillkit.tools.shell.overflow import OutputBuffer
 
 LIVE_CHARACTERS = 200_000
 LIVE_PIECES = 2000
@@ -28,18 +28,18 @@ class Job:
         *,
         ceiling: int,
         timeout: float | None,
-        stdin: bool,
-        merge_streams: bool,
+        stdin: bool = False,
+        merge_streams: bool = True,
     ) -> None:
         self.command = command
         self.timeout = timeout
         self.input_open = stdin
         self.number: int | None = None
-        self.attention = asyncio.Lock()  # Calls made together take turns at the same job.
+        self.lock = asyncio.Lock()  # Calls made together take turns at the same job.
         self._process = process
         self._ceiling = ceiling
         self._merge_streams = merge_streams
-        self._backlogs = {stream: Backlog(ceiling) for stream in STREAMS}
+        self._backlogs = {stream: OutputBuffer(ceiling) for stream in STREAMS}
         self._decoders = {stream: OutputDecoder() for stream in STREAMS}
         self._live: deque[tuple[Stream, str]] = deque()
         self._live_room = LIVE_CHARACTERS
@@ -60,7 +60,7 @@ class Job:
 
     @property
     def exit_code(self) -> int | None:
-        """None unless the command ended by itself, which it may do just before it is killed."""
+        """This is None unless the command ended by itself, as it may just before it is killed."""
         code = self._process.exit_code
         return None if self._killed and code == KILLED else code
 
@@ -96,9 +96,9 @@ class Job:
         if not self.running and not self._reader.cancelled():
             self._reader.result()  # Raises if the sandbox was lost.
 
-    def take(self, stream: Stream = "stdout") -> Backlog:
-        """What has been written since the last time. Merged streams count as stdout."""
-        backlog, self._backlogs[stream] = self._backlogs[stream], Backlog(self._ceiling)
+    def take(self, stream: Stream = "stdout") -> OutputBuffer:
+        """Return the output since the last call. Merged streams count as stdout."""
+        backlog, self._backlogs[stream] = self._backlogs[stream], OutputBuffer(self._ceiling)
         self._live.clear()
         self._live_room = LIVE_CHARACTERS
         return backlog

@@ -1,4 +1,4 @@
-"""The commands of one sandbox: those being waited for, and those left running as jobs."""
+"""Track one sandbox's commands: those being waited for, and those left running as jobs."""
 
 import asyncio
 import itertools
@@ -9,9 +9,9 @@ from typing import Protocol, Self
 
 from skillkit.sandbox import Process, Sandbox
 from skillkit.tools.events import CommandBackgrounded, CommandFinished, CommandStarted, ToolEvent
-from skillkit.tools.job import Job
-from skillkit.tools.overflow import Overflow
 from skillkit.tools.protocol import Emit, ToolError
+from skillkit.tools.shell.job import Job
+from skillkit.tools.shell.overflow import OverflowFiles
 
 OUTPUT_LIMIT = 32_000
 OUTPUT_CEILING = 100_000
@@ -25,14 +25,14 @@ class Result:
     stdout: str
     stderr: str
     exit_code: int | None
-    """`None` if the command was stopped for taking too long."""
+    """This is `None` if the command was stopped for taking too long."""
 
 
 class Starter(Protocol):
-    """What starts a command in place of the sandbox."""
+    """A starter starts commands in place of the sandbox."""
 
     async def start(self, command: str, *, cwd: str | None = None, stdin: bool = False) -> Process:
-        """The same as `Sandbox.start`."""
+        """Start a command, as `Sandbox.start` does."""
 
 
 async def _ignore(_: ToolEvent) -> None:
@@ -40,15 +40,15 @@ async def _ignore(_: ToolEvent) -> None:
 
 
 class Jobs:
-    """Leaving the `async with` block stops every command that is still running.
+    """This runs a sandbox's commands, and stops any still running when its `async with` ends.
 
-    `notices` gives the lines, new since it was last called, to add to the next result.
+    `notices` returns the lines, new since it was last called, to add to the next result.
     """
 
     def __init__(self, sandbox: Sandbox, notices: Callable[[], Sequence[str]] = tuple) -> None:
         self.sandbox = sandbox
         self._notices = notices
-        self._overflow = Overflow(sandbox)
+        self._overflow = OverflowFiles(sandbox)
         self._numbers = itertools.count(1)
         self._started: set[Job] = set()
         self._numbered: dict[int, Job] = {}
@@ -74,9 +74,7 @@ class Jobs:
         """Run `command` to its end. The two streams share `limit` characters."""
         await emit(CommandStarted(call_id=call_id, command=command))
         process = await (starter or self.sandbox).start(command, cwd=cwd)
-        job = Job(
-            command, process, ceiling=limit, timeout=timeout, stdin=False, merge_streams=False
-        )
+        job = Job(command, process, ceiling=limit, timeout=timeout, merge_streams=False)
         async with self._owning(job):
             await job.watch(call_id, emit, seconds=None)
             with closing(job.take("stdout")) as out, closing(job.take("stderr")) as err:
@@ -103,14 +101,7 @@ class Jobs:
             raise ToolError(f"too many jobs, so nothing was run; stop one. {self._listing()}")
         await emit(CommandStarted(call_id=call_id, command=command))
         process = await (starter or self.sandbox).start(command, stdin=stdin)
-        job = Job(
-            command,
-            process,
-            ceiling=OUTPUT_CEILING,
-            timeout=timeout,
-            stdin=stdin,
-            merge_streams=True,
-        )
+        job = Job(command, process, ceiling=OUTPUT_CEILING, timeout=timeout, stdin=stdin)
         async with self._owning(job):
             return await self.report(job, call_id=call_id, emit=emit, wait=wait, limit=limit)
 
@@ -129,8 +120,8 @@ class Jobs:
         limit: int,
         pause: float | None = None,
     ) -> str:
-        """Wait for `job`, then tell the model how it stands and what it has newly written."""
-        async with job.attention:
+        """Wait for `job`, then return its status and its new output, for the model."""
+        async with job.lock:
             await job.watch(call_id, emit, seconds=wait, pause=pause)
             # Settled before the next await, so that a job said to have ended has no more output.
             number = self._keep(job) if job.running else None
@@ -154,7 +145,7 @@ class Jobs:
 
     @asynccontextmanager
     async def _owning(self, job: Job) -> AsyncIterator[None]:
-        """A command outlives its first call only if that call returns its number."""
+        """Discard `job` at the end of the block, unless the block gave the model its number."""
         self._started = {job, *(other for other in self._started if other.running)}
         try:
             yield
@@ -186,10 +177,10 @@ class Jobs:
         return notices
 
     def _take_endings(self) -> list[str]:
-        """News of jobs that ended unwatched, such as a server that crashed."""
+        """Return a line for each job that ended unwatched, such as a server that crashed."""
         endings = []
         for number, job in list(self._believed_running.items()):
-            if not job.running and not job.attention.locked():
+            if not job.running and not job.lock.locked():
                 del self._believed_running[number]
                 endings.append(f"Job {number} has ended. {_outcome(job)}")
         return endings

@@ -1,4 +1,4 @@
-"""Tells from a shell command's text whether it changes the workspace's repository.
+"""Tell from a shell command's text whether it changes the workspace's repository.
 
 The answer only chooses which sandbox to offer. A command that it misses finds `.git` read-only.
 """
@@ -14,7 +14,7 @@ CHANGING = frozenset(
     {"add", "am", "checkout", "cherry-pick", "commit", "merge", "mv", "rebase", "reset"}
     | {"restore", "revert", "rm", "stage", "switch", "update-index", "update-ref"}
 )
-LONGEST_READ = 200_000
+MAX_COMMAND_LENGTH = 200_000
 
 _LISTING = re.compile(r"-[lv]+|-n\d*|--(list|points-at|(no-)?(contains|merged))")
 _OPTIONS_WITH_VALUE = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace"})
@@ -31,7 +31,7 @@ _SEPARATORS = "();|&\n"
 
 
 def changes_repository(command: str, workspace: Sequence[str]) -> bool:
-    """`workspace` holds each spelling of its path. A repository elsewhere does not count."""
+    """Return whether `command` changes the repository at any of the paths in `workspace`."""
     inside = True
     for program, *arguments in _commands(command) if "git" in command else ():
         if program in ("cd", "pushd"):
@@ -63,7 +63,7 @@ def _changes(name: str, arguments: list[str]) -> bool:
 
 
 def _stays(folder: str, inside: bool, workspace: Sequence[str]) -> bool:
-    """Whether the shell is in the workspace after it changes to `folder`."""
+    """Return whether the shell is in the workspace after it changes to `folder`."""
     if folder.startswith(("/", "~", "$HOME", "$TMPDIR", "$(mktemp")):
         return any(map(PurePosixPath(folder).is_relative_to, workspace))
     return inside
@@ -81,7 +81,7 @@ def _commands(command: str) -> Iterator[list[str]]:
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
     """Yield the words of each command, from its program's name on."""
-    text = "\n".join(_code_lines(command))[:LONGEST_READ]
+    text = "\n".join(_code_lines(command))[:MAX_COMMAND_LENGTH]
     text = _QUOTED_OR_COMMENT.sub(r"\1", text).replace("\\\n", " ")
     lexer = shlex.shlex(f"{text}\n", posix=True, punctuation_chars=_SEPARATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -97,7 +97,7 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
 
 
 def _code_lines(command: str) -> Iterator[str]:
-    """Leave out the text of here-documents."""
+    """Yield a command's lines, without the text of its here-documents."""
     ending = None
     for line in command.split("\n"):
         # In a script for `sh -c`, the closing quote may follow the last word.

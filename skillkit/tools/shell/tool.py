@@ -1,4 +1,4 @@
-"""The `shell` tool, which starts a command, and the `job` tool, which comes back to one."""
+"""Define the `shell` tool, which starts a command, and the `job` tool, which comes back to one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,15 +10,15 @@ from skillkit.model.items import Item, ToolCall, output_for
 from skillkit.tools.approvals import ApprovalRequest, Supervised
 from skillkit.tools.commits import GitAccess, GitRouter
 from skillkit.tools.events import JobResumed
-from skillkit.tools.job import Job
-from skillkit.tools.jobs import OUTPUT_LIMIT, Jobs, Starter
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
 from skillkit.tools.schema import parameters
+from skillkit.tools.shell.job import Job
+from skillkit.tools.shell.jobs import OUTPUT_LIMIT, Jobs, Starter
 from skillkit.tools.shell_call import ShellAction, run_action
 
 FIRST_WAIT = 10
 LATER_WAIT = 30
-LONGEST_WAIT = 3600
+MAX_WAIT = 3600
 REPLY_PAUSE = 0.5
 CHANGES_REPOSITORY = "It may change the git repository."
 
@@ -38,7 +38,7 @@ class ShellArguments(UnconfirmedArguments):
 
 
 class ShellTool(FunctionTool[ShellArguments], Supervised):
-    """It answers both forms of call, since a resumed thread may have declared the other."""
+    """This answers both function and native calls, as a resumed thread may hold either."""
 
     name = "shell"
     description = (
@@ -49,7 +49,7 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
     arguments = ShellArguments
 
     def __init__(self, jobs: Jobs, git: GitAccess | None = None, *, confirm: bool = True) -> None:
-        """Without `confirm`, that argument is not offered, since nobody would be asked."""
+        """Pass `confirm=False` to hide the `confirm` argument when nobody could be asked."""
         self._jobs = jobs
         self._git = GitRouter(jobs.sandbox, git) if git else None
         self._confirm = confirm
@@ -60,7 +60,7 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
         return {**super().definition, "parameters": parameters(offered)}
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
-        """`call` itself asks about a change to the repository, so that none goes unasked."""
+        """Return what to ask, except about a change to the repository, which `call` asks itself."""
         return None if self._changes_repository(call) else _request_for(call)
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
@@ -83,7 +83,7 @@ class ShellTool(FunctionTool[ShellArguments], Supervised):
             arguments.command,
             call_id=call_id,
             emit=emit,
-            wait=min(arguments.wait_seconds, LONGEST_WAIT),
+            wait=min(arguments.wait_seconds, MAX_WAIT),
             timeout=arguments.timeout_seconds,
             limit=arguments.max_output_chars,
             stdin=arguments.stdin,
@@ -108,7 +108,7 @@ def _request_for(call: ToolCall) -> ApprovalRequest:
 
 
 class NativeShellTool(ShellTool):
-    """The shell, declared as the endpoint's own tool. Its commands still run in the sandbox."""
+    """This declares the shell as the endpoint's own tool. Commands still run in the sandbox."""
 
     @property
     def definition(self) -> Mapping[str, Any]:
@@ -137,7 +137,7 @@ class JobTool(FunctionTool[JobArguments], Supervised):
         self._jobs = jobs
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
-        """Input counts as a command, because the job may well be a shell."""
+        """Ask about input as about a command, because the job may well be a shell."""
         arguments = JobArguments.of(call)
         job = self._job_for(arguments)
         if not (arguments.input and job.running):
@@ -166,7 +166,7 @@ class JobTool(FunctionTool[JobArguments], Supervised):
             job,
             call_id=call_id,
             emit=emit,
-            wait=None if action == "stop" else min(arguments.wait_seconds, LONGEST_WAIT),
+            wait=None if action == "stop" else min(arguments.wait_seconds, MAX_WAIT),
             limit=arguments.max_output_chars,
             pause=REPLY_PAUSE if conversing and not patient else None,
         )

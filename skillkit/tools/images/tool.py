@@ -1,4 +1,4 @@
-"""The `view_image` tool, which shows the model a picture from the sandbox."""
+"""Define the `view_image` tool, which shows the model a picture from the sandbox."""
 
 import asyncio
 import shlex
@@ -12,7 +12,7 @@ from skillkit.tools.events import ImageViewed
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, ToolError
 from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
 
-LONGEST_PATH = 4096
+MAX_PATH_LENGTH = 4096
 HOW_TO_GO_ON = "Call view_image again with part={part}."
 # A command does the reading, so that the model sees only what its commands could.
 READ = """\
@@ -43,7 +43,7 @@ class ViewImageTool(FunctionTool[ImageArguments]):
 
     async def run(self, arguments: ImageArguments, call_id: str, emit: Emit) -> list[Item]:
         path = arguments.path
-        if not 0 < len(path) <= LONGEST_PATH or "\0" in path:
+        if not 0 < len(path) <= MAX_PATH_LENGTH or "\0" in path:
             raise ToolError("give the path of an image file")
         data = await self._read(path)
         try:
@@ -56,7 +56,7 @@ class ViewImageTool(FunctionTool[ImageArguments]):
         return content
 
     async def _read(self, path: str) -> bytes:
-        """The file, or enough of it to show that it is too large."""
+        """Return the file's content, or enough of it to show that it is too large."""
         size = MAX_FILE_BYTES + 1
         command = READ.format(path=shlex.quote(path), size=size)
         data, exit_code = await capture(self._sandbox, command, limit=size)

@@ -1,0 +1,1 @@
+"""Show images to the model, in the formats and sizes that endpoints take."""
