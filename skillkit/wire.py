@@ -70,7 +70,6 @@ class Skill(Listed):
 
 
 class Version(Listed):
-    id: str
     object: Literal["skill.version"] = "skill.version"
     skill_id: SkillId
     version: VersionNumber
@@ -138,7 +137,7 @@ class ResolveRequest(Wire):
 
 
 class Resolution(Wire):
-    """What one reference came to: a version or an error."""
+    """The outcome for one reference, which is a version or an error."""
 
     ref: str
     version: Version | None = None
@@ -166,7 +165,7 @@ def _printable(text: str) -> str:
 
 
 class Score(Wire):
-    """One arm of an eval."""
+    """The outcome of one arm of an eval, which is the candidate or the baseline."""
 
     passes: Count
     trials: Count = Field(description="Those that passed or failed.")
@@ -201,7 +200,7 @@ class NewEvaluation(Wire):
 
     @property
     def flaw(self) -> str | None:
-        """Why it does not meet a namespace's `require_eval`, if it does not."""
+        """The reason that this result does not meet `require_eval`, or None if it does."""
         if self.scripted:
             return "a script stood in for the model, so it is no evidence"
         if self.candidate.errors or self.baseline.errors:
@@ -231,7 +230,7 @@ class Evaluations(Wire):
 
 
 def eval_required(subject: str, result: NewEvaluation | None, *, hint: str = "") -> ConflictError:
-    """The refusal of a namespace with `require_eval`. `result` is one that does not count."""
+    """Build the error of a namespace with `require_eval`. `result` is one that does not count."""
     lack = f"this one does not count: {result.flaw}" if result else "it has none"
     return ConflictError(
         f"{subject} needs an eval result to become the default, and {lack}",
@@ -278,7 +277,6 @@ class User(Listed):
 
 
 class Token(Listed):
-    id: str
     user: str
     name: str
     role: Role = Field(description="The most that it can do, whatever its user can.")
@@ -301,7 +299,7 @@ class Namespace(Listed):
     role: Role | None = Field(default=None, description="The caller's, through this token.")
 
     def require_fit_default(self, name: str, result: NewEvaluation | None, *, first: bool) -> None:
-        """For an upload that is to be its skill's default, as a `first` version always is."""
+        """Refuse an upload as the default if it lacks an eval result that is required."""
         if self.require_eval and (result is None or result.flaw):
             hint = "A first version is always the default." if first else "Or use --no-default."
             raise eval_required(f"{self.id}/{name}", result, hint=hint)
@@ -313,7 +311,6 @@ class Member(Listed):
 
 
 class AuditEntry(Listed):
-    id: str
     created_at: UnixTime
     actor: str
     action: str

@@ -1,4 +1,4 @@
-"""Who is asking, and what they may do. Every rule on access is here."""
+"""Decides what a caller may do. Every rule on access is here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,11 +17,11 @@ class User(NamedTuple):
     pk: int
     name: str
     admin: bool
-    """Of the whole registry, and so of every namespace."""
+    """Whether the user is an admin of the whole registry, and so of every namespace."""
 
 
 class TokenScope(NamedTuple):
-    """What a request needs to know of its token."""
+    """The limits of the token that a request was made with."""
 
     id: str
     role: wire.Role
@@ -31,7 +31,7 @@ class TokenScope(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Caller:
-    """A user, seen through one token: it can do what both the user and the token allow."""
+    """A user acting through one token. It can do only what both of them allow."""
 
     user: User | None = None
     memberships: Mapping[str, wire.Role] = field(default_factory=dict)
@@ -43,13 +43,13 @@ class Caller:
 
     @property
     def is_admin(self) -> bool:
-        """Whether it may manage the registry itself."""
+        """Whether the caller may manage the registry itself."""
         token = self.token
         unlimited = token is None or (token.role == "admin" and token.namespace is None)
         return bool(self.user and self.user.admin and unlimited)
 
     def role_in(self, namespace: str) -> wire.Role | None:
-        """Its own role. Anyone may also read a public namespace."""
+        """Return the caller's role. Reading a public namespace needs none."""
         if self.user is None or (self.token and self.token.namespace not in (None, namespace)):
             return None
         role = "admin" if self.user.admin else self.memberships.get(namespace)
@@ -62,19 +62,19 @@ class Caller:
         return public or self.can("reader", namespace)
 
     def covers(self, role: wire.Role, namespace: str | None) -> bool:
-        """Whether a token with this scope would be no wider than its own."""
+        """Return whether a token with this scope would be no wider than the caller's."""
         own = self.token
         return own is None or (
             _RANK[role] <= _RANK[own.role] and own.namespace in (None, namespace)
         )
 
     def manages(self, token: wire.Token) -> bool:
-        """Whether it may see and revoke `token`. A narrow token cannot lock its user out."""
+        """Return whether the caller may see and revoke `token`. It must cover its scope."""
         mine = self.user is not None and token.user == self.user.name
         return self.is_admin or (mine and self.covers(token.role, token.namespace))
 
     def require(self, role: wire.Role, namespace: str) -> None:
-        """The refusal is the same whether or not the namespace exists."""
+        """Raise unless the caller has `role`, alike whether or not the namespace exists."""
         self.require_user()
         if not self.can(role, namespace):
             raise ForbiddenError(
@@ -99,17 +99,17 @@ class Caller:
             )
         return self.user
 
-    def holds(self, role: wire.Role, namespace: ColumnElement[str]) -> ColumnElement[bool]:
-        """`can`, as a condition on a column of namespaces."""
+    def role_filter(self, role: wire.Role, namespace: ColumnElement[str]) -> ColumnElement[bool]:
+        """Return `can` as a SQL condition on a column of namespaces."""
         limit = self.token.namespace if self.token else None
         if self.user and self.user.admin and limit is None and self.can(role, ""):
             return true()
         candidates = [limit] if limit else self.memberships
         return namespace.in_([name for name in candidates if self.can(role, name)])
 
-    def reads(self, namespace: ColumnElement[str]) -> ColumnElement[bool]:
-        """`may_read`, as the condition that every query for many skills carries."""
-        member = self.holds("reader", namespaces.c.name)
+    def read_filter(self, namespace: ColumnElement[str]) -> ColumnElement[bool]:
+        """Return `may_read` as a SQL condition. Every query for many skills carries it."""
+        member = self.role_filter("reader", namespaces.c.name)
         if member.compare(true()):
             return member
         # One list, not an OR of two, so that an index can give each namespace's rows in order.
@@ -119,4 +119,4 @@ class Caller:
 
 ANONYMOUS = Caller()
 OPERATOR = Caller(user=User(0, "operator", admin=True))
-"""Whoever has the database itself, as `skillkit serve` and `skillkit admin` do."""
+"""Stands for whoever has the database itself, as `skillkit serve` and `skillkit admin` do."""

@@ -1,4 +1,4 @@
-"""The registry as an ASGI app."""
+"""Builds the registry's ASGI app, and serves it."""
 
 import socket
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from skillkit_registry.api.anthropic import routes as anthropic
 from skillkit_registry.api.shortcut import DownloadShortcut
 from skillkit_registry.observability import logs
 from skillkit_registry.observability.metrics import Metrics
-from skillkit_registry.observability.middleware import observed
+from skillkit_registry.observability.middleware import instrument
 from skillkit_registry.registry import Registry
 
 SHUTDOWN_SECONDS = 10
@@ -32,7 +32,7 @@ def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[],
     logs.configure(registry.settings.log_level)
     app = create_app(registry)
     server = create_server(
-        observed(DownloadShortcut(app, registry), app.state.metrics),
+        instrument(DownloadShortcut(app, registry), app.state.metrics),
         forwarded_allow_ips=list(registry.settings.trusted_proxies),
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )

@@ -1,4 +1,4 @@
-"""Storing and reading a version's files."""
+"""Stores a version's files as a zip in the blob store, and reads them back."""
 
 import hashlib
 import tempfile
@@ -16,7 +16,7 @@ from skillkit_registry.registry import Registry
 from skillkit_registry.store import lifecycle
 
 
-def lost(version: wire.Version) -> IntegrityError:
+def lost_files_error(version: wire.Version) -> IntegrityError:
     return IntegrityError(
         f"the registry has lost the files of {version.name}@{version.version}",
         hint="Publish the same content again, or restore the registry's blobs from a backup.",
@@ -25,17 +25,17 @@ def lost(version: wire.Version) -> IntegrityError:
 
 @contextmanager
 def open_bundle(registry: Registry, caller: Caller, version: wire.Version) -> Iterator[Bundle]:
-    """The files, to be looked at: a reviewer also gets those of a pending version."""
+    """Open a version's files for viewing. A reviewer also gets those of a pending version."""
     lifecycle.require_inspectable(caller, version)
-    with fetched(registry.blobs, version.digest) as file:
+    with open_blob(registry.blobs, version.digest) as file:
         if file is None:
-            raise lost(version)
+            raise lost_files_error(version)
         yield read_zip(file)
 
 
 @contextmanager
-def fetched(blobs: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
-    """A seekable copy of a blob, if there is one."""
+def open_blob(blobs: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
+    """Yield a seekable copy of a blob, or None if the store does not have it."""
     with tempfile.TemporaryFile() as file:
         if blob := blobs.get(digest):
             file.writelines(blob.chunks)
@@ -44,15 +44,15 @@ def fetched(blobs: BlobStore, digest: str) -> Iterator[IO[bytes] | None]:
 
 
 def sha256_of(file: IO[bytes]) -> str:
-    """Of the whole file, which is left at its start."""
+    """Return the hash of the whole file, and leave it at its start."""
     file.seek(0)
     sha256 = hashlib.file_digest(cast("BufferedIOBase", file), "sha256").hexdigest()
     file.seek(0)
     return sha256
 
 
-def holds(file: IO[bytes], digest: str) -> bool:
-    """Whether it is a zip of the files that `digest` stands for: the test that a client makes."""
+def matches_digest(file: IO[bytes], digest: str) -> bool:
+    """Return whether `file` is a zip whose files have this digest, as a client would check."""
     try:
         return read_zip(file).digest == digest
     except BundleError:
@@ -60,7 +60,7 @@ def holds(file: IO[bytes], digest: str) -> bool:
 
 
 def store_bundle(blobs: BlobStore, bundle: Bundle, name: str) -> str:
-    """Returns the hash of what is stored, which an earlier writer may have compressed otherwise."""
+    """Store a bundle, and return the zip's hash. An earlier writer's zip is kept if intact."""
     with tempfile.TemporaryFile() as archive:
         write_zip(bundle, archive, folder=name)
         written = sha256_of(archive)
@@ -85,5 +85,5 @@ def _stored_sha256(blobs: BlobStore, digest: str) -> str:
 
 
 def _is_intact(blobs: BlobStore, digest: str) -> bool:
-    with fetched(blobs, digest) as file:
-        return file is not None and holds(file, digest)
+    with open_blob(blobs, digest) as file:
+        return file is not None and matches_digest(file, digest)

@@ -1,4 +1,4 @@
-"""Who holds a token, and how the administrator gets one."""
+"""Finds the caller behind a token, and issues the administrator's tokens."""
 
 import re
 from typing import Any
@@ -14,21 +14,19 @@ from skillkit_registry.store.accounts import ADMIN
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.schema import tokens, users
 
-__all__ = ["ADMIN", "holder", "identify", "issue_admin_token", "set_admin_token"]
-
 _CHOSEN = "SKILLKIT_ADMIN_TOKEN"
 
 
 def identify(registry: Registry, token: str, *, client: str) -> Caller:
-    """The caller behind `token`. A refusal counts against the address `client`."""
-    if caller := holder(registry.database, token):
+    """Return the caller behind `token`. A failure counts against the address `client`."""
+    if caller := find_caller(registry.database, token):
         return caller
     ratelimit.count_failed_login(registry, client)
     with registry.database.read() as connection:
-        raise _refusal(_find(connection, token))
+        raise _rejection_error(_find(connection, token))
 
 
-def holder(database: Database, token: str) -> Caller | None:
+def find_caller(database: Database, token: str) -> Caller | None:
     with database.read() as connection:
         return callers.by_secret(connection, token)
 
@@ -70,8 +68,8 @@ def _find(connection: Connection, token: str) -> Row[*tuple[Any, ...]] | None:
     return connection.execute(query.where(tokens.c.sha256 == accounts.hash_secret(token))).first()
 
 
-def _refusal(known: Row[*tuple[Any, ...]] | None) -> AuthenticationError:
-    """Only who holds a real token learns why it stopped working."""
+def _rejection_error(known: Row[*tuple[Any, ...]] | None) -> AuthenticationError:
+    """Build the error for a refused token. Only a real token's holder learns the reason."""
     if known is None:
         return AuthenticationError(
             "this registry does not accept the token",

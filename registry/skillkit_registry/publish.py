@@ -12,28 +12,28 @@ from skillkit_registry.access import Caller
 from skillkit_registry.archives import store_bundle
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import catalog, changes, evaluations, lifecycle, namespaces
-from skillkit_registry.store.changes import Draft
+from skillkit_registry.store.changes import VersionDraft
 
 SEARCHED_CHARS = 8192
 MAX_FINDINGS = 200
 
 
 @dataclass(frozen=True)
-class Target:
-    """Where a bundle is to go. By default: to the skill of its name, which is made if need be."""
+class PublishTarget:
+    """Where a bundle is published. By default that is the skill of its name, made if need be."""
 
     namespace: str
     skill_id: str | None = None
-    """Only to this skill."""
+    """If it is set, the bundle must become a version of this skill."""
     must_be_new: bool = False
-    """Never as a further version of a skill."""
+    """Whether to refuse to add a version to an existing skill."""
 
 
 def publish(
     registry: Registry,
     caller: Caller,
     bundle: Bundle,
-    target: Target,
+    target: PublishTarget,
     *,
     default: bool | None,
     evaluation: wire.NewEvaluation | None = None,
@@ -48,8 +48,8 @@ def publish(
         evaluations.require_content(evaluation, draft.digest)
     is_release = not (draft.label and is_prerelease(draft.label))
     wants_default = is_release if default is None else default
-    with registry.database.read() as connection:  # So that a refusal leaves no blob behind.
-        skill, version = _place(connection, caller, draft, target)
+    with registry.database.read() as connection:  # Check first, so a refusal stores no blob.
+        skill, version = _find_existing(connection, caller, draft, target)
         if version is None and (skill is None or wants_default):
             _require_eval(connection, caller, draft, evaluation, first=skill is None)
 
@@ -61,8 +61,8 @@ def publish(
         if registry.blobs.info(draft.digest) is None:
             raise OSError(f"{draft.digest} was removed before its version was recorded")
         namespaces.ensure(connection, caller, draft.namespace)
-        changes.note_archive(connection, draft.digest, archive_sha256)
-        skill, version = _place(connection, caller, draft, target)
+        changes.record_archive_hash(connection, draft.digest, archive_sha256)
+        skill, version = _find_existing(connection, caller, draft, target)
         created = version is None
         if version is None:
             skill_id = skill.id if skill else changes.add_skill(connection, draft)
@@ -84,9 +84,9 @@ def publish(
         return wire.Publication(skill=skill, version=version, created=created)
 
 
-def _draft(bundle: Bundle, namespace: str) -> Draft:
+def _draft(bundle: Bundle, namespace: str) -> VersionDraft:
     scanned = scan(bundle)
-    scanned.require_safe()  # First, since a validation message may quote a secret.
+    scanned.require_safe()  # Scan first, since a validation message may quote a secret.
     report = validate(bundle)
     skill = report.require_valid()
     # A reviewer must see what the author has waived.
@@ -94,7 +94,7 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
         replace(each.finding, message=f"{each.finding.message} (waived: {each.reason})")
         for each in scanned.waived
     ]
-    return Draft(
+    return VersionDraft(
         namespace=namespace,
         name=skill.name,
         description=skill.description,
@@ -111,7 +111,7 @@ def _draft(bundle: Bundle, namespace: str) -> Draft:
 def _require_eval(
     connection: Connection,
     caller: Caller,
-    draft: Draft,
+    draft: VersionDraft,
     evaluation: wire.NewEvaluation | None,
     *,
     first: bool,
@@ -120,10 +120,10 @@ def _require_eval(
         namespace.require_fit_default(draft.name, evaluation, first=first)
 
 
-def _place(
-    connection: Connection, caller: Caller, draft: Draft, target: Target
+def _find_existing(
+    connection: Connection, caller: Caller, draft: VersionDraft, target: PublishTarget
 ) -> tuple[wire.Skill | None, wire.Version | None]:
-    """The skill that `draft` joins and the version with its content, as far as they exist."""
+    """Return the skill that `draft` joins and the version with its content, where they exist."""
     skill = _destination(connection, caller, draft, target)
     if skill and (existing := catalog.find_content(connection, caller, skill, draft.digest)):
         return skill, existing
@@ -145,7 +145,7 @@ def _place(
 
 
 def _destination(
-    connection: Connection, caller: Caller, draft: Draft, target: Target
+    connection: Connection, caller: Caller, draft: VersionDraft, target: PublishTarget
 ) -> wire.Skill | None:
     if target.skill_id is None:
         return catalog.find_skill(connection, caller, draft.namespace, draft.name)

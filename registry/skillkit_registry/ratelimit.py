@@ -1,4 +1,4 @@
-"""Limits on failed logins and uploads, counted in the database so that replicas share them."""
+"""Limits failed logins and uploads. The counts are in the database, so replicas share them."""
 
 import ipaddress
 import time
@@ -15,7 +15,7 @@ WINDOW_SECONDS = 60
 
 
 class LoginLimitError(RateLimitError):
-    """Waiting will not help this request, since its token is refused too."""
+    """An address has sent too many wrong tokens. Waiting will not make this one valid."""
 
 
 def count_failed_login(registry: Registry, client: str) -> None:
@@ -63,7 +63,7 @@ def _wait(connection: Connection, key: str, limit: int, now: int) -> int:
 
 
 def _subscriber(client: str) -> str:
-    """One IPv6 subscriber has a whole /64 to send from."""
+    """Return the key to count an address under. One IPv6 subscriber has a whole /64."""
     try:
         address = ipaddress.ip_address(client)
     except ValueError:

@@ -1,4 +1,4 @@
-"""All of a registry's state: a database and a blob store."""
+"""Opens a registry's state, which is a database and a blob store."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def open_registry(
 ) -> Iterator[Registry]:
     """Open a registry, creating or upgrading it as needed.
 
-    `database` and `blobs` are URLs. What has none is kept in `folder`.
+    `database` and `blobs` are URLs. Either one that is not given is kept in `folder`.
     """
     if not (database and blobs):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -83,7 +83,7 @@ def _s3(url: str) -> BlobStore:
     try:
         store = S3BlobStore(url)
         store.check()
-    except (OSError, ValueError) as error:  # The latter for an endpoint that is no URL.
+    except (OSError, ValueError) as error:  # An endpoint that is not a URL gives the latter.
         raise ConfigError(
             f"cannot use {url}: {error}", hint=f"The bucket must exist. {_S3_SETTINGS}"
         ) from error

@@ -12,12 +12,12 @@ from skillkit_registry.store import catalog
 
 
 def resolve(connection: Connection, caller: Caller, text: str) -> wire.Version:
-    """The version to load. One that is not served is a `BlockedError`."""
+    """Return the version to load, or raise `BlockedError` if it is not served."""
     return locate(connection, caller, text).require_served()
 
 
 def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:
-    """The version to look at or decide on, whether or not it is served."""
+    """Return the version that a reference names, whether or not it is served."""
     reference = parse_reference(text)
     skill = _skill(connection, caller, reference)
     match reference.selector:
@@ -35,8 +35,10 @@ def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:
             raise catalog.no_such_version(skill, str(wanted))
 
 
-def numbered(connection: Connection, caller: Caller, skill: wire.Skill, text: str) -> wire.Version:
-    """A version as OpenAI's API names it: by number, or as `latest`."""
+def version_by_number(
+    connection: Connection, caller: Caller, skill: wire.Skill, text: str
+) -> wire.Version:
+    """Return a version as OpenAI's API names it, which is by number or as `latest`."""
     number = skill.latest_version if text == "latest" else text
     if not re.fullmatch(r"[0-9]{1,10}", number):
         raise catalog.no_such_version(skill, text)
@@ -44,7 +46,9 @@ def numbered(connection: Connection, caller: Caller, skill: wire.Skill, text: st
 
 
 def version_of(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
-    return numbered(connection, caller, catalog.get_skill(connection, caller, skill_id), text)
+    return version_by_number(
+        connection, caller, catalog.get_skill(connection, caller, skill_id), text
+    )
 
 
 def _skill(connection: Connection, caller: Caller, reference: Reference) -> wire.Skill:

@@ -1,4 +1,4 @@
-"""What an operator can tune."""
+"""The settings that a registry's operator can tune."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Settings:
     failed_logins_per_minute: int = 30
-    """For each client address."""
+    """This limit applies to each client address."""
     uploads_per_minute: int = 3000
-    """For each user."""
+    """This limit applies to each user."""
     trusted_proxies: tuple[str, ...] = ("127.0.0.1", "::1")
-    """Addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    """The addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
     log_level: str = "info"
 
 

@@ -141,7 +141,7 @@ def gateway(
         facts = {"base_url": url, "sandbox": backend, "data": str(settings.data_dir)}
         output.result(json.dumps(facts) if as_json else f"Serving the gateway at {url}")
 
-    from skillkit.gateway.server import serve
+    from skillkit.gateway.app import serve
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     # Its warning is for someone who opens the workspace in git or an editor. Nobody opens these.

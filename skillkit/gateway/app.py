@@ -1,16 +1,33 @@
-"""The routes behind their guard, and the parts that last as long as the gateway."""
+"""Builds the gateway's ASGI app, and serves it once it is sure that commands can be confined."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from skillkit import http
+from skillkit.errors import ConfigError, SandboxError
 from skillkit.gateway import problems, registry_routes
+from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers import routes as container_routes
+from skillkit.gateway.containers.pool import ContainerPool
 from skillkit.gateway.context import Parts
 from skillkit.gateway.files import routes as file_routes
 from skillkit.gateway.guard import HEALTH, Guard
 from skillkit.gateway.responses import routes as response_routes
 from skillkit.gateway.settings import GatewaySettings
+from skillkit.model import open_model
+from skillkit.sandbox import SandboxSpec, advice, open_sandbox
+from skillkit.server.listener import create_server, listen
+
+# Responses in progress get this long to end before their commands are stopped.
+GRACE_SECONDS = 5
 
 _ROUTES = (container_routes, file_routes, response_routes, registry_routes)
 
@@ -40,3 +57,52 @@ async def _on_error(request: Request, error: Exception) -> Response:
             hint="The base URL ends in /v1. docs/gateway.md lists the routes.",
         )
     return problems.reply_to(error)
+
+
+async def serve(
+    settings: GatewaySettings,
+    host: str,
+    port: int,
+    *,
+    on_ready: Callable[[str, int, str], None],
+    on_pull: Callable[[str], None],
+) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the address, the port and the backend."""
+    async with AsyncExitStack() as stack:
+        # Made first, so that a mistake in the endpoint's URL or key stops the start.
+        upstream = open_model(replace(settings.endpoint, model="any"))
+        await stack.enter_async_context(upstream)
+        registry = await stack.enter_async_context(http.async_client(settings.registry))
+        listener = stack.enter_context(listen(host, port))
+        address, port = listener.getsockname()[:2]
+        _refuse_own_address(settings.endpoint.base_url, address, port)
+        settings = replace(settings, backend=await _working_backend(settings, on_pull))
+        containers = await stack.enter_async_context(ContainerPool(settings))
+        sealer = Sealer.at(settings.data_dir)
+        parts = Parts(containers=containers, sealer=sealer, registry=registry, upstream=upstream)
+        server = create_server(create_app(settings, parts), timeout_graceful_shutdown=GRACE_SECONDS)
+        on_ready(address, port, settings.backend)  # Connections queue from here on.
+        await server.serve([listener])
+        if cancelled := set(server.server_state.tasks):
+            await asyncio.wait(cancelled, timeout=GRACE_SECONDS)
+
+
+def _refuse_own_address(base_url: str, address: str, port: int) -> None:
+    upstream = http.parse_url(base_url)
+    if upstream.port == port and upstream.host in (address, *http.LOOPBACK_HOSTS):
+        raise ConfigError(
+            f"the model's endpoint, {http.shown(upstream)}, is this gateway itself",
+            hint="OPENAI_BASE_URL may be set for a client. Give --profile or --base-url.",
+        )
+
+
+async def _working_backend(settings: GatewaySettings, on_pull: Callable[[str], None]) -> str:
+    """Start one container now, so that no caller waits for an image or learns of a fault first."""
+    with tempfile.TemporaryDirectory() as workspace:
+        spec = SandboxSpec(workspace=Path(workspace), image=settings.image)
+        try:
+            async with open_sandbox(spec, backend=settings.backend, on_pull=on_pull) as sandbox:
+                return sandbox.backend
+        except SandboxError as error:
+            hint = (error.hint or "").replace(advice.UNCONFINED, "").strip()
+            raise SandboxError(error.message, hint=hint or None) from error

@@ -1,4 +1,4 @@
-"""Who holds a token: the gateway's one user, or a user of the team's registry."""
+"""Identifies a token's holder as the gateway's one user, or as a user of the team's registry."""
 
 import hashlib
 import hmac
@@ -19,11 +19,11 @@ TRUST_SECONDS = 15
 @dataclass(frozen=True)
 class Caller:
     id: str
-    """Owns containers. All the tokens of one user share it."""
+    """The name under which the caller owns containers. All of a user's tokens share it."""
     registry_token: str | None = field(default=None, repr=False)
 
 
-class Callers:
+class Authenticator:
     def __init__(self, settings: GatewaySettings, registry: httpx.AsyncClient) -> None:
         self._settings = settings
         self._registry = registry
@@ -51,7 +51,7 @@ class Callers:
         return user
 
     async def _ask_registry(self, token: str, address: str) -> str:
-        # With the address, the registry holds wrong guesses against the guesser and not us.
+        # With the address, the registry counts wrong guesses against the caller, not the gateway.
         headers = {**http.bearer(token), "X-Forwarded-For": address}
         try:
             reply = await self._registry.get("/v1/me", headers=headers, timeout=10)

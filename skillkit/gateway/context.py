@@ -1,4 +1,4 @@
-"""What a route may rely on: a known caller, a bounded body, and the gateway's parts."""
+"""The dependencies of the gateway's routes: the caller, and the gateway's parts."""
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from fastapi import APIRouter
 
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Sealer
-from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.containers.pool import ContainerPool
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import HttpModel, Model, open_model
@@ -19,7 +19,7 @@ from skillkit.server.requests import from_state
 class Parts(TypedDict):
     """The fields of `Gateway` that last as long as the process."""
 
-    containers: Containers
+    containers: ContainerPool
     sealer: Sealer
     registry: httpx.AsyncClient
     upstream: HttpModel
@@ -30,17 +30,17 @@ class Gateway:
     """The gateway as one request sees it."""
 
     settings: GatewaySettings
-    containers: Containers
+    containers: ContainerPool
     sealer: Sealer
     registry: httpx.AsyncClient
-    """It carries no token of its own."""
+    """This client carries no token of its own."""
     upstream: HttpModel
-    """It is asked only for the windows of the endpoint's models, which it remembers."""
+    """This model is asked only for context windows, which it remembers."""
     cleanup: AsyncExitStack
-    """Closed when the last byte of the reply has been sent, or the client has gone."""
+    """It is closed when the last byte of the reply has been sent, or the client has gone."""
 
     def model_for(self, name: str | None) -> Model:
-        """A client of this request's own, so that nothing it learns reaches another caller."""
+        """Open a model for this request alone, so that nothing it learns reaches others."""
         endpoint, allowed = self.settings.endpoint, self.settings.models
         if not (name := name or endpoint.model):
             raise Refusal(
@@ -66,5 +66,5 @@ ThisGateway = Annotated[Gateway, from_state("gateway")]
 
 
 def guarded_router(prefix: str = "/v1") -> APIRouter:
-    """A router whose routes fail unless `guard.Guard` has admitted the request."""
+    """Return a router whose routes fail unless `guard.Guard` has admitted the request."""
     return APIRouter(prefix=prefix, dependencies=[from_state("caller")])

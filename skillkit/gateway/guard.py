@@ -1,4 +1,4 @@
-"""Stands before every route: checks the token and the caps before any of the body is read."""
+"""Guards every route: it checks the token and the caps before any of the body is read."""
 
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from skillkit.gateway.callers import Callers
+from skillkit.gateway.callers import Authenticator
 from skillkit.gateway.context import Gateway, Parts
 from skillkit.gateway.problems import Refusal, reply_to
 from skillkit.gateway.settings import GatewaySettings
@@ -21,7 +21,7 @@ class Guard:
         self._app = app
         self._settings = settings
         self._parts = parts
-        self._callers = Callers(settings, parts["registry"])
+        self._authenticator = Authenticator(settings, parts["registry"])
         self._runs = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,7 +44,9 @@ class Guard:
 
     async def _admit(self, request: Request, send: Send) -> None:
         state, scope, limit = request.state, request.scope, self._settings.max_upload_bytes
-        state.caller = await self._callers.identify(bearer_token(request), client_address(request))
+        state.caller = await self._authenticator.identify(
+            bearer_token(request), client_address(request)
+        )
         # While it parses a body, FastAPI turns any other kind of exception into a 400.
         too_large = HTTPException(
             413,

@@ -1,4 +1,4 @@
-"""Every failure as OpenAI's error object, from which the SDKs raise their own errors."""
+"""Answers every failure with OpenAI's error object, from which the SDKs raise their own errors."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ _STATUSES: StatusTable = {
     errors.NetworkError: (502, "upstream_error"),
     errors.RegistryError: (502, "upstream_error"),
 }
-# What the caller can mend or wait out. A 401 or 403 is about the operator's key, not theirs.
+# The caller can fix these or wait them out. A 401 or 403 is about the operator's key.
 _PASSED_ON = {
     400: "upstream_refused",
     404: "upstream_refused",
@@ -69,7 +69,7 @@ class Refusal(errors.SkillkitError):
 
 
 def refusal_for(error: Exception) -> Refusal:
-    """What a caller is told of `error`. Of an unexpected one, only the log has the details."""
+    """Return what a caller is told of `error`. The details of a crash go only to the log."""
     match error:
         case Refusal():
             return error
@@ -84,7 +84,7 @@ def refusal_for(error: Exception) -> Refusal:
         case RequestValidationError():
             # The first part of a location is "body" or "query".
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
-            return invalid(faults, error.body)
+            return validation_error(faults, error.body)
         case HTTPException():
             code = "too_large" if error.status_code == 413 else "invalid_request"
             return Refusal(error.status_code, error.detail, code=code)
@@ -107,8 +107,10 @@ def reply_to(error: Exception) -> Response:
     return error_response(refusal.status, wire.ErrorReply(error=refusal.problem), headers)
 
 
-def invalid(faults: Iterable[Mapping[str, Any]], given: object, within: str = "") -> Refusal:
-    """Names the field of `given` that is at fault. Never quotes its value: it may be a secret."""
+def validation_error(
+    faults: Iterable[Mapping[str, Any]], given: object, within: str = ""
+) -> Refusal:
+    """Return an error that names the faulty field, but never its value, which may be a secret."""
     # Every member of a union complains. The one that read furthest is the one that was meant.
     path, fault = max(((_path(each, given), each) for each in faults), key=lambda at: len(at[0]))
     steps = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
@@ -131,8 +133,8 @@ def invalid(faults: Iterable[Mapping[str, Any]], given: object, within: str = ""
 
 
 def _path(fault: Mapping[str, Any], given: Any) -> list[str | int]:
-    """The fault's location, less the names that pydantic adds for the members of a union."""
-    if given is None:  # A query, which has no unions.
+    """Return a fault's location without the names that pydantic adds for a union's members."""
+    if given is None:  # The fault is in a query, which has no unions.
         return list(fault["loc"])
     is_missing, path = fault["type"] == "missing", []
     for key in fault["loc"][:-1] if is_missing else fault["loc"]:

@@ -1,4 +1,4 @@
-"""OpenAI's skill routes, passed on to the registry, so that a client needs one base URL."""
+"""Proxies OpenAI's skill routes to the registry, so that a client needs only one base URL."""
 
 import re
 

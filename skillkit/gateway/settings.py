@@ -1,4 +1,4 @@
-"""What the gateway's operator decides. docs/gateway.md lists the flags."""
+"""The settings of a gateway's operator. docs/gateway.md lists the flags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,20 +19,20 @@ class GatewaySettings:
     backend: str = "auto"
     image: str | None = None
     allowed_domains: Sequence[str] = ()
-    """The outer allowlist: host patterns that a container's own must lie within."""
+    """The host patterns within which each container's own allowlist must lie."""
     install_deps: bool = False
     """Whether each container gets the packages that its skills need."""
     packages: Sequence[Need] = ()
-    """For every container."""
+    """The packages that every container gets."""
     allow_packages: bool = False
     """Whether commands may install from the operator's package indexes."""
     mounts: Sequence[Mount] = ()
     max_containers: int = 128
     max_containers_per_caller: int = 32
     max_runs: int = 64
-    """Responses and compactions in progress at once."""
+    """The most responses and compactions that may be in progress at once."""
     max_steps: int = 50
-    """Requests to the model in one response."""
+    """The most requests to the model in one response."""
     max_upload_bytes: int = 64 << 20
     """The largest body of any request."""
     max_memory: int = 4 << 30
@@ -40,11 +40,11 @@ class GatewaySettings:
     registry: str = DEFAULT_REGISTRY
     endpoint: Endpoint = field(default_factory=Endpoint, repr=False)
     models: Sequence[str] = ()
-    """The models that callers may name. Empty allows any."""
+    """The models that callers may name. If it is empty, they may name any."""
     token: str | None = field(default=None, repr=False)
     """The one user's token. Without it, callers bring their own registry tokens."""
     registry_token: str | None = field(default=None, repr=False)
-    """What the one user's skills are loaded with."""
+    """The token with which the one user's skills are loaded."""
 
     def __post_init__(self) -> None:
         if self.backend == "none":

@@ -96,7 +96,7 @@ async def test_a_revoked_token_is_trusted_only_briefly(team, tmp_path, monkeypat
     token = team.token("eve")
     async with httpx.AsyncClient(base_url=team.registry.url, verify=False) as registry:
         trusting, wary = (
-            callers.Callers(GatewaySettings(data_dir=tmp_path), registry) for _ in range(2)
+            callers.Authenticator(GatewaySettings(data_dir=tmp_path), registry) for _ in range(2)
         )
         for known, seconds in ((trusting, 3600), (wary, 0)):
             monkeypatch.setattr(callers, "TRUST_SECONDS", seconds)
@@ -110,7 +110,7 @@ async def test_a_revoked_token_is_trusted_only_briefly(team, tmp_path, monkeypat
 @pytest.mark.anyio
 async def test_a_server_that_is_no_registry_admits_nobody(endpoint, tmp_path):
     async with httpx.AsyncClient(base_url=endpoint.url, verify=False) as registry:
-        known = callers.Callers(GatewaySettings(data_dir=tmp_path), registry)
+        known = callers.Authenticator(GatewaySettings(data_dir=tmp_path), registry)
         with pytest.raises(Refusal) as refused:
             await known.identify("anything", "127.0.0.1")
     assert refused.value.status == 503

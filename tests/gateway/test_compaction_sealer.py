@@ -6,7 +6,7 @@ import pytest
 from skillkit.errors import SkillkitError
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction import sealer as sealing
-from skillkit.gateway.compaction.sealer import KEY_FILE, Sealer, Unsealed
+from skillkit.gateway.compaction.sealer import KEY_FILE, Conversation, Sealer
 from skillkit.gateway.problems import Refusal
 from skillkit.model.items import user_message
 
@@ -22,7 +22,7 @@ def sealer(tmp_path):
 def test_the_last_item_replaces_all_before_it_even_after_a_restart(sealer, tmp_path):
     older, newer = sealer.seal(ONE, [user_message("old")]), sealer.seal(ONE, PAST, "cntr_1")
     given = [older, user_message("dropped"), newer, user_message("next")]
-    assert Sealer.at(tmp_path).unseal(ONE, given) == Unsealed([*PAST, given[-1]], "cntr_1")
+    assert Sealer.at(tmp_path).unseal(ONE, given) == Conversation([*PAST, given[-1]], "cntr_1")
 
 
 def test_the_key_is_private_and_no_two_items_are_alike(sealer, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from skillkit.errors import ConfigError, SandboxError
 from skillkit.gateway.callers import Caller
-from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.containers.pool import ContainerPool
 from skillkit.gateway.containers.request import ContainerRequest, check_domains
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
@@ -25,7 +25,7 @@ ANN, BOB = Caller("ann"), Caller("bob")
 @pytest.fixture
 def containers_with(tmp_path):
     needs.program("bwrap")
-    return lambda **settings: Containers(
+    return lambda **settings: ContainerPool(
         GatewaySettings(data_dir=tmp_path, backend="bubblewrap", **settings)
     )
 

@@ -9,7 +9,7 @@ import pytest
 from openai.types.responses import ResponseStreamEvent
 from pydantic import BaseModel, TypeAdapter
 
-from skillkit.gateway.responses.output import Output
+from skillkit.gateway.responses.output import OutputBuilder
 from skillkit.model import TextDelta, items
 from tests.support.apis import thought
 from tests.support.endpoint import call, say, shell, sse
@@ -101,7 +101,7 @@ async def test_a_retry_repeats_no_text():
         if kind == "output_text.delta":
             deltas.append(fields["delta"])
 
-    output = Output(publish, ())
+    output = OutputBuilder(publish, ())
     await output.text(TextDelta("Hel"))
     output.retrying()
     await output.text(TextDelta("Hello"))

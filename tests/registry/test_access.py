@@ -141,6 +141,6 @@ def test_the_rules_in_sql_agree_with_those_in_python(team, registry):
             )
             allowed = {need: {name for name in names if caller.can(need, name)} for need in ROLES}
             assert {
-                need: matching(caller.holds(need, namespaces.c.name)) for need in ROLES
+                need: matching(caller.role_filter(need, namespaces.c.name)) for need in ROLES
             } == allowed
-            assert matching(caller.reads(namespaces.c.name)) == allowed["reader"] | {"open"}
+            assert matching(caller.read_filter(namespaces.c.name)) == allowed["reader"] | {"open"}

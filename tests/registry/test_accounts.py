@@ -180,5 +180,5 @@ def test_a_restart_does_not_bring_a_revoked_admin_token_back(storage):
     with storage.open() as registry:
         for token in ("first", "first", "second", "first"):
             auth.set_admin_token(registry.database, token)
-        assert auth.holder(registry.database, "first") is None
-        assert auth.holder(registry.database, "second").is_admin
+        assert auth.find_caller(registry.database, "first") is None
+        assert auth.find_caller(registry.database, "second").is_admin

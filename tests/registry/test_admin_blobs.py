@@ -101,10 +101,12 @@ def test_an_upload_whose_blob_gc_takes_is_not_recorded(registry, deleted, no_gra
     racing = replace(
         store, database=SimpleNamespace(read=store.database.read, write=write_after_gc)
     )
-    caller = auth.holder(store.database, registry.token)
+    caller = auth.find_caller(store.database, registry.token)
     bundle = read_zip(io.BytesIO(skill_zip("deleted")))
     with pytest.raises(OSError, match="was removed"):
-        publishing.publish(racing, caller, bundle, publishing.Target("default"), default=None)
+        publishing.publish(
+            racing, caller, bundle, publishing.PublishTarget("default"), default=None
+        )
 
     assert check(store).faults == []
 

@@ -152,8 +152,8 @@ def test_a_chosen_admin_token_replaces_only_the_one_chosen_before(storage):
         for token in ("old", "new", "new"):
             auth.set_admin_token(registry.database, token)
 
-        assert auth.holder(registry.database, "old") is None
-        assert auth.holder(registry.database, "new").user.admin
-        assert auth.holder(registry.database, issued).user.admin
+        assert auth.find_caller(registry.database, "old") is None
+        assert auth.find_caller(registry.database, "new").user.admin
+        assert auth.find_caller(registry.database, issued).user.admin
         with pytest.raises(ConfigError, match="HTTP header"):
             auth.set_admin_token(registry.database, "naïve token")

@@ -9,7 +9,7 @@ import pytest
 
 from skillkit_registry.store import schema
 from skillkit_registry.web import contents
-from skillkit_registry.web.visit import PAGE_SIZE
+from skillkit_registry.web.context import PAGE_SIZE
 from tests.registry.uploads import publish, skill_zip, unzip, zip_of
 from tests.support.registry import running_registry
 from tests.support.skills import skill_md

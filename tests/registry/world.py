@@ -42,7 +42,7 @@ class World:
         self.authors_token = team.token("author")
         self.tokens["revoked"] = team.token("root")["secret"]
         self.token_ids = {
-            name: auth.holder(self.database, token).token.id
+            name: auth.find_caller(self.database, token).token.id
             for name, token in self.tokens.items()
             if token
         }

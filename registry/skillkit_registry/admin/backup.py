@@ -1,4 +1,4 @@
-"""The layout of a backup: a zip that does not depend on the kind of database or blob store."""
+"""Writes and restores backups, which are zips that any kind of database and blob store can take."""
 
 import json
 import shutil
@@ -20,9 +20,9 @@ from skillkit import errors
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.files import atomic_file
 from skillkit_registry.access import OPERATOR
-from skillkit_registry.admin import Track
-from skillkit_registry.admin.check import Fault, NeededBlob, is_intact, needed_blobs
-from skillkit_registry.archives import fetched
+from skillkit_registry.admin import ProgressTracker
+from skillkit_registry.admin.check import BlobFault, NeededBlob, is_intact, needed_blobs
+from skillkit_registry.archives import open_blob
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import audit, schema, search
@@ -42,19 +42,19 @@ TABLES = [
 
 
 class _Header(BaseModel):
-    """What the manifest of every format begins with."""
+    """The fields that the manifest has in every format."""
 
     format: int
     revision: str
-    """Of the database's schema."""
+    """The revision of the database's schema."""
 
 
 class Manifest(_Header):
     created_at: int
     rows: dict[str, int]
     blobs: int
-    faults: list[Fault]
-    """Blobs that are left out, since the registry had already lost them."""
+    faults: list[BlobFault]
+    """The blobs that were left out because the registry had already lost them."""
 
 
 def table_entry(table: Table) -> str:
@@ -69,8 +69,8 @@ def _revision_of(connection: Connection) -> str:
     return MigrationContext.configure(connection).get_current_revision() or ""
 
 
-def backup(registry: Registry, path: Path, track: Track[NeededBlob] = iter) -> Manifest:
-    """Save the registry as it is at one moment. A lost blob is reported, and costs no other."""
+def backup(registry: Registry, path: Path, track: ProgressTracker[NeededBlob] = iter) -> Manifest:
+    """Save a snapshot of the registry. A lost blob is reported, and the rest is still saved."""
     if path.exists():
         raise errors.ConfigError(
             f"{path} already exists", hint="Choose a new name for each backup."
@@ -108,20 +108,20 @@ def _add_table(out: ZipFile, connection: Connection, table: Table) -> int:
     return count
 
 
-def _add_blob(out: ZipFile, store: BlobStore, blob: NeededBlob) -> Fault | None:
-    with fetched(store, blob.digest) as file:
+def _add_blob(out: ZipFile, store: BlobStore, blob: NeededBlob) -> BlobFault | None:
+    with open_blob(store, blob.digest) as file:
         if file is None:
-            return Fault(blob.digest, "missing", blob.versions)
+            return BlobFault(blob.digest, "missing", blob.versions)
         if not is_intact(file, blob):
-            return Fault(blob.digest, "damaged", blob.versions)
-        with out.open(ZipInfo(blob_entry(blob.digest)), "w") as entry:  # Not deflated.
+            return BlobFault(blob.digest, "damaged", blob.versions)
+        with out.open(ZipInfo(blob_entry(blob.digest)), "w") as entry:  # It is stored as it is.
             shutil.copyfileobj(file, entry)
     return None
 
 
 @contextmanager
 def open_backup(path: Path) -> Iterator[ZipFile]:
-    """Also explains whatever damage is found while the backup is read."""
+    """Open a backup, and turn any damage found while it is read into an `IntegrityError`."""
     try:
         with ZipFile(path) as backup:
             if MANIFEST not in backup.namelist():
@@ -135,8 +135,10 @@ def open_backup(path: Path) -> Iterator[ZipFile]:
         ) from error
 
 
-def restore(registry: Registry, backup: ZipFile, track: Track[NeededBlob] = iter) -> Manifest:
-    """All or nothing: the blobs go first, and then every row in one transaction."""
+def restore(
+    registry: Registry, backup: ZipFile, track: ProgressTracker[NeededBlob] = iter
+) -> Manifest:
+    """Restore all or nothing, by storing the blobs and then every row in one transaction."""
     with registry.database.read() as connection:
         manifest = _read_manifest(backup, _revision_of(connection))
         _require_empty(connection)
@@ -152,7 +154,7 @@ def restore(registry: Registry, backup: ZipFile, track: Track[NeededBlob] = iter
         for table in TABLES:
             if _load(connection, table, backup) != manifest.rows[table.name]:
                 raise BadZipFile(f"the table {table.name} is not complete")
-            _continue_numbering(connection, table)
+            _advance_sequence(connection, table)
         search.rebuild(connection)
         detail = f"from a backup made at {manifest.created_at}"
         audit.record(connection, OPERATOR, "registry.restore", "registry", detail=detail)
@@ -172,7 +174,7 @@ def _read_manifest(backup: ZipFile, revision: str) -> Manifest:
 
 
 def _require_empty(connection: Connection) -> None:
-    """A registry that has only been started is empty, though it has its first admin."""
+    """Refuse a registry that has been used. One that has only its first admin counts as empty."""
     signs_of_use = (
         select(schema.skills.c.pk),
         select(schema.users.c.pk).offset(1),
@@ -200,7 +202,7 @@ def _store(store: BlobStore, blob: NeededBlob, content: IO[bytes]) -> None:
     if not is_intact(content, blob):
         raise BadZipFile(f"the blob {blob.digest} has changed")
     # The store may have outlived its database, and `put` keeps the bytes that it finds.
-    with fetched(store, blob.digest) as present:
+    with open_blob(store, blob.digest) as present:
         if present and not is_intact(present, blob):
             store.delete(blob.digest)
     store.put(blob.digest, content)
@@ -215,8 +217,8 @@ def _load(connection: Connection, table: Table, backup: ZipFile) -> int:
     return count
 
 
-def _continue_numbering(connection: Connection, table: Table) -> None:
-    """PostgreSQL's sequences do not notice rows that bring their own keys."""
+def _advance_sequence(connection: Connection, table: Table) -> None:
+    """Advance PostgreSQL's sequence, which does not notice rows that bring their own keys."""
     key = table.autoincrement_column
     if key is not None and connection.dialect.name == "postgresql":
         sequence = func.pg_get_serial_sequence(table.name, key.name)

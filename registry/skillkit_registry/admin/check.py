@@ -5,8 +5,8 @@ from typing import IO, Literal
 
 from sqlalchemy import Connection, select
 
-from skillkit_registry.admin import Track
-from skillkit_registry.archives import fetched, holds, sha256_of
+from skillkit_registry.admin import ProgressTracker
+from skillkit_registry.archives import matches_digest, open_blob, sha256_of
 from skillkit_registry.registry import Registry
 from skillkit_registry.store.schema import skills, versions
 
@@ -16,37 +16,37 @@ class NeededBlob:
     digest: str
     archive_sha256: str
     versions: list[str] = field(default_factory=list)
-    """Those that it serves, as `namespace/name@number`."""
+    """The versions that have this content, as `namespace/name@number`."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class BlobFault:
     digest: str
     problem: Literal["missing", "damaged"]
     versions: list[str]
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckReport:
     blobs: int
-    faults: list[Fault]
+    faults: list[BlobFault]
 
 
-def check(registry: Registry, track: Track[NeededBlob] = iter) -> Checked:
+def check(registry: Registry, track: ProgressTracker[NeededBlob] = iter) -> CheckReport:
     with registry.database.read() as connection:
         needed = needed_blobs(connection)
     faults = []
     for blob in track(needed):
-        with fetched(registry.blobs, blob.digest) as file:
+        with open_blob(registry.blobs, blob.digest) as file:
             if file is None:
-                faults.append(Fault(blob.digest, "missing", blob.versions))
-            elif not (is_intact(file, blob) and holds(file, blob.digest)):
-                faults.append(Fault(blob.digest, "damaged", blob.versions))
-    return Checked(len(needed), faults)
+                faults.append(BlobFault(blob.digest, "missing", blob.versions))
+            elif not (is_intact(file, blob) and matches_digest(file, blob.digest)):
+                faults.append(BlobFault(blob.digest, "damaged", blob.versions))
+    return CheckReport(len(needed), faults)
 
 
 def needed_blobs(connection: Connection) -> list[NeededBlob]:
-    """The blobs of all versions that are not deleted, whether or not they are served."""
+    """Return the blobs of all versions that are not deleted, whether or not they are served."""
     rows = connection.execute(
         select(
             versions.c.digest,
@@ -67,5 +67,5 @@ def needed_blobs(connection: Connection) -> list[NeededBlob]:
 
 
 def is_intact(file: IO[bytes], blob: NeededBlob) -> bool:
-    """Whether `file` has the bytes that were published. It is left at its start."""
+    """Return whether `file` has the bytes that were published, and leave it at its start."""
     return sha256_of(file) == blob.archive_sha256

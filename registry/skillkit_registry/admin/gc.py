@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, or_, select
 
 from skillkit.errors import ConfigError
 from skillkit_registry.access import OPERATOR
-from skillkit_registry.admin import Track
+from skillkit_registry.admin import ProgressTracker
 from skillkit_registry.blobs import BlobInfo
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import audit
@@ -18,21 +18,21 @@ GRACE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Collected:
+class GcReport:
     digests: list[str]
     bytes: int
 
 
 def collect(
-    registry: Registry, *, dry_run: bool = False, track: Track[BlobInfo] = iter
-) -> Collected:
+    registry: Registry, *, dry_run: bool = False, track: ProgressTracker[BlobInfo] = iter
+) -> GcReport:
     cutoff = time.time() - GRACE_SECONDS
     stored = list(registry.blobs.list())
     with registry.database.read() as connection:
         garbage = _garbage(connection, stored, cutoff)
     if not dry_run:
         garbage = [blob for blob in track(garbage) if _remove(registry, blob.digest, cutoff)]
-    return Collected([blob.digest for blob in garbage], sum(blob.size for blob in garbage))
+    return GcReport([blob.digest for blob in garbage], sum(blob.size for blob in garbage))
 
 
 def _garbage(connection: Connection, stored: list[BlobInfo], cutoff: float) -> list[BlobInfo]:
@@ -52,9 +52,9 @@ def _garbage(connection: Connection, stored: list[BlobInfo], cutoff: float) -> l
 
 
 def _remove(registry: Registry, digest: str, cutoff: float) -> bool:
-    """Look again, as the only writer: the same content may have been uploaded since.
+    """Check again under the write lock, as the content may have been uploaded since, and delete.
 
-    An upload that stores it later still finds it gone when it comes to write its row.
+    An upload that stored the blob but has yet to write its row notices that it is gone.
     """
     live = exists().where(versions.c.digest == digest, versions.c.deleted_at.is_(None))
     with registry.database.write() as connection:

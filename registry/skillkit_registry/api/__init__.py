@@ -1,1 +1,1 @@
-"""The HTTP layer: it reads requests and shapes replies, and holds no rules of its own."""
+"""The HTTP layer. It reads requests and shapes replies, and holds no rules of its own."""

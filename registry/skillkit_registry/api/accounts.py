@@ -5,23 +5,23 @@ from pydantic import Field
 
 from skillkit import wire
 from skillkit.server.paging import as_page
-from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router
+from skillkit_registry.api.guard import RequestBody, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.store import accounts
 
 router = guarded_router()
 
 
-class UserRequest(Body):
+class UserRequest(RequestBody):
     name: str
     admin: bool = False
 
 
-class UserChange(Body):
+class UserChange(RequestBody):
     admin: bool | None = None
     disabled: bool | None = None
 
 
-class TokenRequest(Body):
+class TokenRequest(RequestBody):
     name: str
     role: wire.Role = "reader"
     namespace: wire.Name | None = None

@@ -1,4 +1,4 @@
-"""Replies with an ETag, which a client that has them already need not receive again."""
+"""Builds responses with an ETag, so that a client need not receive the same content twice."""
 
 import hashlib
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from skillkit import wire
 from skillkit_registry.access import Caller
-from skillkit_registry.archives import lost
+from skillkit_registry.archives import lost_files_error
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import lifecycle
@@ -25,7 +25,7 @@ def download(
     *,
     inspect: bool = False,
 ) -> Response:
-    """The version's zip. With `inspect`, a reviewer also gets one that is not served."""
+    """Return a version's zip. With `inspect`, a reviewer also gets one that is not served."""
     if inspect:
         lifecycle.require_inspectable(caller, version)
     else:
@@ -33,13 +33,13 @@ def download(
     stem = f"{version.name}-{version.version}"
     if reply := zip_reply(request, registry.blobs, version.digest, stem):
         return reply
-    raise lost(version)
+    raise lost_files_error(version)
 
 
 def zip_reply(request: Request, blobs: BlobStore, digest: str, stem: str) -> Response | None:
-    """For callers that have checked access. None if the blob is lost."""
-    headers = _validators(digest)
-    if _is_held(request, headers["etag"]):
+    """Return a blob as a download, or None if it is lost. The caller must check access."""
+    headers = _cache_headers(digest)
+    if _is_cached(request, headers["etag"]):
         return Response(status_code=304, headers=headers)
     if (blob := blobs.get(digest)) is None:
         return None
@@ -50,20 +50,20 @@ def zip_reply(request: Request, blobs: BlobStore, digest: str, stem: str) -> Res
     return StreamingResponse(blob.chunks, headers=headers, media_type="application/zip")
 
 
-def tagged(request: Request, reply: BaseModel) -> Response:
+def etag_response(request: Request, reply: BaseModel) -> Response:
     body = reply.model_dump_json().encode()
-    headers = _validators(hashlib.sha256(body).hexdigest()[:32])
-    if _is_held(request, headers["etag"]):
+    headers = _cache_headers(hashlib.sha256(body).hexdigest()[:32])
+    if _is_cached(request, headers["etag"]):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type="application/json")
 
 
-def _validators(tag: str) -> dict[str, str]:
+def _cache_headers(tag: str) -> dict[str, str]:
     # A cache must ask every time, or it would outlast a quarantine or a revoked token.
     return {"etag": f'"{tag}"', "cache-control": "private, no-cache"}
 
 
-def _is_held(request: Request, etag: str) -> bool:
+def _is_cached(request: Request, etag: str) -> bool:
     if not (held := request.headers.get("if-none-match")):
         return False
     return any(each.strip().removeprefix("W/") in (etag, "*") for each in held.split(","))

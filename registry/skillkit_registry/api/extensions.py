@@ -12,8 +12,8 @@ from skillkit_registry.access import Caller
 from skillkit_registry.api import problems
 from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
-from skillkit_registry.api.upload import Uploaded
-from skillkit_registry.publish import Target, publish
+from skillkit_registry.api.upload import ThisUpload
+from skillkit_registry.publish import PublishTarget, publish
 from skillkit_registry.resolve import locate, resolve
 from skillkit_registry.store import catalog, namespaces, search
 
@@ -33,13 +33,15 @@ async def identify_caller(caller: ThisCaller) -> wire.Identity:
 
 
 @router.post("/publish")
-def publish_skill(registry: ThisRegistry, caller: ThisCaller, upload: Uploaded) -> wire.Publication:
+def publish_skill(
+    registry: ThisRegistry, caller: ThisCaller, upload: ThisUpload
+) -> wire.Publication:
     options = upload.options
     return publish(
         registry,
         caller,
         upload.bundle(),
-        Target(options.namespace),
+        PublishTarget(options.namespace),
         default=options.default,
         evaluation=options.evaluation,
     )

@@ -1,4 +1,4 @@
-"""What every data route does before it reads a body: check the token, and bound the size."""
+"""Guards every API route: it checks the token and limits the size before a body is read."""
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
@@ -18,14 +18,14 @@ from skillkit_registry.registry import Registry
 MAX_JSON_BYTES = 1024 * 1024
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     """A JSON request. A mistyped field is refused, since ignoring it could widen a token."""
 
     # Measuring also refuses text that is not Unicode, which could not be stored.
     model_config = ConfigDict(extra="forbid", str_max_length=1024)
 
 
-def sent_token(request: Request) -> str:
+def request_token(request: Request) -> str:
     return bearer_token(request) or request.headers.get("x-api-key", "").strip()
 
 
@@ -36,7 +36,7 @@ def guarded_router(prefix: str = "/v1") -> APIRouter:
 
 
 class _GuardedRoute(APIRoute):
-    """A dependency would be too late: FastAPI reads a JSON body before it runs any."""
+    """A route with a guard. A dependency would run only after FastAPI had read the JSON body."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -63,7 +63,7 @@ class _GuardedRoute(APIRoute):
 
 
 async def _authenticate(registry: Registry, request: Request) -> Caller:
-    if not (token := sent_token(request)):
+    if not (token := request_token(request)):
         return ANONYMOUS
     return await run_in_threadpool(auth.identify, registry, token, client=client_address(request))
 

@@ -1,5 +1,7 @@
-"""Routes for a load balancer and a monitor. They need no token, which a lost database could not
-check, and so they tell nothing about skills or users."""
+"""The routes for a load balancer and a monitor.
+
+They need no token, which a lost database could not check, so they reveal no skill or user.
+"""
 
 import asyncio
 import logging
@@ -77,7 +79,7 @@ class Probe:
         if self._outcome is None or (self._outcome.done() and stale):
             outcome: Future[State] = Future()
             self._outcome, self._started = asyncio.wrap_future(outcome), time.monotonic()
-            # Not a pool's thread, which would queue behind uploads and hold up the exit.
+            # A pool's thread would queue behind uploads, and would hold up the exit.
             threading.Thread(target=lambda: outcome.set_result(self._run()), daemon=True).start()
         try:
             return await asyncio.wait_for(asyncio.shield(self._outcome), PROBE_SECONDS)

@@ -1,4 +1,4 @@
-"""Yanking, quarantine, review, signatures, eval results and the audit log."""
+"""The routes for yanking, quarantine, review, signatures, eval results and the audit log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,8 +38,8 @@ class EvaluationRequest(wire.NewEvaluation):
     model_config = ConfigDict(defer_build=False)
 
 
-class Change:
-    """The version that a path names, to be read and changed in one transaction."""
+class VersionTransaction:
+    """A write transaction on the version that the request's path names."""
 
     def __init__(
         self, registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
@@ -53,48 +53,48 @@ class Change:
             yield connection, self._caller, version_of(connection, self._caller, *self._path)
 
 
-ThisChange = Annotated[Change, Depends()]
+ThisTransaction = Annotated[VersionTransaction, Depends()]
 
 
 @router.put(f"{VERSION}/yank")
-def yank(change: ThisChange, body: Reason) -> wire.Version:
-    with change.begin() as subject:
+def yank(transaction: ThisTransaction, body: Reason) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.yank(*subject, body.reason)
 
 
 @router.delete(f"{VERSION}/yank")
-def undo_yank(change: ThisChange) -> wire.Version:
-    with change.begin() as subject:
+def undo_yank(transaction: ThisTransaction) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.yank(*subject, None)
 
 
 @router.put(f"{VERSION}/quarantine")
-def quarantine(change: ThisChange, body: Reason) -> wire.Version:
-    with change.begin() as subject:
+def quarantine(transaction: ThisTransaction, body: Reason) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.quarantine(*subject, body.reason)
 
 
 @router.delete(f"{VERSION}/quarantine")
-def undo_quarantine(change: ThisChange) -> wire.Version:
-    with change.begin() as subject:
+def undo_quarantine(transaction: ThisTransaction) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.quarantine(*subject, None)
 
 
 @router.post(f"{VERSION}/approve")
-def approve(change: ThisChange) -> wire.Version:
-    with change.begin() as subject:
+def approve(transaction: ThisTransaction) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.approve(*subject)
 
 
 @router.post(f"{VERSION}/reject")
-def reject(change: ThisChange, body: Rejection | None = None) -> wire.Version:
-    with change.begin() as subject:
+def reject(transaction: ThisTransaction, body: Rejection | None = None) -> wire.Version:
+    with transaction.begin() as subject:
         return lifecycle.reject(*subject, body.reason if body else "")
 
 
 @router.post(f"{VERSION}/signatures")
-def add_signature(change: ThisChange, body: SignatureRequest) -> wire.Signature:
-    with change.begin() as subject:
+def add_signature(transaction: ThisTransaction, body: SignatureRequest) -> wire.Signature:
+    with transaction.begin() as subject:
         return signatures.add(*subject, body.signature)
 
 
@@ -108,8 +108,8 @@ def list_signatures(
 
 
 @router.post(f"{VERSION}/evaluations")
-def add_evaluation(change: ThisChange, body: EvaluationRequest) -> wire.Evaluation:
-    with change.begin() as subject:
+def add_evaluation(transaction: ThisTransaction, body: EvaluationRequest) -> wire.Evaluation:
+    with transaction.begin() as subject:
         return evaluations.add(*subject, body)
 
 
@@ -126,7 +126,7 @@ def list_evaluations(
 def inspect_version(
     request: Request, registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
 ) -> Response:
-    """The zip, even of a version that is not served, for whoever can decide on it."""
+    """Download a version that may not be served. The caller must be able to decide on it."""
     with registry.database.read() as connection:
         version = version_of(connection, caller, skill_id, number)
     return download(request, registry, caller, version, inspect=True)

@@ -2,26 +2,26 @@
 
 from skillkit import wire
 from skillkit.server.paging import as_page
-from skillkit_registry.api.guard import Body, ThisCaller, ThisRegistry, guarded_router
+from skillkit_registry.api.guard import RequestBody, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.store import namespaces
 
 router = guarded_router("/v1/namespaces")
 
 
-class NamespaceRequest(Body):
+class NamespaceRequest(RequestBody):
     name: str
     public: bool = False
     require_review: bool = False
     require_eval: bool = False
 
 
-class NamespaceChange(Body):
+class NamespaceChange(RequestBody):
     public: bool | None = None
     require_review: bool | None = None
     require_eval: bool | None = None
 
 
-class MemberRequest(Body):
+class MemberRequest(RequestBody):
     role: wire.Role
 
 

@@ -1,4 +1,4 @@
-"""Every failure, with a hint: as OpenAI's error object, or under /anthropic as Anthropic's."""
+"""Answers every failure with OpenAI's error object or, under /anthropic, with Anthropic's."""
 
 import logging
 from collections.abc import Mapping
@@ -50,20 +50,20 @@ def headers_for(error: errors.SkillkitError) -> Mapping[str, str]:
 
 
 def install(app: FastAPI) -> None:
-    app.exception_handler(errors.SkillkitError)(_refused)
-    app.exception_handler(RequestValidationError)(_invalid)
-    app.exception_handler(HTTPException)(_unroutable)
-    app.exception_handler(ClientDisconnect)(_abandoned)
-    app.exception_handler(OperationalError)(unavailable)
-    app.exception_handler(OSError)(unavailable)
-    app.exception_handler(Exception)(_crashed)
+    app.exception_handler(errors.SkillkitError)(_on_skillkit_error)
+    app.exception_handler(RequestValidationError)(_on_invalid_request)
+    app.exception_handler(HTTPException)(_on_http_error)
+    app.exception_handler(ClientDisconnect)(_on_disconnect)
+    app.exception_handler(OperationalError)(on_storage_error)
+    app.exception_handler(OSError)(on_storage_error)
+    app.exception_handler(Exception)(_on_crash)
 
 
-async def _refused(request: Request, error: errors.SkillkitError) -> Response:
+async def _on_skillkit_error(request: Request, error: errors.SkillkitError) -> Response:
     return _reply(request, *describe(error), headers_for(error))
 
 
-async def _invalid(request: Request, error: RequestValidationError) -> Response:
+async def _on_invalid_request(request: Request, error: RequestValidationError) -> Response:
     fault = error.errors()[0]
     source, *path = fault["loc"]
     param = path[0] if path and isinstance(path[0], str) else None
@@ -71,7 +71,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     return _reply(request, 400, make_problem(400, "invalid_request", message, _SEE_DOCS, param))
 
 
-async def _unroutable(request: Request, error: HTTPException) -> Response:
+async def _on_http_error(request: Request, error: HTTPException) -> Response:
     status = error.status_code
     code = "unknown_route" if status == 404 else HTTPStatus(status).name.lower()
     message = f"{request.method} {request.scope['path']}: {error.detail}"
@@ -81,17 +81,17 @@ async def _unroutable(request: Request, error: HTTPException) -> Response:
     return _reply(request, status, make_problem(status, code, message, hint), error.headers)
 
 
-async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
+async def _on_disconnect(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=400)  # Nobody is left to read it.
 
 
-async def unavailable(request: Request, error: OperationalError | OSError) -> Response:
+async def on_storage_error(request: Request, error: OperationalError | OSError) -> Response:
     logger.error("The registry's storage failed", exc_info=error)
     message = "the registry cannot read or write its storage"
     return _reply(request, 503, make_problem(503, "storage_unavailable", message, _SEE_LOG))
 
 
-async def _crashed(request: Request, _error: Exception) -> Response:
+async def _on_crash(request: Request, _error: Exception) -> Response:
     problem = make_problem(500, "internal_error", "the registry failed", _SEE_LOG)
     return _reply(request, 500, problem)
 

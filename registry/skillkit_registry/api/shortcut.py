@@ -15,17 +15,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillkit_registry.api import problems
 from skillkit_registry.api.download import zip_reply
-from skillkit_registry.api.guard import sent_token
+from skillkit_registry.api.guard import request_token
 from skillkit_registry.registry import Registry
-from skillkit_registry.store.downloads import By, Permits
+from skillkit_registry.store.downloads import LookupKind, PermitFinder
 
 logger = logging.getLogger(__name__)
 
 
 class _Route(NamedTuple):
-    by: By
+    by: LookupKind
     path: str
-    """As the log and the metrics name the route."""
+    """The route's name in the log and the metrics."""
     pattern: re.Pattern[str]
 
 
@@ -42,12 +42,12 @@ _ROUTES = (
 
 
 class DownloadShortcut:
-    """ASGI middleware."""
+    """ASGI middleware that answers a download itself, or passes the request on."""
 
     def __init__(self, app: ASGIApp, registry: Registry) -> None:
         self._app = app
         self._blobs = registry.blobs
-        self._permits = Permits(registry.database)
+        self._permits = PermitFinder(registry.database)
         # Reading a row and a small file on this machine is quicker than a trip to a thread.
         self._on_the_loop = registry.database.local and registry.blobs.local
 
@@ -68,13 +68,13 @@ class DownloadShortcut:
                 return self._reply(request, route.by, naming)
             return await run_in_threadpool(self._reply, request, route.by, naming)
         except (OperationalError, OSError) as error:  # The route would wait for it a second time.
-            return await problems.unavailable(request, error)
-        except Exception:  # FastAPI's handler of crashes is not around this.
+            return await problems.on_storage_error(request, error)
+        except Exception:  # FastAPI's handler of crashes does not cover this middleware.
             logger.exception("The shortcut for downloads failed")
             return None
 
-    def _reply(self, request: Request, by: By, naming: dict[str, str]) -> Response | None:
-        token = sent_token(request)
+    def _reply(self, request: Request, by: LookupKind, naming: dict[str, str]) -> Response | None:
+        token = request_token(request)
         if not (token and (permit := self._permits.find(token, by, naming))):
             return None
         request.state.caller = permit.caller

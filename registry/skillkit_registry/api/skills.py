@@ -1,4 +1,4 @@
-"""OpenAI's Skills API."""
+"""The routes of OpenAI's Skills API."""
 
 from typing import Annotated
 
@@ -7,11 +7,11 @@ from pydantic import BaseModel, StrictInt
 
 from skillkit import wire
 from skillkit.server.paging import Paging
-from skillkit_registry.api.download import download, tagged
+from skillkit_registry.api.download import download, etag_response
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
-from skillkit_registry.api.upload import Uploaded
-from skillkit_registry.publish import Target, publish
-from skillkit_registry.resolve import numbered, version_of
+from skillkit_registry.api.upload import ThisUpload
+from skillkit_registry.publish import PublishTarget, publish
+from skillkit_registry.resolve import version_by_number, version_of
 from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 
 router = guarded_router()
@@ -26,8 +26,8 @@ class SkillUpdate(BaseModel):
 
 
 @router.post("/skills")
-def create_skill(registry: ThisRegistry, caller: ThisCaller, upload: Uploaded) -> wire.Skill:
-    target = Target(upload.options.namespace, must_be_new=True)
+def create_skill(registry: ThisRegistry, caller: ThisCaller, upload: ThisUpload) -> wire.Skill:
+    target = PublishTarget(upload.options.namespace, must_be_new=True)
     return publish(registry, caller, upload.bundle(), target, default=False).skill
 
 
@@ -41,7 +41,7 @@ def list_skills(
     with registry.database.read() as connection:
         namespaces.require_listable(connection, caller, listing.namespace)
         page = catalog.list_skills(connection, caller, listing, namespace=listing.namespace)
-    return tagged(request, page)
+    return etag_response(request, page)
 
 
 @router.get("/skills/{skill_id}", response_model=wire.Skill)
@@ -49,7 +49,7 @@ def get_skill(
     request: Request, registry: ThisRegistry, caller: ThisCaller, skill_id: str
 ) -> Response:
     with registry.database.read() as connection:
-        return tagged(request, catalog.get_skill(connection, caller, skill_id))
+        return etag_response(request, catalog.get_skill(connection, caller, skill_id))
 
 
 @router.post("/skills/{skill_id}")
@@ -80,10 +80,10 @@ def download_default(
 
 @router.post("/skills/{skill_id}/versions")
 def create_version(
-    registry: ThisRegistry, caller: ThisCaller, skill_id: str, upload: Uploaded
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, upload: ThisUpload
 ) -> wire.Version:
     with registry.database.read() as connection:
-        target = Target(catalog.get_skill(connection, caller, skill_id).namespace, skill_id)
+        target = PublishTarget(catalog.get_skill(connection, caller, skill_id).namespace, skill_id)
     default = bool(upload.options.default)
     return publish(registry, caller, upload.bundle(), target, default=default).version
 
@@ -98,7 +98,7 @@ def list_versions(
 ) -> Response:
     with registry.database.read() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
-        return tagged(request, catalog.list_versions(connection, caller, skill, paging))
+        return etag_response(request, catalog.list_versions(connection, caller, skill, paging))
 
 
 @router.get("/skills/{skill_id}/versions/{number}", response_model=wire.Version)
@@ -106,7 +106,7 @@ def get_version(
     request: Request, registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
 ) -> Response:
     with registry.database.read() as connection:
-        return tagged(request, version_of(connection, caller, skill_id, number))
+        return etag_response(request, version_of(connection, caller, skill_id, number))
 
 
 @router.delete("/skills/{skill_id}/versions/{number}")
@@ -115,7 +115,7 @@ def delete_version(
 ) -> wire.DeletedVersion:
     with registry.database.write() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
-        version = numbered(connection, caller, skill, number)
+        version = version_by_number(connection, caller, skill, number)
         changes.delete_version(connection, caller, skill, version)
     return wire.DeletedVersion(id=version.id, version=version.version)
 

@@ -1,4 +1,4 @@
-"""A skill in a request, in any of the forms that OpenAI's SDKs send."""
+"""Reads a skill from a request, in any of the forms that OpenAI's SDKs send."""
 
 import io
 import os
@@ -38,7 +38,7 @@ class Upload:
 
     def bundle(self) -> Bundle:
         first, *others = self.form.files
-        # A zip sent as raw bytes has no telling name, and a broken one no telling content.
+        # A zip sent as raw bytes lacks the suffix, and a broken one lacks the magic number.
         if not others and (first.filename.lower().endswith(".zip") or self._starts(first, b"PK")):
             self.form.spool.seek(0)
             return read_zip(self.form.spool)
@@ -57,7 +57,7 @@ class Upload:
 
 
 class _PartReader(io.RawIOBase):
-    """One file's stretch of the spool. It keeps its own position, so several can be open."""
+    """Reads one file out of the spool. It keeps its own position, so several can be open."""
 
     def __init__(self, spool: IO[bytes], part: FilePart) -> None:
         self._spool = spool
@@ -97,4 +97,4 @@ async def _receive(
         yield Upload(form, options)
 
 
-Uploaded = Annotated[Upload, Depends(_receive)]
+ThisUpload = Annotated[Upload, Depends(_receive)]

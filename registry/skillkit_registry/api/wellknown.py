@@ -1,4 +1,4 @@
-"""Each namespace as an Agent Skills discovery index, which `npx skills add URL` reads."""
+"""Serves each namespace as an Agent Skills discovery index, which `npx skills add URL` reads."""
 
 import logging
 import os
@@ -19,11 +19,11 @@ from skillkit.bundle import Bundle
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.server.downloads import read_chunks
 from skillkit_registry.access import Caller
-from skillkit_registry.api.download import tagged
+from skillkit_registry.api.download import etag_response
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.archives import open_bundle, sha256_of
 from skillkit_registry.registry import Registry
-from skillkit_registry.resolve import numbered
+from skillkit_registry.resolve import version_by_number
 from skillkit_registry.store import catalog, namespaces
 from skillkit_registry.store.schema import skills, versions
 
@@ -68,7 +68,7 @@ def discovery_index(
         query = _DEFAULTS.where(skills.c.namespace == namespace, catalog.visible(caller))
         rows = connection.execute(query).all()
     unhashed = [catalog.as_version(row) for row in rows if row.flat_sha256 is None]
-    hashes = _hash_and_keep(registry, caller, unhashed)
+    hashes = _store_hashes(registry, caller, unhashed)
     entries = [
         IndexEntry(
             name=row.name,
@@ -79,7 +79,7 @@ def discovery_index(
         for row in rows
         if (sha256 := row.flat_sha256 or hashes.get(row.id))
     ]
-    return tagged(request, Index(skills=entries))
+    return etag_response(request, Index(skills=entries))
 
 
 @router.get("/{name}/{number}.zip")
@@ -91,7 +91,7 @@ def discovery_archive(
         skill = catalog.find_skill(connection, caller, namespace, name)
         if skill is None:
             raise catalog.no_such_skill(caller, f"{namespace}/{name}")
-        version = numbered(connection, caller, skill, number).require_served()
+        version = version_by_number(connection, caller, skill, number).require_served()
     file = _flat_zip(registry, caller, version)
     size = os.fstat(file.fileno()).st_size
     headers = {
@@ -112,10 +112,10 @@ def _flat_zip(registry: Registry, caller: Caller, version: wire.Version) -> IO[b
     return file
 
 
-def _hash_and_keep(
+def _store_hashes(
     registry: Registry, caller: Caller, unhashed: list[wire.Version]
 ) -> Mapping[str, str]:
-    """By version ID. Only the first index to list a version has to read its files."""
+    """Return the hashes by version ID, and store them so that later requests read no files."""
     hashes = {}
     for version in unhashed:
         try:

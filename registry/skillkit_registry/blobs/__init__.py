@@ -1,4 +1,4 @@
-"""Where the archives are kept, each under its bundle's digest. Every failure is an `OSError`."""
+"""Blob stores keep each archive under its bundle's digest. Every failure is an `OSError`."""
 
 import re
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ class BlobInfo:
     digest: str
     size: int
     modified: float
-    """When it was last put, in seconds since the epoch."""
+    """The time of the last `put`, in seconds since the epoch."""
 
 
 class BlobStore(Protocol):
     location: str
-    """Where it is, for messages."""
+    """The store's path or URL, for messages."""
     local: bool
-    """Whether it is reached without a network."""
+    """Whether the store is reached without a network."""
 
     def put(self, digest: str, content: IO[bytes]) -> None:
         """Store the rest of `content`, whole or not at all. It is durable once this returns.
@@ -47,7 +47,7 @@ class BlobStore(Protocol):
 
 
 def key_of(digest: str) -> str:
-    """`sha256/ab/abcdef….zip`. All stores have this layout, so a plain copy moves blobs."""
+    """Return `sha256/ab/abcdef….zip`. All stores have this layout, so a plain copy moves blobs."""
     if not re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
         raise ValueError(f"not a digest: {digest!r}")
     value = digest.removeprefix("sha256:")
@@ -55,6 +55,6 @@ def key_of(digest: str) -> str:
 
 
 def digest_of(key: str) -> str | None:
-    """None for a file that is not a blob."""
+    """Return the digest that a key stands for, or None if the key is not a blob's."""
     match = re.fullmatch(r"sha256/([0-9a-f]{2})/(\1[0-9a-f]{62})\.zip", key)
     return f"sha256:{match[2]}" if match else None

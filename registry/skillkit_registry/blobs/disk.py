@@ -1,4 +1,4 @@
-"""Blobs as files in a folder."""
+"""Keeps blobs as files in a folder."""
 
 import io
 import os
@@ -73,7 +73,7 @@ class DiskBlobStore:
             shutil.copyfileobj(content, file)
 
     def _remove_abandoned_drafts(self) -> None:
-        """A server that is killed while it writes leaves one behind."""
+        """Delete the drafts that servers left behind when they were killed while writing."""
         for draft in self._drafts.iterdir():
             with suppress(FileNotFoundError):
                 if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:

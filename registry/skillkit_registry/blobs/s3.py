@@ -1,4 +1,4 @@
-"""Blobs as objects in an S3 bucket. The endpoint and keys come from the usual AWS settings."""
+"""Keeps blobs in an S3 bucket. The endpoint and keys come from the usual AWS settings."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -1,4 +1,4 @@
-"""Brings a database up to today's schema."""
+"""Upgrades a database to the current schema."""
 
 from alembic import command
 from alembic.config import Config

@@ -1,1 +1,1 @@
-"""What an operator sees of a running registry: logs and metrics."""
+"""The logs and metrics of a running registry."""

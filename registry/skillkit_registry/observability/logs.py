@@ -1,4 +1,4 @@
-"""The log: one JSON object a line, on stderr."""
+"""Writes the log to stderr, as one JSON object a line."""
 
 import json
 import logging
@@ -21,7 +21,7 @@ _SECRET = re.compile(
 
 
 def configure(level: str) -> None:
-    """Libraries are heard only from `warning` up: below that, they log what they send."""
+    """Set up logging. Libraries stay at `warning`, because below that they log what they send."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     handler.setLevel(level.upper())
@@ -31,8 +31,8 @@ def configure(level: str) -> None:
 
 
 def write(level: str, message: str, fields: Mapping[str, object]) -> None:
-    """For the line of each request, on which `logging` would spend more than a download takes."""
-    with suppress(OSError):  # As `logging` does: a full disk must not fail the request.
+    """Write a line directly. For a download, `logging` would take longer than the request."""
+    with suppress(OSError):  # A full disk must not fail the request.
         sys.stderr.write(_line(level, message, fields) + "\n")
 
 

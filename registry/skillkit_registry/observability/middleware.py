@@ -12,11 +12,11 @@ from skillkit_registry.observability.metrics import Metrics
 logger = logging.getLogger(__name__)
 
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
-_ABANDONED = 499  # As nginx counts a request that ended with no reply.
+_ABANDONED = 499  # This is nginx's status for a request that ended with no reply.
 
 
-def observed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
-    """Around the app, not among its middleware, where the reply to a crash would pass it by."""
+def instrument(app: ASGIApp, metrics: Metrics) -> ASGIApp:
+    """Wrap the whole app. Among its own middleware, this would miss the reply to a crash."""
 
     async def observe(scope: Scope, receive: Receive, send: Send) -> None:
         started, status, identifier = time.perf_counter(), _ABANDONED, secrets.token_hex(8)
@@ -44,7 +44,7 @@ def observed(app: ASGIApp, metrics: Metrics) -> ASGIApp:
 
 
 def _route(scope: Scope) -> str:
-    """The pattern that matched, such as `/v1/skills/{skill_id}`."""
+    """Return the pattern that matched, such as `/v1/skills/{skill_id}`."""
     route = scope.get("route")
     return scope.get("root_path", "") + route.path if route else "other"
 

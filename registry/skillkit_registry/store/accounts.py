@@ -16,7 +16,7 @@ from skillkit_registry.store import audit
 from skillkit_registry.store.schema import members, namespaces, tokens, users
 
 ADMIN = "admin"
-"""The user whom `skillkit serve` logs in. It stays an admin, so there is always one."""
+"""The user that `skillkit serve` logs in as. It stays an admin, so there is always one."""
 
 DAY = 24 * 60 * 60
 DEFAULT_LIFETIME = 90 * DAY
@@ -28,14 +28,8 @@ _TOKEN_ID = re.compile(r"token_[0-9a-f]+")
 
 _USERS = select(users.c.name.label("id"), users.c.admin, users.c.disabled, users.c.created_at)
 TOKENS = select(
-    tokens.c.id,
+    *tokens.c["id", "name", "role", "namespace", "created_at", "expires_at", "revoked_at"],
     users.c.name.label("user"),
-    tokens.c.name,
-    tokens.c.role,
-    tokens.c.namespace,
-    tokens.c.created_at,
-    tokens.c.expires_at,
-    tokens.c.revoked_at,
 ).join_from(tokens, users)
 
 
@@ -71,7 +65,7 @@ def update_user(
     admin: bool | None = None,
     disabled: bool | None = None,
 ) -> wire.User:
-    """None leaves a setting as it is."""
+    """Change a user's settings. One that is None stays as it is."""
     caller.require_admin()
     this = users.c.pk == user_pk(connection, name)
     if name == ADMIN and (admin is False or disabled):
@@ -87,7 +81,7 @@ def update_user(
 
 
 def user_pk(connection: Connection, name: str) -> int:
-    """For callers that have checked access."""
+    """Return a user's primary key. This does not check access."""
     query = select(users.c.pk).where(users.c.name == name)
     pk: int | None = connection.scalar(query) if _USER_NAME.fullmatch(name) else None
     if pk is None:
@@ -101,7 +95,7 @@ def user_pk(connection: Connection, name: str) -> int:
 def list_tokens(
     connection: Connection, caller: Caller, user: str | None = None
 ) -> list[wire.Token]:
-    """The tokens of `user`, by default the caller, newest first. Ended ones are included."""
+    """Return the tokens of `user` or the caller, newest first, with expired and revoked ones."""
     owner = user_pk(connection, _owner(caller, user))
     rows = connection.execute(TOKENS.where(users.c.pk == owner).order_by(tokens.c.pk.desc()))
     return [token for token in map(_as_token, rows) if caller.manages(token)]
@@ -117,7 +111,7 @@ def create_token(
     expires_in: int | None = None,
     user: str | None = None,
 ) -> wire.NewToken:
-    """A token no wider than the caller's, that lasts `expires_in` seconds or ends with that."""
+    """Create a token that is no wider than the caller's own, and does not outlast it."""
     owner, name = _owner(caller, user), name.strip()
     lifetime = DEFAULT_LIFETIME if expires_in is None else expires_in
     if not (0 < len(name) <= MAX_TOKEN_NAME and name.isprintable()):
@@ -130,7 +124,7 @@ def create_token(
             f"a token lasts from 1 second to {MAX_LIFETIME // DAY} days",
             hint="Choose a lifetime in that range.",
         )
-    _check_ceiling(caller, role, namespace)
+    _check_scope(caller, role, namespace)
     if namespace is not None:
         caller.require(role, namespace)
         _check_usable(connection, owner, role, namespace)
@@ -162,7 +156,7 @@ def store_token(
     namespace: str | None = None,
     expires_at: int | None = None,
 ) -> wire.Token:
-    """For callers that have checked access."""
+    """Record a token with this secret. This does not check access."""
     owner = user_pk(connection, user)
     token = wire.Token(
         id=f"token_{secrets.token_hex(8)}",
@@ -213,7 +207,7 @@ def hash_secret(secret: str) -> str:
 
 
 def changed(item: wire.Wire, **settings: bool | None) -> dict[str, bool]:
-    """Those of `settings` that are given and differ from `item`'s."""
+    """Return the `settings` that are not None and differ from those of `item`."""
     return {
         key: value
         for key, value in settings.items()
@@ -232,7 +226,7 @@ def _owner(caller: Caller, user: str | None) -> str:
     return user
 
 
-def _check_ceiling(caller: Caller, role: wire.Role, namespace: str | None) -> None:
+def _check_scope(caller: Caller, role: wire.Role, namespace: str | None) -> None:
     if caller.token and not caller.covers(role, namespace):
         place = f"the namespace {limit}" if (limit := caller.token.namespace) else "any namespace"
         raise ForbiddenError(
@@ -242,7 +236,7 @@ def _check_ceiling(caller: Caller, role: wire.Role, namespace: str | None) -> No
 
 
 def _check_usable(connection: Connection, user: str, role: wire.Role, namespace: str) -> None:
-    """A token for a role that its user lacks would fail only later, in CI."""
+    """Refuse a token for a role that its user lacks, which would fail only later, in CI."""
     named = select(namespaces.c.name).where(namespaces.c.name == namespace)
     if not (is_valid_name(namespace) and connection.scalar(named)):
         raise NotFoundError(

@@ -1,4 +1,4 @@
-"""The log of every change."""
+"""The audit log, which records every change."""
 
 import re
 import time
@@ -21,7 +21,7 @@ def record(
     namespace: str | None = None,
     detail: str = "",
 ) -> None:
-    """Call it in the transaction that makes the change. `action` is like `version.yank`."""
+    """Log an action, such as `version.yank`. Call this in the transaction that makes the change."""
     connection.execute(
         insert(audit).values(
             created_at=int(time.time()),
@@ -37,9 +37,9 @@ def record(
 def list_entries(
     connection: Connection, caller: Caller, paging: Paging, namespace: str | None = None
 ) -> wire.Page[wire.AuditEntry]:
-    """A namespace's admins read its entries, and the registry's admins read all."""
+    """Return a page of the log, from the namespaces that the caller is an admin of."""
     caller.require_user()
-    shown = caller.holds("admin", audit.c.namespace)
+    shown = caller.role_filter("admin", audit.c.namespace)
     if namespace:
         caller.require("admin", namespace)
         shown = audit.c.namespace == namespace

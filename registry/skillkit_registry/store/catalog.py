@@ -1,4 +1,4 @@
-"""Reading skills and versions. What is deleted, or not for this caller, is not found."""
+"""Reads skills and versions. One that is deleted, or hidden from the caller, is not found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from skillkit import wire
 from skillkit.bundle import Finding
-from skillkit.errors import AuthenticationError, NotFoundError, RegistryError
+from skillkit.errors import NotFoundError
 from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
 from skillkit_registry.store.paging import read_page
@@ -57,11 +57,11 @@ VERSIONS = (
 _APPROVED = versions.c.review == literal_column("'approved'")
 SERVED = _APPROVED & versions.c.quarantined.is_(None)
 IN_USE = SERVED & versions.c.yanked.is_(None)
-"""The versions that a range or `latest` may choose."""
+"""Matches the versions that a range or `latest` may choose."""
 
 
 def _lookup(query: Select[*tuple[Any, ...]], **columns: ColumnElement[Any]) -> Select[Any]:
-    """Built once and for all callers, since building a query costs more than running it."""
+    """Build a query once for all callers, since building one costs more than running it."""
     public = select(namespaces.c.public).where(namespaces.c.name == skills.c.namespace)
     matches = (column == bindparam(name) for name, column in columns.items())
     return query.add_columns(public.scalar_subquery().label("public")).where(*matches)
@@ -72,7 +72,7 @@ def _of_default(column: ColumnElement[Any]) -> ColumnElement[Any]:
     return select(column).where(default).scalar_subquery()
 
 
-# `SKILLS` without its join, with which SQLite would sort every readable skill to find one page.
+# This is `SKILLS` without its join, for which SQLite would sort every skill to find one page.
 _LISTED = select(
     *(each for each in SKILLS.selected_columns if each.key not in ("description", "review")),
     _of_default(versions.c.description).label("description"),
@@ -87,17 +87,17 @@ _BY_CONTENT = _lookup(VERSIONS, skill=versions.c.skill_id, digest=versions.c.dig
 
 
 @dataclass(frozen=True)
-class Details:
+class VersionDetails:
     metadata: dict[str, str]
     findings: list[Finding]
     archive_sha256: str
-    """Of the zip as it is served, in hexadecimal."""
+    """The hash of the zip as it is served, in hexadecimal."""
 
 
 def visible(caller: Caller) -> ColumnElement[bool]:
-    """The rows of `SKILLS` or `VERSIONS` that `caller` may know of."""
-    reviewer = caller.holds("publisher", skills.c.namespace)
-    return caller.reads(skills.c.namespace) & or_(_APPROVED, reviewer)
+    """Return a condition for the rows of `SKILLS` or `VERSIONS` that `caller` may know of."""
+    reviewer = caller.role_filter("publisher", skills.c.namespace)
+    return caller.read_filter(skills.c.namespace) & or_(_APPROVED, reviewer)
 
 
 def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:
@@ -116,13 +116,13 @@ def find_skill(
 def list_skills(
     connection: Connection, caller: Caller, paging: Paging, *, namespace: str | None = None
 ) -> wire.Page[wire.Skill]:
-    reviewer = caller.holds("publisher", skills.c.namespace)
+    reviewer = caller.role_filter("publisher", skills.c.namespace)
     # Compared outside the subquery, PostgreSQL would expect so few matches that it sorts them all.
     approved = _of_default(_APPROVED)
-    query = _LISTED.where(caller.reads(skills.c.namespace), or_(approved, reviewer))
+    query = _LISTED.where(caller.read_filter(skills.c.namespace), or_(approved, reviewer))
     if namespace:
         query = query.where(skills.c.namespace == namespace)
-    cursor = (skills.c.id == paging.after) & caller.reads(skills.c.namespace)
+    cursor = (skills.c.id == paging.after) & caller.read_filter(skills.c.namespace)
     return read_page(connection, query, paging, keys=[skills.c.pk], cursor=cursor, item=as_skill)
 
 
@@ -159,7 +159,7 @@ def find_version_id(
 
 
 def latest_of(connection: Connection, listed: Sequence[wire.Skill]) -> dict[str, AnyRow]:
-    """By skill ID, the `id` and `created_at` of its latest version."""
+    """Return the `id` and `created_at` of each skill's latest version, by skill ID."""
     wanted = [(skill.id, int(skill.latest_version)) for skill in listed]
     query = select(*versions.c["skill_id", "id", "created_at"]).where(
         versions.c.skill_id.in_([skill.id for skill in listed]),  # So that SQLite uses the index.
@@ -169,7 +169,7 @@ def latest_of(connection: Connection, listed: Sequence[wire.Skill]) -> dict[str,
 
 
 def get_by_digest(connection: Connection, caller: Caller, digest: str) -> wire.Version:
-    """A version with this content. Of several, in other namespaces, one that is served."""
+    """Return a version with this content. Among several, a served one comes first."""
     query = VERSIONS.where(versions.c.digest == digest, visible(caller)).order_by(SERVED.desc())
     if row := connection.execute(query.limit(1)).first():
         return as_version(row)
@@ -190,12 +190,16 @@ def list_versions(
     )
 
 
-def version_details(connection: Connection, caller: Caller, version: wire.Version) -> Details:
+def version_details(
+    connection: Connection, caller: Caller, version: wire.Version
+) -> VersionDetails:
     query = select(*versions.c["metadata", "findings", "archive_sha256"]).join(skills)
     row = connection.execute(query.where(versions.c.id == version.id, visible(caller))).first()
     if row is None:
         raise no_such_skill(caller, full_name(version))
-    return Details(row.metadata, [Finding(**each) for each in row.findings], row.archive_sha256)
+    return VersionDetails(
+        row.metadata, [Finding(**each) for each in row.findings], row.archive_sha256
+    )
 
 
 def labels_in_use(connection: Connection, skill: wire.Skill) -> list[str]:
@@ -209,7 +213,7 @@ def labels_in_use(connection: Connection, skill: wire.Skill) -> list[str]:
 
 
 def label_digest(connection: Connection, namespace: str, name: str, label: str) -> str | None:
-    """The content that a label was given to, even if that version or skill is now deleted."""
+    """Return the digest that a label was given to, even if that version has been deleted."""
     digest: str | None = connection.scalar(
         select(versions.c.digest)
         .join_from(skills, versions)
@@ -223,7 +227,7 @@ def full_name(item: wire.Skill | wire.Version) -> str:
     return f"{item.namespace}/{item.name}"
 
 
-def no_such_skill(caller: Caller, wanted: str) -> RegistryError:
+def no_such_skill(caller: Caller, wanted: str) -> NotFoundError:
     return _unknown(caller, f"the registry has no skill {wanted!r}")
 
 
@@ -242,18 +246,15 @@ def as_version(row: AnyRow) -> wire.Version:
     return wire.Version.model_validate(row._asdict())
 
 
-def _unknown(caller: Caller, message: str) -> RegistryError:
-    try:
-        caller.require_user()  # With a token, it might be found.
-    except AuthenticationError as refusal:
-        return refusal
+def _unknown(caller: Caller, message: str) -> NotFoundError:
+    caller.require_user()  # With a token, it might be found.
     return NotFoundError(message, hint="See what it has: skillkit list")
 
 
 def _one(
     connection: Connection, caller: Caller, lookup: Select[Any], **values: str | int
 ) -> AnyRow | None:
-    """`visible`, for the single row of a `_lookup`."""
+    """Run a `_lookup`, and return its row if the rule of `visible` lets the caller see it."""
     row = connection.execute(lookup, values).first()
     if row is None:
         return None

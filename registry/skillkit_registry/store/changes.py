@@ -1,4 +1,4 @@
-"""Adding and deleting skills and versions. Each function needs a `Database.write` connection."""
+"""Adds and deletes skills and versions. Each function needs a `Database.write` connection."""
 
 import secrets
 import time
@@ -15,7 +15,7 @@ from skillkit_registry.store.schema import namespaces, skills, versions
 
 
 @dataclass(frozen=True)
-class Draft:
+class VersionDraft:
     """A version that has no number yet."""
 
     namespace: str
@@ -30,8 +30,8 @@ class Draft:
     findings: tuple[Finding, ...]
 
 
-def add_skill(connection: Connection, draft: Draft) -> str:
-    """Returns its ID. `add_version` must follow in the same transaction."""
+def add_skill(connection: Connection, draft: VersionDraft) -> str:
+    """Add a skill and return its ID. `add_version` must follow in the same transaction."""
     skill_id, number = _new_id("skill"), _next_number(connection, draft)
     connection.execute(
         insert(skills).values(
@@ -50,14 +50,14 @@ def add_version(
     connection: Connection,
     caller: Caller,
     skill_id: str,
-    draft: Draft,
+    draft: VersionDraft,
     *,
     archive_sha256: str,
     default: bool,
     evaluation: wire.NewEvaluation | None = None,
 ) -> wire.Version:
     number = _next_number(connection, draft)
-    held = connection.scalar(
+    needs_review = connection.scalar(
         select(namespaces.c.require_review).where(namespaces.c.name == draft.namespace)
     )
     connection.execute(
@@ -74,7 +74,7 @@ def add_version(
             excerpt=draft.excerpt,
             metadata=draft.metadata,
             findings=[asdict(finding) for finding in draft.findings],
-            review="pending" if held else "approved",
+            review="pending" if needs_review else "approved",
             wants_default=default,
             publisher_pk=caller.require_user().pk,
             created_at=int(time.time()),
@@ -84,16 +84,16 @@ def add_version(
     version = catalog.get_version(connection, caller, skill, number)
     if evaluation:
         evaluations.add(connection, caller, version, evaluation)
-    moved = "" if held else admit(connection, version)
+    moved = "" if needs_review else update_pointers(connection, version)
     detail = f"{draft.digest}, {moved}" if moved else draft.digest
     record(connection, caller, "version.publish", version, detail)
     return version
 
 
-def admit(connection: Connection, version: wire.Version) -> str:
-    """Give a version that has just become approved its place as default and latest.
+def update_pointers(connection: Connection, version: wire.Version) -> str:
+    """Move the skill's default and latest for a version that has just been approved.
 
-    Returns, for the audit log, which default it replaced, if any.
+    Return a note for the audit log if the default was replaced, and otherwise "".
     """
     number = int(version.version)
     wanted = connection.scalar(select(versions.c.wants_default).where(versions.c.id == version.id))
@@ -112,7 +112,7 @@ def admit(connection: Connection, version: wire.Version) -> str:
 
 
 def set_default(connection: Connection, skill_id: str, number: int) -> None:
-    """Every way for a served version to become the default ends here."""
+    """Make a version the default. Every way of doing so for a served version ends here."""
     evaluations.require_for_default(connection, skill_id, number)
     _update_skill(connection, skill_id, default_number=number)
     this = (versions.c.skill_id == skill_id) & (versions.c.number == number)
@@ -127,7 +127,7 @@ def reindex(connection: Connection, skill_id: str) -> None:
 
 
 def refresh_latest(connection: Connection, skill_id: str) -> None:
-    """The newest version in use or, with none, the default."""
+    """Point `latest` at the newest version in use or, if there is none, at the default."""
     newest = (
         select(versions.c.number)
         .where(versions.c.skill_id == skill_id, versions.c.deleted_at.is_(None), catalog.IN_USE)
@@ -138,8 +138,8 @@ def refresh_latest(connection: Connection, skill_id: str) -> None:
     _update_skill(connection, skill_id, latest_number=latest)
 
 
-def note_archive(connection: Connection, digest: str, archive_sha256: str) -> None:
-    """A lost blob that is published again may be compressed otherwise than it was."""
+def record_archive_hash(connection: Connection, digest: str, archive_sha256: str) -> None:
+    """Record a zip's hash. A lost blob that is published again may be compressed differently."""
     stale = (versions.c.digest == digest) & (versions.c.archive_sha256 != archive_sha256)
     live = versions.c.deleted_at.is_(None)
     connection.execute(update(versions).where(stale, live).values(archive_sha256=archive_sha256))
@@ -160,7 +160,7 @@ def delete_skill(connection: Connection, caller: Caller, skill: wire.Skill) -> N
 def delete_version(
     connection: Connection, caller: Caller, skill: wire.Skill, version: wire.Version
 ) -> None:
-    """Deleting a skill's only version deletes the skill."""
+    """Delete a version, and its skill too if it has no other."""
     _require_deleter(caller, skill, quarantined=version.quarantined is not None)
     newest_other = connection.scalar(
         select(func.max(versions.c.number)).where(
@@ -200,8 +200,8 @@ def _require_deleter(caller: Caller, skill: wire.Skill, *, quarantined: bool) ->
     caller.require("admin" if quarantined else "publisher", skill.namespace)
 
 
-def _next_number(connection: Connection, draft: Draft) -> int:
-    """Deleted skills of this name count too: clients keep what `name@3` meant for good."""
+def _next_number(connection: Connection, draft: VersionDraft) -> int:
+    """Return the next version number. Deleted skills count, as clients cache `name@3` for good."""
     highest = select(func.max(versions.c.number)).where(versions.c.skill_id == skills.c.id)
     ever = select(func.max(highest.scalar_subquery())).where(
         skills.c.namespace == draft.namespace, skills.c.name == draft.name

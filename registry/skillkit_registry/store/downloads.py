@@ -1,4 +1,4 @@
-"""A token, its role and a served version, in one statement for each way to name the version."""
+"""Checks a download's token, role and version in a single statement."""
 
 import time
 from typing import Any, Literal, NamedTuple
@@ -10,12 +10,12 @@ from skillkit_registry.store import accounts, callers, catalog
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.schema import members, namespaces, skills, tokens, users, versions
 
-By = Literal["default", "number", "digest"]
+LookupKind = Literal["default", "number", "digest"]
 
 
 class Permit(NamedTuple):
     caller: Caller
-    """With its role in this version's namespace only."""
+    """This caller's memberships hold only the version's namespace."""
     name: str
     number: int
     digest: str
@@ -24,7 +24,7 @@ class Permit(NamedTuple):
 def _statement(*naming: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     member = (members.c.user_pk == users.c.pk) & (members.c.namespace == skills.c.namespace)
     return (
-        callers.HOLDERS.join(skills, true())
+        callers.VALID_TOKENS.join(skills, true())
         .join(versions, versions.c.skill_id == skills.c.id)
         .join(namespaces, namespaces.c.name == skills.c.namespace)
         .outerjoin(members, member)
@@ -36,19 +36,19 @@ def _statement(*naming: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
 
 
 _OF_SKILL = skills.c.id == bindparam("skill_id")
-_STATEMENTS: dict[By, Select[*tuple[Any, ...]]] = {
+_STATEMENTS: dict[LookupKind, Select[*tuple[Any, ...]]] = {
     "default": _statement(_OF_SKILL, versions.c.number == skills.c.default_number),
     "number": _statement(_OF_SKILL, versions.c.number == bindparam("number")),
     "digest": _statement(versions.c.digest == bindparam("digest")),
 }
 
 
-class Permits:
+class PermitFinder:
     def __init__(self, database: Database) -> None:
         self._lookups = {by: database.prepare(query) for by, query in _STATEMENTS.items()}
 
-    def find(self, token: str, by: By, naming: dict[str, str]) -> Permit | None:
-        """None says only that it gives no permit. It does not say why."""
+    def find(self, token: str, by: LookupKind, naming: dict[str, str]) -> Permit | None:
+        """Return a permit, or None if there is any reason at all not to give one."""
         values = {**naming, "token": accounts.hash_secret(token), "now": int(time.time())}
         for *holder, namespace, role, public, name, number, digest in self._lookups[by](values):
             caller = callers.as_caller(holder, {namespace: role} if role else {})

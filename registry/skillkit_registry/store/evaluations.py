@@ -13,16 +13,16 @@ from skillkit_registry.store.schema import evaluations, namespaces, skills, user
 MAY_BE_DEFAULT = ~exists().where(
     namespaces.c.name == skills.c.namespace, namespaces.c.require_eval
 ) | exists().where(evaluations.c.version_id == versions.c.id, evaluations.c.counts)
-"""The rows of `catalog.VERSIONS` that their namespace's `require_eval` does not hold back."""
+"""Matches the rows of `catalog.VERSIONS` that `require_eval` does not hold back."""
 
 
 def of_version(connection: Connection, version: wire.Version) -> list[wire.Evaluation]:
-    """Newest first. Whoever may see a version may see these."""
-    return list(_held(connection, version).values())
+    """Return a version's results, newest first. Whoever may see the version may see them."""
+    return list(_stored_results(connection, version).values())
 
 
 def newest(connection: Connection, listed: list[wire.Version]) -> dict[str, wire.NewEvaluation]:
-    """By version ID, the last result to arrive. One that counts goes before one that does not."""
+    """Return each version's newest result by its ID, preferring one that meets `require_eval`."""
     query = (
         select(*evaluations.c["version_id", "result"])
         .where(evaluations.c.version_id.in_([version.id for version in listed]))
@@ -35,16 +35,16 @@ def newest(connection: Connection, listed: list[wire.Version]) -> dict[str, wire
 def add(
     connection: Connection, caller: Caller, version: wire.Version, result: wire.NewEvaluation
 ) -> wire.Evaluation:
-    """It replaces an earlier result of its kind. A repeat changes nothing, and is not logged."""
+    """Add a result in place of an earlier one of its kind. A repeat changes and logs nothing."""
     caller.require("publisher", version.namespace)
     require_content(result, version.digest)
-    fields, held = result.model_dump(mode="json"), _held(connection, version)
-    same_kind = next((pk for pk, each in held.items() if _kind(each) == _kind(result)), None)
+    fields, stored = result.model_dump(mode="json"), _stored_results(connection, version)
+    same_kind = next((pk for pk, each in stored.items() if _kind(each) == _kind(result)), None)
     if same_kind is not None:
-        if held[same_kind].model_dump(mode="json", include=set(fields)) == fields:
-            return held[same_kind]
+        if stored[same_kind].model_dump(mode="json", include=set(fields)) == fields:
+            return stored[same_kind]
         connection.execute(delete(evaluations).where(evaluations.c.pk == same_kind))
-    elif len(held) >= wire.MAX_EVALUATIONS:
+    elif len(stored) >= wire.MAX_EVALUATIONS:
         raise ConflictError(
             f"{version.pin} has {wire.MAX_EVALUATIONS} eval results, which is the limit",
             hint="Use a model and baseline that it has a result for, or publish a new version.",
@@ -82,7 +82,7 @@ def require_for_default(connection: Connection, skill_id: str, number: int) -> N
         raise wire.eval_required(version.pin, results[0] if results else None)
 
 
-def _held(connection: Connection, version: wire.Version) -> dict[int, wire.Evaluation]:
+def _stored_results(connection: Connection, version: wire.Version) -> dict[int, wire.Evaluation]:
     query = (
         select(evaluations, users.c.name)
         .join(users)
@@ -96,5 +96,5 @@ def _held(connection: Connection, version: wire.Version) -> dict[int, wire.Evalu
 
 
 def _kind(result: wire.NewEvaluation) -> tuple[object, ...]:
-    # With the flaw in it, a result that counts never gives way to one that does not.
+    # The flaw is part of the key, so a flawed result never replaces a sound one.
     return result.model, result.baseline_digest, result.flaw

@@ -1,4 +1,4 @@
-"""The full-text index of each database, behind one small interface: terms in, skills out."""
+"""Hides the differences between SQLite's and PostgreSQL's full-text indexes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,22 +8,22 @@ from sqlalchemy import ColumnElement, Connection, Integer, Select, column, table
 
 from skillkit_registry.store.schema import skills
 
-Skills = Select[*tuple[Any, ...]]
+SkillQuery = Select[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FullText:
-    """How one database spells it. The index is not in `schema`, as it is derived from the rest."""
+class FullTextDialect:
+    """One database's SQL for the index, which is derived data and so is not in `schema`."""
 
     create: tuple[str, ...]
     before_bulk_load: tuple[str, ...] = ()
     after_bulk_load: tuple[str, ...] = ()
-    matching: Callable[[Skills], Skills]
-    """Keeps the skills that match the parameter `query`."""
+    matching: Callable[[SkillQuery], SkillQuery]
+    """Narrows a query to the skills that match the parameter `query`."""
     key: ColumnElement[int]
-    """A matching skill's key, in the form by which this database orders best."""
+    """A matching skill's key, in the form that this database orders fastest."""
     reads_every_match: bool
-    """Before it can give the newest."""
+    """Whether the database must read every match before it can give the newest."""
     both: str
     either: str
     but_not: str
@@ -51,7 +51,7 @@ _GIN_MATCH = text(
 )
 
 _DIALECTS = {
-    "sqlite": FullText(
+    "sqlite": FullTextDialect(
         create=(
             "CREATE VIRTUAL TABLE search_index"
             " USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)",
@@ -63,7 +63,7 @@ _DIALECTS = {
         either=" OR ",
         but_not=" NOT ",
     ),
-    "postgresql": FullText(
+    "postgresql": FullTextDialect(
         create=(
             "CREATE TABLE search_index (rowid integer PRIMARY KEY, terms tsvector NOT NULL)",
             _GIN,
@@ -80,5 +80,5 @@ _DIALECTS = {
 }
 
 
-def of(connection: Connection) -> FullText:
+def of(connection: Connection) -> FullTextDialect:
     return _DIALECTS[connection.dialect.name]

@@ -1,4 +1,4 @@
-"""What happens to a version after it is published.
+"""Promotes, yanks, quarantines and reviews published versions.
 
 Each change needs a `Database.write` connection, and a version that was read through it.
 One that would change nothing succeeds and is not logged, so a request is safe to repeat.
@@ -19,7 +19,7 @@ _JOINERS = dict.fromkeys([0x200C, 0x200D])  # Unprintable, but part of Persian t
 
 
 def require_inspectable(caller: Caller, version: wire.Version) -> None:
-    """Whoever can decide on a version that is not served may look into it."""
+    """Raise unless the version is served, or the caller can review or release it."""
     decider: wire.Role = "publisher" if version.quarantined is None else "admin"
     if not caller.can(decider, version.namespace):
         version.require_served()
@@ -45,18 +45,18 @@ def promote(connection: Connection, caller: Caller, version: wire.Version) -> wi
 def yank(
     connection: Connection, caller: Caller, version: wire.Version, reason: str | None
 ) -> wire.Version:
-    """Hide it from ranges and `latest` or, with None, restore it."""
+    """Hide a version from ranges and `latest`, or restore it if `reason` is None."""
     caller.require("publisher", version.namespace)
     version = _mark(connection, caller, version, "yanked", reason, action="yank")
     if reason is not None:
-        _step_back(connection, caller, version)
+        _roll_back_default(connection, caller, version)
     return version
 
 
 def quarantine(
     connection: Connection, caller: Caller, version: wire.Version, reason: str | None
 ) -> wire.Version:
-    """Block it or, with None, release it. The default stays, so a release undoes it all."""
+    """Block a version, or release it if `reason` is None. The default never moves for this."""
     caller.require("admin", version.namespace)
     version = _mark(connection, caller, version, "quarantined", reason, action="quarantine")
     changes.reindex(connection, version.skill_id)
@@ -75,7 +75,7 @@ def approve(connection: Connection, caller: Caller, version: wire.Version) -> wi
     if version.yanked is not None or version.quarantined is not None:
         raise ConflictError(f"{version.pin} is yanked or quarantined", hint="Undo that first.")
     version = _update(connection, version, review="approved")
-    moved = changes.admit(connection, version)
+    moved = changes.update_pointers(connection, version)
     changes.record(connection, caller, "version.approve", version, moved)
     return version
 
@@ -83,7 +83,7 @@ def approve(connection: Connection, caller: Caller, version: wire.Version) -> wi
 def reject(
     connection: Connection, caller: Caller, version: wire.Version, reason: str = ""
 ) -> wire.Version:
-    """Its own publisher may do this too, to withdraw it."""
+    """Reject a pending version. Its own publisher may do this too, to withdraw it."""
     caller.require("publisher", version.namespace)
     if version.review == "approved":
         raise ConflictError(
@@ -104,10 +104,10 @@ def review_queue(
     *,
     namespace: str | None = None,
 ) -> wire.Page[wire.Version]:
-    """The pending versions in the namespaces where `caller` reviews."""
+    """Return a page of the pending versions in the namespaces where `caller` reviews."""
     caller.require_user()
     paging = paging or Paging()
-    mine = caller.holds("publisher", skills.c.namespace)
+    mine = caller.role_filter("publisher", skills.c.namespace)
     query = catalog.VERSIONS.where(versions.c.review == "pending", mine)
     if namespace:
         query = query.where(skills.c.namespace == namespace)
@@ -116,10 +116,10 @@ def review_queue(
     return read_page(connection, query, paging, keys=keys, cursor=cursor, item=catalog.as_version)
 
 
-def heir_to(
+def next_default(
     connection: Connection, version: wire.Version, *conditions: ColumnElement[bool]
 ) -> wire.Version | None:
-    """The newest other version of its skill that could be the default."""
+    """Return the newest other version of the same skill that could be the default."""
     others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
     query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT, *conditions)
     row = connection.execute(query.order_by(versions.c.number.desc()).limit(1)).first()
@@ -145,13 +145,13 @@ def _mark(
     return version
 
 
-def _step_back(connection: Connection, caller: Caller, yanked: wire.Version) -> None:
-    """A yanked default gives way to the newest older version that was meant as a default."""
+def _roll_back_default(connection: Connection, caller: Caller, yanked: wire.Version) -> None:
+    """If the default was yanked, promote the newest older version that was meant as one."""
     skill = catalog.get_skill(connection, caller, yanked.skill_id)
     if skill.default_version != yanked.version:
         return
     earlier = versions.c.number < int(yanked.version)
-    if heir := heir_to(connection, yanked, earlier, versions.c.wants_default):
+    if heir := next_default(connection, yanked, earlier, versions.c.wants_default):
         promote(connection, caller, heir)
 
 
@@ -161,7 +161,7 @@ def _update(connection: Connection, version: wire.Version, **values: str | None)
 
 
 def _reason(text: str) -> str:
-    """One printable line, since every client of the version will show it."""
+    """Return a reason as one printable line, since every client of the version will show it."""
     line = " ".join(text.split())
     if not line or len(line) > MAX_REASON_CHARS or not line.translate(_JOINERS).isprintable():
         raise RegistryError(

@@ -14,21 +14,18 @@ from skillkit_registry.store.schema import members, namespaces, users
 
 _NAMESPACES = select(
     namespaces.c.name.label("id"),
-    namespaces.c.public,
-    namespaces.c.require_review,
-    namespaces.c.require_eval,
-    namespaces.c.created_at,
+    *namespaces.c["public", "require_review", "require_eval", "created_at"],
 )
 
 
 def list_namespaces(connection: Connection, caller: Caller) -> list[wire.Namespace]:
-    query = _NAMESPACES.where(caller.reads(namespaces.c.name)).order_by(namespaces.c.name)
+    query = _NAMESPACES.where(caller.read_filter(namespaces.c.name)).order_by(namespaces.c.name)
     return [_as_namespace(caller, row) for row in connection.execute(query)]
 
 
 def find_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace | None:
-    """None if it does not exist, or `caller` may not read it."""
-    query = _NAMESPACES.where(namespaces.c.name == name, caller.reads(namespaces.c.name))
+    """Return a namespace, or None if it does not exist or `caller` may not read it."""
+    query = _NAMESPACES.where(namespaces.c.name == name, caller.read_filter(namespaces.c.name))
     row = connection.execute(query).first() if is_valid_name(name) else None
     return _as_namespace(caller, row) if row else None
 
@@ -52,7 +49,7 @@ def require_listable(connection: Connection, caller: Caller, name: str | None) -
 
 
 def ensure(connection: Connection, caller: Caller, name: str) -> wire.Namespace:
-    """The namespace for `caller` to publish to. For a registry admin, a missing one is made."""
+    """Return the namespace to publish to. For a registry admin, a missing one is created."""
     caller.require("publisher", name)
     if not caller.is_admin:
         return get_namespace(connection, caller, name)
@@ -95,8 +92,8 @@ def update_namespace(
     require_review: bool | None = None,
     require_eval: bool | None = None,
 ) -> wire.Namespace:
-    """None leaves a rule as it is."""
-    namespace = _entered(connection, caller, name, "admin")
+    """Change a namespace's rules. One that is None stays as it is."""
+    namespace = _get_with_role(connection, caller, name, "admin")
     rules = {"public": public, "require_review": require_review, "require_eval": require_eval}
     if changes := accounts.changed(namespace, **rules):
         connection.execute(update(namespaces).where(namespaces.c.name == name).values(changes))
@@ -106,32 +103,32 @@ def update_namespace(
 
 
 def list_members(connection: Connection, caller: Caller, namespace: str) -> list[wire.Member]:
-    """Members see each other, even where the skills are public."""
-    _entered(connection, caller, namespace, "reader")
+    """List the members. Only a member may, even if the namespace is public."""
+    _get_with_role(connection, caller, namespace, "reader")
     return [wire.Member(id=user, role=role) for user, role in _roles(connection, namespace).items()]
 
 
 def set_member(
     connection: Connection, caller: Caller, namespace: str, user: str, role: wire.Role
 ) -> wire.Member:
-    _entered(connection, caller, namespace, "admin")
+    _get_with_role(connection, caller, namespace, "admin")
     user_pk, roles = accounts.user_pk(connection, user), _roles(connection, namespace)
     if roles.get(user) != role:
-        _leave(connection, caller, namespace, user, roles)
+        _delete_membership(connection, caller, namespace, user, roles)
         connection.execute(insert(members).values(user_pk=user_pk, namespace=namespace, role=role))
         audit.record(connection, caller, "member.set", user, namespace=namespace, detail=role)
     return wire.Member(id=user, role=role)
 
 
 def remove_member(connection: Connection, caller: Caller, namespace: str, user: str) -> wire.Member:
-    _entered(connection, caller, namespace, "admin")
+    _get_with_role(connection, caller, namespace, "admin")
     roles = _roles(connection, namespace)
     if user not in roles:
         raise NotFoundError(
             f"{user!r} is not a member of {namespace}",
             hint=f"See `skillkit namespace show {namespace}`.",
         )
-    _leave(connection, caller, namespace, user, roles)
+    _delete_membership(connection, caller, namespace, user, roles)
     audit.record(connection, caller, "member.remove", user, namespace=namespace, detail=roles[user])
     return wire.Member(id=user, role=roles[user])
 
@@ -140,7 +137,9 @@ def _as_namespace(caller: Caller, row: Row[*tuple[Any, ...]]) -> wire.Namespace:
     return wire.Namespace(**row._mapping, role=caller.role_in(row.id))
 
 
-def _entered(connection: Connection, caller: Caller, name: str, role: wire.Role) -> wire.Namespace:
+def _get_with_role(
+    connection: Connection, caller: Caller, name: str, role: wire.Role
+) -> wire.Namespace:
     namespace = get_namespace(connection, caller, name)
     caller.require(role, name)
     return namespace
@@ -152,7 +151,7 @@ def _roles(connection: Connection, namespace: str) -> dict[str, wire.Role]:
     return {row.name: row.role for row in rows}
 
 
-def _leave(
+def _delete_membership(
     connection: Connection, caller: Caller, namespace: str, user: str, roles: dict[str, wire.Role]
 ) -> None:
     admins = [name for name, role in roles.items() if role == "admin"]

@@ -1,4 +1,4 @@
-"""A registry's database in PostgreSQL, which replicas share."""
+"""Keeps a registry's database in PostgreSQL, where replicas can share it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ _CONNECTION_DEFAULTS = {
     "client_encoding": "utf8",
     "connect_timeout": "5",
     "keepalives_idle": "10",
-    "target_session_attrs": "read-write",  # Of several hosts, the primary.
+    "target_session_attrs": "read-write",  # Among several hosts, this picks the primary.
     "tcp_user_timeout": "20000",
 }
 
@@ -73,7 +73,7 @@ class PostgresDatabase:
 
 
 class _TextWithoutNul(StrDumperUnknown):
-    """PostgreSQL's text cannot hold NUL. With it replaced, a look-up finds nothing."""
+    """Replaces NUL, which PostgreSQL's text cannot hold, so that a look-up finds nothing."""
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))

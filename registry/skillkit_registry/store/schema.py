@@ -1,4 +1,4 @@
-"""The tables as they are today. Every change here needs a migration.
+"""The current tables. Every change here needs a migration.
 
 Deleted skills and versions keep their rows, marked by `deleted_at`. That keeps numbers and labels
 from being used again, and lets a listing continue after an item that has just been deleted.
@@ -125,9 +125,9 @@ versions = Table(
     Column("description", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("file_count", Integer, nullable=False),
-    Column("archive_sha256", Text, nullable=False),  # Of the zip as it is served.
+    Column("archive_sha256", Text, nullable=False),  # The hash of the zip as it is served.
     Column("excerpt", Text, nullable=False),  # The start of SKILL.md's body, for search.
-    Column("flat_sha256", Text),  # Of the zip in the discovery index, once it has been listed.
+    Column("flat_sha256", Text),  # The hash of the discovery index's zip, once it is listed.
     Column("metadata", JSON, nullable=False),
     Column("findings", JSON, nullable=False),  # The warnings of validation and of the scan.
     Column("review", Text, nullable=False),
@@ -158,7 +158,7 @@ evaluations = Table(
     Column("pk", Integer, primary_key=True),  # Also the order of arrival.
     Column("version_id", ForeignKey("versions.id"), nullable=False),
     Column("result", JSON, nullable=False),  # A `wire.NewEvaluation`.
-    Column("counts", Boolean, nullable=False),  # Toward a namespace's `require_eval`.
+    Column("counts", Boolean, nullable=False),  # Whether it meets `require_eval`.
     Column("user_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Index("ix_evaluations_version", "version_id"),

@@ -1,7 +1,7 @@
-"""Finding skills by their words.
+"""Finds skills by their words.
 
 A skill's rank comes from where the words stand in that skill alone. BM25 would weigh a word by how
-many skills have it, which tells of private ones, and must score every match to find the best.
+many skills have it, which would leak private ones, and must score every match to find the best.
 Here each rank is a query of its own, newest skill first, and reading stops when the page is full.
 """
 
@@ -15,21 +15,21 @@ from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store import fulltext, words
 from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill
-from skillkit_registry.store.fulltext import FullText, Skills, entries
+from skillkit_registry.store.fulltext import FullTextDialect, SkillQuery, entries
 from skillkit_registry.store.schema import skills, versions
 
 MAX_QUERY_LENGTH = 500
 MAX_QUERY_WORDS = 32
 BLOCK_SKILLS = 1024
-"""Skills with neighbouring keys share a term. Stored indexes depend on the number."""
+"""This many skills with neighbouring keys share a term. Stored indexes depend on the number."""
 _BLOCKS_TRIED = (3, 16)
 _REBUILD_BATCH = 500
 
 # A term's first letter says where its word stands, so a look at names reads nothing of bodies.
 _WHOLE_NAME, _NAME, _SUMMARY, _BODY = "wnsb"
-_START, _STEM = "01"  # Its second says what it is of the word.
+_PREFIX, _STEM = "01"  # Its second says whether it is a prefix or a stem.
 _BLOCK = "k"
-_FILLERS = frozenset(
+_STOP_WORDS = frozenset(
     words.split("a an and are as at by do for from how i in into is it me my of on or the to with")
 )
 
@@ -42,7 +42,7 @@ def create(connection: Connection) -> None:
 
 
 def index(connection: Connection, skill_id: str, text: str) -> None:
-    """Enter a skill's default version, whose body is `text`, or remove it if none is served."""
+    """Index a skill's default version, whose body is `text`, or remove it if none is served."""
     pk = select(skills.c.pk).where(skills.c.id == skill_id).scalar_subquery()
     connection.execute(delete(entries).where(entries.c.rowid == pk))
     if skill := connection.execute(_SERVED.where(skills.c.id == skill_id)).first():
@@ -70,11 +70,11 @@ def find(
     after: str | None = None,
     limit: int = 20,
 ) -> wire.Page[wire.Skill]:
-    """The skills that `caller` may read and that have every word of `query`, best first."""
+    """Return the skills that `caller` may read and that have every word of `query`, best first."""
     dialect = fulltext.of(connection)
     matching = (
         dialect.matching(_SERVED)
-        .where(caller.reads(skills.c.namespace))
+        .where(caller.read_filter(skills.c.namespace))
         .order_by(dialect.key.desc())
         .limit(limit + 1)
     )
@@ -95,9 +95,9 @@ def find(
 
 
 def _newest(
-    connection: Connection, matching: Skills, query: str, wanted: int, *, top: int
+    connection: Connection, matching: SkillQuery, query: str, wanted: int, *, top: int
 ) -> Sequence[AnyRow]:
-    """The first `wanted` rows or more, if there are so many. None has a key above `top`.
+    """Return the newest matches, at least `wanted` if there are so many, with keys up to `top`.
 
     A common word fills a page from the newest blocks, so that its other matches are never read.
     """
@@ -109,7 +109,7 @@ def _newest(
         rows = connection.execute(matching, {"query": dialect.all_of(query, blocks)}).all()
         if len(rows) >= wanted:
             return rows
-        if not rows:  # Rare, so that a wider look would hardly fill the page.
+        if not rows:  # The word is rare, so a wider look would hardly fill the page.
             break
     return connection.execute(matching, {"query": query}).all()
 
@@ -127,11 +127,11 @@ def _entry(skill: AnyRow, text: str) -> dict[str, object]:
         f"{_BLOCK}{skill.pk // BLOCK_SKILLS}",
         _whole_name(name),
         _whole_name(namespace + name),
-        *_starts(_NAME, name),
+        *_prefixes(_NAME, name),
         *_stems(_NAME, name),
-        *_starts(_SUMMARY, summary),
+        *_prefixes(_SUMMARY, summary),
         *_stems(_SUMMARY, summary),
-        *_starts(_BODY, (word for word in body if not word.isascii())),  # Stems are English.
+        *_prefixes(_BODY, (word for word in body if not word.isascii())),  # Stems are English.
         *_stems(_BODY, body),
     ]
     return {"rowid": skill.pk, "terms": " ".join(terms)}
@@ -141,9 +141,9 @@ def _whole_name(parts: Iterable[str]) -> str:
     return _WHOLE_NAME + "".join(parts)[:128]
 
 
-def _starts(place: str, found: Iterable[str]) -> set[str]:
-    """Each is a term, because a query for a prefix reads all its matches before it gives one."""
-    return {place + _START + start for word in found for start in words.starts(word)}
+def _prefixes(place: str, found: Iterable[str]) -> set[str]:
+    """Return a term for each prefix. A prefix query would read all its matches to give one."""
+    return {place + _PREFIX + start for word in found for start in words.prefixes(word)}
 
 
 def _stems(place: str, found: Iterable[str]) -> set[str]:
@@ -158,11 +158,11 @@ def _query_words(query: str) -> list[str]:
     return words.split(query)[:MAX_QUERY_WORDS]
 
 
-def _ranks(dialect: FullText, typed: list[str]) -> list[str]:
-    """One query for each rank, best first. No skill matches two."""
+def _ranks(dialect: FullTextDialect, typed: list[str]) -> list[str]:
+    """Return one query for each rank, best first. No skill matches two of them."""
     if not typed:
         return []
-    wanted = [word for word in typed if word not in _FILLERS] or typed
+    wanted = [word for word in typed if word not in _STOP_WORDS] or typed
 
     def each_in(*places: str) -> list[str]:
         return [_word_query(dialect, word, places) for word in dict.fromkeys(wanted)]
@@ -182,15 +182,15 @@ def _ranks(dialect: FullText, typed: list[str]) -> list[str]:
     ]
 
 
-def _word_query(dialect: FullText, word: str, places: Iterable[str]) -> str:
-    forms = (_START + word, _STEM + words.stem(word))
+def _word_query(dialect: FullTextDialect, word: str, places: Iterable[str]) -> str:
+    forms = (_PREFIX + word, _STEM + words.stem(word))
     return dialect.any_of(*(place + form for place in places for form in forms))
 
 
 def _position(
-    connection: Connection, matching: Skills, ranks: list[str], skill_id: str
+    connection: Connection, matching: SkillQuery, ranks: list[str], skill_id: str
 ) -> tuple[int, int]:
-    """The rank and key of the skill that ended the page before."""
+    """Return the rank and key of the skill that ended the page before."""
     pk = connection.scalar(select(skills.c.pk).where(skills.c.id == skill_id)) or 0
     dialect = fulltext.of(connection)
     this, block = matching.where(dialect.key == pk), f"{_BLOCK}{pk // BLOCK_SKILLS}"

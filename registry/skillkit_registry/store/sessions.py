@@ -1,4 +1,4 @@
-"""Browsers' sign-ins. Only a hash of each cookie is kept, as with tokens."""
+"""The sessions of signed-in browsers. Only a hash of each cookie is kept, as with tokens."""
 
 import secrets
 import time
@@ -16,7 +16,7 @@ def new_cookie() -> str:
 
 
 def start(connection: Connection, token_id: str) -> str:
-    """Returns the cookie."""
+    """Start a session for a token, and return its cookie."""
     cookie, now = new_cookie(), int(time.time())
     connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
     connection.execute(
@@ -27,14 +27,6 @@ def start(connection: Connection, token_id: str) -> str:
         )
     )
     return cookie
-
-
-def token_pk(connection: Connection, cookie: str) -> int | None:
-    live = sessions.c.expires_at > int(time.time())
-    found: int | None = connection.scalar(
-        select(sessions.c.token_pk).where(sessions.c.sha256 == hash_secret(cookie), live)
-    )
-    return found
 
 
 def end(connection: Connection, cookie: str) -> None:

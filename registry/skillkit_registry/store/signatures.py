@@ -1,4 +1,4 @@
-"""Versions' signatures. Only valid ones are kept; whose keys to trust is each client's choice."""
+"""The signatures of versions. Only valid ones are kept; each client chooses the keys it trusts."""
 
 import time
 
@@ -13,7 +13,7 @@ from skillkit_registry.store.schema import signatures, users
 
 
 def of_version(connection: Connection, version: wire.Version) -> list[wire.Signature]:
-    """Oldest first. Whoever may see a version may see these."""
+    """Return a version's signatures, oldest first. Whoever may see the version may see them."""
     query = (
         select(signatures, users.c.name.label("added_by"))
         .join(users)
@@ -24,7 +24,7 @@ def of_version(connection: Connection, version: wire.Version) -> list[wire.Signa
 
 
 def add(connection: Connection, caller: Caller, version: wire.Version, text: str) -> wire.Signature:
-    """A key signs a version once: a repeat gives the first signature, and is not logged."""
+    """Add a signature. If its key has already signed, return the first one and log nothing."""
     caller.require("publisher", version.namespace)
     try:
         key = sign.signing_key(text, f"{version.namespace}/{version.name}", version.digest)

@@ -1,4 +1,4 @@
-"""A registry's database in one file."""
+"""Keeps a registry's database in one SQLite file."""
 
 import sqlite3
 import threading

@@ -1,4 +1,4 @@
-"""Text as the words that search compares. It is done here so that every database agrees."""
+"""Splits text into the words that search compares, so that every database agrees on them."""
 
 import re
 import unicodedata
@@ -15,21 +15,21 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def split(text: str) -> list[str]:
-    """Letters and digits only, without case or accents: nothing a query language would read."""
+    """Return the words without case or accents. They hold nothing that a query language reads."""
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     found = _WORD.findall(unicodedata.normalize("NFC", bare))
     return [pair or word[:MAX_WORD_LENGTH] for pair, word in found]
 
 
-def starts(word: str) -> list[str]:
-    """Not a single Latin letter: that means the language R, and not all that starts with an r."""
+def prefixes(word: str) -> list[str]:
+    """Return a word's prefixes. A lone Latin letter is not one, so that "r" finds only R."""
     shortest = 2 if word[0].isascii() else 1
     return [word[:length] for length in range(shortest, len(word) + 1)]
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    """What the English forms of a word share."""
+    """Return the English stem of a word."""
     # A stemmer keeps state, so threads cannot share one.
     stemmed: str = Stemmer("english").stemWord(word)
     return stemmed

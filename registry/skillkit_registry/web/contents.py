@@ -1,4 +1,4 @@
-"""A skill's files and their differences, cut to what a page can hold."""
+"""Prepares a skill's files and their differences, cut to what a page can hold."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from skillkit.bundle.diff.hunks import Allowance, Hunk
 from skillkit.bundle.files.limits import KB, MB
 from skillkit.bundle.frontmatter.document import read_document
 from skillkit.errors import NotFoundError
-from skillkit_registry.web import markdown, urls
+from skillkit_registry.web import formatting, markdown
 
 MAX_MARKDOWN_BYTES = 128 * KB
 MAX_SOURCE_BYTES = 1 * MB
@@ -28,7 +28,7 @@ _KINDS = {"+": "added", "-": "removed", " ": "same"}
 class Instructions:
     file: BundleFile
     html: Markup | None = None
-    """None if the file is too long to render."""
+    """The rendered body, or None if the file is too long to render."""
     facts: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -46,7 +46,7 @@ def instructions(bundle: Bundle, version: wire.Version) -> Instructions:
     if file.size > MAX_MARKDOWN_BYTES:
         return Instructions(file)
     document = read_document(file.path, file.read())
-    html = markdown.render(document.body, file_url=partial(urls.file_url, version))
+    html = markdown.render(document.body, file_url=partial(formatting.file_url, version))
     facts = {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in document.fields.items()
@@ -62,20 +62,20 @@ def find_file(bundle: Bundle, path: str) -> BundleFile:
 
 
 def source_lines(file: BundleFile) -> list[str]:
-    """None of them, if it is not text or is too long."""
+    """Return a file's lines, or an empty list if it is not text or is too long."""
     if not 0 < file.size <= MAX_SOURCE_BYTES:
         return []
     try:
         text = file.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         return []
-    # Not `splitlines`: a lone CR or a form feed ends no line for a shell, and is to be seen.
+    # `splitlines` would hide a lone CR or a form feed, neither of which ends a line for a shell.
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     return [] if "\0" in text or len(lines) > MAX_LINES else lines
 
 
 def diff_rows(diff: Diff) -> dict[str, list[DiffRow]]:
-    """By path, for the files that fit on one page together."""
+    """Return each file's rows by its path, for as many files as fit on one page."""
     room = Allowance(MAX_LINES)
     return {
         file.path: [row for hunk in file.hunks for row in _rows(hunk)]

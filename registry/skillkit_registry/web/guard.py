@@ -1,4 +1,4 @@
-"""What every page does: find the session, refuse forged forms, and show failures as pages."""
+"""Guards every page: it finds the session, refuses forged forms, and shows failures as pages."""
 
 import hmac
 import logging
@@ -15,8 +15,8 @@ from skillkit.errors import AuthenticationError, ForbiddenError, LimitError, Ski
 from skillkit.server.requests import limit_body
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.api import problems
-from skillkit_registry.store import callers, sessions
-from skillkit_registry.web.visit import Visit, redirect
+from skillkit_registry.store import callers
+from skillkit_registry.web.context import PageContext, redirect
 
 logger = logging.getLogger(__name__)
 
@@ -42,63 +42,63 @@ class _PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guard(request: Request) -> Response:
-            visit = request.state.visit = Visit(request)
+            context = request.state.context = PageContext(request)
             try:
-                response = await handle(await _admit(visit, is_open=self.path in _OPEN_FORMS))
+                response = await handle(await _admit(context, is_open=self.path in _OPEN_FORMS))
             except AuthenticationError:
-                response = redirect(visit.sign_in_url)
+                response = redirect(context.sign_in_url)
             except SkillkitError as error:
                 status, _ = problems.describe(error)
-                response = _failure(visit, status, error.message, error.hint)
+                response = _failure(context, status, error.message, error.hint)
                 response.headers.update(problems.headers_for(error))
             except RequestValidationError as error:
                 fault = error.errors()[0]
-                response = _failure(visit, 400, f"{fault['loc'][-1]}: {fault['msg']}")
+                response = _failure(context, 400, f"{fault['loc'][-1]}: {fault['msg']}")
             except (OperationalError, OSError):
                 logger.exception("The registry's storage failed")
-                response = _failure(visit, 503, "the registry cannot read or write its storage")
+                response = _failure(context, 503, "the registry cannot read or write its storage")
             response.headers.update(_HEADERS)
             return response
 
         return guard
 
 
-async def _admit(visit: Visit, *, is_open: bool) -> Request:
-    request = visit.request
-    if visit.cookie:
-        visit.caller = await run_in_threadpool(_signed_in, visit)
-        request.state.caller = visit.caller  # For the log.
+async def _admit(context: PageContext, *, is_open: bool) -> Request:
+    request = context.request
+    if context.cookie:
+        context.caller = await run_in_threadpool(_signed_in, context)
+        request.state.caller = context.caller  # For the log.
     if request.method == "GET":
         return request
     if not is_open:
-        visit.caller.require_user()
-    return await _genuine(visit)
+        context.caller.require_user()
+    return await _check_csrf(context)
 
 
-def _signed_in(visit: Visit) -> Caller:
-    with visit.registry.database.read() as connection:
-        token_pk = sessions.token_pk(connection, visit.cookie)
-        caller = None if token_pk is None else callers.by_token_pk(connection, token_pk)
-    return caller or ANONYMOUS
+def _signed_in(context: PageContext) -> Caller:
+    with context.registry.database.read() as connection:
+        return callers.by_cookie(connection, context.cookie) or ANONYMOUS
 
 
-async def _genuine(visit: Visit) -> Request:
-    """The request with its form read, if one of these pages sent it."""
+async def _check_csrf(context: PageContext) -> Request:
+    """Return the request with its form read, or raise unless one of these pages sent it."""
     forged = ForbiddenError(
         "this form is out of date, or came from another site",
         hint="Nothing was changed. Reload the page, with cookies allowed, and try again.",
     )
-    site = visit.request.headers.get("sec-fetch-site", "same-origin")
-    if not visit.cookie or site != "same-origin":
+    site = context.request.headers.get("sec-fetch-site", "same-origin")
+    if not context.cookie or site != "same-origin":
         raise forged
     refusal = LimitError("the form is larger than 16 KB", hint="Shorten what you typed.")
-    request = limit_body(visit.request, MAX_FORM_BYTES, refusal)
+    request = limit_body(context.request, MAX_FORM_BYTES, refusal)
     form = await request.form(max_files=0)
-    if not hmac.compare_digest(str(form.get("csrf")).encode(errors="replace"), visit.csrf.encode()):
+    if not hmac.compare_digest(
+        str(form.get("csrf")).encode(errors="replace"), context.csrf.encode()
+    ):
         raise forged
     return request
 
 
-def _failure(visit: Visit, status: int, message: str, hint: str | None = None) -> Response:
+def _failure(context: PageContext, status: int, message: str, hint: str | None = None) -> Response:
     title = _TITLES.get(status, "That did not work")
-    return visit.page("error", status=status, title=title, message=message, hint=hint)
+    return context.page("error", status=status, title=title, message=message, hint=hint)

@@ -1,4 +1,4 @@
-"""A skill's Markdown as HTML that runs nothing and loads nothing.
+"""Renders a skill's Markdown as HTML that runs nothing and loads nothing.
 
 An agent reads the source, so what Markdown usually hides is shown: raw HTML and comments as
 text, titles, and link definitions.
@@ -15,7 +15,7 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from skillkit_registry.web.text import reveal
+from skillkit_registry.web.formatting import reveal
 
 # Short text can expand: a table fills its missing cells, and a reference repeats its definition.
 MAX_TABLE_CELLS = 100_000
@@ -60,7 +60,7 @@ _PARSER = MarkdownIt(
 
 
 def render(source: str, *, file_url: Callable[[str], str]) -> Markup | None:
-    """None if it would be too large. `file_url` gives the page of another file of the skill."""
+    """Return HTML, or None if it would be too large. `file_url` links to the skill's files."""
     lines = source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if len(lines) * max(line.count("|") for line in lines) > MAX_TABLE_CELLS:
         return None

@@ -1,4 +1,4 @@
-"""Deciding on versions, and the record of what was decided."""
+"""The pages for deciding on versions, and the audit log."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from skillkit import wire
 from skillkit_registry.access import Caller
 from skillkit_registry.resolve import locate
 from skillkit_registry.store import audit, lifecycle
+from skillkit_registry.web.context import Text, ThisContext, redirect
+from skillkit_registry.web.formatting import version_url
 from skillkit_registry.web.guard import page_router
 from skillkit_registry.web.namespaces import namespace_names
-from skillkit_registry.web.urls import version_url
-from skillkit_registry.web.visit import Text, ThisVisit, redirect
 
 ActionName = Literal["approve", "reject", "promote", "yank", "restore", "quarantine", "release"]
 
@@ -29,7 +29,7 @@ class Action:
 
 
 def actions_for(caller: Caller, skill: wire.Skill, version: wire.Version) -> Iterator[Action]:
-    """The buttons worth showing. The store decides what is allowed."""
+    """Yield the buttons that are worth showing. The store decides what is allowed."""
     if caller.can("publisher", skill.namespace):
         if version.yanked is not None:
             yield Action("restore", "Restore", "Let ranges choose this version again.")
@@ -46,15 +46,15 @@ def actions_for(caller: Caller, skill: wire.Skill, version: wire.Version) -> Ite
 
 @router.post("/skills/{namespace}/{name}/versions/{number}/{action}")
 def decide(
-    visit: ThisVisit,
+    context: ThisContext,
     namespace: str,
     name: str,
     number: int,
     action: ActionName,
     reason: Text = "",
 ) -> Response:
-    caller = visit.caller
-    with visit.registry.database.write() as connection:
+    caller = context.caller
+    with context.registry.database.write() as connection:
         version = locate(connection, caller, f"{namespace}/{name}@{number}")
         match action:
             case "approve":
@@ -72,17 +72,17 @@ def decide(
 
 
 @router.get("/review")
-def review_queue(visit: ThisVisit) -> Response:
-    oldest_first = visit.paging.model_copy(update={"order": "asc"})
-    with visit.registry.database.read() as connection:
-        page = lifecycle.review_queue(connection, visit.caller, oldest_first)
-    return visit.page("review", page=page)
+def review_queue(context: ThisContext) -> Response:
+    oldest_first = context.paging.model_copy(update={"order": "asc"})
+    with context.registry.database.read() as connection:
+        page = lifecycle.review_queue(connection, context.caller, oldest_first)
+    return context.page("review", page=page)
 
 
 @router.get("/audit")
-def audit_log(visit: ThisVisit, namespace: str = "") -> Response:
-    caller = visit.caller
-    with visit.registry.database.read() as connection:
-        page = audit.list_entries(connection, caller, visit.paging, namespace or None)
+def audit_log(context: ThisContext, namespace: str = "") -> Response:
+    caller = context.caller
+    with context.registry.database.read() as connection:
+        page = audit.list_entries(connection, caller, context.paging, namespace or None)
         names = [name for name in namespace_names(connection, caller) if caller.can("admin", name)]
-    return visit.page("audit", page=page, namespace=namespace, namespaces=names)
+    return context.page("audit", page=page, namespace=namespace, namespaces=names)

@@ -1,4 +1,4 @@
-"""Trading a token for a session, so that the browser never keeps the token."""
+"""Trades a token for a session, so that the browser never keeps the token."""
 
 from typing import Annotated
 
@@ -8,40 +8,40 @@ from skillkit.errors import AuthenticationError
 from skillkit.server.requests import client_address
 from skillkit_registry import auth
 from skillkit_registry.store import sessions
+from skillkit_registry.web.context import Text, ThisContext, local_path, redirect
 from skillkit_registry.web.guard import page_router
-from skillkit_registry.web.visit import Text, ThisVisit, local_path, redirect
 
 router = page_router("/ui")
 
 
 @router.get("/sign-in")
-def sign_in_page(visit: ThisVisit, back: Annotated[str, Query(alias="next")] = "/") -> Response:
-    if visit.caller.user:
+def sign_in_page(context: ThisContext, back: Annotated[str, Query(alias="next")] = "/") -> Response:
+    if context.caller.user:
         return redirect(local_path(back))
-    visit.cookie = visit.cookie or sessions.new_cookie()
-    return visit.with_cookie(visit.page("sign_in", next=back, refusal=None), visit.cookie)
+    context.cookie = context.cookie or sessions.new_cookie()
+    return context.with_cookie(context.page("sign_in", next=back, refusal=None), context.cookie)
 
 
 @router.post("/sign-in")
 def sign_in(
-    visit: ThisVisit,
+    context: ThisContext,
     token: Text,
     back: Annotated[str, Form(alias="next")] = "/",
 ) -> Response:
     try:
-        caller = auth.identify(visit.registry, token, client=client_address(visit.request))
+        caller = auth.identify(context.registry, token, client=client_address(context.request))
     except AuthenticationError as error:
-        return visit.page("sign_in", status=401, next=back, refusal=error.message)
+        return context.page("sign_in", status=401, next=back, refusal=error.message)
     assert caller.token
-    with visit.registry.database.write() as connection:
-        sessions.end(connection, visit.cookie)
+    with context.registry.database.write() as connection:
+        sessions.end(connection, context.cookie)
         cookie = sessions.start(connection, caller.token.id)
-    return visit.with_cookie(redirect(local_path(back)), cookie)
+    return context.with_cookie(redirect(local_path(back)), cookie)
 
 
 @router.post("/sign-out")
-def sign_out(visit: ThisVisit) -> Response:
-    if visit.caller.user:
-        with visit.registry.database.write() as connection:
-            sessions.end(connection, visit.cookie)
-    return visit.with_cookie(redirect("/ui/sign-in"), None)
+def sign_out(context: ThisContext) -> Response:
+    if context.caller.user:
+        with context.registry.database.write() as connection:
+            sessions.end(connection, context.cookie)
+    return context.with_cookie(redirect("/ui/sign-in"), None)

@@ -1,4 +1,4 @@
-"""A skill's pages. Each shows the default version, or the one that `?version=` names."""
+"""The list of skills and each one's pages, which show the default version or `?version=`."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -19,10 +19,10 @@ from skillkit_registry.archives import open_bundle
 from skillkit_registry.resolve import locate
 from skillkit_registry.store import catalog, evaluations, search, signatures
 from skillkit_registry.web import contents
+from skillkit_registry.web.context import PAGE_SIZE, PageContext, ThisContext
 from skillkit_registry.web.guard import page_router
 from skillkit_registry.web.namespaces import namespace_names
 from skillkit_registry.web.review import actions_for
-from skillkit_registry.web.visit import PAGE_SIZE, ThisVisit, Visit
 
 VERSIONS_TO_COMPARE = 200
 
@@ -31,34 +31,37 @@ router = page_router("/ui/skills/{namespace}/{name}")
 
 
 @dataclass(frozen=True)
-class Subject:
-    """The version that a page is about."""
+class VersionContext:
+    """The context of a page about one version of a skill."""
 
-    visit: Visit
+    context: PageContext
     skill: wire.Skill
     version: wire.Version
 
     def open(self, version: wire.Version | None = None) -> AbstractContextManager[Bundle]:
-        return open_bundle(self.visit.registry, self.visit.caller, version or self.version)
+        return open_bundle(self.context.registry, self.context.caller, version or self.version)
 
     def page(self, template: str, **values: Any) -> Response:
-        return self.visit.page(template, skill=self.skill, version=self.version, **values)
+        return self.context.page(template, skill=self.skill, version=self.version, **values)
 
 
-def _subject(visit: ThisVisit, namespace: str, name: str, version: str = "default") -> Subject:
-    with visit.registry.database.read() as connection:
-        found = locate(connection, visit.caller, f"{namespace}/{name}@{version}")
-        return Subject(visit, catalog.get_skill(connection, visit.caller, found.skill_id), found)
+def _find_version(
+    context: ThisContext, namespace: str, name: str, version: str = "default"
+) -> VersionContext:
+    with context.registry.database.read() as connection:
+        found = locate(connection, context.caller, f"{namespace}/{name}@{version}")
+        skill = catalog.get_skill(connection, context.caller, found.skill_id)
+    return VersionContext(context, skill, found)
 
 
-ThisSubject = Annotated[Subject, Depends(_subject)]
+ThisVersion = Annotated[VersionContext, Depends(_find_version)]
 
 
 @router.get("")
-def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
+def overview(context: ThisContext, subject: ThisVersion) -> Response:
     skill, version = subject.skill, subject.version
-    with visit.registry.database.read() as connection:
-        details = catalog.version_details(connection, visit.caller, version)
+    with context.registry.database.read() as connection:
+        details = catalog.version_details(connection, context.caller, version)
         signed = signatures.of_version(connection, version)
         results = evaluations.of_version(connection, version)
     try:
@@ -76,53 +79,53 @@ def overview(visit: ThisVisit, subject: ThisSubject) -> Response:
         findings=details.findings,
         signatures=signed,
         evaluations=results,
-        actions=list(actions_for(visit.caller, skill, version)),
+        actions=list(actions_for(context.caller, skill, version)),
     )
 
 
 @router.get("/files")
-def files(subject: ThisSubject) -> Response:
+def files(subject: ThisVersion) -> Response:
     with subject.open() as bundle:
         return subject.page("files", files=bundle.files)
 
 
 @router.get("/files/{path:path}")
-def source(subject: ThisSubject, path: str) -> Response:
+def source(subject: ThisVersion, path: str) -> Response:
     with subject.open() as bundle:
         file = contents.find_file(bundle, path)
         return subject.page("file", file=file, lines=contents.source_lines(file))
 
 
 @router.get("/raw/{path:path}")
-def raw(subject: ThisSubject, path: str) -> Response:
-    """Always a download, so that a skill's HTML or SVG never becomes a page of this origin."""
+def raw(subject: ThisVersion, path: str) -> Response:
+    """Send a file as a download, so that a skill's HTML or SVG is never a page of this origin."""
     with subject.open() as bundle:
         content = contents.find_file(bundle, path).read()
     return Response(content, headers=attachment(path), media_type="application/octet-stream")
 
 
 @router.get("/download")
-def archive(visit: ThisVisit, subject: ThisSubject) -> Response:
-    return download(visit.request, visit.registry, visit.caller, subject.version)
+def archive(context: ThisContext, subject: ThisVersion) -> Response:
+    return download(context.request, context.registry, context.caller, subject.version)
 
 
 @router.get("/versions")
-def versions(visit: ThisVisit, subject: ThisSubject) -> Response:
-    with visit.registry.database.read() as connection:
-        page = catalog.list_versions(connection, visit.caller, subject.skill, visit.paging)
+def versions(context: ThisContext, subject: ThisVersion) -> Response:
+    with context.registry.database.read() as connection:
+        page = catalog.list_versions(connection, context.caller, subject.skill, context.paging)
         results = evaluations.newest(connection, page.data)
     return subject.page("versions", page=page, evaluations=results)
 
 
 @router.get("/diff")
-def diff(visit: ThisVisit, subject: ThisSubject, base: str = "") -> Response:
+def diff(context: ThisContext, subject: ThisVersion, base: str = "") -> Response:
     skill, version = subject.skill, subject.version
-    with visit.registry.database.read() as connection:
+    with context.registry.database.read() as connection:
         recent = Paging(limit=VERSIONS_TO_COMPARE)
-        choices = catalog.list_versions(connection, visit.caller, skill, recent).data
+        choices = catalog.list_versions(connection, context.caller, skill, recent).data
         old: wire.Version | None
         if base:
-            old = locate(connection, visit.caller, f"{skill.id}@{base}")
+            old = locate(connection, context.caller, f"{skill.id}@{base}")
         else:
             old = _predecessor(connection, subject)
     with subject.open(old) if old else nullcontext(Bundle(())) as before, subject.open() as after:
@@ -132,9 +135,9 @@ def diff(visit: ThisVisit, subject: ThisSubject, base: str = "") -> Response:
     return subject.page("diff", diff=changes, rows=rows, base=old, choices=choices)
 
 
-def _predecessor(connection: Connection, subject: Subject) -> wire.Version | None:
-    """What users had before. Never an unapproved version, in which a change could hide."""
-    caller, skill, version = subject.visit.caller, subject.skill, subject.version
+def _predecessor(connection: Connection, subject: VersionContext) -> wire.Version | None:
+    """Return what users had before. It is never unapproved, or a change could hide in it."""
+    caller, skill, version = subject.context.caller, subject.skill, subject.version
     default = catalog.get_version(connection, caller, skill, int(skill.default_version))
     if version.review != "approved" and default.served:
         return default
@@ -144,16 +147,16 @@ def _predecessor(connection: Connection, subject: Subject) -> wire.Version | Non
 
 
 @front_page.get("/")
-def browse(visit: ThisVisit, q: str = "", namespace: str = "") -> Response:
-    caller, q, within = visit.caller, q.strip(), namespace or None
-    with visit.registry.database.read() as connection:
+def browse(context: ThisContext, q: str = "", namespace: str = "") -> Response:
+    caller, q, within = context.caller, q.strip(), namespace or None
+    with context.registry.database.read() as connection:
         if q:
             page = search.find(
-                connection, caller, q, namespace=within, after=visit.after, limit=PAGE_SIZE
+                connection, caller, q, namespace=within, after=context.after, limit=PAGE_SIZE
             )
         else:
-            page = catalog.list_skills(connection, caller, visit.paging, namespace=within)
+            page = catalog.list_skills(connection, caller, context.paging, namespace=within)
             if not page.data:
                 caller.require_user()  # Nothing is public, so signing in is all there is to do.
         names = namespace_names(connection, caller)
-    return visit.page("browse", page=page, q=q, namespace=namespace, namespaces=names)
+    return context.page("browse", page=page, q=q, namespace=namespace, namespaces=names)

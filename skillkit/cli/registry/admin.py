@@ -17,7 +17,7 @@ from skillkit.errors import ConfigError, IntegrityError, RegistryError
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.admin import Item
 from skillkit_registry.admin.backup import Manifest, backup, open_backup, restore
-from skillkit_registry.admin.check import Fault, check
+from skillkit_registry.admin.check import BlobFault, check
 from skillkit_registry.admin.gc import collect
 from skillkit_registry.registry import DATABASE_FILE, Registry, open_registry
 from skillkit_registry.store import accounts
@@ -42,7 +42,7 @@ def admin() -> None:
 def backup_command(file: Path, as_json: bool, **storage: Any) -> None:
     """Save the whole registry to FILE, a new zip."""
     path = config.user_path(file)
-    with _existing(**storage) as registry:
+    with _open_existing(**storage) as registry:
         manifest = backup(registry, path, _progress)
     _report(manifest, f"Saved {_contents(manifest)} to {path}", as_json)
     if manifest.faults:
@@ -56,7 +56,7 @@ def backup_command(file: Path, as_json: bool, **storage: Any) -> None:
 @output.json_option
 def restore_command(file: Path, as_json: bool, **storage: Any) -> None:
     """Load the backup in FILE into an empty registry, on SQLite or PostgreSQL."""
-    with open_backup(config.user_path(file)) as source, _opened(**storage) as registry:
+    with open_backup(config.user_path(file)) as source, _open_registry(**storage) as registry:
         manifest = restore(registry, source, _progress)
         place = registry.database.location
     _report(manifest, f"Restored {_contents(manifest)} to {place}", as_json)
@@ -69,7 +69,7 @@ def restore_command(file: Path, as_json: bool, **storage: Any) -> None:
 @output.json_option
 def check_command(as_json: bool, **storage: Any) -> None:
     """Verify every version's blob, and fail if one is missing or damaged."""
-    with _existing(**storage) as registry:
+    with _open_existing(**storage) as registry:
         checked = check(registry, _progress)
     total = output.count(checked.blobs, "blob")
     if as_json:
@@ -88,7 +88,7 @@ def check_command(as_json: bool, **storage: Any) -> None:
 @output.json_option
 def gc_command(dry_run: bool, as_json: bool, **storage: Any) -> None:
     """Remove the blobs that no version has needed for an hour."""
-    with _existing(**storage) as registry:
+    with _open_existing(**storage) as registry:
         collected = collect(registry, dry_run=dry_run, track=_progress)
     if as_json:
         output.print_json(asdict(collected) | {"dry_run": dry_run})
@@ -99,7 +99,7 @@ def gc_command(dry_run: bool, as_json: bool, **storage: Any) -> None:
 
 
 @contextmanager
-def _opened(data: Path, database: str | None, blobs: str | None) -> Iterator[Registry]:
+def _open_registry(data: Path, database: str | None, blobs: str | None) -> Iterator[Registry]:
     with open_registry(data, database=database, blobs=blobs) as registry:
         try:
             yield registry
@@ -111,11 +111,11 @@ def _opened(data: Path, database: str | None, blobs: str | None) -> Iterator[Reg
 
 
 @contextmanager
-def _existing(data: Path, database: str | None, blobs: str | None) -> Iterator[Registry]:
-    """A mistyped place must not pass for a sound, empty registry."""
+def _open_existing(data: Path, database: str | None, blobs: str | None) -> Iterator[Registry]:
+    """Open a registry that exists. A mistyped place must not pass for a sound, empty one."""
     if not database and not (data / DATABASE_FILE).exists():
         raise ConfigError(f"there is no registry in {data}", hint=_SAME_STORAGE)
-    with _opened(data, database, blobs) as registry:
+    with _open_registry(data, database, blobs) as registry:
         with registry.database.read() as connection:
             if not accounts.list_users(connection, OPERATOR):
                 place = registry.database.location
@@ -145,6 +145,6 @@ def _report(manifest: Manifest, summary: str, as_json: bool) -> None:
         _print_faults(manifest.faults)
 
 
-def _print_faults(faults: list[Fault]) -> None:
+def _print_faults(faults: list[BlobFault]) -> None:
     rows = [(fault.problem, fault.digest, " ".join(fault.versions)) for fault in faults]
     output.print_table(("PROBLEM", "BLOB", "VERSIONS"), rows)

@@ -7,7 +7,7 @@ import click
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import moment
+from skillkit.cli.registry.wording import format_time
 from skillkit.client.lifecycle import audit_log
 from skillkit.client.registry import connect
 
@@ -33,7 +33,14 @@ def audit(namespace: str | None, limit: int, registry: str | None, as_json: bool
         output.print_table(
             ["TIME (UTC)", "USER", "ACTION", "NAMESPACE", "SUBJECT", "DETAIL"],
             (
-                [moment(e.created_at), e.actor, e.action, e.namespace or "-", e.subject, e.detail]
+                [
+                    format_time(e.created_at),
+                    e.actor,
+                    e.action,
+                    e.namespace or "-",
+                    e.subject,
+                    e.detail,
+                ]
                 for e in entries
             ),
         )

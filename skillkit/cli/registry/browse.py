@@ -7,7 +7,7 @@ from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import moment, states
+from skillkit.cli.registry.wording import format_time, states
 from skillkit.client import evaluations
 from skillkit.client.registry import connect
 from skillkit.errors import IntegrityError
@@ -48,7 +48,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         [chosen] = client.locate([ref])
         skill = client.skill(chosen.skill_id)
         versions = list(client.versions(skill.id))[::-1]
-        signatures = [_checked(chosen, each) for each in client.signatures(chosen).data]
+        signatures = [_verify_signature(chosen, each) for each in client.signatures(chosen).data]
         results = evaluations.of_version(client, chosen)
     if as_json:
         output.print_json(
@@ -97,8 +97,8 @@ def _print_result(result: wire.Evaluation) -> None:
         output.result(f"         {result.flaw.capitalize()}.", fg="yellow")
 
 
-def _checked(version: wire.Version, signature: wire.Signature) -> dict[str, object]:
-    """The key is read from the signature itself, not taken on the registry's word."""
+def _verify_signature(version: wire.Version, signature: wire.Signature) -> dict[str, object]:
+    """Verify a signature. Its key is read from it, not taken on the registry's word."""
     try:
         key = signing_key(
             signature.signature, f"{version.namespace}/{version.name}", version.digest
@@ -122,7 +122,7 @@ def _version_row(skill: wire.Skill, version: wire.Version) -> list[str]:
     return [
         version.version,
         version.label or "-",
-        moment(version.created_at),
+        format_time(version.created_at),
         version.digest[:SHORT_DIGEST],
         ", ".join([*held, *states(version)]),
     ]

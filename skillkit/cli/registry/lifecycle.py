@@ -6,7 +6,7 @@ from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import states, titled
+from skillkit.cli.registry.wording import pin_with_label, states
 from skillkit.client import lifecycle
 from skillkit.client.registry import RegistryClient, connect
 
@@ -87,14 +87,14 @@ def quarantine(
 def report(
     client: RegistryClient, done: str, version: wire.Version, *, as_json: bool
 ) -> wire.Skill:
-    """Print what was done to `version` and where that leaves its skill, which is returned."""
+    """Print what was done to `version` and where that leaves its skill. Return the skill."""
     skill = client.skill(version.skill_id)
     if as_json:
         output.print_json({"skill": skill.model_dump(), "version": version.model_dump()})
     elif version.review == "approved":
-        output.result(f"{done} {titled(version)}. The default is @{skill.default_version}.")
+        output.result(f"{done} {pin_with_label(version)}. The default is @{skill.default_version}.")
     else:
-        output.result(f"{done} {titled(version)}.")
+        output.result(f"{done} {pin_with_label(version)}.")
     return skill
 
 

@@ -18,7 +18,7 @@ def _folder(_context: click.Context, _option: click.Parameter, data: Path | None
 
 client_options = combined(registry_option, json_option)
 
-# As `open_registry` takes them.
+# These give the arguments of `open_registry`.
 storage_options = combined(
     click.option(
         "--data",

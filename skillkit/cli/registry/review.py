@@ -6,7 +6,7 @@ from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.lifecycle import report
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import moment
+from skillkit.cli.registry.wording import format_time
 from skillkit.client import lifecycle
 from skillkit.client.registry import connect
 
@@ -31,7 +31,7 @@ def list_pending(namespace: str | None, registry: str | None, as_json: bool) -> 
     elif pending:
         output.print_table(
             ["VERSION", "LABEL", "PUBLISHER", "PUBLISHED (UTC)"],
-            ([v.pin, v.label or "-", v.publisher, moment(v.created_at)] for v in pending),
+            ([v.pin, v.label or "-", v.publisher, format_time(v.created_at)] for v in pending),
         )
     else:
         output.note("Nothing is waiting for review.")

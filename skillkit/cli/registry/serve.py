@@ -147,10 +147,10 @@ def _require_a_user(database: Database) -> None:
 
 
 def log_in(database: Database, url: str, chosen: str) -> None:
-    """Whoever can open the data is its administrator already, so no start locks them out."""
+    """Save an administrator's token. Whoever can open the data is in control of it already."""
     saved = config.read_credentials().tokens
-    ours = {known: token for known, token in saved.items() if _administers(database, token)}
-    if chosen and _administers(database, chosen):
+    ours = {known: token for known, token in saved.items() if _is_admin_token(database, token)}
+    if chosen and _is_admin_token(database, chosen):
         token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
     elif ours:
         token, source = ours.get(url) or next(iter(ours.values())), "your saved token"
@@ -165,12 +165,12 @@ def log_in(database: Database, url: str, chosen: str) -> None:
     )
     config.save_login(url, token, make_default=unchosen or moved or settings.registry == url)
 
-    output.note(f"Logged in as {auth.ADMIN} with {source}; see {config.credentials_file()}")
+    output.note(f"Logged in as {accounts.ADMIN} with {source}; see {config.credentials_file()}")
     if (default := config.load_settings().registry) != url:
         output.note(f"Your default registry stays {default}")
         output.note(f"  To use this one: export SKILLKIT_REGISTRY={url}")
 
 
-def _administers(database: Database, token: str) -> bool:
-    caller = auth.holder(database, token)
-    return caller is not None and caller.name == auth.ADMIN and caller.is_admin
+def _is_admin_token(database: Database, token: str) -> bool:
+    caller = auth.find_caller(database, token)
+    return caller is not None and caller.name == accounts.ADMIN and caller.is_admin

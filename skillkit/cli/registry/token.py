@@ -8,7 +8,7 @@ import click
 from skillkit import wire
 from skillkit.cli import output
 from skillkit.cli.registry.options import ROLES, client_options
-from skillkit.cli.registry.wording import moment
+from skillkit.cli.registry.wording import format_time
 from skillkit.client.accounts import open_accounts
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
@@ -98,7 +98,7 @@ def revoke(token_id: str, registry: str | None, as_json: bool) -> None:
 
 
 def show_secret(made: wire.NewToken, url: str) -> None:
-    """Only the secret goes to stdout, so that `$(...)` captures it."""
+    """Print a new token. Only the secret goes to stdout, so that `$(...)` captures it."""
     output.note(f"Made {made.id} for {made.user}, until {_expiry(made)} UTC. It is shown only now:")
     output.result(made.secret)
     output.note(f"Set it as SKILLKIT_TOKEN, or paste it into: skillkit login {url}")
@@ -109,7 +109,7 @@ def _row(each: wire.Token) -> list[str]:
 
 
 def _expiry(each: wire.Token) -> str:
-    return "never" if each.expires_at is None else moment(each.expires_at)
+    return "never" if each.expires_at is None else format_time(each.expires_at)
 
 
 def _state(each: wire.Token) -> str:

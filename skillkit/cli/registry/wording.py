@@ -1,4 +1,4 @@
-"""How commands word a version's state, and a time."""
+"""Formats versions and times for the registry's commands."""
 
 from datetime import UTC, datetime
 
@@ -6,15 +6,15 @@ from skillkit import wire
 
 
 def states(version: wire.Version) -> list[str]:
-    """Empty for a version in ordinary use."""
+    """Return what is unusual about a version, such as "rejected". Most have nothing."""
     found = {"approved": [], "pending": ["waiting for review"], "rejected": ["rejected"]}
     reasons = {"quarantined": version.quarantined, "yanked": version.yanked}
     return found[version.review] + [f"{state}: {why}" for state, why in reasons.items() if why]
 
 
-def titled(version: wire.Version) -> str:
+def pin_with_label(version: wire.Version) -> str:
     return f"{version.pin} ({version.label})" if version.label else version.pin
 
 
-def moment(unix_time: int) -> str:
+def format_time(unix_time: int) -> str:
     return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M}"

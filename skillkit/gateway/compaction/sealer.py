@@ -1,4 +1,4 @@
-"""The `compaction` item: a shortened conversation that only this gateway can read.
+"""Encrypts a shortened conversation as a `compaction` item that only this gateway can read.
 
 The gateway stores no conversation, so the client carries it. docs/gateway-compaction.md gives
 the format.
@@ -35,10 +35,10 @@ _NONCE_BYTES = 12
 
 
 @dataclass(frozen=True)
-class Unsealed:
+class Conversation:
     items: list[Item]
     container_id: str | None = None
-    """Where the commands ran, since the calls that said so may have been summarised away."""
+    """The container in which commands ran. The calls that named it may have been summarised."""
 
 
 class Sealer:
@@ -47,7 +47,7 @@ class Sealer:
 
     @classmethod
     def at(cls, data_dir: Path) -> Self:
-        """With the key kept in `data_dir`, which is made on first use."""
+        """Return a sealer with the key in `data_dir`, which is created on first use."""
         path = data_dir / KEY_FILE
         if not path.exists():
             data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -64,7 +64,7 @@ class Sealer:
         return cls(key)
 
     def seal(self, caller: Caller, items: Sequence[Item], container_id: str | None = None) -> Item:
-        """A `compaction` item that stands for `items`, to this caller alone."""
+        """Return a `compaction` item that stands for `items`. Only this caller can use it."""
         content = json.dumps({"items": items, "container_id": container_id}).encode()
         if len(content) > MAX_CONTENT_BYTES:
             raise Refusal(
@@ -75,20 +75,24 @@ class Sealer:
                 param="input",
             )
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        sealed = nonce + self._cipher.encrypt(nonce, zlib.compress(content), _binding(caller))
+        sealed = nonce + self._cipher.encrypt(
+            nonce, zlib.compress(content), _associated_data(caller)
+        )
         return {
             "type": "compaction",
             "id": new_id("cmp_"),
             "encrypted_content": _FORMAT + base64.urlsafe_b64encode(sealed).decode(),
         }
 
-    def unseal(self, caller: Caller, items: Sequence[Item]) -> Unsealed:
-        """`items`, with what the last `compaction` item holds in place of it and all before it."""
+    def unseal(self, caller: Caller, items: Sequence[Item]) -> Conversation:
+        """Replace the last `compaction` item, and all before it, with the items that it holds."""
         for index in reversed(range(len(items))):
             if items[index].get("type") == "compaction":
                 content = json.loads(self._open(caller, items[index], f"input[{index}]"))
-                return Unsealed([*content["items"], *items[index + 1 :]], content["container_id"])
-        return Unsealed(list(items))
+                return Conversation(
+                    [*content["items"], *items[index + 1 :]], content["container_id"]
+                )
+        return Conversation(list(items))
 
     def _open(self, caller: Caller, item: Item, place: str) -> bytes:
         text = item.get("encrypted_content")
@@ -99,7 +103,7 @@ class Sealer:
         try:
             sealed = base64.b64decode(text.removeprefix(_FORMAT), altchars="-_", validate=True)
             nonce, ciphertext = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
-            packed = self._cipher.decrypt(nonce, ciphertext, _binding(caller))
+            packed = self._cipher.decrypt(nonce, ciphertext, _associated_data(caller))
         except (ValueError, InvalidTag):
             raise _unreadable(
                 place, "was altered, or was made for another caller or by another gateway"
@@ -111,7 +115,7 @@ class Sealer:
         return content
 
 
-def _binding(caller: Caller) -> bytes:
+def _associated_data(caller: Caller) -> bytes:
     return f"{_FORMAT}{caller.id}".encode()
 
 

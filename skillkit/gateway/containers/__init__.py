@@ -1,1 +1,1 @@
-"""Containers: what is asked of one, where it is kept, and its sandbox."""
+"""The gateway's containers: their requests, records, skills and sandboxes."""

@@ -1,4 +1,4 @@
-"""Every caller's containers: made, started on demand, and expired when idle."""
+"""Creates every caller's containers, starts them on demand, and expires them when idle."""
 
 import asyncio
 import heapq
@@ -20,11 +20,11 @@ from skillkit.gateway.containers.request import (
     memory_bytes,
     network_of,
 )
-from skillkit.gateway.containers.running import Running
 from skillkit.gateway.containers.skills import keep_skills, open_skills
-from skillkit.gateway.containers.store import ContainerRecord, Store
-from skillkit.gateway.files.uploads import Uploads
-from skillkit.gateway.files.workspace import DATA_FOLDER, ContainerFile, Files
+from skillkit.gateway.containers.store import ContainerRecord, ContainerStore
+from skillkit.gateway.containers.task import ContainerTask
+from skillkit.gateway.files.uploads import UploadStore
+from skillkit.gateway.files.workspace import DATA_FOLDER, ContainerFile, Workspace
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.gateway.shapes import new_id
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 10
 EXPIRED_KEPT_SECONDS = 24 * 60 * 60
-MOST_NEW_FILES = 100
+MAX_NEW_FILES = 100
 
 
 @dataclass
@@ -44,19 +44,19 @@ class _Entry:
     record: ContainerRecord
     secrets: Sequence[Secret] = ()
     users: int = 0
-    running: Running | None = None
+    running: ContainerTask | None = None
     starting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Containers:
+class ContainerPool:
     """Leaving the `async with` block stops every sandbox, and keeps the files."""
 
     def __init__(self, settings: GatewaySettings) -> None:
         self._settings = settings
-        self._store = Store(settings.data_dir)
+        self._store = ContainerStore(settings.data_dir)
         self._entries: dict[str, _Entry] = {}
-        self._being_made: Counter[str] = Counter()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._creating: Counter[str] = Counter()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -90,7 +90,7 @@ class Containers:
             allowed_domains=list(network.allowed),
             secret_names=[secret.name for secret in network.secrets],
         )
-        with self._place_for(caller):
+        with self._reserve_slot(caller):
             filling = asyncio.create_task(asyncio.to_thread(self._fill, record, caller, request))
             try:
                 await asyncio.shield(filling)
@@ -105,48 +105,48 @@ class Containers:
 
     def owned_by(self, caller: Caller) -> list[ContainerRecord]:
         own = [entry for entry in self._entries.values() if entry.record.owner == caller.id]
-        return [self._checked(entry).record for entry in own]
+        return [self._expire_if_idle(entry).record for entry in own]
 
     async def delete(self, caller: Caller, container_id: str) -> None:
-        """Commands that are running in it are stopped."""
+        """Delete a container, and stop the commands that are running in it."""
         await asyncio.shield(self._forget(self._entry(caller, container_id)))
 
     @asynccontextmanager
     async def use(self, caller: Caller, container_id: str) -> AsyncIterator[Container]:
-        """The open container. It stays open afterwards, and so do its background processes."""
-        with self._held(caller, container_id) as entry:
+        """Yield the open container. It stays open afterwards, as do its background processes."""
+        with self._hold(caller, container_id) as entry:
             async with entry.starting:
-                if entry.running and not await entry.running.answers():
+                if entry.running and not await entry.running.is_alive():
                     await entry.running.stop()
                     entry.running = None
                 self._entry(caller, container_id)  # It may have been deleted during a wait.
-                entry.running = entry.running or Running(self._open(entry))
+                entry.running = entry.running or ContainerTask(self._open(entry))
                 container = await entry.running.container()
             yield container
 
     @contextmanager
-    def files(self, caller: Caller, container_id: str) -> Iterator[Files]:
-        with self._held(caller, container_id):
-            yield Files(self._store.folder(container_id))
+    def files(self, caller: Caller, container_id: str) -> Iterator[Workspace]:
+        with self._hold(caller, container_id):
+            yield Workspace(self._store.folder(container_id))
 
-    def uploads(self, caller: Caller) -> Uploads:
-        return Uploads(self._settings.data_dir, caller.id)
+    def uploads(self, caller: Caller) -> UploadStore:
+        return UploadStore(self._settings.data_dir, caller.id)
 
     async def new_files(
         self, caller: Caller, container_id: str, since: float
     ) -> list[ContainerFile]:
-        """The first files by path that commands wrote after `since`, a `time.time()`."""
+        """Return the first files, by path, that commands wrote after the Unix time `since`."""
         with self.files(caller, container_id) as files:
             made = (f for f in files if f.source == "assistant" and f.changed_ns >= since * 1e9)
             return await asyncio.to_thread(
-                lambda: heapq.nsmallest(MOST_NEW_FILES, made, key=lambda file: file.path)
+                lambda: heapq.nsmallest(MAX_NEW_FILES, made, key=lambda file: file.path)
             )
 
     def sweep(self) -> None:
         for entry in list(self._entries.values()):
             if entry.users:
                 self._touch(entry)  # So that a crash in a long run does not cost its files.
-            elif time.time() > self._checked(entry).record.expires_at + EXPIRED_KEPT_SECONDS:
+            elif time.time() > self._expire_if_idle(entry).record.expires_at + EXPIRED_KEPT_SECONDS:
                 self._forget(entry)
 
     def _entry(self, caller: Caller, container_id: str) -> _Entry:
@@ -154,10 +154,10 @@ class Containers:
         if entry is None or entry.record.owner != caller.id:
             message = f"There is no container {container_id[:100]!r}."
             raise Refusal(404, message, code="container_not_found", param="container_id")
-        return self._checked(entry)
+        return self._expire_if_idle(entry)
 
-    def _checked(self, entry: _Entry) -> _Entry:
-        """The entry, which is expired now if its time has come."""
+    def _expire_if_idle(self, entry: _Entry) -> _Entry:
+        """Expire the container if it has been idle for too long, and return its entry."""
         record = entry.record
         if record.status == "running" and not entry.users and time.time() >= record.expires_at:
             record.status, entry.secrets = "expired", ()
@@ -166,7 +166,7 @@ class Containers:
         return entry
 
     @contextmanager
-    def _held(self, caller: Caller, container_id: str) -> Iterator[_Entry]:
+    def _hold(self, caller: Caller, container_id: str) -> Iterator[_Entry]:
         entry = self._entry(caller, container_id)
         if entry.record.status == "expired":
             message = (
@@ -187,16 +187,16 @@ class Containers:
             self._save(entry.record)
 
     def _save(self, record: ContainerRecord) -> None:
-        """A full disk must not stop the downloads, deletions and expiry that would free it."""
+        """Save a record if possible. A full disk must not stop the deletions that free it."""
         try:
             self._store.save(record)
         except OSError as error:
             logger.warning("could not save the record of %s: %s", record.id, error)
 
     @contextmanager
-    def _place_for(self, caller: Caller) -> Iterator[None]:
-        records = (self._checked(entry).record for entry in self._entries.values())
-        taken = Counter(r.owner for r in records if r.status == "running") + self._being_made
+    def _reserve_slot(self, caller: Caller) -> Iterator[None]:
+        records = (self._expire_if_idle(entry).record for entry in self._entries.values())
+        taken = Counter(r.owner for r in records if r.status == "running") + self._creating
         for who, count, most in (
             ("You have", taken[caller.id], self._settings.max_containers_per_caller),
             ("The gateway has", taken.total(), self._settings.max_containers),
@@ -207,15 +207,15 @@ class Containers:
                     "Reuse or delete one, or wait until one expires."
                 )
                 raise Refusal(429, message, code="too_many_containers")
-        self._being_made[caller.id] += 1
+        self._creating[caller.id] += 1
         try:
             yield
         finally:
-            self._being_made -= Counter([caller.id])
+            self._creating -= Counter([caller.id])
 
     def _fill(self, record: ContainerRecord, caller: Caller, request: ContainerRequest) -> None:
         folder = self._store.folder(record.id)
-        files = Files(folder)
+        files = Workspace(folder)
         files.make()
         record.skills = keep_skills(
             request.skills or (),
@@ -238,7 +238,7 @@ class Containers:
             raise Refusal(400, message, code="container_secrets_lost", param="container_id")
         check_domains(record.allowed_domains, settings.allowed_domains)  # It may have narrowed.
         folder = self._store.folder(record.id)
-        workspace = Files(folder).workspace
+        workspace = Workspace(folder).path
         skills = await asyncio.to_thread(open_skills, record.skills, folder / "skills")
         options = ContainerOptions(
             backend=settings.backend,
@@ -279,7 +279,7 @@ class Containers:
             await entry.running.stop()
 
     async def _stop_all(self) -> None:
-        await asyncio.gather(*map(self._stop, self._entries.values()), *self._chores)
+        await asyncio.gather(*map(self._stop, self._entries.values()), *self._tasks)
 
     async def _sweep_forever(self) -> None:
         while True:
@@ -288,6 +288,6 @@ class Containers:
 
     def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         return task

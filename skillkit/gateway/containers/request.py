@@ -1,4 +1,4 @@
-"""What a caller may ask of a new container, and how that is held to the operator's limits."""
+"""The request for a new container, and its checks against the operator's limits."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
@@ -8,69 +8,69 @@ from pydantic import Field, SecretStr
 from skillkit.bundle.frontmatter.access import HostPattern
 from skillkit.errors import ConfigError
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.shapes import Strict
+from skillkit.gateway.shapes import StrictModel
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 
-MOST_SKILLS = 200
-MOST_FILE_IDS = 100
-MOST_DOMAINS = 100
-LONGEST_IDLE_MINUTES = 7 * 24 * 60
+MAX_SKILLS = 200
+MAX_FILE_IDS = 100
+MAX_DOMAINS = 100
+MAX_IDLE_MINUTES = 7 * 24 * 60
 
 MemoryLimit = Literal["1g", "4g", "16g", "64g"]
 
 
-class SkillReference(Strict):
+class SkillReference(StrictModel):
     type: Literal["skill_reference"]
     skill_id: str = Field(max_length=200)
     version: str | int | None = None
 
 
-class InlineSource(Strict):
+class InlineSource(StrictModel):
     type: Literal["base64"]
     media_type: Literal["application/zip"]
     data: str = Field(repr=False)
 
 
-class InlineSkill(Strict):
+class InlineSkill(StrictModel):
     type: Literal["inline"]
     name: str = Field(max_length=64)
     description: str = Field(max_length=1024)
     source: InlineSource
 
 
-class DomainSecret(Strict):
+class DomainSecret(StrictModel):
     domain: str
     name: str = Field(max_length=200)
     value: SecretStr = Field(max_length=16_384)
 
 
-class NoNetwork(Strict):
+class NoNetwork(StrictModel):
     type: Literal["disabled"]
 
 
-class Allowlist(Strict):
+class Allowlist(StrictModel):
     type: Literal["allowlist"]
-    allowed_domains: list[str] = Field(max_length=MOST_DOMAINS)
-    domain_secrets: list[DomainSecret] | None = Field(None, max_length=MOST_DOMAINS)
+    allowed_domains: list[str] = Field(max_length=MAX_DOMAINS)
+    domain_secrets: list[DomainSecret] | None = Field(None, max_length=MAX_DOMAINS)
 
 
-class ExpiresAfter(Strict):
+class ExpiresAfter(StrictModel):
     anchor: Literal["last_active_at"] = "last_active_at"
-    minutes: int = Field(default=20, ge=1, le=LONGEST_IDLE_MINUTES)
+    minutes: int = Field(default=20, ge=1, le=MAX_IDLE_MINUTES)
 
 
 RequestedSkill = Annotated[SkillReference | InlineSkill, Field(discriminator="type")]
 RequestedNetwork = Annotated[NoNetwork | Allowlist, Field(discriminator="type")]
 
 
-class ContainerRequest(Strict):
+class ContainerRequest(StrictModel):
     """The fields that `POST /v1/containers` and a `container_auto` environment share."""
 
-    skills: list[RequestedSkill] | None = Field(default=None, max_length=MOST_SKILLS)
+    skills: list[RequestedSkill] | None = Field(default=None, max_length=MAX_SKILLS)
     network_policy: RequestedNetwork | None = None
     memory_limit: MemoryLimit | None = None
     expires_after: ExpiresAfter | None = None
-    file_ids: list[str] | None = Field(default=None, max_length=MOST_FILE_IDS)
+    file_ids: list[str] | None = Field(default=None, max_length=MAX_FILE_IDS)
 
 
 def memory_bytes(limit: MemoryLimit) -> int:
@@ -89,7 +89,7 @@ def check_memory(limit: MemoryLimit | None, most: int) -> None:
 
 
 def network_of(asked: NoNetwork | Allowlist | None, outer: Sequence[str]) -> NetworkPolicy:
-    """The policy asked for, if it lies within the operator's allowlist."""
+    """Return the requested policy, or raise if it goes beyond the operator's allowlist."""
     if not isinstance(asked, Allowlist):
         return NetworkPolicy()
     try:

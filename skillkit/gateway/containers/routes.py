@@ -1,4 +1,4 @@
-"""`/v1/containers`, in OpenAI's shapes."""
+"""The routes under `/v1/containers`, with OpenAI's objects."""
 
 from typing import Annotated, Literal
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from skillkit.gateway.containers.request import ContainerRequest, ExpiresAfter, MemoryLimit
 from skillkit.gateway.containers.store import ContainerRecord
 from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.shapes import Deleted, ListQuery
+from skillkit.gateway.shapes import DeletedObject, ListQuery
 from skillkit.wire import Listed, Page
 
 router = guarded_router()
@@ -22,12 +22,12 @@ class ContainerPaging(ListQuery):
     name: str | None = None
 
 
-class ShownNetwork(BaseModel):
+class NetworkPolicyObject(BaseModel):
     type: Literal["allowlist", "disabled"]
     allowed_domains: list[str] | None
 
 
-class ShownContainer(Listed):
+class ContainerObject(Listed):
     object: Literal["container"] = "container"
     name: str
     status: str
@@ -35,36 +35,36 @@ class ShownContainer(Listed):
     last_active_at: int
     expires_after: ExpiresAfter
     memory_limit: MemoryLimit
-    network_policy: ShownNetwork
+    network_policy: NetworkPolicyObject
 
 
 @router.post("/containers")
-async def create(body: NewContainer, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
-    return _shown(await gateway.containers.create(caller, body, name=body.name))
+async def create(body: NewContainer, caller: ThisCaller, gateway: ThisGateway) -> ContainerObject:
+    return _as_object(await gateway.containers.create(caller, body, name=body.name))
 
 
 @router.get("/containers")
 async def list_own(
     paging: Annotated[ContainerPaging, Query()], caller: ThisCaller, gateway: ThisGateway
-) -> Page[ShownContainer]:
+) -> Page[ContainerObject]:
     own = gateway.containers.owned_by(caller)
-    return paging.page(_shown(record) for record in own if paging.name in (None, record.name))
+    return paging.page(_as_object(record) for record in own if paging.name in (None, record.name))
 
 
 @router.get("/containers/{container_id}")
-async def retrieve(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> ShownContainer:
-    return _shown(gateway.containers.get(caller, container_id))
+async def retrieve(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> ContainerObject:
+    return _as_object(gateway.containers.get(caller, container_id))
 
 
 @router.delete("/containers/{container_id}")
-async def delete(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> Deleted:
+async def delete(container_id: str, caller: ThisCaller, gateway: ThisGateway) -> DeletedObject:
     await gateway.containers.delete(caller, container_id)
-    return Deleted(id=container_id, object="container.deleted")
+    return DeletedObject(id=container_id, object="container.deleted")
 
 
-def _shown(record: ContainerRecord) -> ShownContainer:
+def _as_object(record: ContainerRecord) -> ContainerObject:
     domains = record.allowed_domains
-    return ShownContainer(
+    return ContainerObject(
         id=record.id,
         name=record.name,
         status=record.status,
@@ -72,7 +72,7 @@ def _shown(record: ContainerRecord) -> ShownContainer:
         last_active_at=int(record.last_active_at),
         expires_after=ExpiresAfter(minutes=record.idle_minutes),
         memory_limit=record.memory_limit,
-        network_policy=ShownNetwork(
+        network_policy=NetworkPolicyObject(
             type="allowlist" if domains else "disabled", allowed_domains=domains or None
         ),
     )

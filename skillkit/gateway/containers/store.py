@@ -1,4 +1,4 @@
-"""Containers on disk: a folder for each, with its record, its skills and its workspace."""
+"""Keeps each container in a folder on disk, with its record, its skills and its workspace."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ RECORD_FILE = "container.json"
 
 
 class ContainerRecord(BaseModel):
-    """All that outlives the gateway's process. Of a secret, that is only its name."""
+    """The state that outlives the gateway's process. Of a secret, it has only the name."""
 
     format: Literal[1] = 1
     id: str
@@ -40,7 +40,7 @@ class ContainerRecord(BaseModel):
         return self.last_active_at + 60 * self.idle_minutes
 
 
-class Store:
+class ContainerStore:
     def __init__(self, data_dir: Path) -> None:
         self._root = data_dir.resolve() / "containers"
 
@@ -64,7 +64,7 @@ class Store:
         return self._root / container_id
 
     def load(self) -> list[ContainerRecord]:
-        """Every record. What a crash left half made or half deleted is cleared away."""
+        """Return every record, and clear away what a crash left half made or half deleted."""
         records = []
         for folder in self._root.glob("cntr_*"):
             try:
@@ -81,7 +81,7 @@ class Store:
         write_atomically(self.folder(record.id) / RECORD_FILE, record.model_dump_json().encode())
 
     def empty(self, container_id: str) -> None:
-        """Remove all but the record."""
+        """Remove all of a container but its record."""
         for path in self.folder(container_id).glob("*"):
             if path.name != RECORD_FILE:
                 remove_tree(path)
@@ -92,7 +92,7 @@ class Store:
 
 
 def remove_tree(path: Path) -> None:
-    """Unlike `shutil.rmtree`, this copes with folders that a command locked or nested deeply."""
+    """Remove a tree, even one that a command locked or nested too deeply for `shutil.rmtree`."""
     for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
         subprocess.run([*command, path], stderr=subprocess.DEVNULL, check=False)
     if os.path.lexists(path):

@@ -1,1 +1,1 @@
-"""Files: those in a container's workspace, and those uploaded ahead of any container."""
+"""The files in a container's workspace, and those that are uploaded ahead of any container."""

@@ -1,4 +1,4 @@
-"""A container's files, and `/v1/files`."""
+"""The routes for a container's files, and `/v1/files`."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -13,22 +13,22 @@ from starlette.datastructures import UploadFile
 from skillkit.gateway.context import Gateway, ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.files.uploads import Upload
 from skillkit.gateway.files.workspace import ContainerFile, path_in
-from skillkit.gateway.problems import Refusal, invalid
-from skillkit.gateway.shapes import Deleted, ListQuery, Strict
+from skillkit.gateway.problems import Refusal, validation_error
+from skillkit.gateway.shapes import DeletedObject, ListQuery, StrictModel
 from skillkit.server.downloads import attachment, read_chunks
 from skillkit.wire import Page
 
-Body = TypeVar("Body", bound=Strict)
+Body = TypeVar("Body", bound=StrictModel)
 
 router = guarded_router()
 
 
-class NewContainerFile(Strict):
+class NewContainerFile(StrictModel):
     file: InstanceOf[UploadFile] | None = None
     file_id: str | None = None
 
 
-class NewUpload(Strict):
+class NewUpload(StrictModel):
     file: InstanceOf[UploadFile]
     purpose: str = Field(max_length=64)
 
@@ -61,7 +61,7 @@ async def list_files(
     gateway: ThisGateway,
 ) -> Page[ContainerFile]:
     with gateway.containers.files(caller, container_id) as files:
-        return await asyncio.to_thread(paging.page, files, _place_of_file)
+        return await asyncio.to_thread(paging.page, files, _file_sort_key)
 
 
 @router.get("/containers/{container_id}/files/{file_id}")
@@ -84,10 +84,10 @@ async def download_file(
 @router.delete("/containers/{container_id}/files/{file_id}")
 async def delete_file(
     container_id: str, file_id: str, caller: ThisCaller, gateway: ThisGateway
-) -> Deleted:
+) -> DeletedObject:
     with gateway.containers.files(caller, container_id) as files:
         await asyncio.to_thread(files.delete, file_id)
-    return Deleted(id=file_id, object="container.file.deleted")
+    return DeletedObject(id=file_id, object="container.file.deleted")
 
 
 @router.post("/files")
@@ -117,14 +117,14 @@ def download_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> S
 
 
 @router.delete("/files/{file_id}")
-def delete_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> Deleted:
+def delete_upload(file_id: str, caller: ThisCaller, gateway: ThisGateway) -> DeletedObject:
     gateway.containers.uploads(caller).delete(file_id)
-    return Deleted(id=file_id, object="file")
+    return DeletedObject(id=file_id, object="file")
 
 
 @asynccontextmanager
 async def _body(request: Request, shape: type[Body]) -> AsyncIterator[Body]:
-    """From a form or, as the SDK sends a lone `file_id`, from JSON."""
+    """Read the body from a form or from JSON, in which the SDK sends a lone `file_id`."""
     async with AsyncExitStack() as stack:
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             fields = dict(await stack.enter_async_context(request.form(max_files=1, max_fields=8)))
@@ -136,7 +136,7 @@ async def _body(request: Request, shape: type[Body]) -> AsyncIterator[Body]:
         try:
             body = shape.model_validate(fields)
         except ValidationError as error:
-            raise invalid(error.errors(), fields) from None
+            raise validation_error(error.errors(), fields) from None
         yield body
 
 
@@ -145,7 +145,7 @@ def _no_file() -> Refusal:
     return Refusal(400, message, code="missing_required_parameter", param="file")
 
 
-def _place_of_file(file_id: str) -> str:
+def _file_sort_key(file_id: str) -> str:
     try:
         return path_in(file_id)
     except ValueError as error:

@@ -13,12 +13,12 @@ from pydantic import BaseModel
 
 from skillkit.errors import ConfigError
 from skillkit.files import read_record, write_atomically
-from skillkit.gateway.files.workspace import ContainerFile, Files, names_of
+from skillkit.gateway.files.workspace import ContainerFile, Workspace, path_parts
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.shapes import new_id
 from skillkit.wire import Listed
 
-MOST_UPLOADS = 1000
+MAX_UPLOADS = 1000
 
 _RESEND = "upload the file again"
 _ID = re.compile(r"file-[0-9a-f]{48}")
@@ -38,16 +38,16 @@ class _Record(BaseModel):
     file: Upload
 
 
-class Uploads:
-    """One caller's files, each beside its record. Every method may block."""
+class UploadStore:
+    """Keeps one caller's files, each beside its record. Every method may block."""
 
     def __init__(self, data_dir: Path, owner: str) -> None:
         self._folder = data_dir / "files" / hashlib.sha256(owner.encode()).hexdigest()
 
     def add(self, filename: str, purpose: str, content: IO[bytes]) -> Upload:
-        names_of(filename)
-        if len(self._ids()) >= MOST_UPLOADS:
-            message = f"You have {MOST_UPLOADS} files, which is the limit. Delete some."
+        path_parts(filename)
+        if len(self._ids()) >= MAX_UPLOADS:
+            message = f"You have {MAX_UPLOADS} files, which is the limit. Delete some."
             raise Refusal(429, message, code="too_many_files")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self._folder / new_id("file-")
@@ -92,7 +92,7 @@ class Uploads:
     def open(self, file_id: str) -> tuple[Upload, IO[bytes]]:
         return self.get(file_id), (self._folder / file_id).open("rb")
 
-    def copy(self, file_ids: Sequence[str], into: Files) -> list[ContainerFile]:
+    def copy(self, file_ids: Sequence[str], into: Workspace) -> list[ContainerFile]:
         copies: dict[str, ContainerFile] = {}
         for file_id in dict.fromkeys(file_ids):
             upload, content = self.open(file_id)

@@ -1,4 +1,4 @@
-"""A workspace's files, as the host may touch them while commands are changing it.
+"""Reads and writes a workspace's files safely while untrusted commands are changing it.
 
 Every path is walked one name at a time from an open folder, and no link is followed, so there is
 no moment between a check and a use in which a command could swap one in.
@@ -23,12 +23,12 @@ from skillkit.sandbox.workspace import SKIPPED
 from skillkit.wire import Listed
 
 DATA_FOLDER = "/mnt/data"
-DEEPEST = 32
-LONGEST_PATH_BYTES = 1024
+MAX_DEPTH = 32
+MAX_PATH_BYTES = 1024
 
 _ID_PREFIX = "cfile_"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_IN_THE_WAY = (errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
+_OBSTRUCTION_ERRORS = (errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 
 
 class ContainerFile(Listed):
@@ -41,29 +41,29 @@ class ContainerFile(Listed):
     changed_ns: int = Field(exclude=True)
 
 
-class Files:
-    """The files of the container that is kept in `folder`. Every method may block."""
+class Workspace:
+    """The workspace of the container that is kept in `folder`. Every method may block."""
 
     def __init__(self, folder: Path) -> None:
-        self.workspace = folder / "workspace"
+        self.path = folder / "workspace"
         self._folder = folder
-        self._receipts = folder / "uploaded"
+        self._markers = folder / "uploaded"
 
     def make(self) -> None:
-        self.workspace.mkdir(parents=True)
-        self._receipts.mkdir()
+        self.path.mkdir(parents=True)
+        self._markers.mkdir()
 
     def __iter__(self) -> Iterator[ContainerFile]:
-        """The regular files, in no order, less those of version control and package caches."""
-        with suppress(FileNotFoundError, PermissionError), self._opened(()) as top:
+        """Yield the regular files in any order, except version control and package caches."""
+        with suppress(FileNotFoundError, PermissionError), self._open_folder(()) as top:
             yield from self._walk(top, ())
 
     def get(self, file_id: str) -> ContainerFile:
-        with self._found(file_id) as (_, names, status):
+        with self._find(file_id) as (_, names, status):
             return self._describe(names, status)
 
     def open(self, file_id: str) -> tuple[ContainerFile, IO[bytes]]:
-        with self._found(file_id) as (folder, names, _):
+        with self._find(file_id) as (folder, names, _):
             # It may have become a FIFO since it was found, and that must not make us wait.
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             descriptor = os.open(names[-1], flags, dir_fd=folder)
@@ -73,24 +73,24 @@ class Files:
             return self._describe(names, status), os.fdopen(descriptor, "rb")
 
     def delete(self, file_id: str) -> None:
-        with self._found(file_id) as (folder, names, status):
+        with self._find(file_id) as (folder, names, status):
             os.unlink(names[-1], dir_fd=folder)
-            self._receipt(names, status).unlink(missing_ok=True)
+            self._upload_marker(names, status).unlink(missing_ok=True)
 
     def add(self, filename: str, content: IO[bytes]) -> ContainerFile:
-        """Commands see all of the file or none of it. It replaces a file or link of that name."""
-        names = names_of(filename)
+        """Add a file atomically, in place of any file or link of that name."""
+        names = path_parts(filename)
         # `files.draft_of` renames by path, which would follow a link that a command has planted.
         draft = self._folder / f"draft-{secrets.token_hex(8)}"
         try:
             with draft.open("xb") as out:
                 shutil.copyfileobj(content, out)
             status = draft.stat()
-            self._receipt(names, status).touch()
-            with self._opened(names[:-1], create=True) as folder:
+            self._upload_marker(names, status).touch()
+            with self._open_folder(names[:-1], create=True) as folder:
                 os.replace(draft, names[-1], dst_dir_fd=folder)
         except OSError as error:
-            if error.errno not in _IN_THE_WAY:
+            if error.errno not in _OBSTRUCTION_ERRORS:
                 raise
             message = f"Cannot write {filename!r}: {error.strerror}. Choose another name."
             raise Refusal(400, message, code="invalid_filename", param="file") from error
@@ -116,8 +116,8 @@ class Files:
                             os.close(inner)
 
     @contextmanager
-    def _opened(self, names: Sequence[str], *, create: bool = False) -> Iterator[int]:
-        folder = os.open(self.workspace, _FOLDER)
+    def _open_folder(self, names: Sequence[str], *, create: bool = False) -> Iterator[int]:
+        folder = os.open(self.path, _FOLDER)
         try:
             for name in names:
                 if create:
@@ -130,11 +130,11 @@ class Files:
             os.close(folder)
 
     @contextmanager
-    def _found(self, file_id: str) -> Iterator[tuple[int, Sequence[str], os.stat_result]]:
-        """The open folder of a regular file, its path and its status."""
+    def _find(self, file_id: str) -> Iterator[tuple[int, Sequence[str], os.stat_result]]:
+        """Yield a regular file's open folder, the parts of its path, and its status."""
         try:
             names = path_in(file_id).split("/")
-            with self._opened(names[:-1]) as folder:
+            with self._open_folder(names[:-1]) as folder:
                 status = os.stat(names[-1], dir_fd=folder, follow_symlinks=False)
                 if not stat.S_ISREG(status.st_mode):
                     raise FileNotFoundError
@@ -150,25 +150,25 @@ class Files:
             container_id=self._folder.name,
             path=f"{DATA_FOLDER}/{path.decode(errors='replace')}",
             bytes=status.st_size,
-            source="user" if self._receipt(names, status).exists() else "assistant",
+            source="user" if self._upload_marker(names, status).exists() else "assistant",
             created_at=int(status.st_ctime),
             changed_ns=status.st_ctime_ns,
         )
 
-    def _receipt(self, names: Sequence[str], status: os.stat_result) -> Path:
-        """An empty file that says that this is an upload, and no command has changed it."""
+    def _upload_marker(self, names: Sequence[str], status: os.stat_result) -> Path:
+        """Return the path of a marker that exists if this file is an unchanged upload."""
         stamp = b"%d %d %b" % (status.st_mtime_ns, status.st_size, _joined(names))
-        return self._receipts / hashlib.sha256(stamp).hexdigest()
+        return self._markers / hashlib.sha256(stamp).hexdigest()
 
 
-def names_of(filename: str) -> list[str]:
-    """Where in the workspace an upload of this name goes."""
+def path_parts(filename: str) -> list[str]:
+    """Return the parts of the path in the workspace at which an upload of this name goes."""
     names = filename.removeprefix(f"{DATA_FOLDER}/").removeprefix("./").split("/")
     if not _is_plain(names):
         raise Refusal(
             400,
             f"Cannot use {filename[:100]!r} as a file name. Give one such as sales.csv or "
-            f"2025/sales.csv, of at most {LONGEST_PATH_BYTES} bytes.",
+            f"2025/sales.csv, of at most {MAX_PATH_BYTES} bytes.",
             code="invalid_filename",
             param="file",
         )
@@ -177,7 +177,7 @@ def names_of(filename: str) -> list[str]:
 
 def _is_plain(names: Sequence[str]) -> bool:
     path = _joined(names)
-    within_limits = len(names) <= DEEPEST and len(path) <= LONGEST_PATH_BYTES
+    within_limits = len(names) <= MAX_DEPTH and len(path) <= MAX_PATH_BYTES
     return within_limits and b"\0" not in path and {"", ".", ".."}.isdisjoint(names)
 
 
@@ -186,7 +186,7 @@ def _joined(names: Sequence[str]) -> bytes:
 
 
 def _id_of(path: bytes) -> str:
-    """The ID spells the path, so that files which commands make need no index."""
+    """Encode a path as an ID, so that the files that commands make need no index."""
     return _ID_PREFIX + base64.urlsafe_b64encode(path).decode().rstrip("=")
 
 

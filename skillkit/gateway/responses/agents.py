@@ -1,4 +1,4 @@
-"""Sets the loop up for one request: in a container, or with only the client's own tools."""
+"""Finds the container for one request, if it has one, and sets up the agent loop."""
 
 import hmac
 import json
@@ -13,14 +13,23 @@ from pydantic import SecretStr
 
 from skillkit.agent import Agent, AgentOptions, Container, History, RunLimits, agent_in
 from skillkit.gateway.callers import Caller
-from skillkit.gateway.compaction.readings import ReadingsCompactor
-from skillkit.gateway.containers.pool import Containers
+from skillkit.gateway.compaction.skill_reads import SkillKeepingCompactor
+from skillkit.gateway.containers.pool import ContainerPool
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.responses.request import AutoContainer, Local, LocalSkill, ResponseRequest
+from skillkit.gateway.responses.request import (
+    AutoContainer,
+    LocalEnvironment,
+    LocalSkill,
+    ResponseRequest,
+)
 from skillkit.loader import Skills, catalog
 from skillkit.model import Model, items
 from skillkit.model.items import Item
 from skillkit.tools import Tool
+
+# A container's name is saved, so it must not let anyone test guesses at a secret. Secrets end
+# with this process, and so can the key.
+_KEY = secrets.token_bytes(32)
 
 HOSTED_INSTRUCTIONS = """\
 You can run commands in a container with the shell tool.
@@ -34,8 +43,8 @@ should get, and name those files in your answer.
 
 
 @dataclass
-class _ClientBrief:
-    """Without a container, the model is told only what the client says."""
+class _ClientPrompt:
+    """The prompt of a run without a container, which has only what the client has sent."""
 
     instructions: str
     skills: Sequence[LocalSkill]
@@ -84,9 +93,9 @@ async def agent_for(
         ) as agent:
             yield agent
         return
-    skills = asked.environment.skills if isinstance(asked.environment, Local) else None
-    brief = _ClientBrief(asked.instructions or "", skills or ())
-    compactor = ReadingsCompactor(
+    skills = asked.environment.skills if isinstance(asked.environment, LocalEnvironment) else None
+    brief = _ClientPrompt(asked.instructions or "", skills or ())
+    compactor = SkillKeepingCompactor(
         model,
         context=brief.context,
         skills=Skills(),
@@ -105,15 +114,10 @@ async def agent_for(
     )
 
 
-# A container's name is saved, so it must not let anyone test guesses at a secret. Secrets end
-# with this process, and so can the key.
-_KEY = secrets.token_bytes(32)
-
-
 async def auto_container(
-    containers: Containers, caller: Caller, wanted: AutoContainer, earlier: str | None
+    containers: ContainerPool, caller: Caller, wanted: AutoContainer, earlier: str | None
 ) -> str:
-    """The `earlier` container if it is alive and was made as `wanted`, or else a new one."""
+    """Return the ID `earlier` if that container is alive and matches `wanted`, or a new one's."""
     name = _name_for(wanted)
     with suppress(Refusal):
         record = containers.get(caller, earlier or "")

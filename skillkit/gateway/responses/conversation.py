@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from skillkit.gateway.problems import Refusal, invalid
+from skillkit.gateway.problems import Refusal, validation_error
 from skillkit.model import items
 from skillkit.model.items import Item
 from skillkit.tools.shell_call import ShellAction
 
 
 class _Item(BaseModel):
-    """Other fields, such as `id` and `status`, describe an item and ask for nothing."""
+    """An input item. Other fields, such as `id` and `status`, ask for nothing and are dropped."""
 
     type: str
 
@@ -24,7 +24,7 @@ class _Part(BaseModel):
     text: str | None = None
     refusal: str | None = None
     file_id: None = None
-    """It would name a file in the operator's account at the endpoint."""
+    """This is refused, as it would name a file in the operator's account at the endpoint."""
     annotations: object = Field(default=None, exclude=True)
     logprobs: object = Field(default=None, exclude=True)
     parsed: object = Field(default=None, exclude=True)
@@ -106,8 +106,8 @@ def read_input(given: str | Sequence[Item]) -> list[Item]:
     return [_read(item, f"input[{index}]") for index, item in enumerate(given)]
 
 
-def essentials(item: Item) -> Item | None:
-    """One form for an item, whether a model has just written it or a client has sent it back."""
+def normalise_item(item: Item) -> Item | None:
+    """Return an item in one form, whether a model wrote it or a client has sent it back."""
     kind = _KINDS.get(str(item["type"]))
     return kind.model_validate(item).model_dump(exclude_none=True) if kind else None
 
@@ -141,9 +141,9 @@ def _read(item: Item, place: str) -> Item:
     if kind in _READ_ELSEWHERE:
         return item
     try:
-        kept = essentials(item | {"type": kind})
+        kept = normalise_item(item | {"type": kind})
     except ValidationError as error:
-        raise invalid(error.errors(), item, place) from None
+        raise validation_error(error.errors(), item, place) from None
     if kept is None:
         message = f"`{place}`: {kind!r} is not supported. These are: {', '.join(_KINDS)}."
         raise Refusal(400, message, code="unsupported_value", param=f"{place}.type")

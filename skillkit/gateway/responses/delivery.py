@@ -9,7 +9,7 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from skillkit.gateway.responses.output import Publish
+from skillkit.gateway.responses.output import EventPublisher
 
 # A command can be silent for longer than a proxy or the SDK will wait.
 KEEP_ALIVE_SECONDS = 15
@@ -21,11 +21,11 @@ _STREAM_HEADERS = [
 ]
 
 
-class Delivery(Response):
-    """Nothing is sent before the first event, so until then `work` can raise an HTTP error."""
+class CancellableResponse(Response):
+    """Sends nothing before the first event, so until then `work` can raise an HTTP error."""
 
     def __init__(
-        self, work: Callable[[Publish], Awaitable[Mapping[str, Any]]], *, stream: bool
+        self, work: Callable[[EventPublisher], Awaitable[Mapping[str, Any]]], *, stream: bool
     ) -> None:
         super().__init__()
         self._work = work

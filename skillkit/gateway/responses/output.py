@@ -1,4 +1,4 @@
-"""A response's output items, and the stream events that tell of each as it grows."""
+"""Builds a response's output items, and publishes the stream events for each as it grows."""
 
 import itertools
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -10,7 +10,7 @@ from skillkit.gateway.shapes import new_id
 from skillkit.model import TextDelta, Usage, items
 from skillkit.model.items import Item, ToolCall
 
-Publish = Callable[[str, dict[str, Any]], Awaitable[None]]
+EventPublisher = Callable[[str, dict[str, Any]], Awaitable[None]]
 """Sends one event, given its type without the `response.` prefix, and its fields."""
 
 _ID_PREFIXES = {
@@ -24,7 +24,7 @@ _ID_PREFIXES = {
 
 
 @dataclass
-class _Open:
+class _OpenItem:
     """An item that has been added and is not yet done."""
 
     index: int
@@ -36,16 +36,16 @@ class _Open:
         return {"output_index": self.index, "item_id": self.id}
 
 
-class Output:
-    """`functions` are the client's. It is not shown other function calls, or it would run them."""
+class OutputBuilder:
+    """Shows the client only calls to its own `functions`, since it would run any that it saw."""
 
-    def __init__(self, publish: Publish, functions: Collection[str]) -> None:
+    def __init__(self, publish: EventPublisher, functions: Collection[str]) -> None:
         self.items: list[Item] = []
         self._publish = publish
         self._functions = functions
-        self._messages: dict[int, _Open] = {}
-        self._reasoning: _Open | None = None
-        self._results: dict[str, _Open] = {}
+        self._messages: dict[int, _OpenItem] = {}
+        self._reasoning: _OpenItem | None = None
+        self._results: dict[str, _OpenItem] = {}
         self._retried = False
 
     async def text(self, delta: TextDelta) -> None:
@@ -67,7 +67,7 @@ class Output:
         await self._summary("text.delta", self._reasoning, delta=delta)
 
     def retrying(self) -> None:
-        """Deltas cannot be taken back, so after any, the rest waits for the whole reply."""
+        """Hold back further deltas if any went out, because those cannot be taken back."""
         self._retried = bool(self._messages or self._reasoning)
 
     async def reply(self, reply: Sequence[Item], annotations: Sequence[Item] = ()) -> None:
@@ -123,13 +123,13 @@ class Output:
             )
         self._retried = False
 
-    async def _open_message(self, phase: str | None) -> _Open:
+    async def _open_message(self, phase: str | None) -> _OpenItem:
         empty = {"type": "message", "role": "assistant", "content": []}
         message = await self._open(empty | _phase(phase))
         await self._content("content_part.added", message, part=_text_part(""))
         return message
 
-    async def _add_text(self, message: _Open, delta: str) -> None:
+    async def _add_text(self, message: _OpenItem, delta: str) -> None:
         message.sent += delta
         await self._content("output_text.delta", message, delta=delta, logprobs=[])
 
@@ -149,7 +149,7 @@ class Output:
         text = items.text_of(item)
         if text not in streamed and text != message.sent and text.startswith(message.sent):
             await self._add_text(message, text.removeprefix(message.sent))
-        part = _text_part(text, _placed(annotations, text))
+        part = _text_part(text, _position_citations(annotations, text))
         for index, annotation in enumerate(part["annotations"]):
             fields = {"annotation_index": index, "annotation": annotation}
             await self._content("output_text.annotation.added", message, **fields)
@@ -184,25 +184,25 @@ class Output:
             await self._publish("shell_call_command.done", place | {"command": command})
         await self._close(call, item)
 
-    async def _open(self, item: Item) -> _Open:
-        opened = _Open(len(self.items), new_id(f"{_ID_PREFIXES[item['type']]}_"))
+    async def _open(self, item: Item) -> _OpenItem:
+        opened = _OpenItem(len(self.items), new_id(f"{_ID_PREFIXES[item['type']]}_"))
         self.items.append(item)
-        await self._tell("added", opened, item, "in_progress")
+        await self._publish_item("added", opened, item, "in_progress")
         return opened
 
-    async def _close(self, opened: _Open, item: Item, status: str = "completed") -> None:
-        await self._tell("done", opened, item, status)
+    async def _close(self, opened: _OpenItem, item: Item, status: str = "completed") -> None:
+        await self._publish_item("done", opened, item, status)
 
-    async def _tell(self, stage: str, opened: _Open, item: Item, status: str) -> None:
+    async def _publish_item(self, stage: str, opened: _OpenItem, item: Item, status: str) -> None:
         item = self.items[opened.index] = item | {"id": opened.id}
         if item["type"] not in ("reasoning", "compaction"):
             item["status"] = status
         await self._publish(f"output_item.{stage}", {"output_index": opened.index, "item": item})
 
-    async def _content(self, kind: str, message: _Open, **fields: Any) -> None:
+    async def _content(self, kind: str, message: _OpenItem, **fields: Any) -> None:
         await self._publish(kind, message.place | {"content_index": 0} | fields)
 
-    async def _summary(self, kind: str, draft: _Open, **fields: Any) -> None:
+    async def _summary(self, kind: str, draft: _OpenItem, **fields: Any) -> None:
         fields |= draft.place | {"summary_index": 0}
         await self._publish(f"reasoning_summary_{kind}", fields)
 
@@ -232,7 +232,7 @@ def _summary_part(text: str) -> Item:
     return {"type": "summary_text", "text": text}
 
 
-def _placed(citations: Sequence[Item], text: str) -> list[Item]:
+def _position_citations(citations: Sequence[Item], text: str) -> list[Item]:
     """Each file's citation spans its name in `text`, or nothing at the end if it is not named."""
     placed = []
     for citation in citations:

@@ -1,4 +1,4 @@
-"""The body of a request. Whatever it holds is acted on, passed on, or refused by name."""
+"""The body of a request. Each field is acted on, passed on, or refused by name."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 
 from skillkit.gateway.containers.request import ContainerRequest
 from skillkit.gateway.problems import Refusal
-from skillkit.gateway.shapes import Strict
+from skillkit.gateway.shapes import StrictModel
 from skillkit.loader.catalog import SEARCH_TOOL
 
 SHELL = "shell"
 
 _RESEND = "Nothing is stored: send the earlier input and output items in `input`."
-# Each with the way out, and the values that ask for nothing.
+# Each has a hint, and the values that are accepted because they ask for nothing.
 _UNSUPPORTED: Mapping[str, tuple[str, tuple[object, ...]]] = {
     "previous_response_id": (_RESEND, ()),
     "conversation": (_RESEND, ()),
@@ -44,32 +44,34 @@ class AutoContainer(ContainerRequest):
     type: Literal["container_auto"]
 
 
-class ContainerReference(Strict):
+class ContainerReference(StrictModel):
     type: Literal["container_reference"]
     container_id: str
 
 
-class LocalSkill(Strict):
+class LocalSkill(StrictModel):
     name: str
     description: str
     path: str
 
 
-class Local(Strict):
+class LocalEnvironment(StrictModel):
     type: Literal["local"] = "local"
     skills: list[LocalSkill] | None = None
 
 
-Environment = Annotated[AutoContainer | ContainerReference | Local, Field(discriminator="type")]
+Environment = Annotated[
+    AutoContainer | ContainerReference | LocalEnvironment, Field(discriminator="type")
+]
 
 
-class Shell(Strict):
+class Shell(StrictModel):
     type: Literal["shell"]
     environment: Environment | None = None
     allowed_callers: list[Literal["direct"]] | None = None
 
 
-class Function(Strict):
+class Function(StrictModel):
     type: Literal["function"]
     name: str = Field(min_length=1)
     description: str | None = None
@@ -77,17 +79,17 @@ class Function(Strict):
     strict: bool | None = None
 
 
-class ToolChoice(Strict):
+class ToolChoice(StrictModel):
     type: Literal["function", "shell"]
     name: str = SHELL
 
 
-class Compaction(Strict):
+class Compaction(StrictModel):
     type: Literal["compaction"]
     compact_threshold: int | None = Field(default=None, ge=1000, le=100_000_000)
 
 
-class ResponseRequest(Strict):
+class ResponseRequest(StrictModel):
     model: str | None = None
     input: str | list[dict[str, Any]]
     instructions: str | None = None
@@ -139,9 +141,11 @@ class ResponseRequest(Strict):
         return self
 
     @property
-    def environment(self) -> AutoContainer | ContainerReference | Local | None:
-        """Where commands run, or `None` without a shell tool."""
-        shells = (tool.environment or Local() for tool in self.tools if tool.type == "shell")
+    def environment(self) -> AutoContainer | ContainerReference | LocalEnvironment | None:
+        """The environment in which commands run, or None if there is no shell tool."""
+        shells = (
+            tool.environment or LocalEnvironment() for tool in self.tools if tool.type == "shell"
+        )
         return next(shells, None)
 
     @property
@@ -156,7 +160,7 @@ class ResponseRequest(Strict):
         return self.model_dump(include=_PASSED_ON, exclude_none=True)
 
     def echo(self, container_id: str | None) -> dict[str, Any]:
-        """What a response repeats. A container is only named, so that no secret comes back."""
+        """Return the fields that a response repeats. A container's secrets are left out."""
         named = {"type": "container_reference", "container_id": container_id}
         hosted = named if container_id else {"type": "container_auto"}
         tools = [

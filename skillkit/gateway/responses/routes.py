@@ -1,4 +1,4 @@
-"""`POST /v1/responses`."""
+"""`POST /v1/responses` and `POST /v1/responses/compact`."""
 
 import time
 from typing import Any, Self
@@ -6,15 +6,17 @@ from typing import Any, Self
 from fastapi import Response
 from pydantic import model_validator
 
-from skillkit.gateway.compaction.shortening import FOR_THE_SUMMARY, shorten
+from skillkit.gateway.compaction.on_request import SUMMARY_PARAMETERS, compact_conversation
 from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.responses.conversation import read_input
-from skillkit.gateway.responses.delivery import Delivery
-from skillkit.gateway.responses.output import Publish, usage_object
+from skillkit.gateway.responses.delivery import CancellableResponse
+from skillkit.gateway.responses.output import EventPublisher, usage_object
 from skillkit.gateway.responses.request import ResponseRequest
-from skillkit.gateway.responses.run import Run
+from skillkit.gateway.responses.run import ResponseRun
 from skillkit.gateway.shapes import new_id
+
+_COMPACT_FIELDS = {"model", "input", "instructions", "tools", "prompt_cache_key"}
 
 router = guarded_router()
 
@@ -23,18 +25,15 @@ router = guarded_router()
 async def create_response(
     asked: ResponseRequest, caller: ThisCaller, gateway: ThisGateway
 ) -> Response:
-    return Delivery(
-        lambda publish: Run(asked, caller, gateway, publish).respond(), stream=asked.stream
+    return CancellableResponse(
+        lambda publish: ResponseRun(asked, caller, gateway, publish).respond(), stream=asked.stream
     )
-
-
-_ACCEPTED = {"model", "input", "instructions", "tools", "prompt_cache_key", *FOR_THE_SUMMARY}
 
 
 class CompactRequest(ResponseRequest):
     @model_validator(mode="after")
     def _refuse_what_only_a_response_takes(self) -> Self:
-        for name in sorted(self.model_fields_set - _ACCEPTED):
+        for name in sorted(self.model_fields_set - _COMPACT_FIELDS - SUMMARY_PARAMETERS):
             message = f"`{name}` is not supported when compacting. Leave it out."
             raise Refusal(400, message, code="unsupported_parameter", param=name)
         return self
@@ -42,10 +41,10 @@ class CompactRequest(ResponseRequest):
 
 @router.post("/responses/compact")
 async def compact(asked: CompactRequest, caller: ThisCaller, gateway: ThisGateway) -> Response:
-    async def work(_: Publish) -> dict[str, Any]:
+    async def work(_: EventPublisher) -> dict[str, Any]:
         conversation = gateway.sealer.unseal(caller, read_input(asked.input))
         model = gateway.model_for(asked.model)
-        sealed, usage = await shorten(gateway, caller, model, asked, conversation)
+        sealed, usage = await compact_conversation(gateway, caller, model, asked, conversation)
         return {
             "id": new_id("resp_"),
             "object": "response.compaction",
@@ -54,4 +53,4 @@ async def compact(asked: CompactRequest, caller: ThisCaller, gateway: ThisGatewa
             "usage": usage_object(usage),
         }
 
-    return Delivery(work, stream=False)
+    return CancellableResponse(work, stream=False)

@@ -1,4 +1,4 @@
-"""One response: a turn of the agent loop, told in the Responses API's items."""
+"""Runs one turn of the agent loop, and reports it as a response of the Responses API."""
 
 import hashlib
 import posixpath
@@ -10,16 +10,16 @@ from typing import Any
 from skillkit.agent import Agent, Container, History, events
 from skillkit.errors import ContextOverflowError
 from skillkit.gateway.callers import Caller
-from skillkit.gateway.compaction.sealer import Unsealed
-from skillkit.gateway.compaction.shortening import shorten
+from skillkit.gateway.compaction.on_request import compact_conversation
+from skillkit.gateway.compaction.sealer import Conversation
 from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal, refusal_for
 from skillkit.gateway.responses.agents import agent_for, auto_container
 from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
-from skillkit.gateway.responses.output import Output, Publish, usage_object
+from skillkit.gateway.responses.output import EventPublisher, OutputBuilder, usage_object
 from skillkit.gateway.responses.request import AutoContainer, ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, HostedShell, LocalShell
-from skillkit.gateway.responses.upstream import Steered, Translated
+from skillkit.gateway.responses.upstream import FunctionCallModel, StepModel
 from skillkit.gateway.shapes import new_id
 from skillkit.model import Usage, items
 from skillkit.model.failures import CutShortError
@@ -30,15 +30,15 @@ from skillkit.tools import Tool
 _CLOCK_TICK = 0.01
 
 
-class Run:
+class ResponseRun:
     def __init__(
-        self, asked: ResponseRequest, caller: Caller, gateway: Gateway, publish: Publish
+        self, asked: ResponseRequest, caller: Caller, gateway: Gateway, publish: EventPublisher
     ) -> None:
         self._asked = asked
         self._caller = caller
         self._gateway = gateway
         self._publish = publish
-        self._output = Output(publish, {function.name for function in asked.functions})
+        self._output = OutputBuilder(publish, {function.name for function in asked.functions})
         self._model = gateway.model_for(asked.model)
         self._id = new_id("resp_")
         self._started = time.time()
@@ -47,7 +47,7 @@ class Run:
         self._has_run_commands = False
 
     async def respond(self) -> dict[str, Any]:
-        """The response. A failure is raised only while the client has nothing to lose by it."""
+        """Return the response. A failure is raised only while the client loses nothing by it."""
         given = read_input(self._asked.input)
         unsealed = self._gateway.sealer.unseal(self._caller, given)
         if any(item["type"] == "compaction_trigger" for item in unsealed.items):
@@ -63,8 +63,8 @@ class Run:
         await self._publish(status, {"response": response})
         return response
 
-    async def _compact(self, conversation: Unsealed) -> dict[str, Any]:
-        sealed, self._usage = await shorten(
+    async def _compact(self, conversation: Conversation) -> dict[str, Any]:
+        sealed, self._usage = await compact_conversation(
             self._gateway, self._caller, self._model, self._asked, conversation
         )
         for stage in ("created", "in_progress"):
@@ -75,7 +75,7 @@ class Run:
         return response
 
     async def _follow(self, agent: Agent) -> tuple[str, dict[str, Any]]:
-        """Run the turn. Gives the response's status, and the fields that explain it."""
+        """Run the turn. Return the response's status, and the fields that explain it."""
         try:
             async with aclosing(agent.run()) as turn:
                 async for event in turn:
@@ -153,18 +153,18 @@ class Run:
         key = repr((self._caller.id, asked.prompt_cache_key or self._container_id))
         async with agent_for(
             asked,
-            Translated(self._model),
+            FunctionCallModel(self._model),
             container,
             tools=tools,
             history=History(thread_id=hashlib.sha256(key.encode()).hexdigest()),
             steps=settings.max_steps,
             window=await self._gateway.upstream.context_window(self._model.name),
         ) as agent:
-            agent.model = Steered(self._model, asked, environment)
+            agent.model = StepModel(self._model, asked, environment)
             yield agent
 
     def _sealed(self, agent: Agent) -> Item:
-        """Without the context, which each request gets afresh."""
+        """Seal the history without its context, which each request gets afresh."""
         context = agent.briefing.context()
         kept = [item for item in agent.history.items if item not in context]
         return self._gateway.sealer.seal(self._caller, kept, self._container_id)

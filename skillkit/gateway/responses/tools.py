@@ -52,7 +52,7 @@ class LocalShell:
 
 @dataclass
 class HostedShell(LocalShell):
-    """A shell in a container. `finished` hears of each output as soon as there is one."""
+    """A shell in a container. It calls `finished` with each output as soon as there is one."""
 
     jobs: Jobs
     finished: Callable[[Item], Awaitable[None]]

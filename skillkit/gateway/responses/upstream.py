@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from skillkit.gateway.responses.conversation import essentials
+from skillkit.gateway.responses.conversation import normalise_item
 from skillkit.gateway.responses.request import SHELL, ResponseRequest, ToolChoice
 from skillkit.gateway.responses.tools import CommandArguments
 from skillkit.model import Model, Reply, Request, items
@@ -23,12 +23,12 @@ from skillkit.model.protocol import Streamed, Usage
 from skillkit.tools import ToolError
 
 # OpenAI refuses a smaller `max_output_tokens`.
-FEWEST_OUTPUT_TOKENS = 16
+MIN_OUTPUT_TOKENS = 16
 
 
 @dataclass
-class Translated:
-    """`model`, given each shell call and its output as a function's."""
+class FunctionCallModel:
+    """Wraps a model so that it sees shell calls and their outputs as function calls."""
 
     model: Model
 
@@ -44,19 +44,19 @@ class Translated:
 
 
 @dataclass
-class Steered(Translated):
-    """The model of one response's steps, with the client's parameters. Summaries use none."""
+class StepModel(FunctionCallModel):
+    """The model for a response's steps. It adds the client's parameters, which summaries lack."""
 
     asked: ResponseRequest
     environment: Mapping[str, Any] | None
-    """What shell calls name as theirs, or `None` without a shell tool."""
+    """The environment that shell calls name, or None if there is no shell tool."""
     _steps: int = field(default=0, init=False)
     _output_tokens: int = field(default=0, init=False)
 
     async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
         used = {item.get("call_id") for item in request.input}
-        steered = replace(request, parameters=self._parameters())
-        async with aclosing(super().stream(steered)) as stream:
+        with_parameters = replace(request, parameters=self._parameters())
+        async with aclosing(super().stream(with_parameters)) as stream:
             async for streamed in stream:
                 if not isinstance(streamed, Reply):
                     yield streamed
@@ -70,7 +70,7 @@ class Steered(Translated):
         parameters = self.asked.passed_on()
         if budget := self.asked.max_output_tokens:
             left = parameters["max_output_tokens"] = budget - self._output_tokens
-            if self._steps and left < FEWEST_OUTPUT_TOKENS:
+            if self._steps and left < MIN_OUTPUT_TOKENS:
                 raise CutShortError("max_output_tokens", Usage())
         # A choice that forces a call holds for one step, or no answer could ever come.
         match self.asked.tool_choice:
@@ -86,7 +86,7 @@ class Steered(Translated):
         if item["type"] not in ("message", "reasoning", "function_call"):
             raise malformed(f"a {item['type']!r} item, which was not asked for")
         try:
-            kept = essentials({"role": "assistant"} | item) or item
+            kept = normalise_item({"role": "assistant"} | item) or item
         except ValidationError:
             raise malformed(f"a {item['type']} item that cannot be read") from None
         if kept["type"] != "function_call":
@@ -140,11 +140,11 @@ def _as_function(item: Item) -> Item:
             given = {name: value for name, value in arguments.items() if value is not None}
             return items.function_call(call_id, SHELL, given)
         case {"type": "shell_call_output", "call_id": call_id, "output": results}:
-            return items.function_output(call_id, "\n".join(map(_described, results)))
+            return items.function_output(call_id, "\n".join(map(_format_result, results)))
     return items.for_resending(item)
 
 
-def _described(result: Item) -> str:
+def _format_result(result: Item) -> str:
     code = result["outcome"].get("exit_code")
     status = "Timed out and was stopped." if code is None else f"Exit code: {code}"
     errors = f"\n[stderr]\n{result['stderr']}" if result["stderr"] else ""

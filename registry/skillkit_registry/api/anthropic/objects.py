@@ -34,7 +34,7 @@ class _Skill(BaseModel):
 
     @classmethod
     def of(cls, skill: wire.Skill, latest_version_id: str, updated_at: int) -> Self:
-        """Each shape keeps the fields that it has."""
+        """Convert a skill. Each subclass keeps only the fields that it declares."""
         names = {"display_name": skill.name, "display_title": skill.name}
         latest = {"latest_version_id": latest_version_id, "updated_at": updated_at}
         return cls.model_validate(skill.model_dump() | names | latest)

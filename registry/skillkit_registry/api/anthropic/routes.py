@@ -11,18 +11,18 @@ from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
-from skillkit_registry.api.anthropic import objects as theirs
+from skillkit_registry.api.anthropic import objects
 from skillkit_registry.api.download import download
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
-from skillkit_registry.api.upload import Uploaded
-from skillkit_registry.publish import Target, publish
-from skillkit_registry.resolve import numbered
+from skillkit_registry.api.upload import ThisUpload
+from skillkit_registry.publish import PublishTarget, publish
+from skillkit_registry.resolve import version_by_number
 from skillkit_registry.store import catalog, changes, lifecycle, namespaces
 
 BETA = "skills-2025-10-02"
 
-router = guarded_router(prefix=f"{theirs.PREFIX}/v1")
-router.responses["4XX"] = {"model": theirs.ErrorReply}
+router = guarded_router(prefix=f"{objects.PREFIX}/v1")
+router.responses["4XX"] = {"model": objects.ErrorReply}
 
 
 class Listing(BaseModel):
@@ -45,19 +45,19 @@ Beta = Annotated[bool, Depends(_asks_for_beta)]
 Workspace = Annotated[
     wire.Name | None, Header(alias="anthropic-workspace-id", description="A namespace.")
 ]
-AnySkill = theirs.Skill | theirs.BetaSkill
+AnySkill = objects.Skill | objects.BetaSkill
 
 
 @router.post("/skills")
 def create_skill(
     registry: ThisRegistry,
     caller: ThisCaller,
-    upload: Uploaded,
+    upload: ThisUpload,
     beta: Beta,
     workspace: Workspace = None,
 ) -> AnySkill:
     namespace = workspace or (caller.token and caller.token.namespace) or DEFAULT_NAMESPACE
-    target = Target(namespace, must_be_new=True)
+    target = PublishTarget(namespace, must_be_new=True)
     published = publish(registry, caller, upload.bundle(), target, default=False)
     with registry.database.read() as connection:
         return _translate(connection, [published.skill], beta=beta)[0]
@@ -70,7 +70,7 @@ def list_skills(
     listing: Annotated[SkillListing, Query()],
     beta: Beta,
     workspace: Workspace = None,
-) -> theirs.Page[AnySkill]:
+) -> objects.Page[AnySkill]:
     with registry.database.read() as connection:
         if workspace:
             namespaces.get_namespace(connection, caller, workspace)
@@ -78,8 +78,8 @@ def list_skills(
             caller.require_user()  # An empty list would hide that the token was forgotten.
         page = catalog.list_skills(connection, caller, listing.paging(), namespace=workspace)
         if listing.source and listing.source != "custom":
-            return theirs.Page(data=[])
-        return theirs.Page.of(page, _translate(connection, page.data, beta=beta))
+            return objects.Page(data=[])
+        return objects.Page.of(page, _translate(connection, page.data, beta=beta))
 
 
 @router.get("/skills/{skill_id}")
@@ -90,56 +90,56 @@ def get_skill(registry: ThisRegistry, caller: ThisCaller, skill_id: str, beta: B
 
 
 @router.delete("/skills/{skill_id}")
-def delete_skill(registry: ThisRegistry, caller: ThisCaller, skill_id: str) -> theirs.DeletedSkill:
+def delete_skill(registry: ThisRegistry, caller: ThisCaller, skill_id: str) -> objects.DeletedSkill:
     with registry.database.write() as connection:
         changes.delete_skill(connection, caller, catalog.get_skill(connection, caller, skill_id))
-    return theirs.DeletedSkill(id=skill_id, skill_id=skill_id)
+    return objects.DeletedSkill(id=skill_id, skill_id=skill_id)
 
 
 @router.post("/skills/{skill_id}/versions")
 def create_version(
-    registry: ThisRegistry, caller: ThisCaller, skill_id: str, upload: Uploaded
-) -> theirs.Version:
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, upload: ThisUpload
+) -> objects.Version:
     with registry.database.read() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
-    target = Target(skill.namespace, skill_id=skill_id)
+    target = PublishTarget(skill.namespace, skill_id=skill_id)
     # This API has no way to move the default, so it moves as it does for `skillkit publish`.
     published = publish(registry, caller, upload.bundle(), target, default=None)
-    return theirs.Version.of(published.version)
+    return objects.Version.of(published.version)
 
 
 @router.get("/skills/{skill_id}/versions")
 def list_versions(
     registry: ThisRegistry, caller: ThisCaller, skill_id: str, listing: Annotated[Listing, Query()]
-) -> theirs.Page[theirs.Version]:
+) -> objects.Page[objects.Version]:
     with registry.database.read() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
         page = catalog.list_versions(connection, caller, skill, listing.paging())
-    return theirs.Page.of(page, [theirs.Version.of(version) for version in page.data])
+    return objects.Page.of(page, [objects.Version.of(version) for version in page.data])
 
 
 @router.get("/skills/{skill_id}/versions/{version}")
 def get_version(
     registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str
-) -> theirs.Version:
+) -> objects.Version:
     with registry.database.read() as connection:
-        return theirs.Version.of(_named(connection, caller, skill_id, version))
+        return objects.Version.of(_get_version(connection, caller, skill_id, version))
 
 
 @router.delete("/skills/{skill_id}/versions/{version}")
 def delete_version(
     registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str, beta: Beta
-) -> theirs.DeletedVersion:
+) -> objects.DeletedVersion:
     with registry.database.write() as connection:
         skill = catalog.get_skill(connection, caller, skill_id)
-        found = _named(connection, caller, skill_id, version)
+        found = _get_version(connection, caller, skill_id, version)
         # This API has no way to choose another default first.
         if found.version == skill.default_version and (
-            heir := lifecycle.heir_to(connection, found)
+            heir := lifecycle.next_default(connection, found)
         ):
             skill = lifecycle.promote(connection, caller, heir)
         changes.delete_version(connection, caller, skill, found)
-    return theirs.DeletedVersion(id=found.version if beta else found.id, skill_version_id=found.id)
+    return objects.DeletedVersion(id=found.version if beta else found.id, skill_version_id=found.id)
 
 
 @router.get("/skills/{skill_id}/versions/{version}/content")
@@ -147,20 +147,20 @@ def download_version(
     request: Request, registry: ThisRegistry, caller: ThisCaller, skill_id: str, version: str
 ) -> Response:
     with registry.database.read() as connection:
-        found = _named(connection, caller, skill_id, version)
+        found = _get_version(connection, caller, skill_id, version)
     return download(request, registry, caller, found)
 
 
-def _named(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
-    """A version by its ID, by its number, or as `latest`."""
+def _get_version(connection: Connection, caller: Caller, skill_id: str, text: str) -> wire.Version:
+    """Return the version that `text` names by its ID, by its number, or as `latest`."""
     skill = catalog.get_skill(connection, caller, skill_id)
     by_id = catalog.find_version_id(connection, caller, skill, text)
-    return by_id or numbered(connection, caller, skill, text)
+    return by_id or version_by_number(connection, caller, skill, text)
 
 
 def _translate(
     connection: Connection, skills: Sequence[wire.Skill], *, beta: bool
 ) -> list[AnySkill]:
     latest = catalog.latest_of(connection, skills)
-    shape = theirs.BetaSkill if beta else theirs.Skill
+    shape = objects.BetaSkill if beta else objects.Skill
     return [shape.of(skill, latest[skill.id].id, latest[skill.id].created_at) for skill in skills]

@@ -1,4 +1,4 @@
-"""One request from a browser: who makes it, and the means to answer with a page."""
+"""The context of one request from a browser: who made it, and how to answer with a page."""
 
 import hmac
 import re
@@ -18,7 +18,7 @@ from skillkit.server.requests import from_state
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import sessions
-from skillkit_registry.web import text, urls
+from skillkit_registry.web import formatting
 
 PAGE_SIZE = 30
 
@@ -32,28 +32,28 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    count_of=text.count,
-    relative_time=text.relative_time,
-    reveal=text.reveal,
-    sentence=text.sentence,
-    timestamp=text.timestamp,
+    count_of=formatting.count,
+    relative_time=formatting.relative_time,
+    reveal=formatting.reveal,
+    sentence=formatting.sentence,
+    timestamp=formatting.timestamp,
 )
 _TEMPLATES.globals.update(
-    action_url=urls.action_url,
-    file_url=urls.file_url,
-    skill_url=urls.skill_url,
-    tokens_url=urls.tokens_url,
-    version_url=urls.version_url,
+    action_url=formatting.action_url,
+    file_url=formatting.file_url,
+    skill_url=formatting.skill_url,
+    tokens_url=formatting.tokens_url,
+    version_url=formatting.version_url,
     roles=get_args(wire.Role),
 )
 
 
 @dataclass
-class Visit:
+class PageContext:
     request: Request
     caller: Caller = ANONYMOUS
     cookie: str = ""
-    """A session's secret or, before signing in, a random value that only this browser has."""
+    """The session's secret or, before signing in, a random value that only this browser has."""
 
     def __post_init__(self) -> None:
         self.cookie = self.request.cookies.get(self._cookie_name, "")
@@ -65,7 +65,7 @@ class Visit:
 
     @property
     def csrf(self) -> str:
-        """Derived from the cookie, so that replicas need share no key."""
+        """The forms' CSRF token. It derives from the cookie, so replicas need no shared key."""
         return hmac.new(self.cookie.encode(), b"csrf", "sha256").hexdigest()
 
     @property
@@ -86,7 +86,7 @@ class Visit:
 
     @property
     def sign_in_url(self) -> str:
-        """Leads back here or, from a form, to the page that it was on."""
+        """A sign-in link that leads back here or, from a form, to the page that it was on."""
         query = urlencode(self.request.query_params)
         here = quote(self.request.scope["path"]) + (f"?{query}" if query else "")
         back = here if self.request.method == "GET" else self.previous_url
@@ -96,14 +96,14 @@ class Visit:
         query = {**self.request.query_params, "after": after}
         return f"?{urlencode({name: value for name, value in query.items() if value})}"
 
-    def holds_anywhere(self, role: wire.Role) -> bool:
-        """Whether pages for that role are worth a link. It guards nothing."""
+    def has_role_anywhere(self, role: wire.Role) -> bool:
+        """Return whether to link to the pages for a role. This guards nothing."""
         limit = self.caller.token.namespace if self.caller.token else None
         return any(self.caller.can(role, name) for name in (limit or "", *self.caller.memberships))
 
     def page(self, template: str, /, *, status: int = 200, **values: object) -> Response:
         html = _TEMPLATES.get_template(f"{template}.html").render(
-            values, visit=self, now=time.time()
+            values, context=self, now=time.time()
         )
         # A skill's frontmatter can spell a lone surrogate, which UTF-8 cannot.
         return HTMLResponse(html.encode(errors="replace"), status)
@@ -130,7 +130,7 @@ class Visit:
 
 
 def local_path(wanted: str) -> str:
-    """`wanted` if it is one of these pages, so that no link can lead a user off the registry."""
+    """Return `wanted` if it is one of these pages, or "/", so no link leads off the registry."""
     return wanted if _LOCAL_PATH.fullmatch(wanted) else "/"
 
 
@@ -138,6 +138,6 @@ def redirect(url: str) -> Response:
     return RedirectResponse(url, 303)
 
 
-ThisVisit = Annotated[Visit, from_state("visit")]
+ThisContext = Annotated[PageContext, from_state("context")]
 Text = Annotated[str, Form(), AfterValidator(str.strip)]
 Checkbox = Annotated[bool, Form()]

@@ -1,4 +1,4 @@
-"""Compaction on request: `POST /v1/responses/compact`, and the `compaction_trigger` item.
+"""Compacts on request, for `POST /v1/responses/compact` and the `compaction_trigger` item.
 
 The model writes a summary in an ordinary request, so the endpoint need not know of compaction.
 """
@@ -11,21 +11,21 @@ from skillkit.agent.compaction import Compactor
 from skillkit.agent.compaction.compactor import ASSUMED_WINDOW
 from skillkit.agent.compaction.tokens import total_tokens
 from skillkit.gateway.callers import Caller
-from skillkit.gateway.compaction.readings import with_readings
-from skillkit.gateway.compaction.sealer import Unsealed
+from skillkit.gateway.compaction.sealer import Conversation
+from skillkit.gateway.compaction.skill_reads import with_skill_reads
 from skillkit.gateway.context import Gateway
 from skillkit.gateway.problems import Refusal
 from skillkit.gateway.responses.conversation import bad_input, last_container, require_answerable
 from skillkit.gateway.responses.request import ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, LocalShell
-from skillkit.gateway.responses.upstream import Translated
+from skillkit.gateway.responses.upstream import FunctionCallModel
 from skillkit.loader import Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model, Request, Usage, items
 from skillkit.model.items import Item
 from skillkit.tools import Tool
 
-FOR_THE_SUMMARY = {
+SUMMARY_PARAMETERS = {
     "reasoning",
     "service_tier",
     "safety_identifier",
@@ -34,11 +34,15 @@ FOR_THE_SUMMARY = {
 }
 
 
-async def shorten(
-    gateway: Gateway, caller: Caller, model: Model, asked: ResponseRequest, conversation: Unsealed
+async def compact_conversation(
+    gateway: Gateway,
+    caller: Caller,
+    model: Model,
+    asked: ResponseRequest,
+    conversation: Conversation,
 ) -> tuple[Item, Usage]:
-    """One item that stands for the whole conversation, and what its summary cost."""
-    history = _checked(conversation.items)
+    """Return one item that stands for the whole conversation, and what its summary cost."""
+    history = _check_history(conversation.items)
     container_id = last_container(history) or conversation.container_id
     if isinstance(asked.environment, ContainerReference):
         container_id = gateway.containers.get(caller, asked.environment.container_id).id
@@ -49,29 +53,29 @@ async def shorten(
         tools=[tool.definition for tool in tools],
         input=history,
         cache_key=asked.prompt_cache_key or secrets.token_hex(16),
-        parameters=asked.model_dump(include=FOR_THE_SUMMARY, exclude_none=True),
+        parameters=asked.model_dump(include=SUMMARY_PARAMETERS, exclude_none=True),
     )
     window = await gateway.upstream.context_window(model.name)
     capacity = window or ASSUMED_WINDOW
     async with AsyncExitStack() as stack:
         skills, root = await _skills_in(stack, gateway, caller, container_id)
         compactor = Compactor(
-            Translated(model),
+            FunctionCallModel(model),
             context=list,
             skills=skills or Skills(),
             root=root,
             window=window,
-            # Aiming at half, or a conversation that is far from full would come back whole.
+            # Aim at half, or a conversation that is far from full would come back whole.
             threshold=min(total_tokens(history), capacity) // 2 + 1,
         )
         shortened = await compactor.compact(request, "request")
     kept = shortened.items
     if skills is None:
-        kept = with_readings(kept, history, budget=capacity // 4)
+        kept = with_skill_reads(kept, history, budget=capacity // 4)
     return gateway.sealer.seal(caller, kept, container_id), shortened.report.usage
 
 
-def _checked(history: Sequence[Item]) -> Sequence[Item]:
+def _check_history(history: Sequence[Item]) -> Sequence[Item]:
     if history and history[-1]["type"] == "compaction_trigger":
         history = history[:-1]
     if any(item["type"] == "compaction_trigger" for item in history):
@@ -85,7 +89,7 @@ def _checked(history: Sequence[Item]) -> Sequence[Item]:
 async def _skills_in(
     stack: AsyncExitStack, gateway: Gateway, caller: Caller, container_id: str | None
 ) -> tuple[Skills | None, str]:
-    """The container's skills and where it has them. A conversation can outlast its container."""
+    """Return the container's skills, or None if it is gone, and the folder that has them."""
     if container_id is None:
         return None, CONTAINER_ROOT
     try:

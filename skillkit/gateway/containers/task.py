@@ -1,4 +1,4 @@
-"""A sandbox that outlives the request that started it."""
+"""Keeps a sandbox running after the request that started it has ended."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 ANSWER_SECONDS = 10
 
 
-class Running:
+class ContainerTask:
     """Holds a container open in a task of its own, which no request's cancellation reaches."""
 
     def __init__(self, opening: AbstractAsyncContextManager[Container]) -> None:
@@ -26,8 +26,8 @@ class Running:
             raise outcome
         return outcome
 
-    async def answers(self) -> bool:
-        """Whether it still runs commands. The kernel may have killed it for its memory, say."""
+    async def is_alive(self) -> bool:
+        """Return whether it still runs commands. The kernel may have killed it for its memory."""
         outcome = await asyncio.shield(self._opened)
         if isinstance(outcome, Exception) or self._stopping.is_set():
             return False

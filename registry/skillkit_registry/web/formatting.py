@@ -1,10 +1,13 @@
-"""How values are written on a page."""
+"""Formats text, times and links for the pages."""
 
 import re
 import time
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 from markupsafe import Markup, escape
+
+from skillkit import wire
 
 _BEYOND_ASCII = re.compile(r"[^\t\n -~]")
 # Variation selectors and Hangul fillers, which show as nothing although they count as printable.
@@ -13,7 +16,7 @@ _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def reveal(text: str) -> Markup:
-    """Escaped text, in which characters that are invisible or reorder others are spelled out."""
+    """Escape text, and spell out the characters that are invisible or that reorder others."""
     return Markup(_BEYOND_ASCII.sub(_spell, str(escape(text))))
 
 
@@ -22,7 +25,7 @@ def count(number: int, noun: str) -> str:
 
 
 def sentence(message: str) -> str:
-    """An error's message, which is written to follow `error: `, standing alone."""
+    """Turn an error's message, which is written to follow `error: `, into a sentence."""
     article, space, rest = message.partition(" ")
     # Any other first word may be a name, whose case matters.
     first = article.capitalize() if article in ("a", "the", "this", "you") else article
@@ -34,7 +37,7 @@ def timestamp(seconds: int) -> str:
 
 
 def relative_time(seconds: int) -> str:
-    """Like `3 hours ago` or `in 90 days`."""
+    """Return text such as `3 hours ago` or `in 90 days`."""
     age = time.time() - seconds
     for unit, length in _UNITS:
         if abs(age) >= length:
@@ -48,3 +51,23 @@ def _spell(match: re.Match[str]) -> str:
     if character.isprintable() and not _BLANK.match(character):
         return character
     return f'<mark title="A hidden character">U+{ord(character):04X}</mark>'
+
+
+def skill_url(item: wire.Skill | wire.Version) -> str:
+    return f"/ui/skills/{item.namespace}/{item.name}"
+
+
+def version_url(version: wire.Version, page: str = "") -> str:
+    return f"{skill_url(version)}{'/' if page else ''}{page}?version={version.version}"
+
+
+def file_url(version: wire.Version, path: str, page: str = "files") -> str:
+    return version_url(version, f"{page}/{quote(path)}")
+
+
+def action_url(version: wire.Version, action: str) -> str:
+    return f"{skill_url(version)}/versions/{version.version}/{action}"
+
+
+def tokens_url(user: str) -> str:
+    return f"/ui/tokens?user={quote(user)}"

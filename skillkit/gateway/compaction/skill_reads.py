@@ -14,28 +14,28 @@ from skillkit.model import Request
 from skillkit.model.items import Item
 
 
-class ReadingsCompactor(Compactor):
+class SkillKeepingCompactor(Compactor):
     async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
         budget = self.threshold // 4
         shortened = await super().compact(request, cause)
-        kept = with_readings(shortened.items, request.input, budget=budget)
+        kept = with_skill_reads(shortened.items, request.input, budget=budget)
         return replace(shortened, items=kept)
 
 
-def with_readings(kept: Sequence[Item], history: Sequence[Item], *, budget: int) -> list[Item]:
-    """`kept`, with each SKILL.md as `history` last showed it. The newest come first for room."""
+def with_skill_reads(kept: Sequence[Item], history: Sequence[Item], *, budget: int) -> list[Item]:
+    """Return `kept` with each SKILL.md as `history` last showed it, the newest first to fit."""
     latest: dict[str, Step] = {}
-    for subject, reading in _readings(history):
+    for subject, read in _skill_reads(history):
         latest.pop(subject, None)
-        latest[subject] = reading
-    readings = joined(newest_within(list(latest.values()), budget))
-    calls = {item["call_id"] for item in readings if "call_id" in item}
+        latest[subject] = read
+    reads = joined(newest_within(list(latest.values()), budget))
+    calls = {item["call_id"] for item in reads if "call_id" in item}
     rest = [item for item in kept if item.get("call_id") not in calls]
     place = max((index for index, item in enumerate(rest) if is_note(item)), default=0)
-    return [*rest[:place], *readings, *rest[place:]]
+    return [*rest[:place], *reads, *rest[place:]]
 
 
-def _readings(history: Sequence[Item]) -> Iterator[tuple[str, Step]]:
+def _skill_reads(history: Sequence[Item]) -> Iterator[tuple[str, Step]]:
     calls: dict[str, Item] = {}
     for item in history:
         if name := injected_name(item):
