@@ -1,4 +1,4 @@
-"""Python packages for a sandbox that the caller opens. `open_container` does more, by itself."""
+"""Install Python packages for a sandbox that the caller opens, as `open_container` does itself."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,1 +1,1 @@
-"""What skills need in order to run, and providing it. See docs/dependencies.md."""
+"""Find what skills need in order to run, and provide it. See docs/dependencies.md."""

@@ -1,4 +1,4 @@
-"""Says whether a container has what skills need, and how to get what it lacks."""
+"""Say whether a container has what skills need, and how to get what it lacks."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,11 +15,10 @@ from skillkit.sandbox import SandboxSpec, open_sandbox
 from skillkit.sandbox.host.install_hints import how_to_get
 
 # A run lists the skills that the user named before those that it discovered.
-FOREMOST_SKILLS = 5
-SKILLS_READ_UNASKED = 100
-"""Reading a new skill takes milliseconds, and a run may have thousands."""
-MOST_LINES = 8
-LONGEST_REASON = 300
+LEADING_SKILLS = 5
+SKILLS_READ_UNASKED = 100  # Reading a new skill takes milliseconds, and a run may have thousands.
+MAX_LINES = 8
+MAX_REASON = 300
 
 Skill = TypeVar("Skill")
 
@@ -28,7 +27,7 @@ Skill = TypeVar("Skill")
 class Availability:
     present: bool
     advice: str = ""
-    """How to get it, if it is not present."""
+    """This says how to get a need that is not present."""
 
 
 async def check_availability(
@@ -48,22 +47,22 @@ async def check_availability(
 
 
 def worth_raising(needs_by_skill: Mapping[Skill, Needs]) -> dict[Skill, Sequence[Need]]:
-    """Return the needs that the user should hear of unasked, by skill.
+    """Return, by skill, the needs that the user should be warned of without asking.
 
-    A home folder may hold a hundred skills whose examples import something. Past the foremost, a
-    skill counts only if more than its examples need anything.
+    A home folder may hold a hundred skills whose examples import something. So after the first few,
+    a skill counts only if more than its examples need anything.
     """
     return {
         skill: needs.found
         for position, (skill, needs) in enumerate(needs_by_skill.items())
-        if position < FOREMOST_SKILLS or any(need.evidence != "example" for need in needs.found)
+        if position < LEADING_SKILLS or any(need.evidence != "example" for need in needs.found)
     }
 
 
 def missing_needs(
     needs_by_skill: Mapping[str, Needs], environment: ContainerEnvironment
 ) -> dict[str, list[Need]]:
-    """Return, by skill, what is worth raising and the container lacks."""
+    """Return, by skill, the needs that are worth a warning and that the container lacks."""
     missing = {
         skill: [n for n in needs if environment.runtime.calls_for(n) and not environment.has(n)]
         for skill, needs in worth_raising(needs_by_skill).items()
@@ -102,8 +101,8 @@ def describe_missing(
 def _left_out(environment: ContainerEnvironment) -> Iterator[str]:
     for reason, group in groupby(environment.packages.left_out, key=lambda each: each.reason):
         needs = [each.need for each in group]
-        half = LONGEST_REASON // 2  # The end of a reason holds the way out.
-        cause = reason if len(reason) <= LONGEST_REASON else f"{reason[:half]} … {reason[-half:]}"
+        half = MAX_REASON // 2  # The end of a reason holds the way out.
+        cause = reason if len(reason) <= MAX_REASON else f"{reason[:half]} … {reason[-half:]}"
         names = ", ".join(
             f"npm:{need.requirement}" if need.kind == "npm" else need.requirement.split()[0]
             for need in needs
@@ -124,7 +123,7 @@ def _labels(needs: Iterable[Need]) -> str:
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:
-    if len(lines) <= MOST_LINES:
+    if len(lines) <= MAX_LINES:
         return list(lines)
-    rest = f"and {len(lines) - MOST_LINES} more like these; `skillkit needs SKILL` lists them"
-    return [*lines[:MOST_LINES], rest]
+    rest = f"and {len(lines) - MAX_LINES} more like these; `skillkit needs SKILL` lists them"
+    return [*lines[:MAX_LINES], rest]

@@ -1,4 +1,4 @@
-"""Opens a sandbox that has its packages, and in which commands can be allowed to install more."""
+"""Open a sandbox that has its packages, and in which commands can be allowed to install more."""
 
 import json
 import sys
@@ -27,21 +27,21 @@ NODE_MODULES = "/node_modules"
 LOCAL = "/opt/skillkit/local"
 UV = "/opt/skillkit/uv"
 WRAPPERS = {"pip": "pip.sh", "pip3": "pip.sh", "uv": "uv.sh", "uvx": "uv.sh"}
-"""The programs that skillkit supplies, and the script in `guest` for each."""
+"""This maps each program that skillkit supplies to its script in `guest`."""
 # With no way to an index, npm alone would go on trying for over a minute.
 _RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES")
 
 
 @dataclass(kw_only=True)
 class ContainerEnvironment:
-    """A running sandbox, and the software in it."""
+    """This holds a running sandbox, and describes the software in it."""
 
     sandbox: Sandbox
     runtime: Runtime
     packages: Packages
     installs_allowed: bool = False
     _spec: SandboxSpec = field(repr=False)
-    _places: Mapping[str, str] = field(repr=False)
+    _paths: Mapping[str, str] = field(repr=False)
     _stack: AsyncExitStack = field(repr=False)
     _variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -83,7 +83,7 @@ class ContainerEnvironment:
         """Put the virtual environment first on PATH, and point npm and Node at their folders."""
         if self._variables:
             return
-        places, inherited = self._places, self.runtime.search_paths
+        places, inherited = self._paths, self.runtime.search_paths
         local, provided = places[LOCAL], places.get(PYTHON_PACKAGES)
         venv = f"{local}/python{self.runtime.require_python().version.rpartition('.')[0]}"
         npm = {"npm": "npm.sh"} if places.get(NODE_MODULES) == NODE_MODULES else {}
@@ -137,7 +137,7 @@ async def open_environment(
     on_pull: Callable[[str], None] | None = None,
     on_progress: Progress | None = None,
 ) -> AsyncIterator[ContainerEnvironment]:
-    """Open a sandbox with as many as can be had of the packages in `install`.
+    """Open a sandbox that has every package in `install` that can be installed.
 
     The environment's `has` answers for `install` and `look_for`. What commands install is kept
     in the folder `state`, if there is one.
@@ -150,11 +150,9 @@ async def open_environment(
         on_progress=on_progress or (lambda _: None),
     )
     async with AsyncExitStack() as stack:
-        local = state or Path(
-            stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
-            )
-        )
+        if (local := state) is None:
+            temporary = tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
+            local = Path(stack.enter_context(temporary))
         local.mkdir(parents=True, exist_ok=True)
         has_installs = any(local.iterdir())
         running = await stack.enter_async_context(AsyncExitStack())
@@ -181,7 +179,7 @@ async def open_environment(
             runtime=runtime,
             packages=packages,
             _spec=with_mounts(right),
-            _places={m.target: str(m.source) if backend == "none" else m.target for m in right},
+            _paths={m.target: str(m.source) if backend == "none" else m.target for m in right},
             _stack=running,
         )
         if sandbox.backend != "none":

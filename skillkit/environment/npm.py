@@ -1,4 +1,4 @@
-"""Installs npm packages into the cache, by running npm in a sandbox of its own.
+"""Install npm packages into the cache, by running npm in a sandbox of its own.
 
 npm may run a package's code even when it is told to ignore scripts, so it never runs on the host.
 That sandbox lacks the workspace and the skills, and reaches only the package mirror.
@@ -7,17 +7,19 @@ That sandbox lacks the workspace and the skills, and reaches only the package mi
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-from skillkit.environment.cache import cache_path, drafting
+from skillkit.environment.cache import cache_path, locked_scratch
 from skillkit.environment.needs import Need
 from skillkit.environment.runtime import Runtime
 from skillkit.environment.selection import OpenBuilder, Selection, UnavailableError, select
 from skillkit.errors import SandboxError
+from skillkit.files import draft_of
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
 
 INSTALL_SECONDS = 900
-LONGEST_LOG = 1 << 20
+MAX_LOG_BYTES = 1 << 20
 _QUIET = "--no-audit --no-fund --loglevel=error"
 # Without a lock file or earlier packages, an attempt that failed leaves no trace in the next.
 _INSTALL = f"""\
@@ -36,25 +38,25 @@ async def install_npm_packages(
         raise SandboxError("the container has no Node.js with npm")
     platform = (runtime.node.partition(".")[0], runtime.require_python().platform)
 
-    def folder_for(packages: Sequence[Need]) -> tuple[object, ...]:
-        return ("npm", *platform, sorted(need.requirement for need in packages))
+    def folder_for(packages: Sequence[Need]) -> Path:
+        return cache_path("npm", *platform, sorted(need.requirement for need in packages))
 
-    async with drafting(cache_path(*folder_for(needs))) as draft:
-        if (whole := cache_path(*folder_for(needs))).is_dir():
+    async with locked_scratch(folder_for(needs)) as scratch:
+        if (whole := folder_for(needs)).is_dir():
             return whole.name, Selection(chosen=list(needs))
-        project = draft / "project"
+        project = scratch / "project"
         project.mkdir()
         async with open_builder(project) as sandbox:
             selection = await _install(sandbox, needs)
-        folder = cache_path(*folder_for(selection.chosen))
+        folder = folder_for(selection.chosen)
         if selection.chosen and not folder.is_dir():
             modules = project / "node_modules"
             # This folder will be mounted, so a link would show whatever a package pointed it at.
             if modules.is_symlink() or not modules.is_dir():
                 raise SandboxError("a package's install script replaced node_modules")
-            (draft / "kept").mkdir()
-            modules.rename(draft / "kept/node_modules")
-            (draft / "kept").rename(folder)
+            with draft_of(folder, drafts=scratch) as draft:
+                draft.mkdir()
+                modules.rename(draft / "node_modules")
     return folder.name, selection
 
 
@@ -75,9 +77,9 @@ async def _install(sandbox: Sandbox, needs: Sequence[Need]) -> Selection:
 
 
 async def _run_install_scripts(sandbox: Sandbox) -> list[str]:
-    """A script that builds an add-on succeeds here. One that downloads it cannot."""
+    """Run the packages' install scripts, and return a warning if one fails, as a download will."""
     printed, code = await capture(
-        sandbox, f"npm rebuild {_QUIET} 2>&1", limit=LONGEST_LOG, seconds=INSTALL_SECONDS
+        sandbox, f"npm rebuild {_QUIET} 2>&1", limit=MAX_LOG_BYTES, seconds=INSTALL_SECONDS
     )
     if code == 0:
         return []
@@ -93,7 +95,7 @@ async def _npm_install(sandbox: Sandbox, packages: Sequence[Need]) -> int:
     ranges = {n.name: n.requirement.removeprefix(n.name)[1:] or "*" for n in reversed(packages)}
     manifest = json.dumps({"private": True, "dependencies": ranges}).encode()
     printed, code = await capture(
-        sandbox, _INSTALL, limit=LONGEST_LOG, stdin=[manifest], seconds=INSTALL_SECONDS
+        sandbox, _INSTALL, limit=MAX_LOG_BYTES, stdin=[manifest], seconds=INSTALL_SECONDS
     )
     log = printed.decode(errors="replace")
     if code == 0 and (size := re.search(r"^(\d{1,12})\tnode_modules\n\Z", log, re.MULTILINE)):

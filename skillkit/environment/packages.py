@@ -1,4 +1,4 @@
-"""Gets the packages that a container should have, and remembers the outcome for the next run."""
+"""Install the packages that a container should have, and remember the outcome for the next run."""
 
 import os
 import time
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skillkit.environment.cache import cache_path
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.model import STRONGEST_FIRST, USERS_OWN
+from skillkit.environment.needs.model import FROM_USER, STRONGEST_FIRST
 from skillkit.environment.runtime import Runtime
 from skillkit.environment.selection import OFFLINE, LeftOut, Progress, Selection
 from skillkit.errors import SandboxError
@@ -27,10 +27,10 @@ _INDEX_VARIABLES = ("UV_", "PIP_", "NPM_CONFIG_")
 
 @dataclass(kw_only=True)
 class Packages:
-    """The outcome of one installation: folders in the cache, and what they lack."""
+    """This is the outcome of one installation: folders in the cache, and what they lack."""
 
     made_for: str = ""
-    """A digest of the container's interpreters and of the packages that it lacked."""
+    """This is a digest of the container's interpreters and of the packages that it lacked."""
     python: str | None = None
     npm: str | None = None
     installed: list[Need] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Packages:
     notes: list[str] = field(default_factory=list)
     made_at: float = 0
     indexes: str = ""
-    """A digest of the variables that chose the indexes."""
+    """This is a digest of the variables that chose the indexes."""
 
     @property
     def python_folder(self) -> Path | None:
@@ -64,14 +64,14 @@ class _Outcomes(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class PackageInstaller:
-    """Installs `needs` for containers of one image. Earlier needs win a conflict."""
+    """This installs `needs` for containers of one image. Earlier needs win a conflict."""
 
     needs: Sequence[Need]
     image: str | None
     offline: bool
     on_progress: Progress
     open_builder: Callable[[str, Path], AbstractAsyncContextManager[Sandbox]]
-    """An `OpenBuilder` that takes the backend first."""
+    """This is an `OpenBuilder` that takes the backend first."""
 
     def last_outcome(self) -> Packages:
         """Return what the last such container got, which the next most likely needs too."""
@@ -103,7 +103,7 @@ class PackageInstaller:
     @property
     def _record(self) -> Path:
         wanted = [
-            (need.kind, need.requirement, need.evidence, need.file == USERS_OWN)
+            (need.kind, need.requirement, need.evidence, need.file == FROM_USER)
             for need in self.needs
         ]
         return cache_path(wanted, self.image).with_suffix(".json")

@@ -1,4 +1,4 @@
-"""Gets a container's Python packages: as wheels where there are any, and else from source."""
+"""Install a container's Python packages: as wheels where there are any, and else from source."""
 
 import shlex
 import shutil
@@ -6,63 +6,57 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skillkit.environment.cache import cache_path, drafting
+from skillkit.environment import selection
+from skillkit.environment.cache import cache_path, locked_scratch
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.model import USERS_OWN
+from skillkit.environment.needs.model import FROM_USER
 from skillkit.environment.runtime import PythonTarget
-from skillkit.environment.selection import (
-    MB,
-    OFFLINE,
-    LeftOut,
-    OpenBuilder,
-    Progress,
-    Selection,
-    UnavailableError,
-    label,
-    select,
-)
+from skillkit.environment.selection import OFFLINE, LeftOut, OpenBuilder, Selection, label
 from skillkit.environment.wheels import NoWheelError, download_size, provision, wheels_folder
+from skillkit.files import draft_of
 from skillkit.sandbox.capture import capture
 
 BUILD_SECONDS = 180
-MOST_BUILDS = 20
+MAX_BUILDS = 20
 
 
 @dataclass(kw_only=True)
 class PythonInstaller:
     python: PythonTarget
     offline: bool
-    on_progress: Progress
+    on_progress: selection.Progress
     open_builder: OpenBuilder | None
-    """None where there is no sandbox, since a build runs the package's code."""
+    """This is None where there is no sandbox, since a build runs the package's code."""
     _built: dict[str, Path] = field(default_factory=dict)
 
     async def install(self, needs: Sequence[Need]) -> tuple[str, Selection]:
         """Install what can be had, and return the name of its folder in the cache."""
         if wheels_folder(_requirements(needs), self.python).is_dir():
-            selection = Selection(chosen=list(needs))
+            result = Selection(chosen=list(needs))
         elif self.offline:
             # Release 0.1.0 cached only what skills declare.
-            selection = Selection(
+            result = Selection(
                 chosen=[need for need in needs if need.evidence == "declared"],
                 left_out=[LeftOut(need, OFFLINE) for need in needs if need.evidence != "declared"],
             )
         else:
             names = ", ".join(dict.fromkeys(need.name for need in needs))
             self.on_progress(f"Looking up Python packages: {names}")
-            selection = await select(needs, self._measure, _without_version)
-            if selection.chosen:
-                self.on_progress(f"Installing them ({selection.size / MB:,.1f} MB)")
-        if not selection.chosen:
-            return "", selection
+            result = await selection.select(needs, self._measure, _without_version)
+            if result.chosen:
+                self.on_progress(
+                    f"Installing them ({result.size / selection.MB:,.1f} selection.MB)"
+                )
+        if not result.chosen:
+            return "", result
         folder = await provision(
-            _requirements(selection.chosen),
+            _requirements(result.chosen),
             self.python,
             offline=self.offline,
             on_progress=self.on_progress,
             built=self._built.values(),
         )
-        return folder.name, selection
+        return folder.name, result
 
     async def _measure(self, needs: Sequence[Need]) -> int:
         requirements = _requirements(needs)
@@ -74,30 +68,29 @@ class PythonInstaller:
             except NoWheelError as error:
                 # The packages before these were resolved already, and an example is worth no build.
                 wanted = needs[-1].evidence != "example" and error.requirement not in self._built
-                if not (wanted and self.open_builder and len(self._built) < MOST_BUILDS):
+                if not (wanted and self.open_builder and len(self._built) < MAX_BUILDS):
                     raise
                 await self._build(error.requirement, self.open_builder)
 
     async def _build(self, requirement: str, open_builder: OpenBuilder) -> None:
         """Build one wheel from source, in a sandbox."""
         folder = cache_path("built", self.python.version, self.python.platform, requirement)
-        async with drafting(folder) as draft:
+        async with locked_scratch(folder) as scratch:
             if not folder.is_dir():
                 self.on_progress(f"  Building {requirement} from source, in a sandbox")
-                work, kept = draft / "work", draft / "kept"
+                work = scratch / "work"
                 work.mkdir()
-                kept.mkdir()
                 command = f"pip wheel --quiet --no-deps {shlex.quote(requirement)} 2>/dev/null"
                 async with open_builder(work) as sandbox:
                     await capture(sandbox, command, limit=1 << 20, seconds=BUILD_SECONDS)
-                for wheel in work.glob("*.whl"):
-                    if wheel.is_file() and not wheel.is_symlink():
-                        shutil.copyfile(wheel, kept / wheel.name)
-                if any(kept.iterdir()):
-                    kept.rename(folder)
+                if wheels := [w for w in work.glob("*.whl") if w.is_file() and not w.is_symlink()]:
+                    with draft_of(folder, drafts=scratch) as draft:
+                        draft.mkdir()
+                        for wheel in wheels:
+                            shutil.copyfile(wheel, draft / wheel.name)
         self._built[requirement] = folder
         if not folder.is_dir():
-            raise UnavailableError(
+            raise selection.UnavailableError(
                 f"{requirement} has no wheel for this container, and did not build", lasting=True
             )
 
@@ -107,11 +100,11 @@ def _requirements(needs: Sequence[Need]) -> list[str]:
 
 
 def _without_version(need: Need) -> Need | None:
-    """Return what may stand in for a skill's pin, which is often older than the container's Python.
+    """Return a skill's pinned need unpinned, as a pin is often older than the container's Python.
 
     The user's own choice is never changed, nor one that a hash or a marker qualifies.
     """
     is_plain_pin = need.requirement != label(need) and {";", " "}.isdisjoint(need.requirement)
-    if not is_plain_pin or need.file == USERS_OWN:
+    if not is_plain_pin or need.file == FROM_USER:
         return None
     return replace(need, requirement=label(need))

@@ -1,4 +1,4 @@
-"""What a container has of its own: its system, interpreters, packages and programs."""
+"""Ask a container what it has of its own: its system, interpreters, packages and programs."""
 
 import os
 import re
@@ -25,7 +25,7 @@ COMMON_PROGRAMS = (
     *("python", "git", "rg", "curl", "jq", "sqlite3", "make", "gcc", "npm", "java", "go", "cargo"),
     *("soffice", "pandoc", "pdftoppm", "pdftotext", "ffmpeg", "chromium", "google-chrome"),
 )
-LONGEST_ANSWER = 1 << 18
+MAX_ANSWER_BYTES = 1 << 18
 # The probe and Node start together, and answer one after the other.
 _PROBE = r"""node --version 2>/dev/null | {{ {probe} </dev/null; read -r version
 printf 'node\tversion\t%s\n' "$version"; }}"""
@@ -34,7 +34,7 @@ Word = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]{1,20}$")]
 
 
 class PythonTarget(BaseModel):
-    """The container's own account, checked because it ends up in a command on the host."""
+    """The container reports these facts. They are checked, as they go into a host command."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -43,11 +43,11 @@ class PythonTarget(BaseModel):
     system: Word
     machine: Word
     glibc: int | None
-    """Its minor version, or `None` for another C library."""
+    """This is glibc's minor version, or `None` for another C library."""
 
     @property
     def platform(self) -> str:
-        """The newest of uv's targets whose wheels run here."""
+        """This is the newest of uv's targets whose wheels run in the container."""
         if self.system == "darwin":
             return f"{self.machine.replace('arm64', 'aarch64')}-apple-darwin"
         if self.glibc is None:
@@ -58,20 +58,20 @@ class PythonTarget(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
-    """What a container reported. It is empty if the container's `python3` did not answer."""
+    """This is what a container reported. It is empty if its `python3` did not answer."""
 
     system: str = ""
     python: PythonTarget | None = None
     node: str = ""
-    """Node's version, or nothing if there is no `node`."""
+    """This is Node's version, or empty if there is no `node`."""
     python_packages: Mapping[str, str] = field(default_factory=dict)
-    """The version of each."""
+    """This maps each installed package to its version."""
     npm_packages: frozenset[str] = frozenset()
     programs: tuple[str, ...] = ()
     search_paths: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, need: Need) -> bool:
-        """Whether the container has the program or package. Only Python's versions are compared."""
+        """Return whether the container has the need. Versions count only for Python."""
         known = {"python": self.python_packages, "npm": self.npm_packages, "program": self.programs}
         if need.name not in known[need.kind]:
             return False
@@ -80,7 +80,7 @@ class Runtime:
         return _parsed(need).specifier.contains(self.python_packages[need.name], prereleases=True)
 
     def calls_for(self, need: Need) -> bool:
-        """Whether the need holds here. A marker may keep it for another system or Python."""
+        """Return whether the need applies here. A marker may limit it to another system."""
         if not (self.python and need.kind == "python" and ";" in need.requirement):
             return True
         marker, python = _parsed(need).marker, self.python
@@ -120,20 +120,19 @@ async def probe_runtime(sandbox: Sandbox, needs: Iterable[Need] = ()) -> Runtime
     wanted = [f"program:{name}" for name in COMMON_PROGRAMS]
     wanted += [f"{need.kind}:{need.name}" for need in needs if need.kind != "python"]
     command = _PROBE.format(probe=python_command("probe.py", *dict.fromkeys(wanted)))
-    answer = await capture(sandbox, command, limit=LONGEST_ANSWER)
+    answer = await capture(sandbox, command, limit=MAX_ANSWER_BYTES)
     facts: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for line in answer.stdout.decode(errors="replace").splitlines():
         if len(fields := line.split("\t")) == 3:
             facts[fields[0]][fields[1]] = fields[2]
+    installed = facts["python_packages"]
     try:
         python = {**facts["python"], "glibc": facts["python"].get("glibc") or None}
         return Runtime(
             system=facts["system"].get("name", "")[:200],
             python=PythonTarget.model_validate(python),
             node=facts["node"].get("version", "").lstrip("v")[:40],
-            python_packages={
-                _normalised(name): it for name, it in facts["python_packages"].items()
-            },
+            python_packages={_normalised(name): version for name, version in installed.items()},
             npm_packages=frozenset(facts["npm"]),
             programs=tuple(facts["program"]),
             search_paths={

@@ -1,4 +1,4 @@
-"""Chooses which of the wanted packages to install, so that one bad package stops no other."""
+"""Choose which of the wanted packages to install, so that one bad package stops no other."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -16,9 +16,9 @@ OFFLINE = "not in the cache, and --offline is set"
 
 Progress = Callable[[str], None]
 OpenBuilder = Callable[[Path], AbstractAsyncContextManager[Sandbox]]
-"""Opens a sandbox on an empty folder, with no other files and no way out but the mirror."""
+"""This opens a sandbox on an empty folder, with no other files and no network but the mirror."""
 Measure = Callable[[Sequence[Need]], Awaitable[int]]
-"""Returns the size of packages with all that they need, or raises `UnavailableError`."""
+"""This returns the size of packages with all that they need, or raises `UnavailableError`."""
 
 
 class UnavailableError(SandboxError):
@@ -34,7 +34,7 @@ class LeftOut:
     need: Need
     reason: str
     lasting: bool = False
-    """Whether trying again at once would give the same result."""
+    """This is true if trying again at once would give the same result."""
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Selection:
     left_out: list[LeftOut] = field(default_factory=list)
     size: int = 0
     notes: list[str] = field(default_factory=list)
-    """Warnings about packages that were installed."""
+    """These warn about packages that were installed."""
 
 
 def label(need: Need) -> str:
@@ -57,13 +57,13 @@ def label(need: Need) -> str:
 async def select(
     needs: Sequence[Need],
     measure: Measure,
-    stand_in: Callable[[Need], Need | None] = lambda _: None,
+    fallback: Callable[[Need], Need | None] = lambda _: None,
 ) -> Selection:
     """Keep every package that can be installed beside those before it.
 
     Packages that only an example mentions come last, and are kept only while they are small. A
     batch that fails is halved, so the usual case takes one attempt and a bad package a few. For
-    one that the index cannot supply, its `stand_in` is tried.
+    one that the index cannot supply, its `fallback` is tried.
     """
     selection = Selection()
 
@@ -90,7 +90,7 @@ async def select(
             await admit(batch[: len(batch) // 2], most)
             await admit(batch[len(batch) // 2 :], most)
             return
-        reason, other = error.message, error.lasting and stand_in(batch[0])
+        reason, other = error.message, error.lasting and fallback(batch[0])
         if other and not await attempt([other], most):
             reason = f"{reason.rstrip('.')}. Another version is installed in its place."
         selection.left_out.append(LeftOut(batch[0], reason, error.lasting))

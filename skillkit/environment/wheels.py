@@ -1,4 +1,4 @@
-"""Unpacks wheels into the cache. No code of a skill or a package runs on the host.
+"""Unpack wheels into the cache. No code of a skill or a package runs on the host.
 
 The installer is uv because pip, even with `--only-binary`, builds a source archive that a wheel
 names by URL, and reads markers such as `sys_platform` for the host instead of the container.
@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from uv import find_uv_bin
 
 from skillkit.config import cache_dir
-from skillkit.environment.cache import cache_path, drafting
+from skillkit.environment.cache import cache_path, locked_scratch
 from skillkit.environment.indexes import Index, python_indexes, uv_settings
 from skillkit.environment.mirror.fetcher import Fetcher
 from skillkit.environment.mirror.replies import MirrorError
@@ -26,6 +26,7 @@ from skillkit.environment.needs.requirements import normalise, without_hashes
 from skillkit.environment.runtime import PythonTarget
 from skillkit.environment.selection import Progress, UnavailableError
 from skillkit.errors import SandboxError
+from skillkit.files import draft_of
 
 # The second form is for an interpreter whose path is long or has a space.
 _SHEBANG = re.compile(rb"\A#!(?:.*python.*\n|/bin/sh\n'''exec' .*\n' '''\n)")
@@ -46,7 +47,7 @@ class NoWheelError(UnavailableError):
 
 
 def wheels_folder(requirements: Sequence[str], python: PythonTarget) -> Path:
-    """Where `provision` puts these packages. The folder exists only once it is whole."""
+    """Return where `provision` puts these packages. The folder exists only once it is whole."""
     return cache_path(python.version, python.platform, sorted(set(map(normalise, requirements))))
 
 
@@ -69,17 +70,17 @@ async def provision(
         raise SandboxError(
             "the skills' packages are not in the cache", hint="Run once without --offline."
         )
-    async with drafting(folder) as draft:
+    async with locked_scratch(folder) as scratch:
         if not folder.is_dir():
-            packages = draft / "packages"
-            packages.mkdir()
-            arguments = ["install", "--requirements=-", f"--target={packages}", *_find_links(built)]
-            # The container cannot save bytecode in a read-only folder.
-            if python.version.startswith("{}.{}.".format(*sys.version_info)):
-                arguments.append("--compile-bytecode")
-            await _uv_pip(arguments, [*map(normalise, requirements)], python, on_progress)
-            await asyncio.to_thread(_make_portable, packages)
-            packages.rename(folder)
+            with draft_of(folder, drafts=scratch) as draft:
+                draft.mkdir()
+                arguments = ["install", "--requirements=-", f"--target={draft}"]
+                arguments += _find_links(built)
+                # The container cannot save bytecode in a read-only folder.
+                if python.version.startswith("{}.{}.".format(*sys.version_info)):
+                    arguments.append("--compile-bytecode")
+                await _uv_pip(arguments, [*map(normalise, requirements)], python, on_progress)
+                await asyncio.to_thread(_make_portable, draft)
     return folder
 
 

@@ -1,4 +1,4 @@
-"""Files and tables that a model can work on without reading them whole. See docs/inputs.md."""
+"""Give a model files and tables to work on without reading them whole. See docs/inputs.md."""
 
 from skillkit.inputs.limits import InputError
 from skillkit.inputs.staging import Inputs, stage_inputs

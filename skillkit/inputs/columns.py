@@ -1,10 +1,11 @@
-"""Decides what a column holds. A notation is used only if every value in the column fits it."""
+"""Infer a column's type. A notation is used only if every value in the column fits it."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product, zip_longest
+from typing import get_args
 
 from skillkit.inputs.manifest import SqlType
 from skillkit.inputs.notations import SHORT_YEAR, DateOrder, parse_date, parse_number
@@ -12,7 +13,7 @@ from skillkit.inputs.source import Cell, DecimalMark, Verbatim, quoted
 
 Value = str | int | float | None
 Parser = Callable[[Cell], tuple[Value, str]]
-"""Returns a cell's value and its unit, or raises ValueError."""
+"""A parser returns a cell's value and its unit, or raises ValueError."""
 
 _SAMPLE = 50
 _MISSING_WORDS = (
@@ -29,12 +30,12 @@ _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|2\d)")
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to store a column."""
+class Converter:
+    """A converter turns a column's cells into the values to store."""
 
     type: SqlType
     parse: Parser | None = None
-    """None keeps the cells as they were written."""
+    """With None, the cells are kept as they were written."""
     note: str = ""
     warning: str = ""
 
@@ -46,7 +47,7 @@ class Reading:
 
 @dataclass
 class _Notation:
-    """One way to read a column, and how it has fared."""
+    """A notation is one way to parse a column, with a tally of the cells that fitted it."""
 
     parse: Parser
     fitted: int = 0
@@ -81,20 +82,14 @@ class _Notation:
 
 
 class Profile:
-    """What a column's values have shown so far, in constant memory."""
+    """A profile gathers what a column's values have shown so far, in constant memory."""
 
     def __init__(self) -> None:
         self.empty = True
-        self._numbers = {
-            ".": _Notation(partial(_number, ".")),
-            ",": _Notation(partial(_number, ",")),
-        }
-        self._dates = {
-            "day": _Notation(partial(_date, "day")),
-            "month": _Notation(partial(_date, "month")),
-        }
+        self._numbers = {mark: _Notation(partial(_number, mark)) for mark in get_args(DecimalMark)}
+        self._dates = [_Notation(partial(_date, order)) for order in get_args(DateOrder)]
         self._boolean = _Notation(_boolean)
-        self._notations = [*self._numbers.values(), *self._dates.values(), self._boolean]
+        self._notations = [*self._numbers.values(), *self._dates, self._boolean]
         self._sample: list[Cell] = []
         self._ambiguous: Cell = None
         self._missing: Cell = None
@@ -118,28 +113,28 @@ class Profile:
 
     @property
     def mark(self) -> str | None:
-        """The decimal mark, if only one of the two fits."""
+        """This is the column's decimal mark, if only one of the two fits."""
         marks = [mark for mark, notation in self._numbers.items() if notation.fits]
         return marks[0] if len(marks) == 1 else None
 
-    def decide(self, *, shown_mark: str | None, usual_mark: str | None) -> Reading:
-        """`shown_mark` is the decimal mark that the table's columns agree on."""
+    def decide(self, *, shown_mark: str | None, usual_mark: str | None) -> Converter:
+        """Choose how to store the column. `shown_mark` is the other columns' decimal mark."""
         if not self._sample:
-            return Reading("TEXT")
+            return Converter("TEXT")
         if self._boolean.fits:
-            return self._reading("INTEGER", self._boolean, "1 is true, 0 is false")
-        if dates := [notation for notation in self._dates.values() if notation.fits]:
+            return self._as_type("INTEGER", self._boolean, "1 is true, 0 is false")
+        if dates := [notation for notation in self._dates if notation.fits]:
             if len(dates) > 1 and self._ambiguous:
                 return _as_written(
                     f"{quoted(self._ambiguous)} may have the day or the month first; "
                     "write dates as YYYY-MM-DD"
                 )
-            return self._reading("TEXT", dates[0], "ISO date")
+            return self._as_type("TEXT", dates[0], "ISO date")
         if any(notation.fits for notation in self._numbers.values()):
             return self._decide_number(self.mark or shown_mark, usual_mark)
         return self._decide_text()
 
-    def _decide_number(self, mark: str | None, usual_mark: str | None) -> Reading:
+    def _decide_number(self, mark: str | None, usual_mark: str | None) -> Converter:
         notation = self._numbers[mark or usual_mark or "."]
         warning = ""
         if self._ambiguous and not mark:
@@ -157,9 +152,9 @@ class Profile:
         if self._rounded:
             warning = f"{quoted(self._rounded)} may be an ID whose digits a spreadsheet cut off"
         note = "".join("1 is 100%" if unit == "%" else f"in {unit}" for unit in units)
-        return self._reading("REAL" if notation.fractions else "INTEGER", notation, note, warning)
+        return self._as_type("REAL" if notation.fractions else "INTEGER", notation, note, warning)
 
-    def _decide_text(self) -> Reading:
+    def _decide_text(self) -> Converter:
         first = self._sample[0]
         if isinstance(first, str) and SHORT_YEAR.fullmatch(first):
             return _as_written(f"{quoted(first)} has a two-digit year; write dates as YYYY-MM-DD")
@@ -169,15 +164,17 @@ class Profile:
                 if str(notation.misfit).isdigit():
                     break  # Codes, of which only some have leading zeros.
                 return _as_written(f"{quoted(notation.misfit)} is unlike the other values")
-        return Reading("TEXT")
+        return Converter("TEXT")
 
-    def _reading(self, kind: SqlType, notation: _Notation, note: str, warning: str = "") -> Reading:
+    def _as_type(
+        self, kind: SqlType, notation: _Notation, note: str, warning: str = ""
+    ) -> Converter:
         missing = f"read {quoted(self._missing)} as NULL" if self._missing else ""
-        return Reading(kind, notation.parse, note, "; ".join(filter(None, (warning, missing))))
+        return Converter(kind, notation.parse, note, "; ".join(filter(None, (warning, missing))))
 
 
-def _as_written(reason: str) -> Reading:
-    return Reading("TEXT", warning=f"kept as text, because {reason}")
+def _as_written(reason: str) -> Converter:
+    return Converter("TEXT", warning=f"kept as text, because {reason}")
 
 
 def _distinct(cells: Sequence[Cell]) -> list[Cell]:

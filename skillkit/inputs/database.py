@@ -1,4 +1,4 @@
-"""Loads data files into SQLite."""
+"""Load data files into SQLite."""
 
 import pickle
 import sqlite3
@@ -11,12 +11,13 @@ from typing import IO
 
 from sqlite_utils import Database
 
+from skillkit.files import draft_of
 from skillkit.inputs import limits
-from skillkit.inputs.columns import Profile, Reading
+from skillkit.inputs.columns import Converter, Profile
 from skillkit.inputs.delimited import read_delimited
-from skillkit.inputs.limits import USE_FILE, InputError, past_limit
+from skillkit.inputs.limits import USE_FILE, InputError, limit_error
 from skillkit.inputs.manifest import Column, Table
-from skillkit.inputs.names import Names, column_name, table_name
+from skillkit.inputs.names import UniqueNames, column_name, table_name
 from skillkit.inputs.progress import Progress
 from skillkit.inputs.records import read_json, read_json_lines
 from skillkit.inputs.source import Cell, Row, Source, quoted
@@ -25,20 +26,19 @@ _BATCH_CELLS = 5000
 _PYTHON_TYPES = {"INTEGER": int, "REAL": float, "TEXT": str}
 
 Batch = list[Sequence[Cell]]
-"""The cells of some rows, column by column."""
+"""A batch holds the cells of some rows, column by column."""
 
 
 @contextmanager
-def extend_database(path: Path, *, draft: Path) -> Iterator[Database]:
-    """A copy of the database, which takes its place only if all goes well."""
+def extend_database(path: Path, *, drafts: Path) -> Iterator[Database]:
+    """Yield a copy of the database in `drafts`, which replaces it only if the block succeeds."""
     companions = [path.with_name(path.name + end) for end in ("-journal", "-wal", "-shm")]
     for file in (path, *companions):
         # A container has had this folder, and SQLite would follow its links on the host.
         if file.is_symlink() or (file.exists() and not file.is_file()):
             raise InputError(f"{file} is not a plain file", hint="Remove it and try again.")
-    draft.unlink(missing_ok=True)
     try:
-        with closing(sqlite3.connect(draft)) as connection:
+        with draft_of(path, drafts=drafts) as draft, closing(sqlite3.connect(draft)) as connection:
             connection.executescript(
                 "PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF; "
                 "PRAGMA journal_mode = MEMORY"
@@ -48,25 +48,22 @@ def extend_database(path: Path, *, draft: Path) -> Iterator[Database]:
                     earlier.backup(connection)
             yield Database(connection)
             connection.commit()
-        for file in companions:
-            file.unlink(missing_ok=True)
-        draft.replace(path)
+            for file in companions:
+                file.unlink(missing_ok=True)
     except sqlite3.Error as error:
         raise InputError(
             f"cannot write the database {path}: {quoted(error, 120)}",
             hint="Check that the disk has room. If the database is damaged, remove it.",
         ) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
-def load_file(database: Database, path: Path, *, staged_as: str, progress: Progress) -> list[Table]:
-    names = Names(name for (name,) in database.execute("SELECT name FROM sqlite_master"))
+def load_file(database: Database, path: Path, staged_as: str, progress: Progress) -> list[Table]:
+    names = UniqueNames(name for (name,) in database.execute("SELECT name FROM sqlite_master"))
     tables: list[Table] = []
     try:
         for source in _read(path):
             if len(tables) == limits.MAX_TABLES:
-                raise past_limit(str(path), f"{limits.MAX_TABLES} tables")
+                raise limit_error(str(path), f"{limits.MAX_TABLES} tables")
             name = names.claim(table_name(source.label))
             progress.subject = f"{staged_as} (table {name})" if tables else staged_as
             tables.append(_load(database, source, name, staged_as, progress))
@@ -104,7 +101,7 @@ def _load(
     # The last row can change a column's type, so the rows wait on disk until all are seen.
     with tempfile.TemporaryFile() as spool:
         profiles, count = _survey(source, spool, progress)
-        columns, readings = _plan(source, profiles)
+        columns, converters = _plan(source, profiles)
         if not columns:
             raise _no_table(source.place)
         table = database.create_table(
@@ -116,7 +113,7 @@ def _load(
             for batch in _replay(spool, progress):
                 # Columns that first appear in later rows are empty in these.
                 batch += [[None] * len(batch[0])] * (len(profiles) - len(batch))
-                values = [reading.convert(batch[at]) for at, reading in readings]
+                values = [converter.convert(batch[at]) for at, converter in converters]
                 database.conn.executemany(insert, zip(*values, strict=True))
     return Table(name=name, source=staged_as, columns=columns, rows=count, warnings=source.warnings)
 
@@ -128,7 +125,7 @@ def _survey(source: Source, spool: IO[bytes], progress: Progress) -> tuple[list[
         count += len(rows)
         _widen(profiles, max(len(row.cells) for row in rows), source)
         if count * len(profiles) > limits.MAX_CELLS:
-            raise past_limit(source.place, f"{limits.MAX_CELLS:,} cells")
+            raise limit_error(source.place, f"{limits.MAX_CELLS:,} cells")
         # Rows without a cell, such as JSON's {}, still count.
         batch: Batch = list(zip_longest(*[row.cells for row in rows])) or [[None] * len(rows)]
         for profile, cells in zip(profiles, batch, strict=False):
@@ -141,7 +138,7 @@ def _survey(source: Source, spool: IO[bytes], progress: Progress) -> tuple[list[
 
 def _widen(profiles: list[Profile], width: int, source: Source) -> None:
     if width > limits.MAX_COLUMNS:
-        raise past_limit(source.place, f"{limits.MAX_COLUMNS:,} columns")
+        raise limit_error(source.place, f"{limits.MAX_COLUMNS:,} columns")
     profiles.extend(Profile() for _ in range(width - len(profiles)))
 
 
@@ -168,13 +165,13 @@ def _replay(spool: IO[bytes], progress: Progress) -> Iterator[Batch]:
 
 def _plan(
     source: Source, profiles: Sequence[Profile]
-) -> tuple[list[Column], list[tuple[int, Reading]]]:
-    """The table's columns, and for each its position in a row and how to read it."""
+) -> tuple[list[Column], list[tuple[int, Converter]]]:
+    """Return the table's columns, and each one's position in a row with its converter."""
     marks = {profile.mark for profile in profiles} - {None}
     shown_mark = marks.pop() if len(marks) == 1 else None
-    names = Names()
+    names = UniqueNames()
     columns: list[Column] = []
-    readings = []
+    converters = []
     for at, (profile, text) in enumerate(zip_longest(profiles, source.headings)):
         heading = column_name(text or "")
         if profile.empty and not heading:
@@ -182,12 +179,12 @@ def _plan(
         name = names.claim(heading or f"column_{len(columns) + 1}")
         if heading and name != heading:
             source.warnings.append(f"another column {quoted(heading)} is named {quoted(name)}")
-        reading = profile.decide(shown_mark=shown_mark, usual_mark=source.usual_mark)
-        if reading.warning:
-            source.warnings.append(f"column {quoted(name)}: {reading.warning}")
-        columns.append(Column(name=name, type=reading.type, note=reading.note))
-        readings.append((at, reading))
-    return columns, readings
+        converter = profile.decide(shown_mark=shown_mark, usual_mark=source.usual_mark)
+        if converter.warning:
+            source.warnings.append(f"column {quoted(name)}: {converter.warning}")
+        columns.append(Column(name=name, type=converter.type, note=converter.note))
+        converters.append((at, converter))
+    return columns, converters
 
 
 def _no_table(place: str) -> InputError:

@@ -1,4 +1,4 @@
-"""Reads CSV and TSV."""
+"""Read CSV and TSV."""
 
 import csv
 import re
@@ -34,7 +34,7 @@ def read_delimited(path: Path) -> Iterator[Source]:
 
 
 def _choose_delimiter(sample: Sequence[str], default: str) -> str:
-    """The one that splits the most rows into the same number of cells."""
+    """Return the delimiter that splits the most rows into the same number of cells."""
 
     def agreement(delimiter: str) -> int:
         try:

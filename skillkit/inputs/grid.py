@@ -1,4 +1,4 @@
-"""Finds the table in a grid laid out for people: under a title, above a total."""
+"""Find the table in a grid that was laid out for people: under a title, above a total."""
 
 import re
 from collections import deque
@@ -46,7 +46,7 @@ def _indent(row: Row) -> int:
 
 
 def _count_titles(head: Sequence[Row]) -> int:
-    """A title is one cell, or a label and its value if an empty row sets it off."""
+    """Count the title rows. A title is one cell, or a label and value set off by an empty row."""
     widths = [len(_filled(row)) for row in head]
     if median_high(widths) == 1 and widths[-1] == 1:
         return 0
@@ -71,7 +71,7 @@ def _count_titles(head: Sequence[Row]) -> int:
 
 
 def _groups_columns(rows: Sequence[Row]) -> bool:
-    """Whether the first row has gaps that a second row of headings fills, above figures."""
+    """Return whether the first row has gaps that a second row of headings fills, above figures."""
     if len(rows) < 3:
         return False
     upper, lower, data = (_filled(row) for row in rows[:3])
@@ -87,7 +87,7 @@ def _is_figure(cell: Cell) -> bool:
 
 
 def _is_data(row: Row, below: Row) -> bool:
-    """Whether the row has figures just where the next has. Years are common as headings."""
+    """Return whether `row` has figures just where the next has. Years count as headings."""
     if row.cells[_indent(below) : _indent(below) + 1] == [None]:
         return False
     pairs = [pair for pair in zip(row.cells, below.cells, strict=False) if None not in pair]
@@ -126,7 +126,7 @@ def _without_footer(rows: Iterable[Row], source: Source) -> Iterator[Row]:
 
 
 def _start_of_notes(last: Sequence[Row]) -> int:
-    """Notes are lone phrases at the very end, after an empty row."""
+    """Return where the footnotes start. They are lone phrases at the end, after an empty row."""
     start = len(last)
     for index in range(len(last) - 1, 0, -1):
         first, *others = _filled(last[index])

@@ -1,4 +1,4 @@
-"""How much may be loaded, and the error for an input that cannot be."""
+"""Limit how much may be loaded, and define the error for an input that cannot be."""
 
 from skillkit.errors import SkillkitError
 
@@ -21,5 +21,5 @@ class InputError(SkillkitError):
     """A file given to the model cannot be staged or loaded."""
 
 
-def past_limit(place: str, limit: str) -> InputError:
+def limit_error(place: str, limit: str) -> InputError:
     return InputError(f"{place} is past the limit of {limit}", hint=f"Split the file. {USE_FILE}")

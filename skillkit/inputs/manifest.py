@@ -1,11 +1,9 @@
-"""What has been staged. It is kept out of the container's reach, so it can be trusted later."""
+"""Record what has been staged. The container cannot reach the record, so it can be trusted."""
 
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
-
-from skillkit.inputs.limits import InputError
+from pydantic import BaseModel
 
 SqlType = Literal["INTEGER", "REAL", "TEXT"]
 
@@ -14,13 +12,13 @@ class Column(BaseModel, defer_build=True):
     name: str
     type: SqlType
     note: str = ""
-    """What the type does not say, such as a currency."""
+    """This adds what the type does not say, such as a currency."""
 
 
 class Table(BaseModel, defer_build=True):
     name: str
     source: str
-    """The name of its file under /inputs."""
+    """This is the name of the table's file under /inputs."""
     columns: list[Column]
     rows: int
     warnings: list[str]
@@ -29,24 +27,7 @@ class Table(BaseModel, defer_build=True):
 class Manifest(BaseModel, defer_build=True):
     format: Literal[1] = 1
     files: dict[str, Path] = {}
-    """By their names under /inputs."""
+    """This maps each name under /inputs to its path on the host."""
     digests: dict[str, str] = {}
-    """Of the files that were loaded, by the same names."""
+    """This maps the name of each file that was loaded to its SHA-256 digest."""
     tables: list[Table] = []
-
-    @classmethod
-    def read(cls, path: Path) -> "Manifest":
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            return cls()
-        except ValidationError as error:
-            raise InputError(
-                f"{path} is damaged, or was written by a newer skillkit",
-                hint="Upgrade skillkit, or start again with the original files.",
-            ) from error
-
-    def write(self, path: Path) -> None:
-        draft = path.with_suffix(".draft")
-        draft.write_text(self.model_dump_json(), encoding="utf-8")
-        draft.replace(path)

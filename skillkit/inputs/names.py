@@ -1,4 +1,4 @@
-"""Names for files, tables and columns."""
+"""Choose valid, distinct names for files, tables and columns."""
 
 import re
 import unicodedata
@@ -7,8 +7,8 @@ from collections.abc import Iterable
 _MAX_NAME = 64
 
 
-class Names:
-    """Hands out names that differ even where case is ignored, as it is in SQL and on macOS."""
+class UniqueNames:
+    """This hands out names that differ even where case is ignored, as in SQL and on macOS."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._last_number = {name.casefold(): 1 for name in taken}
@@ -30,7 +30,7 @@ def table_name(label: str) -> str:
 
 
 def column_name(heading: str) -> str:
-    """The heading as its author knows it, on one line and with nothing invisible in it."""
+    """Return the heading as its author knows it, on one line and with nothing invisible in it."""
     line = " ".join(unicodedata.normalize("NFC", heading).split())
     visible = "".join(filter(str.isprintable, line))
     # Before version 4, sqlite-utils quotes names with square brackets.

@@ -1,4 +1,4 @@
-"""The ways in which people write numbers and dates. Each parser raises ValueError on others."""
+"""Parse numbers and dates as people write them. Each parser raises ValueError on other text."""
 
 import datetime as dt
 import math
@@ -61,7 +61,7 @@ SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-[A-Za-z]{3}-\d
 
 
 def parse_number(text: str, mark: DecimalMark) -> tuple[int | float, str]:
-    """The value and its unit: a currency, "%" or nothing."""
+    """Return the value and its unit: a currency, "%" or nothing."""
     if _BARE[mark].fullmatch(text):
         return (float(text.replace(",", ".")) if mark in text else int(text)), ""
     bracketed = text.startswith("(") and text.endswith(")")
@@ -91,7 +91,7 @@ def parse_number(text: str, mark: DecimalMark) -> tuple[int | float, str]:
 
 @lru_cache(maxsize=1 << 14)  # Rows share their dates: this holds 22 years, read in both orders.
 def parse_date(text: str, first: DateOrder) -> str:
-    """The date in ISO 8601, which sorts and which SQLite's date functions read."""
+    """Return the date in ISO 8601, which sorts and which SQLite's date functions read."""
     for pattern in _DATES:
         if match := pattern.fullmatch(text):
             break

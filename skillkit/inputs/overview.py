@@ -1,4 +1,4 @@
-"""The map of the inputs that the model is given: names and shapes, of a bounded length."""
+"""Describe the inputs to the model: their names and shapes, within a bounded length."""
 
 import os
 import re
@@ -43,9 +43,8 @@ def _table_lines(table: Table) -> Iterator[str]:
 
 
 def _column(column: Column) -> str:
-    name = (
-        column.name if re.fullmatch(r"[^\W\d]\w{0,99}", column.name) else quoted(column.name, 100)
-    )
+    is_plain = re.fullmatch(r"[^\W\d]\w{0,99}", column.name)
+    name = column.name if is_plain else quoted(column.name, 100)
     return f"{name} {column.type}" + (f" ({column.note})" if column.note else "")
 
 
@@ -78,7 +77,7 @@ def _size(size: int) -> str:
 
 
 def _fit(items: Sequence[str], budget: int, separator: str) -> str:
-    """As many items as the budget of characters allows, and a count of the others."""
+    """Join as many items as the budget of characters allows, and count the others."""
     for count, item in enumerate(items):
         budget -= len(item) + len(separator)
         if budget < 0:

@@ -1,4 +1,4 @@
-"""Reads JSON and JSON Lines."""
+"""Read JSON and JSON Lines."""
 
 import json
 import math
@@ -71,7 +71,7 @@ def _parse(text: str, path: Path, line: int = 1) -> Any:
 
 
 def _from_object(document: dict[str, Any], path: Path) -> Iterator[Source]:
-    """An API's reply wraps its records: each list of them is a table, and the rest is one row."""
+    """Yield a table for each list of records in an object, and a one-row table of the rest."""
     if len(document) > 1 and all(isinstance(value, dict) for value in document.values()):
         keyed = [{"_key": key} | value for key, value in document.items()]
         if all(record.keys() == keyed[0].keys() for record in keyed):

@@ -1,4 +1,4 @@
-"""What the reader of each format produces."""
+"""Define the table that each format's reader produces, and read text files for them."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from skillkit.inputs.limits import MAX_LINE_CHARACTERS, MIB, USE_FILE, InputError, past_limit
+from skillkit.inputs.limits import MAX_LINE_CHARACTERS, MIB, USE_FILE, InputError, limit_error
 
 
 @dataclass(frozen=True, slots=True)
 class Verbatim:
-    """Text that its file marks as text, whatever it looks like."""
+    """The file marks this value as text, even if it looks like a number or a date."""
 
     text: str
 
@@ -30,29 +30,29 @@ DecimalMark = Literal[".", ","]
 @dataclass(slots=True)
 class Row:
     number: int
-    """Where the user finds it: a line of the file, or a row of the sheet."""
+    """The user finds the row by this: a line of the file, or a row of the sheet."""
     cells: Sequence[Cell]
 
 
 @dataclass(kw_only=True)
 class Source:
-    """One table of a file. Its headings and warnings are complete once its rows are read."""
+    """A source is one table of a file. Its headings and warnings are whole once it is read."""
 
     label: str
-    """What to name the table after."""
+    """The table is named after this."""
     place: str
-    """How messages refer to it."""
+    """Messages refer to the table by this."""
     rows: Iterable[Row] = ()
     expected_rows: int = 0
-    """The likely number of its last row, for showing progress. It is 0 if unknown."""
+    """This is the likely number of its last row, for showing progress, or 0 if unknown."""
     headings: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usual_mark: DecimalMark | None = None
-    """What files of this kind use, for when the numbers themselves do not tell."""
+    """Files of this kind use this decimal mark. It decides if the numbers do not."""
 
 
 def quoted(value: object, limit: int = 40) -> str:
-    """Users' text, short and unable to pass for anything but text in a terminal or a prompt."""
+    """Quote and shorten a user's text, so that it cannot steer a terminal or a prompt."""
     text = str(value)
     literal = json.dumps(text if len(text) <= limit else text[:limit] + "…", ensure_ascii=False)
     return "".join(
@@ -65,12 +65,12 @@ def _escape(char: str) -> str:
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, with their ends."""
+    """Yield the lines of a UTF-8 file, with their ends."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             for line in iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""):
                 if len(line) > MAX_LINE_CHARACTERS:
-                    raise past_limit(str(path), f"{MAX_LINE_CHARACTERS // MIB} MiB in one line")
+                    raise limit_error(str(path), f"{MAX_LINE_CHARACTERS // MIB} MiB in one line")
                 if "\0" in line:
                     raise not_utf8(path, "it has NUL bytes")
                 yield line

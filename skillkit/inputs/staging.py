@@ -1,19 +1,20 @@
-"""Turns the user's files into mounts and a database."""
+"""Turn the user's files into mounts and a database."""
 
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from skillkit.config import user_path
+from skillkit.files import draft_of, read_record, write_atomically
 from skillkit.inputs import limits
-from skillkit.inputs.limits import MIB, InputError, past_limit
+from skillkit.inputs.limits import MIB, InputError, limit_error
 from skillkit.inputs.manifest import Manifest, Table
-from skillkit.inputs.names import Names
+from skillkit.inputs.names import UniqueNames
 from skillkit.inputs.overview import describe_files, describe_tables
 from skillkit.inputs.progress import Progress
 from skillkit.sandbox import Mount
@@ -22,12 +23,13 @@ INPUTS = "/inputs"
 DATA = "/data"
 _DATABASE = "data.db"
 _SCRIPT = "query.py"
+_START_AGAIN = "start again with the original files"
 _UNUSABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"  # Slow to compile, and most runs have no inputs.
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a container needs to show the inputs, and what to tell the model and the user."""
+    """This holds the mounts that show the inputs, and what to tell the model and the user."""
 
     mounts: Sequence[Mount] = ()
     warnings: Sequence[str] = ()
@@ -35,17 +37,13 @@ class Inputs:
     tables: Sequence[Table] = ()
 
     def describe(self, locate: Callable[[str], str]) -> str:
-        """The map for the prompt, or nothing if there are no inputs."""
+        """Return an overview of the inputs for the prompt, or "" if there are none."""
         parts = []
         if self.files:
             parts.append(describe_files(self.files, locate(INPUTS)))
         if self.tables:
-            data = locate(DATA)
-            parts.append(
-                describe_tables(
-                    self.tables, database=f"{data}/{_DATABASE}", script=f"{data}/{_SCRIPT}"
-                )
-            )
+            database, script = (f"{locate(DATA)}/{name}" for name in (_DATABASE, _SCRIPT))
+            parts.append(describe_tables(self.tables, database=database, script=script))
         return "\n\n".join(parts)
 
 
@@ -69,12 +67,10 @@ def stage_inputs(
         return
     with ExitStack() as stack:
         try:
-            state = into or Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
-                )
-            )
-            inputs = _stage(files, data, state.resolve(), Progress(on_progress))
+            if into is None:
+                temporary = TemporaryDirectory(prefix="skillkit-", ignore_cleanup_errors=True)
+                into = Path(stack.enter_context(temporary))
+            inputs = _stage(files, data, into.resolve(), Progress(on_progress))
         except OSError as error:
             raise InputError(
                 f"cannot use {error.filename or 'the inputs'}: {error.strerror}",
@@ -85,7 +81,7 @@ def stage_inputs(
 
 def _stage(files: Sequence[Path], data: Sequence[Path], state: Path, progress: Progress) -> Inputs:
     record = state / "inputs.json"
-    manifest = Manifest.read(record)
+    manifest = read_record(record, Manifest, way_out=_START_AGAIN, error=InputError) or Manifest()
     warnings = _forget_lost_files(manifest)
     for path in files:
         _add_file(manifest, path)
@@ -93,7 +89,7 @@ def _stage(files: Sequence[Path], data: Sequence[Path], state: Path, progress: P
     if files or data:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         warnings += _load(manifest, sources, state, progress)
-        manifest.write(record)
+        write_atomically(record, manifest.model_dump_json().encode(), durable=False)
     mounts = [Mount(path, f"{INPUTS}/{name}") for name, path in manifest.files.items()]
     if manifest.tables:
         # The whole folder, because SQLite writes its journal beside the database.
@@ -130,7 +126,7 @@ def _add_file(manifest: Manifest, given: Path) -> str:
         if staged == path:
             return name
     known_as = path if given.name in ("", "..") else given
-    name = Names(manifest.files).claim(known_as.stem, known_as.suffix)
+    name = UniqueNames(manifest.files).claim(known_as.stem, known_as.suffix)
     manifest.files[name] = path
     return name
 
@@ -149,11 +145,9 @@ def _load(
 
     warnings = []
     path.parent.mkdir(exist_ok=True)
-    with extend_database(path, draft=state / "draft.db") as database:
+    with extend_database(path, drafts=state) as database:
         for name in fresh:
-            tables = load_file(
-                database, user_path(sources[name]), staged_as=name, progress=progress
-            )
+            tables = load_file(database, user_path(sources[name]), name, progress)
             if name in manifest.digests:
                 tables[0].warnings.append("this is a newer version; the earlier tables are kept")
             manifest.tables += tables
@@ -163,9 +157,9 @@ def _load(
                 for warning in table.warnings
             ]
     manifest.digests |= digests
-    draft = state / _SCRIPT
-    draft.write_bytes(Path(__file__).with_name(_SCRIPT).read_bytes())
-    draft.replace(path.with_name(_SCRIPT))  # Unlike a write, this follows no link left there.
+    # Unlike a write in place, a rename follows no link that a container left there.
+    with draft_of(path.with_name(_SCRIPT), drafts=state) as draft:
+        draft.write_bytes(Path(__file__).with_name(_SCRIPT).read_bytes())
     return warnings
 
 
@@ -176,6 +170,6 @@ def _digest(path: Path) -> str:
             hint="Give --data each file, or pass the folder with --file.",
         )
     if path.stat().st_size > limits.MAX_FILE_BYTES:
-        raise past_limit(str(path), f"{limits.MAX_FILE_BYTES // MIB:,} MiB")
+        raise limit_error(str(path), f"{limits.MAX_FILE_BYTES // MIB:,} MiB")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Reads xlsx."""
+"""Read xlsx workbooks."""
 
 import datetime as dt
 import re
@@ -14,7 +14,7 @@ from openpyxl.cell.read_only import ReadOnlyCell
 
 from skillkit.inputs import limits
 from skillkit.inputs.grid import find_table
-from skillkit.inputs.limits import MIB, USE_FILE, InputError, past_limit
+from skillkit.inputs.limits import MIB, USE_FILE, InputError, limit_error
 from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted
 
 _EXCEL_ROWS = 1 << 20
@@ -29,7 +29,7 @@ def read_workbook(path: Path) -> Iterator[Source]:
         formulas = load_workbook(path, read_only=True, keep_links=False)
     with closing(values), closing(formulas):
         if len(values.worksheets) > limits.MAX_TABLES:
-            raise past_limit(str(path), f"{limits.MAX_TABLES} tables")
+            raise limit_error(str(path), f"{limits.MAX_TABLES} tables")
         sources = []
         for sheet in values.worksheets:
             source = Source(
@@ -65,7 +65,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _check_size(path: Path) -> None:
-    """Declared sizes can be trusted: zipfile never returns more than they say."""
+    """Refuse a zip bomb. Declared sizes can be trusted, as zipfile never returns more."""
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
     total = sum(part.file_size for part in parts)
@@ -73,11 +73,11 @@ def _check_size(path: Path) -> None:
         part.file_size for part in parts if not re.search("/(worksheets|media)/", part.filename)
     )
     if total > limits.MAX_SHEET_BYTES:
-        raise past_limit(str(path), f"{limits.MAX_SHEET_BYTES // MIB} MiB unpacked")
+        raise limit_error(str(path), f"{limits.MAX_SHEET_BYTES // MIB} MiB unpacked")
     if held > limits.MAX_WORKBOOK_PART_BYTES:
-        raise past_limit(str(path), f"{limits.MAX_WORKBOOK_PART_BYTES // MIB} MiB of shared text")
+        raise limit_error(str(path), f"{limits.MAX_WORKBOOK_PART_BYTES // MIB} MiB of shared text")
     if total > max(16 * MIB, path.stat().st_size * limits.MAX_COMPRESSION_RATIO):
-        raise past_limit(str(path), f"{limits.MAX_COMPRESSION_RATIO} times its size when unpacked")
+        raise limit_error(str(path), f"{limits.MAX_COMPRESSION_RATIO} times its size when unpacked")
 
 
 def _read_sheet(values: Any, formulas: Any, path: Path, place: str) -> Iterator[Row]:
@@ -98,11 +98,11 @@ def _read_sheet(values: Any, formulas: Any, path: Path, place: str) -> Iterator[
             row = [_cell(cell) for cell in cells]
         scanned += len(row)
         if scanned > limits.MAX_CELLS:
-            raise past_limit(place, f"{limits.MAX_CELLS:,} cells")
+            raise limit_error(place, f"{limits.MAX_CELLS:,} cells")
         while row and row[-1] is None:
             row.pop()
         yield Row(number, row)
-    raise past_limit(place, f"{_EXCEL_ROWS:,} rows")
+    raise limit_error(place, f"{_EXCEL_ROWS:,} rows")
 
 
 def _lacks_value(cell: Any) -> bool:

@@ -1,6 +1,5 @@
 import pytest
 
-from skillkit.environment.needs.requirements import package_name
 from skillkit.errors import BundleError
 from skillkit.provision import read_requirements
 from tests.support.skills import make_skill
@@ -43,7 +42,6 @@ def test_a_compiled_list_keeps_its_hashes(read):
     text = "rich[x]==14.0 \\\n    --hash=sha256:bb \\\n    --hash=sha256:aa\n    # via -r in\n"
     (requirement,) = read({"requirements.txt": text})
     assert requirement == "rich[x]==14.0 --hash=sha256:aa --hash=sha256:bb"
-    assert package_name(requirement) == "rich[x]"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Scripts that run inside the container, on sh or the standard library of Python 3.8 or later."""
+"""Supply the scripts that run in the container, on sh or the standard library of Python 3.8."""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Makes the virtual environment in which commands find packages and install more.
+"""Make the virtual environment in which commands find packages and install more.
 
 It lies on top of the container's own Python, whose packages stay importable. `venv` is not used:
 it is slow to import, and Debian ships it apart from Python.
@@ -27,7 +27,7 @@ def write(path: str, text: str, mode: int = 0o644) -> None:
 
 
 def path_file(folders: list[str]) -> str:
-    """The text of a .pth file. Unlike PYTHONPATH, no command can replace it by accident."""
+    """Return the text of a .pth file, which unlike PYTHONPATH no command replaces by accident."""
     return "".join(f"import site; site.addsitedir({folder!a})\n" for folder in folders)
 
 
@@ -38,7 +38,7 @@ def link(path: str, target: str) -> None:
 
 
 def is_projects(prefix: str) -> bool:
-    """Whether a virtual environment is the workspace's, or that of a project around it."""
+    """Return whether a virtual environment is the workspace's, or that of a project around it."""
     project, here = prefix.rpartition("/")[0], os.getcwd()
     return bool(project) and os.path.commonpath([project, here]) in (project, here)
 

@@ -1,4 +1,4 @@
-"""Reports the container's system, interpreters, packages and programs, one fact to a line.
+"""Report the container's system, interpreters, packages and programs, one fact to a line.
 
 Its arguments are things to look for, each as `program:NAME` or `npm:NAME`. Every run waits for
 this script, so it imports nothing that Python has not loaded: `json` would double its time.

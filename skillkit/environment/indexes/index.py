@@ -1,4 +1,4 @@
-"""One package index, and what the readers of the tools' settings have in common."""
+"""Describe a package index, and share what the readers of pip's, uv's and npm's settings need."""
 
 import os
 from base64 import b64encode
@@ -11,24 +11,29 @@ from skillkit.errors import ConfigError
 
 @dataclass(frozen=True)
 class Index:
-    """A Python index or an npm registry. Any part of its URL may be a credential."""
+    """This is a Python index or an npm registry. Any part of its URL may be a credential."""
 
     url: str = field(repr=False)
     authorization: str | None = field(default=None, repr=False)
-    """The header for requests to the index's own origin."""
+    """This header goes with requests to the index's own origin."""
     ca_file: str | None = None
     verify: bool = True
     flat: bool = False
-    """Whether it is one list of files, as find-links gives, and not a page for each project."""
+    """A flat index is one list of files, as find-links gives, not a page for each project."""
 
     @property
     def local(self) -> bool:
         return self.url.startswith("file:")
 
+    def url_of(self, path: str) -> str:
+        """Return the address of `path` within the index, keeping the index's query."""
+        parts = urlsplit(self.url)
+        return parts._replace(path=f"{parts.path.rstrip('/')}/{path}").geturl()
+
 
 @dataclass(frozen=True, kw_only=True)
 class PythonSettings:
-    """What pip or uv is set to. Each location is a URL, which may hold a login."""
+    """These are pip's or uv's settings. Each location is a URL, which may hold a login."""
 
     default: str | None = field(default=None, repr=False)
     extras: tuple[str, ...] = field(default=(), repr=False)

@@ -1,4 +1,4 @@
-"""Reads npm's settings from its variables and from the user's and the global npmrc."""
+"""Read npm's settings from its variables and from the user's and the global npmrc."""
 
 import os
 import re
@@ -22,7 +22,7 @@ class NpmSettings:
 
     @property
     def scopes(self) -> list[str]:
-        """The scopes, such as `@corp`, that have a registry of their own."""
+        """These scopes, such as `@corp`, have a registry of their own."""
         keys = (re.fullmatch(r"(@[\w.~-]+):registry", key) for key in self.options)
         return [key[1] for key in keys if key]
 

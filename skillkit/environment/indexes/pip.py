@@ -1,18 +1,12 @@
-"""Reads pip's settings from its files and variables, as `pip install` would."""
+"""Read pip's settings from its files and variables, as `pip install` would."""
 
 import configparser
 import os
 import sys
 from pathlib import Path
 
-from skillkit.environment.indexes.index import (
-    PythonSettings,
-    is_true,
-    location,
-    read_settings,
-    system_config_folders,
-    user_config_folder,
-)
+from skillkit.environment.indexes import index
+from skillkit.environment.indexes.index import PythonSettings, is_true, location, read_settings
 from skillkit.errors import ConfigError
 
 
@@ -52,15 +46,13 @@ def _options() -> dict[str, str]:
 
 
 def _files() -> list[Path]:
-    """Return pip's files, weakest first. A virtual environment's own file is a project's."""
+    """Return pip's files, weakest first. A venv's own file is a project's, and is left out."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    system = [
-        *(folder / "pip/pip.conf" for folder in system_config_folders()),
-        Path("/etc/pip.conf"),
-    ]
-    user = [Path.home() / ".pip/pip.conf", user_config_folder() / "pip/pip.conf"]
+    system = [folder / "pip/pip.conf" for folder in index.system_config_folders()]
+    system.append(Path("/etc/pip.conf"))
+    user = [Path.home() / ".pip/pip.conf", index.user_config_folder() / "pip/pip.conf"]
     if sys.platform == "darwin":
         system.append(Path("/Library/Application Support/pip/pip.conf"))
         user.append(Path.home() / "Library/Application Support/pip/pip.conf")

@@ -1,4 +1,4 @@
-"""Joins uv's and pip's settings into one list of Python indexes. Where both speak, uv wins."""
+"""Combine uv's and pip's settings into one list of Python indexes. Where both are set, uv wins."""
 
 import netrc
 import os
@@ -72,7 +72,7 @@ def _is_public(url: str) -> bool:
 
 
 def _exists(url: str) -> bool:
-    """pip passes over a folder that is missing, where uv would stop."""
+    """Return False for a missing folder, which pip skips and at which uv would stop."""
     return not url.startswith("file:") or os.access(unquote(urlsplit(url).path), os.R_OK)
 
 

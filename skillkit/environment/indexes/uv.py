@@ -1,4 +1,4 @@
-"""Reads uv's settings from its variables and from the user's and the system's uv.toml."""
+"""Read uv's settings from its variables and from the user's and the system's uv.toml."""
 
 import os
 import re
@@ -13,14 +13,8 @@ from urllib.parse import quote, urlsplit
 from pydantic import BaseModel, ConfigDict, ValidationError
 from uv import find_uv_bin
 
-from skillkit.environment.indexes.index import (
-    PythonSettings,
-    is_true,
-    location,
-    read_settings,
-    system_config_folders,
-    user_config_folder,
-)
+from skillkit.environment.indexes import index
+from skillkit.environment.indexes.index import PythonSettings, is_true, location, read_settings
 from skillkit.errors import ConfigError
 
 _NAMED = re.compile(r"(?:([\w.-]+)=)?(.*)", re.DOTALL)
@@ -35,7 +29,7 @@ class _IndexEntry(BaseModel):
 
 
 class _Table(BaseModel):
-    """The top of a uv.toml, its [pip] table, or the variables that stand for the same keys."""
+    """This is the top of a uv.toml, its [pip] table, or the variables for the same keys."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
@@ -101,17 +95,10 @@ def has_proxy_indexes() -> bool:
 
 @cache
 def _ask_uv() -> subprocess.CompletedProcess[str]:
-    options = ("--emit-index-url", "--no-header", "--no-config", "--no-cache", "--offline")
+    options = ["--emit-index-url", "--no-header", "--no-config", "--no-cache", "--offline"]
+    options += ["--preview-features=proxy-index", f"--python={sys.executable}"]
     return subprocess.run(
-        [
-            find_uv_bin(),
-            "pip",
-            "compile",
-            "-",
-            *options,
-            "--preview-features=proxy-index",
-            f"--python={sys.executable}",
-        ],
+        [find_uv_bin(), "pip", "compile", "-", *options],
         input="",
         env={name: value for name, value in os.environ.items() if not name.startswith("UV_")},
         cwd="/",
@@ -160,8 +147,11 @@ def _files() -> list[Path]:
         return [Path(chosen).absolute()]
     if is_true(os.environ.get("UV_NO_CONFIG")):
         return []
-    system = [folder / "uv/uv.toml" for folder in (*system_config_folders(), Path("/etc"))]
-    return [user_config_folder() / "uv/uv.toml", *[path for path in system if path.exists()][:1]]
+    system = [folder / "uv/uv.toml" for folder in (*index.system_config_folders(), Path("/etc"))]
+    return [
+        index.user_config_folder() / "uv/uv.toml",
+        *[path for path in system if path.exists()][:1],
+    ]
 
 
 def _parse(path: Path) -> _Table:

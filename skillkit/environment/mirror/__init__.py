@@ -1,4 +1,4 @@
-"""A read-only mirror of the user's package indexes, inside a sandbox. See docs/network.md."""
+"""Serve a read-only mirror of the user's package indexes in a sandbox. See docs/network.md."""
 
 from skillkit.environment.mirror.attach import package_mirror
 

@@ -1,4 +1,4 @@
-"""Starts the mirror in a sandbox, and points the sandbox's package tools at it."""
+"""Start the mirror in a sandbox, and point the sandbox's package tools at it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable

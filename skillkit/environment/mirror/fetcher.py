@@ -1,21 +1,21 @@
-"""Reads from the indexes on the host, where their credentials stay."""
+"""Read from the indexes on the host, where their credentials stay."""
 
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Generic, TypeVar
 
 import httpx
 
 from skillkit.about import __version__
 from skillkit.environment.indexes import Index
-from skillkit.environment.mirror.replies import Download, MirrorError, MissingError, RefusedError
+from skillkit.environment.mirror.replies import ForbiddenError, MirrorError, NotFoundError, Reply
 from skillkit.http import CONNECT_TIMEOUT
 from skillkit.sandbox.egress import NetworkRequest
 from skillkit.sandbox.egress.addresses import is_loopback
@@ -28,17 +28,21 @@ _TRANSIENT = (429, 500, 502, 503, 504)
 _READ_SECONDS = 180
 _REQUESTS_PER_CLIENT = 8  # httpx's pool checks every connection it has for each request.
 
+T = TypeVar("T")
+
+_MAX_FILES = 100_000
+
 
 @dataclass(frozen=True, repr=False)
 class Document:
     url: str
-    """Where it was found after any redirects, which is what its links are relative to."""
+    """This is the address after any redirects, to which the document's links are relative."""
     content: bytes
     content_type: str
 
 
 class Fetcher:
-    """Each request has a `label`, which is logged in place of a path that may hold a token."""
+    """A fetcher logs each request under its `label`, since the path may hold a token."""
 
     def __init__(self, report: Callable[[NetworkRequest], None]) -> None:
         self._report = report
@@ -59,14 +63,14 @@ class Fetcher:
         return Document(str(response.url), bytes(content), response.headers.get("Content-Type", ""))
 
     @asynccontextmanager
-    async def download(self, index: Index, url: str, *, label: str) -> AsyncIterator[Download]:
+    async def download(self, index: Index, url: str, *, label: str) -> AsyncIterator[Reply]:
         if index.local and url.startswith("file:"):
-            with open_local(local_path(url)) as file:
-                yield Download(_chunks(file), os.fstat(file.fileno()).st_size)
+            with _open_local(local_path(url)) as file:
+                yield Reply(_chunks(file), os.fstat(file.fileno()).st_size)
             return
         async with self._get(index, url, label, {"Accept-Encoding": "identity"}) as response:
             size = response.headers.get("Content-Length", "")
-            yield Download(response.aiter_raw(), int(size) if size.isdecimal() else None)
+            yield Reply(response.aiter_raw(), int(size) if size.isdecimal() else None)
 
     @asynccontextmanager
     async def _get(
@@ -80,7 +84,7 @@ class Fetcher:
             with _translated(host):
                 response = await self._follow(index, url, headers)
         except MirrorError as error:
-            reason = "" if isinstance(error, MissingError) else str(error)
+            reason = "" if isinstance(error, NotFoundError) else str(error)
             self._report(NetworkRequest("GET", host, port, label, True, reason, error.status.value))
             raise
         finally:
@@ -104,10 +108,10 @@ class Fetcher:
         raise MirrorError(f"{url.host} redirects without end")
 
     async def _send(self, index: Index, url: httpx.URL, headers: dict[str, str]) -> httpx.Response:
-        at_home = _origin(url) == _origin(httpx.URL(index.url))
-        if at_home and index.authorization:
+        same_origin = _origin(url) == _origin(httpx.URL(index.url))
+        if same_origin and index.authorization:
             headers = {**headers, "Authorization": index.authorization}
-        client = self._client(url, index.ca_file, verify=index.verify or not at_home)
+        client = self._client(url, index.ca_file, verify=index.verify or not same_origin)
         request = client.build_request("GET", url, headers=headers)
         for delay in _RETRY_DELAYS:
             with suppress(httpx.NetworkError, httpx.RemoteProtocolError):
@@ -136,7 +140,12 @@ def local_path(url: str) -> Path:
     return Path(httpx.URL(url).path)
 
 
-def open_local(path: Path) -> BinaryIO:
+def read_local(page: Path) -> Document:
+    with _open_local(page) as file:
+        return Document(page.as_uri(), file.read(MAX_PAGE_SIZE), "text/html")
+
+
+def _open_local(path: Path) -> BinaryIO:
     """Open a file of a local index, unless it is a link to a file with another name.
 
     The folder may be in the workspace, where a command could link a wheel's name to a secret.
@@ -145,7 +154,7 @@ def open_local(path: Path) -> BinaryIO:
         real = path.resolve()
         if real.name == path.name and real.is_file():
             return os.fdopen(os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
-    raise MissingError("the index's folder has no such file")
+    raise NotFoundError("the index's folder has no such file")
 
 
 async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
@@ -169,11 +178,11 @@ def _permitted(index: Index, url: httpx.URL) -> httpx.URL:
 
 def _failure(host: str, status: int) -> MirrorError:
     if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-        return MissingError(f"{host} has no such package or file")
+        return NotFoundError(f"{host} has no such package or file")
     message = f"{host} answered {status}"
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         message += "; the user should check its credentials in their pip, uv or npm settings"
-    return RefusedError(message) if status == HTTPStatus.FORBIDDEN else MirrorError(message)
+    return ForbiddenError(message) if status == HTTPStatus.FORBIDDEN else MirrorError(message)
 
 
 @contextmanager
@@ -198,11 +207,30 @@ def _trust(ca_file: str | None) -> ssl.SSLContext:
         context = httpx.create_ssl_context()
         context.load_default_certs()
         if ca_file:
-            context.load_verify_locations(
-                *((None, ca_file) if Path(ca_file).is_dir() else (ca_file,))
-            )
+            kind = "capath" if Path(ca_file).is_dir() else "cafile"
+            context.load_verify_locations(**{kind: ca_file})
     except OSError:
         raise MirrorError(
             "cannot load the certificates that pip's cert, npm's cafile or SSL_CERT_FILE names"
         ) from None
     return context
+
+
+class ListingCache(Generic[T]):
+    """This remembers the files that indexes listed, so that a download needs no second look.
+
+    It forgets the oldest packages first, since a container can ask for any number of them.
+    """
+
+    def __init__(self) -> None:
+        self._listings: dict[str, Mapping[str, T]] = {}
+        self._size = 0
+
+    def get(self, package: str, filename: str) -> T | None:
+        return self._listings.get(package, {}).get(filename)
+
+    def put(self, package: str, files: Mapping[str, T]) -> None:
+        self._size += len(files) - len(self._listings.pop(package, ()))
+        self._listings[package] = files
+        while self._size > _MAX_FILES and len(self._listings) > 1:
+            self._size -= len(self._listings.pop(next(iter(self._listings))))

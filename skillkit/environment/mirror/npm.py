@@ -1,4 +1,4 @@
-"""Presents the user's npm registries as one."""
+"""Present the user's npm registries as one."""
 
 import json
 import re
@@ -8,9 +8,8 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from skillkit.environment.indexes import Index
-from skillkit.environment.mirror.fetcher import Fetcher
-from skillkit.environment.mirror.recent import RecentListings
-from skillkit.environment.mirror.replies import Download, MirrorError, MissingError, Page
+from skillkit.environment.mirror.fetcher import Fetcher, ListingCache
+from skillkit.environment.mirror.replies import MirrorError, NotFoundError, Reply
 from skillkit.environment.mirror.server import Request
 
 _ABBREVIATED = "application/vnd.npm.install-v1+json"
@@ -37,16 +36,16 @@ class NpmMirror:
         self._registry_for = registry_for
         self._fetcher = fetcher
         self._public = public
-        self._recent: RecentListings[str] = RecentListings()
+        self._recent: ListingCache[str] = ListingCache()
 
     @asynccontextmanager
-    async def respond(self, request: Request) -> AsyncIterator[Page | Download]:
+    async def respond(self, request: Request) -> AsyncIterator[Reply]:
         if packument := _PACKUMENT.fullmatch(request.path):
             yield await self._page(packument[1], request)
             return
         tarball = next(filter(None, (form.search(request.path) for form in _TARBALLS)), None)
         if not tarball:
-            raise MissingError("only packages and their tarballs are served")
+            raise NotFoundError("only packages and their tarballs are served")
         name, file = tarball.groups()
         version = file.removeprefix(f"{_unscoped(name)}-").removesuffix(".tgz")
         registry = await self._registry_for(name)
@@ -54,12 +53,12 @@ class NpmMirror:
         if not url:
             url = (await self._packument(registry, name, abbreviated=True))[1].get(version)
         if not url:
-            raise MissingError("the registry lists no such version")
+            raise NotFoundError("the registry lists no such version")
         label = _tarball_path(name, version)
         async with self._fetcher.download(registry, url, label=label) as download:
             yield download
 
-    async def _page(self, name: str, request: Request) -> Page:
+    async def _page(self, name: str, request: Request) -> Reply:
         registry = await self._registry_for(name)
         abbreviated = _ABBREVIATED in request.accept
         packument, tarballs = await self._packument(registry, name, abbreviated=abbreviated)
@@ -75,14 +74,13 @@ class NpmMirror:
         text = json.dumps({**shown, "versions": versions}, separators=(",", ":"))
         for secret in () if self._public and not registry.authorization else _secrets(registry):
             text = text.replace(secret, "redacted")
-        return Page(text.encode(), "application/json")
+        return Reply.of(text.encode(), "application/json")
 
     async def _packument(
         self, registry: Index, name: str, *, abbreviated: bool
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """Return a package's document, and the address of each version's tarball."""
-        parts = urlsplit(registry.url)
-        url = parts._replace(path=f"{parts.path.rstrip('/')}/{name.replace('/', '%2f')}").geturl()
+        url = registry.url_of(name.replace("/", "%2f"))
         accept = f"{_ABBREVIATED}, application/json;q=0.8" if abbreviated else "application/json"
         document = await self._fetcher.read(registry, url, label=f"/{name}", accept=accept)
         try:
@@ -121,7 +119,7 @@ def _manifest(manifest: dict[str, Any], tarball: str) -> dict[str, Any]:
 
 
 def _secrets(registry: Index) -> list[str]:
-    """Return what a manifest must not repeat, as one does that says where it was published."""
+    """Return the parts of a registry's address and token that a manifest must not repeat."""
     parts = urlsplit(registry.url)
     path = parts.path.rstrip("/")
     token = (registry.authorization or "").partition(" ")[2]

@@ -1,29 +1,15 @@
-"""Presents the user's Python indexes as one."""
+"""Present the user's Python indexes as one."""
 
 import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
 from skillkit.environment.indexes import Index
-from skillkit.environment.mirror.fetcher import (
-    MAX_PAGE_SIZE,
-    Document,
-    Fetcher,
-    local_path,
-    open_local,
-)
-from skillkit.environment.mirror.recent import RecentListings
-from skillkit.environment.mirror.replies import (
-    Download,
-    MirrorError,
-    MissingError,
-    Page,
-    RefusedError,
-)
+from skillkit.environment.mirror.fetcher import Fetcher, ListingCache, local_path, read_local
+from skillkit.environment.mirror.replies import ForbiddenError, MirrorError, NotFoundError, Reply
 from skillkit.environment.mirror.server import Request
 from skillkit.environment.mirror.simple import ACCEPT, Link, parse_page, render_page
 
@@ -47,13 +33,13 @@ class PythonMirror:
         self._public = public
         self._indexes = indexes
         self._fetcher = fetcher
-        self._recent: RecentListings[tuple[Index, Link]] = RecentListings()
+        self._recent: ListingCache[tuple[Index, Link]] = ListingCache()
 
     @asynccontextmanager
-    async def respond(self, request: Request) -> AsyncIterator[Page | Download]:
+    async def respond(self, request: Request) -> AsyncIterator[Reply]:
         path = next(filter(None, (form.fullmatch(request.path) for form in _PATHS)), None)
         if not path:
-            raise MissingError("only /simple/PROJECT/ and the files listed there are served")
+            raise NotFoundError("only /simple/PROJECT/ and the files listed there are served")
         project, name = canonicalize_name(path["project"]), path["file"]
         if not name:
             links = (link for _, link in (await self._files(project)).values())
@@ -63,7 +49,7 @@ class PythonMirror:
         found = self._recent.get(project, filename) or (await self._files(project)).get(filename)
         url = found and (found[1].url if name == filename else found[1].metadata_url)
         if not (found and url):
-            raise MissingError("the index lists no such file")
+            raise NotFoundError("the index lists no such file")
         async with self._fetcher.download(found[0], url, label=f"/{project}/{name}") as download:
             yield download
 
@@ -79,7 +65,7 @@ class PythonMirror:
             if not files:
                 raise
         if not files:
-            raise MissingError("no index that the user is set to has this package")
+            raise NotFoundError("no index that the user is set to has this package")
         self._recent.put(project, files)
         return files
 
@@ -104,16 +90,14 @@ class PythonMirror:
         return files
 
     async def _links(self, index: Index, project: str) -> list[Link]:
-        parts = urlsplit(index.url)
-        page = parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
-        url = index.url if index.flat else page
+        url = index.url if index.flat else index.url_of(f"{project}/")
         try:
             if index.local:
                 return await asyncio.to_thread(_local_links, url, project)
             document = await self._fetcher.read(index, url, label=f"/{project}/", accept=ACCEPT)
-        except MissingError:
+        except NotFoundError:
             return []
-        except RefusedError:
+        except ForbiddenError:
             # A bucket answers 403 for a page that it lacks. One that refuses us does so for all.
             if await self._is_readable(index):
                 return []
@@ -122,10 +106,8 @@ class PythonMirror:
         return [link for link in links if link.belongs_to(project)]
 
     async def _is_readable(self, index: Index) -> bool:
-        parts = urlsplit(index.url)
-        root = parts._replace(path=f"{parts.path.rstrip('/')}/").geturl()
         try:
-            async with self._fetcher.download(index, root, label="/"):
+            async with self._fetcher.download(index, index.url_of(""), label="/"):
                 return True
         except MirrorError:
             return False
@@ -140,9 +122,8 @@ def _local_links(url: str, project: str) -> list[Link]:
     path = local_path(url)
     page = path / "index.html" if path.is_dir() else path
     try:
-        with open_local(page) as file:
-            links = parse_page(Document(page.as_uri(), file.read(MAX_PAGE_SIZE), "text/html"))
-    except MissingError:
+        links = parse_page(read_local(page))
+    except NotFoundError:
         links = []
     if not links:
         links = [Link(file.name, file.as_uri()) for file in sorted(path.glob("*"))]

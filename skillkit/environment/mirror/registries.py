@@ -1,4 +1,4 @@
-"""Chooses the npm registry for a package, and asks npm for its default when none is set."""
+"""Choose the npm registry for a package, and ask npm for its default when none is set."""
 
 import asyncio
 import os

@@ -1,20 +1,23 @@
-"""What the mirror answers a request with."""
+"""Define the mirror's replies, and the errors that it answers with."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Self
 
 
 @dataclass(frozen=True)
-class Page:
-    content: bytes
-    content_type: str
-
-
-@dataclass(frozen=True)
-class Download:
+class Reply:
     chunks: AsyncIterator[bytes]
     size: int | None
+    content_type: str = "application/octet-stream"
+
+    @classmethod
+    def of(cls, content: bytes, content_type: str) -> Self:
+        async def whole() -> AsyncIterator[bytes]:
+            yield content
+
+        return cls(whole(), len(content), content_type)
 
 
 class MirrorError(Exception):
@@ -24,11 +27,11 @@ class MirrorError(Exception):
     status = HTTPStatus.FAILED_DEPENDENCY
 
 
-class RefusedError(MirrorError):
+class ForbiddenError(MirrorError):
     """An index answered 403."""
 
 
-class MissingError(MirrorError):
+class NotFoundError(MirrorError):
     """No index has the package or the file."""
 
     status = HTTPStatus.NOT_FOUND

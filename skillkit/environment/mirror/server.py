@@ -1,4 +1,4 @@
-"""Serves GET and HEAD on a sandbox's loopback."""
+"""Serve GET and HEAD on a sandbox's loopback."""
 
 import asyncio
 import json
@@ -10,13 +10,7 @@ from urllib.parse import unquote
 
 import h11
 
-from skillkit.environment.mirror.replies import (
-    Download,
-    MirrorError,
-    MissingError,
-    Page,
-    ReadOnlyError,
-)
+from skillkit.environment.mirror.replies import MirrorError, NotFoundError, ReadOnlyError, Reply
 from skillkit.sandbox.egress import NetworkRequest
 from skillkit.sandbox.egress.messages import header
 from skillkit.sandbox.egress.peer import PEER_ERRORS, HttpPeer
@@ -26,13 +20,13 @@ from skillkit.sandbox.supervisor.relay import MAX_CHANNELS
 # A sandbox has few connections to give, so idle ones must not keep other clients waiting.
 _MAX_KEPT_ALIVE = MAX_CHANNELS // 3
 _IDLE_SECONDS = 5
-_LONGEST_PATH = 1000
+_MAX_PATH_LENGTH = 1000
 _READ_ONLY = "packages can only be downloaded here, so publishing, login and audit do not work"
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that is used of a container's request. None of it is passed on as it came."""
+    """This is all that is used of a container's request. None of it is passed on as it came."""
 
     path: str
     accept: str
@@ -40,7 +34,7 @@ class Request:
     mirror_url: str
 
 
-Responder = Callable[[Request], AbstractAsyncContextManager[Page | Download]]
+Responder = Callable[[Request], AbstractAsyncContextManager[Reply]]
 
 
 class Server:
@@ -104,8 +98,8 @@ class Server:
                     NetworkRequest(method, "127.0.0.1", self._port, path, False, _READ_ONLY, status)
                 )
                 raise ReadOnlyError(_READ_ONLY)
-            if len(request.path) > _LONGEST_PATH:
-                raise MissingError("no package has so long a name")
+            if len(request.path) > _MAX_PATH_LENGTH:
+                raise NotFoundError("no package has so long a name")
             async with self._respond(request) as reply:
                 await self._send(client, head, reply)
         except MirrorError as error:
@@ -113,34 +107,25 @@ class Server:
                 raise ConnectionResetError from None  # The client must see that its file is cut.
             # pip shows the reason phrase, and npm shows this key of the body.
             message = f"skillkit mirror: {error}"
-            page = Page(json.dumps({"error": message}).encode(), "application/json")
+            page = Reply.of(json.dumps({"error": message}).encode(), "application/json")
             await self._send(client, head, page, error.status, message)
 
     async def _send(
         self,
         client: HttpPeer,
         request: h11.Request,
-        reply: Page | Download,
+        reply: Reply,
         status: HTTPStatus = HTTPStatus.OK,
         reason: str = "OK",
     ) -> None:
         headers = [("Keep-Alive", f"timeout={_IDLE_SECONDS - 1}")]
         if len(self._connections) > _MAX_KEPT_ALIVE:
             headers = [("Connection", "close")]
-        if isinstance(reply, Page):
-            headers += [
-                ("Content-Type", reply.content_type),
-                ("Content-Length", str(len(reply.content))),
-            ]
-        else:
-            headers += [("Content-Type", "application/octet-stream")]
-            headers += [] if reply.size is None else [("Content-Length", str(reply.size))]
+        headers += [("Content-Type", reply.content_type)]
+        headers += [] if reply.size is None else [("Content-Length", str(reply.size))]
         phrase = reason.encode("ascii", "replace")
         await client.send(h11.Response(status_code=status, headers=headers, reason=phrase))
         if request.method != b"HEAD":
-            if isinstance(reply, Page):
-                await client.send_data(reply.content)
-            else:
-                async for chunk in reply.chunks:
-                    await client.send_data(chunk)
+            async for chunk in reply.chunks:
+                await client.send_data(chunk)
         await client.send(h11.EndOfMessage())

@@ -1,4 +1,4 @@
-"""Reads and writes the pages of Python's simple repository API (PEPs 503, 658, 691 and 700)."""
+"""Read and write the pages of Python's simple repository API (PEPs 503, 658, 691 and 700)."""
 
 import html
 import re
@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 from pydantic import AliasChoices, BaseModel, Field
 
 from skillkit.environment.mirror.fetcher import Document
-from skillkit.environment.mirror.replies import MirrorError, Page
+from skillkit.environment.mirror.replies import MirrorError, Reply
 
 ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, "
@@ -24,12 +24,12 @@ _PLAIN_ATTRIBUTES = ("data-requires-python", "data-yanked", "data-upload-time")
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """A file on a project's page. All but its `url` may be shown to the container."""
+    """A link names a file on a project's page. All but its `url` may be shown to the container."""
 
     filename: str
     url: str = field(repr=False)
     digest: str = ""
-    """Such as `sha256=0f17...`, or empty."""
+    """This is empty, or has the form `sha256=0f17...`."""
     attributes: Mapping[str, str] = field(default_factory=dict)
 
     def belongs_to(self, project: str) -> bool:
@@ -54,7 +54,7 @@ def parse_page(document: Document) -> list[Link]:
         raise MirrorError("the index sent a page that cannot be read") from None
 
 
-def render_page(links: Iterable[Link], *, keep_folders: bool) -> Page:
+def render_page(links: Iterable[Link], *, keep_folders: bool) -> Reply:
     """Write a project's page as HTML, which every installer reads.
 
     Its files are beside it, or with `keep_folders` where the index has them below /packages/.
@@ -68,7 +68,7 @@ def render_page(links: Iterable[Link], *, keep_folders: bool) -> Page:
         data = "".join(f' {name}="{html.escape(text)}"' for name, text in link.attributes.items())
         lines.append(f'<a href="{target}"{data}>{link.filename}</a><br>')
     page = "\n".join([*lines, "</body></html>\n"])
-    return Page(page.encode(errors="replace"), "text/html; charset=utf-8")
+    return Reply.of(page.encode(errors="replace"), "text/html; charset=utf-8")
 
 
 class _File(BaseModel):

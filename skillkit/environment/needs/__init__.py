@@ -1,4 +1,4 @@
-"""Finds the packages and programs that a skill needs, without running any of its code."""
+"""Find the packages and programs that a skill needs, without running any of its code."""
 
 from skillkit.environment.needs.cache import cached_needs, find_needs
 from skillkit.environment.needs.model import Need, Needs

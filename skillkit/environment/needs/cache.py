@@ -1,4 +1,4 @@
-"""Remembers each skill's needs by its digest, so that a run loads no parser."""
+"""Remember each skill's needs by its digest, so that a run loads no parser."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from typing import Any, get_args
 from skillkit.about import __version__
 from skillkit.config import cache_dir
 from skillkit.environment.needs.model import STRONGEST_FIRST, Kind, Need, Needs
+from skillkit.files import write_atomically
 
 # Raise this with any change to what is found.
 FINDER_VERSION = 4
@@ -28,8 +29,6 @@ def cached_needs(folder: Path, digest: str) -> Needs:
     path = cache_dir() / "needs" / f"{key}.json"
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         return _from_json(json.loads(path.read_bytes()))
-
-    from skillkit.files import write_atomically
 
     needs = find_needs(folder)
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Reads the files in which an author declares packages and programs."""
+"""Read the files in which an author declares packages and programs."""
 
 import json
 import re
@@ -9,12 +9,9 @@ from typing import Any
 
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.frontmatter.document import read_document
+from skillkit.environment.needs import requirements
 from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.requirements import (
-    MOST_REQUIREMENTS,
-    inline_requirements,
-    listed_requirements,
-)
+from skillkit.environment.needs.requirements import MAX_REQUIREMENTS
 from skillkit.errors import BundleError
 
 _REQUIREMENTS_FILE = re.compile(
@@ -26,7 +23,7 @@ _OPENCLAW_KEYS = ("openclaw", "clawdbot", "moltbot")
 
 
 def is_manifest(path: str) -> bool:
-    """Whether the file at `path` exists to list packages."""
+    """Return whether the file at `path` exists to list packages."""
     name = path.lower()
     return name.rpartition("/")[2] in _MANIFESTS or bool(_REQUIREMENTS_FILE.fullmatch(name))
 
@@ -39,16 +36,16 @@ def declared_mentions(path: str, source: Source) -> Iterator[Mention]:
     elif name == "pyproject.toml":
         mentions = _pyproject(path, source)
     elif is_manifest(path):
-        entries = listed_requirements(source.text)
+        entries = requirements.listed_requirements(source.text)
         mentions = (Mention("python", text, line) for line, text in entries)
     elif is_skill_file(path):
         mentions = _openclaw(path, source)
     else:
         mentions = _inline(path, source)
     for count, mention in enumerate(mentions):
-        if count == MOST_REQUIREMENTS:
+        if count == MAX_REQUIREMENTS:
             raise BundleError(
-                f"{path}:{mention.line}: there are more than {MOST_REQUIREMENTS} requirements",
+                f"{path}:{mention.line}: there are more than {MAX_REQUIREMENTS} requirements",
                 hint="List only the packages that the scripts import.",
             )
         yield mention
@@ -71,7 +68,7 @@ def package_json_mentions(path: str, source: Source, section: str) -> Iterator[M
     if not isinstance(ranges, dict):
         return
     start = source.text.find(f'"{section}"')
-    for name, wanted in islice(ranges.items(), MOST_REQUIREMENTS + 1):
+    for name, wanted in islice(ranges.items(), MAX_REQUIREMENTS + 1):
         spec = f"{name}@{wanted or '*'}" if isinstance(wanted, str) else f"{name}: {wanted}"
         yield Mention("npm", spec, _line_of(source, f'"{name}"', start))
 
@@ -92,7 +89,7 @@ def _pyproject(path: str, source: Source) -> Iterator[Mention]:
 
 def _inline(path: str, source: Source) -> Iterator[Mention]:
     start = source.text.find("# /// script")
-    for _, text in inline_requirements(path, source.text):
+    for _, text in requirements.inline_requirements(path, source.text):
         yield Mention("python", text, _line_of(source, text, start))
 
 

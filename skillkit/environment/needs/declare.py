@@ -1,4 +1,4 @@
-"""Writes what a skill was found to need into its `requirements.txt` and `package.json`."""
+"""Write what a skill was found to need into its `requirements.txt` and `package.json`."""
 
 import json
 import re
@@ -7,14 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillkit.bundle.files.disk import replacing
+from skillkit.environment.needs import requirements
 from skillkit.environment.needs.declarations import parse_package_json
 from skillkit.environment.needs.model import Kind, Need
-from skillkit.environment.needs.requirements import (
-    check_size,
-    decode,
-    encoding_of,
-    listed_requirements,
-)
+from skillkit.environment.needs.requirements import decode
 from skillkit.environment.needs.specs import parse_spec
 from skillkit.errors import BundleError
 
@@ -23,7 +19,7 @@ _Editor = Callable[[str, bytes, Sequence[Need]], tuple[bytes, Sequence[Need]]]
 
 
 def is_declarable(need: Need) -> bool:
-    """Whether a need is certain enough to be written down without the author's word."""
+    """Return whether a need is certain enough to declare without asking the author."""
     return need.kind != "program" and need.evidence in ("script", "install-line") and not need.guess
 
 
@@ -53,7 +49,7 @@ def _place_for(folder: Path, file_name: str) -> Path:
             f"{path} is a link that leads out of the skill", hint="Replace the link with a file."
         )
     if path.exists():
-        check_size(str(path), path.stat().st_size)
+        requirements.check_size(str(path), path.stat().st_size)
     return path
 
 
@@ -62,7 +58,7 @@ def _add_requirements(
 ) -> tuple[bytes, Sequence[Need]]:
     text = decode(data)
     listed = set()
-    for line, entry in listed_requirements(text):
+    for line, entry in requirements.listed_requirements(text):
         if "--hash" in entry:
             raise BundleError(
                 f"{name}:{line}: the file has hashes, so pip would refuse a line without one",
@@ -76,7 +72,7 @@ def _add_requirements(
     if text and not text.endswith(("\n", "\r")):
         lines.insert(0, "")
     addition = "".join(line + _line_end(text) for line in lines)
-    return data + addition.encode(encoding_of(data)), added
+    return data + addition.encode(requirements.encoding_of(data)), added
 
 
 def _add_dependencies(

@@ -1,4 +1,4 @@
-"""Maps a Python import to the distribution that provides it."""
+"""Map a Python import to the distribution that provides it."""
 
 import sqlite3
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _WELL_KNOWN = 2_000_000
 _NAMESPACES = ("azure", "backports", "google", "jaraco", "sphinxcontrib", "zope")
 # Where the source lacks the distribution that people mean, or ranks an abandoned one first.
 _CORRECTIONS = {"fpdf": "fpdf2", "odf": "odfpy", "whisper": "openai-whisper"}
-_DEEPEST = 6
+_MAX_DEPTH = 6
 _PROVIDERS = """
     SELECT package_name, download_count FROM mappings JOIN packages USING (package_name)
     WHERE module_name = ? ORDER BY download_count DESC
@@ -32,7 +32,7 @@ class Distribution(NamedTuple):
 
 
 def is_standard(module: str) -> bool:
-    """Whether a module comes with any release of Python."""
+    """Return whether a module comes with any release of Python."""
     top = module.partition(".")[0]
     if top in stdlibs.module_names or top.startswith("_") or top == "pip":
         return True
@@ -45,7 +45,7 @@ def is_standard(module: str) -> bool:
 
 def find_distribution(module: str, named: Collection[str]) -> Distribution | None:
     """Choose the distribution for a dotted name, preferring those that the skill has `named`."""
-    parts = module.removesuffix(".*").split(".")[:_DEEPEST]
+    parts = module.removesuffix(".*").split(".")[:_MAX_DEPTH]
     top, providers = parts[0], _providers(parts[0])
     # Within a namespace, `azure.ai.projects` is in azure-ai-projects.
     for depth in range(len(parts), 1, -1):

@@ -1,4 +1,4 @@
-"""Reads each file of a skill, and resolves what the files mention into needs."""
+"""Read each file of a skill, and resolve what the files mention into needs."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,33 +9,25 @@ from pathlib import Path, PurePosixPath
 from skillkit.bundle import Bundle, BundleFile, read_folder
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.frontmatter.document import with_line_feeds
-from skillkit.environment.needs.declarations import (
-    declared_mentions,
-    is_manifest,
-    package_json_mentions,
-)
+from skillkit.environment.needs import declarations, requirements
+from skillkit.environment.needs.declarations import declared_mentions, is_manifest
 from skillkit.environment.needs.install_lines import install_mentions
 from skillkit.environment.needs.javascript import javascript_mentions
-from skillkit.environment.needs.layout import Layout, is_sample
+from skillkit.environment.needs.layout import SkillLayout, is_sample
 from skillkit.environment.needs.markdown import markdown_mentions
 from skillkit.environment.needs.mention import Mention, Source
 from skillkit.environment.needs.merge import merge
 from skillkit.environment.needs.model import Evidence, Kind, Need, Needs
 from skillkit.environment.needs.programs import command_mentions
 from skillkit.environment.needs.python import python_mentions
-from skillkit.environment.needs.requirements import (
-    MOST_BYTES,
-    MOST_REQUIREMENTS,
-    check_size,
-    decode,
-)
+from skillkit.environment.needs.requirements import MAX_REQUIREMENTS
 from skillkit.environment.needs.shell import shell_functions, shell_mentions
 from skillkit.environment.needs.specs import parse_spec
 from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholder
 from skillkit.errors import BundleError
 
-_MOST_WARNINGS = 20
-_MOST_MENTIONS = 5_000
+_MAX_WARNINGS = 20
+_MAX_MENTIONS = 5_000
 _SHEBANG = re.compile(r"#! ?(?:\S*/env +(?:-\S+ +)*)?(?:\S*/)?([a-zA-Z]+)")
 _INTERPRETERS = {
     ".py": "python",
@@ -54,13 +46,13 @@ _READERS: dict[str, Callable[[Source], Iterator[Mention]]] = {
 
 
 def read_needs(folder: Path) -> Needs:
-    return _Finder(read_folder(folder)).find()
+    return _NeedFinder(read_folder(folder)).find()
 
 
-class _Finder:
+class _NeedFinder:
     def __init__(self, bundle: Bundle) -> None:
         self._files = bundle.files
-        self._layout = Layout(file.path for file in bundle.files)
+        self._layout = SkillLayout(file.path for file in bundle.files)
         self._needs: list[Need] = []
         self._warnings: list[str] = []
         # The first place of each import, for each file.
@@ -75,15 +67,15 @@ class _Finder:
             except BundleError as error:
                 self._warnings.append(str(error))
         found = merge(need for need in (*self._needs, *self._imported()) if not self._is_own(need))
-        warnings = self._warnings[:_MOST_WARNINGS]
+        warnings = self._warnings[:_MAX_WARNINGS]
         if more := len(self._warnings) - len(warnings):
             warnings.append(f"{more:,} more declarations were refused")
-        if len(found) > MOST_REQUIREMENTS:
+        if len(found) > MAX_REQUIREMENTS:
             warnings.append(
-                f"there are more than {MOST_REQUIREMENTS} needs, so the rest are left out"
+                f"there are more than {MAX_REQUIREMENTS} needs, so the rest are left out"
                 "\n  List only the packages that the scripts import."
             )
-        return Needs(tuple(found[:MOST_REQUIREMENTS]), tuple(warnings))
+        return Needs(tuple(found[:MAX_REQUIREMENTS]), tuple(warnings))
 
     def _read(self, file: BundleFile) -> None:
         suffix = PurePosixPath(file.path).suffix.lower()
@@ -103,10 +95,12 @@ class _Finder:
                     if need := self._check("python", mention, path, "example"):
                         self._sampled.append(need.name)
             return
-        check_size(path, file.size)
+        requirements.check_size(path, file.size)
         self._add(declared_mentions(path, source), path, "declared")
         if path.lower().endswith(".json"):
-            self._add(package_json_mentions(path, source, "devDependencies"), path, "example")
+            self._add(
+                declarations.package_json_mentions(path, source, "devDependencies"), path, "example"
+            )
 
     def _read_markdown(self, path: str, source: Source) -> None:
         self._functions |= shell_functions(source.text)
@@ -135,7 +129,7 @@ class _Finder:
 
     def _add(self, mentions: Iterable[Mention], path: str, evidence: Evidence) -> None:
         for count, mention in enumerate(mentions):
-            if count == _MOST_MENTIONS:
+            if count == _MAX_MENTIONS:
                 raise BundleError(
                     f"{path}:{mention.line}: the file has more than {count:,} imports or commands",
                     hint="Declare what the skill needs in requirements.txt or package.json.",
@@ -172,7 +166,7 @@ class _Finder:
         from skillkit.environment.needs import distributions  # Slow to import.
 
         names = [*(need.name for need in self._needs if need.kind == "python"), *self._sampled]
-        named = set(islice(dict.fromkeys(names), MOST_REQUIREMENTS))
+        named = set(islice(dict.fromkeys(names), MAX_REQUIREMENTS))
         for module, path, evidence, line in self._foreign_imports():
             if distributions.is_standard(module):
                 continue
@@ -203,6 +197,6 @@ def _source_of(file: BundleFile) -> Source:
     """Read the start of a file. Past the limit, a script is data or generated code."""
     try:
         with file.open() as stream:
-            return Source(with_line_feeds(decode(stream.read(MOST_BYTES))))
+            return Source(with_line_feeds(requirements.decode(stream.read(requirements.MAX_BYTES))))
     except OSError as error:
         raise BundleError(f"cannot read {file.path}: {error.strerror}") from error

@@ -1,4 +1,4 @@
-"""Finds lines such as `pip install pillow`, wherever they stand: in code, comments or prose."""
+"""Find lines such as `pip install pillow`, wherever they stand: in code, comments or prose."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _LEAD_IN = re.compile(
     [ \t]*\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LONGEST_LEAD_IN = 40
+_MAX_LEAD_IN = 40
 _ARGUMENT = re.compile(
     r"""(?:[ \t]|\\[ \t]*\n)+
     (?:\\?(?P<quote>["'])(?P<quoted>[^"'\n\\]{1,200})\\?(?P=quote)
@@ -41,7 +41,7 @@ def install_mentions(source: Source) -> Iterator[Mention]:
     text, position = source.text, 0
     while command := _INSTALL.search(text, position):
         position = command.end()
-        before = text[max(0, command.start() - _LONGEST_LEAD_IN) : command.start()]
+        before = text[max(0, command.start() - _MAX_LEAD_IN) : command.start()]
         if not _LEAD_IN.search(before):
             continue
         arguments = list(_arguments(text, position))

@@ -1,4 +1,4 @@
-"""Finds the packages that JavaScript or TypeScript imports, and the programs that it starts."""
+"""Find the packages that JavaScript or TypeScript imports, and the programs that it starts."""
 
 import re
 from collections.abc import Iterator

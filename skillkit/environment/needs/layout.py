@@ -1,4 +1,4 @@
-"""What a skill's paths say: which files are samples, and which names are its own."""
+"""Tell from a skill's paths which files are samples, and which names are the skill's own."""
 
 import re
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ _SAMPLE_FILE = re.compile(
 
 
 def is_sample(path: str) -> bool:
-    """Whether a file is there to be copied, read or tested with, and not for the skill to run."""
+    """Return whether a file is there to be copied, read or tested with, and not to be run."""
     name = path.lower()
     return bool(_SAMPLE_FOLDER.search(name) or _SAMPLE_FILE.search(name))
 
 
-class Layout:
+class SkillLayout:
     def __init__(self, paths: Iterable[str]) -> None:
         files = [PurePosixPath(path) for path in paths]
         self._names = {name for file in files for name in (*file.parts, file.stem)}
@@ -38,7 +38,7 @@ class Layout:
                 self._modules.add(module.name)
 
     def has_module(self, module: str, importer: str) -> bool:
-        """Whether the import of a dotted name, in the file `importer`, finds the skill's code."""
+        """Return whether importing a dotted name in the file `importer` finds the skill's code."""
         top, *rest = module.split(".")
         folders = PurePosixPath(importer).parents
         return (
@@ -48,7 +48,7 @@ class Layout:
         )
 
     def has_name(self, name: str) -> bool:
-        """Whether any file or folder has this name."""
+        """Return whether any file or folder has this name."""
         return name in self._names
 
     def has_file(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the readers of single files report, before it is resolved into needs."""
+"""Define what the readers of single files report, before it is resolved into needs."""
 
 import re
 from bisect import bisect_right
@@ -11,7 +11,7 @@ from skillkit.environment.needs.model import Kind
 
 @dataclass(frozen=True)
 class Mention:
-    """A package, a program or a Python module, as one line of a file spells it."""
+    """A mention is a package, a program or a Python module, as one line of a file spells it."""
 
     kind: Kind | Literal["module"]
     text: str
@@ -21,7 +21,7 @@ class Mention:
 
 @dataclass(frozen=True)
 class Source:
-    """Text with LF line ends, which starts at `first_line` of its file."""
+    """This is text with LF line ends, which starts at `first_line` of its file."""
 
     text: str
     first_line: int = 1

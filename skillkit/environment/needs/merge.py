@@ -1,4 +1,4 @@
-"""Makes one need of all the mentions of a package or a program."""
+"""Merge all the mentions of a package or a program into one need."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ def _with_implied(needs: Iterable[Need]) -> Iterator[Need]:
 
 
 def _comes_with_package(program: str, groups: dict[tuple[Kind, str], list[Need]]) -> bool:
-    """Whether a package of the same name brings the command, as `markitdown` does."""
+    """Return whether a package of the same name brings the command, as `markitdown` does."""
     is_package = ("python", program) in groups or ("npm", program) in groups
     return is_package and program not in SYSTEM_PROGRAMS
 

@@ -1,4 +1,4 @@
-"""The record of one thing that a skill needs, and of where the skill shows it."""
+"""Record one thing that a skill needs, and where the skill shows it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,31 +7,31 @@ from typing import Literal, get_args
 Kind = Literal["python", "npm", "program"]
 Evidence = Literal["declared", "script", "install-line", "example"]
 STRONGEST_FIRST: tuple[Evidence, ...] = get_args(Evidence)
-USERS_OWN = "--with"
-"""The `file` of a package that the user asked for, and not a skill."""
+FROM_USER = "--with"
+"""A package that the user asked for, and not a skill, has this as its `file`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Need:
-    """A Python package, an npm package or a program."""
+    """A need is a Python package, an npm package or a program."""
 
     kind: Kind
     name: str
-    """The normalised name of the package, without extras or a version, or of the command."""
+    """This is the package's normalised name, without extras or a version, or the command."""
     requirement: str
-    """What to give the installer, such as `markitdown[pptx]>=0.1` or `docx@^9`."""
+    """The installer is given this, such as `markitdown[pptx]>=0.1` or `docx@^9`."""
     evidence: Evidence
     file: str
-    """The file that shows the need, relative to the skill's folder."""
+    """This file shows the need. Its path is relative to the skill's folder."""
     line: int
     guess: bool = False
-    """Whether the name is only assumed from the name of an imported module."""
+    """This is true if the name is only assumed from the name of an imported module."""
 
 
 @dataclass(frozen=True)
 class Needs:
-    """All that one skill needs, strongest evidence first."""
+    """This lists all that one skill needs, strongest evidence first."""
 
     found: Sequence[Need] = ()
     warnings: Sequence[str] = ()
-    """One message for each declaration that was refused, with its place and the way out."""
+    """Each message describes a declaration that was refused, with its place and a hint."""

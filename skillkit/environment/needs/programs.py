@@ -1,17 +1,13 @@
-"""Tells which program a command needs, and which programs come with packages."""
+"""Tell which program a command needs, and which programs come with packages."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
+from skillkit.environment.needs import vocabulary
 from skillkit.environment.needs.mention import Mention
 from skillkit.environment.needs.model import Kind
-from skillkit.environment.needs.vocabulary import (
-    BASE_COMMANDS,
-    FOREIGN_COMMANDS,
-    PROSE,
-    is_placeholder,
-)
+from skillkit.environment.needs.vocabulary import PROSE, is_placeholder
 from skillkit.sandbox.host.install_hints import PACKAGES
 
 _NAME = re.compile(r"(?:[a-z]|7z)[a-z0-9_+-]*(?:\.\d+)?|Rscript")
@@ -90,7 +86,10 @@ def system_package_mentions(package: str, line: int) -> Iterator[Mention]:
 
 def _is_program(word: str) -> bool:
     return bool(_NAME.fullmatch(word)) and not (
-        word in BASE_COMMANDS or word in FOREIGN_COMMANDS or word in PROSE or is_placeholder(word)
+        word in vocabulary.BASE_COMMANDS
+        or word in vocabulary.FOREIGN_COMMANDS
+        or word in PROSE
+        or is_placeholder(word)
     )
 
 

@@ -1,4 +1,4 @@
-"""Finds the modules that Python source imports, and the programs that it starts."""
+"""Find the modules that Python source imports, and the programs that it starts."""
 
 import ast
 import re
@@ -31,7 +31,7 @@ _SIGNS_OF_CALLS = (
     "__import__",
 )
 _OF_INTEREST = (ast.Import, ast.ImportFrom, ast.Call, ast.Assign, ast.AnnAssign, ast.FunctionDef)
-_MOST_STEPS = 5
+_MAX_STEPS = 5
 
 
 def python_mentions(source: Source) -> Iterator[Mention]:
@@ -45,7 +45,7 @@ def python_mentions(source: Source) -> Iterator[Mention]:
     # Walking every expression is the costly part, and most scripts make no call of interest.
     reads_calls = any(word in source.text for word in _SIGNS_OF_CALLS)
     nodes = list(_nodes_that_run(tree, expressions=reads_calls))
-    script = _Script(nodes)
+    script = _CallResolver(nodes)
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             line = source.first_line + node.lineno - 1
@@ -93,8 +93,8 @@ def _dotted(node: ast.expr, aliases: Mapping[str, str] = {}) -> str:
     return ""
 
 
-class _Script:
-    """Follows a script's names far enough to tell which program a call starts."""
+class _CallResolver:
+    """This follows a script's names far enough to tell which program a call starts."""
 
     def __init__(self, nodes: list[ast.AST]) -> None:
         self._aliases: dict[str, str] = {}
@@ -124,7 +124,7 @@ class _Script:
             case [ast.Constant(str(module)), *_] if function in _IMPORTS_MODULE:
                 yield Mention("module", module, line)
             case [command, *_] if _STARTS_PROGRAM.fullmatch(function) or function in self._runners:
-                yield from self._started(command, line, _MOST_STEPS)
+                yield from self._started(command, line, _MAX_STEPS)
 
     def _started(self, command: ast.expr, line: int, steps: int) -> Iterator[Mention]:
         match command if steps else None:

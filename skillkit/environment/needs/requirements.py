@@ -1,4 +1,4 @@
-"""The packages that a skill declares, in `requirements.txt` or in its scripts' inline metadata."""
+"""Read the packages that a skill declares in `requirements.txt` or in scripts' inline metadata."""
 
 import codecs
 import re
@@ -10,9 +10,9 @@ from pathlib import Path
 from skillkit.errors import BundleError
 
 REQUIREMENTS_FILES = ("requirements.txt", "scripts/requirements.txt")
-MOST_REQUIREMENTS = 500
-MOST_BYTES = 1 << 20
-LONGEST_REQUIREMENT = 500
+MAX_REQUIREMENTS = 500
+MAX_BYTES = 1 << 20
+MAX_SPEC_LENGTH = 500
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _HASH = re.compile(r"--hash[= ](sha(?:256|384|512):[0-9a-f]+)")
@@ -23,23 +23,23 @@ _OPENING, _CLOSING = "# /// script", "# ///"
 
 
 def read_requirements(folder: Path) -> Sequence[str]:
-    """Every requirement in one spelling, sorted. Raises `BundleError` at one that is refused."""
+    """Return a skill's requirements, normalised and sorted. Raise `BundleError` at a bad one."""
     found = set()
     for place, text in _declared(folder):
         try:
             found.add(normalise(text))
         except BundleError as error:
             raise BundleError(f"{place}: {error.message}", hint=error.hint) from error
-        if len(found) > MOST_REQUIREMENTS:
+        if len(found) > MAX_REQUIREMENTS:
             raise BundleError(
-                f"{place}: there are more than {MOST_REQUIREMENTS} requirements",
+                f"{place}: there are more than {MAX_REQUIREMENTS} requirements",
                 hint="List only the packages that the scripts import.",
             )
     return sorted(found)
 
 
 def normalise(text: str) -> str:
-    """One spelling of a package from the index, with its hashes. Anything else is refused."""
+    """Return a requirement's canonical form, with its hashes. Refuse URLs, paths and options."""
     # Imported here because every run reads this module, and few skills ask for packages.
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
@@ -50,7 +50,7 @@ def normalise(text: str) -> str:
         f"{wanted[:80]!r} does not name a package in the index",
         hint="Write it like openpyxl>=3.1. URLs, paths and options such as -r are not followed.",
     )
-    if len(wanted) > LONGEST_REQUIREMENT or not _PLAIN.fullmatch(wanted):
+    if len(wanted) > MAX_SPEC_LENGTH or not _PLAIN.fullmatch(wanted):
         raise refusal
     try:
         requirement = Requirement(wanted)
@@ -67,16 +67,8 @@ def without_hashes(requirement: str) -> str:
     return requirement.partition(" --hash=")[0]
 
 
-def package_name(requirement: str) -> str:
-    """A normalised requirement's name and extras: what it brings in, whatever the version."""
-    from packaging.requirements import Requirement
-
-    parsed = Requirement(without_hashes(requirement))
-    return parsed.name + (f"[{','.join(sorted(parsed.extras))}]" if parsed.extras else "")
-
-
 def _declared(folder: Path) -> Iterator[tuple[str, str]]:
-    """The place and the text of each requirement."""
+    """Yield the place and the text of each requirement."""
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         name = path.relative_to(folder).as_posix()
         if name.lower() in REQUIREMENTS_FILES:
@@ -91,7 +83,7 @@ def _declared(folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def check_size(name: str, size: int) -> None:
-    if size > MOST_BYTES:
+    if size > MAX_BYTES:
         raise BundleError(f"{name} is larger than 1 MB", hint="List only what the scripts import.")
 
 
@@ -107,7 +99,7 @@ def decode(data: bytes) -> str:
 
 
 def listed_requirements(text: str) -> Iterator[tuple[int, str]]:
-    """The line and the text of each entry of a requirements file."""
+    """Yield the line and the text of each entry of a requirements file."""
     continued: list[str] = []
     for number, line in enumerate([*text.splitlines(), ""], start=1):
         content = _COMMENT.sub("", line).strip()
@@ -120,7 +112,7 @@ def listed_requirements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def inline_requirements(name: str, source: str) -> Iterator[tuple[int, str]]:
-    """Each dependency in a script's `# /// script` block (PEP 723), with the block's line."""
+    """Yield each dependency in a script's `# /// script` block (PEP 723), with its line."""
     if _OPENING not in source:
         return
     lines = [line.rstrip() for line in source.split("\n")]

@@ -1,4 +1,4 @@
-"""Finds the programs that shell text starts. The text need not be valid: examples seldom are."""
+"""Find the programs that shell text starts. The text need not be valid: examples seldom are."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _FUNCTION = re.compile(r"^[ \t]*(?:function[ \t]+([\w:.-]+)|([\w:.-]+)[ \t]*\(\)
 
 @dataclass
 class _Level:
-    """The command that is being read, at one depth of `$( )`."""
+    """A level holds the command that is being read, at one depth of `$( )`."""
 
     words: list[list[str]] = field(default_factory=list)
     offset: int = 0

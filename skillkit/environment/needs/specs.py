@@ -1,9 +1,9 @@
-"""Checks what is handed to an installer: a package from the registry, and nothing else."""
+"""Check that what is handed to an installer names a package in the registry, and nothing else."""
 
 import re
 
-from skillkit.environment.needs.model import USERS_OWN, Kind, Need
-from skillkit.environment.needs.requirements import LONGEST_REQUIREMENT, normalise
+from skillkit.environment.needs.model import FROM_USER, Kind, Need
+from skillkit.environment.needs.requirements import MAX_SPEC_LENGTH, normalise
 from skillkit.errors import BundleError, ConfigError
 
 _NPM_PREFIX = "npm:"
@@ -29,7 +29,7 @@ def parse_requirement(text: str) -> Need:
             " URLs, paths and options are not followed.",
         ) from error
     return Need(
-        kind=kind, name=name, requirement=requirement, evidence="declared", file=USERS_OWN, line=0
+        kind=kind, name=name, requirement=requirement, evidence="declared", file=FROM_USER, line=0
     )
 
 
@@ -43,7 +43,7 @@ def parse_spec(kind: Kind, text: str) -> tuple[str, str]:
 
 def _parse_npm(text: str) -> tuple[str, str]:
     spec = " ".join(text.split())
-    match = _NPM.fullmatch(spec) if len(spec) <= LONGEST_REQUIREMENT else None
+    match = _NPM.fullmatch(spec) if len(spec) <= MAX_SPEC_LENGTH else None
     if not match or spec.lower().endswith(_NPM_ARCHIVES) or re.search(r" -\S", spec):
         raise BundleError(
             f"{spec[:80]!r} does not name a package in the npm registry",

@@ -1,4 +1,4 @@
-"""Words that look like the name of a package or a program, but are not a need."""
+"""List the words that look like the name of a package or a program, but are not a need."""
 
 import re
 
@@ -67,5 +67,5 @@ _PLACEHOLDER = re.compile(
 
 
 def is_placeholder(name: str) -> bool:
-    """Whether `name` stands for something of the reader's own, as `my-app` and `package` do."""
+    """Return whether `name` stands for something of the reader's own, as `my-app` does."""
     return bool(_PLACEHOLDER.fullmatch(name))
