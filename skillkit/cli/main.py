@@ -87,6 +87,10 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+_LIGHT_INSTALL = (
+    "this needs the full install of skillkit: the module {} is missing\n"
+    "  Run `pip install .` in skillkit's checkout, or install its git URL without #subdirectory."
+)
 
 
 class LazyGroup(click.Group):
@@ -97,7 +101,12 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, _, attribute = COMMANDS[cmd_name][0].partition(":")
-        command: click.Command = getattr(_import_quickly(f"skillkit.cli.{module}"), attribute)
+        try:
+            command: click.Command = getattr(_import_quickly(f"skillkit.cli.{module}"), attribute)
+        except ModuleNotFoundError:
+            if ctx.resilient_parsing:  # Tab completion has nowhere to show an error.
+                return click.Command(cmd_name)
+            raise
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -134,6 +143,11 @@ class LazyGroup(click.Group):
             message = str(failure)
         except OSError as failure:
             message = _describe(failure)
+        except ModuleNotFoundError as failure:
+            module = (failure.name or "skillkit").partition(".")[0]
+            if module == "skillkit" or module in sys.stdlib_module_names:
+                raise  # No install would help.
+            message = _LIGHT_INSTALL.format(module)
         from skillkit.cli.output import error
 
         error(message)
