@@ -23,7 +23,7 @@ from skillkit_registry.registry import DATABASE_FILE, Registry, open_registry
 from skillkit_registry.store import accounts
 
 _SAME_STORAGE = "Give the same --data, --database and --blobs as to `skillkit serve`."
-_REPAIR = "Restore the blobs from an earlier backup, as docs/operations.md describes."
+_REPAIR = "Restore the blobs from an earlier backup, as docs/hosting.md describes."
 
 
 @click.group()

@@ -1,1 +1,1 @@
-"""Compacts a conversation into one encrypted item. See docs/gateway-compaction.md."""
+"""Compacts a conversation into one encrypted item. See docs/gateway.md."""

@@ -1,7 +1,6 @@
 """Encrypts a shortened conversation as a `compaction` item that only this gateway can read.
 
-The gateway stores no conversation, so the client carries it. docs/gateway-compaction.md gives
-the format.
+The gateway stores no conversation, so the client carries it. docs/gateway.md gives the format.
 """
 
 import base64

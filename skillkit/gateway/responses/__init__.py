@@ -1,1 +1,1 @@
-"""`POST /v1/responses`: one turn of the agent loop. See docs/gateway-responses.md."""
+"""`POST /v1/responses`: one turn of the agent loop. See docs/gateway.md."""
