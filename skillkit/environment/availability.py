@@ -1,7 +1,7 @@
 """Say whether a container has what skills need, and how to get what it lacks."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -79,8 +79,9 @@ def describe_missing(
     for skill, needs in missing.items():
         packages = [n for n in needs if n.kind != "program" and (n.kind, n.name) not in left_out]
         if packages:
+            labels = ", ".join(dict.fromkeys(map(label, packages)))
             not_granted.append(
-                f"{skill} needs packages that are not installed: {_labels(packages)}. "
+                f"{skill} needs packages that are not installed: {labels}. "
                 "To install them, add: --install-deps"
             )
         for need in needs:
@@ -116,10 +117,6 @@ def _how_to_get(need: Need, backend: str) -> str:
     if backend in ("podman", "docker"):
         return "use an --image that has it"
     return how_to_get(need.name)
-
-
-def _labels(needs: Iterable[Need]) -> str:
-    return ", ".join(dict.fromkeys(map(label, needs)))
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:

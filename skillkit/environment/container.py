@@ -56,7 +56,7 @@ class ContainerEnvironment:
 
     async def allow_installs(self, report: Callable[[NetworkRequest], None]) -> None:
         """Let the commands that start from now on install from the user's package indexes."""
-        from skillkit.environment.mirror import package_mirror
+        from skillkit.environment.mirror.attach import package_mirror
 
         if self.installs_allowed:
             return

@@ -33,7 +33,7 @@ _UNREACHABLE = re.compile(r"\bcode (E50\d|ECONN\w+|ETIMEDOUT|EAI_AGAIN|ENOTFOUND
 async def install_npm_packages(
     needs: Sequence[Need], runtime: Runtime, open_builder: OpenBuilder
 ) -> tuple[str, Selection]:
-    """Install what can be had, and return the name of the folder that holds its node_modules."""
+    """Install the available `needs`. Return their folder's name, and which were chosen."""
     if not (runtime.node and "npm" in runtime.programs):
         raise SandboxError("the container has no Node.js with npm")
     platform = (runtime.node.partition(".")[0], runtime.require_python().platform)

@@ -30,7 +30,7 @@ class PythonInstaller:
     _built: dict[str, Path] = field(default_factory=dict)
 
     async def install(self, needs: Sequence[Need]) -> tuple[str, Selection]:
-        """Install what can be had, and return the name of its folder in the cache."""
+        """Install the available `needs`. Return their folder's name, and which were chosen."""
         if wheels_folder(_requirements(needs), self.python).is_dir():
             result = Selection(chosen=list(needs))
         elif self.offline:
@@ -70,10 +70,9 @@ class PythonInstaller:
                 wanted = needs[-1].evidence != "example" and error.requirement not in self._built
                 if not (wanted and self.open_builder and len(self._built) < MAX_BUILDS):
                     raise
-                await self._build(error.requirement, self.open_builder)
+                await self._build_wheel(error.requirement, self.open_builder)
 
-    async def _build(self, requirement: str, open_builder: OpenBuilder) -> None:
-        """Build one wheel from source, in a sandbox."""
+    async def _build_wheel(self, requirement: str, open_builder: OpenBuilder) -> None:
         folder = cache_path("built", self.python.version, self.python.platform, requirement)
         async with locked_scratch(folder) as scratch:
             if not folder.is_dir():

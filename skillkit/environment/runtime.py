@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from skillkit.environment.guest import python_command
 from skillkit.environment.needs import Need
+from skillkit.environment.needs.requirements import without_hashes
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
@@ -112,7 +113,7 @@ def _normalised(name: str) -> str:
 def _parsed(need: Need) -> "Requirement":
     from packaging.requirements import Requirement  # Slow to import, and most needs are bare names.
 
-    return Requirement(need.requirement.partition(" --hash=")[0])
+    return Requirement(without_hashes(need.requirement))
 
 
 async def probe_runtime(sandbox: Sandbox, needs: Iterable[Need] = ()) -> Runtime:

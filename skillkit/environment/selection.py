@@ -67,13 +67,13 @@ async def select(
     """
     selection = Selection()
 
-    async def attempt(batch: Sequence[Need], most: int | None) -> UnavailableError | None:
+    async def attempt(batch: Sequence[Need], ceiling: int | None) -> UnavailableError | None:
         try:
             size = await measure([*selection.chosen, *batch])
         except UnavailableError as error:
             return error
         added = size - selection.size
-        if most is not None and (added > LARGEST_EXAMPLE or size > most):
+        if ceiling is not None and (added > LARGEST_EXAMPLE or size > ceiling):
             return UnavailableError(
                 f"only an example mentions it, and it would add {added // MB:,} MB. "
                 f"To have it anyway, add: --with '{label(batch[0])}'",
@@ -83,15 +83,15 @@ async def select(
         selection.size = size
         return None
 
-    async def admit(batch: Sequence[Need], most: int | None) -> None:
-        if not (batch and (error := await attempt(batch, most))):
+    async def admit(batch: Sequence[Need], ceiling: int | None) -> None:
+        if not (batch and (error := await attempt(batch, ceiling))):
             return
         if len(batch) > 1:
-            await admit(batch[: len(batch) // 2], most)
-            await admit(batch[len(batch) // 2 :], most)
+            await admit(batch[: len(batch) // 2], ceiling)
+            await admit(batch[len(batch) // 2 :], ceiling)
             return
         reason, other = error.message, error.lasting and fallback(batch[0])
-        if other and not await attempt([other], most):
+        if other and not await attempt([other], ceiling):
             reason = f"{reason.rstrip('.')}. Another version is installed in its place."
         selection.left_out.append(LeftOut(batch[0], reason, error.lasting))
 

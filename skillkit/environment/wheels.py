@@ -19,7 +19,8 @@ from uv import find_uv_bin
 
 from skillkit.config import cache_dir
 from skillkit.environment.cache import cache_path, locked_scratch
-from skillkit.environment.indexes import Index, python_indexes, uv_settings
+from skillkit.environment.indexes.index import Index
+from skillkit.environment.indexes.python import python_indexes, uv_settings
 from skillkit.environment.mirror.fetcher import Fetcher
 from skillkit.environment.mirror.replies import MirrorError
 from skillkit.environment.needs.requirements import normalise, without_hashes

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillkit.inputs.grid import find_table
 from skillkit.inputs.limits import MAX_LINE_CHARACTERS, USE_FILE, InputError
-from skillkit.inputs.source import Cell, Row, Source, Verbatim, count_lines, quoted, read_lines
+from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted, read_lines
 
 # The first wins a tie: commas are common inside values, and tabs are not.
 _DELIMITERS = "\t;,|"
@@ -26,8 +26,8 @@ def read_delimited(path: Path) -> Iterator[Source]:
         delimiter, sample[0] = declared[1], "\n"
     else:
         delimiter = _choose_delimiter(sample, "\t" if path.suffix.lower() == ".tsv" else ",")
-    source = Source(label=path.stem, place=str(path), usual_mark=None if delimiter == ";" else ".")
-    source.expected_rows = count_lines(path)
+    source = Source.of_lines(path)
+    source.usual_mark = None if delimiter == ";" else "."
     rows = find_table(_parse(chain(sample, lines), delimiter, path), source)
     source.rows = _check_widths(rows, delimiter, source)
     yield source

@@ -8,16 +8,7 @@ from typing import Any
 
 from skillkit.inputs.grid import find_table
 from skillkit.inputs.limits import MAX_JSON_BYTES, MIB, USE_FILE, InputError
-from skillkit.inputs.source import (
-    Cell,
-    Row,
-    Source,
-    Verbatim,
-    count_lines,
-    quoted,
-    read_lines,
-    undecodable,
-)
+from skillkit.inputs.source import Cell, Row, Source, Verbatim, quoted, read_lines, read_text
 
 _SQLITE_INTEGERS = range(-(2**63), 2**63)
 
@@ -25,8 +16,7 @@ _SQLITE_INTEGERS = range(-(2**63), 2**63)
 def read_json_lines(path: Path) -> Iterator[Source]:
     lines = enumerate(read_lines(path), 1)
     records = ((number, _parse(line, path, number)) for number, line in lines if line.strip())
-    source = Source(label=path.stem, place=str(path), expected_rows=count_lines(path))
-    yield _from_records(records, source)
+    yield _from_records(records, Source.of_lines(path))
 
 
 def read_json(path: Path) -> Iterator[Source]:
@@ -35,10 +25,7 @@ def read_json(path: Path) -> Iterator[Source]:
             f"{path} is past the limit of {MAX_JSON_BYTES // MIB} MiB for a JSON document",
             hint=f"Save it as JSON Lines (.jsonl), which is read a row at a time. {USE_FILE}",
         )
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise undecodable(path, error) from error
+    text = read_text(path)
     if _has_a_record_per_line(text):
         yield from read_json_lines(path)
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from skillkit.inputs.limits import MAX_LINE_CHARACTERS, MIB, USE_FILE, InputError, limit_error
 
@@ -50,6 +50,14 @@ class Source:
     usual_mark: DecimalMark | None = None
     """Files of this kind use this decimal mark. It decides if the numbers do not."""
 
+    @classmethod
+    def of_lines(cls, path: Path) -> Self:
+        """Start the table of a file with a row to a line, counting lines without decoding them."""
+        with path.open("rb") as file:
+            blocks = iter(partial(file.read, MIB), b"")
+            lines = 1 + sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
+        return cls(label=path.stem, place=str(path), expected_rows=lines)
+
 
 def quoted(value: object, limit: int = 40) -> str:
     """Quote and shorten a user's text, so that it cannot steer a terminal or a prompt."""
@@ -72,25 +80,25 @@ def read_lines(path: Path) -> Iterator[str]:
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise limit_error(str(path), f"{MAX_LINE_CHARACTERS // MIB} MiB in one line")
                 if "\0" in line:
-                    raise not_utf8(path, "it has NUL bytes")
+                    raise _not_utf8(path, "it has NUL bytes")
                 yield line
     except UnicodeDecodeError as error:
-        raise undecodable(path, error) from error
+        raise _undecodable(path, error) from error
 
 
-def count_lines(path: Path) -> int:
-    """Estimate the number of lines in a file, without decoding it."""
-    with path.open("rb") as file:
-        blocks = iter(partial(file.read, MIB), b"")
-        return 1 + sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _undecodable(path, error) from error
 
 
-def undecodable(path: Path, error: UnicodeDecodeError) -> InputError:
+def _undecodable(path: Path, error: UnicodeDecodeError) -> InputError:
     nearby = error.object[max(error.start - 12, 0) : error.end + 12]
-    return not_utf8(path, f"see {quoted(nearby.decode(errors='replace'))}")
+    return _not_utf8(path, f"see {quoted(nearby.decode(errors='replace'))}")
 
 
-def not_utf8(path: Path, evidence: str) -> InputError:
+def _not_utf8(path: Path, evidence: str) -> InputError:
     return InputError(
         f"{path} is not UTF-8 text: {evidence}",
         hint=f'Save it with the UTF-8 encoding ("CSV UTF-8" in Excel) or as xlsx. {USE_FILE}',

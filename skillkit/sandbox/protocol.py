@@ -82,9 +82,9 @@ class SandboxSpec:
     protected: Sequence[Path] = ()
     """These host paths stay read-only, unless one is the workspace or is in `writable`."""
     host_paths: bool = True
-    """False shows the workspace only at /workspace, and looks at nothing around it."""
+    """If false, the workspace is only at /workspace, and nothing around it is looked at."""
     commits: bool = False
-    """Let commands change the repository's history and index, but not its hooks or settings."""
+    """If true, commands may change git's history and index, but not its hooks or settings."""
     limits: Limits = Limits()
     image: str | None = None
     """Only podman and docker can run an image."""

@@ -3,7 +3,7 @@
 from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, Ask, Supervised
 from skillkit.tools.images.tool import ViewImageTool
 from skillkit.tools.packages import RequestNetworkTool
-from skillkit.tools.patch import ApplyPatchTool
+from skillkit.tools.patch.tool import ApplyPatchTool
 from skillkit.tools.plan import PlanTool
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, HandOver, Tool, ToolError
 from skillkit.tools.shell.jobs import Jobs, Result

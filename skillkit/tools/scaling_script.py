@@ -101,7 +101,7 @@ def _layout(width: int, height: int, side: int) -> tuple[float, list[Box]]:
 def _encode(
     image: Image.Image, box: Box, factor: float, budget: int, *, photo: bool
 ) -> dict[str, Any]:
-    """Prefer PNG, which keeps text sharp and transparency whole. Shrink until it fits."""
+    """Encode one part, shrinking it until it fits. PNG comes first, as it keeps text sharp."""
     kinds = ["JPEG"] if photo else ["PNG"] if image.mode == "RGBA" else ["PNG", "JPEG"]
     while True:
         width, height = (max(1, round((box[n + 2] - box[n]) * factor)) for n in (0, 1))

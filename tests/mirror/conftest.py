@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from skillkit.environment.mirror import package_mirror
+from skillkit.environment.mirror.attach import package_mirror
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox
 from tests.sandbox.commands import run
 from tests.support import needs

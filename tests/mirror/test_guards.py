@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from skillkit.environment.mirror import package_mirror
+from skillkit.environment.mirror.attach import package_mirror
 from tests.sandbox.commands import run
 from tests.support.indexes import NPM_TOKEN, PASSWORD, NpmRegistry, PythonIndex
 from tests.support.upstream import Reply, upstreams  # noqa: F401

@@ -8,9 +8,9 @@ from base64 import b64encode
 import pytest
 from uv import find_uv_bin
 
-from skillkit.environment.indexes import python_indexes, uv_settings
 from skillkit.environment.indexes.index import basic
 from skillkit.environment.indexes.npm import npm_settings
+from skillkit.environment.indexes.python import python_indexes, uv_settings
 from skillkit.environment.indexes.uv import default_index
 from skillkit.errors import ConfigError
 from tests.support.wheels import write_wheel

@@ -2,8 +2,3 @@
 
 A project's settings are never read, since its files must not choose where the host connects.
 """
-
-from skillkit.environment.indexes.index import Index
-from skillkit.environment.indexes.python import python_indexes, uv_settings
-
-__all__ = ["Index", "python_indexes", "uv_settings"]

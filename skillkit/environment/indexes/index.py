@@ -44,7 +44,7 @@ class PythonSettings:
 
 
 def location(text: str, source: str, *, base: Path | None = None) -> str | None:
-    """Return a URL or a folder's path as a URL.
+    """Convert an index's URL or folder to a checked URL.
 
     A relative path with no `base` gives None, because it would name a folder of the project.
     """

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 
-from skillkit.environment.indexes import python_indexes
 from skillkit.environment.indexes.npm import NpmSettings, npm_settings
+from skillkit.environment.indexes.python import python_indexes
 from skillkit.environment.indexes.uv import default_index, has_proxy_indexes
 from skillkit.environment.mirror.fetcher import Fetcher
 from skillkit.environment.mirror.npm import NpmMirror

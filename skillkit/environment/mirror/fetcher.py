@@ -14,7 +14,7 @@ from typing import BinaryIO, Generic, TypeVar
 import httpx
 
 from skillkit.about import __version__
-from skillkit.environment.indexes import Index
+from skillkit.environment.indexes.index import Index
 from skillkit.environment.mirror.replies import ForbiddenError, MirrorError, NotFoundError, Reply
 from skillkit.http import CONNECT_TIMEOUT
 from skillkit.sandbox.egress import NetworkRequest
@@ -167,7 +167,7 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
 
 
 def _permitted(index: Index, url: httpx.URL) -> httpx.URL:
-    """Check a link or a redirect. Requiring TLS keeps it from the host's own plain services."""
+    """Return a link or a redirect if it may be followed. TLS keeps it from the host's services."""
     home = httpx.URL(index.url)
     if url.scheme == "https" or (url.scheme == "http" and home.scheme != "https"):
         return url
@@ -202,7 +202,7 @@ def _translated(host: str) -> Iterator[None]:
 
 @cache
 def _trust(ca_file: str | None) -> ssl.SSLContext:
-    """Trust the usual authorities, and the one that the user's tool is set to."""
+    """Return a TLS context that trusts the usual authorities and those in `ca_file`."""
     try:
         context = httpx.create_ssl_context()
         context.load_default_certs()

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from skillkit.environment.indexes import Index
+from skillkit.environment.indexes.index import Index
 from skillkit.environment.mirror.fetcher import Fetcher, ListingCache
 from skillkit.environment.mirror.replies import MirrorError, NotFoundError, Reply
 from skillkit.environment.mirror.server import Request

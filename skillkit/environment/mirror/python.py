@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from packaging.utils import canonicalize_name
 
-from skillkit.environment.indexes import Index
+from skillkit.environment.indexes.index import Index
 from skillkit.environment.mirror.fetcher import Fetcher, ListingCache, local_path, read_local
 from skillkit.environment.mirror.replies import ForbiddenError, MirrorError, NotFoundError, Reply
 from skillkit.environment.mirror.server import Request

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from skillkit.environment.indexes import Index
+from skillkit.environment.indexes.index import Index
 from skillkit.environment.indexes.npm import NpmSettings
 from skillkit.environment.mirror.replies import MirrorError
 from skillkit.errors import SandboxError
@@ -59,7 +59,7 @@ class Registries:
         return self._default
 
     async def _ask_image(self) -> bytes:
-        """Ask in a new sandbox. In the one being served, any command could stand in for npm."""
+        """Ask npm in a new sandbox, since in the served one any command could replace npm."""
         with tempfile.TemporaryDirectory(prefix="skillkit-") as empty, suppress(SandboxError):
             spec = SandboxSpec(workspace=Path(empty), image=self._image)
             async with open_sandbox(spec, backend=self._backend) as sandbox:

@@ -60,9 +60,10 @@ def _add_requirements(
     listed = set()
     for line, entry in requirements.listed_requirements(text):
         if "--hash" in entry:
+            wanted = ", ".join(need.requirement for need in needs)
             raise BundleError(
                 f"{name}:{line}: the file has hashes, so pip would refuse a line without one",
-                hint=f"Add these to its source, and compile it again: {_listing(needs)}",
+                hint=f"Add these to its source, and compile it again: {wanted}",
             )
         with suppress(BundleError):
             # A package that is listed with a URL is listed too.
@@ -100,10 +101,6 @@ def _add_dependencies(
 
 def _line_end(text: str) -> str:
     return match[0] if (match := re.search(r"\r\n?|\n", text)) else "\n"
-
-
-def _listing(needs: Sequence[Need]) -> str:
-    return ", ".join(need.requirement for need in needs)
 
 
 _FILES: dict[Kind, tuple[str, _Editor]] = {

@@ -172,7 +172,7 @@ class _NeedFinder:
                 continue
             found = distributions.find_distribution(module, named)
             # A guess gets installed, so it takes a script to justify one.
-            is_doubtful = evidence == "example" or self._layout.has_name(module.partition(".")[0])
+            is_doubtful = evidence == "example" or self._layout.has_entry(module.partition(".")[0])
             if found and not (found.guess and is_doubtful):
                 mention = Mention("python", found.name, line, found.guess)
                 if need := self._check("python", mention, path, evidence):

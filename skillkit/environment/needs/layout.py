@@ -47,8 +47,7 @@ class SkillLayout:
             or any((folder, top) in self._neighbours for folder in folders)
         )
 
-    def has_name(self, name: str) -> bool:
-        """Return whether any file or folder has this name."""
+    def has_entry(self, name: str) -> bool:
         return name in self._names
 
     def has_file(self, name: str) -> bool:

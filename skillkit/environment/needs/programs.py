@@ -94,5 +94,5 @@ def _is_program(word: str) -> bool:
 
 
 def _reads_as_prose(arguments: Sequence[str]) -> bool:
-    """Tell a sentence, or a line of another language, from a command's arguments."""
+    """Return whether `arguments` look like a sentence, or a line of another language."""
     return bool(arguments) and arguments[0] in ("=", ":=", "+=", "{", "the", "is", "a", "an", "to")

@@ -21,15 +21,7 @@ _STARTS_PROGRAM = re.compile(
     r"|os\.(?:system|popen|exec[lv]p?e?)|asyncio\.create_subprocess_(?:exec|shell)|shutil\.which"
 )
 _IMPORTS_MODULE = ("importlib.import_module", "__import__")
-_SIGNS_OF_CALLS = (
-    "subprocess",
-    "system(",
-    "popen(",
-    "os.exec",
-    "which(",
-    "import_module",
-    "__import__",
-)
+_SIGN_OF_CALLS = re.compile(r"subprocess|(system|popen|which)\(|os\.exec|import_module|__import__")
 _OF_INTEREST = (ast.Import, ast.ImportFrom, ast.Call, ast.Assign, ast.AnnAssign, ast.FunctionDef)
 _MAX_STEPS = 5
 
@@ -43,7 +35,7 @@ def python_mentions(source: Source) -> Iterator[Mention]:
         yield from _import_lines(source)
         return
     # Walking every expression is the costly part, and most scripts make no call of interest.
-    reads_calls = any(word in source.text for word in _SIGNS_OF_CALLS)
+    reads_calls = bool(_SIGN_OF_CALLS.search(source.text))
     nodes = list(_nodes_that_run(tree, expressions=reads_calls))
     script = _CallResolver(nodes)
     for node in nodes:

@@ -66,8 +66,7 @@ def prepare(
 def _find_program() -> str:
     if sys.platform != "linux":
         raise SandboxError(
-            "bubblewrap runs only on Linux",
-            hint="Use --sandbox podman or --sandbox docker.",
+            "bubblewrap runs only on Linux", hint="Use --sandbox podman or --sandbox docker."
         )
     program = shutil.which("bwrap")
     if program is None:

@@ -50,7 +50,7 @@ PARTS_IN_SHARED_PREFIX: dict[Language, tuple[str, ...]] = {
 class Installation:
     language: Language
     prefix: Path
-    """The real path of the folder that holds `bin`."""
+    """This is the real path of the folder that holds `bin`."""
     executable: Path
     version: tuple[int, ...]
     """This is as much of the version as the files tell. For a lone `node`, it is empty."""

@@ -24,7 +24,7 @@ class PackageIndex:
 
     def __init__(self, root: Path) -> None:
         self.paths: dict[str, str] = {}
-        """The digest of each shipped path in /etc, /opt and /var."""
+        """This maps each shipped path in /etc, /opt and /var to its digest."""
         self._digests: set[str] = set()
         readers = {read for name, read in DATABASES.items() if os.access(root / name, os.R_OK)}
         for path, digest in (record for read in readers for record in read(root)):

@@ -62,7 +62,7 @@ class SystemFiles:
 
     folders: set[str] = field(default_factory=set)
     files: dict[str, tuple[bytes, int]] = field(default_factory=dict)
-    """The content and mode of each file to copy."""
+    """This maps each file to copy to its content and mode."""
     links: dict[str, str] = field(default_factory=dict)
     mounted: list[str] = field(default_factory=list)
     """These folders are mounted from the host instead of being copied."""
@@ -117,7 +117,7 @@ class _Scanner:
                     self._chosen.files[path] = content, entry.stat().st_mode & 0o755
 
     def _public_content(self, path: str) -> bytes | None:
-        """Return as much of a file as there is a reason to show."""
+        """Return the part of a file that is known to hold no secret, or None."""
         if GENERATED_FILES.match(path) or TRUST_STORES.match(path):
             self._watch(path)
         content = self._read(path)
@@ -168,7 +168,7 @@ class _Scanner:
                 yield path
 
     def _drop_dangling_links(self) -> None:
-        """Keep the links that lead to something shown, and the alternatives."""
+        """Keep only generated links, such as alternatives, and those whose target is shown."""
         chosen = self._chosen
         pending, chosen.links = chosen.links, {}
         shown = {*chosen.folders, *chosen.files}

@@ -6,18 +6,7 @@ import shlex
 
 import anyio.to_thread
 import httpx2
-from mcp.client.oauth import (
-    AuthContext,
-    AuthorizationRequiredError,
-    InMemoryOAuthStore,
-    OAuthApp,
-    OAuthUnavailableError,
-    PreRegistrationRequiredError,
-    RegisteredClient,
-    ServerSettings,
-    StoreKey,
-    UserAuth,
-)
+from mcp.client import oauth as sdk
 from mcp.client.oauth import OAuthError as OAuthError
 
 from skillkit import http
@@ -37,20 +26,20 @@ _HINTS = {
 }
 
 
-def auth_for(name: str, server: McpServer, *, issuer: str | None = None) -> UserAuth:
+def auth_for(name: str, server: McpServer, *, issuer: str | None = None) -> sdk.UserAuth:
     """Return the auth that sends and refreshes a server's saved tokens. It never asks the user.
 
     `issuer` is a discovered issuer, for a pre-registered client whose settings name none.
     """
     url, oauth = server.url or "", server.oauth or McpOAuth()
-    settings = ServerSettings(
+    settings = sdk.ServerSettings(
         client=_client(oauth, issuer),
         issuer=oauth.issuer,
         scopes=oauth.scopes,
         redirect_uri=oauth.redirect_uri,
         allow_fixed_redirect_uri=oauth.redirect_uri is not None,
     )
-    app = OAuthApp(
+    app = sdk.OAuthApp(
         "skillkit",
         store=TokenStore(),
         server_settings={url: settings},
@@ -67,9 +56,9 @@ def translate(name: str, error: OAuthError) -> SkillkitError:
     """Return `error` as a skillkit error with a hint. The message calls the server "it"."""
     if isinstance(error.__cause__, SkillkitError):
         return error.__cause__
-    if isinstance(error, AuthorizationRequiredError):
+    if isinstance(error, sdk.AuthorizationRequiredError):
         return _sign_in_needed(name, error)
-    if isinstance(error, PreRegistrationRequiredError):
+    if isinstance(error, sdk.PreRegistrationRequiredError):
         return ConfigError(
             f"its authorization server, {error.issuer}, does not let clients register themselves",
             hint="Register a client there. Set `oauth.client_id` and `oauth.redirect_uri` to "
@@ -80,14 +69,14 @@ def translate(name: str, error: OAuthError) -> SkillkitError:
     is_safe = error.response is None or error.reason == "registration_refused"
     if detail := (is_safe and error.description) or error.__cause__:
         message += f" ({' '.join(str(detail).split())[:MAX_DETAIL]})".removesuffix(" ()")
-    if isinstance(error, OAuthUnavailableError):
+    if isinstance(error, sdk.OAuthUnavailableError):
         return NetworkError(message, hint="Try again later. Any saved tokens are kept.")
     return SkillkitError(
         message, hint=_HINTS.get(error.reason, f"To sign in anew, run: {login_command(name)}")
     )
 
 
-def _sign_in_needed(name: str, error: AuthorizationRequiredError) -> SkillkitError:
+def _sign_in_needed(name: str, error: sdk.AuthorizationRequiredError) -> SkillkitError:
     if error.reason == "insufficient_scope" and error.challenge:
         command = login_command(name, error.challenge.scopes)
         return SkillkitError("it needs more access than you granted", hint=f"Run: {command}")
@@ -100,7 +89,7 @@ def _sign_in_needed(name: str, error: AuthorizationRequiredError) -> SkillkitErr
     return SkillkitError("your sign-in has expired or is no longer accepted", hint=hint)
 
 
-def _client(oauth: McpOAuth, discovered_issuer: str | None) -> RegisteredClient | None:
+def _client(oauth: McpOAuth, discovered_issuer: str | None) -> sdk.RegisteredClient | None:
     secret = None
     if oauth.client_secret_env:
         secret = os.environ.get(oauth.client_secret_env, "").strip()
@@ -116,7 +105,7 @@ def _client(oauth: McpOAuth, discovered_issuer: str | None) -> RegisteredClient 
             hint=f"The server suggests {issuer}. If your client is registered there, set "
             "`oauth.issuer` to it.",
         )
-    return RegisteredClient(issuer=issuer, client_id=oauth.client_id, client_secret=secret)
+    return sdk.RegisteredClient(issuer=issuer, client_id=oauth.client_id, client_secret=secret)
 
 
 def _http_client() -> httpx2.AsyncClient:
@@ -136,15 +125,15 @@ class TokenStore:
     """
 
     def __init__(self) -> None:
-        self._memory = InMemoryOAuthStore()
+        self._memory = sdk.InMemoryOAuthStore()
 
-    async def get(self, key: StoreKey, /) -> str | None:
+    async def get(self, key: sdk.StoreKey, /) -> str | None:
         if key.kind == "tokens" and key.context:
             return _read(key.context)
         return await self._memory.get(key)
 
     async def compare_and_set(
-        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /
+        self, key: sdk.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
         if key.kind == "tokens" and key.context:
             # In a thread, because another process may hold the file's lock.
@@ -157,11 +146,11 @@ def signed_in_urls(name: str) -> list[str]:
     return list(read_credentials().mcp_tokens.get(name, {}))
 
 
-def _read(context: AuthContext) -> str | None:
+def _read(context: sdk.AuthContext) -> str | None:
     return read_credentials().mcp_tokens.get(context.user_id, {}).get(context.server_url)
 
 
-def _replace(context: AuthContext, expected: str | None, value: str | None) -> bool:
+def _replace(context: sdk.AuthContext, expected: str | None, value: str | None) -> bool:
     with editing_credentials() as credentials:
         if _read(context) != expected:
             return False

@@ -10,17 +10,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from skillkit.tools.mcp.keywords import (
-    Schema,
-    as_list,
-    branches_of,
-    merge,
-    only,
-    properties_of,
-    resolve_pointer,
-    strings,
-    types_of,
-)
+from skillkit.tools.mcp import keywords
+from skillkit.tools.mcp.keywords import Schema, as_list, only, properties_of, strings, types_of
 
 Trail = tuple[str, ...]
 """A trail lists the references that were followed to reach a schema."""
@@ -80,7 +71,7 @@ class _SchemaRewriter:
             schema = _outline(schema)
         if "properties" in schema and types_of(schema) == ["object"]:
             schema = self._merge_forms(schema, trail)
-        elif branches := branches_of(schema):
+        elif branches := keywords.branches_of(schema):
             # Gemini refuses a keyword in a branch that does not state the keyword's type.
             shared = {key: schema[key] for key in schema if _is_shared(key)}
             self._spend(_size(shared) * len(branches))
@@ -147,7 +138,7 @@ class _SchemaRewriter:
     def _merge_forms(self, schema: Schema, trail: Trail) -> Schema:
         """Fold the alternative forms of an object into one, and describe them in words."""
         forms = []
-        for branch in branches_of(schema):
+        for branch in keywords.branches_of(schema):
             form, followed = self._resolve(branch, trail)
             if "object" in (types_of(form) or ["object"]):
                 forms.append(self._merge_forms(form, followed))
@@ -177,13 +168,13 @@ class _SchemaRewriter:
             schema["enum"] = [given["const"]]
         parts = [self._resolve(part, trail) for part in as_list(given.get("allOf"))]
         if isinstance(reference := given.get("$ref"), str):
-            target = resolve_pointer(self._root, reference)
+            target = keywords.resolve_pointer(self._root, reference)
             if trail.count(reference) >= MAX_RECURSION:
                 target = _outline(target)
             self._spend(_size(target) + len(reference))
             parts.append(self._resolve(target, (*trail, reference)))
         for part, _ in parts:
-            merge(schema, part)
+            keywords.merge(schema, part)
             self._spend(len(properties_of(schema)) + len(as_list(schema.get("required"))))
         return schema, trail + tuple(step for _, steps in parts for step in steps[len(trail) :])
 
@@ -213,7 +204,7 @@ def _narrow(schema: Schema, kind: str) -> Schema:
 
 
 def _outline(schema: Schema) -> Schema:
-    """Return what stands in for a schema that lies too deep."""
+    """Return only a schema's type, description and enum, for one that is nested too deeply."""
     return only(schema, "type", "description", "enum", "nullable")
 
 

@@ -3,14 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    contextmanager,
-    suppress,
-)
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
@@ -59,16 +53,16 @@ class _StdioTransport:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         parameters = self._parameters()
-        with self._stderr_pipe() as stderr:
-            async with AsyncExitStack() as stack:
-                try:
-                    streams = await stack.enter_async_context(stdio_client(parameters, stderr))
-                except OSError as error:
-                    raise ConfigError(
-                        f"cannot start {parameters.command!r}: {error.strerror}",
-                        hint="Give the program alone as `command`, and its arguments as `args`.",
-                    ) from error
-                yield streams
+        async with AsyncExitStack() as stack:
+            stderr = self._stderr_pipe(stack)
+            try:
+                streams = await stack.enter_async_context(stdio_client(parameters, stderr))
+            except OSError as error:
+                raise ConfigError(
+                    f"cannot start {parameters.command!r}: {error.strerror}",
+                    hint="Give the program alone as `command`, and its arguments as `args`.",
+                ) from error
+            yield streams
 
     def explain_refusal(self, error: BaseException) -> str:
         return str(error) or type(error).__name__
@@ -105,9 +99,8 @@ class _StdioTransport:
             raise ConfigError(f"its `cwd`, {folder}, is not a folder")
         return folder
 
-    @contextmanager
-    def _stderr_pipe(self) -> Iterator[TextIO]:
-        """Yield a pipe for the server's stderr that is always drained, and keep only its end."""
+    def _stderr_pipe(self, stack: AsyncExitStack) -> TextIO:
+        """Open a pipe for the server's stderr that is always drained, and keep only its end."""
         reading, writing = os.pipe()
         os.set_blocking(reading, False)
 
@@ -116,14 +109,11 @@ class _StdioTransport:
                 self._stderr = (self._stderr + os.read(reading, 1 << 16))[-STDERR_BYTES:]
 
         loop = asyncio.get_running_loop()
-        with os.fdopen(writing, "w") as pipe:
-            loop.add_reader(reading, drain)
-            try:
-                yield pipe
-            finally:
-                loop.remove_reader(reading)
-                drain()
-                os.close(reading)
+        loop.add_reader(reading, drain)
+        stack.callback(os.close, reading)
+        stack.callback(drain)
+        stack.callback(loop.remove_reader, reading)
+        return stack.enter_context(os.fdopen(writing, "w"))
 
 
 class _HttpTransport:

@@ -1,5 +1,1 @@
 """Define the `apply_patch` tool. The host parses and matches; the sandbox reads and writes."""
-
-from skillkit.tools.patch.tool import ApplyPatchTool
-
-__all__ = ["ApplyPatchTool"]

@@ -45,7 +45,7 @@ class ApplyPatchTool(FunctionTool[PatchArguments], Supervised):
         self._patching = asyncio.Lock()  # Patches sent together may touch the same file.
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest:
-        """Ask as a tool and not as a command, so that no command can pass for a patch."""
+        """Ask with the kind "tool", so that no shell command can pass for a patch."""
         patch = PatchArguments.of(call).input
         with _as_tool_error():
             parse(patch)
