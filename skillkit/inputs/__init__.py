@@ -1,4 +1,4 @@
-"""Give a model files and tables to work on without reading them whole. See docs/inputs.md."""
+"""Give a model files and tables to work on without reading them whole. See docs/agent.md."""
 
 from skillkit.inputs.limits import InputError
 from skillkit.inputs.staging import Inputs, stage_inputs

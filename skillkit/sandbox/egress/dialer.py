@@ -73,11 +73,11 @@ class Dialer:
                 cause = cause.__context__
             raise cause if isinstance(cause, OSError) else ssl.SSLError() from None
 
-    async def _addresses(self, origin: Origin) -> Sequence[str]:
+    async def _resolve(self, origin: Origin) -> Sequence[str]:
         return await permitted_addresses(origin.host, origin.port, self._policy, self._resolver)
 
     async def _direct(self, origin: Origin) -> Upstream:
-        *others, last = await self._addresses(origin)
+        *others, last = await self._resolve(origin)
         for address in others:
             with suppress(OSError):
                 async with asyncio.timeout(_ADDRESS_SECONDS):
@@ -90,7 +90,7 @@ class Dialer:
         may_use_name = self._policy.names(origin.host, origin.port)
         addresses: Sequence[str] = ()
         try:
-            addresses = await self._addresses(origin)
+            addresses = await self._resolve(origin)
         except UnresolvedError:
             if not may_use_name:
                 raise

@@ -1,4 +1,4 @@
-"""Offer the model the tools of MCP servers. See docs/mcp.md.
+"""Offer the model the tools of MCP servers. See docs/tools.md.
 
 The SDK is slow to load, so import this package only when a server is configured.
 """

@@ -62,7 +62,7 @@ def translate(name: str, error: OAuthError) -> SkillkitError:
         return ConfigError(
             f"its authorization server, {error.issuer}, does not let clients register themselves",
             hint="Register a client there. Set `oauth.client_id` and `oauth.redirect_uri` to "
-            "match; see docs/mcp.md.",
+            "match; see docs/tools.md.",
         )
     message = f"OAuth failed: {_API_ADVICE.sub('', str(error))}"
     # A token endpoint's description is left out, because it may quote the request's secrets.
