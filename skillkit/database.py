@@ -1,4 +1,4 @@
-"""The user's local database: opening it, bringing its format up to date, and writing to it."""
+"""Opens the user's local database, brings its format up to date, and writes to it."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -70,7 +70,7 @@ class DatabaseError(SkillkitError):
 
 
 class Database:
-    """One connection. Any number of processes may have their own."""
+    """A connection to the local database. Any number of processes may have their own."""
 
     def __init__(self, path: Path | None = None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path or data_dir() / "skillkit.db"
@@ -94,6 +94,10 @@ class Database:
         with self._translating_errors():
             return self._connection.execute(sql, parameters).fetchall()
 
+    def write(self, sql: str, *parameters: object) -> None:
+        with self.transaction() as connection:
+            connection.execute(sql, parameters)
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Write all or nothing. Once it ends, killing the process cannot lose what was written."""
@@ -103,7 +107,7 @@ class Database:
 
     @contextmanager
     def tables(self) -> Iterator["sqlite_utils.Database"]:
-        """The database through sqlite-utils, which is too slow to import on the way to a run."""
+        """Yield the database through sqlite-utils, which is too slow to import for a run."""
         import sqlite_utils
 
         with self._translating_errors():

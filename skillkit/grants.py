@@ -1,4 +1,4 @@
-"""What the user has allowed each skill, kept in their data folder. See docs/network.md."""
+"""Stores what the user has allowed each skill, in their data folder. See docs/network.md."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,13 +12,13 @@ from skillkit.files import locked, read_record, write_atomically
 
 
 class Permissions(BaseModel):
-    """Asked for or given. The operators are those of sets, applied to each kind."""
+    """What a skill asks for or is given. The operators are those of sets, applied to each kind."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     network: frozenset[str] = frozenset()
     secrets: frozenset[str] = frozenset()
-    """As NAME@DOMAIN. Values are never kept."""
+    """Each is written as NAME@DOMAIN. Values are never kept."""
     packages: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
@@ -38,7 +38,7 @@ class Grant(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     name: str
-    """Only for display: anyone can give a skill any name."""
+    """This is only for display, since anyone can give a skill any name."""
     permissions: Permissions
 
 
@@ -54,7 +54,7 @@ def grants_file() -> Path:
 
 
 def read_grants() -> Mapping[str, Grant]:
-    """Grants by source: a skill's address in a registry, or its absolute path."""
+    """Return the grants by source, which is a skill's address or its absolute path."""
     return _read().grants
 
 

@@ -1,12 +1,12 @@
-"""The model's working context: a sandbox with its skills, inputs, packages and network."""
+"""Opens a container: a sandbox with its skills, inputs, packages and network."""
 
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from skillkit.agent.network import Network
 from skillkit.config import Settings, load_settings
 from skillkit.environment.availability import SKILLS_READ_UNASKED, describe_missing, missing_needs
 from skillkit.environment.container import ContainerEnvironment, open_environment
@@ -15,9 +15,12 @@ from skillkit.errors import SandboxError
 from skillkit.inputs import stage_inputs
 from skillkit.loader import Skills
 from skillkit.sandbox import Limits, Mode, Mount, Sandbox, SandboxSpec
-from skillkit.sandbox.egress import NetworkPolicy
+from skillkit.sandbox.egress import NetworkPolicy, NetworkRequest
 from skillkit.tools import Approvals, Jobs
 from skillkit.tools.commits import GitAccess
+
+# A job can make requests while no turn is there to report them.
+REQUESTS_KEPT = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +32,13 @@ class ContainerOptions:
     mode: Mode = "workspace-write"
     writable: Sequence[Path] = ()
     mounts: Sequence[Mount] = ()
-    """Besides the workspace, the skills and the inputs."""
+    """What is mounted besides the workspace, the skills and the inputs."""
     limits: Limits = field(default_factory=Limits)
     network: NetworkPolicy = field(default_factory=NetworkPolicy)
     on_pull: Callable[[str], None] | None = None
-    """Called with a missing image's name before it is downloaded. Without it, none is."""
+    """This is told a missing image's name before the download. Without it, none is downloaded."""
     on_progress: Callable[[str], None] | None = None
-    """Called with a line for the user while packages are installed or data is loaded."""
+    """This is given lines for the user, such as while packages are installed or data is loaded."""
     files: Sequence[Path] = ()
     data: Sequence[Path] = ()
     requirements: Sequence[str] = ()
@@ -56,16 +59,56 @@ class ContainerOptions:
     """A folder that keeps the inputs, and what commands install, for a later container."""
 
 
+class Network:
+    """A container's proxy, and the record of the requests that went through it."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.policy = NetworkPolicy()
+        self._sandbox = sandbox
+        self._unreported: deque[NetworkRequest] = deque(maxlen=REQUESTS_KEPT)
+        self._denials: deque[str] = deque(maxlen=REQUESTS_KEPT)
+
+    async def open(self, policy: NetworkPolicy) -> None:
+        """Give `policy` to the commands that start from now on. An empty one starts no proxy."""
+        self.policy = policy
+        if policy:
+            from skillkit.sandbox.egress.attach import attach
+            from skillkit.sandbox.egress.proxy import Proxy
+
+            await attach(self._sandbox, Proxy(policy, report=self._record))
+
+    async def allow(self, host: str) -> None:
+        await self.open(NetworkPolicy([*self.policy.allowed, host], self.policy.secrets))
+
+    def take_requests(self) -> list[NetworkRequest]:
+        return [self._unreported.popleft() for _ in range(len(self._unreported))]
+
+    def take_denials(self) -> list[str]:
+        """Return the new refusals for the model, since most programs hide a proxy's reason."""
+        return [self._denials.popleft() for _ in range(len(self._denials))]
+
+    def record_index_request(self, request: NetworkRequest) -> None:
+        """Record a request to a package index. pip hides why one failed, so the model is told."""
+        self._record(request)
+        if request.allowed and request.reason:
+            self._denials.append(f"package index failed: {request.reason}")
+
+    def _record(self, request: NetworkRequest) -> None:
+        self._unreported.append(request)
+        if not request.allowed:
+            self._denials.append(f"network denied {request.host}:{request.port}: {request.reason}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Container:
     options: ContainerOptions
     skills: Skills
     workspace: Path
-    """On the host."""
+    """The workspace's path on the host."""
     sandbox: Sandbox
     environment: ContainerEnvironment
     needs: Sequence[Need]
-    """Of all the skills."""
+    """What all the skills need."""
     missing: Mapping[str, Sequence[Need]]
     """What each skill needs and the container lacks."""
     jobs: Jobs
@@ -168,7 +211,7 @@ def overrides_in(options: ContainerOptions, given: Mapping[str, Any]) -> dict[st
 def configure_container(
     options: ContainerOptions, overrides: Mapping[str, Any]
 ) -> tuple[ContainerOptions, Settings]:
-    """Load the user's settings with `overrides`, and return them after `options` as they set it."""
+    """Return `options` with the user's settings and `overrides` applied, and those settings."""
     flags = overrides_in(options, overrides)
     mode, specs = flags.pop("mode", options.mode), flags.pop("with_packages", ())
     settings = load_settings(**flags)

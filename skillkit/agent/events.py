@@ -1,57 +1,30 @@
-"""Everything that a run reports. Later releases may add kinds, so ignore unknown ones."""
+"""Defines the events that a run reports. Later releases may add kinds, so ignore unknown ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skillkit.model import ReasoningDelta, Retrying, TextDelta, Usage
+from skillkit.model import ReasoningDelta as ReasoningDelta
+from skillkit.model import Retrying as Retrying
+from skillkit.model import TextDelta as TextDelta
+from skillkit.model import Usage
 from skillkit.model.items import Item
-from skillkit.sandbox.egress import NetworkRequest
-from skillkit.tools.events import (
-    CallDeclined,
-    CommandBackgrounded,
-    CommandFinished,
-    CommandOutput,
-    CommandStarted,
-    FileChange,
-    ImageViewed,
-    JobResumed,
-    McpCallFinished,
-    McpCallStarted,
-    PatchApplied,
-    PlanStep,
-    PlanUpdated,
-    SkillsSearched,
-    ToolEvent,
-)
-
-__all__ = [
-    "CallDeclined",
-    "CallFailed",
-    "CommandBackgrounded",
-    "CommandFinished",
-    "CommandOutput",
-    "CommandStarted",
-    "Compacted",
-    "CompactionStarted",
-    "Event",
-    "FileChange",
-    "ImageViewed",
-    "JobResumed",
-    "McpCallFinished",
-    "McpCallStarted",
-    "ModelReplied",
-    "NetworkRequest",
-    "PatchApplied",
-    "PlanStep",
-    "PlanUpdated",
-    "ReasoningDelta",
-    "Retrying",
-    "SkillsSearched",
-    "TextDelta",
-    "TurnEnded",
-    "UserMessageAdded",
-]
+from skillkit.sandbox.egress import NetworkRequest as NetworkRequest
+from skillkit.tools.events import CallDeclined as CallDeclined
+from skillkit.tools.events import CommandBackgrounded as CommandBackgrounded
+from skillkit.tools.events import CommandFinished as CommandFinished
+from skillkit.tools.events import CommandOutput as CommandOutput
+from skillkit.tools.events import CommandStarted as CommandStarted
+from skillkit.tools.events import FileChange as FileChange
+from skillkit.tools.events import ImageViewed as ImageViewed
+from skillkit.tools.events import JobResumed as JobResumed
+from skillkit.tools.events import McpCallFinished as McpCallFinished
+from skillkit.tools.events import McpCallStarted as McpCallStarted
+from skillkit.tools.events import PatchApplied as PatchApplied
+from skillkit.tools.events import PlanStep as PlanStep
+from skillkit.tools.events import PlanUpdated as PlanUpdated
+from skillkit.tools.events import SkillsSearched as SkillsSearched
+from skillkit.tools.events import ToolEvent
 
 Ending = Literal["answered", "handed_over", "step_limit", "token_limit", "time_limit"]
 CompactionCause = Literal["threshold", "overflow", "request", "server"]
@@ -64,7 +37,7 @@ class ModelReplied:
     text: str
     usage: Usage
     items: Sequence[Item] = ()
-    """As the endpoint sent them, with its reasoning summaries and its own web searches."""
+    """The items as the endpoint sent them, with its reasoning summaries and web searches."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,28 +7,21 @@ from pathlib import Path
 
 from skillkit.agent.compaction import Compactor
 from skillkit.agent.container import Container, ContainerOptions, open_container
-from skillkit.agent.history import Head, History
+from skillkit.agent.history import History, RequestHead
 from skillkit.agent.loop import Agent
 from skillkit.agent.options import AgentOptions
-from skillkit.agent.prompt import Briefing
+from skillkit.agent.prompt import PromptBuilder
 from skillkit.loader import Skills, catalog_budget
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import Model
-from skillkit.model.protocol import KnowsWindow
+from skillkit.model.protocol import SupportsContextWindow
 from skillkit.sandbox import check_workspace
-from skillkit.tools import (
-    ApplyPatchTool,
-    PlanTool,
-    RequestNetworkTool,
-    ShellTool,
-    Tool,
-    ViewImageTool,
-    WebSearchTool,
-    shell_tools,
-)
+from skillkit.tools import ApplyPatchTool, PlanTool, RequestNetworkTool, Tool, ViewImageTool
 from skillkit.tools.approvals import Approvals, Ask
 from skillkit.tools.packages import RequestPackagesTool
+from skillkit.tools.shell.tool import ShellTool, shell_tools
 from skillkit.tools.skill_search import SkillSearchTool
+from skillkit.tools.web_search import WebSearchTool
 
 
 @asynccontextmanager
@@ -43,7 +36,7 @@ async def open_agent(
     tools: Iterable[Tool] = (),
     ask: Ask | None = None,
 ) -> AsyncIterator[Agent]:
-    """An agent whose commands run in one container, which lasts until the block ends.
+    """Yield an agent whose commands run in one container, which lasts until the block ends.
 
     `history` continues a conversation, `tools` are added to the built-in ones, and `ask` puts
     a question to the user. Without it, whatever needs approval is refused.
@@ -67,9 +60,9 @@ async def agent_in(
     tools: Iterable[Tool] = (),
     ask: Ask | None = None,
 ) -> AsyncIterator[Agent]:
-    """Like `open_agent`, in a container that is already open."""
+    """Yield an agent as `open_agent` does, in a container that is already open."""
     options, history = options or AgentOptions(), history or History()
-    if not options.context_window and isinstance(model, KnowsWindow):
+    if not options.context_window and isinstance(model, SupportsContextWindow):
         options = replace(options, context_window=await model.context_window())
     approvals = Approvals(options.approval, ask)
     # A caller's tool takes the place of a built-in one of the same name.
@@ -77,7 +70,7 @@ async def agent_in(
     own_tools = list(named.values())
     restarted = bool(history.items) and history.id not in container.threads
     container.threads.add(history.id)
-    briefing = Briefing(container, options, restarted=restarted)
+    briefing = PromptBuilder(container, options, restarted=restarted)
     if history.items and not options.hosted:
         _renew_tools_that_ask(history, own_tools)
     compactor = Compactor(
@@ -103,7 +96,7 @@ async def agent_in(
             history=history,
             limits=options.limits,
             auto_compact=options.auto_compact,
-            news=container.network.take_requests,
+            take_events=container.network.take_requests,
             warnings=[*container.warnings, *briefing.warnings, *(mcp.warnings if mcp else ())],
         )
 
@@ -142,4 +135,4 @@ def _renew_tools_that_ask(history: History, tools: Sequence[Tool]) -> None:
     kept = [each for each in history.head.tools if each.get("name") not in renewed]
     added = [tool.definition for tool in tools if tool.name in renewed]
     history.settle()
-    history.restart(Head(history.head.instructions, [*added, *kept]), list(history.items))
+    history.restart(RequestHead(history.head.instructions, [*added, *kept]), list(history.items))

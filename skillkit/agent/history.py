@@ -1,4 +1,4 @@
-"""A conversation as the next request will carry it. Between compactions, it only grows."""
+"""Holds a conversation as the next request will carry it. Between compactions, it only grows."""
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,34 +16,34 @@ CUT_OFF = (
 
 
 @dataclass(frozen=True)
-class Head:
-    """What comes before the items. Changing it would void the endpoint's cache."""
+class RequestHead:
+    """The instructions and tools that open a request. A change would void the endpoint's cache."""
 
     instructions: str = ""
     tools: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One change. Applying a history's entries in order makes it again."""
+class HistoryEntry:
+    """One change to a history. Applying its entries in order rebuilds the history."""
 
     kind: Literal["restart", "add", "answer", "settle"]
     items: Sequence[Item] = ()
-    head: Head | None = None
+    head: RequestHead | None = None
 
 
 class History:
-    """`record` is given each change before it takes effect, so nothing is sent or run unsaved."""
+    """A conversation. `record` gets each change first, so that nothing is sent or run unsaved."""
 
     def __init__(
         self,
-        entries: Iterable[Entry] = (),
+        entries: Iterable[HistoryEntry] = (),
         *,
         thread_id: str | None = None,
-        record: Callable[[Entry], None] = lambda _: None,
+        record: Callable[[HistoryEntry], None] = lambda _: None,
     ) -> None:
         self.id = thread_id or str(uuid.uuid4())
-        self.head = Head()
+        self.head = RequestHead()
         self.items: list[Item] = []
         self._record = record
         self._open_calls: list[items.ToolCall] = []
@@ -60,41 +60,43 @@ class History:
         )
 
     def last_answer(self) -> str:
-        """What the model said, if that is how the conversation ends."""
+        """Return the model's answer if the conversation ends with one, or else an empty string."""
         reply = list(takewhile(items.is_from_model, reversed(self.items)))[::-1]
         text = items.answer_of(reply)
         return text if text.strip() else ""
 
     def unsaved_copy(self) -> "History":
-        held = Entry("answer", list(self._answers.values()))
-        return History([Entry("restart", self.items, self.head), held], thread_id=self.id)
+        held = HistoryEntry("answer", list(self._answers.values()))
+        return History([HistoryEntry("restart", self.items, self.head), held], thread_id=self.id)
 
-    def restart(self, head: Head, kept: Sequence[Item]) -> None:
-        self._change(Entry("restart", kept, head))
+    def restart(self, head: RequestHead, kept: Sequence[Item]) -> None:
+        self._change(HistoryEntry("restart", kept, head))
 
     def add(self, new: Sequence[Item]) -> None:
         if new:
-            self._change(Entry("add", new))
+            self._change(HistoryEntry("add", new))
 
     def answer(self, output: Item) -> None:
         """Hold one call's output. Calls finish in any order, and the last puts them in theirs."""
         waiting = [call.call_id for call in self._unanswered()]
-        self._change(Entry("settle" if waiting == [output["call_id"]] else "answer", [output]))
+        self._change(
+            HistoryEntry("settle" if waiting == [output["call_id"]] else "answer", [output])
+        )
 
     def settle(self) -> None:
         """Follow the last calls with their outputs, and say so where one never came."""
         if self._open_calls:
             cut_off = [items.output_for(call, CUT_OFF) for call in self._unanswered()]
-            self._change(Entry("settle", cut_off))
+            self._change(HistoryEntry("settle", cut_off))
 
     def _unanswered(self) -> list[items.ToolCall]:
         return [call for call in self._open_calls if call.call_id not in self._answers]
 
-    def _change(self, entry: Entry) -> None:
+    def _change(self, entry: HistoryEntry) -> None:
         self._record(entry)
         self._apply(entry)
 
-    def _apply(self, entry: Entry) -> None:
+    def _apply(self, entry: HistoryEntry) -> None:
         if entry.kind == "restart":
             self.head, self.items, self._open_calls = entry.head or self.head, [], []
         if entry.kind in ("restart", "add"):

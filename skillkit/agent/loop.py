@@ -10,10 +10,10 @@ from pathlib import Path
 from skillkit.agent import events
 from skillkit.agent.compaction import Compactor, is_half_compacted
 from skillkit.agent.events import Event
-from skillkit.agent.history import Head, History
+from skillkit.agent.history import History, RequestHead
 from skillkit.agent.options import RunLimits
-from skillkit.agent.prompt import NUDGE, Brief
-from skillkit.agent.relay import relay, together
+from skillkit.agent.prompt import NUDGE, PromptSource
+from skillkit.agent.relay import relay, run_concurrently
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Usage, items
 from skillkit.model.failures import CutShortError
@@ -38,21 +38,21 @@ class _Turn:
 
 @dataclass(kw_only=True)
 class Agent:
-    """One conversation. `open_agent` makes one."""
+    """An agent that holds one conversation. `open_agent` makes one."""
 
     model: Model
-    briefing: Brief
+    briefing: PromptSource
     tools: Callable[[], Sequence[Tool]]
-    """The tools as they are now. The model hears of a change at the next compaction."""
+    """This returns the current tools. The model hears of a change at the next compaction."""
     compactor: Compactor
     history: History = field(default_factory=History)
     limits: RunLimits = field(default_factory=RunLimits)
     auto_compact: bool = True
-    news: Callable[[], Iterable[Event]] = tuple
-    """What has happened outside any call since this was last called."""
+    take_events: Callable[[], Iterable[Event]] = tuple
+    """This returns the events that have happened outside any call since it was last called."""
     warnings: Sequence[str] = ()
     queued: Sequence[str] = field(default=(), init=False)
-    """What `steer` was given that is not yet in the conversation."""
+    """The messages that `steer` was given and that are not yet in the conversation."""
 
     def __post_init__(self) -> None:
         if not self.history.items:
@@ -89,7 +89,7 @@ class Agent:
 
     async def _take_turn(self, prompt: str | None, images: Sequence[Path], deliver: Emit) -> None:
         async def emit(event: Event) -> None:
-            for each in (*self.news(), event):
+            for each in (*self.take_events(), event):
                 await deliver(each)
 
         self.history.settle()  # The last turn may have handed calls over.
@@ -121,7 +121,7 @@ class Agent:
         )
 
     async def _step(self, turn: _Turn) -> events.Ending | None:
-        """One reply and its calls, and the turn's ending if they bring it."""
+        """Get one reply and run its calls. Return the turn's ending if they bring it."""
         reply = await self._ask_within_window(turn)
         turn.steps += 1
         turn.usage += reply.usage
@@ -139,7 +139,7 @@ class Agent:
         self.history.add([items.for_resending(item) for item in reply.items])
         try:
             await turn.emit(events.ModelReplied(text=text, usage=reply.usage, items=reply.items))
-            await together(self._call(call, turn) for call in calls)
+            await run_concurrently(self._call(call, turn) for call in calls)
         finally:
             if not turn.handed_over:
                 self.history.settle()
@@ -213,5 +213,5 @@ class Agent:
         turn.usage += shortened.report.usage
         await turn.emit(shortened.report)
 
-    def _head(self) -> Head:
-        return Head(self.briefing.instructions, [tool.definition for tool in self.tools()])
+    def _head(self) -> RequestHead:
+        return RequestHead(self.briefing.instructions, [tool.definition for tool in self.tools()])

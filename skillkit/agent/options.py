@@ -1,4 +1,4 @@
-"""The choices that shape one agent."""
+"""Defines the options and limits of an agent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from skillkit.tools.approvals import ApprovalMode
 
 @dataclass(frozen=True, kw_only=True)
 class RunLimits:
-    """Steps and tokens are checked after each step. Time also cuts a step short."""
+    """The limits of a turn. Steps and tokens are checked after each step; time cuts one short."""
 
     steps: int = 2000
     tokens: int | None = None
@@ -33,7 +33,7 @@ class AgentOptions:
     limits: RunLimits = field(default_factory=RunLimits)
     approval: ApprovalMode = "never"
     instructions: str | None = None
-    """In place of the built-in ones."""
+    """These replace the built-in instructions."""
     developer_instructions: str | None = None
     agents_md: bool = True
     """Whether AGENTS.md files, the user's own included, go into the prompt."""
@@ -48,6 +48,6 @@ class AgentOptions:
     native_shell: bool = False
     web_search: bool = False
     hosted: bool = False
-    """For a user on another machine: the prompt has no approvals and no path of the host, and the
-    only built-in tools are `view_image` and the search of a large catalog."""
+    """Whether the user is on another machine. Then the prompt has no approvals or host paths, and
+    the only built-in tools are `view_image` and the search of a large catalog."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)

@@ -34,8 +34,8 @@ async def relay(
         await _stop([task])
 
 
-async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Like a task group, but a failure is raised as it is and not inside an exception group."""
+async def run_concurrently(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Run `work` as a task group does, but raise a failure itself and not an exception group."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
         if tasks:  # `gather` would pass a cancellation on, and a second cuts a clean-up short.

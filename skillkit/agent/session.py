@@ -21,7 +21,6 @@ from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
 from skillkit.agent.factory import agent_in
 from skillkit.agent.loop import Agent
 from skillkit.agent.options import AgentOptions, RunLimits
-from skillkit.agent.prompt import is_context
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.config import Endpoint, Settings, config_dir, user_path
 from skillkit.errors import ConfigError
@@ -67,10 +66,6 @@ class Session:
     agent: Agent
     thread: Thread
     warnings: Sequence[str]
-
-    @property
-    def begun(self) -> bool:
-        return _has_begun(self.thread)
 
     def run(
         self, prompt: str | None = None, *, images: Sequence[Path] = ()
@@ -169,7 +164,7 @@ async def open_session(plan: SessionPlan, *, ask: Ask | None = None) -> AsyncIte
         threads = stack.enter_context(Threads())
         thread = threads.open(plan.thread_id) if plan.thread_id else threads.create(details)
         if not plan.thread_id:
-            stack.callback(lambda: _has_begun(thread) or threads.delete(thread.id))
+            stack.callback(lambda: thread.has_begun or threads.delete(thread.id))
         # The client's imports are done while the sandbox starts. Nothing is sent until it has.
         # `to_thread` would copy the context, in which anyio may have marked its loop as running.
         client = asyncio.get_running_loop().run_in_executor(None, _ready_model, plan.endpoint)
@@ -272,7 +267,3 @@ def _ready_model(endpoint: Endpoint) -> HttpModel:
     model = open_model(endpoint)
     preload_transport()
     return model
-
-
-def _has_begun(thread: Thread) -> bool:
-    return not all(map(is_context, thread.history.items))

@@ -1,4 +1,4 @@
-"""`skillkit demo`: the whole path from an author's folder to a running agent."""
+"""Defines `skillkit demo`, which goes the whole way from an author's folder to a running agent."""
 
 import asyncio
 import json
@@ -18,8 +18,7 @@ import click
 
 from skillkit.agent import ContainerOptions, open_agent
 from skillkit.cli import output
-from skillkit.cli.agent.transcript import Transcript
-from skillkit.cli.agent.turn import take_turn
+from skillkit.cli.agent.turn import TranscriptView, take_turn
 from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.config import Endpoint, Settings, load_settings
@@ -117,7 +116,7 @@ async def _ask(
             open_agent(model, skills=skills, workspace=workspace, container=options)
         )
         output.note(f"> {QUESTION}\n", bold=True)
-        await take_turn(agent.run(QUESTION), workspace=workspace, view=Transcript())
+        await take_turn(agent.run(QUESTION), workspace=workspace, view=TranscriptView())
 
 
 @contextmanager
@@ -153,7 +152,7 @@ def _skillkit(*args: str, env: dict[str, str]) -> str:
 
 
 def _examples() -> Path:
-    """Beside the package in a checkout; a wheel carries them under another name."""
+    """Return the folder of example skills, which has one name in a checkout and one in a wheel."""
     site = Path(__file__).parents[2]
     in_checkout = site / "example-skills"
     return in_checkout if in_checkout.is_dir() else site / "skillkit_examples"

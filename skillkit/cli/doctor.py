@@ -1,8 +1,8 @@
-"""`skillkit doctor`: tries each thing that a run depends on."""
+"""Defines `skillkit doctor`, which tries each thing that a run depends on."""
 
 import asyncio
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ from skillkit.client.registry import RegistryClient
 from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.model import open_model
-from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL, check_endpoint
+from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL
 from skillkit.model.probe import probe
 from skillkit.sandbox import Enforcement, SandboxSpec, enforced_limits, open_sandbox
 from skillkit.sandbox.capture import capture
@@ -33,9 +33,6 @@ class Verdict:
     detail: str
     hint: str | None = None
     limits: Enforcement | None = None
-
-
-Check = Callable[[Settings], Awaitable[Verdict]]
 
 
 @click.command()
@@ -58,7 +55,7 @@ def doctor(call_model: bool, as_json: bool, **flags: str | None) -> None:
     checks = {"sandbox": check_sandbox, "registry": check_registry, "model": check_model}
     if call_model:
         checks["tool call"] = check_tool_call
-    verdicts = {name: asyncio.run(_verdict(check, settings)) for name, check in checks.items()}
+    verdicts = {name: asyncio.run(_verdict(check(settings))) for name, check in checks.items()}
     if as_json:
         output.print_json({"checks": [{"name": n, **asdict(v)} for n, v in verdicts.items()]})
     else:
@@ -112,9 +109,8 @@ async def check_model(settings: Settings) -> Verdict:
     endpoint = settings.endpoint()
     if not (endpoint.model or settings.profile or settings.api):
         return Verdict("warning", "none is configured", HOW_TO_CHOOSE_A_MODEL)
-    check_endpoint(endpoint)
-    announce_endpoint(endpoint)
     async with open_model(endpoint) as model:
+        announce_endpoint(endpoint)
         offered = await model.offered_models()
         window = await model.context_window() if offered else None
     if offered is None:
@@ -138,15 +134,14 @@ async def check_model(settings: Settings) -> Verdict:
 async def check_tool_call(settings: Settings) -> Verdict:
     # A fault should be shown at once, and not waited out.
     endpoint = replace(settings.endpoint(), retries=0)
-    check_endpoint(endpoint)
     async with open_model(endpoint) as model:
         usage = await probe(model)
     detail = f"{model.name} called a tool and took its result, over {endpoint.api}"
     return Verdict("ok", f"{detail} ({output.count(usage.total_tokens, 'token')})")
 
 
-async def _verdict(check: Check, settings: Settings) -> Verdict:
+async def _verdict(check: Awaitable[Verdict]) -> Verdict:
     try:
-        return await check(settings)
+        return await check
     except SkillkitError as error:
         return Verdict("failed", error.message, error.hint)

@@ -1,4 +1,4 @@
-"""`skillkit exec`."""
+"""Defines the `skillkit exec` command."""
 
 import asyncio
 import codecs
@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 import click
 
-from skillkit.agent import Container, open_container
+from skillkit.agent import open_container
 from skillkit.agent.container import configure_container
 from skillkit.cli import output
 from skillkit.cli.agent.options import skill_options
@@ -58,9 +58,11 @@ def execute(
     async def run() -> int | None:
         async with open_container(skills, workspace, options) as container:
             output.warn_all([*skills.warnings, *container.warnings])
-            process = await _start(container, shlex.join(command))
+            line, git = shlex.join(command), container.git_access(Approvals("never"))
+            route = await GitRouter(container.sandbox, git).route([line]) if git else None
+            process = await (route or container.sandbox).start(line, stdin=True)
             try:
-                exit_code = await _attend(process)
+                exit_code = await _connect_streams(process)
             finally:  # After Ctrl-C, its commits are published before the container closes.
                 process.kill()
                 with suppress(SandboxError):
@@ -74,13 +76,7 @@ def execute(
     sys.exit(asyncio.run(run()))
 
 
-async def _start(container: Container, line: str) -> Process:
-    access = container.git_access(Approvals("never"))
-    route = await GitRouter(container.sandbox, access).route([line]) if access else None
-    return await (route or container.sandbox).start(line, stdin=True)
-
-
-async def _attend(process: Process) -> int | None:
+async def _connect_streams(process: Process) -> int | None:
     """Connect the process to our own standard streams until it ends, and return its exit code."""
     # A daemon thread, because a read from a terminal or an idle pipe cannot be cancelled.
     threading.Thread(target=_feed, args=(process, asyncio.get_running_loop()), daemon=True).start()
@@ -109,7 +105,7 @@ def _read_input() -> bytes:
 
 
 def _writer(stream: TextIO) -> Callable[[bytes], None]:
-    """A file or a pipe gets the bytes as they are. A terminal gets none that could steer it."""
+    """Return a function that writes to `stream`. Only for a terminal are control codes escaped."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace") if stream.isatty() else None
 
     def write(data: bytes) -> None:

@@ -1,4 +1,4 @@
-"""`skillkit grants`."""
+"""Defines the `skillkit grants` commands."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""`skillkit mcp-login` and `skillkit mcp-logout`."""
+"""Defines the `skillkit mcp-login` and `skillkit mcp-logout` commands."""
 
 import asyncio
 import os
@@ -88,13 +88,13 @@ def _unknown(name: str, known: list[str]) -> ConfigError:
 
 
 def _has_browser() -> bool:
-    """Without a display, `webbrowser` would start a text browser that takes over the terminal."""
+    """Return whether there is a display. Without one, a text browser would take the terminal."""
     variables = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
     return sys.platform == "darwin" or any(map(os.getenv, variables))
 
 
 class _TerminalPrompt:
-    """Its threads are daemons, because neither a browser nor a read of stdin can be cancelled."""
+    """Leads the user through a sign-in, on daemon threads, as neither wait can be cancelled."""
 
     def __init__(self, *, open_browser: bool) -> None:
         self._open_browser = open_browser

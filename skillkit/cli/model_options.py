@@ -1,10 +1,10 @@
-"""The flags that choose a model, and the model that they choose."""
+"""Defines the flags that choose a model."""
 
 import click
 
 from skillkit import http
 from skillkit.cli import output
-from skillkit.cli.options import combined
+from skillkit.cli.options import combined, number
 from skillkit.config import Endpoint
 from skillkit.config.endpoints import ROUTES
 
@@ -22,12 +22,7 @@ endpoint_options = combined(
 model_options = combined(
     endpoint_options,
     click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
-    click.option(
-        "--context-window",
-        type=click.IntRange(min=1),
-        metavar="TOKENS",
-        help="How much the model can take.",
-    ),
+    number("--context-window TOKENS", "How much the model can take."),
 )
 
 

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Defines the options and helpers that several commands share."""
 
 import signal
 from collections.abc import Callable
@@ -12,7 +12,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    """One decorator that adds `options`, in this order."""
+    """Return one decorator that adds `options`, in this order."""
 
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -20,6 +20,23 @@ def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def repeated(usage: str, name: str, text: str, kind: Any = None) -> Callable[[Command], Command]:
+    """Return an option that can be given several times. `usage` is such as "--mount DIR"."""
+    flag, _, metavar = usage.partition(" ")
+    text = f"{text} Can be repeated."
+    return click.option(flag, name, type=kind, multiple=True, metavar=metavar or None, help=text)
+
+
+def number(
+    usage: str, text: str, default: int | None = None, *, least: int = 1, most: int | None = None
+) -> Callable[[Command], Command]:
+    """Return an option for a whole number. `usage` is such as "--trials N"."""
+    (flag, unit), kind = usage.split(), click.IntRange(least, most)
+    return click.option(
+        flag, type=kind, default=default, show_default=True, metavar=unit, help=text
+    )
 
 
 def _check_namespace(

@@ -1,4 +1,4 @@
-"""What commands print: results on stdout, everything else on stderr."""
+"""Prints for the commands: results go to stdout, and everything else to stderr."""
 
 import json
 import os
@@ -17,7 +17,7 @@ def one_line(text: str) -> str:
 
 
 def styled(text: str, **style: Any) -> str:
-    """`text` made printable, in the given `click.style` unless the user has set NO_COLOR."""
+    """Return `text` made printable, in the given `click.style` unless NO_COLOR is set."""
     safe = printable(text)
     return click.style(safe, **style) if style and not os.environ.get("NO_COLOR") else safe
 
@@ -48,7 +48,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns, one line a row and never wrapped, so that `grep` and `cut` work."""
+    """Print aligned columns, one line to a row and never wrapped, so that `grep` and `cut` work."""
     table = [[printable(one_line(str(cell))) for cell in row] for row in [headings, *rows]]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     heading, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)

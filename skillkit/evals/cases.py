@@ -1,4 +1,4 @@
-"""A skill's cases: what the agent is given, and what is checked. See docs/evals.md."""
+"""Reads a skill's cases: what the agent is given, and what is checked. See docs/evals.md."""
 
 import hashlib
 import json
@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skillkit.agent.container import Container
-from skillkit.evals.checks import Check, SkillUsed
-from skillkit.evals.formats import CasesError, CasesFile, Entry, Input, Place
-from skillkit.evals.shell import run_command
+from skillkit.evals.checks import Check, SkillUsed, run_command
+from skillkit.evals.formats import CaseEntry, CasesError, CasesFile, Input, Place
 
 CASES_FILES = ("evals/cases.yaml", "evals/cases.yml", "evals/evals.json")
 
@@ -23,7 +22,7 @@ class Case:
     """Each place in the workspace, such as `data/a.csv`, with the regular file to copy there."""
     checks: Sequence[Check]
     fingerprint: str
-    """Changes with anything that could change an outcome, the files' content included."""
+    """A hash of everything that could change an outcome, the files' content included."""
     env: Mapping[str, str] = field(default_factory=dict)
     setup: str | None = None
 
@@ -43,7 +42,7 @@ class Case:
 
 
 def read_cases(skill_folder: Path, cases_file: Path | None = None) -> Sequence[Case]:
-    """The cases in `cases_file`, or else in all of the skill's `CASES_FILES`."""
+    """Return the cases in `cases_file`, or else in all of the skill's `CASES_FILES`."""
     usual = [skill_folder / name for name in CASES_FILES if (skill_folder / name).is_file()]
     paths = [cases_file] if cases_file else usual
     if not paths:
@@ -68,7 +67,7 @@ class _Inputs:
     cases_files: frozenset[Path]
 
     def expand(self, wanted: Input, prompt: str) -> Iterator[tuple[str, Path]]:
-        """The files that `wanted` names, each with its place in the workspace."""
+        """Yield the files that `wanted` names, each with its place in the workspace."""
         source = self._inside(self.skill / wanted.source)
         # skill-creator's prompts often name an input by its whole path.
         place = wanted.to or (wanted.source if wanted.source in prompt else None)
@@ -95,7 +94,7 @@ class _Inputs:
         return real
 
 
-def _build(entry: Entry, inputs: _Inputs, file: CasesFile, place: Place) -> Case:
+def _build(entry: CaseEntry, inputs: _Inputs, file: CasesFile, place: Place) -> Case:
     files: dict[str, Path] = {}
     contents: dict[str, tuple[str, bool]] = {}
     for index, wanted in enumerate(entry.files):

@@ -1,19 +1,19 @@
-"""The checks that a case can make. Each is a model whose one key is its name in cases.yaml."""
+"""Defines and runs the checks that a case can make, in a trial's container."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from shlex import quote
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import re2
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
+from skillkit.agent.compaction.clipping import clip_text
 from skillkit.agent.container import Container
 from skillkit.evals.results import CheckResult
-from skillkit.evals.shell import run_command
 from skillkit.model.items import Item
-from skillkit.tools.excerpt import Excerpt
 
 MAX_MATCHED_BYTES = 16 << 20
 DETAIL_LENGTH = 400
@@ -25,9 +25,46 @@ class Evidence:
 
     answer: str
     skill_used: bool | None
-    """`None` in an arm with no skill."""
+    """This is None in an arm with no skill."""
     container: Container
     transcript: Sequence[Item]
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int | None
+    """This is None if the command ran out of time."""
+    output: bytes
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def text(self) -> str:
+        return self.output.decode("utf-8-sig", errors="replace")
+
+    def __str__(self) -> str:
+        ending = "It timed out" if self.exit_code is None else f"It exited with {self.exit_code}"
+        return f"{ending}. {self.text}".strip()
+
+
+async def run_command(
+    container: Container, command: str, *, seconds: float = 60, keep: int = 4096
+) -> CommandResult:
+    """Run `command` in the workspace, and keep the last `keep` bytes of its output."""
+    process = await container.sandbox.start(command)
+    output = bytearray()
+    try:
+        async with asyncio.timeout(seconds):
+            while chunk := await process.read():
+                output += chunk.data
+                del output[:-keep]
+    except TimeoutError:
+        return CommandResult(None, bytes(output))
+    finally:
+        process.kill()
+    return CommandResult(process.exit_code, bytes(output))
 
 
 def _compile(pattern: str) -> Any:
@@ -72,13 +109,13 @@ Pattern = Annotated[Text, AfterValidator(_pattern)]
 RelativePath = Annotated[Text, AfterValidator(_relative_path)]
 
 
-class Written(BaseModel):
-    """Something that an author wrote, in which an unknown key is a mistake."""
+class StrictModel(BaseModel):
+    """Data that an author wrote, in which an unknown key is a mistake."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class FileExists(Written):
+class FileExists(StrictModel):
     file_exists: RelativePath
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -86,7 +123,7 @@ class FileExists(Written):
         return _result(f"{self.file_exists} exists", found, "There is no such file.")
 
 
-class FileAbsent(Written):
+class FileAbsent(StrictModel):
     file_absent: RelativePath
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -94,12 +131,12 @@ class FileAbsent(Written):
         return _result(f"{self.file_absent} does not exist", not found, "It exists.")
 
 
-class FilePattern(Written):
+class FilePattern(StrictModel):
     path: RelativePath
     pattern: Pattern
 
 
-class FileMatches(Written):
+class FileMatches(StrictModel):
     file_matches: FilePattern
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -117,7 +154,7 @@ class FileMatches(Written):
         return _result(description, _matches(pattern, read.text), f"It holds: {read.text}")
 
 
-class Command(Written):
+class Command(StrictModel):
     command: Text
     timeout: Annotated[float, Field(gt=0, le=3600)] = 60
 
@@ -126,7 +163,7 @@ class Command(Written):
         return _result(f"the command passes: {self.command.strip()}", ran.succeeded, str(ran))
 
 
-class AnswerMatches(Written):
+class AnswerMatches(StrictModel):
     answer_matches: Pattern
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -135,7 +172,7 @@ class AnswerMatches(Written):
         return _result(description, found, f"The answer was: {evidence.answer}")
 
 
-class AnswerLacks(Written):
+class AnswerLacks(StrictModel):
     answer_lacks: Pattern
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -144,7 +181,7 @@ class AnswerLacks(Written):
         return _result(description, not found, f"The answer was: {evidence.answer}")
 
 
-class SkillUsed(Written):
+class SkillUsed(StrictModel):
     skill_used: bool
 
     async def run(self, evidence: Evidence) -> CheckResult:
@@ -155,31 +192,13 @@ class SkillUsed(Written):
         )
 
 
-class Expectation(Written):
+class Expectation(StrictModel):
     """A sentence for a model to judge. A case's sentences are graded together."""
 
     expect: Text
 
 
-KINDS = (
-    "file_exists",
-    "file_absent",
-    "file_matches",
-    "command",
-    "answer_matches",
-    "answer_lacks",
-    "skill_used",
-    "expect",
-)
-
-
-def _kind(check: object) -> str | None:
-    keys = vars(check) if isinstance(check, Written) else check
-    kinds = [kind for kind in KINDS if kind in keys] if isinstance(keys, dict) else []
-    return kinds[0] if len(kinds) == 1 else None
-
-
-Check = Annotated[
+_AnyCheck = (
     Annotated[FileExists, Tag("file_exists")]
     | Annotated[FileAbsent, Tag("file_absent")]
     | Annotated[FileMatches, Tag("file_matches")]
@@ -187,12 +206,20 @@ Check = Annotated[
     | Annotated[AnswerMatches, Tag("answer_matches")]
     | Annotated[AnswerLacks, Tag("answer_lacks")]
     | Annotated[SkillUsed, Tag("skill_used")]
-    | Annotated[Expectation, Tag("expect")],
-    Discriminator(
-        _kind,
-        custom_error_type="unknown_check",
-        custom_error_message=f"start each check with '- ' and exactly one of {', '.join(KINDS)}",
-    ),
+    | Annotated[Expectation, Tag("expect")]
+)
+KINDS = [mark.tag for _, mark in map(get_args, get_args(_AnyCheck))]
+_NO_KIND = f"start each check with '- ' and exactly one of {', '.join(KINDS)}"
+
+
+def _kind(check: object) -> str | None:
+    keys = vars(check) if isinstance(check, StrictModel) else check
+    kinds = [kind for kind in KINDS if kind in keys] if isinstance(keys, dict) else []
+    return kinds[0] if len(kinds) == 1 else None
+
+
+Check = Annotated[
+    _AnyCheck, Discriminator(_kind, custom_error_type="no_kind", custom_error_message=_NO_KIND)
 ]
 
 
@@ -201,6 +228,5 @@ async def _exists(path: str, evidence: Evidence) -> bool:
 
 
 def _result(description: str, passed: bool, why_not: str) -> CheckResult:
-    detail = Excerpt(DETAIL_LENGTH)
-    detail.add("" if passed else why_not.strip())
-    return CheckResult(description=description, passed=passed, detail=str(detail))
+    detail = "" if passed else clip_text(why_not.strip(), DETAIL_LENGTH)
+    return CheckResult(description=description, passed=passed, detail=detail)

@@ -1,4 +1,4 @@
-"""The two formats of a cases file, and the line on which each fault in one stands."""
+"""Parses the two formats of a cases file, and finds the line of each fault in one."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from skillkit.errors import SkillkitError
-from skillkit.evals.checks import Check, Expectation, RelativePath, SkillUsed, Text, Written
+from skillkit.evals.checks import Check, Expectation, RelativePath, SkillUsed, StrictModel, Text
 
 MAX_BYTES = 256 << 10
 MAX_VALUES = 100_000
@@ -48,7 +48,7 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-class Input(Written):
+class Input(StrictModel):
     source: RelativePath = Field(alias="from")
     to: RelativePath | None = None
 
@@ -62,7 +62,7 @@ Inputs = Annotated[list[Input], BeforeValidator(_listed)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
 
 
-class Entry(Written):
+class CaseEntry(StrictModel):
     """A case in cases.yaml."""
 
     name: Text
@@ -103,9 +103,9 @@ class CreatorEntry(BaseModel):
             sentences = [f"The outcome fits this description: {expected}"]
         return [Expectation(expect=sentence) for sentence in sentences]
 
-    def as_entry(self) -> Entry:
+    def as_entry(self) -> CaseEntry:
         name = f"eval-{self.id}"
-        return Entry(name=name, prompt=self.prompt, files=self.files, checks=self.as_checks())
+        return CaseEntry(name=name, prompt=self.prompt, files=self.files, checks=self.as_checks())
 
 
 class CasesFile:
@@ -117,8 +117,8 @@ class CasesFile:
         self._faults: list[tuple[int, str]] = []
         self._root: yaml.Node | None = None
 
-    def entries(self) -> Iterator[tuple[Place, Entry]]:
-        """The well-formed cases. The others become faults."""
+    def entries(self) -> Iterator[tuple[Place, CaseEntry]]:
+        """Yield the well-formed cases, and record a fault for each of the others."""
         document = self._load()
         key = "evals" if self._is_json else "cases"
         cases = document.get(key) if isinstance(document, dict) else None
@@ -132,7 +132,7 @@ class CasesFile:
             if self._is_json:
                 if written := self._validate(CreatorEntry, case, place):
                     yield place, written.as_entry()
-            elif entry := self._validate(Entry, case, place):
+            elif entry := self._validate(CaseEntry, case, place):
                 yield place, entry
 
     def note(self, place: Place, message: str) -> None:
@@ -227,7 +227,7 @@ class CasesFile:
                     seen.add(key.value)
 
     def _line_of(self, place: Sequence[str | int]) -> int:
-        """The line of the deepest part of `place` that the file has."""
+        """Return the line of the deepest part of `place` that the file has."""
         node, line = self._root, 0
         for part in place:
             if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and node.value:

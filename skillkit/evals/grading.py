@@ -3,18 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass
 
 from pydantic import BaseModel, StrictBool, ValidationError
 
+from skillkit.agent.compaction.clipping import clip_text
 from skillkit.errors import ModelError
 from skillkit.evals.cases import Case
-from skillkit.evals.checks import DETAIL_LENGTH, Evidence, Expectation, SkillUsed
+from skillkit.evals.checks import DETAIL_LENGTH, Evidence, Expectation, SkillUsed, run_command
 from skillkit.evals.results import CheckResult
-from skillkit.evals.shell import run_command
-from skillkit.model import Model, Reply, Request, Usage, items
-from skillkit.tools.excerpt import Excerpt
+from skillkit.model import Model, Request, Usage, items
+from skillkit.model.protocol import complete
 
 INSTRUCTIONS = """\
 You grade an agent's work. The first message is a JSON record of it: the task, the agent's steps, \
@@ -34,12 +32,8 @@ while IFS= read -r file; do
     if grep -Iq . "$file"; then head -c 4000 "$file"; fi
 done"""
 
-
-@dataclass(frozen=True)
-class Graded:
-    checks: Sequence[CheckResult]
-    usage: Usage
-    """What the grader used."""
+Graded = tuple[list[CheckResult], Usage]
+"""The results of checks, and the tokens that the grader used for them."""
 
 
 class _Verdict(BaseModel):
@@ -53,27 +47,27 @@ class _Verdicts(BaseModel):
 
 
 async def grade(case: Case, evidence: Evidence, *, grader: Model) -> Graded:
-    """Raises a `SkillkitError` if the grader or the sandbox fails, which is no failed check."""
+    """Run the case's checks. A failure of the grader or the sandbox raises, and fails no check."""
     sentences = [check.expect for check in case.checks if isinstance(check, Expectation)]
     # First, so that the grader sees the workspace as the agent left it.
-    judged = await _judge(sentences, case, evidence, grader) if sentences else Graded([], Usage())
-    verdicts = iter(judged.checks)
+    judged, usage = await _judge(sentences, case, evidence, grader) if sentences else ([], Usage())
+    verdicts = iter(judged)
     results = []
     for check in case.checks:
         if isinstance(check, Expectation):
             results.append(next(verdicts))
         elif evidence.skill_used is not None or not isinstance(check, SkillUsed):
             results.append(await check.run(evidence))
-    return Graded(results, judged.usage)
+    return results, usage
 
 
 async def _judge(sentences: Sequence[str], case: Case, evidence: Evidence, grader: Model) -> Graded:
     files = await run_command(evidence.container, _SHOW_FILES, keep=1 << 20)
     record = {
-        "task": _clip(case.prompt, _PART_LENGTH),
-        "steps": _clip("\n".join(_steps(evidence.transcript)), _PART_LENGTH),
-        "files": _clip(files.text, _PART_LENGTH),
-        "answer": _clip(evidence.answer, _PART_LENGTH),
+        "task": clip_text(case.prompt, _PART_LENGTH),
+        "steps": clip_text("\n".join(_steps(evidence.transcript)), _PART_LENGTH),
+        "files": clip_text(files.text, _PART_LENGTH),
+        "answer": clip_text(evidence.answer, _PART_LENGTH),
     }
     numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(sentences, 1))
     # As JSON strings, what the agent wrote cannot close its part and pose as an expectation.
@@ -84,38 +78,37 @@ async def _judge(sentences: Sequence[str], case: Case, evidence: Evidence, grade
         input=[items.user_message(message) for message in messages],
         cache_key="skillkit-grader",
     )
-    async with aclosing(grader.stream(request)) as stream:
-        (reply,) = [event async for event in stream if isinstance(event, Reply)]
+    reply = await complete(grader, request)
     verdicts = _read_verdicts(items.answer_of(reply.items), len(sentences))
     results = [
         CheckResult(
             description=sentence,
             passed=verdict.passed,
-            detail=_clip(verdict.reason, DETAIL_LENGTH),
+            detail=clip_text(verdict.reason, DETAIL_LENGTH),
             model_graded=True,
         )
         for sentence, verdict in zip(sentences, verdicts, strict=True)
     ]
-    return Graded(results, reply.usage)
+    return results, reply.usage
 
 
 def _steps(transcript: Sequence[items.Item]) -> Iterator[str]:
-    """What the agent did and said. Its instructions are left out: they would name the arm."""
+    """Yield what the agent did and said, without its instructions, which would name the arm."""
     for item in transcript:
         if item["type"] in items.CALLS:
             (call,) = items.tool_calls([item])
-            yield _clip(f"Called {call.name}: {call.arguments}", _STEP_LENGTH)
+            yield clip_text(f"Called {call.name}: {call.arguments}", _STEP_LENGTH)
         elif item["type"] in items.OUTPUTS:
-            yield _clip(f"Result: {item['output']}", _STEP_LENGTH)
+            yield clip_text(f"Result: {item['output']}", _STEP_LENGTH)
         elif item.get("role") == "assistant":
-            yield _clip(f"Said: {items.text_of(item)}", _STEP_LENGTH)
+            yield clip_text(f"Said: {items.text_of(item)}", _STEP_LENGTH)
 
 
 def _read_verdicts(text: str, count: int) -> list[_Verdict]:
     # A fence may surround the JSON, but no prose: that could be quoting the agent's own "verdict".
     bare = re.sub(r"\A```(?:json)?|```\Z", "", text.strip())
     failure = ModelError(
-        f"the grader did not give one verdict for each sentence: {_clip(text, 200)!r}",
+        f"the grader did not give one verdict for each sentence: {clip_text(text, 200)!r}",
         hint="Choose a more capable one with --grader-model.",
     )
     try:
@@ -126,9 +119,3 @@ def _read_verdicts(text: str, count: int) -> list[_Verdict]:
     if [verdict.number for verdict in verdicts] != list(range(1, count + 1)):
         raise failure
     return verdicts
-
-
-def _clip(text: str, limit: int) -> str:
-    excerpt = Excerpt(limit)
-    excerpt.add(text)
-    return str(excerpt)

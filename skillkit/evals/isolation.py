@@ -1,4 +1,4 @@
-"""Keeps from a trial's agent what would spoil the result: the cases, and the user's own advice."""
+"""Keeps from a trial's agent what would spoil the result: the cases and earlier reports."""
 
 import re
 import shlex
@@ -30,12 +30,12 @@ def cached_bundle(skill: LoadedSkill) -> Bundle:
         return bundle
     raise IntegrityError(
         f"{skill.name} has changed in the cache since it was loaded",
-        hint="Run the command again, which mends the cache.",
+        hint="Run the command again, which repairs the cache.",
     )
 
 
 def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
-    """Copies of `skills` that lack their cases, earlier reports and the `hidden` paths."""
+    """Return copies of `skills` that lack their cases, earlier reports and the `hidden` paths."""
     # Case is ignored, as it is by the disks on which `Evals/` would be read as `evals/`.
     unwanted = {path.casefold() for path in hidden}
     cache = Cache()
@@ -47,7 +47,9 @@ def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
         whole = cached_bundle(skill)
         # A link to a cases file has become a copy by now.
         cases = [file for file in whole.files if file.path.casefold() in CASES_FILES]
-        files = (f for f in whole.files if is_shown(f.path.casefold()) and not _tells(f, cases))
+        files = (
+            f for f in whole.files if is_shown(f.path.casefold()) and not _reveals_checks(f, cases)
+        )
         shown = replace(whole, files=tuple(files))
         cache.put(shown)
         return replace(skill, digest=shown.digest, folder=cache.folder(shown.digest))
@@ -55,8 +57,8 @@ def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
     return Skills(map(copy, skills))
 
 
-def _tells(file: BundleFile, cases: Collection[BundleFile]) -> bool:
-    """Whether `file` is one of `cases` under another name, or the report of an earlier eval."""
+def _reveals_checks(file: BundleFile, cases: Collection[BundleFile]) -> bool:
+    """Return whether `file` is one of `cases` under another name, or an earlier eval's report."""
     if any(file.size == each.size and file.read() == each.read() for each in cases):
         return True
     with file.open() as content:

@@ -1,4 +1,4 @@
-"""A run as JUnit XML, for the test tab of a CI system."""
+"""Renders a run as JUnit XML, for the test tab of a CI system."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

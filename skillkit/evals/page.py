@@ -1,6 +1,7 @@
-"""A run as one HTML page that loads nothing and runs no script."""
+"""Renders a run as one HTML page that loads nothing and runs no script."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -9,16 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from skillkit.evals import wording
 from skillkit.evals.results import Run
 from skillkit.evals.summary import by_case, summarise
-from skillkit.model.items import CALLS, OUTPUTS, Item
+from skillkit.model.items import CALLS, OUTPUTS, Item, parse_arguments
 from skillkit.text import printable
 
 # Where the Responses API puts the text of a part, or of a command's result.
 _TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
 
 
-class Entry(NamedTuple):
-    """One item of a transcript."""
-
+class TranscriptEntry(NamedTuple):
     heading: str
     text: str
     folded: bool = False
@@ -42,23 +41,25 @@ def as_html(run: Run) -> str:
     return printable(page)
 
 
-def _entry(item: Item) -> Entry:
+def _entry(item: Item) -> TranscriptEntry:
     kind = item.get("type")
     if kind == "message":
         role = str(item.get("role", kind))
-        return Entry(role, _text(item.get("content")), folded=role in ("system", "developer"))
+        return TranscriptEntry(
+            role, _text(item.get("content")), folded=role in ("system", "developer")
+        )
     if kind in CALLS:
         arguments = item.get("action") or item.get("arguments")
-        return Entry(f"call: {item.get('name', 'shell')}", _arguments(arguments))
+        return TranscriptEntry(f"call: {item.get('name', 'shell')}", _arguments(arguments))
     if kind in OUTPUTS:
-        return Entry("result", _text(item.get("output")))
+        return TranscriptEntry("result", _text(item.get("output")))
     if kind == "reasoning":
-        return Entry(kind, _text(item.get("content") or item.get("summary")), folded=True)
-    return Entry(str(kind), _json(item), folded=True)
+        return TranscriptEntry(kind, _text(item.get("content") or item.get("summary")), folded=True)
+    return TranscriptEntry(str(kind), _json(item), folded=True)
 
 
 def _text(content: Any) -> str:
-    """Items are as an endpoint sent them: an unknown shape is shown as JSON, not dropped."""
+    """Return the text of `content`. An unknown shape is shown as JSON, and never dropped."""
     match content:
         case None:
             return ""
@@ -84,13 +85,11 @@ def _ending(outcome: object) -> list[str]:
 
 
 def _arguments(arguments: Any) -> str:
-    """One to a line, so that a script reads as a script and not as an escaped string."""
-    try:
-        fields = json.loads(arguments) if isinstance(arguments, str) else arguments
+    """Return a call's arguments one to a line, so that a script is shown without escapes."""
+    fields = parse_arguments(arguments) if isinstance(arguments, str) else arguments
+    with suppress(RecursionError):
         if isinstance(fields, dict):
             return "\n".join(f"{name}: {_text(value)}" for name, value in fields.items())
-    except (ValueError, RecursionError):
-        pass  # The model wrote something that is not JSON, which is worth seeing as it is.
     return _text(arguments)
 
 

@@ -23,8 +23,8 @@ from skillkit.loader import Skills, load
 from skillkit.model import ScriptedModel
 from skillkit.model.factory import check_endpoint
 
-TRIALS = 5
-TRIAL_LIMITS = RunLimits(steps=50, seconds=900)
+TRIALS, TRIAL_STEPS, TRIAL_SECONDS = 5, 50, 900
+TRIAL_LIMITS = RunLimits(steps=TRIAL_STEPS, seconds=TRIAL_SECONDS)
 
 
 class PlannedTrial(NamedTuple):

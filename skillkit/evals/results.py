@@ -1,4 +1,4 @@
-"""What an eval found, as it is saved and reported."""
+"""Defines an eval's results, as they are saved and reported."""
 
 from typing import Literal
 
@@ -9,11 +9,11 @@ from skillkit.model.items import Item
 ArmName = Literal["candidate", "baseline"]
 
 
-class Result(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class CheckResult(Result):
+class CheckResult(FrozenModel):
     description: str
     passed: bool
     detail: str = ""
@@ -22,7 +22,7 @@ class CheckResult(Result):
     """Such a check is left out of the pass rate: with no skill, it could never pass."""
 
 
-class Trial(Result):
+class Trial(FrozenModel):
     case: str
     arm: ArmName
     number: int
@@ -30,7 +30,7 @@ class Trial(Result):
     """Why there is no outcome, such as an endpoint that failed. It counts for neither side."""
     checks: list[CheckResult] = []
     skill_used: bool | None = None
-    """`None` in an arm with no skill."""
+    """This is None in an arm with no skill."""
     should_trigger: bool | None = None
     answer: str = ""
     tokens: int = 0
@@ -40,18 +40,18 @@ class Trial(Result):
 
     @property
     def passed(self) -> bool | None:
-        """`None` after an error, and for a case that checks only triggering."""
+        """Whether the checks passed, or None after an error or if all are about triggering."""
         outcomes = [check.passed for check in self.checks if not check.about_triggering]
         return all(outcomes) if outcomes and self.error is None else None
 
 
-class Arm(Result):
+class Arm(FrozenModel):
     title: str
     digest: str | None
-    """`None` for the arm with no skill."""
+    """This is None for the arm with no skill."""
 
 
-class Run(Result):
+class Run(FrozenModel):
     format: Literal[1] = 1
     id: str
     skill: str
@@ -64,7 +64,7 @@ class Run(Result):
     planned: int
     """How many trials make the run complete."""
     all_cases: bool = True
-    """False if only some cases were chosen. Such a run cannot stand for the skill."""
+    """This is False if only some cases were chosen. Such a run cannot stand for the skill."""
     trials: list[Trial] = []
 
     @property

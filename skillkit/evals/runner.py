@@ -1,11 +1,12 @@
 """Runs an eval's trials side by side, within a budget, and resumes one that was stopped."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from skillkit.agent.relay import together
+from skillkit.agent.relay import run_concurrently
 from skillkit.database import Database
 from skillkit.evals.isolation import check_isolation
 from skillkit.evals.plan import EvalPlan, PlannedTrial
@@ -17,6 +18,7 @@ from skillkit.model import open_model
 JOBS = 4
 # By then the endpoint is down or the key is wrong, and every other trial would only wait to fail.
 MOST_ERRORS_IN_A_ROW = 4
+_NOTHING_TO_RESUME = "no earlier run has these skills, cases, model and flags, so this one is new"
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +28,13 @@ async def run_eval(
     *,
     jobs: int = JOBS,
     resume: bool = False,
-    on_start: Callable[[Run, bool], None] = lambda _run, _resumed: None,
-    on_trial: Callable[[Trial, int], None] = lambda _trial, _tokens: None,
+    on_trial: Callable[[Trial], None] = lambda _: None,
     on_warning: Callable[[str], None] = logger.warning,
 ) -> Run:
     """Run the plan's trials, `jobs` at a time, and save each in the local database as it ends.
 
     `resume` keeps the trials of the same plan's last run, except those that ended in errors.
-    `on_start` gets the run and whether it is resumed, and `on_trial` the tokens used so far.
+    Lines of progress go to the `on_progress` of the plan's container.
     """
     for warning in plan.warnings:
         on_warning(warning)
@@ -44,26 +45,38 @@ async def run_eval(
         open_model(replace(plan.endpoint, model=plan.grader_model)) as grader,
     ):
         with closing(Database()) as database:
-            runs = Runs(database)
-            earlier = runs.newest_with(plan.fingerprint) if resume else None
-            run = earlier or plan.new_run()
-            if not earlier:
-                runs.add(run, plan.fingerprint)
-            on_start(run, bool(earlier))
+            runs, note = Runs(database), plan.container.on_progress or logger.info
+            if resume and (run := next(runs.newest_first("setup", plan.fingerprint), None)):
+                note(f"Resuming: {run.missing} of {run.planned:,} trials to go")
+            else:
+                if resume:
+                    on_warning(_NOTHING_TO_RESUME)
+                runs.add(run := plan.new_run(), plan.fingerprint)
+                arms = f"{run.candidate.title} against {run.baseline.title}"
+                note(f"Running {run.planned:,} trials on {run.model}: {arms}")
             budget = _Budget(plan.agent.limits.tokens)
-            due = budget.due(plan, run)
+            due, done = budget.due(plan, run), itertools.count(run.planned - run.missing + 1)
 
             async def work() -> None:
                 for planned in due:
                     trial = await run_trial(planned, plan, model, grader, budget.spend)
                     runs.save(run, trial)
                     budget.errors_in_a_row = budget.errors_in_a_row + 1 if trial.error else 0
-                    on_trial(trial, budget.tokens)
+                    progress = f"{next(done)}/{run.planned}, {budget.tokens:,} tokens"
+                    note(f"[{progress}] {_describe(trial, plan)}")
+                    on_trial(trial)
 
-            await together(work() for _ in range(jobs))
+            await run_concurrently(work() for _ in range(jobs))
             if budget.stopped_by:
                 on_warning(f"stopped early: {budget.stopped_by}")
             return runs.with_trials(run)
+
+
+def _describe(trial: Trial, plan: EvalPlan) -> str:
+    usage = "skill used" if trial.skill_used else "skill not used"
+    outcome = {True: "passed", False: "failed", None: usage}[trial.passed]
+    error = trial.error and f"error: {' '.join(trial.error.split())}"
+    return f"{trial.case} #{trial.number}, {plan.arms[trial.arm].title}: {error or outcome}"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Pass rates and their differences.
+"""Estimates pass rates and their differences.
 
 Trials of one case resemble each other, so arms are only ever compared within a case, and the
 comparisons are then added up. docs/evals.md says what the results do and do not claim.
@@ -59,13 +59,13 @@ def wilson_interval(count: Count) -> Interval:
 
 
 def difference(pairs: Sequence[Pair]) -> float:
-    """The Mantel-Haenszel mean, which errors that fall on one arm's hard cases cannot skew."""
+    """Return the Mantel-Haenszel mean, which errors on one arm's hard cases cannot skew."""
     mean = sum(pair.weight * pair.gap for pair in pairs) / sum(pair.weight for pair in pairs)
     return round(mean, 12) + 0.0  # Gaps that cancel leave neither a residue nor a minus sign.
 
 
 def difference_interval(pairs: Sequence[Pair]) -> Interval:
-    """Miettinen and Nurminen's stratified score interval, with a continuity correction."""
+    """Return Miettinen and Nurminen's stratified score interval, with a continuity correction."""
 
     def plausible(gap: float) -> bool:
         excess = sum(pair.weight * (pair.gap - gap) for pair in pairs)
@@ -77,7 +77,7 @@ def difference_interval(pairs: Sequence[Pair]) -> Interval:
 
 
 def p_value(pairs: Sequence[Pair]) -> float:
-    """Fisher's exact test, stratified by case: twice the smaller tail.
+    """Return twice the smaller tail of Fisher's exact test, stratified by case.
 
     If the arm made no difference, each case's passes would fall on its trials at random.
     """
@@ -94,12 +94,12 @@ def p_value(pairs: Sequence[Pair]) -> float:
 
 
 def can_decide(pairs: Sequence[Pair]) -> bool:
-    """Whether even all passes against none would be significant with so many trials."""
+    """Return whether even all passes against none would be significant with so many trials."""
     return 2 / prod(comb(pair.trials, pair.candidate.trials) for pair in pairs) < SIGNIFICANCE
 
 
 def trials_needed(pairs: Sequence[Pair]) -> int | None:
-    """Trials per case and arm that would probably show the difference, were these rates true."""
+    """Return the trials per case and arm that would probably show the difference, if it is real."""
     gap = abs(sum(pair.gap for pair in pairs))
     rates = [(pair.candidate.rate, pair.baseline.rate) for pair in pairs]
     if_equal = sum(_spread((mine + theirs) / 2) for mine, theirs in rates)
@@ -114,7 +114,7 @@ def trials_needed(pairs: Sequence[Pair]) -> int | None:
 
 
 def _variance(pair: Pair, gap: float) -> float:
-    """Of the observed gap, at the likeliest two rates that are `gap` apart."""
+    """Return the observed gap's variance, at the likeliest two rates that are `gap` apart."""
     mine, theirs = pair
 
     def likelihood_rises(rate: float) -> bool:
@@ -126,7 +126,7 @@ def _variance(pair: Pair, gap: float) -> float:
 
 
 def _slope(count: Count, rate: float) -> float:
-    """Of the log-likelihood."""
+    """Return the slope of the log-likelihood at `rate`."""
     return (count.passes - count.trials * rate) / max(_spread(rate), 1e-300)
 
 
@@ -135,7 +135,7 @@ def _spread(rate: float) -> float:
 
 
 def _boundary(holds: Callable[[float], bool], inside: float, outside: float) -> float:
-    """Where `holds` stops being true, on the way from `inside` to `outside`."""
+    """Return where `holds` stops being true, on the way from `inside` to `outside`."""
     for _ in range(_HALVINGS):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)

@@ -1,18 +1,18 @@
-"""A run's figures, without its transcripts. Every report is made from these."""
+"""Computes a run's figures, from which every report is made."""
 
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
 from skillkit.evals import statistics
-from skillkit.evals.results import Arm, ArmName, Result, Run, Trial
+from skillkit.evals.results import Arm, ArmName, FrozenModel, Run, Trial
 from skillkit.evals.statistics import Count, Interval, Pair
 
 Verdict = Literal["better", "worse", "inconclusive"]
 
 
-class Triggering(Result):
-    """Trials, by whether the skill should have been used and whether it was."""
+class Triggering(FrozenModel):
+    """Counts of trials, by whether the skill should have been used and whether it was."""
 
     hits: int
     misses: int
@@ -22,19 +22,19 @@ class Triggering(Result):
     recall: float | None
 
 
-class Tally(Result):
+class Tally(FrozenModel):
     passes: int
     trials: int
-    """Those with an outcome: neither errors nor trials that check only triggering."""
+    """The trials with an outcome, which leaves out errors and those that check only triggering."""
     errors: int
     rate: float | None
     interval: Interval | None
     tokens: int
-    """The total, errors included, as are `steps` and `seconds`."""
+    """This total includes the trials with errors, as do `steps` and `seconds`."""
     steps: int
     seconds: float
     mean_tokens: float | None
-    """Per trial, errors left out, as are the other means."""
+    """This mean per trial leaves out the trials with errors, as do the other means."""
     mean_steps: float | None
     mean_seconds: float | None
     triggering: Triggering | None
@@ -44,7 +44,7 @@ class ArmSummary(Tally, Arm):
     pass
 
 
-class CaseSummary(Result):
+class CaseSummary(FrozenModel):
     name: str
     candidate: Tally
     baseline: Tally
@@ -52,21 +52,21 @@ class CaseSummary(Result):
     model_graded: bool
 
 
-class Difference(Result):
+class Difference(FrozenModel):
     """The candidate's pass rate less the baseline's."""
 
     estimate: float | None = None
-    """`None`, like the interval and the p-value, when no case has an outcome in both arms."""
+    """This, the interval and the p-value are None when no case has an outcome in both arms."""
     interval: Interval | None = None
     p_value: float | None = None
     verdict: Verdict = "inconclusive"
     can_decide: bool = False
-    """False when the trials are so few that no outcome would have given a verdict."""
+    """This is False when the trials are so few that no outcome would have given a verdict."""
     trials_needed: int | None = None
-    """Per case and arm, to settle an inconclusive difference of this size."""
+    """How many trials per case and arm would settle an inconclusive difference of this size."""
 
 
-class Summary(Result):
+class Summary(FrozenModel):
     format: Literal[1] = 1
     id: str
     skill: str
@@ -86,16 +86,11 @@ class Summary(Result):
 
 def summarise(run: Run) -> Summary:
     cases = [_case(name, trials) for name, trials in by_case(run).items()]
-    candidate = _arm(run.candidate, in_arm(run.trials, "candidate"))
-    baseline = _arm(run.baseline, in_arm(run.trials, "baseline"))
+    candidate = ArmSummary(**dict(run.candidate), **dict(_tally(in_arm(run.trials, "candidate"))))
+    baseline = ArmSummary(**dict(run.baseline), **dict(_tally(in_arm(run.trials, "baseline"))))
     return Summary(
-        id=run.id,
-        skill=run.skill,
-        model=run.model,
-        scripted=run.scripted,
+        **run.model_dump(include={"id", "skill", "model", "scripted", "started_at", "planned"}),
         model_graded=any(case.model_graded for case in cases),
-        started_at=run.started_at,
-        planned=run.planned,
         finished=len(run.trials),
         complete=len(run.trials) >= run.planned,
         errors=candidate.errors + baseline.errors,
@@ -107,7 +102,7 @@ def summarise(run: Run) -> Summary:
 
 
 def by_case(run: Run) -> dict[str, list[Trial]]:
-    """In an order that does not depend on which trial ended first."""
+    """Return each case's trials, in an order that does not depend on which ended first."""
     cases: dict[str, list[Trial]] = {}
     for trial in sorted(run.trials, key=lambda trial: (trial.case, trial.number)):
         cases.setdefault(trial.case, []).append(trial)
@@ -116,10 +111,6 @@ def by_case(run: Run) -> dict[str, list[Trial]]:
 
 def in_arm(trials: Sequence[Trial], arm: ArmName) -> list[Trial]:
     return [trial for trial in trials if trial.arm == arm]
-
-
-def _arm(arm: Arm, trials: Sequence[Trial]) -> ArmSummary:
-    return ArmSummary(title=arm.title, digest=arm.digest, **dict(_tally(trials)))
 
 
 def _case(name: str, trials: Sequence[Trial]) -> CaseSummary:

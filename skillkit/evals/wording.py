@@ -1,4 +1,4 @@
-"""A summary in words, so that the terminal, the page and JUnit say the same."""
+"""Puts a summary in words, so that the terminal, the page and JUnit say the same."""
 
 from skillkit.evals.results import CheckResult, Trial
 from skillkit.evals.statistics import Interval
@@ -18,7 +18,7 @@ ARM_HEADINGS = (
 
 
 def percent(rate: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Format a rate, without ever rounding it to 0% or 100%."""
     if rate is None:
         return NOTHING
     return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
@@ -58,7 +58,7 @@ def arm_row(arm: ArmSummary, title: str) -> list[str]:
 
 
 def titles(summary: Summary) -> tuple[str, str]:
-    """The candidate's and the baseline's, told apart even if both have one version number."""
+    """Return the candidate's and the baseline's titles, made to differ if they are the same."""
     candidate, baseline = summary.candidate.title, summary.baseline.title
     if candidate == baseline:
         return f"{candidate} (candidate)", f"{baseline} (baseline)"
@@ -79,7 +79,7 @@ def headline(summary: Summary) -> str:
 
 
 def evidence(summary: Summary) -> list[str]:
-    """The figures behind the verdict, and what it would take to get one."""
+    """Return the figures behind the verdict, and what it would take to get one."""
     found = summary.difference
     if found.interval is None or found.p_value is None:
         return ["No case has an outcome in both arms, so there is nothing to compare."]
@@ -130,7 +130,7 @@ def outcome(trial: Trial) -> str:
 
 
 def failed_checks(trial: Trial) -> list[CheckResult]:
-    """With no skill, a check that the skill was used is nobody's failure."""
+    """Return the failed checks. In an arm with no skill, a check on triggering cannot fail."""
     return [
         check
         for check in trial.checks

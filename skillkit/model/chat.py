@@ -1,4 +1,4 @@
-"""The Chat Completions API, as OpenAI, Gemini, OpenRouter, vLLM and local servers speak it."""
+"""Implements the Chat Completions API of OpenAI, Gemini, OpenRouter, vLLM and local servers."""
 
 import json
 from collections import defaultdict
@@ -7,17 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeGuard
 
 from skillkit.config import OPENAI_URL
-from skillkit.model import items
+from skillkit.model import items, portable
 from skillkit.model.client import HttpModel
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
-from skillkit.model.portable import (
-    functions,
-    portable,
-    reasoning_from,
-    reasoning_item,
-    with_images_apart,
-)
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
 from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, received_call
 from skillkit.model.turns import Turn
@@ -63,12 +56,12 @@ class ChatWriter(RequestWriter):
         return fields | {name: value for name, value in translated.items() if value is not None}
 
     def _opening(self, system: str, tools: Tools) -> Json:
-        declared = [{"type": "function", "function": each} for each in functions(tools)]
+        declared = [{"type": "function", "function": each} for each in portable.functions(tools)]
         messages = [{"role": "system", "content": system}] if system else []
         return {**({"tools": declared} if declared else {}), "messages": messages}
 
     def _adapted(self, item: Item) -> Iterable[Item]:
-        return with_images_apart(kept) if (kept := portable(item)) else []
+        return portable.with_images_apart(kept) if (kept := portable.to_portable(item)) else []
 
     def _entries(self, turn: Turn) -> Iterator[Json]:
         if items.is_from_model(turn[0]):
@@ -83,7 +76,7 @@ class ChatWriter(RequestWriter):
     def _assistant(self, turn: Turn) -> Iterator[Json]:
         message: Json = {"role": "assistant"}
         signatures: Json = {}
-        for text, state in filter(None, (reasoning_from("chat", item) for item in turn)):
+        for text, state in filter(None, (portable.reasoning_from("chat", item) for item in turn)):
             if state.get("field") in _REASONING_FIELDS:
                 message[state["field"]] = text
             message |= {k: state[k] for k in ("reasoning_details", "extra_content") if k in state}
@@ -105,8 +98,8 @@ class _Call:
     arguments: list[str] = field(default_factory=list)
     extra_content: object = None
 
-    def goes_on_in(self, piece: Json) -> bool:
-        """Gemini sends each call whole, with no index or the same one for all."""
+    def continues_in(self, piece: Json) -> bool:
+        """Return whether `piece` is part of this call. Gemini sends whole calls under one index."""
         if self.id:
             return piece.get("id") in (self.id, None, "")
         return "index" in piece and "id" not in piece
@@ -152,7 +145,7 @@ class ChatReader(StreamReader):
     def _add_to_call(self, piece: Json) -> None:
         index, name = str(piece.get("index")), dig(piece, "function", "name")
         call = self._call_at.get(index)
-        if not call or (name and call.name and not call.goes_on_in(piece)):
+        if not call or (name and call.name and not call.continues_in(piece)):
             call = self._call_at[index] = _Call(piece.get("id"))
             self._calls.append(call)
         call.name = name if isinstance(name, str) and name else call.name
@@ -180,7 +173,7 @@ class ChatReader(StreamReader):
         if signed := {item["call_id"]: c.extra_content for item, c in pairs if c.extra_content}:
             self._state["calls"] = signed
         reasoning, said = ("".join(self._texts[kind]) for kind in ("reasoning", "content"))
-        thought = [reasoning_item("chat", reasoning, self._state)] if self._state else []
+        thought = [portable.reasoning_item("chat", reasoning, self._state)] if self._state else []
         return Reply([*thought, *([items.assistant_message(said)] if said else []), *calls], usage)
 
 
@@ -204,7 +197,7 @@ def _tool_call(call: items.ToolCall, signatures: Json) -> Json:
 
 
 def _content(parts: list[Item]) -> str | list[Json]:
-    """Text alone goes as a string, which is all that some chat templates can read."""
+    """Return a message's content. A lone text is a string, as some chat templates read no other."""
     match parts:
         case [{"text": str(text)}]:
             return text
@@ -224,7 +217,7 @@ def _part(part: Item) -> Json:
 
 
 def _add_detail(details: list[Json], piece: Json) -> None:
-    """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+    """Add `piece` to its block of reasoning, which OpenRouter streams in pieces but wants whole."""
     last = details[-1] if details else {}
     key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
     if (
@@ -239,7 +232,7 @@ def _add_detail(details: list[Json], piece: Json) -> None:
 
 
 def _plain(content: object) -> object:
-    """Mistral's reasoning models send a list of parts in place of a string."""
+    """Return `content` as a string. Mistral's reasoning models send a list of parts instead."""
     texts = (part.get("text") for part in _objects(content))
     return "".join(filter(_is_text, texts)) if isinstance(content, list) else content
 

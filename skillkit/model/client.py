@@ -1,4 +1,4 @@
-"""A model behind an HTTP endpoint: the connection, the retries and the errors of every API."""
+"""Implements what every API's client shares: the connection, the retries and the errors."""
 
 import asyncio
 import itertools
@@ -14,26 +14,25 @@ import httpx
 from skillkit import http
 from skillkit.config import OPENAI_URL, Endpoint
 from skillkit.config.endpoints import ROUTES, Api
-from skillkit.errors import ConfigError, ModelError, NetworkError, SkillkitError
-from skillkit.model.body import BoundedBody
+from skillkit.errors import ModelError, NetworkError, SkillkitError
 from skillkit.model.failures import (
     NOTHING_RAN,
     WRONG_API,
     CutShortError,
     Fault,
     FaultError,
-    PassingError,
+    Redactor,
+    TransientError,
 )
-from skillkit.model.omissions import OmissionSearch, Omitted
+from skillkit.model.omissions import OmissionSearch, OmittedKeys
 from skillkit.model.protocol import Reply, Request, Retrying, Streamed
-from skillkit.model.reader import StreamReader, count_at
-from skillkit.model.redaction import Redactor
+from skillkit.model.reader import BoundedBody, StreamReader, count_at
 from skillkit.model.writer import RequestWriter
 
 # A reasoning model can be silent for minutes.
 SILENCE_TIMEOUT = 600.0
 # How long a stream may stay open after its reply before the connection is given up.
-LINGER_TIMEOUT = 0.25
+DRAIN_TIMEOUT = 0.25
 # How long a run waits to be told the model's window before it goes on without.
 WINDOW_TIMEOUT = 3.0
 
@@ -61,7 +60,7 @@ class HttpModel:
         api_key: str | None = None,
         endpoint: Endpoint | None = None,
     ) -> None:
-        """`endpoint` supplies the other choices, such as headers; `at` takes them all from it."""
+        """Take the other choices, such as headers, from `endpoint`."""
         self.name = name
         self._endpoint = replace(
             endpoint or Endpoint(), api=self.api, model=name, base_url=base_url, api_key=api_key
@@ -78,17 +77,9 @@ class HttpModel:
         self._url = self._client.base_url.join(ROUTES[self.api])
         self._writer = self._Writer(self._endpoint)
         self._redactor = Redactor(self._endpoint)
-        self._omitted: Omitted = frozenset()
+        self._omitted: OmittedKeys = frozenset()
         self._listed: dict[str, int | None] | None = None
         self._has_answered = False
-
-    @classmethod
-    def at(cls, endpoint: Endpoint) -> Self:
-        if not endpoint.model:
-            raise ConfigError("no model is configured", hint="Name one with --model.")
-        return cls(
-            endpoint.model, base_url=endpoint.base_url, api_key=endpoint.api_key, endpoint=endpoint
-        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -97,7 +88,7 @@ class HttpModel:
         await self._client.aclose()
 
     async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
-        """Calls are handed over only in a whole reply, so a retry never repeats a command."""
+        """Yield deltas and a `Reply`. Calls come only in the reply, so a retry repeats none."""
         search = OmissionSearch(request.input, self._omitted)
         announced, failures = itertools.count(1), itertools.count(1)
         with self._redactor.errors():
@@ -113,14 +104,14 @@ class HttpModel:
                     is_adapted = self._adapt(failure.fault, revision)
                     if is_adapted and failure.fault.status:
                         continue  # Nothing was streamed, so nobody needs to know.
-                    may_pass = isinstance(error, PassingError)
+                    is_transient = isinstance(error, TransientError)
                     if is_adapted:
                         seconds, reason = 0.0, error.message
-                    elif part := search.widen(failure.fault, may_pass=may_pass):
+                    elif part := search.widen(failure.fault, is_transient=is_transient):
                         seconds, reason = 0.0, f"leaving out {part}, as {error.message}"
                     else:
                         seconds, reason = self._delay(error, failures), error.message
-                except PassingError as error:
+                except TransientError as error:
                     seconds, reason = self._delay(error, failures), error.message
                 yield Retrying(next(announced), seconds, self._redactor.redact(reason))
                 await asyncio.sleep(seconds)
@@ -129,7 +120,7 @@ class HttpModel:
         return None
 
     async def offered_models(self) -> list[str] | None:
-        """The names that the endpoint lists, if it lists any. Asking costs no tokens."""
+        """Return the names that the endpoint lists, if it lists any. Asking costs no tokens."""
         self._listed = await self._list_models()
         return None if self._listed is None else list(self._listed)
 
@@ -142,7 +133,7 @@ class HttpModel:
         return self._endpoint.context_window or (self._listed or {}).get(name or self.name)
 
     def _base(self, url: httpx.URL) -> str:
-        """Also from the whole address of a request, which is what Azure's portal shows."""
+        """Return the base URL, also given a request's whole address, as Azure's portal shows it."""
         base = str(url.copy_with(query=None, fragment=None)).rstrip("/")
         for route in ROUTES.values():
             base = base.removesuffix(f"/{route}")
@@ -168,7 +159,7 @@ class HttpModel:
             return None
 
     async def _stream_once(
-        self, request: Request, omitted: Omitted
+        self, request: Request, omitted: OmittedKeys
     ) -> AsyncGenerator[Streamed, None]:
         reader, content = self._Reader(), self._writer.body(request, omitted)
         async with self._post(self._url, content, "text/event-stream") as body:
@@ -183,7 +174,7 @@ class HttpModel:
                             yield delta
                         if reader.has_ended:
                             break
-                await _linger(events, reader)
+                await _drain(events, reader)
         reply = self._reply(reader, request, body)
         self._omitted |= omitted
         yield reply
@@ -200,14 +191,14 @@ class HttpModel:
             raise
         if reply is None:
             problem = f"{self._server} stopped before its reply was complete"
-            raise PassingError(ModelError(problem, hint=NOTHING_RAN))
+            raise TransientError(ModelError(problem, hint=NOTHING_RAN))
         return reply
 
     @asynccontextmanager
     async def _post(
         self, url: httpx.URL | str, content: bytes, accept: str
     ) -> AsyncIterator[BoundedBody]:
-        """Give the body of a successful answer, or raise a refusal as a `FaultError`."""
+        """Yield the body of a successful answer, or raise a refusal as a `FaultError`."""
         headers = {"Content-Type": "application/json", "Accept": accept}
         try:
             with http.reaching(self._server, hint=UNREACHABLE):
@@ -223,7 +214,7 @@ class HttpModel:
         except NetworkError as error:
             # An address that has never answered is more likely wrong than busy.
             if self._has_answered or not _is_unreachable(error):
-                raise PassingError(error) from error
+                raise TransientError(error) from error
             raise
 
     def _adapt(self, fault: Fault, revision: int) -> bool:
@@ -235,7 +226,7 @@ class HttpModel:
 
     def _delay(self, error: ModelError, failures: Iterator[int]) -> float:
         """Return the seconds until the next try, or raise `error` if there is to be none."""
-        if not isinstance(error, PassingError):
+        if not isinstance(error, TransientError):
             raise error from None
         return error.delay(next(failures), self._endpoint.retries)
 
@@ -244,20 +235,20 @@ class HttpModel:
         what = f"{self._server} answered {fault.status}" if fault.status else "the model failed"
         return fault.as_error(
             self._redactor.redact(f"{what}: {fault.message or 'no reason given'}"),
-            hint=_way_out(fault, self._endpoint),
+            hint=_hint_for(fault, self._endpoint),
             headers=failure.headers,
         )
 
 
 def preload_transport() -> None:
-    """Import what httpx would on its first request. For a thread that has no event loop."""
+    """Import what httpx would on its first request. Call it on a thread with no event loop."""
     anyio.run(anyio.sleep, 0)
 
 
-async def _linger(events: AsyncIterator[str], reader: StreamReader) -> None:
+async def _drain(events: AsyncIterator[str], reader: StreamReader) -> None:
     """Read to the end, which frees the connection and may bring the reason for a failure."""
     with suppress(httpx.TransportError, TimeoutError, ModelError):
-        async with asyncio.timeout(LINGER_TIMEOUT):
+        async with asyncio.timeout(DRAIN_TIMEOUT):
             async for data in events:
                 if reader.has_failed:
                     list(reader.read(data))
@@ -273,7 +264,7 @@ def _is_unreachable(error: NetworkError) -> bool:
     return isinstance(error.__cause__, causes)
 
 
-def _way_out(fault: Fault, endpoint: Endpoint) -> str:
+def _hint_for(fault: Fault, endpoint: Endpoint) -> str:
     if fault.status is None:
         return NOTHING_RAN
     key = endpoint.api_key_env or "the profile's api_key"

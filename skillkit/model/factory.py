@@ -15,19 +15,8 @@ HOW_TO_CHOOSE_A_MODEL = (
 
 def open_model(endpoint: Endpoint) -> HttpModel:
     """Return the model at `endpoint`. Use it in `async with`, which closes its connections."""
-    # Imported here, so that a run loads only the API that it speaks.
-    match endpoint.api:
-        case "chat":
-            from skillkit.model.chat import ChatModel
-
-            return ChatModel.at(endpoint)
-        case "messages":
-            from skillkit.model.messages import MessagesModel
-
-            return MessagesModel.at(endpoint)
-        case "responses":
-            return ResponsesModel.at(endpoint)
-    raise ConfigError(f"there is no API {endpoint.api!r}", hint=f"Choose from {', '.join(ROUTES)}.")
+    client, name = _client_for(endpoint.api), check_endpoint(endpoint)
+    return client(name, base_url=endpoint.base_url, api_key=endpoint.api_key, endpoint=endpoint)
 
 
 def check_endpoint(endpoint: Endpoint) -> str:
@@ -36,6 +25,22 @@ def check_endpoint(endpoint: Endpoint) -> str:
         raise ConfigError("no model is configured", hint=_how_to_name_a_model(endpoint))
     http.parse_url(endpoint.base_url)
     return endpoint.model
+
+
+def _client_for(api: str) -> type[HttpModel]:
+    # Imported here, so that a run loads only the API that it speaks.
+    match api:
+        case "chat":
+            from skillkit.model.chat import ChatModel
+
+            return ChatModel
+        case "messages":
+            from skillkit.model.messages import MessagesModel
+
+            return MessagesModel
+        case "responses":
+            return ResponsesModel
+    raise ConfigError(f"there is no API {api!r}", hint=f"Choose from {', '.join(ROUTES)}.")
 
 
 def _how_to_name_a_model(endpoint: Endpoint) -> str:

@@ -1,15 +1,18 @@
-"""What an endpoint's refusals mean, and which of them are worth another try."""
+"""Interprets an endpoint's refusals, says which are worth a retry, and redacts their text."""
 
 import json
 import math
 import random
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from urllib.parse import quote
 
+from skillkit import http
+from skillkit.config import Endpoint
 from skillkit.errors import ContextOverflowError, ModelError, SkillkitError
 from skillkit.model.protocol import Usage
 
@@ -25,9 +28,9 @@ WRONG_API = (
 )
 NOTHING_RAN = "Nothing from that reply was run. Try again."
 
-_PASSING_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
+_TRANSIENT_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
 _BUSY_CODE = re.compile(r"408|429|50[234]|529|rate_limit|too_many_requests|slow_down|overloaded")
-_PASSING_CODE = re.compile(rf"{_BUSY_CODE.pattern}|^server_")
+_TRANSIENT_CODE = re.compile(rf"{_BUSY_CODE.pattern}|^server_")
 _FINAL_CODE = re.compile(
     r"^4\d\d$|invalid|bad_?request|unsupported|image|policy|content_filter|safety|not_found"
     r"|authentication|permission|billing|usage_not_included",
@@ -52,10 +55,13 @@ _WINDOW_TEXT = re.compile(
 _WAIT_TEXT = re.compile(
     r"(?:try again in|retry (?:after|in)) (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE
 )
+# Anything shorter is a stand-in such as "ollama", which is also a word of the message.
+SHORTEST_CREDENTIAL = 7
+LONGEST_MESSAGE = 1000
 
 
-class PassingError(ModelError):
-    """`error` may be gone on another try, for which the endpoint may have named a `wait`."""
+class TransientError(ModelError):
+    """`error` may be gone on another try. `wait` is the delay that the endpoint asked for."""
 
     def __init__(self, error: SkillkitError, wait: float | None = None) -> None:
         super().__init__(error.message, hint=error.hint)
@@ -63,7 +69,7 @@ class PassingError(ModelError):
         self.wait = wait
 
     def delay(self, attempt: int, retries: int) -> float:
-        """Seconds until retry number `attempt`. Raises the error if there is to be none."""
+        """Return the seconds until retry number `attempt`, or raise the error if there is none."""
         if self.wait is not None and self.wait > LONGEST_WAIT:
             self.error.hint = f"It asks for a wait of {self.wait:,.0f} seconds. Try again then."
             raise self.error from None
@@ -149,7 +155,7 @@ class Fault:
 
     @property
     def may_be_about_request(self) -> bool:
-        """It is false where the endpoint is busy or the account is at fault, whatever is said."""
+        """This is False if the endpoint is busy or the account is at fault, whatever is said."""
         is_busy = any(map(_BUSY_CODE.search, [str(self.status), *self.codes]))
         is_unpaid = self.status in (402, 403) or self.mentions("credit|billing|quota")
         return not (is_busy or is_unpaid or self.is_about_key)
@@ -159,7 +165,7 @@ class Fault:
         return bool(re.search(pattern, said, re.IGNORECASE))
 
     def as_error(self, message: str, *, hint: str, headers: Mapping[str, str]) -> ModelError:
-        """Return the error to raise, which is a `PassingError` if another try may succeed."""
+        """Return the error to raise, which is a `TransientError` if another try may succeed."""
         if self.is_overflow:
             return ContextOverflowError(
                 message,
@@ -167,23 +173,23 @@ class Fault:
                 window=self.stated_window,
             )
         error = ModelError(message, hint=hint, status=self.status)
-        if not self._may_pass(headers):
+        if not self._is_transient(headers):
             return error
         wait = _asked_wait(headers)
         if wait is None and (said := _WAIT_TEXT.search(self.message)):
             wait = float(said[1]) / (1000 if said[2].lower() == "ms" else 1)
         error.retry_after = wait
-        return PassingError(error, wait)
+        return TransientError(error, wait)
 
-    def _may_pass(self, headers: Mapping[str, str]) -> bool:
+    def _is_transient(self, headers: Mapping[str, str]) -> bool:
         if "insufficient_quota" in self.codes:
             return False
         if self.status is None:
             is_final = any(map(_FINAL_CODE.search, self.codes))
-            return not is_final or any(map(_PASSING_CODE.search, self.codes))
+            return not is_final or any(map(_TRANSIENT_CODE.search, self.codes))
         if advice := headers.get("x-should-retry"):
             return advice == "true"
-        return self.status in _PASSING_STATUSES
+        return self.status in _TRANSIENT_STATUSES
 
 
 class FaultError(Exception):
@@ -207,3 +213,32 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
         moment = parsedate_to_datetime(headers["retry-after"])
         return float(max((moment - datetime.now(UTC)).total_seconds(), 0))
     return None
+
+
+class Redactor:
+    def __init__(self, endpoint: Endpoint) -> None:
+        url = http.parse_url(endpoint.base_url)
+        named = [*url.params.items(), *endpoint.headers.items(), *endpoint.query.items()]
+        # A version, such as Azure's "preview", is no secret and may be part of a model's name.
+        values = (value for name, value in named if not name.lower().endswith("version"))
+        sent = [endpoint.api_key or "", url.password, *values]
+        words = {word for each in sent for word in each.split() if len(word) >= SHORTEST_CREDENTIAL}
+        escaped = {quote(word, safe="") for word in words} | {w.replace("/", r"\/") for w in words}
+        # The longest go first, in case one holds another.
+        self._credentials = sorted(words | escaped, key=len, reverse=True)
+
+    def redact(self, message: str) -> str:
+        for credential in self._credentials:
+            message = message.replace(credential, "[hidden]")
+        if len(message) <= LONGEST_MESSAGE:
+            return message
+        return f"{message[:LONGEST_MESSAGE]}…"
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except SkillkitError as error:
+            error.message = self.redact(error.message)
+            error.args = (error.message,)
+            raise

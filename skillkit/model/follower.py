@@ -1,4 +1,4 @@
-"""A script that plays a model following a skill, for when no real model is at hand.
+"""Plays a model that follows a skill, for when no real model is at hand.
 
 It knows nothing of any skill's work. It finds the skill in the catalog, reads its SKILL.md
 through the shell, runs the shell blocks under `## Steps`, and answers with the last output.
@@ -38,7 +38,7 @@ def follow_skill(request: Request) -> Sequence[Item]:
 
 
 def _whole_results(outputs: Sequence[str]) -> list[str]:
-    """One result for each command, as if no command had become a job."""
+    """Return one result for each command, as if no command had become a job."""
     results = []
     so_far = ""
     for output in outputs:

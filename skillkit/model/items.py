@@ -1,4 +1,4 @@
-"""Items, the entries of a conversation. They have the Responses API's form on every API.
+"""Defines items, the entries of a conversation. They have the Responses API's form on every API.
 
 An item stays the JSON object that it arrived as, because an endpoint expects its own items back
 with every field, those unknown to skillkit included. This module builds and reads them.
@@ -20,26 +20,30 @@ class ToolCall:
     call_id: str
     name: str
     arguments: str
-    """JSON text as the model wrote it, so possibly malformed."""
+    """The JSON text that the model wrote, which may be malformed."""
     kind: Literal["function", "shell"] = "function"
     """A native `shell_call` is named "shell", and its arguments are its action."""
 
 
+def message(role: str, *texts: str) -> Item:
+    """Return a message with one part for each text."""
+    kind = "output_text" if role == "assistant" else "input_text"
+    return {"type": "message", "role": role, "content": [{"type": kind, "text": t} for t in texts]}
+
+
 def user_message(text: str, images: Sequence[str] = ()) -> Item:
-    """`images` are data URLs."""
-    message = _message("user", "input_text", text)
-    message["content"] += [
-        {"type": "input_image", "image_url": url, "detail": "auto"} for url in images
-    ]
-    return message
+    """Return a user's message. `images` are data URLs."""
+    item = message("user", text)
+    item["content"] += [{"type": "input_image", "image_url": u, "detail": "auto"} for u in images]
+    return item
 
 
 def developer_message(text: str) -> Item:
-    return _message("developer", "input_text", text)
+    return message("developer", text)
 
 
 def assistant_message(text: str) -> Item:
-    return _message("assistant", "output_text", text)
+    return message("assistant", text)
 
 
 def function_call(call_id: str, name: str, arguments: Mapping[str, object]) -> Item:
@@ -58,7 +62,7 @@ def function_output(call_id: str, text: str) -> Item:
 def shell_output(
     call_id: str, results: Iterable[Mapping[str, Any]], max_output_length: int | None = None
 ) -> Item:
-    """`results` holds `stdout`, `stderr` and `outcome` for each command of a `shell_call`."""
+    """Answer a `shell_call`. `results` has `stdout`, `stderr` and `outcome` for each command."""
     item: Item = {"type": "shell_call_output", "call_id": call_id, "output": list(results)}
     if max_output_length is not None:
         item["max_output_length"] = max_output_length
@@ -78,7 +82,7 @@ def tool_calls(items: Iterable[Item]) -> list[ToolCall]:
 
 
 def open_calls(items: Iterable[Item]) -> list[ToolCall]:
-    """The calls that no later item answers. An endpoint answers those that it ran itself."""
+    """Return the calls that no later item answers. An endpoint answers those that it ran itself."""
     waiting: dict[str, Item] = {}
     for item in items:
         if item["type"] in CALLS:
@@ -89,7 +93,7 @@ def open_calls(items: Iterable[Item]) -> list[ToolCall]:
 
 
 def text_of(item: Item) -> str:
-    """What a message says; nothing for any other item."""
+    """Return a message's text, or an empty string for any other item."""
     if item["type"] != "message":
         return ""
     content = item["content"]
@@ -122,17 +126,30 @@ def is_from_model(item: Item) -> bool:
 
 
 def for_resending(item: Item) -> Item:
-    """`item` as received, less what endpoints refuse to take back."""
-    kept = _anonymous(item)
+    """Return `item` as it was received, less what endpoints refuse to take back."""
+    kept = _without_creator(item)
     if kept["type"] == "shell_call_output":
-        kept["output"] = [_anonymous(result) for result in kept["output"]]
-    if kept["type"] == "function_call" and not _is_json_object(kept["arguments"]):
+        kept["output"] = [_without_creator(result) for result in kept["output"]]
+    if kept["type"] == "function_call" and not isinstance(parse_arguments(kept["arguments"]), dict):
         # Sent back as they are, they would make llama.cpp and Ollama refuse every later request.
         kept["arguments"] = "{}"
     return kept
 
 
-def _anonymous(entry: Item) -> Item:
+def parse_arguments(text: str) -> Any:
+    """Return the JSON value of a call's arguments, or their text if the model wrote no JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, such as stand for stray bytes. No request could carry them."""
+    return text.encode(errors="replace").decode()
+
+
+def _without_creator(entry: Item) -> Item:
     return {key: value for key, value in entry.items() if key != "created_by"}
 
 
@@ -140,14 +157,3 @@ def _call(item: Item) -> ToolCall:
     if item["type"] == "shell_call":
         return ToolCall(item["call_id"], "shell", json.dumps(item["action"]), "shell")
     return ToolCall(item["call_id"], item["name"], item["arguments"])
-
-
-def _is_json_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False
-
-
-def _message(role: str, part_type: str, text: str) -> Item:
-    return {"type": "message", "role": role, "content": [{"type": part_type, "text": text}]}

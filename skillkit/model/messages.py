@@ -1,4 +1,4 @@
-"""Anthropic's Messages API, which llama.cpp, Ollama, vLLM and several routers also speak."""
+"""Implements Anthropic's Messages API, which llama.cpp, Ollama, vLLM and routers also speak."""
 
 import json
 import re
@@ -11,18 +11,11 @@ import httpx
 
 from skillkit.config import Endpoint
 from skillkit.errors import ModelError
-from skillkit.model import items
+from skillkit.model import items, portable
 from skillkit.model.client import HttpModel
 from skillkit.model.failures import CutShortError, Fault, FaultError
 from skillkit.model.items import Item
-from skillkit.model.omissions import Omitted
-from skillkit.model.portable import (
-    functions,
-    portable,
-    reasoning_from,
-    reasoning_item,
-    with_images_apart,
-)
+from skillkit.model.omissions import OmittedKeys
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
 from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, received_call
 from skillkit.model.turns import Turn, short_id
@@ -105,17 +98,19 @@ class MessagesWriter(RequestWriter):
         return {"type": "adaptive"} if reasoning.get("effort") else None
 
     def _opening(self, system: str, tools: Tools) -> Json:
-        declared = [{"input_schema": each.pop("parameters"), **each} for each in functions(tools)]
+        declared = [
+            {"input_schema": each.pop("parameters"), **each} for each in portable.functions(tools)
+        ]
         blocks = _blocks([{"text": system}])
         self._mark(blocks)  # Other conversations with the same tools and rules start from here.
         opening = {"tools": declared, "system": blocks}
         return {name: value for name, value in opening.items() if value} | {"messages": []}
 
     def _adapted(self, item: Item) -> Iterable[Item]:
-        if not (kept := portable(item)):
+        if not (kept := portable.to_portable(item)):
             return []
         # llama.cpp drops an image that is inside a result.
-        return with_images_apart(kept) if self._endpoint.basic_items else [kept]
+        return portable.with_images_apart(kept) if self._endpoint.basic_items else [kept]
 
     def _entries(self, turn: Turn) -> Iterator[Json]:
         role = "assistant" if items.is_from_model(turn[0]) else "user"
@@ -126,7 +121,7 @@ class MessagesWriter(RequestWriter):
             if any("thinking" not in block["type"] for block in blocks):
                 yield {"role": role, "content": blocks}
 
-    def _ending(self, last_turns: Sequence[Turn], omitted: Omitted) -> list[Json]:
+    def _ending(self, last_turns: Sequence[Turn], omitted: OmittedKeys) -> list[Json]:
         messages = super()._ending(last_turns, omitted)
         # The cache is searched only 20 blocks back from a mark, and one step can add more.
         for role, run in groupby(messages, lambda message: message["role"]):
@@ -156,9 +151,9 @@ class _Block:
                 return items.assistant_message(self.whole("text"))
             case "thinking":
                 signed = {"signature": self.whole("signature")}
-                return reasoning_item("messages", self.whole("thinking"), signed)
+                return portable.reasoning_item("messages", self.whole("thinking"), signed)
             case "redacted_thinking":
-                return reasoning_item("messages", "", {"data": self.whole("data")})
+                return portable.reasoning_item("messages", "", {"data": self.whole("data")})
             case "tool_use":
                 arguments = self.whole("partial_json") or json.dumps(self.start.get("input") or {})
                 return received_call(self.start.get("id"), self.whole("name"), arguments)
@@ -225,7 +220,7 @@ class MessagesModel(HttpModel):
     _Reader = MessagesReader
 
     def _base(self, url: httpx.URL) -> str:
-        """Anthropic's own clients are given the address without its /v1."""
+        """Return the base URL with /v1, which users of Anthropic's own clients leave out."""
         return super()._base(url).removesuffix("/v1") + "/v1"
 
     def _headers(self) -> dict[str, str]:
@@ -264,7 +259,7 @@ def _format(given: Json | None) -> Json | None:
 
 
 def _item_blocks(item: Item) -> list[Json]:
-    match item["type"], reasoning_from("messages", item):
+    match item["type"], portable.reasoning_from("messages", item):
         case "message", _:
             return _blocks(items.parts_of(item))
         case "function_call", _:
@@ -304,7 +299,7 @@ def _source(url: str) -> Json:
 
 
 def _id(item: Item) -> str:
-    """Other APIs allow more characters in a call's ID."""
+    """Return the call's ID, or a short one if it has characters that only other APIs allow."""
     call_id: str = item["call_id"]
     return call_id if re.fullmatch(r"[\w-]+", call_id, re.ASCII) else short_id(call_id)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from skillkit.model import items
 from skillkit.model.failures import Fault
 from skillkit.model.items import Item
-from skillkit.model.portable import portable
+from skillkit.model.portable import to_portable
 
 REFUSED_IMAGE = (
     "[The model's endpoint refused this image, so you cannot see it. Say so, or find another way.]"
@@ -22,18 +22,18 @@ _ALL_REASONING = "all reasoning"
 _ABOUT_IMAGES = r"image|multi-?modal|\bvision"
 _ABOUT_REASONING = r"encrypted|reasoning|thinking|signature|item with id"
 
-Omitted = frozenset[str]
+OmittedKeys = frozenset[str]
 """The addresses of images, the identities of reasoning and compactions, and the IDs of items."""
 
 
-def without(omitted: Omitted, item: Item) -> Item | None:
+def without(omitted: OmittedKeys, item: Item) -> Item | None:
     """Return `item` as it is sent while `omitted` is left out."""
     if not omitted:
         return item
     if item["type"] == "reasoning" and not omitted.isdisjoint([_ALL_REASONING, _identity(item)]):
         return None
     if item["type"] == "compaction" and _identity(item) in omitted:
-        return portable(item)
+        return to_portable(item)
     if _is_tied_to_reasoning(item) and not omitted.isdisjoint([_ALL_REASONING, str(item["id"])]):
         item = {key: value for key, value in item.items() if key != "id"}
     if omitted.isdisjoint(_images(item)):
@@ -46,24 +46,24 @@ def without(omitted: Omitted, item: Item) -> Item | None:
 class OmissionSearch:
     """The search for what to leave out of one request, beyond what is `known` already."""
 
-    def __init__(self, conversation: Sequence[Item], known: Omitted) -> None:
+    def __init__(self, conversation: Sequence[Item], known: OmittedKeys) -> None:
         self._conversation = conversation
         self._known = known
-        self._has_met_passing_fault = False
-        self._images: Omitted = frozenset()
+        self._has_met_transient_fault = False
+        self._images: OmittedKeys = frozenset()
         self._image_choices = self._choose_images()
 
     @property
-    def omitted(self) -> Omitted:
+    def omitted(self) -> OmittedKeys:
         return self._known | self._images if self._images else self._known
 
-    def widen(self, fault: Fault, *, may_pass: bool) -> str | None:
+    def widen(self, fault: Fault, *, is_transient: bool) -> str | None:
         """Leave out what `fault` may be about, and return what that is, if anything is left."""
         if fault.is_overflow or not fault.may_be_about_request:
             return None
         # Some servers refuse with a 500, which shows only when it comes again.
-        if may_pass and not self._has_met_passing_fault:
-            self._has_met_passing_fault = True
+        if is_transient and not self._has_met_transient_fault:
+            self._has_met_transient_fault = True
             return None
         is_bad_request = fault.status in _BAD_REQUEST
         if fault.mentions(_ABOUT_IMAGES) and (images := self._omit_images()):
@@ -99,7 +99,7 @@ class OmissionSearch:
         self._images = choice
         return "an image" if len(choice) == 1 else "the images"
 
-    def _choose_images(self) -> Iterator[Omitted]:
+    def _choose_images(self) -> Iterator[OmittedKeys]:
         """Yield each of the newest images alone, and then all of them."""
         sent = (url for item in reversed(self._conversation) for url in _images(item))
         urls = [url for url in dict.fromkeys(sent) if url not in self._known]

@@ -1,4 +1,4 @@
-"""Items in the forms that every API has: messages, function calls and their outputs."""
+"""Converts items to the forms that every API has: messages, function calls and their outputs."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,7 @@ SHELL_FUNCTION = {
 _ENVELOPE = "skillkit:"
 
 
-def portable(item: Item) -> Item | None:
+def to_portable(item: Item) -> Item | None:
     """Return `item` for an endpoint that lacks the Responses API's own tools and compaction."""
     match item:
         case {"type": "shell_call", "call_id": call_id, "action": {"commands": list(commands)}}:
@@ -90,5 +90,5 @@ def reasoning_from(api: Api, item: Item) -> tuple[str, dict[str, Any]] | None:
 
 
 def is_from_another_api(item: Item) -> bool:
-    """Whether this is reasoning that did not come over the Responses API."""
+    """Return whether this is reasoning that did not come over the Responses API."""
     return str(item.get("encrypted_content")).startswith(_ENVELOPE)

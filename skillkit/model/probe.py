@@ -1,13 +1,12 @@
 """Finds out whether a model can do what an agent needs: call a tool, and take its result."""
 
 import json
-from contextlib import aclosing
 from dataclasses import replace
 
 from skillkit.errors import ModelError
 from skillkit.model import items
 from skillkit.model.portable import SHELL_FUNCTION
-from skillkit.model.protocol import Model, Reply, Request, Usage
+from skillkit.model.protocol import Model, Request, Usage, complete
 
 # The messages are laid out as a run's are, since a chat template may refuse just that.
 _REQUEST = Request(
@@ -28,7 +27,7 @@ _NO_TOOLS = (
 
 async def probe(model: Model) -> Usage:
     """Send two small requests, and raise an error that says what is wrong. No command is run."""
-    first = await _ask(model, _REQUEST)
+    first = await complete(model, _REQUEST)
     if not (calls := items.open_calls(first.items)):
         said = " ".join(items.answer_of(first.items).split())[:200]
         raise ModelError(f"{model.name} called no tool; it said {said!r}", hint=_NO_TOOLS)
@@ -38,11 +37,5 @@ async def probe(model: Model) -> Usage:
             made = f"{calls[0].name}({calls[0].arguments})"[:200]
             raise ModelError(f"{model.name} made a call that cannot be run: {made}", hint=_NO_TOOLS)
     outputs = [items.output_for(call, "Exit code: 0\nready") for call in calls]
-    second = await _ask(model, replace(_REQUEST, input=(*_REQUEST.input, *sent_back, *outputs)))
+    second = await complete(model, replace(_REQUEST, input=(*_REQUEST.input, *sent_back, *outputs)))
     return first.usage + second.usage
-
-
-async def _ask(model: Model, request: Request) -> Reply:
-    async with aclosing(model.stream(request)) as stream:
-        (reply,) = [streamed async for streamed in stream if isinstance(streamed, Reply)]
-    return reply

@@ -1,6 +1,7 @@
-"""What the loop asks of a model, and what it gets back."""
+"""Defines what the loop asks of a model, and what it gets back."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from operator import add
 from typing import Any, Protocol, runtime_checkable
@@ -10,7 +11,7 @@ from skillkit.model.items import Item
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The whole conversation: the endpoint is never asked to remember anything."""
+    """A request. It holds the whole conversation, so the endpoint need remember nothing."""
 
     instructions: str
     tools: Sequence[Mapping[str, Any]]
@@ -36,7 +37,7 @@ class Usage:
 
     @property
     def cached_share(self) -> float:
-        """Of the input."""
+        """The share of the input tokens that came from the endpoint's cache."""
         return self.cached_tokens / self.input_tokens if self.input_tokens else 0
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -50,7 +51,7 @@ class TextDelta:
 
     text: str
     phase: str | None = None
-    """It is "commentary" for what it says on the way to an answer, where that is marked."""
+    """This is "commentary" for what the model says on the way to an answer, if that is marked."""
     index: int = 0
     """Which of the reply's messages this is part of. The later ones begin with a blank line."""
 
@@ -67,15 +68,13 @@ class Retrying:
     """The request failed and is sent again in `seconds`. The deltas before this are void."""
 
     attempt: int
-    """1 for the first retry."""
+    """This is 1 for the first retry."""
     seconds: float
     reason: str
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One finished response."""
-
     items: Sequence[Item]
     usage: Usage
 
@@ -92,12 +91,19 @@ class Model(Protocol):
         ...
 
     async def compact(self, request: Request) -> Reply | None:
-        """Items that stand for the whole input, or `None` if the endpoint cannot make them."""
+        """Return items that stand for the whole input, or None if the endpoint cannot make them."""
         ...
 
 
 @runtime_checkable
-class KnowsWindow(Protocol):
+class SupportsContextWindow(Protocol):
     """A model that can find out how many tokens it takes."""
 
     async def context_window(self) -> int | None: ...
+
+
+async def complete(model: Model, request: Request) -> Reply:
+    """Return the model's reply, for a caller that has no use for the deltas."""
+    async with aclosing(model.stream(request)) as stream:
+        (reply,) = [event async for event in stream if isinstance(event, Reply)]
+    return reply

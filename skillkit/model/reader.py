@@ -1,16 +1,24 @@
-"""What the readers of every API's stream share. An endpoint's word is checked before it is used."""
+"""Reads an endpoint's answer in bounded memory, and checks its items before they are used."""
 
 import json
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from typing import Any, cast
 
+import httpx
+from httpx_sse import EventSource
+
+from skillkit.errors import ModelError
 from skillkit.model.failures import Fault, FaultError, malformed
 from skillkit.model.items import CALLS, OUTPUTS, Item
 from skillkit.model.protocol import ReasoningDelta, Reply, TextDelta
 
 Delta = TextDelta | ReasoningDelta
+# In characters. A reply of 128,000 tokens takes about 1 MB whole, and 40 MB as deltas.
+LARGEST_EVENT = 16_000_000
+LARGEST_STREAM = 256_000_000
 
 
 class StreamReader(ABC):
@@ -86,12 +94,12 @@ def checked_items(output: object) -> list[Item]:
     if not isinstance(output, list):
         raise malformed("output that is not a list")
     checked = [_checked(item) for item in output]
-    _tell_calls_apart(checked)
+    _make_call_ids_unique(checked)
     return checked
 
 
-def _tell_calls_apart(items: list[Item]) -> None:
-    """An output finds its call by `call_id` alone, which local servers may repeat or omit."""
+def _make_call_ids_unique(items: list[Item]) -> None:
+    """Give each call its own `call_id`, which local servers may repeat or omit."""
     waiting: set[str] = set()
     for item in items:
         if item["type"] in OUTPUTS:
@@ -128,3 +136,39 @@ def _checked(item: Any) -> Item:
     if not usable:
         raise malformed(f"an item that cannot be read: {json.dumps(item)}")
     return dict(item)
+
+
+class BoundedBody:
+    def __init__(self, response: httpx.Response) -> None:
+        self.headers = response.headers
+        self._response = response
+        self._received = 0
+        self._event_start = 0
+
+    async def text(self) -> str:
+        return "".join([text async for text in self.aiter_text()])
+
+    async def events(self) -> AsyncGenerator[str, None]:
+        """Yield the data of each server-sent event."""
+        self._response.encoding = "utf-8"  # An event stream has no other.
+        # Of a response, the parser uses only `headers` and `aiter_text`.
+        async with aclosing(EventSource(cast(httpx.Response, self)).aiter_sse()) as events:
+            async for event in events:
+                self._event_start = self._received
+                yield event.data
+
+    async def aiter_text(self) -> AsyncGenerator[str, None]:
+        async for text in self._response.aiter_text():
+            self._received += len(text)
+            if self._received - self._event_start > LARGEST_EVENT:
+                raise _too_large("at once", LARGEST_EVENT)
+            if self._received > LARGEST_STREAM:
+                raise _too_large("in one reply", LARGEST_STREAM)
+            yield text
+
+
+def _too_large(how: str, limit: int) -> ModelError:
+    return ModelError(
+        f"the model's endpoint sent more than {limit // 1_000_000} MB {how}",
+        hint="Nothing from that reply was run. Check the endpoint and its own log.",
+    )

@@ -1,4 +1,4 @@
-"""The Responses API, whose items are the conversation's own form."""
+"""Implements the Responses API, whose items are the conversation's own form."""
 
 import asyncio
 import itertools
@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from skillkit.config import Endpoint
 from skillkit.model.client import NO_SUCH_ROUTE, HttpModel
-from skillkit.model.failures import CutShortError, Fault, FaultError, PassingError, malformed
+from skillkit.model.failures import CutShortError, Fault, FaultError, TransientError, malformed
 from skillkit.model.items import Item
-from skillkit.model.omissions import Omitted
-from skillkit.model.portable import is_from_another_api, portable, with_images_apart
+from skillkit.model.omissions import OmittedKeys
+from skillkit.model.portable import is_from_another_api, to_portable, with_images_apart
 from skillkit.model.protocol import ReasoningDelta, Reply, Request, Usage
 from skillkit.model.reader import Delta, StreamReader, checked_items, count_at, dig, parsed
 from skillkit.model.turns import Turn
@@ -24,7 +24,7 @@ class ResponsesWriter(RequestWriter):
         if endpoint.reasoning_summaries:
             self._extras.add("reasoning.summary")
 
-    def compaction(self, request: Request, omitted: Omitted) -> bytes:
+    def compaction(self, request: Request, omitted: OmittedKeys) -> bytes:
         keyed = "prompt_cache_key" in self._extras
         return self._body(
             request, {"prompt_cache_key": request.cache_key} if keyed else {}, omitted
@@ -70,12 +70,12 @@ class ResponsesWriter(RequestWriter):
     def _entries(self, turn: Turn) -> Iterable[Json]:
         return turn
 
-    def _ending(self, last_turns: Sequence[Turn], omitted: Omitted) -> list[Json]:
+    def _ending(self, last_turns: Sequence[Turn], omitted: OmittedKeys) -> list[Json]:
         return self._written(last_turns, omitted)
 
 
 class ResponsesReader(StreamReader):
-    """It relies on nothing that llama.cpp leaves out: no sequence numbers, indexes or item IDs."""
+    """Reads a stream without sequence numbers, indexes or item IDs, which llama.cpp leaves out."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -127,8 +127,6 @@ class ResponsesReader(StreamReader):
 
 
 class ResponsesModel(HttpModel):
-    """A model behind `base_url`. Use it in `async with`, which closes its connections."""
-
     api: ClassVar = "responses"
     _Writer = ResponsesWriter
     _Reader = ResponsesReader
@@ -147,7 +145,7 @@ class ResponsesModel(HttpModel):
                         self._may_compact = False
                     elif not self._adapt(failure.fault, revision):
                         await asyncio.sleep(self._delay(self._error(failure), failures))
-                except PassingError as error:
+                except TransientError as error:
                     await asyncio.sleep(self._delay(error, failures))
         return None
 
@@ -161,7 +159,7 @@ class ResponsesModel(HttpModel):
 
 
 def _basic(item: Item) -> Item | None:
-    """`item` for a server that knows only messages, functions and its own reasoning.
+    """Return `item` for a server that knows only messages, functions and its own reasoning.
 
     The other kinds come from a thread that began elsewhere, and would make it refuse the request.
     """
@@ -173,7 +171,7 @@ def _basic(item: Item) -> Item | None:
             return item | {"content": [{"type": "reasoning_text", "text": text}]}
         case {"type": "reasoning"}:
             return None
-    return portable(item)
+    return to_portable(item)
 
 
 def _usage(usage: object) -> Usage:

@@ -1,4 +1,4 @@
-"""A stand-in for a model, for demonstrations and tests. It is always named "scripted"."""
+"""Provides a stand-in for a model, for demonstrations and tests. It is always named "scripted"."""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""A conversation as the turns that chat templates expect: one system message, then by turns."""
+"""Arranges a conversation as chat templates expect: one system message, then alternating turns."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What the writers of every API's requests share.
+"""Implements what the writers of every API's requests share.
 
 Each turn is written the same way every time, so a request extends the one before it on the wire
 as it does in the history. That also means that only the last turns need to be written.
@@ -15,7 +15,7 @@ from skillkit.config import Endpoint
 from skillkit.model import items, turns
 from skillkit.model.failures import Fault
 from skillkit.model.items import Item
-from skillkit.model.omissions import Omitted, without
+from skillkit.model.omissions import OmittedKeys, without
 from skillkit.model.protocol import Request
 from skillkit.model.turns import Turn
 
@@ -29,7 +29,7 @@ _ABOUT_ORDER = r"must alternate|(?:unexpected|expected last) role|after role|rol
 
 
 @dataclass
-class _Written:
+class _EncodedPrefix:
     """A conversation's settled turns, as the fields that end a body, with their list left open."""
 
     head: tuple[object, ...]
@@ -38,7 +38,7 @@ class _Written:
 
 
 class RequestWriter(ABC):
-    """An item or a tool must not be changed in place once it has been sent."""
+    """Encodes requests. An item or a tool must not be changed in place once it has been sent."""
 
     QUIRKS: ClassVar[Mapping[str, str]] = {
         "by_turns": rf"{_ABOUT_ORDER}|system (?:message|role)|role.{{0,40}}developer|message role",
@@ -53,12 +53,12 @@ class RequestWriter(ABC):
         self.revision = 0
         """How often the form of requests has changed."""
         self._endpoint = endpoint
-        self._conversations: dict[str, _Written] = {}
+        self._conversations: dict[str, _EncodedPrefix] = {}
         # Only the Responses API has developer messages, and local servers only pretend to.
         is_native = endpoint.api == "responses" and not endpoint.basic_items
         self._quirks = set() if is_native else {"by_turns"}
 
-    def body(self, request: Request, omitted: Omitted = frozenset()) -> bytes:
+    def body(self, request: Request, omitted: OmittedKeys = frozenset()) -> bytes:
         return self._body(request, {"stream": True, **self._fields(request)}, omitted)
 
     def adapt(self, fault: Fault) -> None:
@@ -85,7 +85,7 @@ class RequestWriter(ABC):
     def _entries(self, turn: Turn) -> Iterable[Json]:
         """Return the entries that the API has for the adapted items of one turn."""
 
-    def _ending(self, last_turns: Sequence[Turn], omitted: Omitted) -> list[Json]:
+    def _ending(self, last_turns: Sequence[Turn], omitted: OmittedKeys) -> list[Json]:
         """Return the entries of the turns that are written anew for each request."""
         if last_turns and turns.is_models_turn(last_turns[-1][-1]):
             # Otherwise the model would take its own last words as the start of its reply.
@@ -106,7 +106,7 @@ class RequestWriter(ABC):
         }
         return {name: value for name, value in settings.items() if value} | {**request.parameters}
 
-    def _body(self, request: Request, fields: Json, omitted: Omitted) -> bytes:
+    def _body(self, request: Request, fields: Json, omitted: OmittedKeys) -> bytes:
         if "unique_ids" in self._quirks:
             request = replace(request, input=turns.with_unique_ids(request.input))
         written = self._remembered(request, omitted)
@@ -118,7 +118,7 @@ class RequestWriter(ABC):
         opening = _json({"model": self._endpoint.model, **fields})[:-1]
         return b"".join((opening, b",", written.text, ending, b"]}"))
 
-    def _remembered(self, request: Request, omitted: Omitted) -> _Written:
+    def _remembered(self, request: Request, omitted: OmittedKeys) -> _EncodedPrefix:
         rules: tuple[Item, ...] = ()
         if "by_turns" in self._quirks and self._endpoint.developer_role != "user":
             rules = tuple(takewhile(lambda i: i.get("role") in turns.SYSTEM_ROLES, request.input))
@@ -129,22 +129,22 @@ class RequestWriter(ABC):
             written
             and written.head == head
             and tuple(request.input[: len(written.items)]) == written.items
-            and self._parts_at(request.input, len(written.items))
+            and self._splits_at(request.input, len(written.items))
         ):
             system = "\n\n".join(filter(None, [request.instructions, *map(items.text_of, rules)]))
             opening = _json(self._opening(system, request.tools))[1:-2]
-            written = _Written(head, bytearray(opening), rules)
+            written = _EncodedPrefix(head, bytearray(opening), rules)
         self._conversations[request.cache_key] = written
         if len(self._conversations) > REMEMBERED_CONVERSATIONS:
             del self._conversations[next(iter(self._conversations))]
         return written
 
-    def _parts_at(self, conversation: Sequence[Item], index: int) -> bool:
-        """Whether the items from `index` on can be written without those before them."""
+    def _splits_at(self, conversation: Sequence[Item], index: int) -> bool:
+        """Return whether the items from `index` on can be written without those before them."""
         around = conversation[max(index - 1, 0) : index + 1]
         return not self._open_turns or len(turns.split_turns(around)) == 2
 
-    def _written(self, some_turns: Iterable[Turn], omitted: Omitted) -> list[Json]:
+    def _written(self, some_turns: Iterable[Turn], omitted: OmittedKeys) -> list[Json]:
         entries: list[Json] = []
         for whole in some_turns:
             kept = filter(None, (without(omitted, item) for item in whole))

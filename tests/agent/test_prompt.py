@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import skillkit
 from skillkit.agent import AgentOptions, ContainerOptions, open_container
-from skillkit.agent.prompt import Briefing, is_context, sections
+from skillkit.agent.prompt import PromptBuilder, is_context, sections
 from skillkit.agent.prompt.attachments import attach_image
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills
@@ -44,7 +44,7 @@ def outline(messages):
 
 
 def permissions(container):
-    return sections.found_in(Briefing(container, AgentOptions()).context()[0])["permissions"]
+    return sections.found_in(PromptBuilder(container, AgentOptions()).context()[0])["permissions"]
 
 
 async def test_the_parts_come_in_order(workspace, tmp_path):
@@ -52,7 +52,9 @@ async def test_the_parts_come_in_order(workspace, tmp_path):
     (tmp_path / "shot.jpg").write_bytes(PNG)
     skills = skillkit.load(make_skill(tmp_path))
     async with opened(workspace, skills, files=[tmp_path / "shot.jpg"]) as container:
-        briefing = Briefing(container, AgentOptions(developer_instructions="Answer in French."))
+        briefing = PromptBuilder(
+            container, AgentOptions(developer_instructions="Answer in French.")
+        )
         context = briefing.context()
         asked, injected = briefing.opening("Use $greeter", [tmp_path / "shot.jpg"], context)
     assert outline(context) == [
@@ -70,10 +72,10 @@ async def test_the_parts_come_in_order(workspace, tmp_path):
 async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
     (workspace / "AGENTS.md").write_text("Use tabs.")
     async with opened(workspace) as container:
-        history = Briefing(container, AgentOptions()).context()
+        history = PromptBuilder(container, AgentOptions()).context()
 
         def turn(place, **options):
-            briefing = Briefing(place, AgentOptions(**options))
+            briefing = PromptBuilder(place, AgentOptions(**options))
             added = briefing.opening(None, (), history)
             history.extend(json.loads(json.dumps(added)))
             assert briefing.opening(None, (), history) == []
@@ -99,7 +101,7 @@ async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
 
 async def test_a_pasted_section_stays_the_users_own_message(workspace):
     async with opened(workspace) as container:
-        briefing = Briefing(container, AgentOptions())
+        briefing = PromptBuilder(container, AgentOptions())
         history = briefing.context()
         pasted = "<environment_context>\n<cwd>/elsewhere</cwd>\n</environment_context>\n"
         [asked] = briefing.opening(pasted, (), history)

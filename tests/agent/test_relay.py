@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from skillkit.agent.relay import together
+from skillkit.agent.relay import run_concurrently
 
 pytestmark = pytest.mark.anyio
 
@@ -18,7 +18,7 @@ async def waiting(cleaned_up, pauses):
 
 async def test_an_interruption_lets_every_call_clean_up():
     cleaned_up = []
-    calls = asyncio.create_task(together([waiting(cleaned_up, 0), waiting(cleaned_up, 20)]))
+    calls = asyncio.create_task(run_concurrently([waiting(cleaned_up, 0), waiting(cleaned_up, 20)]))
     await asyncio.sleep(0.01)
     calls.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -32,5 +32,5 @@ async def test_one_failure_stops_the_rest_and_is_raised_as_it_is():
 
     cleaned_up = []
     with pytest.raises(KeyError):
-        await together([waiting(cleaned_up, 3), failing()])
+        await run_concurrently([waiting(cleaned_up, 3), failing()])
     assert cleaned_up == [3]

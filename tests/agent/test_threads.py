@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skillkit.agent.events import NetworkRequest
-from skillkit.agent.history import CUT_OFF, Head
+from skillkit.agent.history import CUT_OFF, RequestHead
 from skillkit.agent.threads import ThreadDetails, ThreadError, Threads
 from skillkit.model import Usage, items
 from tests.support.endpoint import outputs, say, shell
 
 DETAILS = ThreadDetails("/project", [{"name": "greeter"}], "scripted", {"mode": "read-only"})
-HEAD = Head("Be brief.", [{"type": "function", "name": "shell"}])
+HEAD = RequestHead("Be brief.", [{"type": "function", "name": "shell"}])
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_a_compaction_shortens_the_history_but_not_the_record():
         thread = start(threads, "first")
         thread.history.add([say("aardvark")])
         thread.log_request(NetworkRequest("GET", "example.test", 443, "/a", False, "not granted"))
-        thread.history.restart(Head("New.", []), [items.user_message("first")])
+        thread.history.restart(RequestHead("New.", []), [items.user_message("first")])
         thread.history.add([say("zebra")])
     with Threads() as threads:
         assert threads.open("last").history.request() == thread.history.request()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from skillkit.cli.agent.chat.markdown import Blocks, render
+from skillkit.cli.agent.chat.markdown import BlockSplitter, render
 
 BLOCKS = [
     "# Title\n\n",
@@ -23,7 +23,7 @@ def plain(source, width=40):
 @given(st.integers(1, 30), st.sampled_from(["\n", "\r\n"]))
 def test_however_text_arrives_none_is_lost_and_no_block_is_split(size, newline):
     whole = [block.replace("\n", newline) for block in BLOCKS]
-    text, blocks, final = "".join(whole), Blocks(), ""
+    text, blocks, final = "".join(whole), BlockSplitter(), ""
     for start in range(0, len(text), size):
         final += blocks.add(text[start : start + size])
         assert final in ["".join(whole[:count]) for count in range(len(whole))]
@@ -32,7 +32,7 @@ def test_however_text_arrives_none_is_lost_and_no_block_is_split(size, newline):
 
 
 def test_the_preview_of_a_long_block_is_short_and_still_code():
-    blocks = Blocks()
+    blocks = BlockSplitter()
     for line in ["```", *(f"# {number}" for number in range(5000))]:
         assert not blocks.add(f"{line}\n")
     preview = plain(blocks.preview(10, 40)).splitlines()

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from skillkit.agent import events
-from skillkit.cli.agent.json_events import JsonEvents
+from skillkit.cli.agent.json_events import JsonEventView
 from skillkit.model import Usage
 from skillkit.sandbox import Changes
 from tests.support import needs
@@ -36,7 +36,7 @@ def finished(call_id):
 @pytest.fixture
 def shown(capsys):
     def show(*happened):
-        view = JsonEvents()
+        view = JsonEventView()
         for event in happened:
             view.show(event)
         view.end(Changes(added=(), changed=(), deleted=(), complete=True))

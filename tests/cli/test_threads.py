@@ -1,6 +1,6 @@
 """`skillkit threads`."""
 
-from skillkit.agent.history import Head
+from skillkit.agent.history import RequestHead
 from skillkit.agent.threads import ThreadDetails, Threads
 from skillkit.model import items
 from tests.support import needs
@@ -11,7 +11,7 @@ from tests.support.skills import make_skill
 def save(prompt):
     with Threads() as threads:
         thread = threads.create(ThreadDetails("/project"))
-        thread.history.restart(Head(), [])
+        thread.history.restart(RequestHead(), [])
         thread.history.add([items.user_message(prompt)])
     return thread.id
 

@@ -70,7 +70,7 @@ async def test_each_check_passes_and_fails(tmp_path):
     case = case_with(tmp_path, [check for check, _ in table], setup=setup, env={"NAME": name})
     async with trial(tmp_path, answer="a" * 5000 + "\nDone") as evidence:
         await case.prepare(evidence.container)
-        checks = (await grade(case, evidence, grader=saying(""))).checks
+        checks, _ = await grade(case, evidence, grader=saying(""))
     assert [check.passed for check in checks] == [passed for _, passed in table]
     assert [c.description for c in checks if c.about_triggering] == ["the skill is not used"]
     assert checks[-1].detail == "It exited with 3. why"
@@ -80,7 +80,7 @@ async def test_each_check_passes_and_fails(tmp_path):
 async def test_triggering_is_not_checked_without_a_skill(tmp_path):
     case = case_with(tmp_path, [{"skill_used": True}])
     async with trial(tmp_path, skill_used=None) as evidence:
-        assert (await grade(case, evidence, grader=saying(""))).checks == []
+        assert (await grade(case, evidence, grader=saying("")))[0] == []
 
 
 async def test_a_failed_setup_is_an_error(tmp_path):
@@ -102,7 +102,7 @@ async def test_the_grader_gets_the_work_as_data(tmp_path):
     grader = saying(f"```json\n{verdicts((2, True), (1, False))}\n```", requests)
     async with trial(tmp_path, answer, transcript=transcript) as evidence:
         (tmp_path / "workspace/poem.txt").write_text("Roses")
-        checks = (await grade(case, evidence, grader=grader)).checks
+        checks, _ = await grade(case, evidence, grader=grader)
     assert [(c.passed, c.model_graded) for c in checks] == [
         (False, True),
         (True, False),

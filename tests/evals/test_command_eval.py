@@ -272,7 +272,7 @@ async def test_python_plans_runs_and_resumes_an_eval(tmp_path, endpoint):
     plan = plan_eval(counter(tmp_path), trials=1)
     assert not plan.can_show_regression()
     ended = []
-    run = await run_eval(plan, on_trial=lambda trial, tokens: ended.append(trial.arm))
+    run = await run_eval(plan, on_trial=lambda trial: ended.append(trial.arm))
     summary = summarise(run)
     assert (summary.candidate.rate, summary.baseline.rate) == (1, 0)
     assert sorted(ended) == ["baseline", "candidate"]

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from skillkit.errors import ContextOverflowError, ModelError
-from skillkit.model import Retrying, TextDelta, Usage, body, items
+from skillkit.model import Retrying, TextDelta, Usage, items, reader
 from skillkit.model.portable import SHELL_FUNCTION
 from tests.model.asking import ask, events_of, model_at, refusal, request
 from tests.support.apis import APIS, thought
@@ -168,7 +168,7 @@ async def test_a_key_that_the_endpoint_quotes_is_hidden(endpoint, api):
 
 @pytest.mark.parametrize("status", [200, 500])
 async def test_an_endless_line_is_refused(endpoint, api, monkeypatch, status):
-    monkeypatch.setattr(body, "LARGEST_EVENT", 1_000_000)
+    monkeypatch.setattr(reader, "LARGEST_EVENT", 1_000_000)
     endpoint.script(Raw("data: " + "x" * 1_500_000, status))
     with pytest.raises(ModelError, match="more than 1 MB at once"):
         await ask(endpoint, api=api)

@@ -1,8 +1,7 @@
-"""Shortening a conversation before it outgrows the model's window."""
+"""Shortens a conversation before it outgrows the model's context window."""
 
 from skillkit.agent.compaction.compactor import Compactor, Shortened
 from skillkit.agent.compaction.notes import is_note
-from skillkit.agent.compaction.survivors import is_half_compacted
-from skillkit.agent.compaction.used_skills import skills_used
+from skillkit.agent.compaction.retained import is_half_compacted, skills_used
 
 __all__ = ["Compactor", "Shortened", "is_half_compacted", "is_note", "skills_used"]

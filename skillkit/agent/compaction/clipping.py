@@ -1,4 +1,4 @@
-"""Making items smaller without removing any: the longest texts lose their middles."""
+"""Makes items smaller without removing any, by cutting out the middles of the longest texts."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _TEXT_FIELDS = frozenset({"content", "text", "output", "stdout", "stderr", "acti
 
 
 def clip_to_fit(items: Sequence[Item], budget: int, *, shortest: int = SHORTEST) -> list[Item]:
-    """`items` within `budget` tokens, or as near as texts of `shortest` characters come."""
+    """Return `items` cut to `budget` tokens, but with no text cut below `shortest` characters."""
     clipped, limit = list(items), budget * BYTES_PER_TOKEN
     while total_tokens(clipped) > budget:
         limit = max(shortest, limit * 3 // 4)
@@ -42,7 +42,7 @@ def _clip_item(item: Item, limit: int) -> Item:
 
 
 def _clip_arguments(arguments: str, limit: int) -> str:
-    """They must stay a JSON object, or local servers refuse the request."""
+    """Clip each argument, but keep them a JSON object, or local servers refuse the request."""
     if len(arguments) <= limit:
         return arguments
     try:

@@ -1,4 +1,4 @@
-"""When a conversation is shortened, and by which route."""
+"""Decides when a conversation is compacted, and whether by the endpoint or by a summary."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from typing import Literal
 
 from skillkit.agent.compaction.clipping import clip_to_fit
 from skillkit.agent.compaction.notes import server_note, summary_note
+from skillkit.agent.compaction.retained import CompactedPast, RetainedHistory, is_compaction
 from skillkit.agent.compaction.summary import Summariser
-from skillkit.agent.compaction.survivors import Memory, Survivors, is_compaction
 from skillkit.agent.compaction.tokens import TokenCounter, head_tokens, total_tokens
 from skillkit.agent.events import Compacted, CompactionCause
 from skillkit.errors import ContextOverflowError, ModelError
@@ -26,7 +26,7 @@ THRESHOLD = 0.8
 FULL = 0.9
 """The rest is for the reply, and for error in the estimate."""
 FULL_FOR_SUMMARY = 0.95
-"""A request for a summary counts its own reply."""
+"""This is higher, because a request for a summary sets aside the room for its own reply."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Compactor:
         server: bool = False,
     ) -> None:
         self.window = window
-        """As configured, or as the endpoint has stated it. `None` while it is only assumed."""
+        """The window as configured or as stated by the endpoint, or None if it is assumed."""
         self._model = model
         self._context = context
         self._skills = skills
@@ -87,7 +87,7 @@ class Compactor:
         if tokens < threshold:
             return False
         too_long = self.window is not None and tokens > self.window
-        return too_long or self._survivors(request).has_past
+        return too_long or self._retained(request).has_past
 
     def prepare(self, request: Request) -> Request:
         return replace(request, compact_threshold=self.threshold) if self._server else request
@@ -106,8 +106,8 @@ class Compactor:
             self._capacity = min(self._capacity, guess)
 
     def cut_at_window(self, request: Request, cut: CutShortError) -> bool:
-        """Whether the window ended the reply, so that it could finish after a compaction."""
-        if not (cut.may_be_overflow and self._survivors(request).has_past):
+        """Return whether the window ended the reply, so that it could finish after a compaction."""
+        if not (cut.may_be_overflow and self._retained(request).has_past):
             return False
         reached = max(cut.usage.total_tokens, self.tokens(request))
         if self.window is not None:
@@ -121,36 +121,38 @@ class Compactor:
         return True
 
     async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
-        """A shorter conversation to go on from. If this raises, the old one is still good."""
-        before, survivors = self.tokens(request), self._survivors(request)
-        self._require_room(request, survivors)
-        memory, usage = await self._by_server(request, cause, survivors)
-        if survivors.has_past and (not memory or memory.tokens > self._spare(request, survivors)):
-            memory, spent = await self._by_summary(request, survivors)
+        """Return a shorter conversation. If this raises, the old one is still good."""
+        before, retained = self.tokens(request), self._retained(request)
+        self._require_room(request, retained)
+        past, usage = await self._by_server(request, cause, retained)
+        if retained.has_past and (not past or past.tokens > self._spare(request, retained)):
+            past, spent = await self._by_summary(request, retained)
             usage += spent
         target = self._prose_room(request, self.threshold)
-        kept = survivors.around(memory, room=self._room(request), target=target)
+        kept = retained.around(past, room=self._room(request), target=target)
         self._counter.scale = self._counter.prose_scale
         if self._capacity_to_restore and self.window is None:
             self._capacity, self._capacity_to_restore = self._capacity_to_restore, None
         self._left_last_time = after = self.tokens(replace(request, input=tuple(kept)))
-        method: Literal["server", "summary"] = "server" if memory and memory.sealed else "summary"
+        method: Literal["server", "summary"] = "server" if past and past.sealed else "summary"
         return Shortened(kept, Compacted(method=method, before=before, after=after, usage=usage))
 
     async def _by_server(
-        self, request: Request, cause: CompactionCause, survivors: Survivors
-    ) -> tuple[Memory | None, Usage]:
+        self, request: Request, cause: CompactionCause, retained: RetainedHistory
+    ) -> tuple[CompactedPast | None, Usage]:
         if cause == "server":
             sealed = list(filter(is_compaction, request.input))[-1:]
-            return Memory(note=server_note(), sealed=sealed, covers_last_reply=False), Usage()
-        reply = await self._ask_server(request) if self._server and survivors.has_past else None
+            return CompactedPast(
+                note=server_note(), sealed=sealed, covers_last_reply=False
+            ), Usage()
+        reply = await self._ask_server(request) if self._server and retained.has_past else None
         if reply is None or not any(map(is_compaction, reply.items)):
             return None, reply.usage if reply else Usage()
         sealed = [items.for_resending(item) for item in reply.items]
-        return Memory(note=server_note(), sealed=sealed), reply.usage
+        return CompactedPast(note=server_note(), sealed=sealed), reply.usage
 
     async def _ask_server(self, request: Request) -> Reply | None:
-        room = self._readable - head_tokens(request)
+        room = self._summary_window - head_tokens(request)
         conversation = clip_to_fit(request.input, room)
         if total_tokens(conversation) > room:
             return None
@@ -159,14 +161,18 @@ class Compactor:
         except ModelError:  # If the whole endpoint is at fault, the summary will report it.
             return None
 
-    async def _by_summary(self, request: Request, survivors: Survivors) -> tuple[Memory, Usage]:
-        length = min(self._readable // 12, self._spare(request, survivors) // 2, LONGEST_SUMMARY)
+    async def _by_summary(
+        self, request: Request, retained: RetainedHistory
+    ) -> tuple[CompactedPast, Usage]:
+        length = min(
+            self._summary_window // 12, self._spare(request, retained) // 2, LONGEST_SUMMARY
+        )
         summariser = Summariser(self._model, request, length=max(length, SHORTEST_SUMMARY))
-        summary = await summariser.write(self._readable)
-        return Memory(note=summary_note(summary)), summariser.usage
+        summary = await summariser.write(self._summary_window)
+        return CompactedPast(note=summary_note(summary)), summariser.usage
 
-    def _require_room(self, request: Request, survivors: Survivors) -> None:
-        essential = head_tokens(request) + survivors.essential_tokens
+    def _require_room(self, request: Request, retained: RetainedHistory) -> None:
+        essential = head_tokens(request) + retained.essential_tokens
         needed = round(essential * self._counter.prose_scale)
         if self.window is not None and needed > self._full:
             raise ModelError(
@@ -176,24 +182,24 @@ class Compactor:
                 "(--context-window). --show-prompt gives the size of each part.",
             )
 
-    def _survivors(self, request: Request) -> Survivors:
-        return Survivors(
+    def _retained(self, request: Request) -> RetainedHistory:
+        return RetainedHistory(
             request.input, context=self._context(), skills=self._skills, root=self._root
         )
 
     # The sizes below are in the unit that items are measured in, before calibration.
 
     @property
-    def _readable(self) -> int:
-        """The most of the old conversation that the model can be shown at once."""
+    def _summary_window(self) -> int:
+        """The most tokens of the old conversation that the model can be shown at once."""
         return int(self._capacity * FULL_FOR_SUMMARY / self._counter.scale)
 
     def _room(self, request: Request) -> int:
-        """The most that the new conversation may take."""
+        """Return the most tokens that the new conversation may take."""
         return self._prose_room(request, self._capacity * THRESHOLD)
 
-    def _spare(self, request: Request, survivors: Survivors) -> int:
-        return self._room(request) - survivors.essential_tokens
+    def _spare(self, request: Request, retained: RetainedHistory) -> int:
+        return self._room(request) - retained.essential_tokens
 
     def _prose_room(self, request: Request, tokens: float) -> int:
         return int(tokens / self._counter.prose_scale) - head_tokens(request)

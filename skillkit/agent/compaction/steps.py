@@ -1,4 +1,4 @@
-"""A conversation as units that are kept or dropped whole, so that no call loses its output."""
+"""Splits a conversation into steps that are kept or dropped whole, so no call loses its output."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -35,15 +35,15 @@ def newest_within(steps: Sequence[Step], budget: int) -> list[Step]:
 
 
 def is_reply(step: Step) -> bool:
-    return not is_to_model(step[0])
+    return not _is_to_model(step[0])
 
 
-def is_to_model(item: Item) -> bool:
+def _is_to_model(item: Item) -> bool:
     return item.get("role") in ("user", "developer", "system")
 
 
 def _continues(last: Item, item: Item) -> bool:
-    if is_to_model(last) or is_to_model(item):
+    if _is_to_model(last) or _is_to_model(item):
         return False
     return _is_output(item) or not _is_output(last)
 

@@ -1,4 +1,4 @@
-"""Has the model summarise a conversation, in requests that fit its window."""
+"""Asks the model to summarise a conversation, in requests that fit its window."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
@@ -21,7 +21,7 @@ running jobs, what failed, and what comes next. Carry over what still matters fr
 The user's requests, your plan and the skills' instructions are kept, so do not repeat them. \
 Use at most {words} words."""
 
-_READABLE = 2000
+_SHORTEST_TEXT = 2000
 """Rather than cut texts to fewer characters than this, read the conversation in parts."""
 _SMALLEST_PART = 500
 _ATTEMPTS = 4
@@ -48,9 +48,9 @@ class Summariser:
         return await self._read(room)
 
     async def _read(self, room: int) -> str:
-        """A conversation that fits is sent unchanged, so that the endpoint's cache serves it."""
+        """Summarise the conversation. One that fits is sent unchanged, for the prompt cache."""
         room = max(room, _SMALLEST_PART)
-        conversation = clip_to_fit(self._request.input, room, shortest=_READABLE)
+        conversation = clip_to_fit(self._request.input, room, shortest=_SHORTEST_TEXT)
         if total_tokens(conversation) <= room:
             return await self._summarise(conversation)
         room = max(room - self._length - item_tokens(summary_note("")), _SMALLEST_PART)
@@ -100,7 +100,7 @@ def _parts(steps: Sequence[Step], room: int) -> Iterator[list[Item]]:
     for whole in steps:
         step = clip_to_fit(whole, room)
         if total_tokens(step) > room:
-            step = clip_to_fit([_retold(whole)], room)
+            step = clip_to_fit([_as_one_message(whole)], room)
         size = total_tokens(step)
         if part and filled + size > room:
             yield part
@@ -110,8 +110,8 @@ def _parts(steps: Sequence[Step], room: int) -> Iterator[list[Item]]:
     yield part
 
 
-def _retold(step: Step) -> Item:
-    """A step of very many calls, or of long sealed reasoning, as one text that can be cut."""
+def _as_one_message(step: Step) -> Item:
+    """Return a step of very many calls, or of long encrypted reasoning, as one text to be cut."""
     lines = (items.text_of(item) or item.get("arguments") or item.get("output") for item in step)
     return items.assistant_message("\n".join(str(line) for line in lines if line))
 

@@ -1,4 +1,4 @@
-"""How much of a model's window a request fills, estimated without the model's tokenizer."""
+"""Estimates how much of a model's window a request fills, without the model's tokenizer."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -49,7 +49,7 @@ class TokenCounter:
 
     def __init__(self) -> None:
         self.scale = 1.0
-        """The endpoint's tokens for each estimated one."""
+        """How many tokens the endpoint counts for each estimated one."""
         self._lowest_scale: float | None = None
         self._head: tuple[object, ...] = ()
         self._items: Sequence[Item] = ()

@@ -1,4 +1,4 @@
-"""What the model is told besides the user's own words. See docs/prompt.md."""
+"""Builds what the model is told besides the user's own words. See docs/prompt.md."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Protocol
 from skillkit.agent.container import Container
 from skillkit.agent.options import AgentOptions
 from skillkit.agent.prompt import sections
-from skillkit.agent.prompt.agents_md import Guidance, read_guidance
+from skillkit.agent.prompt.agents_md import AgentsMd, read_agents_md
 from skillkit.agent.prompt.attachments import attach_image, injected_name, mentioned_skills
 from skillkit.agent.prompt.facts import describe_environment, describe_restart
 from skillkit.agent.prompt.permissions import describe_permissions
@@ -37,8 +37,8 @@ say so.
 NUDGE = items.user_message("Your reply was empty. Go on with the task, or give your answer.")
 
 
-class Brief(Protocol):
-    """What the loop asks of a briefing. An agent with no container brings its own."""
+class PromptSource(Protocol):
+    """What the loop needs in order to build prompts. An agent with no container brings its own."""
 
     instructions: str
 
@@ -49,13 +49,13 @@ class Brief(Protocol):
     ) -> list[Item]: ...
 
 
-class Briefing:
-    """The context of one agent. It remembers nothing: the history says what the model knows."""
+class PromptBuilder:
+    """Builds one agent's context. It keeps no state, as the history says what the model knows."""
 
     def __init__(
         self, container: Container, options: AgentOptions, *, restarted: bool = False
     ) -> None:
-        """`restarted` says that the conversation began in another container."""
+        """Set `restarted` if the conversation began in another container."""
         self._restart = describe_restart(container) if restarted else ""
         self.instructions = options.instructions or INSTRUCTIONS
         self._container = container
@@ -65,20 +65,20 @@ class Briefing:
 
     @property
     def warnings(self) -> Sequence[str]:
-        """About each AGENTS.md that is now left out or cut short."""
-        return self._guidance().warnings
+        """A warning for each AGENTS.md that is left out or cut short."""
+        return self._agents_md().warnings
 
     def context(self) -> list[Item]:
-        """How things stand now, for a conversation that starts or starts again."""
+        """Return the current context, for a conversation that starts or has been compacted."""
         return [*sections.changes(self._sections(), history=()), *self._options.examples]
 
     def opening(
         self, prompt: str | None, images: Sequence[Path], history: Sequence[Item]
     ) -> list[Item]:
-        """What a turn appends: changes of context, the user's message, and the skills it names."""
+        """Return a turn's first items: changes of context, the prompt and the skills it names."""
         opening = sections.changes(self._sections(), history)
         if prompt or images:
-            message = items.user_message(sections.unmarked(prompt or ""))
+            message = items.user_message(sections.escape_prompt(prompt or ""))
             message["content"] += [part for path in images for part in attach_image(path)]
             opening.append(message)
         if prompt:
@@ -90,7 +90,7 @@ class Briefing:
         return {
             "permissions": describe_permissions(self._container, approval),
             "developer_instructions": self._options.developer_instructions or "",
-            "agents_md": self._guidance().text,
+            "agents_md": self._agents_md().text,
             "skills_instructions": self._catalog,
             "environment_context": describe_environment(
                 self._container, hosted=self._options.hosted
@@ -99,15 +99,15 @@ class Briefing:
             "user_inputs": self._container.inputs,
         }
 
-    def _guidance(self) -> Guidance:
+    def _agents_md(self) -> AgentsMd:
         options = self._options
         if not options.agents_md:
-            return Guidance(text="", warnings=())
-        return read_guidance(
+            return AgentsMd(text="", warnings=())
+        return read_agents_md(
             self._container.workspace, options.project_doc_fallbacks, window=options.context_window
         )
 
 
 def is_context(item: Item) -> bool:
-    """Whether skillkit wrote this message: a part of the context, a skill or a nudge."""
+    """Return whether skillkit wrote this message: a part of the context, a skill or a nudge."""
     return bool(sections.found_in(item)) or injected_name(item) is not None or item == NUDGE

@@ -1,15 +1,15 @@
-"""The AGENTS.md chain: the user's own file, then the project's from its root to the workspace."""
+"""Reads the user's AGENTS.md, and then the project's from its root down to the workspace."""
 
 import errno
 import html
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from skillkit import config
-from skillkit.agent.prompt.sections import defused
+from skillkit.agent.prompt.sections import escape_tags
 from skillkit.errors import ConfigError
 from skillkit.loader.discovery import up_to_root
 from skillkit.sandbox.workspace import private_files, private_folders
@@ -24,27 +24,25 @@ _PREAMBLE = (
 _CUT = "\n[The rest of this file is left out.]"
 
 
-@dataclass(frozen=True)
-class Guidance:
+class AgentsMd(NamedTuple):
     text: str
     warnings: Sequence[str]
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(NamedTuple):
     path: Path
     label: str
     content: bytes
 
 
 class _UnusableError(Exception):
-    """Why a file is left out, and the way to mend it."""
+    """A file must be left out. The message gives the cause and the way out."""
 
 
-def read_guidance(
+def read_agents_md(
     workspace: Path, fallbacks: Sequence[str] = (), *, window: int | None = None
-) -> Guidance:
-    """The chain as prompt text. `workspace` is a resolved path on the host."""
+) -> AgentsMd:
+    """Return the files as text for the prompt. `workspace` is a resolved path on the host."""
     _check_names(fallbacks)
     warnings: list[str] = []
     files = list(_chain(workspace, fallbacks, warnings))
@@ -61,7 +59,7 @@ def read_guidance(
                 f"share {budget:,}. Shorten it, or move its details into a skill."
             )
         entries.append(f'<agents_file path="{html.escape(file.label)}">\n{text}\n</agents_file>')
-    return Guidance("\n".join([_PREAMBLE, *entries]) if entries else "", warnings)
+    return AgentsMd("\n".join([_PREAMBLE, *entries]) if entries else "", warnings)
 
 
 def _check_names(fallbacks: Sequence[str]) -> None:
@@ -74,7 +72,7 @@ def _check_names(fallbacks: Sequence[str]) -> None:
 
 
 def _chain(workspace: Path, fallbacks: Sequence[str], warnings: list[str]) -> Iterator[_File]:
-    """From each folder, the first file that has something to say."""
+    """Yield the first file in each folder that is not empty."""
     places = [
         (config.config_dir(), True),
         *((each, False) for each in reversed(up_to_root(workspace))),
@@ -91,13 +89,13 @@ def _chain(workspace: Path, fallbacks: Sequence[str], warnings: list[str]) -> It
                 continue
             if text:
                 label = f"(global) {name}" if is_global else os.path.relpath(path, workspace)
-                content = defused(text, "agents_file", "available_skills", "skill").encode()
+                content = escape_tags(text, "agents_file", "available_skills", "skill").encode()
                 yield _File(path, label, content)
                 break
 
 
 def _confined(path: Path) -> Path:
-    """Where a project's file really is. Commands can plant a link, and this runs on the host."""
+    """Return where a project's file really is. Commands can plant links, and this is the host."""
     try:
         target = Path(os.path.normpath(path.parent / path.readlink()))
     except OSError:
@@ -130,7 +128,7 @@ def _read(path: Path) -> str:
 
 
 def _open_without_links(path: str, flags: int) -> int:
-    """One name at a time, so that a running job cannot swap in a link after it was checked."""
+    """Open `path` one name at a time, so that a job cannot swap in a link after the check."""
     root, *folders, name = Path(path).parts
     passing = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
     parent = os.open(root, passing)
@@ -144,7 +142,7 @@ def _open_without_links(path: str, flags: int) -> int:
 
 
 def _largest_share(sizes: Sequence[int], budget: int) -> int:
-    """The most that one file may take. The long ones are cut, so none crowds out a short one."""
+    """Return the most bytes that one file may take, so that no long file crowds out a short one."""
     for whole, size in enumerate(sorted(sizes)):
         share = budget // (len(sizes) - whole)
         if size > share:

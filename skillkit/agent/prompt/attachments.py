@@ -1,4 +1,4 @@
-"""`$name` in a user's message, and the message that hands that skill to the model."""
+"""Builds what is attached to a user's message: the skills that it names as `$name`, and images."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import escaped, location
-from skillkit.model.items import Item
+from skillkit.model.items import Item, message
 from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
 
 MAX_CHARACTERS = 100_000
@@ -18,12 +18,13 @@ _MENTION = re.compile(r"(?<![\w\\$])\$(\w+(?:-\w+)*)", re.ASCII)
 _OWN_TAG = re.compile(r"<(?=[\s/]*+skill(?![\w-]))", re.IGNORECASE)
 _OPENING = re.compile(r"<skill>\n<name>([a-z0-9-]+)</name>\n")
 _CLOSING = "\n</skill>"
+_HOW_TO_GO_ON = "Say so, and ask the user for it if you need it."
 
 
 def mentioned_skills(
     prompt: str, skills: Skills, root: str, history_items: Iterable[Item]
 ) -> list[Item]:
-    """A message for each skill that `prompt` names, unless the history already has it."""
+    """Return a message for each skill that `prompt` names, unless the history already has it."""
     words = _MENTION.findall(_FENCED_CODE.sub("", prompt))
     # $HOME and $PATH are variables, even if a skill is called that.
     names = dict.fromkeys(word.lower() for word in words if not word.isupper())
@@ -35,7 +36,7 @@ def mentioned_skills(
 
 
 def skill_item(skill: LoadedSkill, root: str) -> Item:
-    """The skill's SKILL.md as a message.
+    """Return the skill's SKILL.md as a message.
 
     It has three parts of text where a user's has one, so nothing typed can pass for it.
     """
@@ -45,24 +46,16 @@ def skill_item(skill: LoadedSkill, root: str) -> Item:
         text = f"{text[:MAX_CHARACTERS]}\n[Cut here. Read the rest in {path}]"
     opening = f"<skill>\n<name>{skill.name}</name>\n<path>{path}</path>\n"
     # Only the tag that would end the message is escaped: the skill's code must stay as written.
-    parts = (opening, _OWN_TAG.sub("&lt;", text), _CLOSING)
-    return {
-        "type": "message",
-        "role": "user",
-        "content": [{"type": "input_text", "text": part} for part in parts],
-    }
+    return message("user", opening, _OWN_TAG.sub("&lt;", text), _CLOSING)
 
 
 def injected_name(item: Item) -> str | None:
-    """The skill that `item` holds, if `skill_item` made it."""
+    """Return the name of the skill that `item` holds, if `skill_item` made it."""
     match item:
         case {"role": "user", "content": [{"text": str(opening)}, _, {"text": closing}]}:
             named = _OPENING.match(opening)
             return named[1] if named and closing == _CLOSING else None
     return None
-
-
-_HOW_TO_GO_ON = "Say so, and ask the user for it if you need it."
 
 
 def attach_image(path: Path) -> list[Item]:

@@ -1,4 +1,4 @@
-"""What the container is and has, in words for the model."""
+"""Describes for the model what the container is and what is installed in it."""
 
 import html
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ COMMON_PACKAGES = (
 
 
 def describe_environment(container: Container, *, hosted: bool) -> str:
-    """A `hosted` agent's user is on another machine, so it is told of no host path or flag."""
+    """Describe the container, without host paths or flags if the agent is `hosted`."""
     sandbox, runtime = container.sandbox, container.environment.runtime
     cwd, on_host, python = sandbox.locate(WORKSPACE), str(container.workspace), runtime.python
     interpreters = {"python3": python and python.version, "node": runtime.node}
@@ -64,7 +64,7 @@ def _packages(container: Container, kind: str) -> Iterator[str]:
 
 
 def _browser(container: Container) -> str:
-    """Playwright looks only for a browser that it has downloaded, and here it cannot do that."""
+    """Tell how to launch Playwright, which looks only for a browser that it has downloaded."""
     programs = container.environment.runtime.programs
     browser = next((name for name in BROWSERS if name in programs), None)
     if not (browser and any("playwright" in need.name for need in container.needs)):

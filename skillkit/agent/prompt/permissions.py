@@ -1,4 +1,4 @@
-"""What commands may do and when the user is asked, in words for the model."""
+"""Describes for the model what commands may do, and when the user is asked."""
 
 from collections.abc import Mapping
 
@@ -23,7 +23,7 @@ _WHEN_TO_ASK: Mapping[ApprovalMode, str] = {
 
 
 def describe_permissions(container: Container, approval: ApprovalMode | None) -> str:
-    """`approval` is `None` where the model has no tool that could ask for any."""
+    """Describe the permissions. `approval` is None if the model has no tool that could ask."""
     if container.sandbox.backend == "none":
         access = _unconfined(container)
     else:

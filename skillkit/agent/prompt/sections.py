@@ -1,10 +1,10 @@
-"""The markup of the context: each subject is a tagged section, and the last one said holds."""
+"""Writes and reads the context's tagged sections. The latest section with a tag is what holds."""
 
 import re
 from collections.abc import Iterable, Mapping
 from typing import Literal, cast, get_args
 
-from skillkit.model.items import Item
+from skillkit.model.items import Item, encodable, message
 
 Tag = Literal[
     "permissions",
@@ -29,13 +29,12 @@ _SECTION = re.compile(rf"<({'|'.join(get_args(Tag))})(?:{_REPLACES})?>\n(.*)\n</
 
 
 def changes(present: Mapping[Tag, str], history: Iterable[Item]) -> list[Item]:
-    """Messages for the sections that differ from what `history` last said."""
+    """Return messages for the sections that differ from what `history` last said."""
     said = last_said(history)
     messages = []
     for role, tags in _MESSAGES:
-        texts = filter(None, (_change(tag, present[tag], said.get(tag)) for tag in tags))
-        if parts := [{"type": "input_text", "text": text} for text in texts]:
-            messages.append({"type": "message", "role": role, "content": parts})
+        if texts := [*filter(None, (_change(tag, present[tag], said.get(tag)) for tag in tags))]:
+            messages.append(message(role, *texts))
     return messages
 
 
@@ -44,7 +43,7 @@ def last_said(history: Iterable[Item]) -> dict[Tag, str]:
 
 
 def found_in(item: Item) -> dict[Tag, str]:
-    """The sections of a context message. Neither the model nor a tool can write one."""
+    """Return the sections of a context message. Neither the model nor a tool can write one."""
     content = item.get("content")
     if item.get("role") not in ("developer", "user") or not isinstance(content, list):
         return {}
@@ -52,26 +51,21 @@ def found_in(item: Item) -> dict[Tag, str]:
     return {cast(Tag, match[1]): match[2] for match in matches if match}
 
 
-def unmarked(prompt: str) -> str:
-    """The user's text, such that it cannot be taken for a message of skillkit's."""
-    text = _encodable(prompt)
+def escape_prompt(prompt: str) -> str:
+    """Return the user's text in a form that cannot be taken for a message of skillkit's."""
+    text = encodable(prompt)
     return f"\n{text}" if _SECTION.fullmatch(text) else text
 
 
-def defused(text: str, *more_tags: str) -> str:
-    """`text` with the tags of sections escaped. Other markup stays, since it may be code."""
+def escape_tags(text: str, *more_tags: str) -> str:
+    """Return `text` with the tags of sections escaped. Other markup stays, as it may be code."""
     names = "|".join((*get_args(Tag), *more_tags))
     return re.sub(rf"<(?=[\s/]*+(?:{names})(?![\w-]))", "&lt;", text, flags=re.IGNORECASE)
 
 
 def _change(tag: Tag, present: str, said: str | None) -> str | None:
-    body = defused(_encodable(present)).strip()
+    body = escape_tags(encodable(present)).strip()
     if said is None:
         return f"<{tag}>\n{body}\n</{tag}>\n" if body else None
     body = body or _WITHDRAWN
     return f"<{tag}{_REPLACES}>\n{body}\n</{tag}>\n" if body != said else None
-
-
-def _encodable(text: str) -> str:
-    """Stray bytes in an argument or a path would make the endpoint refuse every later request."""
-    return text.encode(errors="replace").decode()

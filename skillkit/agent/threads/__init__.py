@@ -1,7 +1,6 @@
-"""Conversations saved in the local database, to be resumed, read and searched."""
+"""Saves conversations in the local database, to be resumed, read and searched."""
 
-from skillkit.agent.threads.reading import ThreadSummary
-from skillkit.agent.threads.store import ThreadError, Threads
+from skillkit.agent.threads.store import ThreadError, Threads, ThreadSummary
 from skillkit.agent.threads.thread import Thread, ThreadDetails
 from skillkit.agent.threads.transcript import Passage
 

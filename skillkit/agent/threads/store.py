@@ -1,23 +1,46 @@
-"""All of the user's threads: finding one, holding it, and deleting it."""
+"""Finds, locks, lists, searches and deletes the user's threads."""
 
+import heapq
 import json
 import os
 import shutil
 import time
 import uuid
+from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from skillkit.agent.threads import fulltext, reading
-from skillkit.agent.threads.reading import ThreadSummary
+from skillkit.agent.threads import transcript
 from skillkit.agent.threads.thread import Thread, ThreadDetails
-from skillkit.agent.threads.transcript import Passage
+from skillkit.agent.threads.transcript import Passage, entry_passages, request_passage
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
 from skillkit.files import locked
+from skillkit.model import Usage
 
 LAST = "last"
+_SNIPPET = """
+    SELECT snippet(thread_text, 0, '', '', '…', 12) FROM thread_text
+    WHERE thread_text MATCH ? AND rowid = ?
+"""
+_MATCHES = """
+    FROM thread_text JOIN thread_entries ON thread_entries.id = thread_text.rowid
+    WHERE thread_text MATCH ?
+"""
+
+
+@dataclass(frozen=True)
+class ThreadSummary:
+    id: str
+    title: str
+    """The start of the user's first message."""
+    created: datetime
+    updated: datetime
+    details: ThreadDetails
+    usage: Usage
 
 
 class ThreadError(SkillkitError):
@@ -51,11 +74,8 @@ class Threads:
     def create(self, details: ThreadDetails) -> Thread:
         thread_id, now = str(uuid.uuid4()), time.time()
         self._lock(thread_id)
-        with self._database.transaction() as sql:
-            sql.execute(
-                "INSERT INTO threads (id, created, updated, details) VALUES (?, ?, ?, ?)",
-                (thread_id, now, now, json.dumps(vars(details))),
-            )
+        insert = "INSERT INTO threads (id, created, updated, details) VALUES (?, ?, ?, ?)"
+        self._database.write(insert, thread_id, now, now, json.dumps(vars(details)))
         return self.open(thread_id)
 
     def open(self, name: str) -> Thread:
@@ -67,7 +87,7 @@ class Threads:
         return self._held[thread_id]
 
     def delete(self, *names: str) -> list[str]:
-        """Delete every thread named, or none if one is missing or in use. Gives their IDs."""
+        """Delete the threads, or none if one is missing or in use. Return their IDs."""
         ids = list(dict.fromkeys(map(self.find, names)))
         for thread_id in ids:
             self._lock(thread_id)
@@ -81,8 +101,8 @@ class Threads:
         return ids
 
     def find(self, name: str) -> str:
-        """The ID of the thread that `name` stands for."""
-        start = fulltext.storable(name).strip().lower()
+        """Return the ID of the thread that `name` stands for."""
+        start = transcript.storable(name).strip().lower()
         if start == LAST:
             found = self._database.rows("SELECT id FROM threads ORDER BY updated DESC LIMIT 1")
         else:
@@ -97,21 +117,49 @@ class Threads:
         return str(found[0][0])
 
     def summary(self, name: str) -> ThreadSummary:
-        if found := reading.summary(self._database, self.find(name)):
-            return found
+        if found := self._summaries(where="id = ?", where_args=[self.find(name)]):
+            return found[0]
         raise _missing(name)
 
     def recent(self, limit: int | None = None) -> list[ThreadSummary]:
-        """The most recently used first."""
-        return reading.recent(self._database, limit)
+        """Return the threads, with the most recently used first."""
+        return self._summaries(order_by="updated DESC", limit=limit)
 
     def search(self, query: str, limit: int | None = None) -> list[tuple[ThreadSummary, str]]:
-        """The threads that have every word of `query`, best first, each with an excerpt."""
-        return reading.search(self._database, query, limit)
+        """Return the threads that have every word of `query`, best first, with excerpts."""
+        if not (phrases := transcript.phrases(query)):
+            return []
+        rows, any_phrase = self._database.rows, " OR ".join(phrases)
+        # The words may be in different messages of a thread.
+        with_every_phrase = set.intersection(
+            *(set(rows(f"SELECT DISTINCT thread_id {_MATCHES}", each)) for each in phrases)
+        )
+        ranked = rows(f"SELECT thread_id, id {_MATCHES} ORDER BY rank, id DESC", any_phrase)
+        best_entries: dict[str, int] = {}
+        for thread_id, entry_id in ranked:
+            if (thread_id,) in with_every_phrase:
+                best_entries.setdefault(thread_id, entry_id)
+        return [
+            (found, transcript.readable(snippet))
+            for thread_id, entry_id in list(best_entries.items())[:limit]
+            for found in self._summaries(where="id = ?", where_args=[thread_id])
+            for (snippet,) in rows(_SNIPPET, any_phrase, entry_id)
+        ]
 
     def transcript(self, name: str) -> list[Passage]:
-        """All that happened in a thread, also before its compactions."""
-        return reading.transcript(self._database, self.find(name))
+        """Return all that happened in a thread, also before its compactions."""
+        thread_id = self.find(name)
+        with self._database.tables() as tables:
+            entries, requests = (
+                tables[table].rows_where("thread_id = ?", [thread_id], order_by="id")
+                for table in ("thread_entries", "thread_requests")
+            )
+            passages = entry_passages(entries), map(request_passage, requests)
+            return list(heapq.merge(*passages, key=lambda each: each.time))
+
+    def _summaries(self, **query: Any) -> list[ThreadSummary]:
+        with self._database.tables() as tables:
+            return [_summary(row) for row in tables["threads"].rows_where(**query)]
 
     def _lock(self, thread_id: str) -> None:
         if thread_id in self._locks:
@@ -141,6 +189,17 @@ class Threads:
                 sql.execute("INSERT INTO thread_text (thread_text) VALUES ('optimize')")
         if indexed:
             self._database.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _summary(row: Mapping[str, Any]) -> ThreadSummary:
+    return ThreadSummary(
+        id=row["id"],
+        title=row["title"] or "",
+        created=datetime.fromtimestamp(row["created"], UTC),
+        updated=datetime.fromtimestamp(row["updated"], UTC),
+        details=ThreadDetails(**json.loads(row["details"])),
+        usage=Usage(**json.loads(row["usage"])),
+    )
 
 
 def _missing(name: str) -> ThreadError:

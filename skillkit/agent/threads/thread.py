@@ -1,4 +1,4 @@
-"""One saved thread, which writes down each change to its history as it happens."""
+"""Loads one saved thread, and saves each change to its history as it happens."""
 
 import json
 import sqlite3
@@ -9,13 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from skillkit.agent.events import NetworkRequest
-from skillkit.agent.history import Entry, Head, History
-from skillkit.agent.threads import fulltext
+from skillkit.agent.history import History, HistoryEntry, RequestHead
+from skillkit.agent.prompt import is_context
+from skillkit.agent.threads import transcript
 from skillkit.agent.threads.transcript import describe
 from skillkit.database import Database
 from skillkit.model import Usage
 
 TITLE_LENGTH = 200
+
+_SINCE_LAST_RESTART = """
+    SELECT kind, items, head FROM thread_entries WHERE thread_id = ? AND id >= (
+        SELECT coalesce(max(id), 0) FROM thread_entries WHERE thread_id = ? AND kind = 'restart'
+    ) ORDER BY id
+"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Thread:
     def __init__(self, database: Database, thread_id: str, folder: Path) -> None:
         self.id = thread_id
         self.folder = folder
-        """For files that last as long as the thread. Whoever first needs it creates it."""
+        """The folder for files that last as long as the thread. Its first user creates it."""
         self._database = database
         [(details, usage)] = database.rows(
             "SELECT details, usage FROM threads WHERE id = ?", self.id
@@ -43,41 +50,28 @@ class Thread:
         self.usage = Usage(**json.loads(usage))
         self.history = History(self._since_last_restart(), thread_id=self.id, record=self._record)
 
+    @property
+    def has_begun(self) -> bool:
+        return not all(map(is_context, self.history.items))
+
     def update(self, details: ThreadDetails) -> None:
-        with self._database.transaction() as sql:
-            sql.execute("UPDATE threads SET details = ? WHERE id = ?", (_json(details), self.id))
+        self._database.write("UPDATE threads SET details = ? WHERE id = ?", _json(details), self.id)
         self.details = details
 
     def add_usage(self, usage: Usage) -> None:
         total = self.usage + usage
-        with self._database.transaction() as sql:
-            sql.execute("UPDATE threads SET usage = ? WHERE id = ?", (_json(total), self.id))
+        self._database.write("UPDATE threads SET usage = ? WHERE id = ?", _json(total), self.id)
         self.usage = total
 
     def log_request(self, request: NetworkRequest) -> None:
-        with self._database.transaction() as sql:
-            sql.execute(
-                "INSERT INTO thread_requests (thread_id, time, request) VALUES (?, ?, ?)",
-                (self.id, time.time(), _json(request)),
-            )
+        insert = "INSERT INTO thread_requests (thread_id, time, request) VALUES (?, ?, ?)"
+        self._database.write(insert, self.id, time.time(), _json(request))
 
-    def _since_last_restart(self) -> Iterator[Entry]:
-        rows = self._database.rows(
-            """
-            SELECT kind, items, head FROM thread_entries
-            WHERE thread_id = ? AND id >= (
-                SELECT coalesce(max(id), 0) FROM thread_entries
-                WHERE thread_id = ? AND kind = 'restart'
-            )
-            ORDER BY id
-            """,
-            self.id,
-            self.id,
-        )
-        for kind, items, head in rows:
-            yield Entry(kind, json.loads(items), head and Head(**json.loads(head)))
+    def _since_last_restart(self) -> Iterator[HistoryEntry]:
+        for kind, items, head in self._database.rows(_SINCE_LAST_RESTART, self.id, self.id):
+            yield HistoryEntry(kind, json.loads(items), head and RequestHead(**json.loads(head)))
 
-    def _record(self, entry: Entry) -> None:
+    def _record(self, entry: HistoryEntry) -> None:
         now = time.time()
         head = entry.head and _json(entry.head)
         with self._database.transaction() as sql:
@@ -94,16 +88,16 @@ class Thread:
             )
 
 
-def _index(sql: sqlite3.Connection, entry_id: int | None, entry: Entry) -> str | None:
-    """Make what `entry` says searchable, and give the title that it suggests."""
+def _index(sql: sqlite3.Connection, entry_id: int | None, entry: HistoryEntry) -> str | None:
+    """Make what `entry` says searchable, and return the title that it suggests."""
     said = [(kind, text) for kind, text in map(describe, entry.items) if kind != "context"]
     if words := "\n".join(text for _, text in said if text):
         sql.execute(
             "INSERT INTO thread_text (rowid, text) VALUES (?, ?)",
-            (entry_id, fulltext.indexable(words)),
+            (entry_id, transcript.indexable(words)),
         )
     requests = (" ".join(text.split()) for kind, text in said if kind == "user")
-    return next((fulltext.storable(text[:TITLE_LENGTH]) for text in requests), None)
+    return next((transcript.storable(text[:TITLE_LENGTH]) for text in requests), None)
 
 
 def _json(record: object) -> str:

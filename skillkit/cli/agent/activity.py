@@ -33,7 +33,7 @@ class Note(Protocol):
 
 
 class CommandView:
-    """One command's first lines, each whole, so that commands running together stay legible."""
+    """Shows a command's first lines, each whole, so that concurrent commands stay legible."""
 
     def __init__(self, tag: str, note: Note) -> None:
         self._tag = tag
@@ -62,8 +62,8 @@ class CommandView:
         self._note(f"  {self._tag}{text}", **style)
 
 
-class Activity:
-    """One turn's calls, retries and compactions, and what it came to."""
+class ActivityView:
+    """Shows one turn's calls, retries and compactions, and then its totals."""
 
     def __init__(self, note: Note) -> None:
         self._note = note
@@ -185,7 +185,7 @@ def describe_usage(usage: Usage) -> str:
 
 
 def web_query(item: Item) -> str:
-    """What a `web_search_call` looked for, or the page that it opened."""
+    """Return what a `web_search_call` looked for, or the page that it opened."""
     match item.get("action"):
         case {"query": str(subject)} | {"queries": [str(subject), *_]} | {"url": str(subject)}:
             return subject
@@ -194,7 +194,7 @@ def web_query(item: Item) -> str:
 
 
 def reasoning_of(item: Item) -> str:
-    """A `reasoning` item's summary or, from an endpoint that writes none, its own text."""
+    """Return a `reasoning` item's summary or, if the endpoint writes none, its own text."""
     parts = item.get("summary") or item.get("content")
     if item["type"] != "reasoning" or not isinstance(parts, list):
         return ""

@@ -27,7 +27,7 @@ _held: list[list[Callable[[], None]]] = []
 
 
 def terminal_ask() -> Ask | None:
-    """`None` unless someone can both see a question and answer it."""
+    """Return a function that asks on the terminal, or None if nobody could see it and answer."""
     return _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
 
 

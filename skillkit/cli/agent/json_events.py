@@ -10,22 +10,21 @@ import click
 from skillkit.agent import events
 from skillkit.cli.agent.activity import reasoning_of, web_query
 from skillkit.model import Usage, items
+from skillkit.model.items import Item
 from skillkit.sandbox import Changes
 
 UNFINISHED_OUTPUT = 40_000
 """How many of its last characters are kept for a command that may never finish."""
 
-_Item = dict[str, Any]
 
-
-class JsonEvents:
-    """One turn. Every item that is started is also completed, however the turn ends."""
+class JsonEventView:
+    """Prints one turn. Every item that is started is also completed, however the turn ends."""
 
     def __init__(self) -> None:
         self._ids = (f"item_{number}" for number in itertools.count())
-        self._calls: dict[str, _Item] = {}
-        self._jobs: dict[int, _Item] = {}
-        self._plan: _Item | None = None
+        self._calls: dict[str, Item] = {}
+        self._jobs: dict[int, Item] = {}
+        self._plan: Item | None = None
         self._usage: Usage | None = None
 
     def show(self, event: events.Event) -> None:
@@ -137,7 +136,7 @@ class JsonEvents:
                 item = self._calls.pop(call_id)
                 _change("item.completed", item, result=result, status="completed")
 
-    def _start(self, kind: str, **fields: object) -> _Item:
+    def _start(self, kind: str, **fields: object) -> Item:
         item = {"id": next(self._ids), "type": kind, **fields}
         print_event("item.started", item=item)
         return item
@@ -150,19 +149,19 @@ def print_event(kind: str, **fields: object) -> None:
     click.echo(json.dumps({"type": kind, **fields}))
 
 
-def _change(event: str, item: _Item, **fields: object) -> None:
+def _change(event: str, item: Item, **fields: object) -> None:
     item.update(fields)
     print_event(event, item=item)
 
 
-def _abandon(item: _Item, reason: str) -> None:
+def _abandon(item: Item, reason: str) -> None:
     if item["type"] == "mcp_tool_call":
         item["error"] = {"message": reason}
     _change("item.completed", item, status="failed")
 
 
 def _file_entries(change: events.FileChange) -> list[dict[str, str]]:
-    """Codex's shape has no kind for a move, so that is a deletion and an addition."""
+    """Return a change in Codex's shape, in which a move is a deletion and an addition."""
     if change.moved_to:
         return [{"path": change.path, "kind": "delete"}, {"path": change.moved_to, "kind": "add"}]
     return [{"path": change.path, "kind": change.kind}]

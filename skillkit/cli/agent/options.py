@@ -1,4 +1,4 @@
-"""The flags that `run` and `chat` share."""
+"""Defines the flags that `run` and `chat` share, and plans a session from them."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,8 @@ from skillkit.agent import RunLimits
 from skillkit.agent.session import SessionPlan, plan_session
 from skillkit.cli.container_options import container_options, take_container, take_limits
 from skillkit.cli.model_options import model_options
-from skillkit.cli.options import combined, offline_option, registry_option
+from skillkit.cli.options import combined, number, offline_option, registry_option, repeated
 from skillkit.tools.approvals import ApprovalMode
-
-_POSITIVE = click.IntRange(min=1)
 
 
 def _check_seconds(
@@ -25,13 +23,7 @@ def _check_seconds(
 
 
 skill_options = combined(
-    click.option(
-        "--skill",
-        "refs",
-        multiple=True,
-        metavar="REF",
-        help="A skill's ID, name, folder, zip or git URL. Can be repeated.",
-    ),
+    repeated("--skill REF", "refs", "A skill's ID, name, folder, zip or git URL."),
     click.option(
         "--no-discover", is_flag=True, help="Leave out the project's and your own skill folders."
     ),
@@ -40,9 +32,7 @@ agent_options = combined(
     skill_options,
     click.option("--resume", metavar="ID", help="Continue a thread; `last` is the newest."),
     model_options,
-    click.option(
-        "--compact-at", type=_POSITIVE, metavar="TOKENS", help="Compact at this size of prompt."
-    ),
+    number("--compact-at TOKENS", "Compact at this size of prompt."),
     click.option(
         "--native-shell/--no-native-shell",
         default=None,
@@ -57,17 +47,8 @@ agent_options = combined(
         help="When you are asked first.  [default: never in run, on-request in chat]",
     ),
     container_options,
-    click.option(
-        "--max-steps",
-        type=_POSITIVE,
-        default=RunLimits.steps,
-        show_default=True,
-        metavar="N",
-        help="End a turn after this many replies.",
-    ),
-    click.option(
-        "--max-tokens", type=_POSITIVE, metavar="N", help="End a turn once it has used this many."
-    ),
+    number("--max-steps N", "End a turn after this many replies.", RunLimits.steps),
+    number("--max-tokens N", "End a turn once it has used this many."),
     click.option(
         "--max-time",
         type=click.FloatRange(min=0, min_open=True),

@@ -1,4 +1,4 @@
-"""`skillkit run`."""
+"""Defines the `skillkit run` command."""
 
 import asyncio
 import sys
@@ -10,24 +10,19 @@ import click
 from skillkit.agent.session import SessionPlan, open_session
 from skillkit.cli import output
 from skillkit.cli.agent.approve import terminal_ask
-from skillkit.cli.agent.json_events import JsonEvents, print_event
+from skillkit.cli.agent.json_events import JsonEventView, print_event
 from skillkit.cli.agent.options import agent_options, plan_from
-from skillkit.cli.agent.transcript import Transcript
-from skillkit.cli.agent.turn import take_turn
+from skillkit.cli.agent.turn import TranscriptView, take_turn
 from skillkit.cli.model_options import announce_endpoint
-from skillkit.cli.options import interrupt_on_sigterm
+from skillkit.cli.options import interrupt_on_sigterm, repeated
 from skillkit.errors import SkillkitError
 
 
 @click.command()
 @click.argument("prompt", required=False)
 @agent_options
-@click.option(
-    "--image-file",
-    "images",
-    type=click.Path(path_type=Path),
-    multiple=True,
-    help="A picture to send with the prompt. Can be repeated.",
+@repeated(
+    "--image-file", "images", "A picture to send with the prompt.", click.Path(path_type=Path)
 )
 @click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
@@ -51,30 +46,30 @@ def run(
 
     interrupt_on_sigterm()
     try:
-        asyncio.run(_converse(plan_from(flags), prompt, images, as_json=as_json))
+        asyncio.run(_run_turn(plan_from(flags), prompt, images, as_json=as_json))
     except (SkillkitError, KeyboardInterrupt) as error:
         if as_json:
             print_event("turn.failed", error={"message": str(error) or "interrupted"})
         raise
 
 
-async def _converse(
+async def _run_turn(
     plan: SessionPlan, prompt: str | None, images: tuple[Path, ...], *, as_json: bool
 ) -> None:
     announce_endpoint(plan.endpoint)
     async with open_session(plan, ask=terminal_ask()) as session:
         output.warn_all(session.warnings)
-        if prompt is None and not images and not session.begun:
+        if prompt is None and not images and not session.thread.has_begun:
             raise SkillkitError(
                 "this thread ended before its first message", hint="Give the PROMPT again."
             )
         if as_json:
             print_event("thread.started", thread_id=session.agent.id)
             print_event("turn.started")
-        view = JsonEvents() if as_json else Transcript()
+        view = JsonEventView() if as_json else TranscriptView()
         try:
             await take_turn(session.run(prompt, images=images), workspace=plan.workspace, view=view)
         finally:
-            if not as_json and session.begun:
+            if not as_json and session.thread.has_begun:
                 again = " ".join([session.agent.id, *plan.access])
                 output.note(f"To continue: skillkit run --resume {again}", dim=True)

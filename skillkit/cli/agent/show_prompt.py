@@ -1,4 +1,4 @@
-"""`run --show-prompt`: a request part by part, with what each part costs."""
+"""Prints a request part by part, with the size of each, for `run --show-prompt`."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -77,7 +77,7 @@ def _parts(request: Request) -> Iterator[_Part]:
 
 
 def _item_parts(item: Item) -> Iterator[_Part]:
-    """A resumed thread also holds calls, their outputs, and items known only to the endpoint."""
+    """Yield an item's parts. A resumed thread also holds calls, outputs and unknown items."""
     role = item.get("role")
     if found := sections.found_in(item):
         for tag, content in zip(found, item["content"], strict=False):

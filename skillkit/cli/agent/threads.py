@@ -1,4 +1,4 @@
-"""`skillkit threads`."""
+"""Defines the `skillkit threads` commands."""
 
 import textwrap
 from collections.abc import Sequence

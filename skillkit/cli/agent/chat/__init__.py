@@ -1,4 +1,4 @@
-"""`skillkit chat`."""
+"""Defines the `skillkit chat` command."""
 
 import asyncio
 import sys
@@ -25,9 +25,9 @@ def chat(prompt: str | None, **flags: Any) -> None:
             "chat needs a terminal", hint="From a script or a pipe, use: skillkit run PROMPT"
         )
     # rich and prompt_toolkit would slow --help and tab completion down.
-    from skillkit.cli.agent.chat.repl import converse
+    from skillkit.cli.agent.chat.repl import run_chat
 
     try:
-        asyncio.run(converse(flags, ask, prompt))
+        asyncio.run(run_chat(flags, ask, prompt))
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None

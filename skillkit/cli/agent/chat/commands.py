@@ -1,4 +1,4 @@
-"""The slash commands."""
+"""Defines the chat's slash commands."""
 
 import asyncio
 import difflib
@@ -13,7 +13,7 @@ from skillkit.agent.prompt.attachments import attach_image
 from skillkit.cli import output
 from skillkit.cli.agent.activity import describe_usage
 from skillkit.cli.agent.chat.conversation import Conversation
-from skillkit.cli.agent.chat.inbox import SLASH_COMMAND
+from skillkit.cli.agent.chat.typeahead import SLASH_COMMAND
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader.catalog import CONTAINER_ROOT
@@ -46,7 +46,7 @@ class Command:
     argument: str = ""
 
 
-async def obey(chat: Conversation, line: str) -> None:
+async def handle_line(chat: Conversation, line: str) -> None:
     """Run `line` if it is a command, and otherwise send it to the model."""
     if not (match := SLASH_COMMAND.fullmatch(line.rstrip())):
         await chat.send(line.strip())
@@ -174,12 +174,12 @@ async def _quit(chat: Conversation, _: str) -> None:
 
 
 def _require_begun(chat: Conversation, verb: str) -> None:
-    if not chat.session.begun:
+    if not chat.session.thread.has_begun:
         raise SkillkitError(f"there is nothing to {verb} yet", hint="Send a message first.")
 
 
 def _path(chat: Conversation, typed: str) -> Path:
-    """As written or, failing that, as a shell or a drop on the terminal quotes it."""
+    """Return the path as written or, if that is missing, without the quoting of a shell."""
     plain = chat.session.plan.workspace / user_path(typed)
     try:
         (unquoted,) = shlex.split(typed)

@@ -1,4 +1,4 @@
-"""A chat's session, which outlives interrupted turns and is opened again when settings change."""
+"""Holds a chat's session, which outlives interrupted turns and reopens when settings change."""
 
 import asyncio
 import signal
@@ -10,10 +10,8 @@ from typing import Any
 from skillkit.agent import events
 from skillkit.agent.session import Session, open_session
 from skillkit.cli import output
-from skillkit.cli.agent.chat.inbox import Inbox
-from skillkit.cli.agent.chat.input_history import private_history
 from skillkit.cli.agent.chat.screen import Screen
-from skillkit.cli.agent.chat.typeahead import Typeahead
+from skillkit.cli.agent.chat.typeahead import Inbox, Typeahead, private_history
 from skillkit.cli.agent.chat.view import TurnView
 from skillkit.cli.agent.options import plan_from
 from skillkit.cli.agent.turn import TurnLimitError, take_turn
@@ -34,7 +32,7 @@ class Conversation:
         self.typeahead = Typeahead(self._entered_during_turn)
         self.screen = Screen(self.inbox, self.typeahead)
         self.images: list[Path] = []
-        """To go with the next message."""
+        """The images that will go with the next message."""
         self.over = False
         self._first_flags = self._flags = flags
         self._ask_on_terminal = ask
@@ -60,7 +58,7 @@ class Conversation:
     async def change(self, **settings: Any) -> None:
         """Go on with the same thread in a new sandbox; if that fails, with the old settings."""
         await self._reopen(self._present_flags() | settings)
-        if self.session.begun:
+        if self.session.thread.has_begun:
             self.screen.note("The sandbox is a new one, so any background job has ended.", dim=True)
 
     async def start_over(self) -> None:
@@ -74,18 +72,18 @@ class Conversation:
         self.typeahead.line.insert_text("\n".join(filter(None, lines)))
 
     def say_how_to_resume(self) -> None:
-        if self.session.begun:
+        if self.session.thread.has_begun:
             output.note(f"To continue: skillkit chat --resume {self.session.agent.id}", dim=True)
 
     def context_used(self) -> tuple[int, int | None]:
-        """The estimated tokens of the next request, and the model's window if it is known."""
+        """Return the estimated tokens of the next request, and the model's window if known."""
         agent = self.session.agent
         return agent.compactor.tokens(agent.history.request()), agent.compactor.window
 
     def _present_flags(self) -> dict[str, Any]:
         plan = self.session.plan
         flags = {**self._flags, **plan.overrides, "workspace": plan.workspace, "resume": None}
-        if not self.session.begun:  # Its thread is dropped on closing.
+        if not self.session.thread.has_begun:  # Its thread is dropped on closing.
             return flags
         return flags | dict.fromkeys(_HELD_BY_THREAD, ()) | {"resume": self.session.agent.id}
 
@@ -98,7 +96,7 @@ class Conversation:
         output.warn_all(self.session.warnings)
 
     async def _reopen(self, flags: dict[str, Any]) -> None:
-        """If neither `flags` nor the present ones can be opened, the chat is over."""
+        """Open a session with `flags`, or else the present ones. If both fail, end the chat."""
         if self.typeahead.line.text:  # Opening a session may ask what its skills can have.
             with self.screen.busy("Waiting"), self.inbox.during_turn():
                 if not await _unless_interrupted(self.screen.until_typing_stops()):
@@ -140,7 +138,7 @@ class Conversation:
 
 
 async def _unless_interrupted(work: Coroutine[Any, Any, None]) -> bool:
-    """Let Ctrl-C cancel `work` alone. False if it did."""
+    """Let Ctrl-C cancel `work` alone, and return False if it did."""
     loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
     outer_handler = signal.getsignal(signal.SIGINT)
     # Only once: a second Ctrl-C must not cut short the stopping of a command.

@@ -1,4 +1,4 @@
-"""The line in which the user writes: history, completion and a status bar."""
+"""Reads the user's next message, with history, completion and a status bar."""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ from skillkit.cli import output
 from skillkit.cli.agent.chat.commands import COMMANDS, PERMISSIONS, describe_folder
 from skillkit.cli.agent.chat.conversation import Conversation
 from skillkit.cli.agent.chat.screen import PROMPT
+from skillkit.model.items import encodable
 
 MOST_COMPLETIONS = 100
 
@@ -60,8 +61,7 @@ class Editor:
                     return None
                 warned, begun = not self._session.default_buffer.text, ""
             else:
-                # Bytes that are not UTF-8 arrive as lone surrogates, which no request can carry.
-                return line.encode(errors="replace").decode()
+                return encodable(line)
 
 
 def _status(chat: Conversation) -> str:

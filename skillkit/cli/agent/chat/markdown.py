@@ -1,4 +1,4 @@
-"""Markdown that arrives in pieces, as lines for a terminal."""
+"""Renders Markdown that arrives in pieces as lines for a terminal."""
 
 from typing import ClassVar
 
@@ -19,7 +19,7 @@ _PARSER = (
 )
 
 
-class Blocks:
+class BlockSplitter:
     """Splits a stream into the blocks that are final, and the one that may still change."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Blocks:
         return rest
 
     def preview(self, height: int, width: int) -> str:
-        """Enough of the unfinished block to fill a screen, however long the block is."""
+        """Return enough of the unfinished block to fill a screen, however long the block is."""
         lines = self.unfinished.split("\n")
         if len(lines) > height + 2:
             # Its first lines say what it is: a fence, or a table's head.
@@ -54,7 +54,7 @@ class Blocks:
 
 
 def render(source: str, console: Console, style: str = "none") -> list[Text]:
-    """Untrusted Markdown as styled lines, with no blank one at either end."""
+    """Return untrusted Markdown as styled lines, with no blank one at either end."""
     lines = []
     for segments in console.render_lines(_Markdown(printable(source), style), pad=False):
         # Printable once more, as an entity such as &#x202e; has only now become a character.
@@ -72,7 +72,7 @@ class _Heading(markdown.Heading):
 
 
 class _Code(markdown.CodeBlock):
-    """With no margin or background, so that it can be copied as it is."""
+    """A code block with no margin or background, so that it can be copied as it is."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)

@@ -1,4 +1,4 @@
-"""Read a line, act on it, and read the next."""
+"""Runs the chat: reads a line, acts on it, and reads the next."""
 
 import asyncio
 import signal
@@ -8,7 +8,7 @@ from skillkit.about import __version__
 from skillkit.agent.compaction import is_note
 from skillkit.agent.prompt import is_context
 from skillkit.cli import output
-from skillkit.cli.agent.chat.commands import describe_folder, obey
+from skillkit.cli.agent.chat.commands import describe_folder, handle_line
 from skillkit.cli.agent.chat.conversation import Conversation
 from skillkit.cli.agent.chat.editor import Editor
 from skillkit.cli.agent.chat.markdown import render
@@ -19,7 +19,7 @@ from skillkit.tools.approvals import Ask
 MESSAGES_RECALLED = 6
 
 
-async def converse(flags: dict[str, Any], ask: Ask, first: str | None) -> None:
+async def run_chat(flags: dict[str, Any], ask: Ask, first: str | None) -> None:
     _cancel_on(signal.SIGTERM, signal.SIGHUP)
     async with Conversation(flags, ask) as chat:
         editor = Editor(chat)
@@ -43,15 +43,15 @@ async def _next_line(chat: Conversation, editor: Editor) -> str | None:
 
 
 async def _act(chat: Conversation, line: str) -> None:
-    chat.screen.start_afresh()
+    chat.screen.leave_gap()
     try:
-        await obey(chat, line)
+        await handle_line(chat, line)
     except (SkillkitError, OSError) as error:
         if chat.over:
             raise
         chat.return_unsent()
         output.error(str(error))
-        chat.screen.start_afresh()
+        chat.screen.leave_gap()
     chat.screen.note()
 
 
@@ -78,7 +78,7 @@ def _greet(chat: Conversation) -> None:
 
 
 def _cancel_on(*numbers: signal.Signals) -> None:
-    """Being told to end, or losing the terminal, still stops the commands and the sandbox."""
+    """Cancel this task on these signals, so that the commands and the sandbox are stopped."""
     if task := asyncio.current_task():
         for number in numbers:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)

@@ -1,4 +1,4 @@
-"""The terminal during a turn: finished lines scroll away above a part that is redrawn."""
+"""Draws the terminal during a turn: finished lines scroll away above a part that is redrawn."""
 
 import asyncio
 import time
@@ -16,8 +16,7 @@ from rich.theme import Theme
 
 from skillkit.cli import output
 from skillkit.cli.agent.approve import between_questions
-from skillkit.cli.agent.chat.inbox import Inbox
-from skillkit.cli.agent.chat.typeahead import Typeahead
+from skillkit.cli.agent.chat.typeahead import Inbox, Typeahead
 
 PROMPT = "› "  # noqa: RUF001 - not ">", which continues a command's lines.
 QUEUED_SHOWN = 3
@@ -31,7 +30,7 @@ class Screen:
         self.console = Console(theme=_THEME, markup=False, emoji=False, highlight=False)
         self.status = ""
         self.draft: Callable[[], Sequence[Text]] = tuple
-        """What is still being written. It is called from the thread that redraws."""
+        """This returns the lines that are still being written. The thread that redraws calls it."""
         self._question_waits = False
         self._inbox = inbox
         self._typeahead = typeahead
@@ -41,7 +40,7 @@ class Screen:
         self._after_gap = False
 
     def note(self, text: str = "", **style: Any) -> None:
-        """One line of untrusted text in a `click.style`. Blank lines do not pile up."""
+        """Print one line of untrusted text in a `click.style`. Blank lines do not pile up."""
         self.print([Text.from_ansi(output.styled(text, **style))])
 
     def print(self, lines: Sequence[Text]) -> None:
@@ -54,7 +53,7 @@ class Screen:
         self.note(PROMPT + message.replace("\n", "\n  "), bold=True)
 
     def columns(self, rows: Mapping[str, str], *, wrap: bool = True) -> None:
-        """Names beside their untrusted descriptions, which are cut to one line unless `wrap`."""
+        """Print names beside their untrusted descriptions, which are cut short unless `wrap`."""
         table = Table.grid(padding=(0, 2), expand=True)
         table.add_column(style="cyan", no_wrap=True)
         table.add_column(ratio=1, no_wrap=not wrap, overflow="fold" if wrap else "ellipsis")
@@ -63,7 +62,7 @@ class Screen:
         self.console.print(table)
         self._after_gap = False
 
-    def start_afresh(self) -> None:
+    def leave_gap(self) -> None:
         """Leave a gap after something that another has written, such as the editor."""
         self._after_gap = False
         self.note()

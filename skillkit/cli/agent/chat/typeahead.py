@@ -1,17 +1,25 @@
-"""What the user types while a turn runs. The editor is closed then, so keys are read here."""
+"""Reads, queues and remembers what the user types during a turn, while the editor is closed."""
 
+import os
+import re
 import sys
 import termios
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import click
 from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.history import FileHistory
 from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
+
+from skillkit.agent import Agent
+from skillkit.config import data_dir
+from skillkit.model.items import encodable
 
 QUIET_SECONDS = 1.0
 """How long after the last key the user counts as still typing."""
@@ -30,6 +38,8 @@ _EDITS: dict[str, Callable[[Buffer], object]] = {
     **dict.fromkeys((Keys.Home, Keys.ControlA), lambda line: _move(line, 0)),
     **dict.fromkeys((Keys.End, Keys.ControlE), lambda line: _move(line, len(line.text))),
 }
+# One word, so that a message may begin with a path such as /etc/hosts.
+SLASH_COMMAND = re.compile(r"(/[a-z]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 class Typeahead:
@@ -57,8 +67,7 @@ class Typeahead:
 
     def take(self) -> str:
         """Return the unfinished line, and clear it."""
-        # Bytes that are not UTF-8 arrive as lone surrogates, which no request can carry.
-        text = self.line.text.encode(errors="replace").decode()
+        text = encodable(self.line.text)
         self.line.reset()
         return text
 
@@ -104,3 +113,49 @@ def _key_by_key() -> Iterator[None]:
             if before:
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
             click.echo(_PASTE_OFF, nl=False)
+
+
+def private_history() -> FileHistory:
+    path = data_dir() / "chat-history"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    return _History(path)
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        super().store_string(encodable(string))
+
+
+class Inbox:
+    """Queues a message for the turn's next step, and a command and later lines for its end."""
+
+    def __init__(self, agent: Callable[[], Agent]) -> None:
+        self.held: deque[str] = deque()
+        """The lines to act on when the turn is over, in order."""
+        self._agent = agent
+
+    def add(self, line: str) -> None:
+        if self.held or SLASH_COMMAND.fullmatch(line.rstrip()):
+            self.held.append(line)
+        else:
+            self._agent().steer(line)
+
+    def waiting(self) -> list[tuple[str, str]]:
+        """Return each line that waits, after a few words on what it waits for."""
+        return [
+            *(("Queued for the next step", line) for line in self._agent().queued),
+            *(("Queued for after this turn", line) for line in tuple(self.held)),
+        ]
+
+    @contextmanager
+    def during_turn(self) -> Iterator[None]:
+        """Hold the messages that come too late for the turn, however it ends."""
+        try:
+            yield
+        finally:
+            self.held.extendleft(reversed(self._agent().take_queued()))
+
+    def take_all(self) -> list[str]:
+        lines, self.held = list(self.held), deque()
+        return lines

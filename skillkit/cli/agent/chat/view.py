@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from skillkit.agent import events
-from skillkit.cli.agent.activity import Activity, reasoning_of
-from skillkit.cli.agent.chat.markdown import Blocks, render
+from skillkit.cli.agent.activity import ActivityView, reasoning_of
+from skillkit.cli.agent.chat.markdown import BlockSplitter, render
 from skillkit.cli.agent.chat.screen import Screen
 from skillkit.model import items
 from skillkit.sandbox import Changes
@@ -17,8 +17,8 @@ _REASONING = "dim italic"
 class TurnView:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._activity = Activity(screen.note)
-        self._blocks = Blocks()
+        self._activity = ActivityView(screen.note)
+        self._blocks = BlockSplitter()
         self._style = _ANSWER
         self._streamed: set[str] = set()
         screen.draft = self._draft

@@ -1,1 +1,1 @@
-"""`skillkit eval`: its flags, its plan and its report."""
+"""The `skillkit eval` command and its report."""

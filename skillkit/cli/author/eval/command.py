@@ -1,9 +1,9 @@
-"""`skillkit eval`."""
+"""Defines the `skillkit eval` command."""
 
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,18 @@ from skillkit.cli import output
 from skillkit.cli.author.eval.report import print_report
 from skillkit.cli.container_options import access_options, take_container, take_limits
 from skillkit.cli.model_options import announce_endpoint, model_options
-from skillkit.cli.options import Command, interrupt_on_sigterm, offline_option, registry_option
+from skillkit.cli.options import interrupt_on_sigterm, number, offline_option, registry_option
 from skillkit.client.sources import opened
 from skillkit.errors import SkillkitError
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
-from skillkit.evals.plan import TRIALS, EvalPlan, plan_eval
-from skillkit.evals.results import Run, Trial
+from skillkit.evals.plan import TRIAL_SECONDS, TRIAL_STEPS, TRIALS, EvalPlan, plan_eval
+from skillkit.evals.results import Run
 from skillkit.evals.runner import JOBS, run_eval
 from skillkit.evals.summary import Summary, summarise
 
 _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
-
-
-def _number(
-    flag: str, default: int, most: int | None, text: str, *, unit: str = "N"
-) -> Callable[[Command], Command]:
-    kind = click.IntRange(1, most)
-    return click.option(
-        flag, type=kind, default=default, show_default=True, metavar=unit, help=text
-    )
 
 
 def _rate(text: str) -> float:
@@ -61,16 +52,13 @@ def _rate(text: str) -> float:
     help="The cases.  [default: the skill's evals/cases.yaml or evals/evals.json]",
 )
 @click.option("--case", "case_names", multiple=True, metavar="NAME", help="Run only this case.")
-@_number("--trials", TRIALS, 1000, "How often each case runs in each arm.")
-@_number("--jobs", JOBS, 64, "How many trials run at once.")
-@click.option(
-    "--max-tokens",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Start no more trials once this many are used.",
+@number("--trials N", "How often each case runs in each arm.", TRIALS, most=1000)
+@number("--jobs N", "How many trials run at once.", JOBS, most=64)
+@number("--max-tokens N", "Start no more trials once this many are used.")
+@number("--max-steps N", "Fail a trial that has no answer after this many replies.", TRIAL_STEPS)
+@number(
+    "--max-time SECONDS", "End a trial with an error after this long.", TRIAL_SECONDS, most=86_400
 )
-@_number("--max-steps", 50, None, "Fail a trial that has no answer after this many replies.")
-@_number("--max-time", 900, 86_400, "End a trial with an error after this long.", unit="SECONDS")
 @click.option("--resume", is_flag=True, help="Keep the trials of the same eval's last run.")
 @click.option("--min-pass", type=_rate, metavar="RATE", help="Fail below this rate, such as 80%.")
 @click.option("--fail-on-regression", is_flag=True, help="Fail if the skill is shown to be worse.")
@@ -119,7 +107,7 @@ def evaluate(
     logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
     interrupt_on_sigterm()
     try:
-        run = asyncio.run(_run(plan, jobs, resume=resume))
+        run = asyncio.run(run_eval(plan, jobs=jobs, resume=resume, on_warning=output.warn))
     except KeyboardInterrupt:
         output.note(f"The trials that ended are saved. {_RESUME}")
         raise
@@ -139,49 +127,6 @@ def evaluate(
     _warn_if_unpublishable(run, plan)
     if failures:
         raise SkillkitError("; ".join(failures), hint=_RESUME if run.missing else None)
-
-
-async def _run(plan: EvalPlan, jobs: int, *, resume: bool) -> Run:
-    done = planned = 0
-
-    def show_start(run: Run, resumed: bool) -> None:
-        nonlocal done, planned
-        done, planned = run.planned - run.missing, run.planned
-        trials = output.count(planned, "trial")
-        if resumed:
-            output.note(f"Resuming: {run.missing} of {trials} to go")
-            return
-        if resume:
-            output.warn(
-                "no earlier run has these skills, cases, model and flags, so this one is new"
-            )
-        arms = f"{run.candidate.title} against {run.baseline.title}"
-        output.note(f"Running {trials} on {run.model}: {arms}")
-
-    def show_trial(trial: Trial, tokens: int) -> None:
-        nonlocal done
-        done += 1
-        output.note(
-            f"[{done}/{planned}, {tokens:,} tokens] "
-            f"{trial.case} #{trial.number}, {plan.arms[trial.arm].title}: {_outcome(trial)}"
-        )
-
-    return await run_eval(
-        plan,
-        jobs=jobs,
-        resume=resume,
-        on_start=show_start,
-        on_trial=show_trial,
-        on_warning=output.warn,
-    )
-
-
-def _outcome(trial: Trial) -> str:
-    if trial.error:
-        return f"error: {output.one_line(trial.error)}"
-    if trial.passed is None:
-        return "skill used" if trial.skill_used else "skill not used"
-    return "passed" if trial.passed else "failed"
 
 
 def _failures(

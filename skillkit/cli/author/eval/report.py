@@ -1,4 +1,4 @@
-"""An eval's report in the terminal."""
+"""Prints an eval's report in the terminal."""
 
 from collections import Counter
 
@@ -13,7 +13,7 @@ _DETAIL_WIDTH = 200
 
 
 def print_report(run: Run) -> None:
-    """The verdict comes last, where the eye is when the command ends."""
+    """Print the report with its verdict last, where the eye is when the command ends."""
     summary = summarise(run)
     tokens = count(summary.candidate.tokens + summary.baseline.tokens, "token")
     trials = count(summary.finished, "trial")
@@ -50,7 +50,7 @@ def _print_cases(summary: Summary) -> None:
 
 
 def _print_reasons(case: str, trials: list[Trial]) -> None:
-    """Errors in either arm and the candidate's failed checks, each once."""
+    """Print each error in either arm, and each failed check of the candidate, once."""
     reasons: Counter[str] = Counter()
     details: dict[str, str] = {}
     for trial in trials:
