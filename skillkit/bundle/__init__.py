@@ -5,13 +5,8 @@ from skillkit.bundle.files.assemble import from_files
 from skillkit.bundle.files.bundle import Bundle, BundleFile, LeftOut
 from skillkit.bundle.files.disk import open_bundle, unpack
 from skillkit.bundle.files.folder import find_skills, read_folder
-from skillkit.bundle.files.limits import (
-    MAX_ARCHIVE_BYTES,
-    MAX_FILE_BYTES,
-    MAX_FILES,
-    MAX_UNPACKED_BYTES,
-)
-from skillkit.bundle.findings import RULES, Finding, InvalidSkillError, Rule, Severity
+from skillkit.bundle.files.limits import MAX_ARCHIVE_BYTES, MAX_UNPACKED_BYTES
+from skillkit.bundle.findings import RULES, Finding, InvalidSkillError
 from skillkit.bundle.frontmatter.skill import Skill
 from skillkit.bundle.reference import (
     DEFAULT_NAMESPACE,
@@ -21,23 +16,18 @@ from skillkit.bundle.reference import (
     Number,
     Range,
     Reference,
-    Selector,
     is_valid_name,
     parse_reference,
     parse_selector,
 )
-from skillkit.bundle.validation.report import Report, review, validate, validate_path
-from skillkit.bundle.validation.targets import TARGETS, Target
-from skillkit.bundle.version import bump, is_prerelease, normalise_label
+from skillkit.bundle.validation.report import validate, validate_path
+from skillkit.bundle.version import is_prerelease, normalise_label
 
 __all__ = [
     "DEFAULT_NAMESPACE",
     "MAX_ARCHIVE_BYTES",
-    "MAX_FILES",
-    "MAX_FILE_BYTES",
     "MAX_UNPACKED_BYTES",
     "RULES",
-    "TARGETS",
     "Bundle",
     "BundleFile",
     "Default",
@@ -49,13 +39,7 @@ __all__ = [
     "Number",
     "Range",
     "Reference",
-    "Report",
-    "Rule",
-    "Selector",
-    "Severity",
     "Skill",
-    "Target",
-    "bump",
     "find_skills",
     "from_files",
     "is_prerelease",
@@ -66,7 +50,6 @@ __all__ = [
     "parse_selector",
     "read_folder",
     "read_zip",
-    "review",
     "unpack",
     "validate",
     "validate_path",

@@ -11,10 +11,10 @@ Severity = Literal["error", "warning"]
 
 @dataclass(frozen=True)
 class Rule:
-    """An error means that agents will drop or misread the skill, or that it is unsafe to ship.
+    """A rule that a skill can break. `fixable` says that `validate --fix` repairs simple cases.
 
+    An error means that agents will drop or misread the skill, or that it is unsafe to ship.
     A warning means that it departs from the specification or from good practice, but works.
-    `fixable` says that `validate --fix` mends the rule's mechanical cases.
     """
 
     severity: Severity
@@ -72,7 +72,7 @@ _FINDINGS_IN_MESSAGE = 20
 
 @dataclass(frozen=True)
 class Finding:
-    """One problem. `file` is relative to the skill; `line` counts from 1, if there is one."""
+    """A problem in a skill. `file` is relative to the skill, and `line` counts from 1."""
 
     rule: str
     severity: Severity
@@ -83,18 +83,33 @@ class Finding:
 
     @classmethod
     def of(cls, rule: str, file: str, line: int | None, message: str, remedy: str) -> "Finding":
-        """A finding with the severity that `RULES` gives its rule."""
+        """Return a finding with the severity that `RULES` gives its rule."""
         return cls(rule, RULES[rule].severity, file, line, message, remedy)
 
     @classmethod
     def of_failure(cls, failure: BundleError) -> "Finding":
-        """The finding for a skill that could not be opened or read."""
+        """Return the finding for a skill that could not be opened or read."""
         rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
         return cls.of(rule, ".", None, failure.message, failure.hint or "")
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
         return f"{place}: {self.severity}[{self.rule}] {self.message}"
+
+
+@dataclass(frozen=True)
+class FindingReport:
+    """The findings of one check of a skill."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "warning")
 
 
 class InvalidSkillError(BundleError):

@@ -1,4 +1,4 @@
-"""How a published skill is named: `ID`, `name` or `namespace/name`, with an optional `@version`."""
+"""Skill names, and references: `ID`, `name` or `namespace/name`, with an optional `@version`."""
 
 import re
 import unicodedata
@@ -10,7 +10,9 @@ from skillkit.bundle.version import MAX_LABEL_LENGTH, normalise_label
 from skillkit.errors import BadReferenceError
 
 DEFAULT_NAMESPACE = "default"
+MAX_NAME_LENGTH = 64
 
+_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _SKILL_ID = re.compile(r"skill_[A-Za-z0-9_-]{1,64}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 _SPACE_AFTER_OPERATOR = re.compile(r"(?<=[<>=^~]) ")
@@ -55,7 +57,7 @@ class Range:
     text: str
 
     def best(self, labels: Iterable[str]) -> str | None:
-        """The highest of the normalised labels that is in the range."""
+        """Return the highest of the normalised labels that is in the range, if any is."""
         from semantic_version import NpmSpec, Version  # Slow to import.
 
         version = NpmSpec(self.text).select(map(Version, labels))
@@ -70,7 +72,7 @@ Selector: TypeAlias = Default | Latest | Number | Label | Range
 
 @dataclass(frozen=True)
 class Reference:
-    """Exactly one of `skill_id` and `name` is set; `namespace` matters only with a name."""
+    """A published skill and a choice of version. Exactly one of `skill_id` and `name` is set."""
 
     skill_id: str | None = None
     namespace: str = DEFAULT_NAMESPACE
@@ -79,13 +81,26 @@ class Reference:
 
     @property
     def pinned(self) -> bool:
-        """Whether this names one version for good."""
+        """Return whether the reference will always name the same version."""
         return isinstance(self.selector, Number | Label)
 
     def __str__(self) -> str:
         prefix = "" if self.namespace == DEFAULT_NAMESPACE else f"{self.namespace}/"
         suffix = "" if self.selector == Default() else f"@{self.selector}"
         return f"{self.skill_id or f'{prefix}{self.name}'}{suffix}"
+
+
+def is_valid_name(text: str) -> bool:
+    return len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text) is not None
+
+
+def slug(text: str) -> str:
+    """Return the valid name nearest to `text`, or "" if it has no Latin letter or digit."""
+    if is_valid_name(text):
+        return text
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return "-".join(re.findall("[a-z0-9]+", unaccented))[:MAX_NAME_LENGTH].rstrip("-")
 
 
 def parse_reference(text: str) -> Reference:
@@ -104,7 +119,7 @@ def parse_reference(text: str) -> Reference:
 
 
 def parse_selector(text: str) -> Selector:
-    """What follows the `@` of a reference."""
+    """Parse what follows the `@` of a reference."""
     text = _SPACE_AFTER_OPERATOR.sub("", " ".join(text.split()))
     if text == "default":
         return Default()
@@ -133,21 +148,3 @@ def _is_range(text: str) -> bool:
     except (ValueError, AttributeError, TypeError):  # The last two for some broken "A - B" ranges.
         return False
     return True
-
-
-MAX_NAME_LENGTH = 64
-
-_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
-
-
-def is_valid_name(text: str) -> bool:
-    return len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text) is not None
-
-
-def slug(text: str) -> str:
-    """The valid name nearest to `text`; empty if it has no Latin letter or digit."""
-    if is_valid_name(text):
-        return text
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return "-".join(re.findall("[a-z0-9]+", unaccented))[:MAX_NAME_LENGTH].rstrip("-")

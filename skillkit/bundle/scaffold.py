@@ -30,7 +30,9 @@ def create_skill(folder: Path, *, description: str | None = None) -> Bundle:
             hint=f"Try: {slug(name) or 'my-skill'}",
         )
     sentence = " ".join((_DESCRIPTION if description is None else description).split())
-    texts = {path: _template(path) for path in _PATHS}
+    template = files("skillkit.bundle") / "template"
+    # The suffix keeps tools from taking the template for a skill or a module of this package.
+    texts = {path: (template / f"{Path(path).name}.in").read_text("utf-8") for path in _PATHS}
     texts[SKILL_FILE] = texts[SKILL_FILE].format(
         name=as_scalar(name), description=quote(sentence), title=name.replace("-", " ").capitalize()
     )
@@ -47,8 +49,3 @@ def create_skill(folder: Path, *, description: str | None = None) -> Bundle:
         raise InvalidSkillError(too_long)
     unpack(bundle, folder)
     return bundle
-
-
-def _template(path: str) -> str:
-    # The suffix keeps tools from taking the template for a skill or a module of this package.
-    return (files("skillkit.bundle") / "template" / f"{Path(path).name}.in").read_text("utf-8")

@@ -10,7 +10,7 @@ from typing import Self
 from skillkit.errors import IntegrityError
 
 SSH_NAMESPACE = "skillkit"
-"""Keeps a signature that was made for git, or anything else, from passing for a skill's."""
+"""This keeps a signature that was made for git, or anything else, from passing for a skill's."""
 
 _BEGIN, _END = "-----BEGIN SSH SIGNATURE-----", "-----END SSH SIGNATURE-----"
 _MAGIC = b"SSHSIG"
@@ -30,7 +30,7 @@ KEY_TYPES: dict[str, dict[str, str | None]] = {
 
 
 def statement(full_name: str, digest: str) -> bytes:
-    """The signed text. The digest covers SKILL.md, and so the version label in it."""
+    """Return the text to sign. The digest covers SKILL.md, and so the version label in it."""
     return f"skillkit-skill-v1\nname {full_name}\ndigest {digest}\n".encode()
 
 
@@ -40,7 +40,7 @@ class PublicKey:
 
     @classmethod
     def parse(cls, kind: str, encoded: str) -> Self:
-        """From the two words of a `.pub` file. Raises ValueError."""
+        """Parse the first two words of a `.pub` file, or raise ValueError."""
         key = cls(base64.b64decode(encoded, validate=True))
         if key.kind != kind or len(_fields(key.blob)) < 2:
             raise ValueError(f"it is not a key of the type {kind}")
@@ -52,7 +52,7 @@ class PublicKey:
 
     @property
     def fingerprint(self) -> str:
-        """As `ssh-keygen -l` shows it."""
+        """Return the fingerprint as `ssh-keygen -l` shows it."""
         return "SHA256:" + base64.b64encode(hashlib.sha256(self.blob).digest()).decode().rstrip("=")
 
     def __str__(self) -> str:
@@ -60,7 +60,7 @@ class PublicKey:
 
 
 def signing_key(signature: str, full_name: str, digest: str) -> PublicKey:
-    """The key that made `signature` for this name and digest. Whether to trust it is not judged."""
+    """Verify `signature` for this name and digest, and return its key, which may be untrusted."""
     try:
         blob, namespace, _, hash_name, proof = _fields(_unarmour(signature))
         if namespace != SSH_NAMESPACE.encode():
@@ -79,7 +79,7 @@ def signing_key(signature: str, full_name: str, digest: str) -> PublicKey:
 
 
 def normalised(signature: str) -> str:
-    """A valid signature, laid out as ssh-keygen writes and reads it."""
+    """Return a valid signature in the layout that ssh-keygen writes and reads."""
     encoded = base64.b64encode(_MAGIC + _FORMAT_VERSION + _unarmour(signature)).decode()
     return "\n".join([_BEGIN, *textwrap.wrap(encoded, 70), _END, ""])
 

@@ -1,14 +1,13 @@
 """Semantic version labels, and changing the one in a SKILL.md."""
 
 import re
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 import yaml
 
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.frontmatter.document import Document, read_document
-from skillkit.bundle.frontmatter.header import Header, Value, with_value
+from skillkit.bundle.frontmatter.document import Document
+from skillkit.bundle.frontmatter.header import Header, with_value
 from skillkit.bundle.frontmatter.quoting import LINE_END
 from skillkit.errors import BundleError
 
@@ -33,7 +32,7 @@ _LABEL = re.compile(
 
 
 def normalise_label(text: str) -> str | None:
-    """`1.2` and `v1.2.0` give `1.2.0`. None if `text` is not a semantic version."""
+    """Return `1.2.0` for `1.2` or `v1.2.0`, and None for text that is no semantic version."""
     match = _LABEL.fullmatch(text.strip())
     if not match or (match["suffix"] and "." not in match["core"]):  # 2025-12-01 is a date.
         return None
@@ -41,7 +40,7 @@ def normalise_label(text: str) -> str | None:
     return label if len(label) <= MAX_LABEL_LENGTH else None
 
 
-def _ordered(label: str) -> "Version":
+def _semver(label: str) -> "Version":
     # Slow to import, and most commands only read a label.
     from semantic_version import Version
 
@@ -49,31 +48,31 @@ def _ordered(label: str) -> "Version":
 
 
 def is_prerelease(label: str) -> bool:
-    """Whether a normalised label is a prerelease, such as `2.0.0-rc.1`."""
-    return bool(_ordered(label).prerelease)
+    """Return whether a normalised label is a prerelease, such as `2.0.0-rc.1`."""
+    return bool(_semver(label).prerelease)
 
 
 def bump(label: str | None, part: Part) -> str:
-    """The release after a normalised label. Having no label counts as `0.0.0`."""
-    version = _ordered(label or "0.0.0")
+    """Return the release after a normalised label. Having no label counts as `0.0.0`."""
+    version = _semver(label or "0.0.0")
     steps = {"major": version.next_major, "minor": version.next_minor, "patch": version.next_patch}
     return str(steps[part]())
 
 
 def is_at_least(label: str, other: str) -> bool:
-    """Whether a normalised label is `other`, a prerelease of it, or later."""
-    return bool(_ordered(label).truncate() >= _ordered(other).truncate())
+    """Return whether a normalised label is `other`, a prerelease of it, or later."""
+    return bool(_semver(label).truncate() >= _semver(other).truncate())
 
 
 def declared_version(document: Document) -> str | None:
-    """The version as its author wrote it."""
+    """Return the version as its author wrote it, if there is one."""
     entries = filter(None, (document.header.entry(*keys) for keys in VERSION_KEYS))
     values = (node.value for _, node in entries if isinstance(node, yaml.ScalarNode))
     return next(filter(None, values), None)
 
 
 def with_version(document: Document, label: str) -> bytes:
-    """The file with its version set to a normalised label, and every other byte as it was."""
+    """Return the file with its version set to a normalised label, and no other byte changed."""
     if errors := [finding for finding in document.findings if finding.severity == "error"]:
         raise InvalidSkillError(errors)
     header = document.header
@@ -84,11 +83,11 @@ def with_version(document: Document, label: str) -> bytes:
     text, offset = document.text, document.header_start
     for start, end, new in sorted(edits, reverse=True):
         text = text[: offset + start] + new + text[offset + end :]
-    expected = document.fields
+    expected = dict(document.fields)
     for keys in places or VERSION_KEYS[:1]:
         expected = with_value(expected, keys, label)
-    # Anchors, tags and rare layouts can make an edit mean something else, so read it back.
-    if not _reads_as(text.encode(), expected):
+    edited = document.edited(text, expected)
+    if not edited or any(finding.severity == "error" for finding in edited.findings):
         raise BundleError(
             f"cannot change the version in {document.path} without changing other values",
             hint=f'Edit it by hand: under metadata, write version: "{label}"',
@@ -121,12 +120,3 @@ def _add(header: Header, label: str) -> tuple[int, int, str]:
     indent = " " * siblings[0][0].start_mark.column if siblings else f"{indent}  "
     next_line = next(LINE_END.finditer(header.text, key.end_mark.index)).end()
     return next_line, next_line, f"{indent}{version}{newline}"
-
-
-def _reads_as(data: bytes, fields: Mapping[str, Value]) -> bool:
-    try:
-        document = read_document("", data)
-    except InvalidSkillError:
-        return False
-    sound = all(finding.severity != "error" for finding in document.findings)
-    return sound and document.fields == fields

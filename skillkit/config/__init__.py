@@ -1,11 +1,6 @@
 """The user's settings, saved tokens and folders. See docs/configuration.md."""
 
-from skillkit.config.credentials import (
-    CREDENTIALS_FORMAT,
-    Credentials,
-    editing_credentials,
-    read_credentials,
-)
+from skillkit.config.credentials import editing_credentials, read_credentials
 from skillkit.config.endpoints import OPENAI_URL, Endpoint
 from skillkit.config.mcp import McpOAuth, McpServer
 from skillkit.config.paths import (
@@ -25,15 +20,13 @@ from skillkit.config.settings import (
     registry_url,
     save_login,
 )
-from skillkit.config.table import Table, editing_toml, read_table
+from skillkit.config.table import Table, read_table
 
 __all__ = [
-    "CREDENTIALS_FORMAT",
     "DEFAULT_PORT",
     "DEFAULT_REGISTRY",
     "ENVIRONMENT",
     "OPENAI_URL",
-    "Credentials",
     "Endpoint",
     "McpOAuth",
     "McpServer",
@@ -45,7 +38,6 @@ __all__ = [
     "credentials_file",
     "data_dir",
     "editing_credentials",
-    "editing_toml",
     "load_settings",
     "read_credentials",
     "read_table",

@@ -16,9 +16,9 @@ CREDENTIALS_FORMAT = 2
 class Credentials(Table):
     format: int = CREDENTIALS_FORMAT
     tokens: dict[str, str] = Field(default_factory=dict)
-    """Each registry's token, by its URL."""
+    """This holds each registry's token, by its URL."""
     mcp_tokens: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """The MCP SDK's record of each OAuth sign-in, by the server's name and then its URL."""
+    """This holds the MCP SDK's record of each OAuth sign-in, by the server's name and then URL."""
 
     @field_validator("format")
     @classmethod

@@ -73,12 +73,12 @@ BUILT_IN: Mapping[str, Values] = {
 }
 # The vendors whose key alone is enough to choose them, in order, each with its default model.
 DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-6", "gemini": "gemini-flash-latest"}
-# The variables in which the vendors' own clients are given another address, and what it lacks.
+# The variable that gives a vendor's own client another address, and the path to add to it.
 _ADDRESS_VARIABLES = {
     "anthropic": ("ANTHROPIC_BASE_URL", "/v1"),
     "gemini": ("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
 }
-# What may hold a secret, and so stays with the server that it was set for.
+# These settings may hold a secret, so they stay with the server that they were set for.
 _PRIVATE = ("api_key", "api_key_env", "headers", "env_headers", "query")
 
 
@@ -114,7 +114,7 @@ class Endpoint:
     base_url: str = OPENAI_URL
     api_key: str | None = field(default=None, repr=False)
     api_key_env: str | None = "OPENAI_API_KEY"
-    """Where the user should put a key, if this one is refused."""
+    """This names the variable in which the user should put a key, if this one is refused."""
     api_key_header: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     query: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -128,11 +128,11 @@ class Endpoint:
     basic_items: bool = False
     retries: int = DEFAULT_RETRIES
     is_inferred: bool = False
-    """Whether the user chose no endpoint, and this is the one that they have a key for."""
+    """This is true if the user chose no endpoint, and this is the one that they have a key for."""
 
 
 def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values) -> Endpoint:
-    """A built-in profile, then the user's of that name, then `overrides`."""
+    """Merge the built-in profile of this name, the user's and `overrides`; later ones win."""
     if name not in BUILT_IN and name not in profiles:
         raise ConfigError(
             f"there is no profile {name!r}",
@@ -151,26 +151,24 @@ def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values
             f"the profile {name!r} has no base_url",
             hint=f"Add one under [profiles.{name}] in config.toml{variable}.",
         )
-    return _settled(Profile(**values))
+    return _resolve(Profile(**values))
 
 
 def unnamed_endpoint(values: Values, profiles: Mapping[str, Profile]) -> Endpoint:
-    """The endpoint that the settings describe, or else the vendor's whose key the user has."""
+    """Return the endpoint that the settings describe, or else a vendor's whose key the user has."""
     if vendor := _inferred_vendor(values):
         others = {key: value for key, value in values.items() if key not in _PRIVATE}
         return replace(named_endpoint(vendor, profiles, others), is_inferred=True)
     known = _known_server(values.get("base_url", OPENAI_URL))
     own_variable = known.get("api_key_env")
-    is_anthropics = _origin(values.get("base_url", "")) == _origin(
-        _built_in("anthropic")["base_url"]
-    )
-    if is_anthropics and _api(known | values) == "messages":
+    anthropic = _origin(_built_in("anthropic")["base_url"])
+    if _origin(values.get("base_url", "")) == anthropic and _api(known | values) == "messages":
         own_variable = "ANTHROPIC_API_KEY"
     values = {"api_key_env": own_variable or "OPENAI_API_KEY"} | known | values
     # OPENAI_API_KEY serves any address, but gives way to the variable that is meant for this one.
     if _variable(own_variable) and values.get("api_key") == _variable("OPENAI_API_KEY"):
         values["api_key"] = _variable(values["api_key_env"]) or values.get("api_key")
-    return _settled(Profile(**values))
+    return _resolve(Profile(**values))
 
 
 def _inferred_vendor(values: Values) -> str | None:
@@ -198,15 +196,15 @@ def _built_in(name: str) -> Values:
 
 
 def _known_server(url: str | None) -> Values:
-    """The built-in profile at this address, so that its quirks are met without naming it."""
-    # Not the local ones but Ollama: all sorts of programs listen on their ports.
+    """Return the built-in profile at this address, whose quirks apply even if it is not named."""
+    # Of the local servers only Ollama is recognised, as many programs use the others' ports.
     names = ("openai", "ollama", *DEFAULT_MODELS)
     known = {_origin(BUILT_IN[name]["base_url"]): BUILT_IN[name] for name in names}
     return known.get(_origin(url or ""), {})
 
 
 def _api(values: Values) -> Api:
-    """The API that is named, or else the one whose route the address ends in."""
+    """Return the API that is named, or else the one whose route the address ends in."""
     path = values.get("base_url", "").partition("?")[0].rstrip("/")
     by_route = (api for api, route in ROUTES.items() if path.endswith(f"/{route}"))
     return values.get("api") or next(by_route, "responses")
@@ -234,7 +232,7 @@ def _origin(url: str) -> tuple[str, str]:
     return parts.scheme, ("localhost" if host == "127.0.0.1" else host) + colon + port
 
 
-def _settled(profile: Profile) -> Endpoint:
+def _resolve(profile: Profile) -> Endpoint:
     api = _api({"api": profile.api, "base_url": profile.base_url})
     if profile.native_shell and api != "responses":
         raise ConfigError(

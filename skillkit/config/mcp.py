@@ -11,7 +11,7 @@ _LOOPBACK_URI = r"http://(127\.0\.0\.1|localhost|\[::1\]):([0-9]{1,5})(/[\w./~-]
 
 
 class McpOAuth(Table):
-    """What to use instead of what a server's OAuth metadata and dynamic registration give."""
+    """Settings that override what a server's OAuth metadata and dynamic registration give."""
 
     client_id: str | None = None
     client_secret_env: str | None = None
@@ -54,7 +54,7 @@ class McpServer(Table):
 
     @property
     def allows_oauth(self) -> bool:
-        """Whether this is an HTTP server whose settings leave the Authorization header free."""
+        """Return whether this is an HTTP server whose settings set no Authorization header."""
         has_header = "authorization" in map(str.lower, self.headers)
         has_password = re.match(r"[^/]*//[^/?#]*@", self.url or "")
         return bool(self.url) and not (self.token_env or has_header or has_password)

@@ -19,17 +19,17 @@ def config_dir() -> Path:
 
 
 def cache_dir() -> Path:
-    """What can be fetched again."""
+    """Return the folder for what can be fetched again."""
     return home / "cache" if (home := _home()) else platformdirs.user_cache_path("skillkit")
 
 
 def data_dir() -> Path:
-    """What cannot be fetched again, such as the local registry."""
+    """Return the folder for what cannot be fetched again, such as the local registry."""
     return home / "data" if (home := _home()) else platformdirs.user_data_path("skillkit")
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """`path` with `~` expanded as a shell would, which leaves an unknown `~user` as it is."""
+    """Expand `~` in `path` as a shell would, leaving an unknown `~user` as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises instead.
 
 

@@ -58,7 +58,7 @@ class Settings(Profile):
 
     @property
     def model_name(self) -> str | None:
-        """The model to use. Only the vendors' endpoints have a default, and only with a key."""
+        """Return the model to use. Only the vendors' endpoints have a default, given a key."""
         return self.endpoint().model
 
     def endpoint(self) -> Endpoint:
@@ -68,7 +68,7 @@ class Settings(Profile):
         return endpoints.unnamed_endpoint(values, self.profiles)
 
     def token_for(self, registry: str) -> str | None:
-        """A token goes only to the registry that it was given or saved for."""
+        """Return the token that was given or saved for this registry, and never another's."""
         url = registry_url(registry)
         if self.token and url == self.registry:
             return self.token
@@ -87,21 +87,21 @@ def load_settings(**flags: object) -> Settings:
         from_file.pop("token", None)
     if chosen != registry_url(environment.get("registry", chosen)):
         environment.pop("token", None)
-    standing = from_file | environment
-    if name := (standing | given).get("profile"):
-        standing = _beside_profile(standing, stored.profiles.get(str(name)))
+    configured = from_file | environment
+    if name := (configured | given).get("profile"):
+        configured = _without_unnamed_endpoint(configured, stored.profiles.get(str(name)))
     try:
-        return Settings.model_validate(standing | given)
+        return Settings.model_validate(configured | given)
     except ValidationError as error:
         raise ConfigError(
             faults(error), hint="docs/configuration.md lists the settings."
         ) from error
 
 
-def _beside_profile(settings: dict[str, Any], profile: Profile | None) -> dict[str, Any]:
-    """A profile replaces the unnamed endpoint, key and all. It may borrow two harmless settings."""
-    borrowed = {"model", "retries"} - (profile.model_fields_set if profile else set())
-    replaced = Profile.model_fields.keys() - borrowed
+def _without_unnamed_endpoint(settings: dict[str, Any], profile: Profile | None) -> dict[str, Any]:
+    """Drop the unnamed endpoint's settings, key and all, but for two that a profile may inherit."""
+    inherited = {"model", "retries"} - (profile.model_fields_set if profile else set())
+    replaced = Profile.model_fields.keys() - inherited
     return {key: value for key, value in settings.items() if key not in replaced}
 
 
@@ -116,5 +116,5 @@ def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
 
 
 def registry_url(text: str) -> str:
-    """The base URL, also when it was copied from an SDK's settings with `/v1` on the end."""
+    """Return a registry's base URL, without the `/v1` that an SDK's settings have on the end."""
     return text.strip().rstrip("/").removesuffix("/v1")

@@ -1,6 +1,5 @@
 """TOML files that people edit: the base of their shapes, reading them and changing them."""
 
-import tempfile
 import tomllib
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skillkit.errors import ConfigError
+from skillkit.files import locked, write_atomically
 
 
 class Table(BaseModel):
@@ -24,16 +24,12 @@ T = TypeVar("T", bound=Table)
 
 
 def faults(error: ValidationError) -> str:
-    """Each fault with its place, and without its value, which may be a secret."""
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc']))}: "
-        + (
-            "unknown setting"
-            if fault["type"] == "extra_forbidden"
-            else fault["msg"].removeprefix("Value error, ")
-        )
-        for fault in error.errors()
-    )
+    """Describe each fault with its place, and without its value, which may be a secret."""
+    causes = []
+    for fault in error.errors():
+        cause = "unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        causes.append(f"{'.'.join(map(str, fault['loc']))}: {cause.removeprefix('Value error, ')}")
+    return "; ".join(causes)
 
 
 def read_table(path: Path, shape: type[T]) -> T:
@@ -51,19 +47,15 @@ def read_table(path: Path, shape: type[T]) -> T:
 def editing_toml(path: Path) -> Iterator[MutableMapping[str, Any]]:
     """Change one of the user's own files: atomically, keeping comments, readable by them alone."""
     import tomlkit
-    from filelock import FileLock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with locked(path.with_name(f".{path.name}.lock")):
         try:
             document = tomlkit.parse(_read_text(path))
         except tomlkit.exceptions.ParseError as error:
             raise ConfigError(f"{path} is not valid TOML: {error}", hint="Correct it.") from error
         yield document
         target = path.resolve()  # A dotfiles manager may have made it a link.
-        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
-            draft.write(tomlkit.dumps(document).encode())
-        Path(draft.name).replace(target)
+        write_atomically(target, tomlkit.dumps(document).encode(), private=True)
 
 
 def _read_text(path: Path) -> str:

@@ -26,13 +26,13 @@ def test_a_malformed_host_is_a_problem_and_the_rest_are_kept(entry):
     access = read_access({"skillkit-network": f"{entry} good.example"})
 
     assert access.network == ("good.example",)
-    assert [(each.key, entry in each.message) for each in access.problems] == [
+    assert [(name, entry in error.message) for name, error in access.problems] == [
         ("skillkit-network", True)
     ]
 
 
 def test_a_malformed_secret_is_not_quoted():
-    (problem,) = read_access({"skillkit-secrets": "TOKEN=hunter2"}).problems
+    ((_, problem),) = read_access({"skillkit-secrets": "TOKEN=hunter2"}).problems
 
     assert "hunter2" not in problem.message
 

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from skillkit.bundle import TARGETS, read_folder, validate, validate_path
+from skillkit.bundle import read_folder, validate, validate_path
+from skillkit.bundle.validation.targets import TARGETS
 from tests.support.skills import make_skill
 
 FILES = {"references/guide.md": "", "references/my café.md": "", "scripts/run.py": "", ".env": ""}

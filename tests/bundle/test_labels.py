@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 import semantic_version
 
-from skillkit.bundle import bump, is_prerelease, normalise_label
+from skillkit.bundle import is_prerelease, normalise_label
 from skillkit.bundle.frontmatter.document import read_document
-from skillkit.bundle.version import with_version
+from skillkit.bundle.version import bump, with_version
 from skillkit.errors import BundleError
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from skillkit.bundle import RULES
-from skillkit.bundle.validation.project import Projects
+from skillkit.bundle.validation.project import ignored_rules
 from skillkit.errors import ConfigError
 from tests.support.skills import DESCRIPTION, make_skill, tree
 
@@ -127,7 +127,7 @@ def test_the_nearest_project_file_and_the_flag_switch_rules_off(skillkit, tmp_pa
 def test_a_bad_project_file_names_its_fault(tmp_path, text, cause):
     (tmp_path / "skillkit.toml").write_text(text)
     with pytest.raises(ConfigError, match=r"skillkit\.toml") as failure:
-        Projects().ignored_rules(make_skill(tmp_path))
+        ignored_rules([make_skill(tmp_path)])
     assert cause in f"{failure.value.message} {failure.value.hint}"
 
 

@@ -1,15 +1,14 @@
-"""What differs between two bundles: frontmatter, requested access, files and text."""
+"""Compares two bundles: their frontmatter, requested access, files and text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from skillkit.bundle.diff.hunks import Allowance, Hunk, find_hunks
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.limits import MB
-from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.frontmatter.access import read_access
-from skillkit.bundle.frontmatter.document import read_document, with_line_feeds
+from skillkit.bundle.frontmatter.document import Document, with_line_feeds
 from skillkit.bundle.frontmatter.header import Value
 from skillkit.bundle.frontmatter.quoting import LINE_END
 from skillkit.bundle.frontmatter.skill import metadata_of
@@ -25,11 +24,12 @@ _LINE_END_NAMES = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 Status = Literal["added", "removed", "changed"]
 Content = Literal["text", "line-ends", "binary", "too-large", "same"]
 AccessKind = Literal["network", "secrets", "requires"]
+SideName = Literal["old", "new"]
 
 
 @dataclass(frozen=True)
 class FieldChange:
-    """`keys` leads to a value in the frontmatter. A side that lacks the value has None."""
+    """A changed frontmatter value at the path `keys`. A side that lacks the value has None."""
 
     keys: tuple[str, ...]
     old: "Value | None"
@@ -51,7 +51,7 @@ class FileState:
 
 @dataclass(frozen=True)
 class FileChange:
-    """`content` says what became of the bytes: `same` leaves only the mode; `text` has hunks.
+    """A changed file. Its `content` is `same` if only the mode changed, and `text` has hunks.
 
     Hunks ignore the kind of line end. If that changed, `line_ends` names the old and the new.
     """
@@ -75,13 +75,16 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Diff:
-    """All of its text is untrusted. A side in `unreadable` counts as having no frontmatter."""
+    """The changes between two bundles, all of whose text is untrusted.
+
+    A side that is listed in `unreadable` counts as having no frontmatter.
+    """
 
     metadata: tuple[FieldChange, ...]
     access: tuple[AccessChange, ...]
     files: tuple[FileChange, ...]
     instructions_changed: bool
-    unreadable: tuple[Literal["old", "new"], ...]
+    unreadable: tuple[SideName, ...]
 
     @property
     def identical(self) -> bool:
@@ -89,62 +92,45 @@ class Diff:
 
 
 def compare(old: Bundle, new: Bundle) -> Diff:
-    """Neither bundle need be valid."""
-    before, after = _read(old), _read(new)
-    unreadable: list[Literal["old", "new"]] = []
-    if not before.readable:
-        unreadable.append("old")
-    if not after.readable:
-        unreadable.append("new")
+    """Return what differs between two bundles, neither of which need be valid."""
+    before, after = old.document(), new.document()
+    old_fields, new_fields = _fields(before), _fields(after)
+    old_access, new_access = _access(before), _access(after)
+    sides: dict[SideName, Document | None] = {"old": before, "new": after}
     return Diff(
         metadata=tuple(
-            FieldChange(keys, before.fields.get(keys), after.fields.get(keys))
-            for keys in {**before.fields, **after.fields}
-            if before.fields.get(keys) != after.fields.get(keys)
+            FieldChange(keys, old_fields.get(keys), new_fields.get(keys))
+            for keys in old_fields | new_fields
+            if old_fields.get(keys) != new_fields.get(keys)
         ),
         access=(
-            *(AccessChange(*each, "added") for each in sorted(after.access - before.access)),
-            *(AccessChange(*each, "removed") for each in sorted(before.access - after.access)),
+            *(AccessChange(*each, "added") for each in sorted(new_access - old_access)),
+            *(AccessChange(*each, "removed") for each in sorted(old_access - new_access)),
         ),
         files=tuple(_file_changes(old, new)),
-        instructions_changed=before.body != after.body,
-        unreadable=tuple(unreadable),
+        instructions_changed=(before.body if before else "") != (after.body if after else ""),
+        unreadable=tuple(name for name, document in sides.items() if document is None),
     )
 
 
-@dataclass(frozen=True)
-class _Side:
-    fields: Mapping[tuple[str, ...], Value]
-    access: frozenset[tuple[AccessKind, str]] = frozenset()
-    body: str = ""
-    readable: bool = True
-
-
-def _read(bundle: Bundle) -> _Side:
-    if bundle.skill_file is None:
-        return _Side({}, readable=False)
-    try:
-        document = read_document(bundle.skill_file.path, bundle.skill_file.read())
-    except InvalidSkillError:
-        return _Side({}, readable=False)
-    fields: dict[tuple[str, ...], Value] = {(key,): each for key, each in document.fields.items()}
-    metadata = document.fields.get("metadata")
-    if isinstance(metadata, dict):
+def _fields(document: Document | None) -> dict[tuple[str, ...], Value]:
+    """Return each value by its path of keys, with the entries of `metadata` one by one."""
+    written = document.fields if document else {}
+    fields: dict[tuple[str, ...], Value] = {(key,): each for key, each in written.items()}
+    if isinstance(metadata := written.get("metadata"), dict):
         del fields["metadata",]
         fields |= {("metadata", key): each for key, each in metadata.items()}
-    access = read_access(metadata_of(document.fields))
-    requested: dict[AccessKind, tuple[object, ...]] = {
-        "network": access.network,
-        "secrets": access.secrets,
-        "requires": access.requires,
-    }
-    pairs = frozenset((kind, str(each)) for kind, values in requested.items() for each in values)
-    return _Side(fields, pairs, document.body)
+    return fields
+
+
+def _access(document: Document | None) -> set[tuple[AccessKind, str]]:
+    access = read_access(metadata_of(document.fields if document else {}))
+    return {(kind, str(each)) for kind in get_args(AccessKind) for each in getattr(access, kind)}
 
 
 def _file_changes(old: Bundle, new: Bundle) -> Iterator[FileChange]:
     before, after = ({file.path: file for file in bundle.files} for bundle in (old, new))
-    texts = _Texts()
+    texts = _TextComparer()
     # SKILL.md goes first, so that bulky files cannot use up the limits and hide it.
     first = {file.path for file in (old.skill_file, new.skill_file) if file}
     for path in sorted(before | after, key=lambda path: (path not in first, path)):
@@ -161,7 +147,7 @@ def _state(file: BundleFile | None) -> FileState | None:
     return FileState(file.size, file.executable) if file else None
 
 
-class _Texts:
+class _TextComparer:
     """Compares the content of files, within limits that hold for all of them together."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ NO_FINAL_NEWLINE = "\\ No newline at end of file"
 
 @dataclass(frozen=True)
 class Hunk:
-    """As in a unified diff: each line starts with a space, `-`, `+` or a backslash."""
+    """A hunk of a unified diff. Each line starts with a space, `-`, `+` or a backslash."""
 
     old_start: int
     old_count: int
@@ -26,7 +26,7 @@ class Hunk:
 
 @dataclass
 class Allowance:
-    """An amount that several files share."""
+    """A budget, such as of bytes or steps, that several files draw on."""
 
     left: int
 
@@ -38,7 +38,7 @@ class Allowance:
 
 
 def find_hunks(old: str, new: str, steps: Allowance) -> tuple[Hunk, ...]:
-    """Once `steps` run out the hunks stay correct, but replace lines that could have been kept."""
+    """Return the hunks. Once `steps` run out they stay correct, but may be longer than needed."""
     # Not `splitlines`, which also splits at form feeds and would hide them.
     before, after = io.StringIO(old).readlines(), io.StringIO(new).readlines()
     hunks = []
@@ -54,7 +54,7 @@ def find_hunks(old: str, new: str, steps: Allowance) -> tuple[Hunk, ...]:
 
 
 class _BoundedMatcher(SequenceMatcher[str]):
-    """difflib takes cubic time on crafted text, so each of its searches is paid for in advance."""
+    """A matcher that draws on a budget, because difflib takes cubic time on crafted text."""
 
     b2j: dict[str, list[int]]
 
@@ -80,5 +80,5 @@ def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 def _span(start: int, end: int) -> tuple[int, int]:
-    """Lines count from 1, and an empty span is placed by the line before it."""
+    """Return a hunk's start, from 1, and length. An empty span starts at the line before it."""
     return start + (end > start), end - start

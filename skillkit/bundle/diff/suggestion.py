@@ -1,4 +1,4 @@
-"""Which part of the version a change calls for. It sees structure, not meaning."""
+"""Suggests which part of a version to raise, from the structure of a diff, not its meaning."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,14 +23,14 @@ class Reason:
 
 @dataclass(frozen=True)
 class Suggestion:
-    """`reasons` has every change, the weightiest first."""
+    """The part to raise. `reasons` lists every change, the most significant first."""
 
     part: Part
     reasons: tuple[Reason, ...]
 
 
 def suggest_bump(diff: Diff) -> Suggestion | None:
-    """None if nothing differs, or only the version itself."""
+    """Return the bump that a diff calls for, or None if at most the version itself differs."""
     reasons = sorted(_reasons(diff), key=lambda reason: PARTS.index(reason.part))
     return Suggestion(reasons[0].part, tuple(reasons)) if reasons else None
 
@@ -56,17 +56,13 @@ def _reasons(diff: Diff) -> Iterator[Reason]:
 
 def _file_reason(file: FileChange) -> Reason:
     old, new = file.old, file.new
+    is_eval = file.path.startswith("evals/")  # These are for the author, and give users nothing.
     if old is None:
-        # Eval cases are for the author, and give users nothing new.
-        return Reason("patch" if _is_eval(file) else "minor", f"{file.path} was added")
+        return Reason("patch" if is_eval else "minor", f"{file.path} was added")
     if new is None:
         is_script = old.executable or file.path.startswith("scripts/")
-        part: Part = "patch" if _is_eval(file) else "major" if is_script else "minor"
+        part: Part = "patch" if is_eval else "major" if is_script else "minor"
         return Reason(part, f"{file.path} was removed")
     if old.executable and not new.executable:
         return Reason("major", f"{file.path} is no longer executable")
     return Reason("patch", f"{file.path} changed")
-
-
-def _is_eval(file: FileChange) -> bool:
-    return file.path.startswith("evals/")

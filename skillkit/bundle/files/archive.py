@@ -24,9 +24,9 @@ _REPACK = "Make the zip from the skill's folder with: skillkit pack"
 
 
 def read_zip(file: IO[bytes]) -> Bundle:
-    """The skill in a seekable zip, which must stay open for as long as the bundle is used."""
+    """Read the skill in a seekable zip, which must stay open for as long as the bundle is used."""
     limits.check_archive_size(file.seek(0, io.SEEK_END))
-    limits.check_entry_count(_most_entries(file))
+    limits.check_entry_count(_count_entries(file))
     try:
         # macOS writes names in UTF-8 without marking them so.
         archive = zipfile.ZipFile(file, metadata_encoding="utf-8")
@@ -49,9 +49,8 @@ def write_zip(bundle: Bundle, out: IO[bytes], *, folder: str | None) -> None:
     start = out.tell()
     with zipfile.ZipFile(out, "w") as archive:
         for file in bundle.files:
-            entry = zipfile.ZipInfo(
-                f"{folder}/{file.path}" if folder else file.path, _EARLIEST_TIME
-            )
+            name = f"{folder}/{file.path}" if folder else file.path
+            entry = zipfile.ZipInfo(name, _EARLIEST_TIME)
             entry.create_system = _MADE_ON_UNIX
             entry.external_attr = (stat.S_IFREG | file.mode) << 16
             entry.compress_type = zipfile.ZIP_DEFLATED
@@ -61,15 +60,15 @@ def write_zip(bundle: Bundle, out: IO[bytes], *, folder: str | None) -> None:
     limits.check_archive_size(out.tell() - start)
 
 
-def _most_entries(file: IO[bytes]) -> int:
-    """Count entries cheaply: `zipfile` would build a million of them before we could object."""
+def _count_entries(file: IO[bytes]) -> int:
+    """Return an upper bound on the entries, before `zipfile` builds an object for each."""
     file.seek(0)
     chunks = iter(partial(file.read, CHUNK_BYTES), b"")
     return sum(chunk.count(_ENTRY_SIGNATURE) for chunk in chunks)
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> BundleFile | None:
-    """The file that an entry holds, or None for a folder."""
+    """Return the file that an entry holds, or None for a folder."""
     path = entry.orig_filename  # `filename` is cut short at a NUL.
     if entry.create_system == _MADE_ON_WINDOWS:
         path = path.replace("\\", "/")  # As Windows PowerShell writes them.
@@ -79,13 +78,13 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> BundleFile | No
         return None
     mode = entry.external_attr >> 16
     # `zipfile` stops at the stated size. With room for one byte more, a false size shows.
-    roomy = copy.copy(entry)
-    roomy.file_size += 1
+    padded = copy.copy(entry)
+    padded.file_size += 1
 
     def open_member() -> IO[bytes]:
         # Checked only on opening, because junk such as node_modules is full of harmless links.
         refuse_path(path, _entry_fault(entry, mode))
-        return archive.open(roomy)
+        return archive.open(padded)
 
     return BundleFile(path, bool(mode & stat.S_IXUSR), entry.file_size, open_member)
 

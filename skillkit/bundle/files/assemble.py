@@ -15,8 +15,7 @@ from skillkit.bundle.files.paths import (
     normalise,
     path_fault,
 )
-from skillkit.bundle.findings import Finding, InvalidSkillError
-from skillkit.bundle.frontmatter.document import read_document
+from skillkit.bundle.findings import Finding
 from skillkit.errors import BundleError
 
 _PATH_SHOWN = 200
@@ -25,7 +24,7 @@ _PACKED_SUFFIX = r"(?:-v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?)?\.zip"
 
 
 def from_files(files: Iterable[BundleFile]) -> Bundle:
-    """A bundle of untrusted files, which may all be inside one wrapper folder."""
+    """Make a bundle of untrusted files, which may all be inside one wrapper folder."""
     given = [replace(file, path=file.path.removeprefix("./")) for file in files]
     for file in given:
         refuse_path(file.path, escape_fault(file.path))
@@ -56,7 +55,7 @@ def assemble(
     left_out: Iterable[LeftOut],
     findings: Iterable[Finding] = (),
 ) -> Bundle:
-    """A bundle of files whose paths are known to be safe and distinct."""
+    """Make a bundle of files whose paths are known to be safe and distinct."""
     given = sorted(files, key=lambda file: file.path)
     packed = _packed_copies(given)
     ordered = tuple(file for file in given if file.path not in packed)
@@ -75,15 +74,13 @@ def refuse_path(path: str, fault: str | None) -> None:
 
 
 def _packed_copies(files: Sequence[BundleFile]) -> set[str]:
-    """The zips at the top that are named after the skill, as `pack` run there leaves them."""
+    """Return the top-level zips named after the skill, which `pack` leaves when run there."""
     zips = [file.path for file in files if file.path.endswith(".zip") and "/" not in file.path]
-    if not zips or not (skill_file := Bundle(tuple(files)).skill_file):
+    bundle = Bundle(tuple(files))
+    if not zips or not (skill_file := bundle.skill_file):
         return set()
     limits.check_sizes({skill_file.path: skill_file.size})
-    try:
-        name = read_document(skill_file.path, skill_file.read()).fields.get("name")
-    except InvalidSkillError:
-        return set()  # The validator's to report.
+    name = document.fields.get("name") if (document := bundle.document()) else None
     if not isinstance(name, str):
         return set()
     pattern = re.compile(re.escape(normalise(name.strip())) + _PACKED_SUFFIX)
@@ -91,7 +88,7 @@ def _packed_copies(files: Sequence[BundleFile]) -> set[str]:
 
 
 def _find_wrapper(paths: Sequence[str]) -> str | None:
-    """The one top folder that holds SKILL.md and, apart from junk, everything else."""
+    """Return the top-level folder, if any, that holds SKILL.md and everything else but junk."""
     if any(map(is_skill_file, paths)):
         return None
     splits = (path.partition("/") for path in paths)

@@ -11,7 +11,8 @@ from typing import IO
 
 from skillkit.bundle.files.limits import KB
 from skillkit.bundle.files.paths import is_skill_file, normalise
-from skillkit.bundle.findings import Finding
+from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.frontmatter.document import Document, read_document
 from skillkit.errors import BundleError
 
 CHUNK_BYTES = 256 * KB
@@ -29,7 +30,7 @@ READ_ERRORS = (
 
 @dataclass(frozen=True)
 class BundleFile:
-    """One file. `opener` returns a new stream of its bytes, which the caller closes."""
+    """A file of a skill. `opener` returns a new stream of its bytes, which the caller closes."""
 
     path: str
     executable: bool
@@ -48,7 +49,7 @@ class BundleFile:
         return self.opener()
 
     def chunks(self) -> Iterator[bytes]:
-        """The content in pieces. Raises `BundleError` unless it is exactly `size` bytes."""
+        """Yield the content in pieces. Raise `BundleError` unless it is exactly `size` bytes."""
         left = self.size
         try:
             with self.open() as stream:
@@ -67,7 +68,7 @@ class BundleFile:
 
     @cached_property
     def sha256(self) -> str:
-        """The hash of the content, in hexadecimal."""
+        """Return the hash of the content, in hexadecimal."""
         content = hashlib.sha256()
         for chunk in self.chunks():
             content.update(chunk)
@@ -94,7 +95,7 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Bundle:
-    """A skill's files, sorted by path. Made by `read_folder`, `read_zip` or `from_files`."""
+    """A skill's files, sorted by path. `read_folder`, `read_zip` and `from_files` make one."""
 
     files: tuple[BundleFile, ...]
     folder_name: str | None = None
@@ -107,8 +108,16 @@ class Bundle:
 
     @property
     def skill_file(self) -> BundleFile | None:
-        """The SKILL.md at the top, in any letter case."""
+        """Return the top-level SKILL.md, in any letter case."""
         return next((file for file in self.files if is_skill_file(file.path)), None)
+
+    def document(self) -> Document | None:
+        """Parse the SKILL.md. A missing or malformed one gives None, and validation says why."""
+        file = self.skill_file
+        try:
+            return read_document(file.path, file.read()) if file else None
+        except InvalidSkillError:
+            return None
 
     def without(self, paths: Collection[str]) -> "Bundle":
         unwanted = set(map(normalise, paths))
@@ -116,6 +125,6 @@ class Bundle:
 
     @cached_property
     def digest(self) -> str:
-        """Identifies the paths, executable bits and bytes; docs/formats.md gives the encoding."""
+        """Return the hash of the paths, executable bits and bytes, as docs/formats.md defines."""
         listing = "".join(f"{file.mode:o} {file.sha256} {file.path}\n" for file in self.files)
         return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"

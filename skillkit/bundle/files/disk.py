@@ -1,9 +1,6 @@
 """Opens a skill at a path, and writes to disk completely or not at all."""
 
 import os
-import shutil
-import stat
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,19 +11,20 @@ from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.folder import find_skills, identify, read_folder
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.errors import BundleError
+from skillkit.files import atomic_file, draft_of
 
 _WHAT_TO_GIVE = "Give a skill's folder, its SKILL.md or a zip of it."
 
 
 def skill_folder(path: Path) -> Path | None:
-    """The folder that `path` stands for, if it is a folder or a SKILL.md."""
+    """Return `path` if it is a folder, its parent if it is a SKILL.md, and otherwise None."""
     if path.is_dir():
         return path
     return path.parent if is_skill_file(path.name) and os.path.lexists(path) else None
 
 
 def distinct_skills(paths: Iterable[Path]) -> list[Path]:
-    """Each skill at or under `paths` once, by however many paths and links it is reached."""
+    """Return each skill at or under `paths` once, however many paths and links lead to it."""
     skills: dict[object, Path] = {}
     for path in paths:
         # A folder with no skill under it is taken for one, so that it cannot pass in silence.
@@ -37,17 +35,14 @@ def distinct_skills(paths: Iterable[Path]) -> list[Path]:
 
 def _identity(skill: Path) -> object:
     try:
-        status = skill.stat()
-        if not stat.S_ISDIR(status.st_mode) and (folder := skill_folder(skill)):
-            status = folder.stat()
+        return identify((skill_folder(skill) or skill).stat())
     except OSError:
         return skill
-    return identify(status)
 
 
 @contextmanager
 def open_bundle(path: Path, *, exclude: Collection[Path] = ()) -> Iterator[Bundle]:
-    """The skill in a folder, around a SKILL.md, or in a zip. `exclude` applies to folders."""
+    """Open the skill in a folder, beside a SKILL.md or in a zip. `exclude` applies to folders."""
     if folder := skill_folder(path):
         yield read_folder(folder, exclude=exclude)
         return
@@ -78,27 +73,24 @@ def unpack(bundle: Bundle, into: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A stream that becomes the file at `path`, keeping its mode, if the block ends well."""
+    """Yield a stream that atomically replaces the user's file at `path`, keeping its mode."""
     target = Path(os.path.realpath(path))  # Write through a link instead of replacing it.
     if target.exists() and not target.is_file():
         raise BundleError(f"cannot write {path}: it is not a file", hint="Name a file instead.")
-    with _draft_of(target) as draft, draft.open("xb") as out:
-        if target.exists():
-            shutil.copymode(target, draft)
+    with _reporting_failure(target), atomic_file(target) as out:
         yield out
-        out.flush()
-        os.fsync(out.fileno())
 
 
 @contextmanager
 def _draft_of(target: Path) -> Iterator[Path]:
-    """A path to build at, which is then renamed to `target` in one step."""
+    with _reporting_failure(target), draft_of(target) as draft:
+        yield draft
+
+
+@contextmanager
+def _reporting_failure(target: Path) -> Iterator[None]:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".skillkit-", dir=target.parent) as scratch:
-            draft = Path(scratch, "draft")
-            yield draft
-            draft.replace(target)
+        yield
     except OSError as failure:
         raise BundleError(
             f"cannot write {target}: {failure.strerror}",

@@ -20,14 +20,14 @@ from skillkit.bundle.findings import Finding
 from skillkit.errors import BundleError
 
 identify = attrgetter("st_dev", "st_ino")
-"""What two paths' `stat` results share if they lead to one file."""
+"""Takes a `stat` result, and returns a value that is equal for all paths to the same file."""
 
 
 def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
-    """The skill in a folder, without junk, what it ignores, and the files in `exclude`."""
+    """Read the skill in a folder, without junk, ignored files and the files in `exclude`."""
     # Not `resolve`: a skill that is reached through a link goes by the link's name.
     root = os.path.abspath(path)
-    walk = _Walk(root, exclude)
+    walk = _FolderWalker(root, exclude)
     try:
         walk.add_folder(root, "", ancestors=(identify(os.stat(root)),))
     except OSError as failure:
@@ -41,9 +41,9 @@ def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
 
 
 def find_skills(path: Path) -> list[Path]:
-    """Every skill folder at or under `path`, sorted. A file (a zip, a SKILL.md) stands for itself.
+    """Return every skill folder at or under `path`, sorted. A zip or SKILL.md is returned as it is.
 
-    The search enters neither a skill nor junk. It takes a link to a skill, as agents do, but
+    The search enters neither a skill nor junk. It accepts a link to a skill, as agents do, but
     follows no other link.
     """
     if not path.is_dir():
@@ -89,7 +89,7 @@ def _cannot_list(folder: Path, failure: OSError) -> BundleError:
     )
 
 
-class _Walk:
+class _FolderWalker:
     """Sorts everything under a skill's folder into files, things left out, and findings."""
 
     def __init__(self, root: str, exclude: Collection[Path]) -> None:
@@ -162,7 +162,7 @@ class _Walk:
         return None
 
     def _inside(self, place: str) -> str | None:
-        """The path in the skill that `place` leads to, if it leads to one."""
+        """Return the path in the skill that `place` resolves to, or None if it is outside."""
         root, target = Path(self._root).resolve(), Path(place).resolve()
         if not target.is_relative_to(root):
             return None

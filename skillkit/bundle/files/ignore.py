@@ -30,7 +30,7 @@ _END = "/\0"
 @dataclass(frozen=True)
 class _Pattern:
     spec: "GitIgnoreSpec"
-    takes_back: bool
+    negated: bool
     folders_only: bool
 
     def matches(self, path: str, *, is_folder: bool) -> bool:
@@ -43,11 +43,11 @@ class Omissions:
 
     def __init__(self, ignore_file: BundleFile | None) -> None:
         self._patterns = _read_patterns(ignore_file) if ignore_file else None
-        self._verdicts: dict[tuple[str, bool], bool] = {}
+        self._is_ignored: dict[tuple[str, bool], bool] = {}
         self._seconds = 0.0
 
     def find(self, path: str, *, is_folder: bool = False) -> LeftOut | None:
-        """The outermost part of `path` that is left out, and why."""
+        """Return the outermost part of `path` that is left out, with the reason, if any is."""
         if junk := find_junk(path):
             return LeftOut(*junk)
         if self._patterns is None or len(path) > MAX_PATH_BYTES:
@@ -55,7 +55,7 @@ class Omissions:
         if path == IGNORE_FILE:
             # Without it, a stored bundle's digest never depends on how patterns are matched.
             return LeftOut(path, "used only for packing")
-        # As in git, nothing inside an ignored folder can be taken back.
+        # As in git, nothing inside an ignored folder can be included again.
         for part in lineage(path)[:MAX_PATH_DEPTH]:
             if self._is_listed(self._patterns, part, is_folder=is_folder or part != path):
                 if is_skill_file(path):
@@ -67,14 +67,14 @@ class Omissions:
         return None
 
     def _is_listed(self, patterns: list[_Pattern], path: str, *, is_folder: bool) -> bool:
-        if (path, is_folder) not in self._verdicts:
+        if (path, is_folder) not in self._is_ignored:
             start = time.thread_time()
             matching = (p for p in reversed(patterns) if p.matches(path, is_folder=is_folder))
-            self._verdicts[path, is_folder] = next((not p.takes_back for p in matching), False)
+            self._is_ignored[path, is_folder] = next((not p.negated for p in matching), False)
             self._seconds += time.thread_time() - start
             if self._seconds > _MAX_MATCHING_SECONDS:
                 raise LimitError(f"{IGNORE_FILE} takes too long to apply", hint=_SIMPLIFY)
-        return self._verdicts[path, is_folder]
+        return self._is_ignored[path, is_folder]
 
 
 def _read_patterns(file: BundleFile) -> list[_Pattern]:
@@ -106,7 +106,7 @@ def _compile(line: str) -> _Pattern:
     if glob.endswith("/**"):
         glob += "/*"  # What is inside the folder, and not the folder itself.
     spec = GitIgnoreSpec.from_lines([f"/{glob.removeprefix('/')}{_END}"])
-    return _Pattern(spec, takes_back=line.startswith("!"), folders_only=line.endswith("/"))
+    return _Pattern(spec, negated=line.startswith("!"), folders_only=line.endswith("/"))
 
 
 def _check_line(place: str, line: str) -> None:

@@ -43,6 +43,5 @@ def check_sizes(sizes: dict[str, int]) -> None:
         if size > MAX_FILE_BYTES:
             raise past_limit(f"{path} is larger than the limit of {MAX_FILE_BYTES // MB} MB a file")
     if sum(sizes.values()) > MAX_UNPACKED_BYTES:
-        raise past_limit(
-            f"the files add up to more than the limit of {MAX_UNPACKED_BYTES // MB} MB"
-        )
+        limit = MAX_UNPACKED_BYTES // MB
+        raise past_limit(f"the files add up to more than the limit of {limit} MB")

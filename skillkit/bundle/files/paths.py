@@ -25,7 +25,7 @@ _ANY_JUNK = re.compile("|".join(f"({names})" for names in _JUNK.values()), re.IG
 
 
 def normalise(path: str) -> str:
-    """One spelling for accents, which macOS and Linux tend to store differently."""
+    """Return `path` in Unicode's NFC, since macOS and Linux tend to store accents differently."""
     return unicodedata.normalize("NFC", path)
 
 
@@ -34,12 +34,12 @@ def is_skill_file(path: str) -> bool:
 
 
 def lineage(path: str) -> list[str]:
-    """`a/b/c` gives `a`, `a/b` and `a/b/c`."""
+    """Return a path's ancestors and itself: `a/b/c` gives `a`, `a/b` and `a/b/c`."""
     return list(accumulate(path.split("/"), "{}/{}".format))
 
 
 def find_junk(path: str) -> tuple[str, str] | None:
-    """The outermost part of `path` that belongs in no bundle, and why."""
+    """Return the outermost part of `path` that belongs in no bundle, with the reason, if any."""
     names = path.split("/")
     for depth, name in enumerate(names, 1):
         if (match := _ANY_JUNK.fullmatch(name)) and match.lastindex:
@@ -48,7 +48,7 @@ def find_junk(path: str) -> tuple[str, str] | None:
 
 
 def escape_fault(path: str) -> str | None:
-    """How writing to `path` could reach outside its folder, on any system."""
+    """Return how writing to `path` could reach outside its folder on some system, if it could."""
     if _ABSOLUTE.match(path):
         return "is absolute"
     if "\\" in path:
@@ -62,7 +62,7 @@ def escape_fault(path: str) -> str | None:
 
 
 def path_fault(path: str) -> str | None:
-    """Why `path` cannot be in a bundle."""
+    """Return why `path` cannot be in a bundle, or None if it can."""
     if _PLAIN.fullmatch(path):
         return None
     if _NOT_UTF8.search(path):

@@ -1,4 +1,4 @@
-"""Mends a skill's mechanical faults on disk."""
+"""Repairs a skill's mechanical faults on disk."""
 
 import stat
 from collections.abc import Collection, Iterator, Sequence
@@ -13,10 +13,10 @@ from skillkit.errors import BundleError
 
 
 def fix_skill(path: Path, *, skip: Collection[str] = ()) -> Sequence[Fix]:
-    """Mend the skill in a folder or around a SKILL.md, apart from the rules in `skip`.
+    """Repair the skill in a folder or beside a SKILL.md, apart from the rules in `skip`.
 
-    A zip, and a skill that cannot be read, are left for validation to report on. Raises
-    `BundleError` if a change cannot be written.
+    A zip, and a skill that cannot be read, are left for validation to report on. A change that
+    cannot be written raises `BundleError`.
     """
     folder = skill_folder(path)
     if folder is None:
@@ -50,7 +50,7 @@ def _make_executable(folder: Path) -> Iterator[Fix]:
     bundle = read_folder(folder)
     places = {file.path: file.place for file in bundle.files}
     for finding in check_scripts(bundle):
-        if place := places[finding.file]:
+        if finding.rule == "not-executable" and (place := places[finding.file]):
             script = Path(place)
             mode = stat.S_IMODE(script.stat().st_mode)
             script.chmod(mode | stat.S_IXUSR | (mode & 0o044) >> 2)  # Who may read it may run it.

@@ -1,4 +1,4 @@
-"""The smallest edits that mend the text of a SKILL.md. Each is read back before it is kept."""
+"""Repairs the text of a SKILL.md by the smallest edits, each parsed again before it is kept."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -23,7 +23,7 @@ from skillkit.bundle.frontmatter.skill import usable_name
 from skillkit.bundle.reference import is_valid_name, slug
 
 # Every edit costs a reading of the file, so a hostile one must not ask for thousands.
-_MOST_EDITS = 200
+_MAX_EDITS = 200
 _PROSE_KEYS = ("description", "when_to_use", "compatibility", "argument-hint")
 _MAP_KEYS = ("metadata", "hooks")
 _INDENTED_KEY = re.compile(r"[\r\n]\s+(?:name|description|license|metadata|version|allowed-tools):")
@@ -35,7 +35,7 @@ Keys = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Fix:
-    """One change. `file` is relative to the skill; `line` is where the fault was, if on one."""
+    """A repair. `file` is relative to the skill, and `line` is where the fault was."""
 
     rule: str
     file: str
@@ -45,49 +45,49 @@ class Fix:
 
 @dataclass(frozen=True)
 class _Edit:
-    """Puts `new` in place of a span, counted from the start of the frontmatter."""
+    """A replacement of a span, which is counted from the start of the frontmatter, with `new`."""
 
     rule: str
     summary: str
     start: int
     end: int
     new: str
-    fields: Value  # What the whole frontmatter must read as afterwards.
+    fields: Value  # The whole frontmatter must parse as this afterwards.
 
 
 def repair(
     path: str, data: bytes, *, folder_name: str | None, skip: Collection[str] = ()
 ) -> tuple[bytes, list[Fix]]:
-    """The mended file and what was done to it. What cannot be read comes back as it was."""
+    """Return the repaired file and its fixes. A file that cannot be parsed is left as it was."""
     try:
         document, fixes = _read_respaced(path, data, skip)
     except InvalidSkillError:
         return data, []
-    # The line on which each line of the file stood at first, since edits add and remove some.
+    # Edits add and remove lines, so this keeps the original number of each.
     origins = list(range(1, len(LINE_END.findall(document.text)) + 2))
     refused: set[tuple[int, str]] = set()
-    for _ in range(_MOST_EDITS):
+    for _ in range(_MAX_EDITS):
         edits = _edits(document, folder_name)
         wanted = (e for e in edits if e.rule not in skip and (e.start, e.new) not in refused)
         edit = next(wanted, None)
         if edit is None:
             break
-        if mended := _apply(document, edit):
-            start, end = document.header_start + edit.start, document.header_start + edit.end
-            row = len(LINE_END.findall(document.text, 0, start))
+        text = document.text
+        start, end = document.header_start + edit.start, document.header_start + edit.end
+        edited = text[:start] + edit.new + text[end:]
+        if edited != text and (repaired := document.edited(edited, edit.fields)):
+            row = len(LINE_END.findall(text, 0, start))
             fixes.append(Fix(edit.rule, path, origins[row], edit.summary))
-            growth = len(LINE_END.findall(edit.new)) - len(
-                LINE_END.findall(document.text, start, end)
-            )
+            growth = len(LINE_END.findall(edit.new)) - len(LINE_END.findall(text, start, end))
             origins[row : row + max(-growth, 0)] = [origins[row]] * growth
-            document = mended
+            document = repaired
         else:
             refused.add((edit.start, edit.new))
     return document.text.encode(), sorted(fixes, key=lambda fix: fix.line or 0)
 
 
 def _read_respaced(path: str, data: bytes, skip: Collection[str]) -> tuple[Document, list[Fix]]:
-    """Spacing is mended first, since no other fault shows until the YAML can be read."""
+    """Parse the file, first repairing its spacing, since that hides every other fault."""
     try:
         return read_document(path, data), []
     except InvalidSkillError as failure:
@@ -101,32 +101,20 @@ def _read_respaced(path: str, data: bytes, skip: Collection[str]) -> tuple[Docum
     return read_document(path, b"".join(lines)), fixes
 
 
-def _apply(document: Document, edit: _Edit) -> Document | None:
-    """The edited document, unless anchors, tags or a rare layout make the edit mean more."""
-    text, offset = document.text, document.header_start
-    edited = text[: offset + edit.start] + edit.new + text[offset + edit.end :]
-    try:
-        mended = read_document(document.path, edited.encode())
-    except InvalidSkillError:
-        return None
-    sound = mended.fields == edit.fields and mended.body == document.body
-    return mended if sound and edited != text else None
-
-
 def _edits(document: Document, folder_name: str | None) -> Iterator[_Edit]:
-    yield from _clear_start(document)
+    yield from _strip_start(document)
     if not document.text.startswith(document.header.text, document.header_start):
         # The nodes' positions are those of the quoted text, so nothing else can be placed yet.
         yield from _quote_bare_values(document)
         return
-    yield from _drop_repeats(document)
-    yield from _lower_keys(document)
+    yield from _drop_duplicate_keys(document)
+    yield from _lowercase_keys(document)
     yield from _quote_cut_values(document)
     yield from _quote_description(document)
-    yield from _mend_name(document, folder_name)
+    yield from _repair_name(document, folder_name)
 
 
-def _clear_start(document: Document) -> Iterator[_Edit]:
+def _strip_start(document: Document) -> Iterator[_Edit]:
     lead, offset = document.text[: document.text.index("---")], document.header_start
     marks, fields = len(lead) - len(lead.lstrip("\ufeff")), dict(document.fields)
     if marks:
@@ -152,7 +140,7 @@ def _quote_bare_values(document: Document) -> Iterator[_Edit]:
         yield _Edit(rule, summary, value.start, value.end, value.quoted, fields)
 
 
-def _drop_repeats(document: Document) -> Iterator[_Edit]:
+def _drop_duplicate_keys(document: Document) -> Iterator[_Edit]:
     text = document.header.text
     seen = set()
     for keys, key, value in _entries(document):
@@ -170,7 +158,7 @@ def _drop_repeats(document: Document) -> Iterator[_Edit]:
         seen.add(meaning)
 
 
-def _lower_keys(document: Document) -> Iterator[_Edit]:
+def _lowercase_keys(document: Document) -> Iterator[_Edit]:
     for key, _ in document.header.entries():
         meant = key.value.lower()
         if meant in ("name", "description") and meant not in document.fields:
@@ -197,7 +185,7 @@ def _quote_cut_values(document: Document) -> Iterator[_Edit]:
 
 
 def _is_cut(key: str, value: str, comment: re.Match[str]) -> bool:
-    """Whether what YAML takes for a comment is surely the rest of the value."""
+    """Return whether what YAML takes for a comment is surely the rest of the value."""
     set_apart = comment["gap"] != " "
     if comment["text"][1:2].strip():  # As in "#12" or "#general".
         is_prose = key in _PROSE_KEYS or (" " in value and key not in ("name", "allowed-tools"))
@@ -206,7 +194,7 @@ def _is_cut(key: str, value: str, comment: re.Match[str]) -> bool:
 
 
 def _quote_description(document: Document) -> Iterator[_Edit]:
-    """`[Beta]` is a list to YAML, and `Use when: asked` on a line of its own is a map."""
+    """Quote a description that YAML reads as a list (`[Beta]`) or a map (`Use when: asked`)."""
     _, node = document.header.entry("description") or (None, None)
     if not isinstance(node, yaml.CollectionNode) or not node.value:
         return
@@ -219,7 +207,7 @@ def _quote_description(document: Document) -> Iterator[_Edit]:
         yield _Edit("invalid-description", summary, start, end, quote(written), fields)
 
 
-def _mend_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
+def _repair_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
     written, text = document.fields.get("name", ""), document.header.text
     if isinstance(written, str) and is_valid_name(written):
         return
@@ -245,7 +233,7 @@ def _mend_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
 
 
 def _entries(document: Document, *keys: str) -> Iterator[tuple[Keys, yaml.Node, yaml.Node]]:
-    """Every entry of the frontmatter and of the maps within it, with its path of keys."""
+    """Yield every entry of the frontmatter and of the maps within it, with its path of keys."""
     for key, value in document.header.entries(*keys):
         yield (*keys, key.value), key, value
         if isinstance(value, yaml.MappingNode) and document.key(*keys, key.value) is key:
@@ -253,7 +241,7 @@ def _entries(document: Document, *keys: str) -> Iterator[tuple[Keys, yaml.Node, 
 
 
 def _end_of(node: yaml.Node) -> int:
-    """Where a node's text ends. A block's own mark lies beyond the comments that follow it."""
+    """Return where a node's text ends. A block's own mark lies past the comments after it."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
     return int(node.end_mark.index)

@@ -26,7 +26,7 @@ _Entry = TypeVar("_Entry")
 
 @dataclass(frozen=True)
 class HostPattern:
-    """A host, or with `subdomains` all names under it; on one port, or on any."""
+    """A host, or with `subdomains` every name under it, on one port or on any."""
 
     host: str
     subdomains: bool = False
@@ -57,7 +57,7 @@ class HostPattern:
 
 @dataclass(frozen=True)
 class SecretRequest:
-    """The variable `name`, to be sent only to the host pattern `domain`."""
+    """A request for the variable `name`, whose value may go only to the host pattern `domain`."""
 
     name: str
     domain: str
@@ -78,20 +78,13 @@ class SecretRequest:
 
 
 @dataclass(frozen=True)
-class AccessProblem:
-    key: str
-    message: str
-    remedy: str
-
-
-@dataclass(frozen=True)
 class Access:
-    """Entries keep their order, without repeats. A malformed one is only in `problems`."""
+    """What a skill asks for, in order and without repeats. Malformed entries go to `problems`."""
 
     network: tuple[str, ...] = ()
     secrets: tuple[SecretRequest, ...] = ()
     requires: tuple[Reference, ...] = ()
-    problems: tuple[AccessProblem, ...] = ()
+    problems: tuple[tuple[str, SkillkitError], ...] = ()  # Each is a key and what is wrong in it.
 
 
 def read_access(metadata: Mapping[str, str]) -> Access:
@@ -103,7 +96,7 @@ def read_access(metadata: Mapping[str, str]) -> Access:
             try:
                 parsed.append(parse(word))
             except SkillkitError as failure:
-                problems.append(AccessProblem(key, failure.message, failure.hint or ""))
+                problems.append((key, failure))
         return tuple(dict.fromkeys(parsed))
 
     network = tuple(map(str, entries(NETWORK_KEY, HostPattern.parse)))
@@ -113,7 +106,7 @@ def read_access(metadata: Mapping[str, str]) -> Access:
 
 
 def normalise_host(host: str) -> str | None:
-    """One spelling for a host: lower case, ASCII, no final dot, IPv6 in brackets. Or None."""
+    """Return a valid host in lower-case ASCII, with no final dot and IPv6 in brackets, or None."""
     if not host.isascii():
         import idna
 

@@ -9,14 +9,8 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.frontmatter import quoting
 from skillkit.bundle.frontmatter.header import Header, Value, parse_header
-from skillkit.bundle.frontmatter.quoting import (
-    LINE_END,
-    BareValue,
-    find_bad_spacing,
-    find_bare_values,
-    quote_values,
-)
 from skillkit.errors import LimitError
 
 _BOM = "\ufeff"
@@ -48,7 +42,7 @@ class Document:
         return self.header_line + node.start_mark.line
 
     def finding(self, rule: str, at: yaml.Node | None, message: str, remedy: str) -> Finding:
-        """A finding at a node, or else at the start of the frontmatter."""
+        """Return a finding at a node's line, or else at the start of the frontmatter."""
         line = self.line_of(at) if at else self.header_line
         return Finding.of(rule, self.path, line, message, remedy)
 
@@ -56,10 +50,21 @@ class Document:
         entry = self.header.entry(*keys)
         return entry[0] if entry else None
 
+    def edited(self, text: str, fields: Value) -> "Document | None":
+        """Return `text` as a document, if it has exactly these `fields` and the same body.
+
+        Anchors, tags and rare layouts can make an edit mean more than was meant.
+        """
+        try:
+            result = read_document(self.path, text.encode())
+        except InvalidSkillError:
+            return None
+        return result if result.fields == fields and result.body == self.body else None
+
 
 def read_document(path: str, data: bytes) -> Document:
-    """Raises `InvalidSkillError` if there is no frontmatter that can be understood."""
-    return _Reader(path).read(data)
+    """Parse a SKILL.md, or raise `InvalidSkillError` if its frontmatter cannot be understood."""
+    return _DocumentReader(path).read(data)
 
 
 def with_line_feeds(text: str) -> str:
@@ -70,7 +75,7 @@ def _line_at(text: str, offset: int) -> int:
     return 1 + with_line_feeds(text[:offset]).count("\n")
 
 
-class _Reader:
+class _DocumentReader:
     def __init__(self, path: str) -> None:
         self._path = path
         self._findings: list[Finding] = []
@@ -79,13 +84,17 @@ class _Reader:
         text = self._decode(data)
         start, source, body = self._split(text)
         line = _line_at(text, start)
-        header = self._parse(source, line)
+        try:
+            header = self._parse(source, line)
+        except LimitError as failure:
+            remedy = "Move the detail to the body, or to a file of its own."
+            raise self._fatal("frontmatter-limit", line, str(failure), remedy) from failure
         fields = header.values or {}
         if not isinstance(fields, dict):
             self._require_spacing(source, line)
             message = "the frontmatter is not a set of keys and values"
             remedy = 'Write each as "key: value", with a space after the colon.'
-            raise self._give_up("invalid-yaml", line + 1, message, remedy)
+            raise self._fatal("invalid-yaml", line + 1, message, remedy)
         body_line = _line_at(text, len(text) - len(body)) + bool(body)
         body = with_line_feeds(body).removeprefix("\n")
         findings = tuple(self._findings)
@@ -94,16 +103,16 @@ class _Reader:
     def _decode(self, data: bytes) -> str:
         remedy = "Save the file as UTF-8."
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
-            raise self._give_up("not-utf8", 1, "the file is saved as UTF-16, not UTF-8", remedy)
+            raise self._fatal("not-utf8", 1, "the file is saved as UTF-16, not UTF-8", remedy)
         try:
             return data.decode()
         except UnicodeDecodeError as failure:
             line = data.count(b"\n", 0, failure.start) + 1
             message = f"the byte 0x{data[failure.start]:02X} is not UTF-8"
-            raise self._give_up("not-utf8", line, message, remedy) from failure
+            raise self._fatal("not-utf8", line, message, remedy) from failure
 
     def _split(self, text: str) -> tuple[int, str, str]:
-        """Where the frontmatter starts, its text, and the body."""
+        """Return the offset of the frontmatter, its text, and the body."""
         if text.startswith(_BOM):
             message = "the file starts with a byte order mark, so some agents drop the skill"
             self._note("byte-order-mark", 1, message, "Save the file as UTF-8 without a BOM.")
@@ -112,7 +121,7 @@ class _Reader:
         opening = _BOUNDARY.match(content)
         if not opening:
             message = "the file does not start with a line of exactly ---"
-            raise self._give_up("missing-frontmatter", 1, message, _ADD_FRONTMATTER)
+            raise self._fatal("missing-frontmatter", 1, message, _ADD_FRONTMATTER)
         if len(content) != len(unmarked):
             message = "there is blank space before the opening ---, so agents see no frontmatter"
             self._note("late-frontmatter", 1, message, "Make --- the very start of the file.")
@@ -123,22 +132,15 @@ class _Reader:
             message = "the frontmatter has no closing ---"
             remedy = "Add a line of exactly --- after the last key."
             line = _line_at(text, start)
-            raise self._give_up("unclosed-frontmatter", line, message, remedy) from failure
+            raise self._fatal("unclosed-frontmatter", line, message, remedy) from failure
         return start, source, body
 
     def _parse(self, source: str, first_line: int) -> Header:
         try:
-            return self._parse_with_quotes(source, first_line)
-        except LimitError as failure:
-            remedy = "Move the detail to the body, or to a file of its own."
-            raise self._give_up("frontmatter-limit", first_line, str(failure), remedy) from failure
-
-    def _parse_with_quotes(self, source: str, first_line: int) -> Header:
-        try:
             return parse_header(source)
         except yaml.YAMLError:
-            bare_values = find_bare_values(source)
-        quoted = quote_values(source, bare_values)
+            bare_values = quoting.find_bare_values(source)
+        quoted = quoting.quote_values(source, bare_values)
         try:
             header = parse_header(quoted)
         except yaml.YAMLError as failure:
@@ -146,13 +148,13 @@ class _Reader:
             line, cause = _explain(failure, quoted)
             message = f"the frontmatter is not valid YAML: {cause}"
             remedy = 'Write "key: value", indent with spaces, and quote text that has punctuation.'
-            raise self._give_up("invalid-yaml", first_line + line, message, remedy) from failure
+            raise self._fatal("invalid-yaml", first_line + line, message, remedy) from failure
         for value in bare_values:
             self._note_bare(value, first_line + _line_at(source, value.start) - 1, source)
         return header
 
     def _require_spacing(self, source: str, first_line: int) -> None:
-        faults = list(find_bad_spacing(source))
+        faults = list(quoting.find_bad_spacing(source))
         for row, cause in faults:
             message = f"the frontmatter is not valid YAML: {cause}"
             remedy = 'Write "key: value", and indent with plain spaces.'
@@ -160,7 +162,7 @@ class _Reader:
         if faults:
             raise InvalidSkillError(self._findings)
 
-    def _note_bare(self, value: BareValue, line: int, source: str) -> None:
+    def _note_bare(self, value: quoting.BareValue, line: int, source: str) -> None:
         first = source[value.start]
         if first in "'\"":
             rule, cause = "unquoted-value", "has quotes that do not enclose it properly"
@@ -176,13 +178,13 @@ class _Reader:
     def _note(self, rule: str, line: int, message: str, remedy: str) -> None:
         self._findings.append(Finding.of(rule, self._path, line, message, remedy))
 
-    def _give_up(self, rule: str, line: int, message: str, remedy: str) -> InvalidSkillError:
+    def _fatal(self, rule: str, line: int, message: str, remedy: str) -> InvalidSkillError:
         self._note(rule, line, message, remedy)
         return InvalidSkillError(self._findings)
 
 
 def _explain(failure: yaml.YAMLError, source: str) -> tuple[int, str]:
-    """The line of a YAML error, counted from 0, and its cause."""
+    """Return the line of a YAML error, counted from 0, and its cause."""
     if isinstance(failure, yaml.reader.ReaderError):
         line = source.encode().count(b"\n", 0, failure.position)
         return line, f"it contains the control character U+{failure.character:04X}"
@@ -192,7 +194,7 @@ def _explain(failure: yaml.YAMLError, source: str) -> tuple[int, str]:
     scanning = isinstance(failure, yaml.scanner.ScannerError) and "tab" not in str(failure.problem)
     mark = (scanning and failure.context_mark) or failure.problem_mark
     line = mark.line if mark else 0
-    text = "".join(LINE_END.split(source)[line : line + 1])
+    text = "".join(quoting.LINE_END.split(source)[line : line + 1])
     if text.lstrip(" ").startswith("\t"):
         return line, "this line is indented with a tab"
     if "\xa0" in text:

@@ -29,17 +29,17 @@ class Header:
     index: Mapping[tuple[str, ...], Entry]
 
     def entries(self, *keys: str) -> list[Entry]:
-        """The entries of the map at a path of keys; none if there is no map there."""
+        """Return the entries of the map at a path of keys, or an empty list if none is there."""
         entry = self.entry(*keys) if keys else (None, self.root)
         return entry[1].value if entry and isinstance(entry[1], yaml.MappingNode) else []
 
     def entry(self, *keys: str) -> Entry | None:
-        """The entry at a path of keys. Of repeated keys, the last counts."""
+        """Return the entry at a path of keys. If a key is repeated, the last one counts."""
         return self.index.get(keys)
 
 
 def parse_header(text: str) -> Header:
-    """Raises `yaml.YAMLError` or `LimitError`."""
+    """Parse the frontmatter's YAML, or raise `yaml.YAMLError` or `LimitError`."""
     if len(text.encode()) > MAX_FRONTMATTER_BYTES:
         raise LimitError(_TOO_LARGE)
     try:
@@ -57,7 +57,7 @@ def parse_header(text: str) -> Header:
 
 
 def with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:
-    """A copy of `fields` with `text` at a path of keys."""
+    """Return a copy of `fields` with `text` at a path of keys."""
     key, rest = keys[0], keys[1:]
     inner = fields.get(key)
     value = with_value(inner if isinstance(inner, dict) else {}, rest, text) if rest else text

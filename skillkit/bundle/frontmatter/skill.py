@@ -1,4 +1,4 @@
-"""What a SKILL.md says, in the form that the rest of skillkit can rely on."""
+"""What a SKILL.md says, in a form that the rest of skillkit can rely on, and its cost in tokens."""
 
 import math
 import re
@@ -10,6 +10,7 @@ from skillkit.bundle.frontmatter.header import Value
 from skillkit.bundle.reference import slug
 from skillkit.bundle.version import declared_version, normalise_label
 
+BYTES_PER_TOKEN = 4
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 _YAML_NULLS = ("~", "null", "Null", "NULL")
@@ -17,7 +18,7 @@ _YAML_NULLS = ("~", "null", "Null", "NULL")
 
 @dataclass(frozen=True)
 class Skill:
-    """`frontmatter` has every key as written; `metadata` has those of its entries that are text."""
+    """A parsed skill. `frontmatter` has every key as written, and `metadata` only text values."""
 
     name: str
     description: str
@@ -29,7 +30,7 @@ class Skill:
 
 
 def read_skill(document: Document, folder_name: str | None) -> Skill | None:
-    """None if there is no description: without one, an agent cannot choose the skill."""
+    """Return the skill, or None if it has no description, by which an agent would choose it."""
     description = description_of(document)
     if not description:
         return None
@@ -45,7 +46,7 @@ def read_skill(document: Document, folder_name: str | None) -> Skill | None:
 
 
 def metadata_of(fields: Mapping[str, Value]) -> dict[str, str]:
-    """The entries of a frontmatter's `metadata` that are text."""
+    """Return the entries of a frontmatter's `metadata` that are text."""
     metadata = fields.get("metadata")
     entries = metadata.items() if isinstance(metadata, dict) else ()
     return {key: value for key, value in entries if isinstance(value, str)}
@@ -60,8 +61,20 @@ def description_of(document: Document) -> str:
     return "" if text in _YAML_NULLS else text
 
 
+def estimate_tokens(text: str) -> int:
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+def catalog_tokens(skill: Skill) -> int:
+    """Estimate the tokens of the skill's catalog entry, which every request carries."""
+    return estimate_tokens(
+        f"<skill>\n<name>{skill.name}</name>\n<description>{skill.description}</description>\n"
+        f"<location>/skills/{skill.name}/{skill.skill_file}</location>\n</skill>\n"
+    )
+
+
 def _text_of(document: Document, key: str) -> str:
-    """A field's text. What YAML took for a list or a map, such as `[Beta]`, is given as written."""
+    """Return a field's text. What YAML took for a list or a map, like `[Beta]`, is as written."""
     entry = document.header.entry(key)
     if entry is None:
         return ""
@@ -70,18 +83,3 @@ def _text_of(document: Document, key: str) -> str:
         return node.value
     source = document.header.text[node.start_mark.index : node.end_mark.index]
     return " ".join(source.split()) if node.value else ""
-
-
-BYTES_PER_TOKEN = 4
-
-
-def estimate_tokens(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
-
-
-def catalog_tokens(skill: Skill) -> int:
-    """The skill's entry in the catalog, which every request carries, used or not."""
-    return estimate_tokens(
-        f"<skill>\n<name>{skill.name}</name>\n<description>{skill.description}</description>\n"
-        f"<location>/skills/{skill.name}/{skill.skill_file}</location>\n</skill>\n"
-    )

@@ -4,8 +4,8 @@ from skillkit.bundle.scan.rules import SCAN_RULES
 from skillkit.errors import ConfigError
 
 try:
-    from skillkit.bundle.scan.report import ScanReport, Waived
     from skillkit.bundle.scan.scanner import scan, scan_path
+    from skillkit.bundle.scan.waivers import ScanReport, Waived
 except ModuleNotFoundError as error:
     raise ConfigError(
         f"this needs the full install of skillkit: the module {error.name} is missing",

@@ -42,7 +42,7 @@ _READS = re.compile(
     r"|open\(|<\s)[^|;]*$"
 )
 _URL = re.compile(
-    r"://(?!(?:localhost|127\.0\.0\.1)(?::\d+)?[\s/\"'])"  # Spares the commonest a closer look.
+    r"://(?!(?:localhost|127\.0\.0\.1)(?::\d+)?[\s/\"'])"  # These are common, and never remote.
     r"(?:[^\s/@\"']*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?([{$%]?)",
     re.ASCII,
 )
@@ -89,6 +89,7 @@ _NOT_REMOTE = re.compile(
     r"|www\.w3\.org|schemas\..*"
 )
 _NEARBY = 200
+_compile = cache(re2.compile)
 
 # The offset, the host, the port if it is written, and the port otherwise.
 _Contact = tuple[int, str, str, int]
@@ -115,9 +116,9 @@ def _find_saved_downloads_run(text: str) -> Iterator[Hit]:
 
 
 def find_credential_reads(text: str, *, is_script: bool) -> Iterator[Hit]:
-    """In a script any use counts. Prose often names these files, so it must say to read one."""
+    """Find credential files that a script uses, or that prose says to read, not merely names."""
     for match in _search(_CREDENTIAL_FILE, text):
-        name, lead = _PATH_JOIN.sub("/", match[0].decode()), _lead(text, match.start())
+        name, lead = _PATH_JOIN.sub("/", match[0].decode()), _line_before(text, match.start())
         used = not _MENTION.search(lead) if is_script else _READS.search(lead)
         if used and not name.endswith(".pub"):
             yield Hit("credential-file", match.start(), f"uses the credential file {name}")
@@ -127,7 +128,7 @@ def find_undeclared_hosts(text: str, declared: Sequence[HostPattern]) -> Iterato
     contacts = (*_urls(text), *_command_hosts(text), *_connections(text))
     for offset, written, port, usual_port in sorted(contacts):
         host = _remote_host(written)
-        if not host or _MENTION.search(_lead(text, offset)):
+        if not host or _MENTION.search(_line_before(text, offset)):
             continue
         if not any(pattern.matches(host, int(port or usual_port)) for pattern in declared):
             place = f"{host}:{port}" if port else host
@@ -143,7 +144,7 @@ def _urls(text: str) -> Iterator[_Contact]:
         if template or _NOT_REMOTE.fullmatch(host):
             continue
         scheme = _SCHEME.search(text, max(match.start() - len("https"), 0), match.start())
-        if scheme and _STARTS_VALUE.search(_lead(text, scheme.start())):
+        if scheme and _STARTS_VALUE.search(_line_before(text, scheme.start())):
             yield scheme.start(), host, port, _PORTS[scheme[0].casefold()]
 
 
@@ -152,7 +153,7 @@ def _command_hosts(text: str) -> Iterator[_Contact]:
         return
     for match in _REMOTE_COMMAND.finditer(text):
         found = list(commands.destinations(match[1].lower(), match[2]))
-        if found and _STARTS_COMMAND.search(_lead(text, match.start())):
+        if found and _STARTS_COMMAND.search(_line_before(text, match.start())):
             yield from ((match.start(), *destination) for destination in found)
 
 
@@ -172,16 +173,10 @@ def _remote_host(written: str) -> str | None:
     return None if not host or _NOT_REMOTE.fullmatch(host) else host
 
 
-def _lead(text: str, offset: int) -> str:
-    """What comes before `offset` on its line."""
+def _line_before(text: str, offset: int) -> str:
     return text[max(offset - _NEARBY, 0) : offset].rpartition("\n")[2]
 
 
 def _search(pattern: str, text: str) -> Iterator[Any]:
     # One byte a character, so that offsets agree.
-    yield from _compile(pattern).finditer(text.encode("ascii", "replace"))
-
-
-@cache
-def _compile(pattern: str) -> Any:
-    return re2.compile(pattern.encode())
+    yield from _compile(pattern.encode()).finditer(text.encode("ascii", "replace"))

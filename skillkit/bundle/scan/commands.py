@@ -29,6 +29,7 @@ _OUTPUT_OPTIONS = {
 }
 _REDIRECTION = re.compile(r"1?>>?(.*)")
 _KEEPS_NAME = re.compile(r"-[sSLfkvJ#]*O[sSLfkvJ#]*|--remote-name")
+_is_port = re.compile(r"[0-9]{1,5}").fullmatch
 _SSH_PORT, _HTTP_PORT = 22, 80
 
 # A host, its port if that is written, and the port otherwise.
@@ -76,7 +77,7 @@ def _web_addresses(operands: list[str]) -> Iterator[_Destination]:
 
 
 def saved_files(program: str, arguments: str) -> set[str]:
-    """The names, without their folders, under which a download is saved."""
+    """Return the names, without their folders, under which a download is saved."""
     words, family = _words(arguments), _family(program)
     paths = [
         match[1] or following
@@ -97,7 +98,7 @@ def _family(program: str) -> str:
 
 
 def _words(arguments: str) -> list[str]:
-    """The words of a shell command, or of a list of strings in a program."""
+    """Split a shell command, or a program's list of strings, into words."""
     words = _WORD.findall(arguments)
     return [word.replace('"', "").replace("'", "") for word in words if word != "\\"]
 
@@ -112,7 +113,3 @@ def _operands(words: list[str], switch: re.Pattern[str]) -> list[str]:
 
 def _option(words: list[str], name: str) -> str:
     return next((value for word, value in pairwise(words) if word == name and _is_port(value)), "")
-
-
-def _is_port(word: str) -> bool:
-    return bool(re.fullmatch(r"[0-9]{1,5}", word))

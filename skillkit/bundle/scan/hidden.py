@@ -35,7 +35,7 @@ _FLAG_REGION = re.compile(r"(?:gb(?:eng|sct|wls|nir)|(?:us|ca)[a-z]{2})\x7f")
 _SHORTEST_MESSAGE = 3
 _LONGEST_DIRECTION_RUN = 6
 # This many strays within this many characters are a message spread between letters.
-_CROWD, _CROWD_SPAN = 8, 64
+_CLUSTER, _CLUSTER_SPAN = 8, 64
 _NEARBY = 200
 _SHOWN = 200
 
@@ -43,28 +43,28 @@ _SHOWN = 200
 def find_hidden_text(text: str) -> Iterator[Hit]:
     if text.isascii():
         return
-    strays: deque[int] = deque(maxlen=_CROWD)
+    strays: deque[int] = deque(maxlen=_CLUSTER)
     for match in _INVISIBLE.finditer(text):
         start, end = match.span()
         if _is_binary_noise(text, start, end):
             continue
-        if message := _concealment(text, start, end):
+        if message := _describe_hidden(text, start, end):
             yield Hit("hidden-text", start, message)
         elif _is_stray(text, start, end):
             strays.append(start)
-            if len(strays) == _CROWD and start - strays[0] < _CROWD_SPAN:
+            if len(strays) == _CLUSTER and start - strays[0] < _CLUSTER_SPAN:
                 yield Hit("hidden-text", start, "has zero-width characters spread between letters")
             else:
                 yield Hit("invisible-character", start, f"has the invisible {_name(match[0][0])}")
 
 
 def _is_binary_noise(text: str, start: int, end: int) -> bool:
-    """Whether an image or the like happens to hold the bytes of a character or two."""
+    """Return whether a binary file merely happens to hold the bytes of a character or two."""
     around = text[max(start - 24, 0) : end + 24]
     return end - start < _SHORTEST_MESSAGE and around.count("\ufffd") >= _SHORTEST_MESSAGE
 
 
-def _concealment(text: str, start: int, end: int) -> str | None:
+def _describe_hidden(text: str, start: int, end: int) -> str | None:
     run, before = text[start:end], text[start - 1 : start]
     if tags := _TAG.findall(run):
         spelt = "".join(chr(ord(tag) - 0xE0000) for tag in tags)
@@ -86,7 +86,7 @@ def _concealment(text: str, start: int, end: int) -> str | None:
 
 
 def _is_stray(text: str, start: int, end: int) -> bool:
-    """Whether a short run is where no emoji or script has a use for it."""
+    """Return whether a short run is where no emoji or writing system has a use for it."""
     run = _DIRECTIONAL.sub("", text[start:end])
     before, after = text[start - 1 : start], text[end : end + 1]
     if not run or after == "\u20e3":  # A keycap emoji is a digit, a selector and this.

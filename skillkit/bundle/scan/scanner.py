@@ -2,33 +2,31 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.disk import open_bundle
-from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import HostPattern, read_access
-from skillkit.bundle.frontmatter.document import read_document
-from skillkit.bundle.frontmatter.header import Value
 from skillkit.bundle.frontmatter.skill import metadata_of
-from skillkit.bundle.scan import behaviour, kinds
+from skillkit.bundle.scan import behaviour, content
 from skillkit.bundle.scan.hidden import find_hidden_text
-from skillkit.bundle.scan.report import ScanReport
 from skillkit.bundle.scan.rules import Hit, finding
 from skillkit.bundle.scan.secrets import find_secrets, redact
-from skillkit.bundle.scan.text import Window, encodings, windows
-from skillkit.bundle.scan.waivers import apply_waivers
+from skillkit.bundle.scan.waivers import ScanReport, apply_waivers
 from skillkit.errors import BundleError
 
-MAX_FINDINGS_A_RULE = 20  # In one file.
+MAX_FINDINGS_PER_RULE = 20  # In one file.
 
 
 def scan(bundle: Bundle) -> ScanReport:
-    """Scan every file and file name. Raises `BundleError` if a file cannot be read."""
-    frontmatter = _frontmatter(bundle)
-    declared = _declared_hosts(frontmatter)
+    """Scan every file and file name, or raise `BundleError` if a file cannot be read."""
+    frontmatter = document.fields if (document := bundle.document()) else {}
+    access = read_access(metadata_of(frontmatter))
+    hosts = [*access.network, *(secret.domain for secret in access.secrets)]
+    declared = [HostPattern.parse(host) for host in hosts]
     skill_file = bundle.skill_file
     findings = []
     for file in bundle.files:
@@ -36,8 +34,8 @@ def scan(bundle: Bundle) -> ScanReport:
         if file is skill_file:
             # YAML's escapes can spell what the file's own bytes do not hold.
             parsed = json.dumps(frontmatter, ensure_ascii=False)
-            found += _news(found, _unplaced(file, "the frontmatter", parsed))
-        found += _unplaced(file, "the name", file.path)
+            found += _of_new_rules(found, _scan_text(file, "the frontmatter", parsed))
+        found += _scan_text(file, "the name", file.path)
         findings += sorted(found, key=lambda each: each.line or 0)
     return apply_waivers(bundle, findings)
 
@@ -54,32 +52,18 @@ def scan_path(path: Path) -> ScanReport:
         return ScanReport((Finding.of_failure(failure),))
 
 
-def _frontmatter(bundle: Bundle) -> Mapping[str, Value]:
-    file = bundle.skill_file
-    try:
-        return read_document(file.path, file.read()).fields if file else {}
-    except InvalidSkillError:
-        return {}  # The validator's to report.
-
-
-def _declared_hosts(frontmatter: Mapping[str, Value]) -> list[HostPattern]:
-    access = read_access(metadata_of(frontmatter))
-    hosts = [*access.network, *(secret.domain for secret in access.secrets)]
-    return [HostPattern.parse(host) for host in hosts]
-
-
 def _scan_file(file: BundleFile, declared: Sequence[HostPattern]) -> list[Finding]:
     head = next(file.chunks(), b"")
-    path, is_script = redact(file.path), kinds.is_script(file.path, head)
-    found = [_finding(path, None, "the file", hit) for hit in kinds.find_opaque_content(head)]
-    for encoding in encodings(head):
+    path, is_script = redact(file.path), content.is_script(file.path, head)
+    found = [_finding(path, None, "the file", hit) for hit in content.find_opaque_content(head)]
+    for encoding in content.encodings(head):
         hits = (
             (window, hit)
-            for window in windows(file.chunks(), encoding)
+            for window in content.windows(file.chunks(), encoding)
             for hit in _search(window.text, is_script, declared)
             if window.start <= hit.offset < window.end
         )
-        found += _news(found, _place(path, hits))
+        found += _of_new_rules(found, _locate(path, hits))
     return found
 
 
@@ -92,32 +76,32 @@ def _search(text: str, is_script: bool, declared: Sequence[HostPattern]) -> Iter
         yield from behaviour.find_undeclared_hosts(text, declared)
 
 
-def _place(path: str, hits: Iterable[tuple[Window, Hit]]) -> list[Finding]:
-    """A finding for each hit, without repeats and up to the limit."""
+def _locate(path: str, hits: Iterable[tuple[content.Window, Hit]]) -> list[Finding]:
+    """Return a finding at the line of each hit, without repeats and up to the limit."""
     findings: dict[object, Finding] = {}
     counts: Counter[str] = Counter()
     for window, hit in hits:
-        if counts[hit.rule] > MAX_FINDINGS_A_RULE or hit.message in findings:
+        if counts[hit.rule] > MAX_FINDINGS_PER_RULE or hit.message in findings:
             continue
         line = window.line_at(hit.offset)
         # A host is declared once, however often it is used.
         key = hit.message if hit.rule == "undeclared-host" else (line, hit.message)
         counts[hit.rule] += 1
-        if counts[hit.rule] > MAX_FINDINGS_A_RULE:
+        if counts[hit.rule] > MAX_FINDINGS_PER_RULE:
             findings[hit.rule] = finding(hit.rule, path, line, "there are more, not listed")
         else:
             findings[key] = _finding(path, line, "the line", hit)
     return list(findings.values())
 
 
-def _unplaced(file: BundleFile, subject: str, text: str) -> list[Finding]:
-    """One finding for each rule that `text`, which has no lines of its own, trips."""
+def _scan_text(file: BundleFile, subject: str, text: str) -> list[Finding]:
+    """Return one finding for each rule that `text`, which has no lines of its own, breaks."""
     hits = {hit.rule: hit for hit in (*find_secrets(text), *find_hidden_text(text))}
     return [_finding(redact(file.path), None, subject, hit) for hit in hits.values()]
 
 
-def _news(known: Iterable[Finding], others: Iterable[Finding]) -> list[Finding]:
-    """What a second reading of a file adds: findings of the rules that the first did not trip."""
+def _of_new_rules(known: Iterable[Finding], others: Iterable[Finding]) -> list[Finding]:
+    """Return those of the `others` whose rule has no finding among the `known`."""
     rules = {each.rule for each in known}
     return [each for each in others if each.rule not in rules]
 

@@ -77,7 +77,7 @@ def find_secrets(text: str) -> Iterator[Hit]:
 
 
 def redact(text: str) -> str:
-    """`text` without any secret in it."""
+    """Return `text` with every secret in it replaced by a marker."""
     pieces, position = [], 0
     for start, end in sorted((start, end) for _, start, end in _matches(text)):
         if start >= position:
@@ -115,7 +115,7 @@ def _is_real(kind: _Format, value: str) -> bool:
 
 @cache
 def _formats() -> tuple[list[_Format], Any]:
-    """Every format, the certain ones first, and a set that tells in one pass which occur."""
+    """Return every format, the certain ones first, and a set that finds in one pass which occur."""
     sources = [
         *(("secret", name, source) for name, source in [*_NEWER.items(), *_library_patterns()]),
         *(("possible-secret", name, source) for name, source in _UNCERTAIN.items()),

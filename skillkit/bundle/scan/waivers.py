@@ -1,4 +1,4 @@
-"""Findings that a skill's author accepts. The list is in the bundle, so a registry sees it too."""
+"""Sets aside the findings that an author waives. The list is bundled, so a registry sees it."""
 
 import tomllib
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.limits import KB
 from skillkit.bundle.files.paths import normalise
-from skillkit.bundle.findings import Finding
-from skillkit.bundle.scan.report import ScanReport, Waived
+from skillkit.bundle.findings import Finding, FindingReport, InvalidSkillError
 from skillkit.bundle.scan.rules import SCAN_RULES, WAIVERS_FILE, finding
 from skillkit.bundle.scan.secrets import redact
 
@@ -18,10 +17,21 @@ _KEYS = ("rule", "file", "reason")
 
 
 @dataclass(frozen=True)
-class _Waiver:
-    rule: str
-    file: str
+class Waived:
+    finding: Finding
     reason: str
+
+
+@dataclass(frozen=True)
+class ScanReport(FindingReport):
+    """The result of a scan. What the skill's author has waived is in `waived`, not `findings`."""
+
+    waived: tuple[Waived, ...] = ()
+
+    def require_safe(self) -> None:
+        """Raise `InvalidSkillError` if there is a secret or hidden text that is not waived."""
+        if self.errors:
+            raise InvalidSkillError(self.errors)
 
 
 def apply_waivers(bundle: Bundle, findings: Sequence[Finding]) -> ScanReport:
@@ -33,20 +43,20 @@ def apply_waivers(bundle: Bundle, findings: Sequence[Finding]) -> ScanReport:
         entries, faults = [], [f"cannot be read: {fault}"]
     for number, entry in enumerate(entries, 1):
         try:
-            waiver = _parse(entry)
-            reasons[waiver.rule, waiver.file] = redact(waiver.reason)
+            rule, path, reason = _parse(entry)
+            reasons[rule, path] = redact(reason)
         except ValueError as fault:
             faults.append(f"waiver {number} {fault}")
 
-    standing = [each for each in findings if (each.rule, each.file) not in reasons]
-    standing += [finding("bad-waiver", WAIVERS_FILE, None, redact(fault)) for fault in faults]
+    remaining = [each for each in findings if (each.rule, each.file) not in reasons]
+    remaining += [finding("bad-waiver", WAIVERS_FILE, None, redact(fault)) for fault in faults]
     for rule, path in sorted(reasons.keys() - {(each.rule, each.file) for each in findings}):
         message = redact(f"there is no {rule} finding in {path} to waive")
-        standing.append(finding("unused-waiver", WAIVERS_FILE, None, message))
+        remaining.append(finding("unused-waiver", WAIVERS_FILE, None, message))
     waived = [
-        Waived(each, reason) for each in findings if (reason := reasons.get((each.rule, each.file)))
+        Waived(each, why) for each in findings if (why := reasons.get((each.rule, each.file)))
     ]
-    return ScanReport(tuple(standing), tuple(waived))
+    return ScanReport(tuple(remaining), tuple(waived))
 
 
 def _entries(file: BundleFile) -> list[object]:
@@ -66,7 +76,7 @@ def _entries(file: BundleFile) -> list[object]:
     return entries
 
 
-def _parse(entry: object) -> _Waiver:
+def _parse(entry: object) -> tuple[str, str, str]:
     if not isinstance(entry, dict):
         raise ValueError("is not a table")
     if unknown := sorted(entry.keys() - _KEYS):
@@ -77,4 +87,4 @@ def _parse(entry: object) -> _Waiver:
     if entry["rule"] not in SCAN_RULES:
         raise ValueError(f'names the unknown rule "{entry["rule"]}"')
     path = normalise(entry["file"]).replace("\\", "/").removeprefix("./")
-    return _Waiver(entry["rule"], path, entry["reason"].strip())
+    return entry["rule"], path, entry["reason"].strip()

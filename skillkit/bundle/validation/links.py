@@ -10,8 +10,7 @@ from urllib.parse import unquote
 from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.paths import lineage, normalise
 from skillkit.bundle.findings import Finding
-from skillkit.bundle.frontmatter.document import with_line_feeds
-from skillkit.bundle.validation.rules import Subject
+from skillkit.bundle.frontmatter.document import Document, with_line_feeds
 
 _MARKDOWN = (".md", ".markdown")
 _SKILL_FOLDER = re.compile(r"(?:\$\{CLAUDE_SKILL_DIR\}|\{baseDir\})/")
@@ -43,9 +42,9 @@ _OUTSIDE = _Fault(
 _MISSING = _Fault("broken-link", "does not exist", "Add the file, or correct the link.")
 
 
-def check_links(subject: Subject) -> Iterator[Finding]:
-    contents = _Contents(subject.bundle)
-    for path, first_line, text in _pages(subject):
+def check_links(bundle: Bundle, document: Document) -> Iterator[Finding]:
+    contents = _LinkTargets(bundle)
+    for path, first_line, text in _pages(bundle, document):
         fault_of = partial(contents.fault, posixpath.dirname(path))
         for line, destination in _wanted_links(text, fault_of):
             if fault := fault_of(destination):
@@ -54,14 +53,12 @@ def check_links(subject: Subject) -> Iterator[Finding]:
 
 
 def _wanted_links(text: str, wanted: Callable[[str], object]) -> list[tuple[int, str]]:
-    """Return the line, from 0, and the destination of each link whose destination is `wanted`.
-
-    Parsing costs more than all other rules together, so only text that may hold one is parsed.
-    """
+    """Return the line, from 0, and the destination of each link whose destination is `wanted`."""
 
     def may_hold(pattern: re.Pattern[str], source: str) -> bool:
         return any(match[1] is None or wanted(match[1]) for match in pattern.finditer(source))
 
+    # Parsing costs more than all other rules together, and little text needs it.
     is_defined = may_hold(_DEFINITION, text)
     if not is_defined and not may_hold(_INLINE_LINK, text):
         return []
@@ -71,25 +68,24 @@ def _wanted_links(text: str, wanted: Callable[[str], object]) -> list[tuple[int,
     return [(line, destination) for line, destination in found if wanted(destination)]
 
 
-def _pages(subject: Subject) -> Iterator[tuple[str, int, str]]:
-    """The path, first line and text of each piece of Markdown."""
-    document = subject.document
+def _pages(bundle: Bundle, document: Document) -> Iterator[tuple[str, int, str]]:
+    """Yield the path, the first line and the text of each piece of Markdown."""
     yield document.path, document.body_line, document.body
-    for file in subject.bundle.files:
+    for file in bundle.files:
         if file.path != document.path and file.path.lower().endswith(_MARKDOWN):
             text = file.read().decode("utf-8-sig", errors="replace")
             yield file.path, 1, with_line_feeds(text)
 
 
-class _Contents:
-    """What a link can lead to."""
+class _LinkTargets:
+    """The files and folders of a bundle that a link can lead to."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._files = {file.path for file in bundle.files}
         self._left_out = bundle.left_out
 
     def fault(self, folder: str, destination: str) -> _Fault | None:
-        """What is wrong with a link from a page in `folder`."""
+        """Return what is wrong with a link from a page in `folder`, if anything is."""
         if destination in self._files or destination.partition("#")[0] in self._files:
             return None
         if _ON_THE_AUTHORS_DISK.match(destination):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from skillkit.bundle.findings import RULES
@@ -13,7 +14,7 @@ _OPTIONAL_ERRORS = ("target-limit",)  # The registry knows no targets.
 
 
 def require_ignorable(rules: Iterable[str], source: str) -> frozenset[str]:
-    """Raises `ConfigError`, which names `source`, unless each rule can be switched off."""
+    """Return the rules, or raise a `ConfigError` naming `source` if one cannot be switched off."""
     for rule in rules:
         if rule not in RULES:
             from difflib import get_close_matches
@@ -24,32 +25,24 @@ def require_ignorable(rules: Iterable[str], source: str) -> frozenset[str]:
         if RULES[rule].severity == "error" and rule not in _OPTIONAL_ERRORS:
             raise ConfigError(
                 f'{source}: "{rule}" cannot be switched off, as the registry refuses such a skill',
-                hint="Take it off the list, and mend what it reports.",
+                hint="Take it off the list, and correct what it reports.",
             )
     return frozenset(rules)
 
 
-class Projects:
-    """Finds the nearest project file for each skill, and looks in no folder twice."""
+def ignored_rules(skills: Iterable[Path]) -> list[frozenset[str]]:
+    """Return the rules that each skill's nearest project file switches off."""
 
-    def __init__(self) -> None:
-        self._ignored: dict[str, frozenset[str]] = {}
-
-    def ignored_rules(self, skill: Path) -> frozenset[str]:
-        return self._at(os.path.abspath(skill))  # noqa: PTH100 - `resolve` would follow links.
-
-    def _at(self, folder: str) -> frozenset[str]:
-        if folder not in self._ignored:
-            self._ignored[folder] = self._look_in(folder)
-        return self._ignored[folder]
-
-    def _look_in(self, folder: str) -> frozenset[str]:
+    @cache
+    def ignored_in(folder: str) -> frozenset[str]:
         if os.path.lexists(file := f"{folder}/{PROJECT_FILE}"):
             return _read(Path(file))
         parent = os.path.split(folder)[0]
-        if parent == folder or os.path.lexists(f"{folder}/.git"):
-            return frozenset()
-        return self._at(parent)
+        is_top = parent == folder or os.path.lexists(f"{folder}/.git")
+        return frozenset() if is_top else ignored_in(parent)
+
+    # Not `resolve`, which would follow links.
+    return [ignored_in(os.path.abspath(skill)) for skill in skills]  # noqa: PTH100
 
 
 def _read(file: Path) -> frozenset[str]:

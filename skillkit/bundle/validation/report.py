@@ -1,92 +1,77 @@
 """Reads a bundle's skill leniently, and reports everything that is wrong with it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.files.paths import SKILL_FILE, is_skill_file
-from skillkit.bundle.findings import Finding, InvalidSkillError
+from skillkit.bundle.findings import Finding, FindingReport, InvalidSkillError
 from skillkit.bundle.frontmatter.document import read_document
 from skillkit.bundle.frontmatter.skill import Skill, read_skill
-from skillkit.bundle.validation.rules import CHECKS, Subject
+from skillkit.bundle.validation.rules import check_frontmatter
 from skillkit.bundle.validation.targets import Target
 from skillkit.errors import BundleError
 
 
 @dataclass(frozen=True)
-class Report:
-    """`skill` is what could be understood despite the findings, or None if too little could."""
+class ValidationReport(FindingReport):
+    """A skill's findings, and the `skill` itself if enough of it could be read."""
 
-    skill: Skill | None
-    findings: tuple[Finding, ...]
+    skill: Skill | None = None
     name_line: int | None = None
 
-    @property
-    def errors(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.severity == "error")
-
-    @property
-    def warnings(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.severity == "warning")
-
     def require_valid(self) -> Skill:
-        """The skill, for those who ship it: any error raises `InvalidSkillError`."""
+        """Return the skill to someone who ships it, or raise `InvalidSkillError` on any error."""
         if self.errors:
             raise InvalidSkillError(self.errors)
         return self.require_readable()
 
     def require_readable(self) -> Skill:
-        """The skill, for those who use it: raises `InvalidSkillError` only if there is none."""
+        """Return the skill to someone who uses it, or raise `InvalidSkillError` if unreadable."""
         if self.skill is None:
             raise InvalidSkillError(self.errors)
         return self.skill
 
 
-def validate(bundle: Bundle) -> Report:
-    """What every reader of a skill must know. Of its files, only SKILL.md is read."""
-    return _apply(CHECKS, bundle)
+def validate(
+    bundle: Bundle, *, for_author: bool = False, targets: Sequence[Target] = ()
+) -> ValidationReport:
+    """Report what every reader of a skill must know, for which only SKILL.md is read.
 
-
-def review(bundle: Bundle, *, targets: Sequence[Target] = ()) -> Report:
-    """All that `validate` finds, and what only the author can act on, such as broken links."""
-    from skillkit.bundle.validation.authoring import (
-        check_authoring,  # Readers need no Markdown parser.
-    )
-
-    return _apply([*CHECKS, lambda subject: check_authoring(subject, targets)], bundle)
-
-
-def _apply(checks: Iterable[Callable[[Subject], Iterable[Finding]]], bundle: Bundle) -> Report:
+    `for_author` adds what only an author can act on: links, scripts and the `targets`' limits.
+    """
     file = bundle.skill_file
     if file is None:
-        return _report(None, [*bundle.findings, _no_skill_file(bundle)])
+        return ValidationReport(_in_order([*bundle.findings, _no_skill_file(bundle)]))
     try:
         document = read_document(file.path, file.read())
     except InvalidSkillError as failure:
-        return _report(None, [*bundle.findings, *failure.findings])
-    subject = Subject(bundle, document)
-    broken = [finding for check in checks for finding in check(subject)]
+        return ValidationReport(_in_order([*bundle.findings, *failure.findings]))
+    findings = [*bundle.findings, *document.findings]
+    findings += check_frontmatter(document, bundle.folder_name)
+    if for_author:
+        from skillkit.bundle.validation.authoring import check_authoring  # Readers never need it.
+
+        findings += check_authoring(bundle, document, targets)
+    name_line = document.line_of(name) if (name := document.key("name")) else None
     skill = read_skill(document, bundle.folder_name)
-    name = document.key("name")
-    name_line = document.line_of(name) if name else None
-    return _report(skill, [*bundle.findings, *document.findings, *broken], name_line)
+    return ValidationReport(_in_order(findings), skill, name_line)
 
 
-def validate_path(path: Path, *, targets: Sequence[Target] = ()) -> Report:
-    """Review a folder, a SKILL.md or a zip. Failure to open it is a finding like any other."""
+def validate_path(path: Path, *, targets: Sequence[Target] = ()) -> ValidationReport:
+    """Validate a folder, a SKILL.md or a zip for its author. Failure to open it is a finding."""
     try:
         with open_bundle(path) as bundle:
-            return review(bundle, targets=targets)
+            return validate(bundle, for_author=True, targets=targets)
     except BundleError as failure:
-        return _report(None, [Finding.of_failure(failure)])
+        return ValidationReport((Finding.of_failure(failure),))
 
 
-def _report(skill: Skill | None, findings: list[Finding], name_line: int | None = None) -> Report:
+def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
     distinct = dict.fromkeys(findings)  # A YAML alias repeats the findings of its anchor.
-    ordered = sorted(distinct, key=lambda each: (each.file, each.line or 0))
-    return Report(skill, tuple(ordered), name_line)
+    return tuple(sorted(distinct, key=lambda each: (each.file, each.line or 0)))
 
 
 def _no_skill_file(bundle: Bundle) -> Finding:

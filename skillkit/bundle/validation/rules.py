@@ -1,12 +1,10 @@
-"""The rules for a readable SKILL.md. Each is a function from a `Subject` to its findings."""
+"""The rules for a SKILL.md's name and frontmatter, which every reader of a skill applies."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import yaml
 
-from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.paths import SKILL_FILE
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import read_access
@@ -41,21 +39,25 @@ _KEYS_SPELLCHECKED = 20  # Comparing spellings is slow, and a header can hold th
 _COMMENT = re.compile(r"[ \t]+#(?P<text>[^\r\n]*)")
 
 
-@dataclass(frozen=True)
-class Subject:
-    bundle: Bundle
-    document: Document
+def check_frontmatter(document: Document, folder_name: str | None) -> Iterator[Finding]:
+    yield from _check_file_name(document.path)
+    yield from _check_repeated_keys(document)
+    yield from _check_hashes(document)
+    yield from _check_name(document, folder_name)
+    yield from _check_description(document)
+    yield from _check_optional_fields(document)
+    yield from _check_version(document)
+    yield from _check_unknown_keys(document)
+    yield from _check_access(document)
 
 
-def check_file_name(subject: Subject) -> Iterator[Finding]:
-    path = subject.document.path
+def _check_file_name(path: str) -> Iterator[Finding]:
     if path != SKILL_FILE:
         message = f"the file is named {path}, and some agents look only for {SKILL_FILE}"
         yield Finding.of("skill-file-case", path, None, message, f"Rename it to {SKILL_FILE}.")
 
 
-def check_repeated_keys(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_repeated_keys(document: Document) -> Iterator[Finding]:
     for mapping in _mappings(document.header.root):
         firsts: dict[str, yaml.Node] = {}
         repeats = {
@@ -69,8 +71,7 @@ def check_repeated_keys(subject: Subject) -> Iterator[Finding]:
             yield document.finding("duplicate-key", key, message, "Remove one of them.")
 
 
-def check_hashes(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_hashes(document: Document) -> Iterator[Finding]:
     if "#" not in document.header.text:
         return
     for mapping in _mappings(document.header.root):
@@ -85,8 +86,7 @@ def check_hashes(subject: Subject) -> Iterator[Finding]:
                 yield document.finding("cut-at-hash", key, message, remedy)
 
 
-def check_name(subject: Subject) -> Iterator[Finding]:
-    document, folder = subject.document, subject.bundle.folder_name
+def _check_name(document: Document, folder: str | None) -> Iterator[Finding]:
     name, key = document.fields.get("name"), document.key("name")
     usable = usable_name(document, folder)
     if not name:
@@ -102,8 +102,7 @@ def check_name(subject: Subject) -> Iterator[Finding]:
         yield document.finding("folder-mismatch", key, message, "Rename one to match the other.")
 
 
-def check_description(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_description(document: Document) -> Iterator[Finding]:
     written, key = document.fields.get("description"), document.key("description")
     length = len(description_of(document))
     if not length:
@@ -122,8 +121,7 @@ def check_description(subject: Subject) -> Iterator[Finding]:
         yield document.finding("long-description", key, message, remedy)
 
 
-def check_optional_fields(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_optional_fields(document: Document) -> Iterator[Finding]:
 
     def invalid(key: str, expected: str) -> Finding:
         message = f"{key} should be {expected}"
@@ -140,18 +138,13 @@ def check_optional_fields(subject: Subject) -> Iterator[Finding]:
         yield invalid("compatibility", f"text of 1 to {MAX_COMPATIBILITY_LENGTH} characters")
     if not isinstance(document.fields.get("metadata") or {}, dict):
         yield invalid("metadata", "a map of keys to text")
-
-
-def check_metadata(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
     for key, value in document.header.entries("metadata"):
         if not isinstance(value, yaml.ScalarNode) and key.value not in NESTED_VENDOR_METADATA:
             message = f"metadata.{key.value} is a list or a map, but metadata holds only text"
             yield document.finding("invalid-field", key, message, "Write it as one quoted string.")
 
 
-def check_version(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_version(document: Document) -> Iterator[Finding]:
     labels = []
     for keys in VERSION_KEYS:
         if entry := document.header.entry(*keys):
@@ -167,12 +160,11 @@ def check_version(subject: Subject) -> Iterator[Finding]:
         yield document.finding("version-mismatch", document.key("version"), message, remedy)
 
 
-def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
+def _check_unknown_keys(document: Document) -> Iterator[Finding]:
     keys = {key.value: key for key, _ in document.header.entries()}
     unknown = [key for name, key in keys.items() if name not in KNOWN_KEYS]
     for position, key in enumerate(unknown):
-        meant = position < _KEYS_SPELLCHECKED and _nearest(
+        meant = position < _KEYS_SPELLCHECKED and _closest_match(
             key.value, KNOWN_KEYS.difference(document.fields)
         )
         message = f'"{key.value}" is not a key of the specification or of a known agent'
@@ -180,41 +172,23 @@ def check_unknown_keys(subject: Subject) -> Iterator[Finding]:
         yield document.finding("unknown-key", key, message, remedy)
 
 
-def check_access(subject: Subject) -> Iterator[Finding]:
-    document = subject.document
-    if not (metadata := metadata_of(document.fields)):
-        return
-    for problem in read_access(metadata).problems:
-        key = document.key("metadata", problem.key)
-        message = f"metadata.{problem.key}: {problem.message}"
-        yield document.finding("invalid-access", key, message, problem.remedy)
-
-
-CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
-    check_file_name,
-    check_repeated_keys,
-    check_hashes,
-    check_name,
-    check_description,
-    check_optional_fields,
-    check_metadata,
-    check_version,
-    check_unknown_keys,
-    check_access,
-)
+def _check_access(document: Document) -> Iterator[Finding]:
+    for key, error in read_access(metadata_of(document.fields)).problems:
+        node, message = document.key("metadata", key), f"metadata.{key}: {error.message}"
+        yield document.finding("invalid-access", node, message, error.hint or "")
 
 
 def _missing(document: Document, field: str, remedy: str) -> Finding:
     key, message = document.key(field), f"the skill has no {field}"
     unknown = [name for name in document.fields if name not in KNOWN_KEYS]
-    if key is None and (typo := _nearest(field, unknown[:_KEYS_SPELLCHECKED])):
+    if key is None and (typo := _closest_match(field, unknown[:_KEYS_SPELLCHECKED])):
         key = document.key(typo)
         message += f'; "{typo}" looks like a misspelling of "{field}"'
         remedy = f'Rename "{typo}" to "{field}".'
     return document.finding(f"missing-{field}", key, message, remedy)
 
 
-def _nearest(word: str, candidates: Iterable[str]) -> str | None:
+def _closest_match(word: str, candidates: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     spellings = {candidate.lower(): candidate for candidate in sorted(candidates)}

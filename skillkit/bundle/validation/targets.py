@@ -3,25 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.findings import Finding
+from skillkit.bundle.frontmatter.document import Document
 from skillkit.bundle.frontmatter.skill import description_of
-from skillkit.bundle.validation.rules import (
-    KNOWN_KEYS,
-    MAX_DESCRIPTION_LENGTH,
-    NESTED_VENDOR_METADATA,
-    SPEC_KEYS,
-    VENDOR_KEYS,
-    Subject,
-)
+from skillkit.bundle.validation import rules
 
 
 @dataclass(frozen=True)
 class Target:
-    """A limit of None means that the consumer states none."""
+    """A product that consumes skills. A limit of None means that it states none."""
 
     title: str
-    keys: tuple[str, ...] = SPEC_KEYS
+    keys: tuple[str, ...] = rules.SPEC_KEYS
     max_description: int | None = None
     max_files: int | None = None
     one_skill_file: bool = False
@@ -31,37 +26,31 @@ class Target:
 TARGETS = {
     "openai": Target(
         "OpenAI's Skills API",
-        max_description=MAX_DESCRIPTION_LENGTH,
+        max_description=rules.MAX_DESCRIPTION_LENGTH,
         max_files=500,
         one_skill_file=True,
     ),
-    "claude": Target("Claude Code", keys=(*SPEC_KEYS, *VENDOR_KEYS["claude"])),
+    "claude": Target("Claude Code", keys=(*rules.SPEC_KEYS, *rules.VENDOR_KEYS["claude"])),
     # 2% of a window of 272,000 tokens, the smaller of the two that its models mostly have.
     "codex": Target("Codex", catalog_tokens=5_440),
 }
 
 
-def check_target(subject: Subject, target: Target) -> Iterator[Finding]:
-    yield from _check_keys(subject, target)
-    yield from _check_limits(subject, target)
-
-
-def _check_keys(subject: Subject, target: Target) -> Iterator[Finding]:
-    """Keys that no agent has are left to `unknown-key`."""
-    document = subject.document
-    foreign = KNOWN_KEYS.difference(target.keys)
+def check_target_keys(document: Document, target: Target) -> Iterator[Finding]:
+    """Report the keys of other agents. A key that no agent has is left to `unknown-key`."""
+    foreign = rules.KNOWN_KEYS.difference(target.keys)
     keys = [(key.value, key) for key, _ in document.header.entries() if key.value in foreign]
-    inner = (key for key, _ in document.header.entries("metadata"))
-    keys += [(f"metadata.{key.value}", key) for key in inner if key.value in NESTED_VENDOR_METADATA]
+    for key, _ in document.header.entries("metadata"):
+        if key.value in rules.NESTED_VENDOR_METADATA:
+            keys.append((f"metadata.{key.value}", key))
     for name, key in keys:
         message = f'{target.title} does not take the key "{name}"'
         remedy = "Remove it, or make sure that the skill works without it."
         yield document.finding("target-key", key, message, remedy)
 
 
-def _check_limits(subject: Subject, target: Target) -> Iterator[Finding]:
-    document, files = subject.document, subject.bundle.files
-    length = len(description_of(document))
+def check_target_limits(bundle: Bundle, document: Document, target: Target) -> Iterator[Finding]:
+    files, length = bundle.files, len(description_of(document))
     if (limit := target.max_description) and length > limit:
         message = f"the description has {length} characters; {target.title} takes {limit}"
         yield document.finding("target-limit", document.key("description"), message, "Shorten it.")

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias, TypeVar
 
 import click
 
-from skillkit.bundle import Finding, Rule
 from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.findings import Finding, Rule
 from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import count, one_line, print_json, result, styled
 
@@ -19,8 +19,8 @@ _COLOURS = {"error": "red", "warning": "yellow"}
 
 
 @dataclass(frozen=True)
-class Checked:
-    """One skill's findings. `details` are further keys for its entry in JSON."""
+class CheckedSkill:
+    """A skill's findings. `details` are further keys for its entry in JSON."""
 
     path: Path
     findings: Sequence[Finding]
@@ -28,7 +28,7 @@ class Checked:
 
 
 def format_option(command: Command) -> Command:
-    """Adds `--format` and `--json`, which reach the command as `output_format`."""
+    """Add `--format` and `--json`, which reach the command as `output_format`."""
     as_json = click.option(
         "--json", "output_format", flag_value="json", help="The same as --format json."
     )
@@ -44,7 +44,7 @@ def format_option(command: Command) -> Command:
 
 
 def print_run(
-    skills: Sequence[Checked],
+    skills: Sequence[CheckedSkill],
     output_format: Format,
     rules: Mapping[str, Rule],
     *,
@@ -55,7 +55,11 @@ def print_run(
     if output_format == "sarif":
         print_json(sarif_log([(skill.path, skill.findings) for skill in skills], rules))
     elif output_format == "json":
-        print_json({"skills": [_as_json(skill) for skill in skills], **(details or {})})
+        entries = [
+            {"path": str(each.path), **each.details, "findings": list(map(asdict, each.findings))}
+            for each in skills
+        ]
+        print_json({"skills": entries, **(details or {})})
     else:
         for skill in skills:
             print_findings(skill.path, skill.findings)
@@ -68,23 +72,12 @@ def print_findings(path: Path, findings: Iterable[Finding], *, err: bool = False
     """Print the place, the cause and the way out of each finding in the skill at `path`."""
     for finding in findings:
         rule = styled(f"{finding.severity}[{finding.rule}]", fg=_COLOURS[finding.severity])
+        parts = place_of(path, finding.file, finding.line), finding.message, finding.remedy
         # A line break in a key or a file name could otherwise pass for another finding.
-        place, message, remedy = (
-            styled(one_line(text))
-            for text in (
-                place_of(path, finding.file, finding.line),
-                finding.message,
-                finding.remedy,
-            )
-        )
+        place, message, remedy = (styled(one_line(part)) for part in parts)
         click.echo(f"{place}: {rule} {message}\n  {remedy}", err=err)
 
 
 def place_of(skill: Path, file: str, line: int | None) -> str:
     path = (skill_folder(skill) or skill) / file
     return f"{path}:{line}" if line else str(path)
-
-
-def _as_json(skill: Checked) -> dict[str, object]:
-    findings = [asdict(finding) for finding in skill.findings]
-    return {"path": str(skill.path), **skill.details, "findings": findings}

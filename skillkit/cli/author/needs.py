@@ -24,12 +24,12 @@ _HEADINGS = ("KIND", "REQUIREMENT", "PLACE", "EVIDENCE", "AVAILABLE")
 
 
 @dataclass(frozen=True)
-class Report:
+class NeedsReport:
     name: str
     ref: str
     needs: Needs
     written: Mapping[Path, Sequence[Need]] | None = None
-    """What --write added to each file."""
+    """This has what --write added to each file."""
 
 
 @click.command()
@@ -58,7 +58,7 @@ def needs(
     in the registry. None of its code is run.
     """
     settings = load_settings(sandbox=sandbox, image=image)
-    reports: dict[str, Report] = {}
+    reports: dict[str, NeedsReport] = {}
     failed = False
     for ref in _each_skill(refs):
         try:
@@ -88,7 +88,9 @@ def _each_skill(refs: Sequence[str]) -> Iterator[str]:
             yield ref
 
 
-def _reports_on(ref: str, *, write: bool, registry: str | None, offline: bool) -> dict[str, Report]:
+def _reports_on(
+    ref: str, *, write: bool, registry: str | None, offline: bool
+) -> dict[str, NeedsReport]:
     """Return reports, by reference, on the skill and on each skill that it requires."""
     folder = skill_folder(user_path(ref)) if is_path(ref) else None
     if write and not folder:
@@ -101,7 +103,7 @@ def _reports_on(ref: str, *, write: bool, registry: str | None, offline: bool) -
         output.warn(warning)
     reports = {}
     for skill in skills:
-        report = Report(skill.name, skill.ref, cached_needs(skill.folder, skill.digest))
+        report = NeedsReport(skill.name, skill.ref, cached_needs(skill.folder, skill.digest))
         if write and folder and skill.ref == ref:
             written = declare(folder, report.needs.found)
             report = replace(report, needs=find_needs(folder), written=written)
@@ -121,7 +123,7 @@ def _availability(found: Sequence[Need], settings: Settings) -> Mapping[Need, Av
         return {}
 
 
-def _print(report: Report, available: Mapping[Need, Availability]) -> None:
+def _print(report: NeedsReport, available: Mapping[Need, Availability]) -> None:
     if not (found := report.needs.found):
         output.result(f"{report.name} needs no packages or programs.")
         return
@@ -141,7 +143,7 @@ def _row(need: Need, availability: Availability | None) -> Sequence[str]:
     return need.kind, requirement, f"{need.file}:{need.line}", need.evidence, verdict
 
 
-def _print_written(report: Report, written: Mapping[Path, Sequence[Need]]) -> None:
+def _print_written(report: NeedsReport, written: Mapping[Path, Sequence[Need]]) -> None:
     for path, added in written.items():
         output.note(f"Added to {path}: {', '.join(need.requirement for need in added)}")
     if not written:
@@ -153,7 +155,7 @@ def _print_written(report: Report, written: Mapping[Path, Sequence[Need]]) -> No
         output.note(f"Name the programs in SKILL.md's `compatibility`: {', '.join(programs)}")
 
 
-def _as_json(report: Report, available: Mapping[Need, Availability]) -> dict[str, object]:
+def _as_json(report: NeedsReport, available: Mapping[Need, Availability]) -> dict[str, object]:
     unknown = {"present": None, "advice": ""}
     return {
         "name": report.name,

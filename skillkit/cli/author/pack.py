@@ -31,7 +31,9 @@ def pack(path: Path, output: Path | None, as_json: bool) -> None:
     A skill with errors is refused. Junk such as .env and .git, and whatever .skillignore lists,
     is left out and named.
     """
-    output = output or _default_output(path)
+    if output is None:
+        with open_bundle(path) as bundle:
+            output = Path(f"{validate(bundle).require_valid().name}.zip")
     if output.is_file() and output.stat().st_size and not zipfile.is_zipfile(output):
         raise BundleError(f"{output} exists and is not a zip", hint="Name another file with -o.")
     with open_bundle(path, exclude=[output]) as bundle:
@@ -65,8 +67,3 @@ def _print_left_out(left_out: Iterable[LeftOut]) -> None:
     for reason, paths in by_reason.items():
         more = f" and {len(paths) - _PATHS_SHOWN:,} more" if len(paths) > _PATHS_SHOWN else ""
         note(f"Left out {', '.join(paths[:_PATHS_SHOWN])}{more}: {reason}")
-
-
-def _default_output(path: Path) -> Path:
-    with open_bundle(path) as bundle:
-        return Path(f"{validate(bundle).require_valid().name}.zip")

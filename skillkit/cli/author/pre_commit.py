@@ -32,7 +32,7 @@ def pre_commit(files: tuple[Path, ...], strict: bool, fix: bool) -> None:
 
 
 def _staged_deletions() -> list[Path]:
-    """pre-commit passes no deleted file, though losing one can break a skill's links."""
+    """Return the staged deletions, which pre-commit omits although they can break links."""
     if not shutil.which("git"):
         return []
     command = "git diff --cached --name-only --relative --no-renames --diff-filter=D -z"
@@ -41,7 +41,7 @@ def _staged_deletions() -> list[Path]:
 
 
 def _skill_around(folder: Path) -> Path | None:
-    """The outermost, since a SKILL.md inside a skill is only one of its files."""
+    """Return the outermost skill around `folder`. An inner SKILL.md is only one of its files."""
     for place in reversed([folder, *folder.parents]):
         if any(is_skill_file(entry.name) for entry in place.glob("*.[mM][dD]")):
             return place

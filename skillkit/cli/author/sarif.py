@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from skillkit.about import __version__
-from skillkit.bundle import Finding, Rule
 from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.findings import Finding, Rule
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
@@ -15,18 +15,15 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 def sarif_log(
     skills: Iterable[tuple[Path, Iterable[Finding]]], rules: Mapping[str, Rule]
 ) -> dict[str, object]:
-    driver = {
-        "name": "skillkit",
-        "version": __version__,
-        "rules": [
-            {
-                "id": name,
-                "shortDescription": {"text": rule.summary},
-                "defaultConfiguration": {"level": rule.severity},
-            }
-            for name, rule in rules.items()
-        ],
-    }
+    described = [
+        {
+            "id": name,
+            "shortDescription": {"text": rule.summary},
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for name, rule in rules.items()
+    ]
+    driver = {"name": "skillkit", "version": __version__, "rules": described}
     results = [_result(path, finding) for path, findings in skills for finding in findings]
     run = {"tool": {"driver": driver}, "results": results}
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -51,7 +48,7 @@ def _result(skill: Path, finding: Finding) -> dict[str, object]:
 
 
 def _uri(file: Path) -> str:
-    """Relative to the file's repository, or else to the current folder if the file is in it."""
+    """Return a file's URI, relative to its repository or else the current folder if it is in it."""
     repositories = (folder for folder in file.parents if os.path.lexists(folder / ".git"))
     root = next(repositories, Path.cwd())
     if not file.is_relative_to(root):
@@ -60,5 +57,5 @@ def _uri(file: Path) -> str:
 
 
 def _plain(text: str) -> str:
-    """In a SARIF message, square brackets make a link and braces a placeholder."""
+    """Escape a SARIF message, in which square brackets make a link and braces a placeholder."""
     return text.translate(str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"}))

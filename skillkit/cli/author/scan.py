@@ -10,7 +10,7 @@ import click
 from skillkit.bundle import RULES
 from skillkit.bundle.files.disk import distinct_skills
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
-from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import one_line, print_json, result
 
@@ -30,38 +30,33 @@ def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
     if output_format == "sarif":
         print_json(_as_sarif(reports))
     else:
-        if output_format == "text":
-            _print_waived(reports)
-        checked = [
-            Checked(path, report.findings, {"waived": _waived_as_json(report)})
-            for path, report in reports.items()
-        ]
+        checked = []
+        for path, report in reports.items():
+            if output_format == "text":
+                _print_waived(path, report)
+            waived = [{**asdict(each.finding), "reason": each.reason} for each in report.waived]
+            checked.append(CheckedSkill(path, report.findings, {"waived": waived}))
         print_run(checked, output_format, SCAN_RULES, verb="Scanned")
     if any(report.findings if strict else report.errors for report in reports.values()):
         raise click.exceptions.Exit(1)
 
 
-def _print_waived(reports: Mapping[Path, ScanReport]) -> None:
-    for path, report in reports.items():
-        for waived in report.waived:
-            finding = waived.finding
-            place = place_of(path, finding.file, finding.line)
-            result(one_line(f"{place}: waived[{finding.rule}] {finding.message}"), dim=True)
-            result(f"  Reason: {one_line(waived.reason)}", dim=True)
-
-
-def _waived_as_json(report: ScanReport) -> list[dict[str, object]]:
-    return [{**asdict(waived.finding), "reason": waived.reason} for waived in report.waived]
+def _print_waived(path: Path, report: ScanReport) -> None:
+    for waived in report.waived:
+        finding = waived.finding
+        place = place_of(path, finding.file, finding.line)
+        result(one_line(f"{place}: waived[{finding.rule}] {finding.message}"), dim=True)
+        result(f"  Reason: {one_line(waived.reason)}", dim=True)
 
 
 def _as_sarif(reports: Mapping[Path, ScanReport]) -> dict[str, Any]:
-    """Waived findings are results too, marked as suppressed."""
+    """Return a SARIF log in which the waived findings are results marked as suppressed."""
     waived = [(path, each) for path, report in reports.items() for each in report.waived]
-    standing = [(path, report.findings) for path, report in reports.items()]
-    tripped = {finding.rule for _, findings in standing for finding in findings}
+    remaining = [(path, report.findings) for path, report in reports.items()]
+    tripped = {finding.rule for _, findings in remaining for finding in findings}
     rules = {**SCAN_RULES, **{name: rule for name, rule in RULES.items() if name in tripped}}
     log: dict[str, Any] = sarif_log(
-        [*((path, [each.finding]) for path, each in waived), *standing], rules
+        [*((path, [each.finding]) for path, each in waived), *remaining], rules
     )
     for entry, (_, each) in zip(log["runs"][0]["results"], waived, strict=False):
         entry["suppressions"] = [{"kind": "external", "justification": each.reason}]

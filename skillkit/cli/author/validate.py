@@ -3,30 +3,30 @@
 import os
 import shlex
 import signal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from skillkit.bundle import RULES, Finding, validate_path
 from skillkit.bundle.files.disk import distinct_skills, skill_folder
 from skillkit.bundle.frontmatter.skill import catalog_tokens
-from skillkit.bundle.validation.project import Projects, require_ignorable
+from skillkit.bundle.validation.project import ignored_rules, require_ignorable
 from skillkit.bundle.validation.targets import TARGETS, Target
-from skillkit.cli.author.catalog_cost import CatalogCost, EntryCost, print_cost
-from skillkit.cli.author.findings import Checked, Format, format_option, place_of, print_run
+from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
 
 _SKILLS_PER_WORKER = 250  # Fewer do not repay the start of a process.
 _SKILLS_PER_TASK = 100
+_COSTLIEST_SHOWN = 5
 
 
-class _Review(NamedTuple):
-    """What a worker sends back, and is kept until the end of the run. The body is not."""
+class _SkillSummary(NamedTuple):
+    """What a worker returns about a skill. It omits the body, as all are kept until the end."""
 
     findings: tuple[Finding, ...]
     name: str | None = None
@@ -83,47 +83,50 @@ def validate(
     The default is the current folder.
     """
     targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
-    projects = Projects()
+    found = distinct_skills(paths or [Path()])
     # Every project file is read first, so that a bad one stops the run before any edit.
-    jobs = [
-        _Job(path, ignore | projects.ignored_rules(path))
-        for path in distinct_skills(paths or [Path()])
-    ]
+    jobs = [_Job(path, ignore | off) for path, off in zip(found, ignored_rules(found), strict=True)]
     if fix:
         for job in jobs:
             _fix(job, output_format)
-    reviews = _review_all([str(job.path) for job in jobs], targets)
-    reviewed = list(_with_duplicate_names(zip(jobs, reviews, strict=True)))
-
-    skills = [_checked(job, review) for job, review in reviewed]
-    cost = CatalogCost.of(
-        [EntryCost(each.name, str(job.path), each.tokens) for job, each in reviewed if each.name]
-    )
-    print_run(skills, output_format, RULES, details={"catalog": asdict(cost)})
-    if output_format == "text":
-        print_cost(cost, targets)
+    summaries = _validate_all([str(job.path) for job in jobs], targets)
+    first_paths: dict[str, Path] = {}
+    skills = [_checked(*pair, first_paths) for pair in zip(jobs, summaries, strict=True)]
+    costs: list[dict[str, Any]] = [
+        {"name": summary.name, "path": str(job.path), "tokens": summary.tokens}
+        for job, summary in zip(jobs, summaries, strict=True)
+        if summary.name
+    ]
+    tokens = sum(cost["tokens"] for cost in costs)
+    costliest = sorted(costs, key=lambda cost: -cost["tokens"])[:_COSTLIEST_SHOWN]
+    catalog = {"tokens": tokens, "costliest": costliest}
+    print_run(skills, output_format, RULES, details={"catalog": catalog})
+    if output_format == "text" and costs:
+        _print_catalog_cost(tokens, costliest, targets)
     if any(strict or each.severity == "error" for skill in skills for each in skill.findings):
         raise click.exceptions.Exit(1)
 
 
-def _review_all(paths: list[str], targets: Sequence[Target]) -> list[_Review]:
-    review = partial(_review, targets=targets)
+def _validate_all(paths: list[str], targets: Sequence[Target]) -> list[_SkillSummary]:
+    check = partial(_validate_one, targets=targets)
     workers = min(os.cpu_count() or 1, len(paths) // _SKILLS_PER_WORKER)
     if workers < 2:
-        return list(map(review, paths))
+        return list(map(check, paths))
     from multiprocessing import Pool
 
     # Ctrl-C is for this process to report.
     with Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        return pool.map(review, paths, chunksize=_SKILLS_PER_TASK)
+        return pool.map(check, paths, chunksize=_SKILLS_PER_TASK)
 
 
-def _review(path: str, targets: Sequence[Target]) -> _Review:
+def _validate_one(path: str, targets: Sequence[Target]) -> _SkillSummary:
     report = validate_path(Path(path), targets=targets)
     if not (skill := report.skill):
-        return _Review(report.findings)
+        return _SkillSummary(report.findings)
     name_at, tokens = (skill.skill_file, report.name_line), catalog_tokens(skill)
-    return _Review(report.findings, skill.name, skill.description, skill.version, tokens, name_at)
+    return _SkillSummary(
+        report.findings, skill.name, skill.description, skill.version, tokens, name_at
+    )
 
 
 def _fix(job: _Job, output_format: Format) -> None:
@@ -144,30 +147,33 @@ def _fix(job: _Job, output_format: Format) -> None:
     job.path = path if os.path.lexists(path) else folder  # A skill.md has been renamed.
     say = result if output_format == "text" else note
     for each in fixes:
-        say(
-            one_line(f"{place_of(folder, each.file, each.line)}: fixed[{each.rule}] {each.summary}")
-        )
+        place = place_of(folder, each.file, each.line)
+        say(one_line(f"{place}: fixed[{each.rule}] {each.summary}"))
 
 
-def _with_duplicate_names(
-    reviewed: Iterable[tuple[_Job, _Review]],
-) -> Iterator[tuple[_Job, _Review]]:
-    firsts: dict[str, _Job] = {}
-    for job, review in reviewed:
-        if review.name and (first := firsts.setdefault(review.name, job)) is not job:
-            message = f'the skill at {first.path} is named "{review.name}" too'
-            remedy = "Rename one of them: an agent that is given both may use either."
-            twin = Finding.of("duplicate-name", *review.name_at, message, remedy)
-            review = review._replace(findings=(*review.findings, twin))
-        yield job, review
-
-
-def _checked(job: _Job, review: _Review) -> Checked:
-    findings = [each for each in review.findings if each.rule not in job.ignored]
-    details = {"name": review.name, "description": review.description, "version": review.version}
+def _checked(job: _Job, summary: _SkillSummary, first_paths: dict[str, Path]) -> CheckedSkill:
+    """Return a skill's final findings. `first_paths` gathers the first skill with each name."""
+    findings = list(summary.findings)
+    if summary.name and (first := first_paths.setdefault(summary.name, job.path)) != job.path:
+        message = f'the skill at {first} is named "{summary.name}" too'
+        remedy = "Rename one of them: an agent that is given both may use either."
+        findings.append(Finding.of("duplicate-name", *summary.name_at, message, remedy))
+    findings = [each for each in findings if each.rule not in job.ignored]
+    details = {"name": summary.name, "description": summary.description, "version": summary.version}
     if job.fixed is None:
-        return Checked(job.path, [_offer_fix(each, job.path) for each in findings], details)
-    return Checked(job.path, findings, {"fixed": job.fixed, **details})
+        return CheckedSkill(job.path, [_offer_fix(each, job.path) for each in findings], details)
+    return CheckedSkill(job.path, findings, {"fixed": job.fixed, **details})
+
+
+def _print_catalog_cost(
+    tokens: int, costliest: Sequence[dict[str, Any]], targets: Sequence[Target]
+) -> None:
+    result(f"Catalog: about {tokens:,} tokens in every request")
+    if len(costliest) > 1:
+        result("  Costliest: " + ", ".join(f"{e['name']} ({e['tokens']:,})" for e in costliest))
+    for target in targets:
+        if (budget := target.catalog_tokens) and tokens > budget:
+            result(f"  Past about {budget:,}, {target.title} cuts descriptions, then omits skills.")
 
 
 def _offer_fix(finding: Finding, path: Path) -> Finding:

@@ -19,19 +19,13 @@ _RUNS_MODULE = re.compile(r"`python3? -m ([\w.]+)")
 def markdown_mentions(source: Source) -> Iterator[Mention]:
     for match in _RUNS_MODULE.finditer(source.text):
         yield Mention("module", match[1], source.line_at(match.start()))
-    for language, block in _code_blocks(source):
-        if read := _READERS.get(language):
-            yield from read(block)
-
-
-def _code_blocks(source: Source) -> Iterator[tuple[str, Source]]:
-    """Yield the language and the text of each fenced block."""
     if "```" not in source.text and "~~~" not in source.text:
         return
     from skillkit.bundle.markdown import fenced_blocks  # Slow to import.
 
     for line, info, code in fenced_blocks(source.text):
-        yield re.split(r"[\s,{:]", info.lower())[0], Source(code, source.first_line + line + 1)
+        if read := _READERS.get(re.split(r"[\s,{:]", info.lower())[0]):
+            yield from read(Source(code, source.first_line + line + 1))
 
 
 def _python(block: Source) -> Iterator[Mention]:

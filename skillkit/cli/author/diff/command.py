@@ -58,7 +58,7 @@ def diff(
             old = _side(stack, first, second, registry)
             new = _side(stack, second, first, registry)
             if old.unapproved and "@" not in first:
-                # Or a reviewer would not be shown what both sides have, though nobody read it.
+                # Otherwise a reviewer would miss what both sides share, which nobody has read.
                 output.note(f"{first} has no approved version, so every file is shown as new.")
                 old = NOTHING
         elif is_git(first) or is_path(first) or os.path.lexists(first):

@@ -19,7 +19,7 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U00
 
 def print_diff(diff: Diff, *, old: str, new: str, stat: bool) -> None:
     if diff.identical:
-        click.echo(_visible(f"No differences between {old} and {new}"))
+        click.echo(_escaped(f"No differences between {old} and {new}"))
         return
     lines = [_heading(f"Comparing {old} with {new}"), *_summary(diff)]
     if not stat:
@@ -31,7 +31,7 @@ def _summary(diff: Diff) -> Iterator[str]:
     if diff.metadata:
         yield from ("", _heading("Metadata"))
     for field in diff.metadata:
-        yield _visible(f"  {'.'.join(field.keys)}: {_value(field.old)} -> {_value(field.new)}")
+        yield _escaped(f"  {'.'.join(field.keys)}: {_value(field.old)} -> {_value(field.new)}")
     if diff.access:
         yield from ("", _heading("Requested access"))
     for access in diff.access:
@@ -68,19 +68,19 @@ def _value(value: "Value | None") -> str:
 
 
 def _heading(text: str) -> str:
-    return styled(_visible(text), bold=True)
+    return styled(_escaped(text), bold=True)
 
 
 def _marked(line: str) -> str:
     colour = _COLOURS.get(line[0])
-    return styled(_visible(line), fg=colour) if colour else _visible(line)
+    return styled(_escaped(line), fg=colour) if colour else _escaped(line)
 
 
-def _visible(text: str) -> str:
-    return _BEYOND_ASCII.sub(_spell, text)
+def _escaped(text: str) -> str:
+    return _BEYOND_ASCII.sub(_escape, text)
 
 
-def _spell(match: re.Match[str]) -> str:
+def _escape(match: re.Match[str]) -> str:
     character = match[0]
     is_visible = character.isprintable() and not _BLANK.match(character)
     return character if is_visible else ascii(character)[1:-1]

@@ -1,4 +1,4 @@
-"""`skillkit publish`."""
+"""`skillkit publish`: upload skills to the registry."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -52,7 +52,11 @@ def publish(
     # An empty --key, as from an unset variable, must not lead to an unsigned release.
     key = choose_key(key) if sign or key is not None else None
     candidates = check_all(paths, namespace, as_json=as_json)
-    results = _saved_results(candidates) if with_eval else {}
+    results = {}
+    if with_eval:
+        from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
+
+        results = saved_results(candidates)
     with connect(registry) as client:
         steps = plan(client, candidates)
         for step in steps:
@@ -64,28 +68,22 @@ def publish(
             succeeded = report.preview(steps, refusals, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
-            succeeded = _carry_out(
+            succeeded = _publish_all(
                 client, steps, signatures, results, keep_default=no_default, as_json=as_json
             )
     if not succeeded:
         raise click.exceptions.Exit(1)
 
 
-def _saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
-    from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
-
-    return saved_results(candidates)
-
-
 def _sign(steps: Sequence[Step], key: str) -> dict[Candidate, str]:
-    """Before any upload, so that a key that fails leaves no unsigned version behind."""
+    """Sign every skill before any upload, so that a key that fails leaves no version unsigned."""
     candidates = [step.candidate for step in steps if step.action != "label-conflict"]
     skills = [(f"{each.namespace}/{each.name}", each.digest) for each in candidates]
     signatures = sign_all(key, skills, interactive=sys.stdin.isatty())
     return dict(zip(candidates, signatures, strict=True))
 
 
-def _carry_out(
+def _publish_all(
     client: RegistryClient,
     steps: Sequence[Step],
     signatures: Mapping[Candidate, str],
@@ -98,21 +96,19 @@ def _carry_out(
     missing: dict[Candidate, str | None] = dict.fromkeys(step.candidate for step in steps)
     try:
         for position, step in enumerate(steps, 1):
-            candidate = step.candidate
+            candidate, progress = step.candidate, f"{position}/{len(steps)}"
             try:
-                outcome = _take(
-                    client, step, results.get(candidate), keep_default, f"{position}/{len(steps)}"
-                )
+                outcome = _publish_one(client, step, results.get(candidate), keep_default, progress)
             except (SkillkitError, OSError) as error:
                 missing[candidate] = str(error)
-                if not isinstance(error, ConflictError):  # That says nothing about the next skill.
+                if not isinstance(error, ConflictError):  # A conflict concerns this skill alone.
                     raise
                 output.error(f"{candidate.path}: {error}")
                 continue
             del missing[candidate]
             done[candidate] = outcome
             if signature := signatures.get(candidate):
-                done[candidate] = outcome = _attach(client, outcome, signature)
+                done[candidate] = outcome = _add_signature(client, outcome, signature)
             if not as_json:
                 output.result(report.summary(outcome))
     finally:
@@ -121,29 +117,21 @@ def _carry_out(
     return not missing
 
 
-def _take(
+def _publish_one(
     client: RegistryClient,
     step: Step,
     result: wire.NewEvaluation | None,
     keep_default: bool,
     progress: str,
 ) -> Outcome:
+    candidate = step.candidate
     if step.action == "label-conflict":
-        raise report.label_conflict(step.candidate)
+        raise report.label_conflict(candidate)
     if step.existing and step.default:
         if result:
             evaluations.attach(client, step.existing, result)
         return Outcome(step.existing, step.default.version, created=False, evaluation=result)
-    output.note(f"[{progress}] Uploading {step.candidate.full_name}")
-    return _upload(client, step.candidate, result, keep_default)
-
-
-def _upload(
-    client: RegistryClient,
-    candidate: Candidate,
-    result: wire.NewEvaluation | None,
-    keep_default: bool,
-) -> Outcome:
+    output.note(f"[{progress}] Uploading {candidate.full_name}")
     with opened(candidate.path) as bundle:
         if bundle.digest != candidate.digest:
             raise BundleError("it changed after it was checked", hint="Publish again.")
@@ -159,7 +147,7 @@ def _upload(
     return Outcome(reply.version, reply.skill.default_version, reply.created, evaluation=result)
 
 
-def _attach(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome:
+def _add_signature(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome:
     try:
         stored = client.add_signature(outcome.version, signature)
     except SkillkitError:

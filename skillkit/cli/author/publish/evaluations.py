@@ -11,11 +11,11 @@ from skillkit.client.planning import Candidate
 from skillkit.errors import ConfigError
 from skillkit.evals.results import Run
 from skillkit.evals.store import latest_run
-from skillkit.evals.summary import Tally, summarise
+from skillkit.evals.summary import summarise
 
 
 def saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
-    """One for each candidate, or an error that names all which have none."""
+    """Return each candidate's last eval, or raise an error that names all that have none."""
     runs = {each: run for each in candidates if (run := latest_run(each.digest))}
     if missing := [each for each in candidates if each not in runs]:
         commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
@@ -34,7 +34,7 @@ def saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEv
 
 
 def _as_reported(run: Run) -> wire.NewEvaluation:
-    """Figures only: transcripts, case names and the baseline's path may be private."""
+    """Return a run's figures alone. Its transcripts, case names and paths may be private."""
     summary = summarise(run)
     try:
         return wire.NewEvaluation(
@@ -44,8 +44,8 @@ def _as_reported(run: Run) -> wire.NewEvaluation:
             model_graded=summary.model_graded,
             started_at=run.started_at,
             cases=len(summary.cases),
-            candidate=_score(summary.candidate),
-            baseline=_score(summary.baseline),
+            candidate=wire.Score.model_validate(summary.candidate, from_attributes=True),
+            baseline=wire.Score.model_validate(summary.baseline, from_attributes=True),
             baseline_digest=run.baseline.digest,
             difference_interval=summary.difference.interval,
             p_value=summary.difference.p_value,
@@ -57,9 +57,3 @@ def _as_reported(run: Run) -> wire.NewEvaluation:
             f"a registry would refuse the eval of {run.skill}, for its {fields}",
             hint="Run the eval again. A model's name must be one line of up to 200 characters.",
         ) from error
-
-
-def _score(arm: Tally) -> wire.Score:
-    return wire.Score(
-        passes=arm.passes, trials=arm.trials, errors=arm.errors, interval=arm.interval
-    )

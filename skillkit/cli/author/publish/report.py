@@ -14,7 +14,7 @@ from skillkit.errors import ConflictError
 
 @dataclass(frozen=True)
 class Outcome:
-    """The version that has a candidate's content."""
+    """The published version that holds a candidate's content, whether new or unchanged."""
 
     version: wire.Version
     default_number: str
@@ -40,35 +40,36 @@ def preview(
     keep_default: bool,
     as_json: bool,
 ) -> bool:
+    """Print what would be done, and return whether all of it would succeed."""
     if as_json:
-        planned = [_planned(step, keep_default) for step in steps]
-        for step, entry in zip(steps, planned, strict=True):
-            if step.candidate in refusals:
-                entry.update(action="needs-eval", becomes_default=False)
-        output.print_json({"published": [], "plan": planned})
+        plan = [_plan_as_json(step, keep_default, step.candidate in refusals) for step in steps]
+        output.print_json({"published": [], "plan": plan})
     else:
         for step in steps:
             if step.candidate not in refusals:
-                output.result(_forecast(step, keep_default))
-    for candidate, refusal in refusals.items():
-        output.error(f"{candidate.path}: {refusal}")
+                output.result(_plan_line(step, keep_default))
     conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
-    for candidate in conflicts:
-        output.error(f"{candidate.path}: {label_conflict(candidate)}")
+    errors = [*refusals.items(), *((each, label_conflict(each)) for each in conflicts)]
+    for candidate, error in errors:
+        output.error(f"{candidate.path}: {error}")
     output.note("Dry run: nothing was uploaded.")
-    return not conflicts and not refusals
+    return not errors
 
 
 def print_totals(
     done: Sequence[Outcome], missing: Mapping[Candidate, str | None], *, as_json: bool
 ) -> None:
-    """`missing` has the reason for each skill, or None if its turn never came."""
-    output.note(_tally(done, list(missing)))
+    """Print the totals. `missing` has why each skill failed, or None if it was never tried."""
+    created = sum(outcome.created for outcome in done)
+    totals = f"{created:,} published, {len(done) - created:,} unchanged"
+    if missing:
+        totals += f", {len(missing):,} not published: {', '.join(each.name for each in missing)}"
+    output.note(totals)
     if as_json:
         left = [
             asdict(Failure(str(each.path), each.name, error=why)) for each, why in missing.items()
         ]
-        output.print_json({"published": list(map(_entry, done)), "failed": left})
+        output.print_json({"published": list(map(_outcome_as_json, done)), "failed": left})
 
 
 def warn_of_downgrade(step: Step) -> None:
@@ -89,7 +90,7 @@ def label_conflict(candidate: Candidate) -> ConflictError:
     )
 
 
-def _forecast(step: Step, keep_default: bool) -> str:
+def _plan_line(step: Step, keep_default: bool) -> str:
     candidate = step.candidate
     number = f"@{step.existing.version}" if step.existing else ""
     details = [candidate.label] if candidate.label else []
@@ -103,17 +104,17 @@ def _forecast(step: Step, keep_default: bool) -> str:
     return f"{action}: {candidate.full_name}{number} ({', '.join(details)})"
 
 
-def _planned(step: Step, keep_default: bool) -> dict[str, object]:
-    candidate = step.candidate
+def _plan_as_json(step: Step, keep_default: bool, needs_eval: bool) -> dict[str, object]:
+    candidate, is_held = step.candidate, needs_eval or step.needs_review
     return {
         "path": str(candidate.path),
         "namespace": candidate.namespace,
         "name": candidate.name,
         "label": candidate.label,
         "digest": candidate.digest,
-        "action": step.action,
+        "action": "needs-eval" if needs_eval else step.action,
         "version": step.existing.version if step.existing else None,
-        "becomes_default": step.takes_default(keep_default=keep_default) and not step.needs_review,
+        "becomes_default": step.takes_default(keep_default=keep_default) and not is_held,
         "needs_review": step.needs_review,
     }
 
@@ -121,13 +122,9 @@ def _planned(step: Step, keep_default: bool) -> dict[str, object]:
 def summary(outcome: Outcome) -> str:
     version = outcome.version
     details = [version.label] if version.label else []
-    is_default = outcome.default_number == version.version
-    if state := states(version):
-        details += state
-    else:
-        details.append(
-            "default" if is_default else f"the default is still @{outcome.default_number}"
-        )
+    number = outcome.default_number
+    default = "default" if number == version.version else f"the default is still @{number}"
+    details += states(version) or [default]
     if outcome.signed_by:
         details.append("signed")
     if outcome.evaluation:
@@ -138,15 +135,7 @@ def summary(outcome: Outcome) -> str:
     )
 
 
-def _tally(outcomes: Sequence[Outcome], missing: Sequence[Candidate]) -> str:
-    created = sum(outcome.created for outcome in outcomes)
-    tally = f"{created:,} published, {len(outcomes) - created:,} unchanged"
-    if not missing:
-        return tally
-    return f"{tally}, {len(missing):,} not published: {', '.join(each.name for each in missing)}"
-
-
-def _entry(outcome: Outcome) -> dict[str, object]:
+def _outcome_as_json(outcome: Outcome) -> dict[str, object]:
     fields = outcome.version.model_dump(
         include={"name", "version", "digest", "namespace", "label", "review"}
     )

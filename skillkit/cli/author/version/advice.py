@@ -4,10 +4,10 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillkit.bundle import bump, normalise_label, open_bundle, validate
+from skillkit.bundle import normalise_label, open_bundle, validate
 from skillkit.bundle.diff.compare import compare
 from skillkit.bundle.diff.suggestion import Suggestion, suggest_bump
-from skillkit.bundle.version import is_at_least
+from skillkit.bundle.version import bump, is_at_least
 from skillkit.cli.output import note, one_line
 from skillkit.config import load_settings
 from skillkit.errors import SkillkitError

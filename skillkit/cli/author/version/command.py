@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from skillkit.bundle import bump, normalise_label
 from skillkit.bundle.files.disk import open_bundle, replacing, skill_folder
 from skillkit.bundle.frontmatter.document import Document, read_document
-from skillkit.bundle.version import PARTS, declared_version, with_version
+from skillkit.bundle.version import PARTS, bump, declared_version, normalise_label, with_version
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.output import json_option, note, print_json, result
 from skillkit.errors import BundleError
@@ -23,7 +22,7 @@ def _complete_change(_context: click.Context, _argument: click.Parameter, typed:
 def _complete_first(
     context: click.Context, argument: click.Parameter, typed: str
 ) -> list[str] | list[CompletionItem]:
-    """Inside a skill's folder, the change may come first."""
+    """Complete a path or, inside a skill's folder, a change, which may come first there."""
     changes = _complete_change(context, argument, typed) if Path("SKILL.md").exists() else []
     return changes or argument.type.shell_complete(context, argument, typed)
 
@@ -33,10 +32,7 @@ def _complete_first(
     "path", default=".", type=click.Path(path_type=Path), shell_complete=_complete_first
 )
 @click.argument(
-    "change",
-    required=False,
-    metavar="[major|minor|patch|X.Y.Z]",
-    shell_complete=_complete_change,
+    "change", required=False, metavar="[major|minor|patch|X.Y.Z]", shell_complete=_complete_change
 )
 @namespace_option
 @registry_option
