@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from skillkit import __version__
 from skillkit.cli.main import COMMANDS
-from skillkit.environment.indexes import uv_settings
+from skillkit.environment.indexes.python import uv_settings
 from tests.support import needs
 from tests.support.command import CHECKOUT
 from tests.support.endpoint import outputs, say, shell
