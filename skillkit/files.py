@@ -1,12 +1,13 @@
-"""Atomic writes, locks and versioned records, for files that other processes also use."""
+"""Atomic writes, locks, and the reading of records and settings that others may have written."""
 
 import os
 import shutil
 import stat
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from skillkit.errors import ConfigError, SkillkitError
 
@@ -97,8 +98,8 @@ def remove(path: Path) -> None:
     """Delete the file, link or folder at `path`, if there is one."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+    elif os.path.lexists(path):
+        path.unlink()
 
 
 @contextmanager
@@ -159,3 +160,15 @@ def read_record(
             f"{path} is damaged, or was written by a newer skillkit",
             hint=f"Upgrade skillkit, or {way_out}.",
         ) from cause
+
+
+def read_toml(path: Path, *, hint: str) -> dict[str, Any]:
+    """Return the TOML file at `path`, which people edit. A missing file is an empty one."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from skillkit.config import data_dir, user_path
+from skillkit.config import data_dir
 from skillkit.files import locked, read_record, write_atomically
 
 
@@ -69,12 +69,6 @@ def revoke(sources: Sequence[str]) -> None:
     with _editing() as grants:
         for source in sources:
             grants.pop(source, None)
-
-
-def local_source(ref: str) -> str:
-    """Return the source under which the skill at the path `ref` has its grants."""
-    path = user_path(ref).absolute()
-    return str((path.parent if path.name.lower() == "skill.md" else path).resolve())
 
 
 def _read() -> _Store:

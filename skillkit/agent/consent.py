@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 
 from skillkit.agent.container import ContainerOptions
 from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest, read_access
-from skillkit.client.git.ref import GitRef
 from skillkit.environment.availability import SKILLS_READ_UNASKED, worth_raising
 from skillkit.environment.needs import Need, Needs, cached_needs
 from skillkit.environment.selection import label
-from skillkit.grants import Permissions, local_source, read_grants, remember
+from skillkit.grants import Permissions, read_grants, remember
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 
@@ -104,7 +103,7 @@ class _Granter:
         packages: dict[LoadedSkill, list[Need]] = {}
         new: dict[LoadedSkill, list[Need]] = {}
         for position, skill in enumerate(skills):
-            earlier = grants.get(_source(skill)) if grants else None
+            earlier = grants.get(skill.source) if grants else None
             granted = earlier.permissions.packages if earlier else frozenset()
             if install_deps or granted or position < SKILLS_READ_UNASKED:
                 needs[skill] = cached_needs(skill.folder, skill.digest)
@@ -115,7 +114,7 @@ class _Granter:
         requests = [
             GrantRequest(skill, source, packages=new[skill], has_earlier_grant=source in grants)
             for skill in offered
-            if new[skill] and (source := _source(skill))
+            if new[skill] and (source := skill.source)
         ]
         if requests and self._approves(requests, by_option=install_deps):
             for each in requests:
@@ -127,7 +126,7 @@ class _Granter:
 
     def _refused(self, skill: LoadedSkill, wanted: Permissions) -> Permissions:
         """Seek consent for what has not had it yet, and return what is refused."""
-        source = _source(skill)
+        source = skill.source
         earlier = read_grants().get(source)
         if not (missing := wanted - earlier.permissions if earlier else wanted):
             return missing
@@ -151,15 +150,6 @@ class _Granter:
 
     def _announce(self, kinds: str, name: str) -> None:
         self.note(f"Granted {kinds}. To take that back: skillkit grants revoke {name}")
-
-
-def _source(skill: LoadedSkill) -> str:
-    """Return what a grant belongs to. That is never the name, which any skill could take."""
-    if skill.git:
-        return str(replace(GitRef.parse(skill.git), rev=None))
-    if skill.id is None:
-        return local_source(skill.path or skill.ref)
-    return f"{skill.registry}/v1/skills/{skill.id}"
 
 
 def _wanted(skill: LoadedSkill) -> Permissions:

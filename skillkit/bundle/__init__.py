@@ -3,9 +3,10 @@
 from skillkit.bundle.files.archive import read_zip, write_zip
 from skillkit.bundle.files.assemble import from_files
 from skillkit.bundle.files.bundle import Bundle, BundleFile, LeftOut
-from skillkit.bundle.files.disk import open_bundle, unpack
+from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.files.folder import find_skills, read_folder
 from skillkit.bundle.files.limits import MAX_ARCHIVE_BYTES, MAX_UNPACKED_BYTES
+from skillkit.bundle.files.unpacked import unpack
 from skillkit.bundle.findings import RULES, Finding, InvalidSkillError
 from skillkit.bundle.frontmatter.skill import Skill
 from skillkit.bundle.reference import (

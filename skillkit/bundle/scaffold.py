@@ -6,13 +6,14 @@ from pathlib import Path
 
 from skillkit.bundle.files.assemble import from_files
 from skillkit.bundle.files.bundle import Bundle, BundleFile
-from skillkit.bundle.files.disk import unpack
 from skillkit.bundle.files.paths import SKILL_FILE
+from skillkit.bundle.files.unpacked import unpack
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.frontmatter.quoting import as_scalar, quote
 from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name, slug
 from skillkit.bundle.validation.report import validate
 from skillkit.errors import BundleError
+from skillkit.files import draft_of
 
 _PATHS = (SKILL_FILE, "evals/cases.yaml", "evals/sample.txt", "scripts/count_words.py")
 _DESCRIPTION = "Counts the words in a text file. Use when the user asks how long a text is."
@@ -47,5 +48,6 @@ def create_skill(folder: Path, *, description: str | None = None) -> Bundle:
     report.require_valid()
     if too_long := [each for each in report.warnings if each.rule == "long-description"]:
         raise InvalidSkillError(too_long)
-    unpack(bundle, folder)
+    with draft_of(folder) as draft:
+        unpack(bundle, draft)
     return bundle

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import click
 
 from skillkit.cli import output
+from skillkit.config import user_path
 from skillkit.errors import SkillkitError
-from skillkit.grants import Grant, local_source, read_grants, revoke
+from skillkit.grants import Grant, read_grants, revoke
+from skillkit.loader.skill import local_source
 
 
 @click.group()
@@ -60,7 +62,8 @@ def _matching(skill: str, given: Mapping[str, Grant]) -> dict[str, Grant]:
     matches = {
         source: grant
         for source, grant in given.items()
-        if skill in (grant.name, source, source.rpartition("/")[2]) or local_source(skill) == source
+        if skill in (grant.name, source, source.rpartition("/")[2])
+        or local_source(user_path(skill)) == source
     }
     if not matches:
         raise SkillkitError(f"{skill} has no grants", hint="See them with: skillkit grants list")

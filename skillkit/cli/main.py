@@ -67,7 +67,7 @@ SECTIONS = {
         "install": ("project.commands:install", "Install the project's locked skills."),
         "update": ("project.commands:update", "Move to newer versions, and show what changed."),
         "outdated": ("project.outdated:outdated", "List the skills that have newer versions."),
-        "verify": ("verify:verify", "Check the installed files against the lock."),
+        "verify": ("project.verify:verify", "Check the installed files against the lock."),
         "mcp": ("mcp:mcp", "Offer a registry's skills to an MCP client."),
     },
     "Use skills": {

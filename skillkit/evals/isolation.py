@@ -11,10 +11,10 @@ from pathlib import Path
 from skillkit.agent import ContainerOptions
 from skillkit.agent.container import open_container
 from skillkit.bundle.files.bundle import Bundle, BundleFile
-from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, SandboxError
 from skillkit.evals.cases import CASES_FILES
 from skillkit.loader import LoadedSkill, Skills
+from skillkit.sources import Cache
 
 EVALS_FOLDER = "evals"
 # How the HTML, JUnit and JSON reports start. Each quotes the checks.

@@ -1,18 +1,13 @@
 """What a new lock changes, for a person to look over before it is installed."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from skillkit.bundle import Bundle
 from skillkit.bundle.frontmatter.access import read_access
-from skillkit.client.cache import Cache
-from skillkit.client.fetcher import Fetcher
-from skillkit.client.pinned import Pinned
-from skillkit.client.sources import Fetched
-from skillkit.errors import IntegrityError, SkillkitError
-from skillkit.install.lock import Locked
+from skillkit.errors import SkillkitError
+from skillkit.project.lock import LockEntry
+from skillkit.sources import FetchedSkill, Fetcher, Pin
 
 if TYPE_CHECKING:
     from skillkit.bundle.diff.compare import Diff
@@ -21,10 +16,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Change:
     name: str
-    old: Pinned | None
-    new: Pinned | None
+    old: Pin | None
+    new: Pin | None
     diff: "Diff | None" = None
-    """None unless both sides exist and the old files can still be had."""
+    """How the files differ, if both sides exist and the old files can still be had."""
     access: Sequence[str] = ()
     """The hosts and secrets that the new side asks for, and the old is not known to have."""
     needs_consent: bool = False
@@ -35,9 +30,9 @@ class Change:
 
 
 def find_changes(
-    before: Mapping[str, Locked],
-    after: Mapping[str, Locked],
-    skills: Sequence[Fetched],
+    before: Mapping[str, LockEntry],
+    after: Mapping[str, LockEntry],
+    skills: Sequence[FetchedSkill],
     fetcher: Fetcher,
 ) -> list[Change]:
     fetched = {each.skill.name: each for each in skills}
@@ -56,21 +51,14 @@ def find_changes(
     return changes
 
 
-def _compare(old: Pinned, new: Pinned, fetcher: Fetcher) -> "Diff | None":
+def _compare(old: Pin, new: Pin, fetcher: Fetcher) -> "Diff | None":
     from skillkit.bundle.diff.compare import compare  # Only an update needs it.
 
-    cache = Cache()
-    if not cache.get(old.digest):
-        with suppress(SkillkitError):  # It may be gone or quarantined: a reason to update.
-            fetcher.fetch_pinned([old])
-    before = cache.get(old.digest)
-    return compare(before, _cached(cache, new)) if before else None
-
-
-def _cached(cache: Cache, pin: Pinned) -> Bundle:
-    if bundle := cache.get(pin.digest):
-        return bundle
-    raise IntegrityError(f"the cached copy of {pin.name} changed just now", hint="Try again.")
+    try:
+        before = fetcher.files(old)
+    except SkillkitError:  # It may be gone or quarantined, which is a reason to update.
+        return None
+    return compare(before, fetcher.files(new))
 
 
 def _more_access(diff: "Diff") -> list[str]:
@@ -78,7 +66,7 @@ def _more_access(diff: "Diff") -> list[str]:
     return [f"{each.kind}: {each.value}" for each in added]
 
 
-def _all_access(fetched: Fetched) -> list[str]:
+def _all_access(fetched: FetchedSkill) -> list[str]:
     access = read_access(fetched.skill.metadata)
     return [
         *(f"network: {host}" for host in access.network),

@@ -1,61 +1,55 @@
 """What is checked about a set of skills before it is installed."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from skillkit.bundle import Reference, open_bundle
-from skillkit.client.demands import Demand, requirements
-from skillkit.client.fetcher import Fetcher
-from skillkit.client.pinned import Pinned
-from skillkit.client.sources import Fetched
-from skillkit.config import user_path
 from skillkit.errors import BundleError, ConfigError, NetworkError
-from skillkit.install.layout import TARGETS
-from skillkit.install.lock import Locked
-from skillkit.install.manifest import MANIFEST_FILE, Manifest
-from skillkit.install.project import Project
+from skillkit.project import Project
+from skillkit.project.lock import LockEntry
+from skillkit.project.manifest import MANIFEST_FILE, TARGETS, Manifest
+from skillkit.sources import FetchedSkill, Fetcher, Pin
+from skillkit.sources.kinds import published_ref
+from skillkit.sources.resolve.candidates import Requirement
+from skillkit.transaction import real_path
 
 
-def unmet_requirements(skills: Sequence[Fetched], project: Project) -> list[str]:
-    """Git can merge two sound locks into one that is not."""
+def unmet_requirements(skills: Sequence[FetchedSkill], project: Project) -> list[str]:
+    """Describe what the lock lacks, since git can merge two sound locks into one that is not."""
     return [
-        f"{each.skill.name} requires {required}"
+        f"{each.pin.name} requires {required}"
         for each in skills
-        for required in requirements(each)
+        for required in each.requires
         if required.name and not _is_met(required, project)
     ]
 
 
-def refresh_standing(fetcher: Fetcher, pins: Sequence[Pinned]) -> list[str]:
-    """Hear of yanks and quarantines now, also for what the cache has. Gives warnings."""
-    published = [pin for pin in pins if pin.kind == "registry"]
+def refresh_status(fetcher: Fetcher, pins: Sequence[Pin]) -> list[str]:
+    """Learn of yanks and quarantines now, also of cached skills, and return any warnings."""
     try:
-        versions = fetcher.standing(published)
+        gone = [pin for pin, record in fetcher.registry_status(pins).items() if record is None]
     except NetworkError as failure:
         return [f"yanks and quarantines were not checked: {failure.message}"]
-    gone = (pin for pin, version in zip(published, versions, strict=True) if version is None)
-    return [f"{pin.name}: {pin.source} no longer lists version {pin.version}" for pin in gone]
+    return [f"{pin.name}: {pin.ref.location.address} no longer lists {pin.ref}" for pin in gone]
 
 
-def edited_sources(project: Project, pins: Sequence[Pinned]) -> Iterator[str]:
-    """The cache can still give the locked files of a folder that has moved on; a clone cannot."""
-    for pin in pins:
-        if pin.kind != "path":
-            continue
+def edited_sources(project: Project, pins: Sequence[Pin]) -> Iterator[str]:
+    """Warn of each folder that differs from its pin, which only this machine's cache can give."""
+    for pin, path in _local_paths(project, pins):
         digest = None
-        with suppress(BundleError), open_bundle(project.folder / user_path(pin.source)) as bundle:
+        with suppress(BundleError), open_bundle(path) as bundle:
             digest = bundle.digest
         if digest != pin.digest:
             yield (
-                f"{pin.name}: {pin.source} has changed since it was locked, so the cached copy "
+                f"{pin.name}: {pin.ref} has changed since it was locked, so the cached copy "
                 f"is installed. To take the change, run: skillkit update {pin.name}"
             )
 
 
-def require_names_as_keys(manifest: Manifest, locked: Mapping[str, Locked]) -> None:
+def require_names_as_keys(manifest: Manifest, locked: Mapping[str, LockEntry]) -> None:
     for name, each in locked.items():
-        if each.wanted and manifest.skills.get(name) != each.wanted:
+        if each.wanted and str(manifest.skills.get(name, "")) != each.wanted:
             raise ConfigError(
                 f"{each.wanted} holds {name}, but {MANIFEST_FILE} does not list it by that name",
                 hint=f'Give each skill a line of its own: {name} = "..."',
@@ -67,35 +61,33 @@ def require_names_as_keys(manifest: Manifest, locked: Mapping[str, Locked]) -> N
         )
 
 
-def require_separate_sources(project: Project, pins: Sequence[Pinned]) -> None:
-    """An install must not write to its own sources."""
-    root, targets = os.path.realpath(project.root), target_folders(project)
-    for pin in pins:
-        if pin.kind != "path":
-            continue
-        source = os.path.realpath(project.folder / user_path(pin.source))
-        if is_inside(source, targets):
+def require_separate_sources(project: Project, pins: Sequence[Pin]) -> None:
+    """Refuse an install that would write to its own sources."""
+    root, targets = real_path(project.root), target_folders(project)
+    for pin, path in _local_paths(project, pins):
+        source = real_path(path)
+        if any(map(source.is_relative_to, targets)):
             raise ConfigError(
-                f"{pin.source} is where skills are installed, so `remove` would delete the source",
+                f"{pin.ref} is where skills are installed, so `remove` would delete the source",
                 hint=f"Move it to a folder such as ./skills/{pin.name}, and add that.",
             )
-        if is_inside(root, [source]):
+        if root.is_relative_to(source):
             raise ConfigError(
-                f"{pin.source} holds the project, so each install would change the skill",
+                f"{pin.ref} holds the project, so each install would change the skill",
                 hint="Add it from a project in another folder, or with --user.",
             )
 
 
-def target_folders(project: Project) -> list[str]:
-    return [os.path.realpath(project.root / folder) for folder in TARGETS.values()]
+def target_folders(project: Project) -> list[Path]:
+    return [real_path(project.root / folder) for folder in TARGETS.values()]
 
 
-def is_inside(real_path: str, folders: Sequence[str]) -> bool:
-    return any(os.path.commonpath([real_path, folder]) == folder for folder in folders)
+def _local_paths(project: Project, pins: Iterable[Pin]) -> list[tuple[Pin, Path]]:
+    return [(pin, path) for pin in pins if (path := pin.ref.local_path(project.folder))]
 
 
 def _is_met(required: Reference, project: Project) -> bool:
     if not (locked := project.locked.get(required.name or "")):
         return False
     pin = locked.pin  # Whether its registry is the right one is for `Project.drift` to say.
-    return Demand(name=pin.name, reference=required, registry=pin.source).allows(pin)
+    return Requirement(pin.name, published_ref(required, pin.ref.location.address)).allows(pin)

@@ -6,34 +6,33 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from skillkit.client.fetcher import Fetcher
-from skillkit.client.resolver import Wanted, resolve
-from skillkit.client.sources import Fetched
 from skillkit.errors import BlockedError, ConfigError, IntegrityError, NotFoundError
 from skillkit.install import checks
 from skillkit.install.changes import Change, find_changes
-from skillkit.install.entries import entries_for, with_registry
-from skillkit.install.lock import LOCK_FILE, Locked, render_lock
-from skillkit.install.manifest import Manifest, edited
-from skillkit.install.project import Project, comes_from
-from skillkit.install.targets import Changes, Site, installing
+from skillkit.install.entries import entries_for, namespaces, with_registry
+from skillkit.install.targets import SyncResult, installing, sync
+from skillkit.project import Project
+from skillkit.project.lock import LOCK_FILE, LockEntry, render_lock
+from skillkit.project.manifest import Manifest, edited
+from skillkit.sources import FetchedSkill, Fetcher, resolve
+from skillkit.transaction import LockedRoot
 
 
 @dataclass(frozen=True)
-class Outcome:
-    locked: Mapping[str, Locked]
+class InstallResult:
+    locked: Mapping[str, LockEntry]
     targets: Sequence[str]
     changes: Sequence[Change]
-    """Of the lock."""
-    written: Changes | None
-    """Of the targets; None after a dry run."""
+    """How the lock changed."""
+    written: SyncResult | None
+    """How the targets changed, or None after a dry run."""
     warnings: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class InstallOptions:
     review: Callable[[Sequence[Change]], None]
-    """Sees the changes before anything is written, and raises to stop them."""
+    """This sees the changes before anything is written, and raises to stop them."""
     offline: bool = False
     force: bool = False
     dry_run: bool = False
@@ -42,8 +41,8 @@ class Options:
 @dataclass(frozen=True)
 class Installer:
     project: Project
-    site: Site
-    options: Options
+    root: LockedRoot
+    options: InstallOptions
 
     @cached_property
     def _fetcher(self) -> Fetcher:
@@ -51,18 +50,16 @@ class Installer:
 
     def add(
         self, refs: Sequence[str], *, registry: str | None = None, targets: Sequence[str] = ()
-    ) -> Outcome:
+    ) -> InstallResult:
         entries = entries_for(self.project, refs, self._fetcher)
-        manifest = with_registry(self.project, entries, registry)
+        manifest = with_registry(self.project, entries, registry, self._fetcher)
         if self.project.manifest_file.exists():
             targets = [*manifest.targets, *targets]
-        changed = {
-            "skills": manifest.skills | {name: entry.ref for name, entry in entries.items()},
-            "targets": list(dict.fromkeys(targets or manifest.targets)),
-        }
-        return self._relock(manifest.model_copy(update=changed), unlock=entries)
+        targets = list(dict.fromkeys(targets or manifest.targets))
+        manifest = replace(manifest, skills=manifest.skills | entries, targets=targets)
+        return self._relock(manifest, unlock=entries)
 
-    def remove(self, names: Sequence[str]) -> Outcome:
+    def remove(self, names: Sequence[str]) -> InstallResult:
         manifest = self.project.manifest
         doomed = {self._known(name) for name in names}
         for name in doomed - manifest.skills.keys():
@@ -74,7 +71,7 @@ class Installer:
                     hint=f"Remove that instead: skillkit remove {' '.join(requirers)}",
                 )
         kept = {name: ref for name, ref in manifest.skills.items() if name not in doomed}
-        manifest = manifest.model_copy(update={"skills": kept})
+        manifest = replace(manifest, skills=kept)
         try:
             outcome = self._relock(manifest)
         except BlockedError:
@@ -86,20 +83,20 @@ class Installer:
         ]
         return replace(outcome, warnings=[*staying, *outcome.warnings])
 
-    def update(self, names: Sequence[str] = ()) -> Outcome:
-        """No names means every skill."""
+    def update(self, names: Sequence[str] = ()) -> InstallResult:
+        """Update the named skills, or all of them if none is named."""
         unlock = {self._known(name) for name in names} or self.project.locked.keys()
         return self._relock(self.project.manifest, unlock=unlock)
 
-    def install(self, *, frozen: bool = False) -> Outcome:
+    def install(self, *, frozen: bool = False) -> InstallResult:
         project = self.project
         if frozen:
             project.require_current_lock()
         elif any(project.drift()) or not project.lock_file.exists():
             return self._relock(project.manifest)
         fetcher = self._fetcher
-        warnings = [] if self.options.offline else checks.refresh_standing(fetcher, project.lock)
-        skills = fetcher.fetch_pinned(project.lock)
+        warnings = [] if self.options.offline else checks.refresh_status(fetcher, project.pins)
+        skills = fetcher.restore(project.pins)
         if missing := checks.unmet_requirements(skills, project):
             if not frozen:
                 return self._relock(project.manifest)
@@ -108,52 +105,43 @@ class Installer:
                 hint="Run `skillkit install` to lock it anew.",
             )
         if not frozen:
-            warnings += checks.edited_sources(project, project.lock)
-        outcome = self._commit(project.manifest, project.locked, skills, fetcher, files={})
-        return replace(outcome, warnings=[*warnings, *outcome.warnings])
+            warnings += checks.edited_sources(project, project.pins)
+        return self._commit(project.manifest, project.locked, skills, warnings, files={})
 
-    def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> Outcome:
+    def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> InstallResult:
         project = self.project
-        fetcher = self._fetcher.rerouted(manifest.registry_for)
         kept = [
             each.pin
             for name, each in project.locked.items()
             if name not in unlock and _may_stay(manifest, each)
         ]
-        resolved = resolve([Wanted(ref) for ref in manifest.skills.values()], fetcher, prefer=kept)
+        refs = list(manifest.skills.values())
+        skills = resolve(refs, self._fetcher, manifest.registry_for, prefer=kept)
         locked = {
-            each.pinned.name: Locked(
-                each.pinned,
-                each.wanted.ref if each.wanted else None,
-                tuple(sorted(each.required_by)),
-            )
-            for each in resolved
+            each.pin.name: LockEntry(each.pin, each.wanted, each.required_by) for each in skills
         }
         checks.require_names_as_keys(manifest, locked)
         files = self._files(manifest, locked)
         warnings = list(checks.edited_sources(project, kept))
-        skills = [each.fetched for each in resolved]
-        outcome = self._commit(manifest, locked, skills, fetcher, files)
-        return replace(outcome, warnings=[*warnings, *outcome.warnings])
+        return self._commit(manifest, locked, skills, warnings, files)
 
-    def _prune(self, manifest: Manifest) -> Outcome:
-        """Drops what is no longer needed, and neither fetches nor touches a blocked skill."""
-        fetcher = self._fetcher.rerouted(manifest.registry_for)
+    def _prune(self, manifest: Manifest) -> InstallResult:
+        """Drop what is no longer needed, without fetching or touching a blocked skill."""
         locked = _still_needed(self.project.locked, manifest)
         skills, blocked = [], {}
         for name, each in locked.items():
             try:
-                skills += fetcher.fetch_pinned([each.pin])
+                skills += self._fetcher.restore([each.pin])
             except BlockedError as error:
                 blocked[name] = f"{name} is left as it is: {error}"
         files = self._files(manifest, locked)
-        outcome = self._commit(manifest, locked, skills, fetcher, files, leave=blocked)
-        return replace(outcome, warnings=[*blocked.values(), *outcome.warnings])
+        return self._commit(manifest, locked, skills, [*blocked.values()], files, leave=blocked)
 
-    def _files(self, manifest: Manifest, locked: Mapping[str, Locked]) -> dict[Path, bytes]:
+    def _files(self, manifest: Manifest, locked: Mapping[str, LockEntry]) -> dict[Path, bytes]:
         project = self.project
-        if project.manifest.registry is None and not _uses_default_registry(manifest, locked):
-            manifest = manifest.model_copy(update={"registry": None})  # It was only on offer.
+        used = namespaces(each.pin.ref for each in locked.values())
+        if project.manifest.registry is None and used <= manifest.registries.keys():
+            manifest = replace(manifest, registry=None)  # It was only on offer.
         files = {}
         if manifest != project.manifest:
             files[project.manifest_file] = edited(project.manifest_file, project.manifest, manifest)
@@ -164,35 +152,38 @@ class Installer:
     def _commit(
         self,
         manifest: Manifest,
-        locked: Mapping[str, Locked],
-        skills: Sequence[Fetched],
-        fetcher: Fetcher,
+        locked: Mapping[str, LockEntry],
+        skills: Sequence[FetchedSkill],
+        warnings: list[str],
         files: Mapping[Path, bytes],
         *,
         leave: Collection[str] = (),
-    ) -> Outcome:
+    ) -> InstallResult:
         options = self.options
         checks.require_separate_sources(self.project, [each.pin for each in locked.values()])
-        warnings = [f"{each.skill.name}: {text}" for each in skills for text in each.warnings]
-        changes = find_changes(self.project.locked, locked, skills, fetcher)
+        warnings += [f"{each.pin.name}: {text}" for each in skills for text in each.warnings]
+        changes = find_changes(self.project.locked, locked, skills, self._fetcher)
         options.review(changes)
         written = None
         if not options.dry_run:
-            written = self.site.sync(
+            written = sync(
+                self.root,
                 skills,
                 manifest.targets,
                 files=files,
-                previous=self.project.lock,
+                previous=self.project.pins,
                 leave=leave,
                 force=options.force,
             )
-        return Outcome(locked, manifest.targets, changes, written, warnings)
+        return InstallResult(locked, manifest.targets, changes, written, warnings)
 
     def _known(self, given: str) -> str:
-        """The name of one of the project's skills, which may also be given as it was added."""
+        """Return the name of a project's skill, which may also be given as it was added."""
         entries = self.project.manifest.skills
-        spellings = {each.pin.within: name for name, each in self.project.locked.items()}
-        spellings |= {ref: name for name, ref in entries.items()}
+        spellings = {
+            each.pin.ref.location.within: name for name, each in self.project.locked.items()
+        }
+        spellings |= {str(ref): name for name, ref in entries.items()}
         spellings |= {name: name for name in (*entries, *self.project.locked)}
         if given and given in spellings:
             return spellings[given]
@@ -208,19 +199,19 @@ class Installer:
 
 
 @contextmanager
-def installer(project: Project, options: Options) -> Iterator[Installer]:
-    """Waits for any other install in the project, and reads its files only then."""
-    with installing(project.root) as site:
-        yield Installer(Project(project.root, project.user), site, options)
+def installer(project: Project, options: InstallOptions) -> Iterator[Installer]:
+    """Wait for any other install in the project, and read its files only then."""
+    with installing(project.root) as root:
+        yield Installer(Project(project.root, project.user), root, options)
 
 
-def _still_needed(locked: Mapping[str, Locked], manifest: Manifest) -> dict[str, Locked]:
-    """The part of a lock that the manifest's entries lead to."""
+def _still_needed(locked: Mapping[str, LockEntry], manifest: Manifest) -> dict[str, LockEntry]:
+    """Return the part of a lock that the manifest's entries lead to."""
     needed = locked.keys() & manifest.skills.keys()
     while more := {name for name in locked.keys() - needed if needed & {*locked[name].required_by}}:
         needed |= more
     return {
-        name: Locked(
+        name: LockEntry(
             each.pin,
             each.wanted if name in manifest.skills else None,
             tuple(requirer for requirer in each.required_by if requirer in needed),
@@ -230,17 +221,12 @@ def _still_needed(locked: Mapping[str, Locked], manifest: Manifest) -> dict[str,
     }
 
 
-def _may_stay(manifest: Manifest, locked: Locked) -> bool:
-    """The resolver tests a version against a range, but no commit against a changed branch."""
+def _may_stay(manifest: Manifest, locked: LockEntry) -> bool:
     pin = locked.pin
-    if pin.kind != "registry" and manifest.skills.get(pin.name) != locked.wanted:
+    # The resolver tests a version against a range, but no commit against a changed branch.
+    if not pin.ref.published and str(manifest.skills.get(pin.name)) != locked.wanted:
         return False
     try:
-        return comes_from(manifest, pin)
+        return manifest.allows_source(pin)
     except ConfigError:  # Its registry is no longer listed.
         return False
-
-
-def _uses_default_registry(manifest: Manifest, locked: Mapping[str, Locked]) -> bool:
-    published = (each.pin for each in locked.values() if each.pin.kind == "registry")
-    return any(pin.within.partition("/")[0] not in manifest.registries for pin in published)

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Literal
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.client.pinned import Pinned
+from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import ConfigError
-from skillkit.install.layout import TARGETS, Layout
-from skillkit.install.state import Contents, read_record, survey
+from skillkit.install.record import read_record, used_folders
+from skillkit.project.manifest import TARGETS
+from skillkit.sources import Pin
+from skillkit.transaction import LockedRoot
 
 LINE_ENDS_REMEDY = (
     "Git converts line ends (core.autocrlf, or `text` in .gitattributes). To stop that, add "
-    + " and ".join(f"`{folder}/** -text`" for folder in TARGETS.values())
+    + " and ".join(f"`{folder.as_posix()}/** -text`" for folder in TARGETS.values())
     + " to .gitattributes, run `skillkit install --force`, and commit the result."
 )
 
@@ -29,7 +31,7 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Copy:
+class InstalledCopy:
     """One skill in one target. A changed copy lists no `files` if there was no original."""
 
     name: str
@@ -39,8 +41,8 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Report:
-    copies: Sequence[Copy]
+class VerifyReport:
+    copies: Sequence[InstalledCopy]
 
     @property
     def ok(self) -> bool:
@@ -52,27 +54,27 @@ class Report:
 
 
 def verify(
-    root: Path,
-    pins: Sequence[Pinned],
+    root: LockedRoot,
+    pins: Sequence[Pin],
     targets: Sequence[str],
-    originals: Callable[[Pinned], Bundle | None],
-) -> Report:
-    """The lock alone decides. `originals` is asked only to name the files of a changed copy."""
-    layout = Layout(root)
-    chosen, locked = layout.folders(targets), {pin.name for pin in pins}
+    originals: Callable[[Pin], Bundle | None],
+) -> VerifyReport:
+    """Compare each copy with its pin. `originals` is asked only to name the files that differ."""
+    folders, locked = used_folders(root, targets), {pin.name for pin in pins}
     try:
-        copies = [_check(layout, folder, pin, originals) for folder in chosen for pin in pins]
+        chosen = [folder for folder, is_chosen in folders.items() if is_chosen]
+        copies = [_check(root, folder, pin, originals) for folder in chosen for pin in pins]
         copies += [
-            Copy(name, layout.show(folder / name), "not-locked")
-            for folder in layout.reachable_folders()
+            InstalledCopy(name, root.show(folder / name), "not-locked")
+            for folder, is_chosen in folders.items()
             for name in read_record(folder)
-            if not (folder in chosen and name in locked) and not survey(folder / name).is_empty
+            if not (is_chosen and name in locked) and read_contents(folder / name).fingerprint
         ]
     except OSError as error:
         raise ConfigError(
             f"cannot read {error.filename}: {error.strerror}", hint="Check its permissions."
         ) from error
-    return Report(copies)
+    return VerifyReport(copies)
 
 
 def changed_files(original: Bundle, found: Contents) -> list[FileChange]:
@@ -84,18 +86,20 @@ def changed_files(original: Bundle, found: Contents) -> list[FileChange]:
 
 
 def _check(
-    layout: Layout, folder: Path, pin: Pinned, originals: Callable[[Pinned], Bundle | None]
-) -> Copy:
+    root: LockedRoot, folder: Path, pin: Pin, originals: Callable[[Pin], Bundle | None]
+) -> InstalledCopy:
     place = folder / pin.name
-    found, shown = survey(place), layout.show(place)
+    found, shown = read_contents(place), root.show(place)
     if found.fingerprint == pin.digest:
-        return Copy(pin.name, shown, "ok")
-    if found.is_empty:
-        return Copy(pin.name, shown, "missing")
+        return InstalledCopy(pin.name, shown, "ok")
+    if not found.fingerprint:
+        return InstalledCopy(pin.name, shown, "missing")
     if place.is_symlink() or not place.is_dir():
-        return Copy(pin.name, shown, "not-a-folder")
+        return InstalledCopy(pin.name, shown, "not-a-folder")
     original = originals(pin)
-    return Copy(pin.name, shown, "changed", changed_files(original, found) if original else ())
+    return InstalledCopy(
+        pin.name, shown, "changed", changed_files(original, found) if original else ()
+    )
 
 
 def _difference(old: BundleFile | None, new: BundleFile | None) -> Kind | None:

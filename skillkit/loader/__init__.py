@@ -2,8 +2,7 @@
 
 from skillkit.loader.catalog import catalog_budget
 from skillkit.loader.discovery import discover
-from skillkit.loader.loading import load, load_project
-from skillkit.loader.pins import load_pinned
+from skillkit.loader.loading import load, load_pinned, load_project
 from skillkit.loader.skill import LoadedSkill
 from skillkit.loader.skills import Skills
 from skillkit.loader.workspace import load_workspace

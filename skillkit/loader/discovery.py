@@ -5,24 +5,23 @@ import re
 from pathlib import Path
 
 from skillkit.bundle.files.paths import is_skill_file
-from skillkit.client.cache import Cache
-from skillkit.client.sources import LocalSource
 from skillkit.config import user_path
 from skillkit.errors import BundleError, IntegrityError
-from skillkit.loader.loading import as_loaded
+from skillkit.loader.skill import as_loaded
 from skillkit.loader.skills import Skills, first_of_each_name
+from skillkit.project.manifest import TARGETS
+from skillkit.sources import Fetcher, path_ref
 
-SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 MAX_DEPTH = 6
 MAX_OTHER_FOLDERS = 2_000
-"""For each skills folder. Skills do not count, so there may be any number of them."""
+"""The limit for each skills folder. Skills do not count, so there may be any number of them."""
 _PASSED_OVER = frozenset({".git", "node_modules", "__pycache__"})
 _LOOSE_SKILL = re.compile(r"(?!readme|\.).*\.(md|zip|skill)", re.IGNORECASE)
 _MOST_FORGIVEN = 5
 
 
 def discover(workspace: str | os.PathLike[str]) -> Skills:
-    """The project's skills, the nearest to `workspace` first, and then the user's.
+    """Load the project's skills, the nearest to `workspace` first, and then the user's.
 
     Whatever cannot be loaded is a warning: nobody asked for it, so it must not stop a run.
     """
@@ -33,10 +32,10 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
         search.look_in(each, within=project[-1])
     search.look_in(home, within=None)
 
-    source, skills, forgiven = LocalSource(Cache()), [], []
+    fetcher, skills, forgiven = Fetcher(), [], []
     for folder in search.folders:
         try:
-            fetched = source.snapshot(folder)
+            fetched = fetcher.fetch_one(path_ref(folder))
         except BundleError as error:
             search.warnings.append(f"skipped {error.message}")
             continue
@@ -55,7 +54,7 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
 
 
 def up_to_root(workspace: Path) -> list[Path]:
-    """`workspace` and its parents in the same repository; outside one, `workspace` alone."""
+    """Return `workspace` and its parents in the same repository, if it is in one."""
     chain = [workspace, *workspace.parents]
     for depth, folder in enumerate(chain):
         if os.path.lexists(folder / ".git"):
@@ -73,8 +72,8 @@ class _Search:
         self._others = 0
 
     def look_in(self, base: Path, *, within: Path | None) -> None:
-        """Links must stay `within` a project, whose files may be anybody's."""
-        for name in SKILL_FOLDERS:
+        """Search under `base`. Links must stay `within` a project, as it may be anybody's."""
+        for name in TARGETS.values():
             top = str(base / name)
             if os.path.lexists(top) and (real := self._follow(top, within)):
                 self._others = 0
@@ -86,7 +85,7 @@ class _Search:
                     )
 
     def _visit(self, folder: str, real: str, depth: int, within: Path | None) -> bool:
-        """False if the folder holds no skill, and no warning says why."""
+        """Search a folder, and return False if it holds no skill and no warning says why."""
         if real in self._seen:
             return True
         self._seen.add(real)
@@ -123,7 +122,7 @@ class _Search:
             return None
 
     def _folder_at(self, entry: os.DirEntry[str], parent: str, within: Path | None) -> str | None:
-        """The real path of the folder that `entry` is or links to."""
+        """Return the real path of the folder that `entry` is or links to."""
         if entry.name in _PASSED_OVER or entry.name.startswith(".skillkit-"):
             return None
         if entry.is_symlink():

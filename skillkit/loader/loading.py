@@ -1,27 +1,31 @@
-"""Makes one set of skills of some references, or of a project's lock."""
+"""Makes one set of skills of some references, of a project's lock, or of saved pins."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillkit.bundle import parse_reference
-from skillkit.client.fetcher import Fetcher, kind_of
-from skillkit.client.git.ref import GitRef
-from skillkit.client.pinned import Pinned
-from skillkit.client.resolver import Wanted, resolve
-from skillkit.client.sources import Fetched, is_path
-from skillkit.config import load_settings, user_path
-from skillkit.errors import BundleError, NetworkError, SkillkitError
-from skillkit.install import Project, find_project
-from skillkit.loader.invocation import allows_implicit_use
-from skillkit.loader.skill import LoadedSkill
+from skillkit import config
+from skillkit.errors import (
+    BundleError,
+    IntegrityError,
+    NetworkError,
+    NotFoundError,
+    SkillkitError,
+)
+from skillkit.loader.skill import as_loaded, read_saved_pin
 from skillkit.loader.skills import Skills
+from skillkit.project import Project, find_project
+from skillkit.sources import FetchedSkill, Fetcher, Pin, Ref, parse_ref, path_ref, resolve
+from skillkit.sources.fetcher import PinMismatchError, grouped
+from skillkit.sources.kinds import is_name
 
 if TYPE_CHECKING:
-    from skillkit.client.signers import Signers
+    from skillkit.sources.signing.signers import Signers
 
 _USE_THE_CACHE = "To use what was loaded before, pass --offline (in Python, offline=True)."
+_START_ANEW = "Otherwise start a new thread, which takes the skills as they are now."
 
 
 def load(
@@ -34,59 +38,96 @@ def load(
 ) -> Skills:
     """Fetch and verify skills, and those that they require.
 
-    Each is a path, a git reference, or a name such as `team/report@^1`. `registry` and `signers`
+    Each is a path, a URL, or a name such as `team/report@^1`. `registry` and `signers`
     (allowed_signers lines, or their file's `Path`) default to those of the project around
     `workspace`. Failing that, `registry` and `token` come from the environment, then from what
     `skillkit login` saved. With `offline`, only the cache is used. Raises `SkillkitError`.
     """
-    if not (spelled := list(dict.fromkeys(map(_spelling, refs)))):
+    if not refs:
         return Skills()
-    names = [ref for ref in spelled if kind_of(ref) == "registry"]
+    texts = list(dict.fromkeys(map(_spelling, refs)))
     lookalikes = [
-        f"{name} is taken as a name in the registry; for the one on disk, write ./{name}"
-        for name in names
-        if os.path.lexists(name)
+        f"{text} is taken as a name in the registry; for the one on disk, write ./{text}"
+        for text in texts
+        if is_name(text) and os.path.lexists(text)
     ]
-    project = find_project(user_path(workspace))
+    project = find_project(config.user_path(workspace))
 
     def registry_for(namespace: str) -> str:
         listed = project and project.manifest.registries.get(namespace, project.manifest.registry)
-        return registry or listed or load_settings().registry
+        return registry or listed or config.load_settings().registry
 
-    fetcher = Fetcher(
-        registry_for=registry_for,
-        base=Path(),
-        offline=offline,
-        signers=_signers(signers, project),
-        token=token,
-        registry=registry,
-    )
+    signers = _signers(signers, project)
+    fetcher = Fetcher(offline=offline, signers=signers, token=token, registry=registry)
     try:
-        resolved = resolve(list(map(Wanted, spelled)), fetcher, prefer=_locked(project, names))
+        wanted = [fetcher.disambiguate(parse_ref(text)) for text in texts]
+        fetched = resolve(wanted, fetcher, registry_for, prefer=_locked(project, wanted))
     except SkillkitError as error:
         if not isinstance(error, BundleError):
             outage = _USE_THE_CACHE if isinstance(error, NetworkError) else None
             error.hint = "\n  ".join(filter(None, [*lookalikes, error.hint, outage])) or None
         raise
 
-    loaded = [as_loaded(each.fetched, each.pinned) for each in resolved]
-    forgiven = [warning for _, warnings in loaded for warning in warnings]
+    skills = _as_skills(fetched)
     unlisted = [
         f"{skill.ref} asks not to be in the catalog; to use it, write ${skill.name} in a message"
-        for (skill, _), each in zip(loaded, resolved, strict=True)
+        for skill, each in zip(skills, fetched, strict=True)
         if each.wanted and not skill.implicit
     ]
-    return Skills((skill for skill, _ in loaded), warnings=[*lookalikes, *forgiven, *unlisted])
+    return Skills(skills, warnings=[*lookalikes, *skills.warnings, *unlisted])
 
 
 def load_project(workspace: str | os.PathLike[str] = ".", *, offline: bool = False) -> Skills:
-    """The skills in the lock of the project around `workspace`, at their locked digests."""
-    if not (project := find_project(user_path(workspace))):
+    """Load the skills in the lock of the project around `workspace`, at their locked digests."""
+    if not (project := find_project(config.user_path(workspace))):
         return Skills()
     project.require_current_lock()
-    pins = project.lock
-    fetched = project.fetcher(offline=offline).fetch_pinned(pins)
-    loaded = [as_loaded(each, pin, project.folder) for each, pin in zip(fetched, pins, strict=True)]
+    return _as_skills(project.fetcher(offline=offline).restore(project.pins), project.folder)
+
+
+def load_pinned(
+    pins: Iterable[Mapping[str, object]],
+    *,
+    offline: bool = False,
+    signers: "Signers | str | Iterable[str] | Path | None" = None,
+    registry: str | None = None,
+) -> Skills:
+    """Load the very skills that `Skills.pins()` described, from the cache or their sources.
+
+    The environment's token goes only to `registry`, or else to the user's default one.
+    """
+    try:
+        asked_as = dict(map(read_saved_pin, pins))
+    except ValueError as error:
+        raise IntegrityError(
+            "the record of which skills were in use is damaged, or is from a newer skillkit",
+            hint=f"Upgrade skillkit. {_START_ANEW}",
+        ) from error
+    fetcher = Fetcher(offline=offline, signers=_signers(signers, None), registry=registry)
+    groups = grouped(asked_as, lambda pin: pin.ref.location.address).values()
+    found = {each.pin: each for group in groups for each in _restore_saved(fetcher, group)}
+    return Skills(_as_skills([replace(found[pin], asked_as=ref) for pin, ref in asked_as.items()]))
+
+
+def _restore_saved(fetcher: Fetcher, pins: Sequence[Pin]) -> list[FetchedSkill]:
+    """Restore pins that share a source, with errors that suit a thread instead of a lock."""
+    try:
+        return fetcher.restore(pins)
+    except (BundleError, PinMismatchError) as error:
+        lost = next((pin for pin in pins if not fetcher.cache.get(pin.digest)), pins[0])
+        raise NotFoundError(
+            f"{lost.name} as it was ({lost.digest}) is no longer in the cache, nor at {lost.ref}",
+            hint=f"Put that content back. {_START_ANEW}",
+        ) from error
+    except SkillkitError as error:
+        names = ", ".join(f"{p.name}@{p.ref.location.version}".removesuffix("@") for p in pins)
+        error.message = f"cannot get back {names}: {error.message}"
+        error.hint = " ".join(filter(None, [error.hint, _START_ANEW]))
+        raise
+
+
+def _as_skills(fetched: Sequence[FetchedSkill], base: Path = Path()) -> Skills:
+    loaded = [as_loaded(each, base) for each in fetched]
     return Skills(
         (skill for skill, _ in loaded),
         warnings=(warning for _, warnings in loaded for warning in warnings),
@@ -98,55 +139,21 @@ def _signers(
 ) -> "Signers | None":
     if given is None:
         return project.signers if project else None
-    from skillkit.client.signers import Signers  # Slow to import.
+    from skillkit.sources.signing.signers import Signers  # Slow to import.
 
     if isinstance(given, Signers):
         return given
     return Signers.read(given) if isinstance(given, Path) else Signers.parse(given)
 
 
-def _locked(project: Project | None, names: Sequence[str]) -> list[Pinned]:
-    """A skill that is only required stays at the project's version, if that will do."""
-    asked = {parse_reference(name).name for name in names}
-    pins = project.lock if project else ()
-    return [pin for pin in pins if pin.kind == "registry" and pin.name not in asked]
+def _locked(project: Project | None, wanted: Sequence[Ref]) -> list[Pin]:
+    """Return the project's pins of published skills, so that what is only required stays put."""
+    asked = {ref.published.name for ref in wanted if ref.published}
+    pins = project.pins if project else ()
+    return [pin for pin in pins if pin.ref.published and pin.name not in asked]
 
 
 def _spelling(ref: str | os.PathLike[str]) -> str:
-    if isinstance(ref, str):
-        return ref.strip()
     if isinstance(ref, list | tuple | set | Iterator):
         raise TypeError("each reference is an argument of its own: write load(*refs)")
-    path = os.fspath(ref)
-    return path if is_path(path) else f"./{path}"  # `Path` drops a leading "./".
-
-
-def as_loaded(
-    fetched: Fetched, pin: Pinned | None = None, base: Path = Path()
-) -> tuple[LoadedSkill, list[str]]:
-    """The skill, and its warnings."""
-    skill, version, warnings = fetched.skill, fetched.version, list(fetched.warnings)
-    try:
-        implicit = allows_implicit_use(skill.frontmatter, fetched.folder)
-    except ValueError as error:
-        implicit = False  # The file may be there to forbid it.
-        warnings.append(f"{error}, so the skill is used only if you write ${skill.name}")
-    git = str(GitRef(pin.source, pin.version, pin.within)) if pin and pin.kind == "git" else None
-    loaded = LoadedSkill(
-        name=skill.name,
-        description=skill.description,
-        digest=fetched.digest,
-        folder=fetched.folder,
-        skill_file=skill.skill_file,
-        ref=fetched.ref,
-        id=version.skill_id if version else None,
-        version=version.version if version else None,
-        label=skill.version,
-        metadata=skill.metadata,
-        frontmatter=skill.frontmatter,
-        implicit=implicit,
-        registry=pin.source if pin and version else None,
-        git=git,
-        path=None if version or git else str((base / user_path(fetched.ref)).absolute()),
-    )
-    return loaded, [f"{fetched.ref}: {warning}" for warning in warnings]
+    return ref.strip() if isinstance(ref, str) else str(path_ref(ref))

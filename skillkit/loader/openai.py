@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from skillkit.bundle import write_zip
 from skillkit.bundle.files.limits import MB
-from skillkit.client.disk import read_verified
-from skillkit.errors import IntegrityError, LimitError
+from skillkit.errors import LimitError
 from skillkit.loader.skill import LoadedSkill
+from skillkit.sources import Cache
 
 if TYPE_CHECKING:
     from openai.types.responses import InlineSkillParam, LocalSkillParam
@@ -56,12 +56,7 @@ def as_inline(skills: Sequence[LoadedSkill]) -> list["InlineSkillParam"]:
 
 
 def _zip(skill: LoadedSkill) -> bytes:
-    bundle = read_verified(skill.folder, [skill.digest])
-    if bundle is None:
-        raise IntegrityError(
-            f"{skill.name} has changed in the cache since it was loaded",
-            hint="Load it again, which mends the cache.",
-        )
+    bundle = Cache().require(skill.name, skill.digest)
     archive = io.BytesIO()
     write_zip(bundle, archive, folder=skill.name)
     return archive.getvalue()

@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from skillkit.config import user_path
 from skillkit.loader import openai
 from skillkit.loader.catalog import CONTAINER_ROOT, fits, render_catalog
-from skillkit.loader.skill import LoadedSkill, Pin
-from skillkit.loader.staging import stage_skills
+from skillkit.loader.skill import LoadedSkill, saved_pin
 from skillkit.loader.tree import tree_of
 
 if TYPE_CHECKING:
@@ -36,50 +34,51 @@ class Skills(Sequence[LoadedSkill]):
     def catalog(
         self, root: str | os.PathLike[str] = CONTAINER_ROOT, budget: int | None = None
     ) -> str:
-        """Text for the model's context, given that it finds each skill at `root/<name>`.
+        """Return the catalog for a model that finds each skill at `root/<name>`.
 
         Past `budget` tokens, it lists the first few and sends the model to the search tool.
         """
         return render_catalog(self._offered, root, budget)
 
     def fits(self, budget: int) -> bool:
-        """Whether the whole catalog is within `budget` tokens. If not, offer the search tool."""
+        """Return whether the whole catalog is within `budget` tokens, and so needs no search."""
         return fits(self._offered, budget)
 
     def search(self, query: str) -> list[LoadedSkill]:
-        """The skills that the model may choose and that match `query`, best first."""
+        """Return the skills that the model may choose and that match `query`, best first."""
         from skillkit.loader.search import search  # Most runs never need SQLite's index.
 
         return search(self._offered, query)
 
     def mounts(self) -> Sequence[tuple[Path, str]]:
-        """The folders to mount read-only, and where, to have each skill at `/skills/<name>`."""
+        """Return what to mount read-only, and where, to have each skill at `/skills/<name>`."""
         if len(self) > MOST_MOUNTS:
             return [(tree_of(self._skills), CONTAINER_ROOT)]
         return [(skill.folder, f"{CONTAINER_ROOT}/{skill.name}") for skill in self]
 
     def pins(self) -> list[dict[str, Any]]:
-        """JSON from which `load_pinned` gives these same skills."""
-        names = [each.name for each in fields(Pin)]
-        return [{name: getattr(skill, name) for name in names} for skill in self]
+        """Return JSON from which `load_pinned` gives these same skills."""
+        return list(map(saved_pin, self))
 
     def stage(self, into: str | os.PathLike[str]) -> None:
         """Copy each skill to `into/<name>`: all of them, or none.
 
         Only a folder that an earlier call wrote, and nobody has changed since, is replaced.
         """
+        from skillkit.loader.staging import stage_skills  # A run mounts its skills instead.
+
         stage_skills(self._skills, user_path(into))
 
     def as_local_shell(self, root: str | os.PathLike[str] | None = None) -> list["LocalSkillParam"]:
-        """`skills` for OpenAI's `local` shell: each at `root/<name>`, or else in the cache."""
+        """Return `skills` for OpenAI's `local` shell, each at `root/<name>` or in the cache."""
         return openai.as_local_shell(self._offered, root)
 
     def as_inline(self) -> list["InlineSkillParam"]:
-        """`skills` for OpenAI's hosted containers, each with its files as a zip."""
+        """Return `skills` for OpenAI's hosted containers, each with its files as a zip."""
         return openai.as_inline(self._offered)
 
     def __or__(self, other: "Skills") -> "Skills":
-        """Both sets. Of two skills with one name, the left is kept."""
+        """Join two sets. Of two skills with one name, the left is kept."""
         distinct, shadowed = first_of_each_name([*self, *other])
         return Skills(distinct, warnings=[*self.warnings, *other.warnings, *shadowed])
 
@@ -108,7 +107,7 @@ class Skills(Sequence[LoadedSkill]):
 
 
 def first_of_each_name(skills: Iterable[LoadedSkill]) -> tuple[list[LoadedSkill], list[str]]:
-    """The skills to keep, and a warning for each other one that is not a mere copy."""
+    """Return the skills to keep, and a warning for each other one that is not a mere copy."""
     kept: dict[str, LoadedSkill] = {}
     warnings = []
     for skill in skills:

@@ -1,43 +1,34 @@
 """Copies skills into a folder that may hold other people's files too."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel
 
-from skillkit.client.disk import LITTER, copy_verified, read_verified
-from skillkit.errors import BundleError, IntegrityError
-from skillkit.files import locked, write_atomically
+from skillkit.bundle.files.unpacked import read_contents
+from skillkit.errors import BundleError
+from skillkit.files import read_record, remove
 from skillkit.loader.skill import LoadedSkill
+from skillkit.transaction import LockedRoot, file_step, locked_root, skill_step
 
 RECORD_FILE = ".skillkit-staged.json"
-_SCRATCH_PREFIX = ".skillkit-staging-"
 
 
-class Record(BaseModel):
-    """Which folders staging wrote, and so may replace."""
-
-    model_config = ConfigDict(defer_build=True)
+class StagingRecord(BaseModel):
+    """The digests of the folders that staging wrote, and so may replace."""
 
     format: Literal[1] = 1
-    # Two digests stand here while a folder is being replaced, so that a run that is killed leaves
-    # nothing that the next one would take for an edit.
     skills: dict[str, list[str]] = {}
 
 
 def stage_skills(skills: Sequence[LoadedSkill], into: Path) -> None:
     try:
         into.mkdir(parents=True, exist_ok=True)
-        with locked(into):
-            # We hold the lock, so these are from runs that were killed.
-            for abandoned in into.glob(f"{_SCRATCH_PREFIX}*"):
-                shutil.rmtree(abandoned)
-            _stage(skills, into)
+        with locked_root(into) as root:
+            for abandoned in into.glob(".skillkit-staging-*"):  # Left by a killed skillkit 0.1.
+                remove(abandoned)
+            _stage(skills, root)
     except OSError as error:
         raise BundleError(
             f"cannot stage into {into}: {error.strerror or error}",
@@ -45,67 +36,24 @@ def stage_skills(skills: Sequence[LoadedSkill], into: Path) -> None:
         ) from error
 
 
-def _stage(skills: Sequence[LoadedSkill], into: Path) -> None:
-    owned = _read_record(into).skills
-    due = [skill for skill in skills if not _holds(into / skill.name, [skill.digest])]
-    present = [skill.name for skill in due if os.path.lexists(into / skill.name)]
-    obstacles = [
-        f"{into / name} "
-        + ("was changed after it was staged" if name in owned else "was not staged by skillkit")
-        for name in present
-        if not _holds(into / name, owned.get(name, []))
-    ]
+def _stage(skills: Sequence[LoadedSkill], root: LockedRoot) -> None:
+    path, way_out = root.path / RECORD_FILE, "delete that file and the skills staged beside it"
+    record = read_record(path, StagingRecord, way_out=way_out, error=BundleError) or StagingRecord()
+    steps, obstacles = [], []
+    for skill in skills:
+        place = root.path / skill.name
+        if (found := read_contents(place).fingerprint) == skill.digest:
+            continue
+        if found and skill.name not in record.skills:
+            obstacles.append(f"{place} was not staged by skillkit")
+        elif found and found not in record.skills[skill.name]:
+            obstacles.append(f"{place} was changed after it was staged")
+        steps.append(skill_step(place, found, skill.folder, skill.digest))
+        record.skills[skill.name] = [skill.digest]
     if obstacles:
         raise BundleError(
             "\n".join(obstacles),
             hint="Nothing was staged. Move or delete what is in the way, or stage elsewhere.",
         )
-    if not due:
-        return
-    with tempfile.TemporaryDirectory(dir=into, prefix=_SCRATCH_PREFIX) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
-        old.mkdir()
-        for skill in due:
-            _copy(skill, new / skill.name)
-        either = {skill.name: [*owned.get(skill.name, []), skill.digest] for skill in due}
-        _write_record(into, Record(skills=owned | either))
-        with ExitStack() as undo:
-            for name in either:
-                if name in present:
-                    _move(into / name, old / name, undo)
-                _move(new / name, into / name, undo)
-            _write_record(into, Record(skills=owned | {s.name: [s.digest] for s in due}))
-            undo.pop_all()
-
-
-def _move(source: Path, target: Path, undo: ExitStack) -> None:
-    source.rename(target)
-    undo.callback(target.rename, source)
-
-
-def _holds(folder: Path, digests: Sequence[str]) -> bool:
-    return read_verified(folder, digests, ignoring=LITTER) is not None
-
-
-def _copy(skill: LoadedSkill, target: Path) -> None:
-    if not copy_verified(skill.folder, target, skill.digest):
-        raise IntegrityError(
-            f"{skill.name} has changed in the cache since it was loaded",
-            hint="Nothing was staged. Load it again, which mends the cache.",
-        )
-
-
-def _read_record(into: Path) -> Record:
-    try:
-        return Record.model_validate_json((into / RECORD_FILE).read_bytes())
-    except FileNotFoundError:
-        return Record()
-    except ValidationError as error:
-        raise BundleError(
-            f"{into / RECORD_FILE} is damaged, or was written by a newer skillkit",
-            hint="Upgrade skillkit, or delete that file and the skills staged beside it.",
-        ) from error
-
-
-def _write_record(into: Path, record: Record) -> None:
-    write_atomically(into / RECORD_FILE, f"{record.model_dump_json(indent=2)}\n".encode())
+    if steps:
+        root.commit([*steps, file_step(path, f"{record.model_dump_json(indent=2)}\n".encode())])

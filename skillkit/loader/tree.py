@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillkit.client.cache import Cache, writing_to
-from skillkit.client.disk import FOLDER_MODE
+from skillkit.bundle.files.unpacked import FOLDER_MODE
 from skillkit.files import locked
 from skillkit.loader.skill import LoadedSkill
+from skillkit.sources.cache import Cache, writing_to
 
 
 def tree_of(skills: Sequence[LoadedSkill]) -> Path:
-    """A folder in the cache with each skill at `<name>`, made of hard links to its files."""
+    """Return a folder in the cache with each skill at `<name>`, made of hard links to its files."""
     contents = "".join(sorted(f"{skill.name} {skill.digest}\n" for skill in skills))
     trees = Cache().root / "trees"
     tree = trees / hashlib.sha256(contents.encode()).hexdigest()
@@ -36,7 +36,7 @@ def tree_of(skills: Sequence[LoadedSkill]) -> Path:
 
 
 def _mirrors(source: str, target: str) -> bool:
-    """Whether `target` has the very files of `source`, which the load has verified, and no more."""
+    """Return whether `target` has the very files of the verified `source`, and no more."""
     try:
         return not os.path.islink(target) and _inodes(source) == _inodes(target)  # noqa: PTH114
     except OSError:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from skillkit.config import load_settings
-from skillkit.install import find_project
+from skillkit import config
 from skillkit.loader.discovery import discover
-from skillkit.loader.loading import load, load_project
-from skillkit.loader.pins import load_pinned
+from skillkit.loader.loading import load, load_pinned, load_project
 from skillkit.loader.skills import Skills
+from skillkit.project import find_project
 
 
 def load_workspace(
@@ -20,11 +19,11 @@ def load_workspace(
     registry: str | None = None,
     offline: bool = False,
 ) -> Skills:
-    """A resumed thread's `pins` come before `refs`, and in place of what is installed."""
+    """Load a run's skills. A resumed thread's `pins` come first, and replace the installed."""
     project = find_project(workspace)
     signers = project.signers if project else None
     if not installed:  # A project that is not trusted must not say where names resolve.
-        registry = registry or load_settings().registry
+        registry = registry or config.load_settings().registry
     named = load(*refs, registry=registry, offline=offline, workspace=workspace)
     if pins is not None:
         return load_pinned(pins, offline=offline, signers=signers, registry=registry) | named

@@ -7,7 +7,6 @@ from itertools import islice
 
 from skillkit import wire
 from skillkit.bundle import BundleFile, parse_reference
-from skillkit.client.cache import Cache
 from skillkit.client.registry import connect
 from skillkit.errors import (
     AuthenticationError,
@@ -19,6 +18,7 @@ from skillkit.errors import (
     SkillkitError,
 )
 from skillkit.loader import LoadedSkill, load
+from skillkit.sources.cache import Cache
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +42,7 @@ class Offer:
 
     def files(self) -> Mapping[str, BundleFile]:
         """By path, with SKILL.md in the standard case. No other path is ever opened."""
-        if not (bundle := Cache().get(self.skill.digest)):
-            raise IntegrityError(
-                f"the cached copy of {self.version.pin} has just changed",
-                hint="Ask again, which mends the cache.",
-            )
+        bundle = Cache().require(self.version.pin, self.skill.digest)
         return {
             SKILL_FILE if file.path == self.skill.skill_file else file.path: file
             for file in bundle.files

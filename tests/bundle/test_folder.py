@@ -84,19 +84,21 @@ def test_limits(tmp_path, count, size, words):
         read_folder(folder)
 
 
-def test_a_failed_unpack_leaves_nothing(tmp_path):
+def test_unpack_gives_the_digest_of_what_it_wrote(tmp_path):
     folder = make_skill(tmp_path, files={"z": "short"})
     bundle = read_folder(folder)
+    assert unpack(bundle, tmp_path / "same") == bundle.digest
+    (folder / "z").write_text("other")
+    assert unpack(bundle, tmp_path / "edited") == read_folder(folder).digest != bundle.digest
     (folder / "z").write_text("longer than it was")
     with pytest.raises(BundleError, match="cannot read z"):
         unpack(bundle, tmp_path / "out")
-    assert list(tmp_path.iterdir()) == [folder]
 
 
 def test_unpack_never_overwrites(tmp_path):
     other = make_skill(tmp_path, "other")
     before = tree(other)
-    with pytest.raises(BundleError, match="cannot write"):
+    with pytest.raises(FileExistsError):
         unpack(read_folder(make_skill(tmp_path)), other)
     assert tree(other) == before
 

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from skillkit.bundle.files.disk import open_named
 from skillkit.cli.author.publish.command import publish
 from skillkit.cli.registry.browse import show
 from skillkit.cli.registry.namespace import namespace
-from skillkit.client.sources import opened
 from skillkit.database import Database
 from skillkit.errors import ConfigError, NotFoundError
 from skillkit.evals.results import Arm, CheckResult, Run, Trial
@@ -29,7 +29,7 @@ def run(command, *args, code=0):
 
 
 def save_run(skill, *, scripted=False, model="some-model"):
-    with opened(skill) as bundle:
+    with open_named(skill) as bundle:
         digest = bundle.digest
     trials = [
         Trial(

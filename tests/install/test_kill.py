@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
+from skillkit import transaction
 from skillkit.errors import ConfigError
-from skillkit.install import transaction
 from skillkit.install.targets import installing
 from tests.install.test_targets import AGENTS, fetched, sync
 from tests.support.skills import tree

@@ -2,22 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skillkit.client.pinned import Pinned
 from skillkit.errors import ConfigError
-from skillkit.install.lock import Locked, read_lock, render_lock
+from skillkit.project.lock import LockEntry, read_lock, render_lock
+from skillkit.sources import Pin
+from skillkit.sources.protocol import Location
+from skillkit.sources.registry.ref import RegistryRef
 
 
 def locked(name="report", source="https://skills.example.com"):
-    pin = Pinned(
-        name=name,
-        digest="sha256:" + "0" * 64,
-        kind="registry",
-        source=source,
-        within=f"acme/{name}",
-        version="3",
-        label="1.2.0",
-    )
-    return Locked(pin, f"acme/{name}@^1", ("a", "b"))
+    ref = RegistryRef.at(Location(source, f"acme/{name}", "3"))
+    pin = Pin(name, "sha256:" + "0" * 64, ref, "1.2.0")
+    return LockEntry(pin, f"acme/{name}@^1", ("a", "b"))
 
 
 def test_the_lock_is_sorted_and_takes_at_most_ten_lines_a_skill():
@@ -43,7 +38,7 @@ def test_line_ends_that_git_converted_change_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format = 1", "format = 2\nnovel = true", "Upgrade skillkit"),
+        ("format = 1", "format = 99\nnovel = true", "Upgrade skillkit"),
         ("format = 1", "", "format"),
         ("[[skill]]", "<<<<<<< HEAD\n[[skill]]", "merge conflict"),
         ('name = "other"', 'name = "../other"', "name"),
@@ -51,6 +46,11 @@ def test_line_ends_that_git_converted_change_nothing(tmp_path):
         ("sha256:0", "sha256:../", "digest"),
         ("registry =", 'git = "x"\nregistry =', "exactly one"),
         ('version = "3"', "", "no version"),
+        ('version = "3"', "version = 3", "version = 3"),
+        ('version = "3"', 'version = "latest"', "no version"),
+        ("within =", "inside =", "inside"),
+        ("required_by = [", "required_by = 1 #", "required by"),
+        ("[[skill]]", "[[skills]]", "nothing else"),
         ('label = "1.2.0"', 'label = "one"', "label"),
     ],
 )

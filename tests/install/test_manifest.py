@@ -1,10 +1,18 @@
+from dataclasses import replace
+
 import pytest
 
 from skillkit.errors import ConfigError
-from skillkit.install import Project, find_project
-from skillkit.install.manifest import edited, read_manifest
+from skillkit.project import Project, find_project
+from skillkit.project.manifest import edited, read_manifest
+from skillkit.sources import parse_ref
 
 URL = "https://skills.example.com"
+
+
+def changed(manifest, fields):
+    skills = {name: parse_ref(text) for name, text in fields["skills"].items()}
+    return replace(manifest, **fields | {"skills": skills})
 
 
 @pytest.fixture
@@ -29,7 +37,7 @@ def file(tmp_path):
 )
 def test_an_entry_is_a_reference_or_a_version(file, written, meant):
     file.write_text(f'[skills]\nreport = "{written}"\n')
-    assert read_manifest(file).skills == {"report": meant}
+    assert str(read_manifest(file).skills["report"]) == meant
 
 
 @pytest.mark.parametrize(
@@ -37,6 +45,11 @@ def test_an_entry_is_a_reference_or_a_version(file, written, meant):
     [
         ('target = ["agents"]', "target: unknown setting"),
         ('targets = ["cursor"]', 'no target "cursor"'),
+        ('targets = "agents"', "targets: write a list"),
+        ("targets = [1]", "targets: write a string"),
+        ('skills = ["report"]', "skills: write a table"),
+        ("signers = true", "signers: write a string"),
+        ("[registries]\nacme = 1", "registries.acme"),
         ("targets = []", "targets is empty"),
         ('registry = "skills.example.com"', "http or https URL"),
         ('registry = "https://me:hunter2@example.com"', "no password"),
@@ -61,7 +74,7 @@ def test_an_edit_keeps_comments_spelling_and_line_ends(file, end):
     file.write_bytes(text.replace("\n", end).encode("utf-8-sig"))
     old = read_manifest(file)
     skills = {"kept": "kept@^1", "new": "acme/new"}
-    new = old.model_copy(update={"skills": skills, "registry": URL, "registries": {"acme": URL}})
+    new = changed(old, {"skills": skills, "registry": URL, "registries": {"acme": URL}})
     file.write_bytes(data := edited(file, old, new))
     assert read_manifest(file) == new
     assert b"# Ours" in data
@@ -72,7 +85,7 @@ def test_an_edit_keeps_comments_spelling_and_line_ends(file, end):
 def test_a_new_file_reads_back_as_it_was_meant(file):
     empty = read_manifest(file)
     skills = {"odd": './my "skills"/café\\odd', "1st": "acme/1st"}
-    new = empty.model_copy(update={"skills": skills, "registry": URL, "registries": {"acme": URL}})
+    new = changed(empty, {"skills": skills, "registry": URL, "registries": {"acme": URL}})
     file.write_bytes(edited(file, empty, new))
     assert read_manifest(file) == new
 

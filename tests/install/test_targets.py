@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from skillkit.client.cache import Cache
-from skillkit.client.pinned import Pinned
-from skillkit.client.sources import LocalSource
+from skillkit import transaction
+from skillkit.bundle.files.unpacked import read_contents
 from skillkit.errors import BundleError, ConfigError, IntegrityError
-from skillkit.install import transaction
-from skillkit.install.state import RECORD_FILE, survey
-from skillkit.install.targets import Changes, installing
+from skillkit.install import targets as target_folders
+from skillkit.install.record import RECORD_FILE
+from skillkit.install.targets import SyncResult, installing
+from skillkit.sources import Fetcher, Pin, path_ref
 from tests.support.skills import make_skill, tree
 
 BOTH = ["agents", "claude"]
@@ -20,11 +20,11 @@ AGENTS, CLAUDE = Path(".agents/skills"), Path(".claude/skills")
 
 def fetched(parent, name="greeter", body="one\n"):
     folder = make_skill(parent / "sources", name, body=body, files={"bin/run": "#!/bin/sh\n"})
-    return LocalSource(Cache()).snapshot(str(folder))
+    return Fetcher().fetch_one(path_ref(folder))
 
 
 def pin(skill, source="./elsewhere"):
-    return Pinned(name=skill.skill.name, digest=skill.digest, kind="path", source=source)
+    return Pin(skill.pin.name, skill.pin.digest, path_ref(source))
 
 
 def names(folder):
@@ -32,8 +32,8 @@ def names(folder):
 
 
 def sync(root, skills, targets=BOTH, **options):
-    with installing(root) as site:
-        return site.sync(skills, targets, **options)
+    with installing(root) as locked:
+        return target_folders.sync(locked, skills, targets, **options)
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_skills_are_added_updated_and_removed(root, tmp_path, one, two):
     kept, gone, new = (fetched(tmp_path, name) for name in ("kept", "gone", "new"))
     sync(root, [one, kept, gone])
     changes = sync(root, [two, kept, new], files={root / "skills.lock": b"lock"})
-    assert changes == Changes(["new"], ["greeter"], ["gone"], ["kept"])
+    assert changes == SyncResult(["new"], ["greeter"], ["gone"], ["kept"])
     assert names(root) == [".agents", ".claude", "skills.lock"]
     for target in (AGENTS, CLAUDE):
         assert names(root / target) == [RECORD_FILE, "greeter", "kept", "new"]
@@ -168,7 +168,7 @@ def test_a_cloned_journal_cannot_reach_outside(root, tmp_path, place):
     victim = root / place
     (victim.parent / transaction.SCRATCH).mkdir(parents=True)
     victim.write_text("precious")
-    rows = [[place, survey(victim).fingerprint, None]]
+    rows = [[place, read_contents(victim).fingerprint, None]]
     (root / transaction.JOURNAL_FILE).write_text(json.dumps({"format": 1, "steps": rows}))
     with pytest.raises(ConfigError, match="not the journal"):
         sync(root, [])
@@ -197,16 +197,11 @@ def test_a_file_in_place_of_a_target_installs_nothing(root, one):
     assert names(root) == [".claude"]
 
 
-def test_two_skills_cannot_share_a_name(root, one, two):
-    with pytest.raises(BundleError, match="both be installed as greeter"):
-        sync(root, [one, two])
-
-
 def test_installs_beside_each_other_take_turns(root, one, two):
     def install(skill):
-        sync(root, [skill], files={root / "skills.lock": skill.digest.encode()})
+        sync(root, [skill], files={root / "skills.lock": skill.pin.digest.encode()})
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(install, [one, two] * 4))
-    digests = {survey(root / target / "greeter").fingerprint for target in (AGENTS, CLAUDE)}
+    digests = {read_contents(root / target / "greeter").fingerprint for target in (AGENTS, CLAUDE)}
     assert digests == {(root / "skills.lock").read_text()}

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 
 from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.files.bundle import CHUNK_BYTES
-from skillkit.cli.verify import verify
-from skillkit.client.cache import Cache
-from skillkit.install.state import Contents
+from skillkit.bundle.files.unpacked import Contents
+from skillkit.cli.project.verify import verify
 from skillkit.install.verify import changed_files
+from skillkit.sources.cache import Cache
 from tests.support.skills import make_skill
 
 COPY = ".claude/skills/greeter"

@@ -6,10 +6,10 @@ import pytest
 
 from skillkit import load, wire
 from skillkit.client import lifecycle
-from skillkit.client.cache import Cache
 from skillkit.client.registry import connect
 from skillkit.errors import BlockedError, NotFoundError
 from skillkit.loader import load_pinned
+from skillkit.sources.cache import Cache
 from tests.client.helpers import publish, running_impostor
 from tests.support.skills import make_skill
 

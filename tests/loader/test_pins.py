@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from skillkit import load
-from skillkit.client.cache import Cache
 from skillkit.errors import IntegrityError, NotFoundError
 from skillkit.loader import load_pinned
+from skillkit.sources.cache import Cache
 from tests.support.skills import make_skill
 
 

@@ -7,10 +7,9 @@ from click.testing import CliRunner
 
 from skillkit import load
 from skillkit.cli.main import main
-from skillkit.client.fetcher import Fetcher
-from skillkit.client.resolver import Wanted, resolve
 from skillkit.errors import BadReferenceError, IntegrityError, NotFoundError
 from skillkit.loader import load_pinned, load_workspace
+from skillkit.sources import Fetcher, parse_ref, resolve
 from tests.client.helpers import publish, running_impostor
 from tests.support.skills import DESCRIPTION, make_skill
 
@@ -66,18 +65,19 @@ def test_a_folder_stands_in_for_a_required_skill_in_range():
 def test_preferred_pins_are_kept_offline_and_other_digests_fail(registry, tmp_path):
     released("lib", "1.0.0")
     released("app", "1.0.0", "lib@^1")
-    online, offline = (
-        Fetcher(registry_for=lambda _: registry.url, base=tmp_path, offline=each)
-        for each in (False, True)
-    )
-    pins = [each.pinned for each in resolve([Wanted("app")], online)]
+
+    def resolve_app(prefer=(), **options):
+        wanted = [parse_ref("app")]
+        return resolve(wanted, Fetcher(**options), lambda _: registry.url, prefer=prefer)
+
+    pins = [each.pin for each in resolve_app()]
     released("lib", "1.1.0")
 
-    assert resolve([Wanted("app")], online)[1].pinned.label == "1.1.0"
-    app, lib = resolve([Wanted("app")], offline, prefer=pins)
-    assert ([app.pinned, lib.pinned], lib.wanted, lib.required_by) == (pins, None, ["app"])
+    assert resolve_app()[1].pin.label == "1.1.0"
+    app, lib = resolve_app(pins, offline=True)
+    assert ([app.pin, lib.pin], lib.wanted, lib.required_by) == (pins, None, ("app",))
     with pytest.raises(IntegrityError, match="is locked to"):
-        online.fetch_pinned([replace(lib.pinned, digest=app.pinned.digest)])
+        Fetcher().restore([replace(lib.pin, digest=app.pin.digest)])
 
 
 def test_a_run_uses_the_lock_and_ignores_the_installed_copies(registry, tmp_path):

@@ -9,11 +9,11 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
 
 from skillkit.bundle import open_bundle
-from skillkit.client.cache import Cache
 from skillkit.client.lifecycle import mark
 from skillkit.client.registry import connect
 from skillkit.mcp_server import Library, build_server, extension
 from skillkit.mcp_server.tools import PART_CHARACTERS
+from skillkit.sources.cache import Cache
 from tests.support.command import SKILLKIT
 from tests.support.signing import make_key
 from tests.support.skills import DESCRIPTION, make_skill, skill_md

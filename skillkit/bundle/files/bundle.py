@@ -4,7 +4,7 @@ import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO
@@ -126,5 +126,10 @@ class Bundle:
     @cached_property
     def digest(self) -> str:
         """Return the hash of the paths, executable bits and bytes, as docs/formats.md defines."""
-        listing = "".join(f"{file.mode:o} {file.sha256} {file.path}\n" for file in self.files)
-        return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"
+        return digest_of((file.executable, file.sha256, file.path) for file in self.files)
+
+
+def digest_of(files: Iterable[tuple[bool, str, str]]) -> str:
+    """Return the digest of files, each given as its executable bit, its hash and its path."""
+    listing = "".join(f"{755 if x else 644} {sha256} {path}\n" for x, sha256, path in files)
+    return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"

@@ -59,16 +59,22 @@ def open_bundle(path: Path, *, exclude: Collection[Path] = ()) -> Iterator[Bundl
         yield read_zip(file)
 
 
-def unpack(bundle: Bundle, into: Path) -> None:
-    """Make the folder `into`, which must be absent or empty, with the bundle's files in it."""
-    with _draft_of(into) as draft:
-        draft.mkdir()
-        for file in bundle.files:
-            target = draft / file.path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("xb") as out:
-                out.writelines(file.chunks())
-            target.chmod(file.mode)
+@contextmanager
+def open_named(path: Path) -> Iterator[Bundle]:
+    """Open one skill among many, as `open_bundle` does, with errors that say which it is."""
+    with naming(path), open_bundle(path) as bundle:
+        yield bundle
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make each `BundleError` of the block say which path it is about."""
+    try:
+        yield
+    except BundleError as error:
+        if not error.message.startswith(f"{path} "):
+            error.message = f"{path}: {error.message}"
+        raise
 
 
 @contextmanager

@@ -11,14 +11,14 @@ from skillkit.bundle.files.disk import distinct_skills, skill_folder
 from skillkit.cli import output
 from skillkit.cli.container_options import sandbox_options
 from skillkit.cli.options import offline_option, registry_option
-from skillkit.client.sources import is_path
-from skillkit.config import Settings, load_settings, user_path
+from skillkit.config import Settings, load_settings
 from skillkit.environment.availability import Availability, check_availability
 from skillkit.environment.needs import Need, Needs, cached_needs, find_needs
 from skillkit.environment.needs.declare import declare, is_declarable
 from skillkit.environment.needs.requirements import without_hashes
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.loader import load
+from skillkit.sources import parse_ref, path_ref
 
 _HEADINGS = ("KIND", "REQUIREMENT", "PLACE", "EVIDENCE", "AVAILABLE")
 
@@ -81,9 +81,8 @@ def needs(
 
 def _each_skill(refs: Sequence[str]) -> Iterator[str]:
     for ref in dict.fromkeys(refs):
-        if is_path(ref) and user_path(ref).is_dir():
-            for path in map(str, distinct_skills([user_path(ref)])):
-                yield path if is_path(path) else f"./{path}"
+        if (path := parse_ref(ref).local_path()) and path.is_dir():
+            yield from (str(path_ref(each)) for each in distinct_skills([path]))
         else:
             yield ref
 
@@ -92,7 +91,8 @@ def _reports_on(
     ref: str, *, write: bool, registry: str | None, offline: bool
 ) -> dict[str, NeedsReport]:
     """Return reports, by reference, on the skill and on each skill that it requires."""
-    folder = skill_folder(user_path(ref)) if is_path(ref) else None
+    path = parse_ref(ref).local_path()
+    folder = skill_folder(path) if path else None
     if write and not folder:
         raise BundleError(
             f"--write needs a skill's folder, and {ref} is not one",

@@ -8,10 +8,10 @@ import click
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
-from skillkit.install import Project, find_project, new_project, require_project, user_project
 from skillkit.install.changes import Change
-from skillkit.install.layout import TARGETS
-from skillkit.install.operations import Installer, Options, Outcome, installer
+from skillkit.install.operations import Installer, InstallOptions, InstallResult, installer
+from skillkit.project import Project, find_project, new_project, require_project, user_project
+from skillkit.project.manifest import TARGETS
 
 user_option = click.option(
     "--user", is_flag=True, help="Your own skills, for every project, in your home folder."
@@ -95,7 +95,7 @@ def update(names: Sequence[str], user: bool, **flags: bool) -> None:
 
 def _run(
     project: Project,
-    operation: Callable[[Installer], Outcome],
+    operation: Callable[[Installer], InstallResult],
     *,
     offline: bool,
     force: bool,
@@ -110,7 +110,7 @@ def _run(
         if not (yes or dry_run):
             require_consent(changes)
 
-    options = Options(review=review, offline=offline, force=force, dry_run=dry_run)
+    options = InstallOptions(review=review, offline=offline, force=force, dry_run=dry_run)
     with installer(project, options) as opened:
         outcome = operation(opened)
     show_outcome(outcome, as_json=as_json)

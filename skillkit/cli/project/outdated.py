@@ -1,14 +1,12 @@
 """`skillkit outdated`: list the skills that have newer versions or were withdrawn."""
 
-from dataclasses import asdict
-
 import click
 
 from skillkit.cli import output
 from skillkit.cli.project.commands import user_option
-from skillkit.cli.project.report import version_of
-from skillkit.install import require_project
+from skillkit.cli.project.report import pin_as_json, version_of
 from skillkit.install.outdated import Outdated, find_outdated
+from skillkit.project import require_project
 
 
 @click.command()
@@ -46,8 +44,8 @@ def _cells(row: Outdated) -> tuple[str, ...]:
 def _as_json(row: Outdated) -> dict[str, object]:
     return {
         "name": row.locked.name,
-        "locked": asdict(row.locked),
-        "allowed": row.allowed and asdict(row.allowed),
+        "locked": pin_as_json(row.locked),
+        "allowed": row.allowed and pin_as_json(row.allowed),
         "latest": row.latest and row.latest.model_dump(include={"version", "label", "digest"}),
         "withdrawn": row.withdrawn,
     }

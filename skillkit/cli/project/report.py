@@ -7,19 +7,22 @@ from dataclasses import asdict
 import click
 
 from skillkit.cli import output
-from skillkit.client.pinned import Pinned
 from skillkit.errors import SkillkitError
 from skillkit.install.changes import Change
-from skillkit.install.operations import Outcome
+from skillkit.install.operations import InstallResult
+from skillkit.sources import Pin
 
 _MARKS = {"added": ("+", "green"), "updated": ("~", "yellow"), "removed": ("-", "red")}
 
 
-def version_of(pin: Pinned) -> str:
-    if pin.kind == "registry":
-        return pin.label or f"version {pin.version}"
-    exact = pin.version[:10] if pin.kind == "git" else pin.digest[:17]
-    return f"{pin.label} ({exact})" if pin.label else exact
+def version_of(pin: Pin) -> str:
+    return pin.ref.show_version(pin)
+
+
+def pin_as_json(pin: Pin) -> dict[str, object]:
+    source, within, version = pin.ref.location
+    found = {"kind": pin.ref.kind, "source": source, "within": within, "version": version}
+    return {"name": pin.name, "digest": pin.digest, **found, "label": pin.label}
 
 
 def show_diffs(changes: Sequence[Change], *, stat: bool) -> None:
@@ -47,7 +50,7 @@ def require_consent(changes: Sequence[Change]) -> None:
         raise SkillkitError("nothing was changed")
 
 
-def show_outcome(outcome: Outcome, *, as_json: bool) -> None:
+def show_outcome(outcome: InstallResult, *, as_json: bool) -> None:
     for warning in outcome.warnings:
         output.warn(warning)
     if as_json:
@@ -61,18 +64,19 @@ def show_outcome(outcome: Outcome, *, as_json: bool) -> None:
     output.result(_summary(outcome))
 
 
-def _describe(change: Change, outcome: Outcome) -> str:
+def _describe(change: Change, outcome: InstallResult) -> str:
     pins = [pin for pin in (change.old, change.new) if pin]
     text = f"{change.name} {' -> '.join(map(version_of, pins))}"
     if not change.new:
         return text
-    if not change.old or change.old.source != change.new.source:
-        text += f" from {change.new.source}"
+    source = change.new.ref.location.address
+    if not change.old or change.old.ref.location.address != source:
+        text += f" from {source}"
     requirers = outcome.locked[change.name].required_by
     return f"{text}, required by {', '.join(requirers)}" if requirers else text
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: InstallResult) -> str:
     if (written := outcome.written) is None:
         return f"Would change {output.count(len(outcome.changes), 'skill')}."
     counts = {"added": written.added, "updated": written.updated, "removed": written.removed}
@@ -81,14 +85,19 @@ def _summary(outcome: Outcome) -> str:
     return f"{skills} installed for {' and '.join(outcome.targets)}: {done or 'no files changed'}."
 
 
-def _as_json(outcome: Outcome) -> dict[str, object]:
+def _as_json(outcome: InstallResult) -> dict[str, object]:
     return {
         "skills": [
-            asdict(each.pin) | {"wanted": each.wanted, "required_by": each.required_by}
+            pin_as_json(each.pin) | {"wanted": each.wanted, "required_by": each.required_by}
             for _, each in sorted(outcome.locked.items())
         ],
         "targets": outcome.targets,
-        "changes": [asdict(each) | {"status": each.status} for each in outcome.changes],
+        "changes": [
+            asdict(each)
+            | {"old": each.old and pin_as_json(each.old), "new": each.new and pin_as_json(each.new)}
+            | {"status": each.status}
+            for each in outcome.changes
+        ],
         "written": outcome.written and asdict(outcome.written),
         "warnings": outcome.warnings,
     }

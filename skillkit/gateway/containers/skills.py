@@ -10,13 +10,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from skillkit.bundle import MAX_ARCHIVE_BYTES, MAX_UNPACKED_BYTES, Bundle, parse_reference, read_zip
+from skillkit.bundle import (
+    MAX_ARCHIVE_BYTES,
+    MAX_UNPACKED_BYTES,
+    Bundle,
+    parse_reference,
+    read_zip,
+    validate,
+)
 from skillkit.bundle.files.limits import MB
-from skillkit.client.disk import FOLDER_MODE, read_verified, unpack_for_all
-from skillkit.client.fetcher import Fetcher
+from skillkit.bundle.files.unpacked import FOLDER_MODE, read_verified, unpack
 from skillkit.client.registry import RegistryClient
-from skillkit.client.resolver import Wanted, resolve
-from skillkit.client.sources import Fetched, read_leniently
 from skillkit.config import load_settings
 from skillkit.errors import (
     IntegrityError,
@@ -26,7 +30,9 @@ from skillkit.gateway.containers.request import InlineSkill, SkillReference
 from skillkit.gateway.problems import Refusal, refusal_for
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
-from skillkit.loader.loading import as_loaded
+from skillkit.loader.skill import as_loaded
+from skillkit.sources import FetchedSkill, Fetcher, path_ref, resolve
+from skillkit.sources.kinds import published_ref
 
 REGISTRY_TIMEOUT = 30.0
 
@@ -73,7 +79,7 @@ def keep_skills(
         if (room := room - sum(file.size for file in bundle.files)) < 0:
             message = f"The skills unpack to more than {MAX_UNPACKED_BYTES // MB} MB. Send fewer."
             raise Refusal(413, message, code="skill_too_large", param="skills")
-        unpack_for_all(bundle, into / skill.name)
+        unpack(bundle, into / skill.name)
         kept[skill.name] = skill
     return list(kept.values())
 
@@ -83,15 +89,13 @@ def open_skills(kept: Sequence[KeptSkill], folder: Path) -> Skills:
 
 
 def _open(kept: KeptSkill, folder: Path) -> LoadedSkill:
-    skill, _ = read_leniently(replace(_verified(folder, kept.digest), folder_name=kept.name))
-    fetched = Fetched(
-        ref=kept.name, skill=skill, digest=kept.digest, folder=folder, version=None, warnings=()
-    )
-    return replace(as_loaded(fetched)[0], description=kept.description, path=None)
+    bundle = replace(_verified(folder, kept.digest), folder_name=kept.name)
+    skill, _ = as_loaded(FetchedSkill.read(bundle, path_ref(folder), folder))
+    return replace(skill, ref=kept.name, description=kept.description, path=None)
 
 
 def _verified(folder: Path, digest: str) -> Bundle:
-    if bundle := read_verified(folder, [digest]):
+    if bundle := read_verified(folder, digest):
         return bundle
     raise IntegrityError(
         "a skill's files were changed on the gateway's disk", hint="Create a new container."
@@ -113,7 +117,7 @@ def _inline(asked: Sequence[SkillReference | InlineSkill]) -> Iterator[tuple[Kep
             raise Refusal(413, message, code="skill_too_large", param=param)
         with _refusing(param):
             bundle = read_zip(io.BytesIO(archive))
-            skill, _ = read_leniently(replace(bundle, folder_name=each.name))
+            skill = validate(replace(bundle, folder_name=each.name)).require_readable()
         if skill.name != each.name:
             message = f"The skill is sent as {each.name!r}, but its SKILL.md says {skill.name!r}."
             raise Refusal(400, message, code="invalid_skill", param=f"{param}.name")
@@ -138,16 +142,14 @@ def _referenced(
     with _refusing("skills"):
         settings = load_settings(registry=registry, token=token)
         url = settings.registry
-        fetcher = Fetcher(registry_for=lambda _: url, base=Path(), token=token, registry=url)
         # The cache serves a pinned version to anyone, so the registry is asked about every skill.
         with RegistryClient(url, token=settings.token_for(url), timeout=REGISTRY_TIMEOUT) as client:
-            pins = [version.pin for version in client.resolve(list(map(_spelling, references)))]
-            resolved = resolve(list(map(Wanted, pins)), fetcher)
-            required = [each.pinned for each in resolved if not each.wanted]
-            if required:
-                client.resolve([f"{pin.within}@{pin.version}" for pin in required])
-        for fetched in (each.fetched for each in resolved):
-            skill, digest = fetched.skill, fetched.digest
+            versions = client.resolve(list(map(_spelling, references)))
+            wanted = [published_ref(parse_reference(version.pin)) for version in versions]
+            resolved = resolve(wanted, Fetcher(token=token, registry=url), lambda _: url)
+            client.resolve([str(each.pin.ref) for each in resolved if not each.wanted])
+        for fetched in resolved:
+            skill, digest = fetched.skill, fetched.pin.digest
             kept = KeptSkill(name=skill.name, description=skill.description, digest=digest)
             yield kept, _verified(fetched.folder, digest)
 

@@ -108,7 +108,7 @@ def test_a_quarantine_reaches_a_run_despite_the_installed_copy(publish, monkeypa
     assert DESCRIPTION in run("run", "--show-prompt", "hi").stdout
     run("quarantine", "report@1.1.0", "--reason", "leaks")
     if heard_by == "time":
-        monkeypatch.setattr("skillkit.client.resolutions.CONFIRMED_SECONDS", 0)
+        monkeypatch.setattr("skillkit.sources.registry.records.CONFIRMED_SECONDS", 0)
     else:
         run(heard_by, code=int(heard_by == "install"))
     assert "quarantined: leaks" in run("run", "--show-prompt", "hi", code=1).stderr

@@ -3,21 +3,21 @@
 import os
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import click
 
 from skillkit.bundle import Bundle, open_bundle, validate
 from skillkit.bundle.diff.compare import Diff, compare
 from skillkit.bundle.diff.suggestion import suggest_bump
+from skillkit.bundle.files.disk import naming
 from skillkit.cli import output
 from skillkit.cli.author.diff.view import print_diff
 from skillkit.cli.options import namespace_option, registry_option
-from skillkit.client.cache import Cache
-from skillkit.client.git.ref import is_git
-from skillkit.client.git.source import GitSource
-from skillkit.client.sources import is_path, naming
 from skillkit.config import user_path
 from skillkit.errors import BundleError
+from skillkit.sources import Fetcher, Ref, parse_ref, path_ref
+from skillkit.sources.kinds import is_name
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def diff(
                 # Otherwise a reviewer would miss what both sides share, which nobody has read.
                 output.note(f"{first} has no approved version, so every file is shown as new.")
                 old = NOTHING
-        elif is_git(first) or is_path(first) or os.path.lexists(first):
-            new = _in_git(stack, first) if is_git(first) else _local(stack, first)
+        elif os.path.lexists(first) or not is_name(first):
+            new = _side(stack, first, None, registry)
             name = validate(new.bundle).require_readable().name
             old = _published(stack, f"{namespace}/{name}", registry)
         else:
@@ -79,35 +79,31 @@ def diff(
         raise click.exceptions.Exit(1)
 
 
-def _side(stack: ExitStack, ref: str, other: str, registry: str | None) -> Side:
-    if is_git(ref):
-        return _in_git(stack, ref)
-    if is_path(ref):
-        return _local(stack, ref)
+def _side(stack: ExitStack, text: str, other: str | None, registry: str | None) -> Side:
     # Nothing is run here, so a folder may go by its bare name, as it does for diff(1).
     # In `diff report ./report`, though, the bare name can only mean the published skill.
-    is_other = is_path(other) and os.path.realpath(user_path(other)) == os.path.realpath(ref)
-    if os.path.lexists(ref) and not is_other:
-        return _local(stack, f"./{ref}")
-    return _published(stack, ref, registry)
+    spelled = user_path(other) if other and not is_name(other) else None
+    is_other = spelled and os.path.realpath(spelled) == os.path.realpath(text)
+    ref = path_ref(text) if os.path.lexists(text) and not is_other else parse_ref(text)
+    if ref.published:
+        return _published(stack, text, registry)
+    if path := ref.local_path():
+        return _local(stack, ref, path)
+    fetcher = Fetcher()
+    pin = fetcher.fetch_one(fetcher.disambiguate(ref)).pin
+    title = f"{ref} ({pin.ref.show_version(replace(pin, label=None))})"
+    return Side(title, replace(fetcher.files(pin), folder_name=pin.name))
 
 
-def _local(stack: ExitStack, ref: str) -> Side:
-    try:
-        bundle = stack.enter_context(open_bundle(user_path(ref)))
-    except BundleError as error:
-        raise naming(user_path(ref), error) from None
+def _local(stack: ExitStack, ref: Ref, path: Path) -> Side:
+    """Open a folder or zip as it is, since a comparison needs no readable SKILL.md."""
+    with naming(path):
+        bundle = stack.enter_context(open_bundle(path))
     if bundle.skill_file is None:
         raise BundleError(f"{ref} has no SKILL.md", hint="Give the folder or zip of one skill.")
     for finding in bundle.findings:
         output.warn(f"{ref}: {finding.message}")
-    return Side(ref, bundle)
-
-
-def _in_git(stack: ExitStack, ref: str) -> Side:
-    pin, fetched = GitSource(Cache()).resolve_one(ref)
-    bundle = stack.enter_context(open_bundle(fetched.folder))
-    return Side(f"{ref} ({pin.version[:12]})", replace(bundle, folder_name=pin.name))
+    return Side(str(ref), bundle)
 
 
 def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:

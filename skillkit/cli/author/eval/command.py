@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
+from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
 from skillkit.cli.author.eval.report import print_report
 from skillkit.cli.container_options import access_options, take_container, take_limits
 from skillkit.cli.model_options import announce_endpoint, model_options
 from skillkit.cli.options import interrupt_on_sigterm, number, offline_option, registry_option
-from skillkit.client.sources import opened
 from skillkit.errors import SkillkitError
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
@@ -147,7 +147,7 @@ def _failures(
 
 
 def _warn_if_unpublishable(run: Run, plan: EvalPlan) -> None:
-    with opened(plan.folder) as bundle:
+    with open_named(plan.folder) as bundle:
         if bundle.digest == run.candidate.digest:
             return
         if bundle.without(plan.reports).digest == run.candidate.digest:

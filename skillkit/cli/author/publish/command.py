@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from skillkit import wire
+from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
 from skillkit.cli.author.publish import report
 from skillkit.cli.author.publish.preflight import check_all
@@ -16,9 +17,8 @@ from skillkit.cli.options import namespace_option, registry_option
 from skillkit.client import evaluations
 from skillkit.client.planning import Candidate, Step, foresee_eval_rule, foresee_review, plan
 from skillkit.client.registry import RegistryClient, connect
-from skillkit.client.signing import choose_key, sign_all
-from skillkit.client.sources import opened
 from skillkit.errors import BundleError, ConflictError, SkillkitError
+from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
 
 
 @click.command()
@@ -132,7 +132,7 @@ def _publish_one(
             evaluations.attach(client, step.existing, result)
         return Outcome(step.existing, step.default.version, created=False, evaluation=result)
     output.note(f"[{progress}] Uploading {candidate.full_name}")
-    with opened(candidate.path) as bundle:
+    with open_named(candidate.path) as bundle:
         if bundle.digest != candidate.digest:
             raise BundleError("it changed after it was checked", hint="Publish again.")
         reply = client.publish(

@@ -6,13 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from skillkit.bundle import MAX_ARCHIVE_BYTES, find_skills, validate, write_zip
-from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.files.disk import open_named, skill_folder
 from skillkit.bundle.scan import scan
 from skillkit.cli import output
 from skillkit.cli.author.findings import print_findings
 from skillkit.cli.author.publish.report import Failure
 from skillkit.client.planning import Candidate
-from skillkit.client.sources import opened
 from skillkit.errors import BundleError
 
 
@@ -49,7 +48,7 @@ def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[C
 
 def _check(path: Path, namespace: str) -> Candidate | Failure:
     try:
-        with opened(path) as bundle:
+        with open_named(path) as bundle:
             digest = bundle.digest  # Taken first, so that it cannot cover an unchecked edit.
             report, scanned = validate(bundle), scan(bundle)
             findings = [*report.findings, *scanned.findings]

@@ -1,0 +1,126 @@
+"""A folder with a `skills.toml`, or the user's own list of skills."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skillkit import config
+from skillkit.errors import ConfigError
+from skillkit.project.lock import LOCK_FILE, LockEntry, read_lock
+from skillkit.project.manifest import MANIFEST_FILE, Manifest, read_manifest
+from skillkit.sources import Fetcher, Pin
+
+if TYPE_CHECKING:
+    from skillkit.sources.signing.signers import Signers
+
+
+@dataclass(frozen=True)
+class Project:
+    """Each file is read once, when it is first needed, so a writer must take the lock first."""
+
+    root: Path
+    """The folder that holds the targets."""
+    user: bool = False
+
+    @property
+    def folder(self) -> Path:
+        """Where the manifest and the lock are, and where their relative paths start."""
+        return config.config_dir() if self.user else self.root
+
+    @property
+    def manifest_file(self) -> Path:
+        return self.folder / MANIFEST_FILE
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder / LOCK_FILE
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return read_manifest(self.manifest_file)
+
+    @cached_property
+    def locked(self) -> Mapping[str, LockEntry]:
+        return read_lock(self.lock_file)
+
+    @property
+    def pins(self) -> Sequence[Pin]:
+        return [each.pin for each in self.locked.values()]
+
+    @cached_property
+    def signers(self) -> "Signers | None":
+        """The keys that must have signed each skill, or None if the project takes unsigned ones."""
+        listed = self.manifest.signers
+        if listed is None:
+            return None
+        from skillkit.sources.signing.signers import Signers  # Slow to import.
+
+        if isinstance(listed, str):
+            return Signers.read(self.folder / config.user_path(listed))
+        return Signers.parse(listed, source=f"signers in {self.manifest_file}")
+
+    def fetcher(self, *, offline: bool = False) -> Fetcher:
+        return Fetcher(base=self.folder, offline=offline, signers=self.signers)
+
+    def drift(self) -> Iterator[str]:
+        """Describe each way in which the lock does not match the manifest."""
+        for name in sorted(self.manifest.skills.keys() - self.locked.keys()):
+            yield f"{name} is not locked"
+        for name, locked in self.locked.items():
+            ref = self.manifest.skills.get(name)
+            wanted = ref and str(ref)
+            if wanted is None and (locked.wanted or not self.locked.keys() & locked.required_by):
+                yield f"{name} is no longer asked for"
+            elif wanted != locked.wanted:
+                yield f"{name} was locked for {locked.wanted or 'other skills'}, not {wanted}"
+            elif not self.manifest.allows_source(locked.pin):
+                address = locked.pin.ref.location.address
+                yield f"{name} was locked from {address}, which is not its source"
+
+    def require_current_lock(self) -> None:
+        if reasons := list(self.drift()):
+            raise ConfigError(
+                f"{self.lock_file} does not match {MANIFEST_FILE}: {'; '.join(reasons)}",
+                hint=f"Run `skillkit install{' --user' if self.user else ''}` to lock it anew.",
+            )
+
+
+def find_project(start: Path) -> Project | None:
+    """Return the nearest project at or above `start`, but not above the top of a git repository."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        # SKILLKIT_HOME may be a folder above, and its manifest is the user's.
+        if os.path.lexists(folder / MANIFEST_FILE) and folder != config.config_dir():
+            return Project(folder)
+        if os.path.lexists(folder / ".git"):
+            break
+    return None
+
+
+def new_project(start: Path) -> Project:
+    """Return a project at the top of the git repository around `start`, or else at `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if folder == Path.home().resolve():  # A repository of dotfiles is no project.
+            break
+        if os.path.lexists(folder / ".git"):
+            return Project(folder)
+    return Project(start)
+
+
+def user_project() -> Project:
+    return Project(Path.home(), user=True)
+
+
+def require_project(*, user: bool = False) -> Project:
+    """Return the user's list of skills, or the project around the current folder."""
+    project = user_project() if user else find_project(Path.cwd())
+    if project and project.manifest_file.exists():
+        return project
+    raise ConfigError(
+        f"there is no {MANIFEST_FILE} in {project.folder if project else 'or above this folder'}",
+        hint=f"Start one with: skillkit add {'--user ' if user else ''}SKILL",
+    )

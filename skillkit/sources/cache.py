@@ -1,0 +1,106 @@
+"""The cache: unpacked skills by digest, and what each remote reference last meant."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from skillkit import config
+from skillkit.bundle import Bundle
+from skillkit.bundle.files.unpacked import read_verified, unpack
+from skillkit.errors import BadReferenceError, ConfigError, IntegrityError
+from skillkit.files import draft_of, locked, remove, write_atomically
+from skillkit.sources.protocol import FetchedSkill, Location, Pin, Ref
+
+# A release that changes the layout takes a new name, so that releases can share a machine.
+LAYOUT = "skills-v1"
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.root = config.cache_dir() / LAYOUT
+
+    def folder(self, digest: str) -> Path:
+        return self.root / digest.replace(":", "/")
+
+    def get(self, digest: str) -> Bundle | None:
+        """Hash the files with this digest and return them, unless they are missing or damaged."""
+        return read_verified(self.folder(digest), digest)
+
+    def require(self, name: str, digest: str) -> Bundle:
+        """Return the files of a skill that was fetched earlier, which must still be intact."""
+        if bundle := self.get(digest):
+            return bundle
+        raise IntegrityError(
+            f"{name} has changed in the cache since it was loaded",
+            hint="Load it again, which mends the cache.",
+        )
+
+    def read(self, pin: Pin) -> FetchedSkill | None:
+        """Return the pinned skill, if the cache has it intact."""
+        if not (bundle := self.get(pin.digest)):
+            return None
+        named = replace(bundle, folder_name=pin.name)  # Its SKILL.md may have no name.
+        return replace(FetchedSkill.read(named, pin.ref, self.folder(pin.digest)), warnings=())
+
+    def add(self, bundle: Bundle, ref: Ref) -> FetchedSkill:
+        """Read the skill that the exact reference `ref` gave, and store it."""
+        skill = FetchedSkill.read(bundle, ref, self.folder(bundle.digest))
+        self.put(bundle)
+        return skill
+
+    def put(self, bundle: Bundle) -> None:
+        """Store a bundle, or mend its copy. An intact copy may be mounted, and is never touched."""
+        if self.get(bundle.digest):
+            return
+        folder = self.folder(bundle.digest)
+        with writing_to(folder.parent):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with locked(folder.parent):
+                if not self.get(bundle.digest):  # Another process may have been quicker.
+                    self._write(bundle, folder)
+
+    def remember(self, ref: Ref, skills: Sequence[FetchedSkill]) -> None:
+        """Record that `ref` meant these skills."""
+        pins = [(each.pin, each.pin.ref.location) for each in skills]
+        rows = [[pin.name, pin.digest, at.version, at.within] for pin, at in pins]
+        with suppress(OSError):  # A read-only cache that has the skills is still of use.
+            write_atomically(self._record(ref), json.dumps(rows).encode(), durable=False)
+
+    def recall(self, ref: Ref) -> list[FetchedSkill]:
+        """Return the skills that `ref` last meant, or none unless all are still in the cache."""
+        try:
+            found = [
+                self.read(Pin(name, digest, ref.at(Location(ref.location.address, within, at))))
+                for name, digest, at, within in json.loads(self._record(ref).read_bytes())
+            ]
+        except (OSError, ValueError, TypeError, BadReferenceError):
+            return []
+        return list(filter(None, found)) if all(found) else []
+
+    def _record(self, ref: Ref) -> Path:
+        key = hashlib.sha256(ref.canonical.encode()).hexdigest()
+        return self.root.with_name(f"{ref.kind}-resolutions-v1") / key
+
+    def _write(self, bundle: Bundle, folder: Path) -> None:
+        with draft_of(folder) as draft:
+            if unpack(bundle, draft) != bundle.digest:
+                raise IntegrityError(
+                    "a skill's files changed while they were copied to the cache",
+                    hint=f"Try again. The disk of {self.root} must keep executable bits.",
+                )
+            remove(folder)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Report a failure to write in a folder of the cache as a `ConfigError`."""
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(
+            f"cannot write to the cache in {folder}: {error.strerror}",
+            hint="Make room or allow writing there, or set SKILLKIT_HOME to another folder.",
+        ) from error

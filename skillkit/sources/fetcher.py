@@ -1,0 +1,170 @@
+"""Sends each reference or pin to its source, under one set of rules on tokens and signers."""
+
+from __future__ import annotations
+
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from skillkit import config
+from skillkit.bundle import Bundle
+from skillkit.errors import (
+    BadReferenceError,
+    ConfigError,
+    IntegrityError,
+    NetworkError,
+    NotFoundError,
+)
+from skillkit.sources.cache import Cache
+from skillkit.sources.kinds import other_readings, source_type
+from skillkit.sources.protocol import FetchedSkill, Pin, Ref, Source, SourceOptions
+
+if TYPE_CHECKING:
+    from skillkit import wire
+    from skillkit.sources.signing.signers import Signers
+
+T = TypeVar("T")
+
+
+class PinMismatchError(IntegrityError):
+    """A source no longer has the content that was pinned."""
+
+
+class Fetcher:
+    """Gets skills for one operation, in which no reference is fetched twice.
+
+    `token`, or the environment's, goes only to `registry`, or else to the user's default one,
+    and never to a registry that only a project's files name. Relative paths start at `base`.
+    """
+
+    def __init__(
+        self,
+        *,
+        base: Path = Path(),
+        offline: bool = False,
+        signers: Signers | None = None,
+        token: str | None = None,
+        registry: str | None = None,
+    ) -> None:
+        settings = cache(lambda: config.load_settings(registry=registry, token=token))
+        self.cache = Cache()
+        self._options = SourceOptions(
+            self.cache, base, offline, token_for=lambda url: settings().token_for(url)
+        )
+        self._signers = signers
+        self._sources: dict[str, Source[Any]] = {}
+        self._fetched: dict[Ref, list[FetchedSkill]] = {}
+
+    def fetch(
+        self, refs: Sequence[Ref], digests: Mapping[Ref, str] = {}
+    ) -> dict[Ref, list[FetchedSkill]]:
+        """Return the skills that each reference means now. Signatures are not checked."""
+        self._refuse_unsigned(refs)
+        due = [ref for ref in dict.fromkeys(refs) if ref not in self._fetched]
+        for kind, group in grouped(due, lambda ref: ref.kind).items():
+            self._fetched |= self._source(kind).fetch(group, digests)
+        return {ref: self._fetched[ref] for ref in refs}
+
+    def fetch_one(self, ref: Ref) -> FetchedSkill:
+        """Return the skill that a reference means, and refuse one that means several."""
+        first, *others = found = self.fetch([ref])[ref]
+        if others:
+            places = ", ".join(each.pin.ref.location.within for each in found[:10])
+            raise BadReferenceError(
+                f"{ref} holds {len(found)} skills: {places}{', ...' if found[10:] else ''}",
+                hint=f"Name one: {ref.narrowed_to(first.pin)}",
+            )
+        return first
+
+    def disambiguate(self, ref: Ref) -> Ref:
+        """Return `ref`, or another reading of its text if only that one leads to skills."""
+        if ref.published or ref.local_path():
+            return ref
+        try:
+            self.fetch([ref])
+        except (ConfigError, NetworkError, NotFoundError):
+            for other in other_readings(ref):
+                with suppress(NetworkError, NotFoundError):
+                    self.fetch([other])
+                    return other
+            raise
+        return ref
+
+    def restore(self, pins: Sequence[Pin], *, check_signatures: bool = True) -> list[FetchedSkill]:
+        """Return exactly the pinned skills, in order, from the cache or else from their sources."""
+        self._refuse_unsigned([pin.ref for pin in pins])
+        # A registry may have withdrawn a version since, so its source decides when to ask.
+        cached = {pin: self.cache.read(pin) for pin in pins if not pin.ref.published}
+        digests = {pin.ref: pin.digest for pin in pins if not cached.get(pin)}
+        fetched = self.fetch(list(digests), digests)
+        skills = [_as_pinned(pin, cached.get(pin) or fetched[pin.ref][0]) for pin in pins]
+        if check_signatures:
+            self.check_signatures(skills)
+        return skills
+
+    def files(self, pin: Pin) -> Bundle:
+        """Return a pin's files for comparing. A cached copy will do, even of a withdrawn skill."""
+        if cached := self.cache.get(pin.digest):
+            return cached
+        self.restore([pin])
+        return self.cache.require(pin.name, pin.digest)
+
+    def check_signatures(self, skills: Iterable[FetchedSkill]) -> None:
+        """Raise `IntegrityError` if there are allowed signers and none of them signed a skill."""
+        if not (signers := self._signers):
+            return
+        for skill in skills:
+            if not (record := skill.record):
+                signers.refuse_unsigned(skill.pin.ref.location.address)
+            source = self._source(skill.pin.ref.kind)
+            subject = f"{record.namespace}/{record.name}", skill.pin.digest
+            try:  # Cached signatures are held against today's signers, and spare a request.
+                signers.check(*subject, source.signatures(skill, cached=True))
+            except IntegrityError:
+                signers.check(*subject, source.signatures(skill, cached=self._options.offline))
+
+    def registry_status(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version | None]:
+        """Return the current record of each pin from a registry, or None where it is gone."""
+        groups = grouped(pins, lambda pin: pin.ref.kind).items()
+        return dict(ChainMap(*(self._source(kind).status(group) for kind, group in groups)))
+
+    def latest(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version]:
+        """Return the highest release of each pinned skill that has a later one."""
+        groups = grouped(pins, lambda pin: pin.ref.kind).items()
+        return dict(ChainMap(*(self._source(kind).latest(group) for kind, group in groups)))
+
+    def versions(self, skill: FetchedSkill) -> list[Pin]:
+        """Return the versions of a skill that a resolver may choose from, highest first."""
+        return self._source(skill.pin.ref.kind).versions(skill)
+
+    def _source(self, kind: str) -> Source[Any]:
+        if kind not in self._sources:
+            self._sources[kind] = source_type(kind)(self._options)
+        return self._sources[kind]
+
+    def _refuse_unsigned(self, refs: Iterable[Ref]) -> None:
+        """Stop before reading or downloading what could never pass `check_signatures`."""
+        for ref in refs:
+            if self._signers and not ref.published:
+                self._signers.refuse_unsigned(ref.location.address)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def _as_pinned(pin: Pin, skill: FetchedSkill) -> FetchedSkill:
+    if (skill.pin.name, skill.pin.digest) != (pin.name, pin.digest):
+        raise PinMismatchError(
+            f"{pin.name} is locked to {pin.digest}, but {pin.ref.location.address} has "
+            f"{skill.pin.name} with the digest {skill.pin.digest}",
+            hint=f"Put the content back, or accept the change: skillkit update {pin.name}",
+        )
+    return replace(skill, pin=pin)

@@ -1,0 +1,89 @@
+"""Downloads one commit of a repository into a scratch repository."""
+
+import re
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+
+from skillkit.errors import NetworkError, NotFoundError
+from skillkit.sources.cache import writing_to
+from skillkit.sources.git.process import GitError, run_git
+from skillkit.sources.git.ref import GitRef, is_commit
+
+_SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
+_NOT_OFFERED = re.compile("couldn't find remote ref|not our ref|unadvertised object")
+_WANTED = "refs/skillkit/wanted"
+
+
+class Download:
+    """A bare `repository` that holds `commit`, for as long as this object lives.
+
+    Nothing of it is kept: the cache has the skills, and a killed git leaves no lock to trip on.
+    """
+
+    def __init__(self, ref: GitRef) -> None:
+        with writing_to(Path(tempfile.gettempdir())):
+            self._scratch = Path(tempfile.mkdtemp(prefix="skillkit-git-"))
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        self._ref = ref
+        try:
+            self.repository, self.commit = self._download_in_either_format()
+        except GitError as error:
+            raise NetworkError(
+                f"cannot fetch {ref.url}: {error.message}",
+                hint=f"Check the address, and that this works: git ls-remote {ref.url}",
+            ) from error
+
+    def _download_in_either_format(self) -> tuple[Path, str]:
+        try:
+            return self._download("sha256" if len(self._ref.rev or "") == 64 else "sha1")
+        except GitError as error:
+            if "mismatched algorithms" not in error.message:
+                raise
+            return self._download("sha256")
+
+    def _download(self, object_format: str) -> tuple[Path, str]:
+        repository = self._scratch / object_format
+        run_git(repository, "init", "--bare", "--template=", f"--object-format={object_format}")
+        rev = self._ref.rev or "HEAD"
+        try:
+            self._fetch(repository, f"{rev}:{_WANTED}", shallow=True)
+            found = _WANTED
+        except GitError as error:
+            if not _NOT_OFFERED.search(error.message):
+                raise
+            if not _SHORT_COMMIT.fullmatch(rev):
+                raise self._not_found() from error
+            # Only the history can complete a short ID, and some servers give no commit by its ID.
+            everything = ("refs/heads/*:refs/all/heads/*", "refs/tags/*:refs/all/tags/*")
+            self._fetch(repository, *everything, shallow=False)
+            found = rev
+        try:
+            return repository, run_git(repository, "rev-parse", "--verify", f"{found}^{{commit}}")
+        except GitError as error:
+            raise self._not_found() from error
+
+    def _fetch(self, repository: Path, *refspecs: str, shallow: bool) -> None:
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *["--depth=1"] * shallow]
+        try:
+            run_git(repository, "fetch", *options, "--", self._ref.url, *refspecs)
+        except GitError as error:
+            if not (shallow and "does not support shallow" in error.message):
+                raise
+            self._fetch(repository, *refspecs, shallow=False)
+
+    def _not_found(self) -> NotFoundError:
+        url, rev = self._ref.url, self._ref.rev
+        if rev is None:
+            return NotFoundError(f"{url} has no default branch", hint=f"Name one: {url}@BRANCH")
+        if is_commit(rev):
+            return NotFoundError(
+                f"{url} has no commit {rev}",
+                hint="Its history may have been rewritten. Push that commit, or choose another.",
+            )
+        return NotFoundError(
+            f"{url} has no branch, tag or commit {rev}",
+            hint=f"List them with: git ls-remote {url}\n"
+            "  A name with a slash needs the form URL@REV#FOLDER.",
+        )

@@ -1,0 +1,197 @@
+"""What every kind of source provides: references, and a way to fetch the skills that they mean."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+from skillkit.bundle import Bundle, Reference, Skill, is_valid_name, validate
+from skillkit.bundle.frontmatter.access import read_access
+
+if TYPE_CHECKING:
+    from skillkit import wire
+    from skillkit.sources.cache import Cache
+
+_DIGEST = re.compile("sha256:[0-9a-f]{64}")
+
+
+class Location(NamedTuple):
+    """A reference as a lock stores it. Only the reference's own class interprets the text."""
+
+    address: str
+    within: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class Ref(ABC):
+    """A parsed reference to one skill, or to a place that holds several."""
+
+    kind: ClassVar[str]
+    """The key of this kind in `KINDS`, and in a lock."""
+
+    typed: str | None = field(default=None, kw_only=True)
+    """The text that this was parsed from, which messages and the lock repeat."""
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, text: str) -> Self:
+        """Parse what a user wrote, or raise `BadReferenceError`."""
+
+    @classmethod
+    @abstractmethod
+    def at(cls, location: Location) -> Self:
+        """Return the exact reference of a stored pin, or raise `BadReferenceError`."""
+
+    @property
+    @abstractmethod
+    def location(self) -> Location: ...
+
+    @property
+    @abstractmethod
+    def canonical(self) -> str:
+        """The usual spelling of this reference."""
+
+    def __str__(self) -> str:
+        return self.typed or self.canonical
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """Where this points, whatever the version, from the source down to the skill."""
+        address, within, _ = self.location
+        return (self.kind, address, *filter(None, within.split("/")))
+
+    @property
+    def published(self) -> Reference | None:
+        """The name and version that this asks for, if its source lets a resolver choose."""
+        return None
+
+    def local_path(self, base: Path = Path()) -> Path | None:
+        """Return the user's own files that this stands for, if it stands for any."""
+        return None
+
+    def covers(self, pin: Pin) -> bool:
+        """Return whether `pin` is of a skill in the place that this points to."""
+        return pin.ref.place[: len(self.place)] == self.place
+
+    def routed(self, registry_for: Callable[[str], str]) -> Self:
+        """Return this reference with its registry, if it needs one, chosen by its namespace."""
+        return self
+
+    def narrowed_to(self, pin: Pin) -> Self:
+        """Return a reference that goes on following one of the skills that this one gave."""
+        return self
+
+    def without_version(self) -> Self:
+        """Return the reference that is common to all versions of a pinned skill."""
+        return self
+
+    def show_version(self, pin: Pin) -> str:
+        """Return the short text by which a person tells `pin` from other versions."""
+        return f"{pin.label} ({pin.digest[:17]})" if pin.label else pin.digest[:17]
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One skill's exact content, and the exact reference that gets it again."""
+
+    name: str
+    digest: str
+    ref: Ref
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        # Both become paths, and a stored pin may be somebody else's work.
+        if not is_valid_name(self.name):
+            raise ValueError(f"{self.name!r} is not a name")
+        if not _DIGEST.fullmatch(self.digest):
+            raise ValueError(f"the digest of {self.name} is not a SHA-256 digest")
+
+    def __str__(self) -> str:
+        _, within, version = self.ref.location
+        return f"{within}@{self.label or version}" if self.ref.published else self.name
+
+
+@dataclass(frozen=True)
+class FetchedSkill:
+    """A readable skill whose files, in `folder`, have just been checked against its pin."""
+
+    pin: Pin
+    asked_as: str = field(compare=False)
+    """The text of the reference that fetched it."""
+    skill: Skill = field(compare=False)
+    folder: Path = field(compare=False)
+    warnings: Sequence[str] = field(default=(), compare=False)
+    record: wire.Version | None = field(default=None, compare=False)
+    """What its registry says of it, if it is from one."""
+    wanted: str | None = field(default=None, compare=False)
+    """After `resolve`, the user's reference to it, or None if only other skills require it."""
+    required_by: tuple[str, ...] = field(default=(), compare=False)
+    """After `resolve`, the names of the skills that require it."""
+
+    @classmethod
+    def read(cls, bundle: Bundle, ref: Ref, folder: Path) -> FetchedSkill:
+        """Read the skill leniently, with a warning for all that was forgiven or left out."""
+        report = validate(bundle)
+        skill = report.require_readable()
+        warnings = [
+            f"{finding.file}{f':{finding.line}' if finding.line else ''}: {finding.message}"
+            for finding in report.findings
+        ]
+        warnings += [f"left out {each.path} ({each.reason})" for each in bundle.left_out]
+        pin = Pin(skill.name, bundle.digest, ref, skill.version)
+        return cls(pin, str(ref), skill, folder, warnings)
+
+    @property
+    def requires(self) -> tuple[Reference, ...]:
+        """Names in a registry only, so that no skill can send its user to a path or a URL."""
+        return read_access(self.skill.metadata).requires
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    cache: Cache
+    base: Path
+    """Where relative paths start."""
+    offline: bool
+    token_for: Callable[[str], str | None]
+    """Returns the user's token for the registry at a URL."""
+
+
+R = TypeVar("R", bound=Ref)
+
+
+class Source(ABC, Generic[R]):
+    """Fetches one kind of reference, for the length of one operation."""
+
+    ref_type: type[R]
+
+    def __init__(self, options: SourceOptions) -> None:
+        self.options = options
+
+    @abstractmethod
+    def fetch(self, refs: Sequence[R], digests: Mapping[R, str]) -> dict[R, list[FetchedSkill]]:
+        """Put the skills that each reference means into the cache, and return at least one.
+
+        `digests` has what the caller expects of the references that are pinned.
+        """
+
+    def status(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version | None]:
+        """Return each pin's current record, or None if it is gone. Most sources keep no records."""
+        return {}
+
+    def latest(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version]:
+        """Return the highest release of each pinned skill that has a later one."""
+        return {}
+
+    def versions(self, skill: FetchedSkill) -> list[Pin]:
+        """Return the versions of a skill that a resolver may choose from, highest first."""
+        return []
+
+    def signatures(self, skill: FetchedSkill, *, cached: bool) -> Sequence[str]:
+        """Return a skill's signatures, unchecked. With `cached`, make no request for them."""
+        return []

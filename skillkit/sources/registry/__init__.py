@@ -1,0 +1,1 @@
+"""Skills that are published in a skillkit registry."""

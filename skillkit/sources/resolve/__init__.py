@@ -1,0 +1,1 @@
+"""Dependency resolution: choosing one version of each skill that suits all who ask for it."""

@@ -1,0 +1,1 @@
+"""Making the signatures of skills, and checking them against the allowed signers."""

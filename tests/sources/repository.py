@@ -1,0 +1,27 @@
+"""A real git repository that holds skills."""
+
+import subprocess
+
+from tests.support import needs
+from tests.support.skills import make_skill
+
+
+class Repository:
+    def __init__(self, folder, *options):
+        self.folder, self.url = folder, f"file://{folder}"
+        self.skill = make_skill(folder / "skills", files={"run.sh": "#!/bin/sh\n"})
+        self.git("init", "-b", "main", *options)
+        self.first = self.commit()
+
+    def git(self, *args):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        command = [needs.program("git"), "-C", self.folder, *identity, *args]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, **skill):
+        if skill:
+            make_skill(self.folder / "skills", **skill)
+        self.git("add", "--all", "--force")
+        self.git("commit", "-m", "Change")
+        self.git("tag", "--force", "-m", "Release", "v1")
+        return self.git("rev-parse", "HEAD")
