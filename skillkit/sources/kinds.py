@@ -30,6 +30,7 @@ _PATH = r"(?!.*://)([./~]|[a-z]:[\\/]|.*(\\|/.*/|(/|\.zip|skill\.md)\Z))"
 # The first match counts. Spelling alone decides, so that a folder which happens to exist cannot
 # stand in for a published skill.
 KINDS = {
+    "index": Kind("wellknown:IndexSource", r"index\+|https?://[^/#]+/?(#|$)", r"https?://", 2),
     "git": Kind("git.source:GitSource", _GIT),
     "path": Kind("local:LocalSource", _PATH),
     "registry": Kind("registry.source:RegistrySource", ""),

@@ -4,6 +4,7 @@ import shutil
 
 from tests.client.helpers import publish, zipped
 from tests.sources.repository import Repository
+from tests.sources.website import Website, flat_zip
 
 
 def replace_folder(folder, parent):
@@ -49,4 +50,15 @@ class Registry:
         return publish(folder).name
 
 
-PUBLISHERS = {"folder": Folder, "zip": Zip, "git": Git, "registry": Registry}
+class Index:
+    kind, keeps_history = "index", True
+
+    def __init__(self, home, request):
+        self.website = Website(request.getfixturevalue("impostor"))
+
+    def publish(self, folder):
+        self.website.offer(folder.name, flat_zip(folder))
+        return f"{self.website.url}/#{folder.name}"
+
+
+PUBLISHERS = {"folder": Folder, "zip": Zip, "git": Git, "registry": Registry, "index": Index}

@@ -1,0 +1,3 @@
+from tests.client.conftest import impostor
+
+__all__ = ["impostor"]
