@@ -165,10 +165,16 @@ def read_record(
 def read_toml(path: Path, *, hint: str) -> dict[str, Any]:
     """Return the TOML file at `path`, which people edit. A missing file is an empty one."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file that people edit. A missing file is an empty one."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error

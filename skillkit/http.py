@@ -46,7 +46,7 @@ def parse_url(text: str) -> httpx.URL:
 
 
 def shown(url: httpx.URL) -> str:
-    """`url` for a message, without the parts that may hold a secret."""
+    """Return `url` for a message, without the parts that may hold a secret."""
     return str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
 
 

@@ -298,7 +298,9 @@ class Namespace(Listed):
     created_at: UnixTime
     role: Role | None = Field(default=None, description="The caller's, through this token.")
 
-    def require_fit_default(self, name: str, result: NewEvaluation | None, *, first: bool) -> None:
+    def require_eval_for_default(
+        self, name: str, result: NewEvaluation | None, *, first: bool
+    ) -> None:
         """Refuse an upload as the default if it lacks an eval result that is required."""
         if self.require_eval and (result is None or result.flaw):
             hint = "A first version is always the default." if first else "Or use --no-default."

@@ -117,7 +117,7 @@ def _require_eval(
     first: bool,
 ) -> None:
     if namespace := namespaces.find_namespace(connection, caller, draft.namespace):
-        namespace.require_fit_default(draft.name, evaluation, first=first)
+        namespace.require_eval_for_default(draft.name, evaluation, first=first)
 
 
 def _find_existing(

@@ -12,7 +12,6 @@ from skillkit.errors import ConfigError
 from skillkit_registry import migrations
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.blobs.disk import DiskBlobStore
-from skillkit_registry.settings import DEFAULTS, Settings
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.sqlite import SqliteDatabase
 
@@ -22,6 +21,20 @@ _S3_SETTINGS = (
     "Keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
     "and a server other than Amazon's in AWS_ENDPOINT_URL."
 )
+
+
+@dataclass(frozen=True)
+class Settings:
+    failed_logins_per_minute: int = 30
+    """This limit applies to each client address."""
+    uploads_per_minute: int = 3000
+    """This limit applies to each user."""
+    trusted_proxies: tuple[str, ...] = ("127.0.0.1", "::1")
+    """The addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    log_level: str = "info"
+
+
+DEFAULTS = Settings()
 
 
 @dataclass(frozen=True)

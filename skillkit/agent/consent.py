@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from skillkit.agent.container import ContainerOptions
 from skillkit.bundle.frontmatter.access import HostPattern, SecretRequest, read_access
-from skillkit.environment.availability import SKILLS_READ_UNASKED, worth_raising
+from skillkit.environment.availability import SKILLS_READ_UNASKED, needs_to_warn_of
 from skillkit.environment.needs import Need, Needs, cached_needs
 from skillkit.environment.selection import label
 from skillkit.grants import Permissions, read_grants, remember
@@ -110,7 +110,7 @@ class _Granter:
                 packages[skill] = [need for need in needs[skill].found if need.kind != "program"]
                 new[skill] = [need for need in packages[skill] if label(need) not in granted]
 
-        offered = needs if install_deps else worth_raising(needs) if self.ask else {}
+        offered = needs if install_deps else needs_to_warn_of(needs) if self.ask else {}
         requests = [
             GrantRequest(skill, source, packages=new[skill], has_earlier_grant=source in grants)
             for skill in offered

@@ -17,7 +17,7 @@ from skillkit.loader import Skills
 from skillkit.sandbox import Limits, Mode, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.egress import NetworkPolicy, NetworkRequest
 from skillkit.tools import Approvals, Jobs
-from skillkit.tools.commits import GitAccess
+from skillkit.tools.shell.commits import GitAccess
 
 # A job can make requests while no turn is there to report them.
 REQUESTS_KEPT = 10_000

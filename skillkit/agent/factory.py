@@ -18,7 +18,7 @@ from skillkit.model.protocol import SupportsContextWindow
 from skillkit.sandbox import check_workspace
 from skillkit.tools import ApplyPatchTool, PlanTool, RequestNetworkTool, Tool, ViewImageTool
 from skillkit.tools.approvals import Approvals, Ask
-from skillkit.tools.packages import RequestPackagesTool
+from skillkit.tools.permissions import RequestPackagesTool
 from skillkit.tools.shell.tool import ShellTool, shell_tools
 from skillkit.tools.skill_search import SkillSearchTool
 from skillkit.tools.web_search import WebSearchTool
@@ -70,12 +70,12 @@ async def agent_in(
     own_tools = list(named.values())
     restarted = bool(history.items) and history.id not in container.threads
     container.threads.add(history.id)
-    briefing = PromptBuilder(container, options, restarted=restarted)
+    prompt_source = PromptBuilder(container, options, restarted=restarted)
     if history.items and not options.hosted:
         _renew_tools_that_ask(history, own_tools)
     compactor = Compactor(
         model,
-        context=briefing.context,
+        context=prompt_source.context,
         skills=container.skills,
         root=container.sandbox.locate(CONTAINER_ROOT),
         window=options.context_window,
@@ -90,14 +90,14 @@ async def agent_in(
             mcp = await stack.enter_async_context(connect_mcp(options.mcp_servers))
         yield Agent(
             model=model,
-            briefing=briefing,
+            prompt_source=prompt_source,
             tools=lambda: [*map(approvals.guard, [*own_tools, *(mcp.tools() if mcp else ())])],
             compactor=compactor,
             history=history,
             limits=options.limits,
             auto_compact=options.auto_compact,
             take_events=container.network.take_requests,
-            warnings=[*container.warnings, *briefing.warnings, *(mcp.warnings if mcp else ())],
+            warnings=[*container.warnings, *prompt_source.warnings, *(mcp.warnings if mcp else ())],
         )
 
 

@@ -41,7 +41,7 @@ class Agent:
     """An agent that holds one conversation. `open_agent` makes one."""
 
     model: Model
-    briefing: PromptSource
+    prompt_source: PromptSource
     tools: Callable[[], Sequence[Tool]]
     """This returns the current tools. The model hears of a change at the next compaction."""
     compactor: Compactor
@@ -56,7 +56,7 @@ class Agent:
 
     def __post_init__(self) -> None:
         if not self.history.items:
-            self.history.restart(self._head(), self.briefing.context())
+            self.history.restart(self._head(), self.prompt_source.context())
         self.history.settle()
 
     @property
@@ -102,7 +102,7 @@ class Agent:
             return
         turn = _Turn(emit=emit)
         await self._add_queued(turn)
-        opening = partial(self.briefing.opening, prompt, images, self.history.items)
+        opening = partial(self.prompt_source.opening, prompt, images, self.history.items)
         # Scaling an image can take seconds.
         self.history.add(await asyncio.to_thread(opening) if images else opening())
         reason: events.Ending | None = None
@@ -154,7 +154,7 @@ class Agent:
         while self.queued:  # More may come while the event is being handled.
             # As one message: compaction keeps only the last new one after its summary.
             text = "\n\n".join(self.queued)
-            self.history.add(self.briefing.opening(text, (), self.history.items))
+            self.history.add(self.prompt_source.opening(text, (), self.history.items))
             self.queued, turn.answer = (), ""
             await turn.emit(events.UserMessageAdded(text=text))
 
@@ -214,4 +214,6 @@ class Agent:
         await turn.emit(shortened.report)
 
     def _head(self) -> RequestHead:
-        return RequestHead(self.briefing.instructions, [tool.definition for tool in self.tools()])
+        return RequestHead(
+            self.prompt_source.instructions, [tool.definition for tool in self.tools()]
+        )

@@ -1,4 +1,4 @@
-"""`skillkit completion`."""
+"""Defines the `skillkit completion` command."""
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete

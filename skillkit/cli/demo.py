@@ -25,8 +25,8 @@ from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
 from skillkit.model import Model, ScriptedModel, open_model
+from skillkit.model.demo_script import follow_skill
 from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL, check_endpoint
-from skillkit.model.follower import follow_skill
 
 FLAGSHIP = "sales-report"
 QUESTION = "Which products' sales fell this quarter? The data is in sales.csv. Make me a report."

@@ -14,7 +14,8 @@ from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.cli.options import registry_option
 from skillkit.client.registry import RegistryClient
-from skillkit.config import DEFAULT_REGISTRY, Settings, load_settings
+from skillkit.config import Settings, load_settings
+from skillkit.config.settings import DEFAULT_REGISTRY
 from skillkit.errors import SkillkitError
 from skillkit.model import open_model
 from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL

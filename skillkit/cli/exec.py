@@ -23,7 +23,7 @@ from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
 from skillkit.sandbox import Process, check_workspace
 from skillkit.tools import Approvals
-from skillkit.tools.commits import GitRouter
+from skillkit.tools.shell.commits import GitRouter
 
 _CHUNK = 1 << 16
 

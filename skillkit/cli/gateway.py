@@ -21,10 +21,11 @@ from skillkit.cli.container_options import (
     software_options,
 )
 from skillkit.cli.model_options import api_option
+from skillkit.config.settings import DEFAULT_PORT
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
 
-DEFAULT_PORT = config.DEFAULT_PORT + 1
+DEFAULT_PORT = DEFAULT_PORT + 1
 
 _Option = Callable[[Callable[..., None]], Callable[..., None]]
 

@@ -1,4 +1,4 @@
-"""`skillkit mcp`."""
+"""Defines the `skillkit mcp` command."""
 
 import sys
 

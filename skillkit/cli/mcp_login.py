@@ -11,7 +11,9 @@ from contextlib import suppress
 import click
 
 from skillkit.cli import output
-from skillkit.config import McpServer, config_file, load_settings, read_credentials
+from skillkit.config import McpServer, load_settings
+from skillkit.config.credentials import read_credentials
+from skillkit.config.paths import config_file
 from skillkit.errors import ConfigError, SkillkitError
 
 

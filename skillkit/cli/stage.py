@@ -1,4 +1,4 @@
-"""`skillkit stage`."""
+"""Defines the `skillkit stage` command."""
 
 from pathlib import Path
 
@@ -31,8 +31,8 @@ def stage(
 ) -> None:
     """Unpack skills for a container and print their catalog.
 
-    REF is a folder (./report), a zip, or a skill in the registry: an ID, a name or
-    namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
+    REF is a folder (./report), a zip, a URL, or a skill in the registry: an ID, a name
+    or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
     """
     skills = load(*refs, registry=registry, offline=offline)
     for warning in skills.warnings:

@@ -136,7 +136,7 @@ def _path(*names: str) -> str:
 
 
 def _name(text: str) -> str:
-    """A slash, `?` or `..` in a path would lead to another route."""
+    """Refuse a name whose slash, `?` or `..` would lead to another route."""
     if not re.fullmatch(r"\w[\w.@+-]*", text, re.ASCII):
         raise RegistryError(
             f"{text!r} is not a name that a registry can have",

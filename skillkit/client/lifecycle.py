@@ -1,4 +1,4 @@
-"""Promoting, yanking, quarantining and reviewing versions, and reading the audit log."""
+"""A version's life in a registry: its evals, review, promotion, withdrawal and audit log."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -10,7 +10,7 @@ from skillkit.errors import BadReferenceError
 
 
 def exact(client: RegistryClient, ref: str) -> wire.Version:
-    """A decision must not fall on whatever a moving reference means at that moment."""
+    """Return the version that `ref` pins, so that no decision falls on a moving reference."""
     if not parse_reference(ref).pinned:
         name = ref.strip().partition("@")[0]
         raise BadReferenceError(
@@ -31,7 +31,7 @@ def mark(
     action: Literal["yank", "quarantine"],
     reason: str | None,
 ) -> wire.Version:
-    """Without a reason, the action is undone."""
+    """Yank or quarantine a version or, without a reason, undo that."""
     path = version_path(version, action)
     if reason is None:
         return client.call(wire.Version, "DELETE", path)
@@ -48,10 +48,23 @@ def reject(client: RegistryClient, version: wire.Version, reason: str) -> wire.V
 
 
 def review_queue(client: RegistryClient, namespace: str | None) -> Iterator[wire.Version]:
-    """Oldest first."""
+    """Yield the versions that wait for review, oldest first."""
     return client.pages(wire.Page[wire.Version], "/v1/reviews", namespace=namespace)
 
 
 def audit_log(client: RegistryClient, namespace: str | None) -> Iterator[wire.AuditEntry]:
-    """Newest first."""
+    """Yield the audit log, newest first."""
     return client.pages(wire.Page[wire.AuditEntry], "/v1/audit", namespace=namespace, order="desc")
+
+
+def evaluations_of(client: RegistryClient, version: wire.Version) -> list[wire.Evaluation]:
+    """Return a version's eval results, newest first, and none that is of other content."""
+    held = client.call(wire.Evaluations, "GET", version_path(version, "evaluations"))
+    return [each for each in held.data if each.digest == version.digest]
+
+
+def attach_evaluation(
+    client: RegistryClient, version: wire.Version, result: wire.NewEvaluation
+) -> wire.Evaluation:
+    path = version_path(version, "evaluations")
+    return client.call(wire.Evaluation, "POST", path, json=result.model_dump(mode="json"))

@@ -16,7 +16,7 @@ Action = Literal["new-skill", "new-version", "unchanged", "label-conflict"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
+class Upload:
     """A skill that is fit to publish."""
 
     path: Path
@@ -31,10 +31,10 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Step:
-    """`existing` is the version that already has the candidate's content, or else its label."""
+class PublishStep:
+    """`existing` is the version that already has the upload's content, or else its label."""
 
-    candidate: Candidate
+    upload: Upload
     action: Action
     default: wire.Version | None = None
     existing: wire.Version | None = None
@@ -42,60 +42,60 @@ class Step:
 
     @property
     def is_older_than_default(self) -> bool:
-        label = self.candidate.label
+        label = self.upload.label
         current = normalise_label(self.default.label or "") if self.default else None
         return bool(label and current and not is_at_least(label, current))
 
     def takes_default(self, *, keep_default: bool) -> bool:
-        """Whether the step makes its version the default, at once or on approval."""
+        """Return whether the step makes its version the default, at once or on approval."""
         if self.action != "new-version":
             return self.action == "new-skill"
-        label = self.candidate.label
+        label = self.upload.label
         return not keep_default and not (label and is_prerelease(label))
 
 
-def plan(client: RegistryClient, candidates: Sequence[Candidate]) -> list[Step]:
-    """One request settles every skill that is new, labelled, or its default or latest version."""
+def plan(client: RegistryClient, uploads: Sequence[Upload]) -> list[PublishStep]:
+    """Return a step for each upload. Unless a skill has no label, that takes one request."""
     refs = [
         ref
-        for each in candidates
+        for each in uploads
         for ref in (each.full_name, f"{each.full_name}@{each.label or 'latest'}")
     ]
     found = client.find(refs)
     return [
-        _step(client, candidate, default, other)
-        for candidate, default, other in zip(candidates, found[::2], found[1::2], strict=True)
+        _step(client, upload, default, other)
+        for upload, default, other in zip(uploads, found[::2], found[1::2], strict=True)
     ]
 
 
-def foresee_review(client: RegistryClient, steps: Sequence[Step]) -> list[Step]:
-    """The steps, with `needs_review` on each upload that its namespace would hold."""
-    namespaces = {step.candidate.namespace for step in steps}
+def with_review_needs(client: RegistryClient, steps: Sequence[PublishStep]) -> list[PublishStep]:
+    """Return the steps, with `needs_review` on each upload that its namespace would hold."""
+    namespaces = {step.upload.namespace for step in steps}
     held = {name for name in namespaces if (rules := _rules(client, name)) and rules.require_review}
     return [
-        replace(step, needs_review=step.candidate.namespace in held)
+        replace(step, needs_review=step.upload.namespace in held)
         if step.action in ("new-skill", "new-version")
         else step
         for step in steps
     ]
 
 
-def foresee_eval_rule(
+def eval_refusals(
     client: RegistryClient,
-    steps: Sequence[Step],
-    results: Mapping[Candidate, wire.NewEvaluation],
+    steps: Sequence[PublishStep],
+    results: Mapping[Upload, wire.NewEvaluation],
     *,
     keep_default: bool,
-) -> dict[Candidate, ConflictError]:
-    """How the registry would refuse the uploads that lack a result which it requires."""
+) -> dict[Upload, ConflictError]:
+    """Return how the registry would refuse the uploads that lack a result which it requires."""
     defaults = [step for step in steps if step.takes_default(keep_default=keep_default)]
-    rules = {name: _rules(client, name) for name in {step.candidate.namespace for step in defaults}}
+    rules = {name: _rules(client, name) for name in {step.upload.namespace for step in defaults}}
     refusals = {}
     for step in defaults:
-        each, first = step.candidate, step.action == "new-skill"
+        each, first = step.upload, step.action == "new-skill"
         try:
             if namespace := rules[each.namespace]:
-                namespace.require_fit_default(each.name, results.get(each), first=first)
+                namespace.require_eval_for_default(each.name, results.get(each), first=first)
         except ConflictError as refusal:
             refusals[each] = refusal
     return refusals
@@ -110,20 +110,20 @@ def _rules(client: RegistryClient, namespace: str) -> wire.Namespace | None:
 
 def _step(
     client: RegistryClient,
-    candidate: Candidate,
+    upload: Upload,
     default: wire.Version | None,
     labelled_or_latest: wire.Version | None,
-) -> Step:
+) -> PublishStep:
     if default is None:
-        return Step(candidate, "new-skill")
+        return PublishStep(upload, "new-skill")
     for version in (default, labelled_or_latest):
-        if version and version.digest == candidate.digest:
-            return Step(candidate, "unchanged", default, version)
-    if candidate.label:
+        if version and version.digest == upload.digest:
+            return PublishStep(upload, "unchanged", default, version)
+    if upload.label:
         action: Action = "label-conflict" if labelled_or_latest else "new-version"
-        return Step(candidate, action, default, labelled_or_latest)
+        return PublishStep(upload, action, default, labelled_or_latest)
     # With no label to look it up by, only the list shows a return to earlier content.
     for version in client.versions(default.skill_id):
-        if version.digest == candidate.digest:
-            return Step(candidate, "unchanged", default, version)
-    return Step(candidate, "new-version", default)
+        if version.digest == upload.digest:
+            return PublishStep(upload, "unchanged", default, version)
+    return PublishStep(upload, "new-version", default)

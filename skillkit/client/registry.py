@@ -58,34 +58,38 @@ class RegistryClient:
         return self.call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
 
     def skills(self, namespace: str | None = None) -> Iterator[wire.Skill]:
-        """Every skill that the token may see, oldest first."""
+        """Yield every skill that the token may see, oldest first."""
         return self.pages(wire.Page[wire.Skill], "/v1/skills", namespace=namespace)
 
+    def search(self, query: str, namespace: str | None = None) -> Iterator[wire.Skill]:
+        """Yield the skills that have every word of `query`, best first."""
+        return self.pages(wire.Page[wire.Skill], "/v1/search", q=query, namespace=namespace or None)
+
     def versions(self, skill_id: str) -> Iterator[wire.Version]:
-        """Every version of a skill, oldest first."""
+        """Yield every version of a skill, oldest first."""
         return self.pages(wire.Page[wire.Version], f"/v1/skills/{skill_id}/versions")
 
     def resolve(self, refs: Sequence[str]) -> list[wire.Version]:
-        """The version that each reference means, each of which the registry serves."""
+        """Return the version that each reference means, and require that all are served."""
         versions = self.locate(refs)
         for version in versions:
             version.require_served()
         return versions
 
     def locate(self, refs: Sequence[str]) -> list[wire.Version]:
-        """The same, served or not. An error names every reference that means none."""
+        """Return each reference's version, served or not. An error names all that have none."""
         resolutions = self._resolutions(refs)
         if failures := [each for each in resolutions if not each.version]:
             raise unresolved(self.url, failures)
         return [each.version for each in resolutions if each.version]
 
     def find(self, refs: Sequence[str]) -> list[wire.Version | None]:
-        """`locate`, with None for a reference that means none."""
+        """Return each reference's version, served or not, or None where there is none."""
         return [each.version for each in self._resolutions(refs)]
 
     @contextmanager
     def download(self, version: wire.Version) -> Iterator[Bundle]:
-        """The version's files, which have the digest that it gives.
+        """Yield the version's files, after checking them against its digest.
 
         Those of a version that is not served are only for its reviewers.
         """
@@ -224,6 +228,6 @@ def version_path(version: wire.Version, part: str) -> str:
 
 
 def connect(registry: str | None = None) -> RegistryClient:
-    """A client for `registry`, or else the configured one, with the user's token for it."""
+    """Return a client for `registry`, or else the configured one, with the user's token for it."""
     settings = load_settings(registry=registry)
     return RegistryClient(settings.registry, token=settings.token_for(settings.registry))

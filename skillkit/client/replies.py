@@ -28,7 +28,7 @@ _ERRORS: dict[int, type[RegistryError]] = {
 
 
 def answers(version: wire.Version, reference: Reference) -> bool:
-    """Whether `reference` can mean `version`. Which is default or latest, only a registry knows."""
+    """Return whether `reference` can mean `version`, as far as a client can tell."""
     if reference.skill_id:
         same_skill = version.skill_id == reference.skill_id
     else:
@@ -67,7 +67,7 @@ def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
 
 
 def retry_after(response: httpx.Response) -> int | None:
-    """The seconds after which a rate limit will let the same request through, if it ever will."""
+    """Return the seconds until a rate limit lets the same request through, if it ever will."""
     refuses_token = "WWW-Authenticate" in response.headers
     if response.status_code != HTTPStatus.TOO_MANY_REQUESTS or refuses_token:
         return None

@@ -1,47 +1,32 @@
 """The user's settings, saved tokens and folders. See docs/configuration.md."""
 
-from skillkit.config.credentials import editing_credentials, read_credentials
-from skillkit.config.endpoints import OPENAI_URL, Endpoint
-from skillkit.config.mcp import McpOAuth, McpServer
-from skillkit.config.paths import (
-    cache_dir,
-    config_dir,
-    config_file,
-    credentials_file,
-    data_dir,
-    user_path,
-)
-from skillkit.config.settings import (
-    DEFAULT_PORT,
-    DEFAULT_REGISTRY,
-    ENVIRONMENT,
-    Settings,
-    load_settings,
-    registry_url,
-    save_login,
-)
-from skillkit.config.table import Table, read_table
+from typing import TYPE_CHECKING
+
+from skillkit.config.paths import cache_dir, config_dir, data_dir, registry_url, user_path
+from skillkit.lazy import import_on_use
+
+if TYPE_CHECKING:
+    from skillkit.config.endpoints import Endpoint
+    from skillkit.config.mcp import McpOAuth, McpServer
+    from skillkit.config.settings import Settings, load_settings
+else:
+    # These need pydantic, which a command that only works on files should not wait for.
+    __getattr__ = import_on_use(
+        __name__,
+        endpoints=["Endpoint"],
+        mcp=["McpOAuth", "McpServer"],
+        settings=["Settings", "load_settings"],
+    )
 
 __all__ = [
-    "DEFAULT_PORT",
-    "DEFAULT_REGISTRY",
-    "ENVIRONMENT",
-    "OPENAI_URL",
     "Endpoint",
     "McpOAuth",
     "McpServer",
     "Settings",
-    "Table",
     "cache_dir",
     "config_dir",
-    "config_file",
-    "credentials_file",
     "data_dir",
-    "editing_credentials",
     "load_settings",
-    "read_credentials",
-    "read_table",
     "registry_url",
-    "save_login",
     "user_path",
 ]

@@ -1,4 +1,4 @@
-"""Where the user's own files are."""
+"""Where the user's own files are, and the usual form of the places that they type."""
 
 import os
 from pathlib import Path
@@ -31,6 +31,11 @@ def data_dir() -> Path:
 def user_path(path: str | os.PathLike[str]) -> Path:
     """Expand `~` in `path` as a shell would, leaving an unknown `~user` as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises instead.
+
+
+def registry_url(text: str) -> str:
+    """Return a registry's base URL, without the `/v1` that an SDK's settings have on the end."""
+    return text.strip().rstrip("/").removesuffix("/v1")
 
 
 def _home() -> Path | None:

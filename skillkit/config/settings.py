@@ -13,7 +13,7 @@ from skillkit.config import endpoints
 from skillkit.config.credentials import editing_credentials, read_credentials
 from skillkit.config.endpoints import Endpoint, Profile
 from skillkit.config.mcp import McpServer
-from skillkit.config.paths import config_file
+from skillkit.config.paths import config_file, registry_url
 from skillkit.config.table import editing_toml, faults, read_table
 from skillkit.errors import ConfigError
 
@@ -113,8 +113,3 @@ def save_login(registry: str, token: str, *, make_default: bool = True) -> None:
         with editing_toml(config_file()) as config:
             config["registry"] = url
             config.pop("token", None)
-
-
-def registry_url(text: str) -> str:
-    """Return a registry's base URL, without the `/v1` that an SDK's settings have on the end."""
-    return text.strip().rstrip("/").removesuffix("/v1")

@@ -1,6 +1,5 @@
 """TOML files that people edit: the base of their shapes, reading them and changing them."""
 
-import tomllib
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skillkit.errors import ConfigError
-from skillkit.files import locked, write_atomically
+from skillkit.files import locked, read_text, read_toml, write_atomically
 
 
 class Table(BaseModel):
@@ -36,9 +35,7 @@ def read_table(path: Path, shape: type[T]) -> T:
     """Read a TOML file as `shape`. A missing file is an empty one."""
     hint = "Correct the file; docs/configuration.md lists the settings."
     try:
-        return shape.model_validate(tomllib.loads(_read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
+        return shape.model_validate(read_toml(path, hint=hint))
     except ValidationError as error:
         raise ConfigError(f"{path}: {faults(error)}", hint=hint) from error
 
@@ -50,18 +47,9 @@ def editing_toml(path: Path) -> Iterator[MutableMapping[str, Any]]:
 
     with locked(path.with_name(f".{path.name}.lock")):
         try:
-            document = tomlkit.parse(_read_text(path))
+            document = tomlkit.parse(read_text(path))
         except tomlkit.exceptions.ParseError as error:
             raise ConfigError(f"{path} is not valid TOML: {error}", hint="Correct it.") from error
         yield document
         target = path.resolve()  # A dotfiles manager may have made it a link.
         write_atomically(target, tomlkit.dumps(document).encode(), private=True)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        return ""
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error

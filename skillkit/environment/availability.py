@@ -40,13 +40,13 @@ async def check_availability(
             runtime = await probe_runtime(sandbox, needs)
     return {
         need: Availability(True)
-        if runtime.has(need) or need.name in WRAPPERS or not runtime.calls_for(need)
+        if runtime.has(need) or need.name in WRAPPERS or not runtime.applies_here(need)
         else Availability(False, _how_to_get(need, sandbox.backend))
         for need in needs
     }
 
 
-def worth_raising(needs_by_skill: Mapping[Skill, Needs]) -> dict[Skill, Sequence[Need]]:
+def needs_to_warn_of(needs_by_skill: Mapping[Skill, Needs]) -> dict[Skill, Sequence[Need]]:
     """Return, by skill, the needs that the user should be warned of without asking.
 
     A home folder may hold a hundred skills whose examples import something. So after the first few,
@@ -64,8 +64,8 @@ def missing_needs(
 ) -> dict[str, list[Need]]:
     """Return, by skill, the needs that are worth a warning and that the container lacks."""
     missing = {
-        skill: [n for n in needs if environment.runtime.calls_for(n) and not environment.has(n)]
-        for skill, needs in worth_raising(needs_by_skill).items()
+        skill: [n for n in needs if environment.runtime.applies_here(n) and not environment.has(n)]
+        for skill, needs in needs_to_warn_of(needs_by_skill).items()
     }
     return {skill: needs for skill, needs in missing.items() if needs}
 

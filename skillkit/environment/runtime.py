@@ -80,7 +80,7 @@ class Runtime:
             return True
         return _parsed(need).specifier.contains(self.python_packages[need.name], prereleases=True)
 
-    def calls_for(self, need: Need) -> bool:
+    def applies_here(self, need: Need) -> bool:
         """Return whether the need applies here. A marker may limit it to another system."""
         if not (self.python and need.kind == "python" and ";" in need.requirement):
             return True

@@ -50,7 +50,7 @@ async def _health() -> dict[str, str]:
 
 async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.status_code in (404, 405):
-        error = problems.Refusal(
+        error = problems.ApiError(
             error.status_code,
             f"the gateway does not serve {request.method} {request.scope['path']}",
             code="unknown_route",

@@ -9,7 +9,7 @@ import httpx
 from pydantic import ValidationError
 
 from skillkit import http, wire
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.settings import GatewaySettings
 
 # A revoked token, or a disabled user's, works for this long at most.
@@ -58,7 +58,7 @@ class Authenticator:
             if reply.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
                 raise self._unknown("the registry does not accept the token")
             if reply.status_code == httpx.codes.TOO_MANY_REQUESTS:
-                raise Refusal(
+                raise ApiError(
                     429,
                     "too many wrong tokens came from this address",
                     code="rate_limit_exceeded",
@@ -66,7 +66,7 @@ class Authenticator:
                 )
             return wire.Identity.model_validate_json(reply.raise_for_status().content).user
         except (httpx.HTTPError, ValidationError) as error:
-            raise Refusal(
+            raise ApiError(
                 503,
                 "the token cannot be checked, because no registry answers at "
                 f"{http.shown(self._registry.base_url)}",
@@ -74,7 +74,7 @@ class Authenticator:
                 hint="Try again, or ask the gateway's operator to check --registry.",
             ) from error
 
-    def _unknown(self, message: str) -> Refusal:
+    def _unknown(self, message: str) -> ApiError:
         wanted = "SKILLKIT_GATEWAY_TOKEN" if self._settings.token else "your registry token"
         hint = f"Use {wanted} as the API key, in the header Authorization: Bearer."
-        return Refusal(401, message, code="invalid_api_key", hint=hint)
+        return ApiError(401, message, code="invalid_api_key", hint=hint)

@@ -10,7 +10,7 @@ from fastapi import APIRouter
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Sealer
 from skillkit.gateway.containers.pool import ContainerPool
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.model import HttpModel, Model, open_model
 from skillkit.server.requests import from_state
@@ -43,11 +43,11 @@ class Gateway:
         """Open a model for this request alone, so that nothing it learns reaches others."""
         endpoint, allowed = self.settings.endpoint, self.settings.models
         if not (name := name or endpoint.model):
-            raise Refusal(
+            raise ApiError(
                 400, "model is required", code="missing_required_parameter", param="model"
             )
         if allowed and name not in allowed:
-            raise Refusal(
+            raise ApiError(
                 404,
                 f"this gateway does not offer the model {name!r}",
                 code="model_not_found",

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillkit.gateway.callers import Authenticator
 from skillkit.gateway.context import Gateway, Parts
-from skillkit.gateway.problems import Refusal, reply_to
+from skillkit.gateway.problems import ApiError, reply_to
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.server.requests import bearer_token, client_address, limit_body
 
@@ -63,7 +63,7 @@ class Guard:
     @contextmanager
     def _one_run(self) -> Iterator[None]:
         if self._runs >= self._settings.max_runs:
-            raise Refusal(
+            raise ApiError(
                 429,
                 f"the gateway is at its cap of {self._settings.max_runs} responses at once",
                 code="too_many_runs",

@@ -44,7 +44,7 @@ _PASSED_ON = {
 }
 
 
-class Refusal(errors.SkillkitError):
+class ApiError(errors.SkillkitError):
     """An error that knows its HTTP status, and which field of the request is at fault."""
 
     def __init__(
@@ -68,35 +68,35 @@ class Refusal(errors.SkillkitError):
         return make_problem(self.status, self.code, message, self.hint, self.param)
 
 
-def refusal_for(error: Exception) -> Refusal:
+def as_api_error(error: Exception) -> ApiError:
     """Return what a caller is told of `error`. The details of a crash go only to the log."""
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case errors.ModelError(status=int(status)) if status in _PASSED_ON:
             logger.warning("%r", error.message)  # A wrong base URL or a spent quota looks the same.
-            return Refusal(status, error.message, code=_PASSED_ON[status], hint=error.hint)
+            return ApiError(status, error.message, code=_PASSED_ON[status], hint=error.hint)
         case errors.SkillkitError():
             status, code = status_and_code(error, _STATUSES)
             if status >= 500:
                 logger.warning("%r", error.message)
-            return Refusal(status, error.message, code=code, hint=error.hint)
+            return ApiError(status, error.message, code=code, hint=error.hint)
         case RequestValidationError():
             # The first part of a location is "body" or "query".
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
             return validation_error(faults, error.body)
         case HTTPException():
             code = "too_large" if error.status_code == 413 else "invalid_request"
-            return Refusal(error.status_code, error.detail, code=code)
+            return ApiError(error.status_code, error.detail, code=code)
         case ClientDisconnect():
-            return Refusal(400, "the client went away", code="disconnected")
+            return ApiError(400, "the client went away", code="disconnected")
     logger.error("A request failed", exc_info=error)
     hint = "Its operator can find the cause in the log."
-    return Refusal(500, "the gateway failed", code="internal_error", hint=hint)
+    return ApiError(500, "the gateway failed", code="internal_error", hint=hint)
 
 
 def reply_to(error: Exception) -> Response:
-    refusal = refusal_for(error)
+    refusal = as_api_error(error)
     headers = STATUS_HEADERS.get(refusal.status)
     if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
         # Without a time to wait, the gateway has already tried as often as is worth it.
@@ -109,14 +109,14 @@ def reply_to(error: Exception) -> Response:
 
 def validation_error(
     faults: Iterable[Mapping[str, Any]], given: object, within: str = ""
-) -> Refusal:
+) -> ApiError:
     """Return an error that names the faulty field, but never its value, which may be a secret."""
     # Every member of a union complains. The one that read furthest is the one that was meant.
     path, fault = max(((_path(each, given), each) for each in faults), key=lambda at: len(at[0]))
     steps = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
     if not (param := (within + steps).removeprefix(".")):
         hint = "Send one, with Content-Type: application/json."
-        return Refusal(400, "the body is not a JSON object", code="invalid_json", hint=hint)
+        return ApiError(400, "the body is not a JSON object", code="invalid_json", hint=hint)
     match fault["type"]:
         case "extra_forbidden" | "none_required":
             message, code = f"{param} is not supported", "unsupported_parameter"
@@ -129,7 +129,7 @@ def validation_error(
         case _:
             message = f"{param}: {fault['msg'].removeprefix('Value error, ')}"
             code = "invalid_value"
-    return Refusal(400, message, code=code, param=param)
+    return ApiError(400, message, code=code, param=param)
 
 
 def _path(fault: Mapping[str, Any], given: Any) -> list[str | int]:

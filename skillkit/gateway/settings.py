@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.bundle.frontmatter.access import HostPattern
-from skillkit.config import DEFAULT_REGISTRY, Endpoint
+from skillkit.config import Endpoint
+from skillkit.config.settings import DEFAULT_REGISTRY
 from skillkit.environment.needs import Need
 from skillkit.errors import ConfigError
 from skillkit.sandbox import Mount

@@ -34,7 +34,7 @@ _JOINERS = "\u200c\u200d"  # Part of the spelling of Persian, Indic scripts and 
 
 
 def catalog_budget(window: int | None) -> int:
-    """The tokens that a catalog may take of a context window, which may be unknown."""
+    """Return the tokens that a catalog may take of a context window, which may be unknown."""
     if window is None:
         return _USUAL_BUDGET
     return max(window // 50, min(window // 8, _USUAL_BUDGET))
@@ -53,7 +53,7 @@ def render_catalog(
 
 
 def fits(skills: Sequence[LoadedSkill], budget: int) -> bool:
-    """Measured at the usual root, so that the answer is the same in every sandbox."""
+    """Return whether the catalog fits, measured at the usual root so that all sandboxes agree."""
     return _how_many_fit(skills, CONTAINER_ROOT, INSTRUCTIONS, budget) == len(skills)
 
 

@@ -17,7 +17,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
 def search(skills: Sequence[LoadedSkill], query: str) -> list[LoadedSkill]:
-    """The skills that match any word, best first (BM25). With no word, all of them."""
+    """Return the skills that match any word, best first by BM25, or all if there is no word."""
     words = list(dict.fromkeys(_words(query).lower().split()))[:_MOST_WORDS]
     if not words:
         return list(skills)

@@ -26,7 +26,7 @@ from mcp.server.context import ServerRequestContext
 
 from skillkit.bundle import is_valid_name
 from skillkit.errors import BadReferenceError, BundleError, NotFoundError, SkillkitError
-from skillkit.mcp_server.library import OUTAGES, SKILL_FILE, Library, Offer
+from skillkit.mcp_server.library import OUTAGES, SKILL_FILE, Library, OfferedSkill
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class RegistrySkills(Skills):
         self._library = library
 
     async def list_resources(self, ctx: Context) -> Sequence[types.Resource]:
-        """The SKILL.md of the first skills only, since the SDK gives a provider no pages."""
+        """List only the first skills' SKILL.md, since the SDK gives a provider no pages."""
         page = await _in_thread(lambda: self._library.page(limit=PAGE_SIZE))
         return [
             types.Resource(
@@ -105,12 +105,12 @@ async def _in_thread(work: Callable[[], T]) -> T:
         raise MCPError(code=code, message=str(error)) from error
 
 
-def _uri(offer: Offer) -> str:
+def _uri(offer: OfferedSkill) -> str:
     return f"{SCHEME}{offer.full_name}/{SKILL_FILE}"
 
 
 def _split(uri: str) -> tuple[str, str]:
-    """The skill's full name, and the path within it."""
+    """Return the skill's full name, and the path within it."""
     namespace, _, rest = uri.removeprefix(SCHEME).partition("/")
     name, _, path = rest.partition("/")
     if not (uri.startswith(SCHEME) and is_valid_name(namespace) and is_valid_name(name)):
@@ -126,8 +126,8 @@ def _pick(by_uri: Mapping[str, T], uri: str) -> T:
     return by_uri[uri]
 
 
-def _catalog(offer: Offer) -> SkillCatalog:
-    """The extension is stricter than the loader, and some hosts drop a list for one bad entry."""
+def _catalog(offer: OfferedSkill) -> SkillCatalog:
+    """Apply the extension's stricter rules, as some hosts drop a list for one bad entry."""
     unfit = f"{offer.version.pin} does not fit the skills extension"
     hint = "Read it with the read_skill tool."
     files = offer.files()
@@ -143,7 +143,7 @@ def _catalog(offer: Offer) -> SkillCatalog:
 
 
 def _contents(uri: str, data: bytes) -> types.TextResourceContents | types.BlobResourceContents:
-    """Every byte is kept, because hosts check them against the entry's digest."""
+    """Keep every byte, because hosts check them against the entry's digest."""
     kind = "text/markdown" if uri.lower().endswith(".md") else mimetypes.guess_type(uri)[0]
     if b"\0" not in data:
         with suppress(UnicodeDecodeError):

@@ -28,7 +28,7 @@ OUTAGES = (AuthenticationError, ConfigError, NetworkError, RateLimitError)
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedSkill:
     """One version of a skill, which the loader has just accepted."""
 
     version: wire.Version
@@ -41,7 +41,7 @@ class Offer:
         return f"{self.version.namespace}/{self.version.name}"
 
     def files(self) -> Mapping[str, BundleFile]:
-        """By path, with SKILL.md in the standard case. No other path is ever opened."""
+        """Return the files by path, with SKILL.md in the standard case."""
         bundle = Cache().require(self.version.pin, self.skill.digest)
         return {
             SKILL_FILE if file.path == self.skill.skill_file else file.path: file
@@ -59,7 +59,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Page:
-    offers: Sequence[Offer]
+    offers: Sequence[OfferedSkill]
     next_cursor: str | None
 
 
@@ -70,8 +70,8 @@ class Library:
     registry: str | None = None
     namespace: str | None = None
 
-    def open(self, ref: str) -> Offer:
-        """The registry is asked each time, so a quarantine or a revoked token acts at once."""
+    def open(self, ref: str) -> OfferedSkill:
+        """Load a skill, asking the registry, so that a quarantine or revocation acts at once."""
         ref = self._qualified(ref)
         with connect(self.registry) as client:
             try:
@@ -84,7 +84,7 @@ class Library:
         return self._load(version, client.url)
 
     def page(self, *, limit: int, query: str | None = None, cursor: str | None = None) -> Page:
-        """Default versions: the best matches for `query`, or else all, oldest first.
+        """Return default versions: the best matches for `query`, or else all, oldest first.
 
         Skills that cannot be loaded are left out, so a page may be short without being the last.
         """
@@ -107,7 +107,7 @@ class Library:
         return Page(offers, found[limit - 1].id if len(found) > limit else None)
 
     def _qualified(self, ref: str) -> str:
-        """`ref` comes from a model: it may name a registry's skill, but never a path or URL."""
+        """Add the namespace to a model's reference, which must not be a path or a URL."""
         reference = parse_reference(ref)
         if reference.skill_id:
             return str(reference)
@@ -120,7 +120,7 @@ class Library:
         if self.namespace not in (None, namespace):
             raise NotFoundError(f"this server offers only the namespace {self.namespace}")
 
-    def _load(self, version: wire.Version, url: str) -> Offer:
+    def _load(self, version: wire.Version, url: str) -> OfferedSkill:
         version.require_served()
         skills = load(version.pin, registry=url)
         skill = skills.get(version.name)
@@ -130,4 +130,4 @@ class Library:
                 hint="A version never changes. Tell whoever runs the registry.",
             )
         requires = [each for each in skills if each is not skill]
-        return Offer(version, skill, requires, skills.warnings)
+        return OfferedSkill(version, skill, requires, skills.warnings)

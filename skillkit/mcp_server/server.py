@@ -17,7 +17,7 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_worl
 
 
 def build_server(library: Library) -> MCPServer[None]:
-    """A server that does not touch the registry until a client asks for something."""
+    """Return a server that does not touch the registry until a client asks for something."""
     server: MCPServer[None] = MCPServer(
         "skillkit",
         version=__version__,

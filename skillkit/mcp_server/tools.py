@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, Field
 
 from skillkit.errors import SkillkitError
-from skillkit.mcp_server.library import SKILL_FILE, Library, Offer, Page
+from skillkit.mcp_server.library import SKILL_FILE, Library, OfferedSkill, Page
 
 # Under what clients take from one call before they cut it short.
 PART_CHARACTERS = 30_000
@@ -90,7 +90,7 @@ def _listing(page: Page) -> Listing:
     return Listing(skills=skills, next_cursor=page.next_cursor)
 
 
-def _overview(offer: Offer) -> str:
+def _overview(offer: OfferedSkill) -> str:
     lines = [
         f"Skill: {offer.version.pin}",
         f"Folder (run its scripts from here, but never write here): {offer.skill.folder}",

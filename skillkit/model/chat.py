@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeGuard
 
-from skillkit.config import OPENAI_URL
+from skillkit.config.endpoints import OPENAI_URL
 from skillkit.model import items, portable
 from skillkit.model.client import HttpModel
 from skillkit.model.failures import CutShortError

@@ -12,8 +12,8 @@ import anyio
 import httpx
 
 from skillkit import http
-from skillkit.config import OPENAI_URL, Endpoint
-from skillkit.config.endpoints import ROUTES, Api
+from skillkit.config import Endpoint
+from skillkit.config.endpoints import OPENAI_URL, ROUTES, Api
 from skillkit.errors import ModelError, NetworkError, SkillkitError
 from skillkit.model.failures import (
     NOTHING_RAN,
@@ -25,7 +25,7 @@ from skillkit.model.failures import (
     TransientError,
 )
 from skillkit.model.omissions import OmissionSearch, OmittedKeys
-from skillkit.model.protocol import Reply, Request, Retrying, Streamed
+from skillkit.model.protocol import Reply, Request, Retrying, StreamEvent
 from skillkit.model.reader import BoundedBody, StreamReader, count_at
 from skillkit.model.writer import RequestWriter
 
@@ -87,7 +87,7 @@ class HttpModel:
     async def __aexit__(self, *_: object) -> None:
         await self._client.aclose()
 
-    async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         """Yield deltas and a `Reply`. Calls come only in the reply, so a retry repeats none."""
         search = OmissionSearch(request.input, self._omitted)
         announced, failures = itertools.count(1), itertools.count(1)
@@ -160,7 +160,7 @@ class HttpModel:
 
     async def _stream_once(
         self, request: Request, omitted: OmittedKeys
-    ) -> AsyncGenerator[Streamed, None]:
+    ) -> AsyncGenerator[StreamEvent, None]:
         reader, content = self._Reader(), self._writer.body(request, omitted)
         async with self._post(self._url, content, "text/event-stream") as body:
             if "text/event-stream" not in body.headers.get("Content-Type", ""):

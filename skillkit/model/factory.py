@@ -1,8 +1,8 @@
 """Makes the client for an endpoint, whichever API it speaks."""
 
 from skillkit import http
-from skillkit.config import OPENAI_URL, Endpoint
-from skillkit.config.endpoints import ROUTES
+from skillkit.config import Endpoint
+from skillkit.config.endpoints import OPENAI_URL, ROUTES
 from skillkit.errors import ConfigError
 from skillkit.model.client import HttpModel
 from skillkit.model.responses import ResponsesModel

@@ -79,14 +79,14 @@ class Reply:
     usage: Usage
 
 
-Streamed = TextDelta | ReasoningDelta | Retrying | Reply
+StreamEvent = TextDelta | ReasoningDelta | Retrying | Reply
 
 
 class Model(Protocol):
     @property
     def name(self) -> str: ...
 
-    def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         """Yield deltas and then exactly one `Reply`, or raise a `SkillkitError`."""
         ...
 

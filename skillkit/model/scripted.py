@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Sequence
 
 from skillkit.model.items import Item, text_of
-from skillkit.model.protocol import Reply, Request, Streamed, TextDelta, Usage
+from skillkit.model.protocol import Reply, Request, StreamEvent, TextDelta, Usage
 
 Script = Callable[[Request], Sequence[Item]]
 
@@ -16,7 +16,7 @@ class ScriptedModel:
     def __init__(self, script: Script) -> None:
         self._script = script
 
-    async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         items = self._script(request)
         for text in filter(None, map(text_of, items)):
             yield TextDelta(text)

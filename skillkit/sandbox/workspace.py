@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit import config
+from skillkit.config.paths import config_file, credentials_file
 from skillkit.errors import SandboxError
 
 MAX_ENTRIES = 50_000
@@ -67,7 +68,7 @@ def is_private(path: Path) -> bool:
 
 def private_files() -> set[Path]:
     """Return the files that hold keys, which a dotfiles manager may keep in other folders."""
-    return {path.resolve() for path in (config.config_file(), config.credentials_file())}
+    return {path.resolve() for path in (config_file(), credentials_file())}
 
 
 @dataclass(frozen=True)

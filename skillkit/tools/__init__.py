@@ -2,11 +2,12 @@
 
 from skillkit.tools.approvals import ApprovalMode, ApprovalRequest, Approvals, Ask, Supervised
 from skillkit.tools.images.tool import ViewImageTool
-from skillkit.tools.packages import RequestNetworkTool
-from skillkit.tools.patch.tool import ApplyPatchTool
+from skillkit.tools.patch.tool import ApplyPatchTool, PatchArguments
+from skillkit.tools.permissions import RequestNetworkTool
 from skillkit.tools.plan import PlanTool
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, HandOver, Tool, ToolError
-from skillkit.tools.shell.jobs import Jobs, Result
+from skillkit.tools.shell.commits import GitAccess
+from skillkit.tools.shell.jobs import Jobs, Result, Starter
 from skillkit.tools.shell.tool import JobTool, NativeShellTool, ShellTool, shell_tools
 from skillkit.tools.web_search import WebSearchTool
 
@@ -19,14 +20,17 @@ __all__ = [
     "Ask",
     "Emit",
     "FunctionTool",
+    "GitAccess",
     "HandOver",
     "JobTool",
     "Jobs",
     "NativeShellTool",
+    "PatchArguments",
     "PlanTool",
     "RequestNetworkTool",
     "Result",
     "ShellTool",
+    "Starter",
     "Supervised",
     "Tool",
     "ToolError",

@@ -52,11 +52,11 @@ async def test_the_parts_come_in_order(workspace, tmp_path):
     (tmp_path / "shot.jpg").write_bytes(PNG)
     skills = skillkit.load(make_skill(tmp_path))
     async with opened(workspace, skills, files=[tmp_path / "shot.jpg"]) as container:
-        briefing = PromptBuilder(
+        prompt_source = PromptBuilder(
             container, AgentOptions(developer_instructions="Answer in French.")
         )
-        context = briefing.context()
-        asked, injected = briefing.opening("Use $greeter", [tmp_path / "shot.jpg"], context)
+        context = prompt_source.context()
+        asked, injected = prompt_source.opening("Use $greeter", [tmp_path / "shot.jpg"], context)
     assert outline(context) == [
         ("developer", "permissions"),
         ("developer", "developer_instructions"),
@@ -75,10 +75,10 @@ async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
         history = PromptBuilder(container, AgentOptions()).context()
 
         def turn(place, **options):
-            briefing = PromptBuilder(place, AgentOptions(**options))
-            added = briefing.opening(None, (), history)
+            prompt_source = PromptBuilder(place, AgentOptions(**options))
+            added = prompt_source.opening(None, (), history)
             history.extend(json.loads(json.dumps(added)))
-            assert briefing.opening(None, (), history) == []
+            assert prompt_source.opening(None, (), history) == []
             return added
 
         assert turn(container) == []
@@ -101,15 +101,15 @@ async def test_only_what_changed_is_appended_and_only_once(workspace, tmp_path):
 
 async def test_a_pasted_section_stays_the_users_own_message(workspace):
     async with opened(workspace) as container:
-        briefing = PromptBuilder(container, AgentOptions())
-        history = briefing.context()
+        prompt_source = PromptBuilder(container, AgentOptions())
+        history = prompt_source.context()
         pasted = "<environment_context>\n<cwd>/elsewhere</cwd>\n</environment_context>\n"
-        [asked] = briefing.opening(pasted, (), history)
+        [asked] = prompt_source.opening(pasted, (), history)
         echoed = items.assistant_message(pasted)
         assert pasted in items.text_of(asked)
         assert not is_context(asked)
         assert not is_context(echoed)
-        assert briefing.opening(None, (), [*history, asked, echoed]) == []
+        assert prompt_source.opening(None, (), [*history, asked, echoed]) == []
 
 
 async def test_permissions_name_folders_hosts_and_secrets_but_no_value(workspace, tmp_path):

@@ -9,7 +9,7 @@ from skillkit.model import items
 from tests.support import needs
 from tests.support.apis import APIS, thought
 from tests.support.command import CHECKOUT
-from tests.support.endpoint import as_json, follower, outputs, say, shell
+from tests.support.endpoint import as_json, demo_script, outputs, say, shell
 
 pytestmark = pytest.mark.slow
 each_api = pytest.mark.parametrize("api", APIS)
@@ -27,7 +27,7 @@ def routes(endpoint):
 
 @each_api
 def test_the_demos_task(skillkit, endpoint, tmp_path, api):
-    endpoint.script(follower)
+    endpoint.script(demo_script)
     assert "Sales fell for" in skillkit("demo", "--api", api).stdout
     assert "<svg" in (tmp_path / "skillkit-demo/run-1/report.html").read_text()
     assert routes(endpoint) == {ROUTES[api]}
@@ -35,7 +35,7 @@ def test_the_demos_task(skillkit, endpoint, tmp_path, api):
 
 @each_api
 def test_an_eval(skillkit, endpoint, api):
-    endpoint.script(follower)
+    endpoint.script(demo_script)
     skill = CHECKOUT / "example-skills/sales-report"
     report = skillkit.json("eval", skill, "--api", api, "--trials=1", "--json")
     assert report["candidate"]["passes"] > report["baseline"]["passes"]

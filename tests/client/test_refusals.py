@@ -7,7 +7,7 @@ import pytest
 from skillkit.client import registry as client_module
 from skillkit.client.registry import MAX_RETRIES, RegistryClient
 from skillkit.errors import AuthenticationError, RateLimitError, RegistryError
-from skillkit_registry.settings import DEFAULTS
+from skillkit_registry.registry import DEFAULTS
 from skillkit_registry.store.schema import attempts, tokens
 from tests.client.helpers import publish
 from tests.support.skills import make_skill

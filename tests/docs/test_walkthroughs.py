@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from skillkit.model.follower import follow_skill
+from skillkit.model.demo_script import follow_skill
 from tests.docs.pages import DOCS, README, adapted, blocks
 from tests.support import needs
 from tests.support.command import CHECKOUT, SKILLKIT

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from skillkit.sandbox.egress.authority import Authority
+from skillkit.sandbox.egress.authority import CertificateAuthority
 
 pytestmark = pytest.mark.anyio
 
@@ -82,7 +82,7 @@ async def test_it_resolves_only_names_that_the_user_wrote(corporate, egress, ups
 async def test_addresses_and_certificates_are_still_checked(corporate, egress, upstreams):
     # Older asyncio also logs its own slip over a failed handshake inside TLS; see Dialer._secure.
     asyncio.get_running_loop().set_exception_handler(None)
-    api = upstreams.start("api.test", authority=Authority())
+    api = upstreams.start("api.test", authority=CertificateAuthority())
     assert (await (await egress("api.test")).client.get(api.url)).status_code == 403
     assert corporate.heads == []
     assert "not trusted" in (await (await egress(api.domain)).client.get(api.url)).text

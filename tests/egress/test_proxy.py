@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from skillkit.sandbox.egress import NetworkRequest
-from skillkit.sandbox.egress.authority import Authority
+from skillkit.sandbox.egress.authority import CertificateAuthority
 from tests.support.upstream import Reply
 
 pytestmark = pytest.mark.anyio
@@ -58,7 +58,10 @@ async def test_an_address_can_be_allowed(egress, upstreams):
 
 
 async def test_an_untrusted_or_misnamed_certificate_gets_no_request(egress, upstreams):
-    for server in (upstreams.start("api.test", authority=Authority()), upstreams.start("b.test")):
+    for server in (
+        upstreams.start("api.test", authority=CertificateAuthority()),
+        upstreams.start("b.test"),
+    ):
         out = await egress(f"api.test:{server.port}")
         reply = await out.client.get(f"https://api.test:{server.port}/")
         assert reply.status_code == out.log[0].status == 502

@@ -21,7 +21,7 @@ from skillkit.evals.summary import summarise
 from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
 from tests.support.containers import isolation_for
-from tests.support.endpoint import as_json, follower, outputs, say, shell
+from tests.support.endpoint import as_json, demo_script, outputs, say, shell
 from tests.support.skills import make_skill
 
 STEPS = '## Steps\n\n```sh\nsh "$SKILL/count.sh"\n```\n'
@@ -53,7 +53,7 @@ def of_arm(report, arm):
 @pytest.fixture(autouse=True)
 def _set_up(endpoint, monkeypatch):
     monkeypatch.setenv("SKILLKIT_SANDBOX", isolation_for("bubblewrap").backend)
-    endpoint.script(follower)
+    endpoint.script(demo_script)
     # The command sets these for its whole process, which here goes on to run other tests.
     handler = signal.getsignal(signal.SIGTERM)
     yield
@@ -162,7 +162,7 @@ def test_endpoint_failures_are_errors_that_pass_no_gate(skill, endpoint):
 
 
 def test_a_budget_cuts_both_arms_and_resuming_repeats_only_errors(skill, endpoint):
-    endpoint.script(REFUSAL, follower)
+    endpoint.script(REFUSAL, demo_script)
     cut = evaluate(skill, "--trials=2", "--jobs=1", "--max-tokens=100", code=1)
     assert [(each["arm"], bool(each["error"])) for each in cut["results"]] == [
         ("candidate", True),
@@ -178,7 +178,7 @@ def test_a_budget_cuts_both_arms_and_resuming_repeats_only_errors(skill, endpoin
 def test_a_report_in_the_folder_is_no_edit_to_the_skill(skill, endpoint):
     digest = read_folder(skill).digest
     flags = ["--trials=1", "--html", skill / "report.html", "--junit", skill / "out/junit.xml"]
-    endpoint.script(REFUSAL, follower)
+    endpoint.script(REFUSAL, demo_script)
     cut = evaluate(skill, *flags, code=1)
 
     assert evaluate(skill, *flags, "--resume")["id"] == cut["id"]
@@ -189,7 +189,7 @@ def test_a_report_in_the_folder_is_no_edit_to_the_skill(skill, endpoint):
 def test_warns_of_an_edit_made_during_the_run(skill, endpoint):
     def edit(body):
         (skill / "count.sh").write_text(BROKEN)
-        return follower(body)
+        return demo_script(body)
 
     endpoint.script(edit)
     done = invoke(skill, "--trials=1", "--html", skill / "report.html", code=0)
@@ -213,7 +213,7 @@ def test_an_interrupted_run_keeps_the_trials_that_ended(skill, endpoint):
         released.wait(60)
         return [say("Too late.")]
 
-    endpoint.script(follower, follower, follower, stall, follower)
+    endpoint.script(demo_script, demo_script, demo_script, stall, demo_script)
     command = [SKILLKIT, "eval", skill, "--trials=1", "--jobs=1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ) as process:
         assert reached.wait(60)

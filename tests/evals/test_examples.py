@@ -11,7 +11,7 @@ from skillkit.evals.cases import read_cases
 from skillkit.evals.plan import PlannedTrial, plan_eval
 from skillkit.evals.trial import run_trial
 from skillkit.model import ScriptedModel
-from skillkit.model.follower import follow_skill
+from skillkit.model.demo_script import follow_skill
 from tests.examples.skills import EXAMPLES
 from tests.support.containers import isolation_for
 

@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from skillkit.gateway import callers
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.settings import GatewaySettings
 from tests.support.gateway import running_gateway
 from tests.support.registry import running_registry
@@ -103,7 +103,7 @@ async def test_a_revoked_token_is_trusted_only_briefly(team, tmp_path, monkeypat
             await known.identify(token["secret"], "127.0.0.1")
         team.admin("DELETE", f"/v1/tokens/{token['id']}")
         assert (await trusting.identify(token["secret"], "127.0.0.1")).id == "user:eve"
-        with pytest.raises(Refusal, match="does not accept"):
+        with pytest.raises(ApiError, match="does not accept"):
             await wary.identify(token["secret"], "127.0.0.1")
 
 
@@ -111,7 +111,7 @@ async def test_a_revoked_token_is_trusted_only_briefly(team, tmp_path, monkeypat
 async def test_a_server_that_is_no_registry_admits_nobody(endpoint, tmp_path):
     async with httpx.AsyncClient(base_url=endpoint.url, verify=False) as registry:
         known = callers.Authenticator(GatewaySettings(data_dir=tmp_path), registry)
-        with pytest.raises(Refusal) as refused:
+        with pytest.raises(ApiError) as refused:
             await known.identify("anything", "127.0.0.1")
     assert refused.value.status == 503
 

@@ -7,7 +7,7 @@ from skillkit.errors import SkillkitError
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction import sealer as sealing
 from skillkit.gateway.compaction.sealer import KEY_FILE, Conversation, Sealer
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.model.items import user_message
 
 ONE, OTHER = Caller("user:one"), Caller("user:other")
@@ -34,7 +34,7 @@ def test_the_key_is_private_and_no_two_items_are_alike(sealer, tmp_path):
 def test_another_caller_or_gateway_cannot_open_it(sealer, tmp_path):
     item = sealer.seal(ONE, PAST)
     for opener, caller in ((sealer, OTHER), (Sealer.at(tmp_path / "other"), ONE)):
-        with pytest.raises(Refusal, match="another caller or by another gateway"):
+        with pytest.raises(ApiError, match="another caller or by another gateway"):
             opener.unseal(caller, [item])
 
 
@@ -45,13 +45,13 @@ def test_a_change_to_any_byte_or_a_cut_anywhere_is_refused(sealer):
     for at in range(len(raw)):
         for changed in (raw[:at], raw[:at] + bytes([raw[at] ^ 1]) + raw[at + 1 :]):
             content = f"{prefix}.{base64.urlsafe_b64encode(changed).decode()}"
-            with pytest.raises(Refusal, match="was altered"):
+            with pytest.raises(ApiError, match="was altered"):
                 sealer.unseal(ONE, [item | {"encrypted_content": content}])
 
 
 @pytest.mark.parametrize("content", ["gAAAAB", "", None, 7, "skillkit1.é", "skillkit2.AAAA"])
 def test_a_foreign_item_is_refused_by_its_place(sealer, content):
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(ApiError) as refused:
         sealer.unseal(ONE, [*PAST, {"type": "compaction", "encrypted_content": content}])
     assert (refused.value.status, refused.value.param) == (400, "input[1].encrypted_content")
 
@@ -60,9 +60,9 @@ def test_the_size_is_bounded_both_ways(sealer, monkeypatch):
     large = [user_message("x" * 10_000)]
     item = sealer.seal(ONE, large)
     monkeypatch.setattr(sealing, "MAX_CONTENT_BYTES", 5000)
-    with pytest.raises(Refusal, match="holds over"):
+    with pytest.raises(ApiError, match="holds over"):
         sealer.unseal(ONE, [item])
-    with pytest.raises(Refusal, match="even when compacted"):
+    with pytest.raises(ApiError, match="even when compacted"):
         sealer.seal(ONE, large)
 
 

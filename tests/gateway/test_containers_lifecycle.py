@@ -12,7 +12,7 @@ from skillkit.errors import ConfigError, SandboxError
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.containers.pool import ContainerPool
 from skillkit.gateway.containers.request import ContainerRequest, check_domains
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.settings import GatewaySettings
 from tests.support import needs
 from tests.support.skills import skill_md, tree
@@ -81,7 +81,7 @@ async def test_a_container_expires_when_idle_and_never_in_use(containers_with, t
         record.last_active_at -= 61
         containers.sweep()
         assert record.status == "expired"
-        with pytest.raises(Refusal, match="expired after 1 idle"):
+        with pytest.raises(ApiError, match="expired after 1 idle"):
             await run(containers, record, "true")
         await create(containers)
     with pytest.raises(SandboxError):
@@ -113,7 +113,7 @@ async def test_caps_hold_for_simultaneous_requests_and_a_failure_leaves_nothing(
     containers_with, tmp_path
 ):
     async with containers_with(max_containers=3, max_containers_per_caller=2) as containers:
-        with pytest.raises(Refusal, match="no file"):
+        with pytest.raises(ApiError, match="no file"):
             await create(containers, file_ids=["file-missing"])
         made = await asyncio.gather(
             *(create(containers, caller) for caller in (ANN, ANN, ANN, BOB, BOB)),
@@ -142,7 +142,7 @@ async def test_a_secret_reaches_its_domain_and_is_never_stored(
     assert [request.headers["X-Key"] for request in server.requests] == [value], output
     assert not any(value.encode() in content for content, _ in tree(tmp_path).values())
     async with containers_with(allowed_domains=[server.domain]) as containers:
-        with pytest.raises(Refusal, match="are gone: KEY"):
+        with pytest.raises(ApiError, match="are gone: KEY"):
             await run(containers, record, "true")
         with containers.files(ANN, record.id) as files:
             assert [file.path for file in files] == ["/mnt/data/env.txt"]
@@ -153,7 +153,7 @@ async def test_a_narrower_allowlist_binds_older_containers(containers_with):
     async with containers_with(allowed_domains=["a.test"]) as containers:
         record = await create(containers, network_policy=policy)
     async with containers_with() as containers:
-        with pytest.raises(Refusal, match="does not let"):
+        with pytest.raises(ApiError, match="does not let"):
             await run(containers, record, "true")
 
 
@@ -183,5 +183,5 @@ async def test_a_second_gateway_is_kept_out_and_a_newer_record_is_left_alone(
 def test_domains_lie_within_the_operators(outer, within, outside):
     check_domains(within, [outer])
     for domain in outside:
-        with pytest.raises(Refusal, match="does not let"):
+        with pytest.raises(ApiError, match="does not let"):
             check_domains([domain], [outer])

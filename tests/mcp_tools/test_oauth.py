@@ -19,6 +19,8 @@ from pydantic import ValidationError
 
 from skillkit import config
 from skillkit.config import McpServer
+from skillkit.config.credentials import read_credentials
+from skillkit.config.paths import config_file, credentials_file
 from skillkit.tools.mcp import connect_mcp
 from tests.mcp_tools import helpers
 from tests.support import needs
@@ -36,7 +38,7 @@ def get(url):
 
 
 def configure(**server):
-    config.config_file().write_text(tomlkit.dumps({"mcp_servers": {"web": server}}))
+    config_file().write_text(tomlkit.dumps({"mcp_servers": {"web": server}}))
 
 
 @pytest.fixture
@@ -89,7 +91,7 @@ def waiting_login():
 def test_a_run_works_between_sign_in_and_sign_out(serve, skillkit, endpoint, skillkit_home):
     needs.program("bwrap")
     origin = serve()
-    saved = config.credentials_file()
+    saved = credentials_file()
     saved.write_text('# Mine.\n[tokens]\n"http://127.0.0.1:1" = "from-0.1.0"\n')
     endpoint.script([say("Done.")])
     assert "Run: skillkit mcp-login web" in skillkit(*RUN).stderr
@@ -98,7 +100,7 @@ def test_a_run_works_between_sign_in_and_sign_out(serve, skillkit, endpoint, ski
     assert login.stdout == "Signed in to web.\n"
     assert f"{origin}/authorize?" in login.stderr
     assert saved.stat().st_mode & 0o077 == 0
-    assert config.read_credentials().format == 2
+    assert read_credentials().format == 2
 
     endpoint.script([call("mcp__web__whoami")], [shell(f"env; cat {saved}")], [say("Done.")])
     run = skillkit(*RUN, "--json")
@@ -139,7 +141,7 @@ def test_an_interrupted_sign_in_saves_nothing(serve):
         login.send_signal(signal.SIGINT)
         assert login.wait() == 130
         assert login.stderr.read().endswith("error: interrupted\n")
-    assert not config.credentials_file().exists()
+    assert not credentials_file().exists()
 
 
 @slow
@@ -176,9 +178,9 @@ def test_tokens_stay_with_their_url_and_outlive_no_sign_out(serve, skillkit):
     configure(url=f"{origin}/other")
     assert "it needs you to sign in" in whoami()
     assert set(get(f"{origin}/log").json()) == {"sign-in", "other got None"}
-    config.config_file().unlink()
+    config_file().unlink()
     skillkit("mcp-logout", "web")
-    assert config.read_credentials().mcp_tokens == {}
+    assert read_credentials().mcp_tokens == {}
 
 
 @slow
@@ -220,10 +222,10 @@ def test_a_client_secret_goes_only_to_a_named_issuer_and_is_not_saved(serve, ski
     skillkit("mcp-login", "web")
     time.sleep(1)
     assert whoami() == "[token] may read"
-    assert os.environ["WEB_SECRET"] not in config.credentials_file().read_text()
+    assert os.environ["WEB_SECRET"] not in credentials_file().read_text()
 
     assert "did not revoke" in skillkit("mcp-logout", "web", env={"WEB_SECRET": ""}).stderr
-    assert config.read_credentials().mcp_tokens == {}
+    assert read_credentials().mcp_tokens == {}
 
 
 @slow

@@ -2,6 +2,7 @@ import pytest
 
 from skillkit import config
 from skillkit.config.endpoints import BUILT_IN
+from skillkit.config.paths import config_file
 from skillkit.errors import ConfigError
 
 TEAM = """
@@ -26,7 +27,7 @@ def keys(monkeypatch):
 
 def chosen(toml="", **flags):
     config.config_dir().mkdir(parents=True, exist_ok=True)
-    config.config_file().write_text(toml)
+    config_file().write_text(toml)
     return config.load_settings(**flags).endpoint()
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from skillkit.errors import RateLimitError
 from skillkit_registry import ratelimit
-from skillkit_registry.settings import DEFAULTS, Settings
+from skillkit_registry.registry import DEFAULTS, Settings
 from skillkit_registry.store.schema import attempts
 from tests.registry.uploads import problem, publish, send, skill_zip
 from tests.support.team import Team, bearer

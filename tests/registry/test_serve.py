@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from skillkit import config
+from skillkit.config.settings import save_login
 from tests.registry.uploads import publish, skill_zip
 from tests.support.registry import client_of, serving
 from tests.support.team import Team
@@ -35,7 +36,7 @@ def test_the_login_and_the_skills_outlast_a_kill_and_a_change_of_port(tmp_path):
 
 
 def test_a_start_replaces_a_lost_token_and_leaves_another_default_alone(registry):
-    config.save_login("https://skills.example.com", "theirs")
+    save_login("https://skills.example.com", "theirs")
     elsewhere = {"SKILLKIT_REGISTRY": "", "SKILLKIT_TOKEN": ""}
 
     with serving(registry.storage, env=elsewhere, stderr=subprocess.PIPE) as (process, url):
@@ -89,7 +90,7 @@ def test_only_a_trusted_proxy_can_name_the_client(tmp_path, proxies, second_clie
 def test_a_start_does_not_settle_for_a_narrow_token_of_the_admin(registry):
     with Team(registry) as team:
         narrow = team.token("admin", role="reader")["secret"]
-    config.save_login(registry.url, narrow)
+    save_login(registry.url, narrow)
     env = {"SKILLKIT_REGISTRY": "", "SKILLKIT_TOKEN": "", "SKILLKIT_ADMIN_TOKEN": narrow}
 
     with serving(registry.storage, env=env) as (_, url), as_local_user(url) as api:

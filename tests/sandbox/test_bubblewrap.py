@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from skillkit import config
+from skillkit.config.paths import credentials_file
+from skillkit.config.settings import save_login
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Mount, SandboxSpec, advice, open_sandbox
 from skillkit.sandbox.backends import bubblewrap
@@ -73,9 +74,9 @@ async def test_orphans_are_reaped(sandbox):
 
 async def test_skillkits_own_folders_stay_hidden(spec, backend, monkeypatch):
     monkeypatch.setenv("SKILLKIT_HOME", str(spec.workspace / "dot/skillkit"))
-    config.save_login("http://127.0.0.1:1", "hidden-token")
-    config.credentials_file().rename(spec.workspace / "linked.toml")
-    config.credentials_file().symlink_to(spec.workspace / "linked.toml")
+    save_login("http://127.0.0.1:1", "hidden-token")
+    credentials_file().rename(spec.workspace / "linked.toml")
+    credentials_file().symlink_to(spec.workspace / "linked.toml")
     async with open_sandbox(spec, backend=backend) as sandbox:
         assert (await run(sandbox, "grep -r -e hidden-token -e registry .")).stdout == ""
         for command in ("mv dot moved", "mv linked.toml moved", "touch dot/skillkit/config.toml"):

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from skillkit import config
+from skillkit.config.paths import credentials_file
+from skillkit.config.settings import save_login
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Mount, SandboxSpec, open_sandbox, read_only_mount
 from skillkit.sandbox.layout import working_folder
@@ -65,14 +67,12 @@ def test_a_read_only_mount_above_or_in_the_workspace(spec, workspace, tmp_path):
 
 def test_a_read_only_mount_shows_none_of_skillkits_files(spec, tmp_path, monkeypatch):
     monkeypatch.setenv("SKILLKIT_HOME", str(tmp_path / "dot/own"))
-    config.save_login("http://127.0.0.1:1", "hidden-value")
+    save_login("http://127.0.0.1:1", "hidden-value")
     plan = plan_mounts(replace(spec, mounts=[read_only_mount(tmp_path / "dot")]))
-    [cover] = [mount for mount in plan if config.credentials_file().is_relative_to(mount.target)][
-        1:
-    ]
+    [cover] = [mount for mount in plan if credentials_file().is_relative_to(mount.target)][1:]
     assert not any(cover.source.iterdir())
     for path, cause in [
-        (config.credentials_file(), "its own files"),
+        (credentials_file(), "its own files"),
         (tmp_path / "absent", "not a file or a folder"),
         (Path("/dev/null"), "not a file or a folder"),
         (Path("/"), "uses that path"),

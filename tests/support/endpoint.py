@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from skillkit.model import Request, items
-from skillkit.model.follower import follow_skill
+from skillkit.model.demo_script import follow_skill
 from tests.support import apis
 
 USAGE = {
@@ -43,7 +43,7 @@ def outputs(history):
     return [item["output"] for item in history if item["type"] == "function_call_output"]
 
 
-def follower(body):
+def demo_script(body):
     """Play a model that follows the first skill in its catalog."""
     return follow_skill(Request(instructions="", tools=[], input=body["input"], cache_key=""))
 

@@ -23,7 +23,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from skillkit.sandbox.egress.authority import Authority
+from skillkit.sandbox.egress.authority import CertificateAuthority
 
 COMMIT = "1234567890" * 4
 
@@ -125,7 +125,7 @@ class Upstream(ThreadingHTTPServer):
 
 class Upstreams:
     def __init__(self):
-        self.authority = Authority()
+        self.authority = CertificateAuthority()
         self.servers = []
 
     def start(self, host="localhost", *, tls=True, authority=None):

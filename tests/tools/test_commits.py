@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skillkit.tools import Approvals, Jobs, shell_tools
-from skillkit.tools.commits import GitAccess
+from skillkit.tools.shell.commits import GitAccess
 from skillkit.tools.shell.git_commands import changes_repository
 from tests.sandbox.commands import sandbox_in
 from tests.sandbox.repositories import git, make_home, make_repository, write

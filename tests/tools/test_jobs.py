@@ -8,7 +8,7 @@ import pytest
 
 from skillkit.errors import SandboxError
 from skillkit.model import Request, items
-from skillkit.model.follower import follow_skill
+from skillkit.model.demo_script import follow_skill
 from skillkit.sandbox import SandboxSpec, open_sandbox
 from skillkit.tools import Jobs, Result, ToolError, events
 

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 
 from skillkit.agent.prompt.attachments import attach_image
 from skillkit.tools.images.formats import declared_size
-from skillkit.tools.scaling import MAX_SENT_BYTES, image_content
+from skillkit.tools.images.scaling import MAX_SENT_BYTES, image_content
 
 
 def saved(image, kind, **options):
@@ -109,7 +109,7 @@ def test_a_header_that_promises_too_much_is_refused(side, fault):
 def test_the_decoder_can_open_no_file_and_no_socket(tmp_path):
     program = """\
 import resource, socket
-from skillkit.tools.scaling_script import confine
+from skillkit.tools.images.scaling_script import confine
 confine()
 lift = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9))
 for attempt in (lambda: open("/dev/null"), socket.socket, lift):

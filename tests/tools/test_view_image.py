@@ -10,7 +10,7 @@ from PIL import Image
 
 from skillkit.tools import ToolError, ViewImageTool, events
 from skillkit.tools.images.formats import data_url
-from skillkit.tools.scaling import MAX_FILE_BYTES
+from skillkit.tools.images.scaling import MAX_FILE_BYTES
 
 pytestmark = pytest.mark.anyio
 

@@ -30,7 +30,7 @@ FULL_FOR_SUMMARY = 0.95
 
 
 @dataclass(frozen=True)
-class Shortened:
+class CompactionResult:
     items: Sequence[Item]
     report: Compacted
 
@@ -120,7 +120,7 @@ class Compactor:
         self._capacity = min(self._capacity, max(reached, SMALLEST_GUESS))
         return True
 
-    async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
+    async def compact(self, request: Request, cause: CompactionCause) -> CompactionResult:
         """Return a shorter conversation. If this raises, the old one is still good."""
         before, retained = self.tokens(request), self._retained(request)
         self._require_room(request, retained)
@@ -135,7 +135,9 @@ class Compactor:
             self._capacity, self._capacity_to_restore = self._capacity_to_restore, None
         self._left_last_time = after = self.tokens(replace(request, input=tuple(kept)))
         method: Literal["server", "summary"] = "server" if past and past.sealed else "summary"
-        return Shortened(kept, Compacted(method=method, before=before, after=after, usage=usage))
+        return CompactionResult(
+            kept, Compacted(method=method, before=before, after=after, usage=usage)
+        )
 
     async def _by_server(
         self, request: Request, cause: CompactionCause, retained: RetainedHistory

@@ -9,7 +9,7 @@ from skillkit.errors import SkillkitError
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import escaped, location
 from skillkit.model.items import Item, message
-from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
+from skillkit.tools.images.scaling import MAX_FILE_BYTES, image_content
 
 MAX_CHARACTERS = 100_000
 

@@ -57,7 +57,7 @@ def describe_restart(container: Container) -> str:
 def _packages(container: Container, kind: str) -> Iterator[str]:
     environment = container.environment
     for need in (*environment.packages.installed, *container.needs):
-        if need.kind == kind and environment.runtime.calls_for(need) and environment.has(need):
+        if need.kind == kind and environment.runtime.applies_here(need) and environment.has(need):
             yield need.name
     if kind == "python":
         yield from filter(environment.runtime.python_packages.__contains__, COMMON_PACKAGES)

@@ -11,7 +11,7 @@ from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.folder import find_skills, identify, read_folder
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.errors import BundleError
-from skillkit.files import atomic_file, draft_of
+from skillkit.files import atomic_file
 
 _WHAT_TO_GIVE = "Give a skill's folder, its SKILL.md or a zip of it."
 
@@ -83,20 +83,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))  # Write through a link instead of replacing it.
     if target.exists() and not target.is_file():
         raise BundleError(f"cannot write {path}: it is not a file", hint="Name a file instead.")
-    with _reporting_failure(target), atomic_file(target) as out:
-        yield out
-
-
-@contextmanager
-def _draft_of(target: Path) -> Iterator[Path]:
-    with _reporting_failure(target), draft_of(target) as draft:
-        yield draft
-
-
-@contextmanager
-def _reporting_failure(target: Path) -> Iterator[None]:
     try:
-        yield
+        with atomic_file(target) as out:
+            yield out
     except OSError as failure:
         raise BundleError(
             f"cannot write {target}: {failure.strerror}",

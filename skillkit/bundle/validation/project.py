@@ -49,7 +49,7 @@ def _read(file: Path) -> frozenset[str]:
     # pydantic is slow to import, and most skills have no project file.
     from pydantic import Field
 
-    from skillkit.config import Table, read_table
+    from skillkit.config.table import Table, read_table
 
     class Validate(Table):
         ignore: list[str] = Field(default_factory=list)

@@ -39,7 +39,7 @@ async def first_request(plan: SessionPlan, prompt: str | None, images: Sequence[
             history=thread.history.unsaved_copy() if thread else None,
         ) as agent:
             output.warn_all([*plan.warnings, *agent.warnings])
-            agent.history.add(agent.briefing.opening(prompt, images, agent.history.items))
+            agent.history.add(agent.prompt_source.opening(prompt, images, agent.history.items))
             return agent.history.request()
 
 

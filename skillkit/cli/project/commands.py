@@ -50,9 +50,10 @@ def add(
     A SKILL is one of:
       acme/report@^1.2                        a published skill
       https://host/team/repo.git@v1#report    a folder in a git repository
+      https://host/#report                    a skill in a website's index
       ./skills/report  ./report.zip           a folder or a zip
 
-    A folder or repository that holds several skills adds them all.
+    A folder, repository or index that holds several skills adds them all.
     """
     here = Path.cwd()
     project = user_project() if user else find_project(here) or new_project(here)

@@ -8,7 +8,7 @@ from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
 from skillkit.cli.registry.wording import format_time, states
-from skillkit.client import evaluations
+from skillkit.client.lifecycle import evaluations_of
 from skillkit.client.registry import connect
 from skillkit.errors import IntegrityError
 
@@ -49,7 +49,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         skill = client.skill(chosen.skill_id)
         versions = list(client.versions(skill.id))[::-1]
         signatures = [_verify_signature(chosen, each) for each in client.signatures(chosen).data]
-        results = evaluations.of_version(client, chosen)
+        results = evaluations_of(client, chosen)
     if as_json:
         output.print_json(
             {

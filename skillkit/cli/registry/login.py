@@ -9,6 +9,7 @@ from skillkit import config
 from skillkit.cli import output
 from skillkit.cli.registry.options import client_options
 from skillkit.client.registry import RegistryClient
+from skillkit.config.settings import ENVIRONMENT, save_login
 from skillkit.errors import AuthenticationError
 
 
@@ -33,11 +34,11 @@ def login(url: str | None, token: str | None, registry: str | None, as_json: boo
         except AuthenticationError as error:
             hint = "Nothing was saved. Check the token, or ask the registry's admin for a new one."
             raise AuthenticationError(error.message, hint=hint) from error
-    config.save_login(url, token)
+    save_login(url, token)
 
     saved = {"registry": url, "token": token}
     for setting, value in saved.items():
-        variable = config.ENVIRONMENT[setting]
+        variable = ENVIRONMENT[setting]
         if os.getenv(variable) and getattr(config.load_settings(), setting) != value:
             output.warn(f"{variable} is set, and overrides the {setting} just saved")
     if as_json:

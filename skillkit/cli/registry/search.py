@@ -9,7 +9,6 @@ from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.browse import print_skills
 from skillkit.cli.registry.options import client_options
 from skillkit.client.registry import connect
-from skillkit.client.search import search_skills
 
 
 @click.command()
@@ -33,7 +32,7 @@ def search(
     """
     query = " ".join(words)
     with connect(registry) as client:
-        found = list(islice(search_skills(client, query, namespace=namespace), limit + 1))
+        found = list(islice(client.search(query, namespace), limit + 1))
     skills, has_more = found[:limit], len(found) > limit
     if as_json:
         output.print_json({"skills": [each.model_dump() for each in skills], "has_more": has_more})

@@ -11,12 +11,15 @@ import click
 from skillkit import config
 from skillkit.cli import output
 from skillkit.cli.registry.options import storage_options
+from skillkit.config.credentials import read_credentials
+from skillkit.config.paths import config_file, credentials_file
+from skillkit.config.settings import DEFAULT_PORT, save_login
+from skillkit.config.table import read_table
 from skillkit.errors import ConfigError
 from skillkit.server.listener import listen
 from skillkit_registry import app, auth
 from skillkit_registry.access import OPERATOR
-from skillkit_registry.registry import open_registry
-from skillkit_registry.settings import DEFAULTS, Settings
+from skillkit_registry.registry import DEFAULTS, Settings, open_registry
 from skillkit_registry.store import accounts
 from skillkit_registry.store.database import Database
 
@@ -52,7 +55,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
 @click.option(
     "--port",  # No variable: Kubernetes sets SKILLKIT_PORT to a URL for a service of our name.
     type=click.IntRange(0, 65535),
-    default=config.DEFAULT_PORT,
+    default=DEFAULT_PORT,
     show_default=True,
     metavar="PORT",
     help="The port to listen on; 0 picks a free one.",
@@ -148,7 +151,7 @@ def _require_a_user(database: Database) -> None:
 
 def log_in(database: Database, url: str, chosen: str) -> None:
     """Save an administrator's token. Whoever can open the data is in control of it already."""
-    saved = config.read_credentials().tokens
+    saved = read_credentials().tokens
     ours = {known: token for known, token in saved.items() if _is_admin_token(database, token)}
     if chosen and _is_admin_token(database, chosen):
         token, source = chosen, "the token in SKILLKIT_ADMIN_TOKEN"
@@ -157,15 +160,15 @@ def log_in(database: Database, url: str, chosen: str) -> None:
     else:
         token, source = auth.issue_admin_token(database), "a new token"
 
-    settings = config.read_table(config.config_file(), config.Settings)
+    settings = read_table(config_file(), config.Settings)
     unchosen = not settings.model_fields_set & {"registry", "token"}
     # The same token at another host's address may be a proxy in front of this server.
     moved = (
         settings.registry in ours and urlsplit(settings.registry).hostname == urlsplit(url).hostname
     )
-    config.save_login(url, token, make_default=unchosen or moved or settings.registry == url)
+    save_login(url, token, make_default=unchosen or moved or settings.registry == url)
 
-    output.note(f"Logged in as {accounts.ADMIN} with {source}; see {config.credentials_file()}")
+    output.note(f"Logged in as {accounts.ADMIN} with {source}; see {credentials_file()}")
     if (default := config.load_settings().registry) != url:
         output.note(f"Your default registry stays {default}")
         output.note(f"  To use this one: export SKILLKIT_REGISTRY={url}")

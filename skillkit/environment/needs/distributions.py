@@ -1,4 +1,8 @@
-"""Map a Python import to the distribution that provides it."""
+"""Map a Python import to the distribution that provides it.
+
+The data is pyimport2pkg's, because it ranks providers by downloads, which keeps look-alike packages
+out. pigar has no ranking, and pipreqs cannot tell a known name from a guess.
+"""
 
 import sqlite3
 from collections.abc import Collection

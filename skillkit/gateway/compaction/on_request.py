@@ -14,7 +14,7 @@ from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.sealer import Conversation
 from skillkit.gateway.compaction.skill_reads import with_skill_reads
 from skillkit.gateway.context import Gateway
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.responses.conversation import bad_input, last_container, require_answerable
 from skillkit.gateway.responses.request import ContainerReference, ResponseRequest
 from skillkit.gateway.responses.tools import ClientFunction, LocalShell
@@ -94,6 +94,6 @@ async def _skills_in(
         return None, CONTAINER_ROOT
     try:
         container = await stack.enter_async_context(gateway.containers.use(caller, container_id))
-    except Refusal:
+    except ApiError:
         return None, CONTAINER_ROOT
     return container.skills, container.sandbox.locate(CONTAINER_ROOT)

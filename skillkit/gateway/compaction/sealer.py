@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from skillkit.errors import SkillkitError
 from skillkit.files import atomic_file
 from skillkit.gateway.callers import Caller
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.shapes import new_id
 from skillkit.model.items import Item
 
@@ -66,7 +66,7 @@ class Sealer:
         """Return a `compaction` item that stands for `items`. Only this caller can use it."""
         content = json.dumps({"items": items, "container_id": container_id}).encode()
         if len(content) > MAX_CONTENT_BYTES:
-            raise Refusal(
+            raise ApiError(
                 413,
                 f"The conversation is over {MAX_CONTENT_BYTES // 2**20} MiB even when compacted. "
                 "Upload large images and files to the container instead.",
@@ -118,8 +118,8 @@ def _associated_data(caller: Caller) -> bytes:
     return f"{_FORMAT}{caller.id}".encode()
 
 
-def _unreadable(place: str, cause: str) -> Refusal:
-    return Refusal(
+def _unreadable(place: str, cause: str) -> ApiError:
+    return ApiError(
         400,
         f"The compaction item at {place} {cause}. Send the items that it replaced instead.",
         code="invalid_encrypted_content",

@@ -6,7 +6,7 @@ They are on the client's machine, or their container is gone, so the conversatio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from skillkit.agent.compaction import Compactor, Shortened, is_note
+from skillkit.agent.compaction import CompactionResult, Compactor, is_note
 from skillkit.agent.compaction.steps import Step, joined, newest_within
 from skillkit.agent.events import CompactionCause
 from skillkit.agent.prompt.attachments import injected_name
@@ -15,7 +15,7 @@ from skillkit.model.items import Item
 
 
 class SkillKeepingCompactor(Compactor):
-    async def compact(self, request: Request, cause: CompactionCause) -> Shortened:
+    async def compact(self, request: Request, cause: CompactionCause) -> CompactionResult:
         budget = self.threshold // 4
         shortened = await super().compact(request, cause)
         kept = with_skill_reads(shortened.items, request.input, budget=budget)

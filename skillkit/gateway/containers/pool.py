@@ -25,7 +25,7 @@ from skillkit.gateway.containers.store import ContainerRecord, ContainerStore
 from skillkit.gateway.containers.task import ContainerTask
 from skillkit.gateway.files.uploads import UploadStore
 from skillkit.gateway.files.workspace import DATA_FOLDER, ContainerFile, Workspace
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.gateway.shapes import new_id
 from skillkit.sandbox import Limits, Mount
@@ -153,7 +153,7 @@ class ContainerPool:
         entry = self._entries.get(container_id)
         if entry is None or entry.record.owner != caller.id:
             message = f"There is no container {container_id[:100]!r}."
-            raise Refusal(404, message, code="container_not_found", param="container_id")
+            raise ApiError(404, message, code="container_not_found", param="container_id")
         return self._expire_if_idle(entry)
 
     def _expire_if_idle(self, entry: _Entry) -> _Entry:
@@ -173,7 +173,7 @@ class ContainerPool:
                 f"The container {container_id} expired after {entry.record.idle_minutes} idle "
                 "minutes, and its files are gone. Create a new one."
             )
-            raise Refusal(404, message, code="container_expired", param="container_id")
+            raise ApiError(404, message, code="container_expired", param="container_id")
         entry.users += 1
         try:
             yield entry
@@ -206,7 +206,7 @@ class ContainerPool:
                     f"{who} reached the limit on containers, which is {most}. "
                     "Reuse or delete one, or wait until one expires."
                 )
-                raise Refusal(429, message, code="too_many_containers")
+                raise ApiError(429, message, code="too_many_containers")
         self._creating[caller.id] += 1
         try:
             yield
@@ -235,7 +235,7 @@ class ContainerPool:
                 f"{', '.join(record.secret_names)}. Its files can still be downloaded. "
                 "Create a new container to run commands."
             )
-            raise Refusal(400, message, code="container_secrets_lost", param="container_id")
+            raise ApiError(400, message, code="container_secrets_lost", param="container_id")
         check_domains(record.allowed_domains, settings.allowed_domains)  # It may have narrowed.
         folder = self._store.folder(record.id)
         workspace = Workspace(folder).path

@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr
 
 from skillkit.bundle.frontmatter.access import HostPattern
 from skillkit.errors import ConfigError
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.shapes import StrictModel
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 
@@ -79,7 +79,7 @@ def memory_bytes(limit: MemoryLimit) -> int:
 
 def check_memory(limit: MemoryLimit | None, most: int) -> None:
     if limit and memory_bytes(limit) > most:
-        raise Refusal(
+        raise ApiError(
             400,
             f"memory_limit is {limit}, and this gateway gives a container at most "
             f"{most / (1 << 30):g}g. Ask for less, or leave it out.",
@@ -108,7 +108,7 @@ def network_of(asked: NoNetwork | Allowlist | None, outer: Sequence[str]) -> Net
 
 def check_domains(domains: Iterable[str], outer: Sequence[str]) -> None:
     if refused := _outside(domains, outer):
-        raise Refusal(
+        raise ApiError(
             400,
             f"This gateway does not let containers reach {refused}. "
             f"Its operator allows: {', '.join(outer) or 'no domain'}.",
@@ -136,5 +136,5 @@ def _covers(outer: HostPattern, inner: HostPattern) -> bool:
     return outer.subdomains and below and outer.port in (None, inner.port)
 
 
-def _bad_policy(message: str) -> Refusal:
-    return Refusal(400, message, code="invalid_network_policy", param="network_policy")
+def _bad_policy(message: str) -> ApiError:
+    return ApiError(400, message, code="invalid_network_policy", param="network_policy")

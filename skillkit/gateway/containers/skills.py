@@ -27,7 +27,7 @@ from skillkit.errors import (
     SkillkitError,
 )
 from skillkit.gateway.containers.request import InlineSkill, SkillReference
-from skillkit.gateway.problems import Refusal, refusal_for
+from skillkit.gateway.problems import ApiError, as_api_error
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.loader.skill import as_loaded
@@ -75,10 +75,10 @@ def keep_skills(
             if earlier.digest == skill.digest:
                 continue
             message = f"Two different skills are named {skill.name}. Leave one out."
-            raise Refusal(400, message, code="duplicate_skill", param="skills")
+            raise ApiError(400, message, code="duplicate_skill", param="skills")
         if (room := room - sum(file.size for file in bundle.files)) < 0:
             message = f"The skills unpack to more than {MAX_UNPACKED_BYTES // MB} MB. Send fewer."
-            raise Refusal(413, message, code="skill_too_large", param="skills")
+            raise ApiError(413, message, code="skill_too_large", param="skills")
         unpack(bundle, into / skill.name)
         kept[skill.name] = skill
     return list(kept.values())
@@ -114,13 +114,13 @@ def _inline(asked: Sequence[SkillReference | InlineSkill]) -> Iterator[tuple[Kep
                 f"The inline zips add up to more than {MAX_ARCHIVE_BYTES // MB} MB. "
                 "Publish some, and send those as skill_reference."
             )
-            raise Refusal(413, message, code="skill_too_large", param=param)
+            raise ApiError(413, message, code="skill_too_large", param=param)
         with _refusing(param):
             bundle = read_zip(io.BytesIO(archive))
             skill = validate(replace(bundle, folder_name=each.name)).require_readable()
         if skill.name != each.name:
             message = f"The skill is sent as {each.name!r}, but its SKILL.md says {skill.name!r}."
-            raise Refusal(400, message, code="invalid_skill", param=f"{param}.name")
+            raise ApiError(400, message, code="invalid_skill", param=f"{param}.name")
         description = " ".join(each.description.split()) or skill.description
         yield KeptSkill(name=skill.name, description=description, digest=bundle.digest), bundle
 
@@ -130,7 +130,7 @@ def _decode(text: str, param: str) -> bytes:
         return base64.b64decode(text.replace("\r", "").replace("\n", ""), validate=True)
     except ValueError as error:
         message = f"{param} is not Base64. Send the zip in Base64, with no data: prefix."
-        raise Refusal(400, message, code="invalid_skill", param=param) from error
+        raise ApiError(400, message, code="invalid_skill", param=param) from error
 
 
 def _referenced(
@@ -165,10 +165,10 @@ def _refusing(param: str) -> Iterator[None]:
     try:
         yield
     except SkillkitError as error:
-        usual = refusal_for(error)
+        usual = as_api_error(error)
         # A 401 would tell the caller that the gateway did not take their key.
         status = 403 if usual.status == 401 else usual.status
         code = _CODES.get(status, usual.code)
         # The registry's hints are for the command line, and can name the operator's files.
         message = str(error) if status in (400, 413) else error.message
-        raise Refusal(status, message, code=code, param=param) from error
+        raise ApiError(status, message, code=code, param=param) from error

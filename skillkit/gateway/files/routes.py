@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from skillkit.gateway.context import Gateway, ThisCaller, ThisGateway, guarded_router
 from skillkit.gateway.files.uploads import Upload
 from skillkit.gateway.files.workspace import ContainerFile, path_in
-from skillkit.gateway.problems import Refusal, validation_error
+from skillkit.gateway.problems import ApiError, validation_error
 from skillkit.gateway.shapes import DeletedObject, ListQuery, StrictModel
 from skillkit.server.downloads import attachment, read_chunks
 from skillkit.wire import Page
@@ -140,9 +140,9 @@ async def _body(request: Request, shape: type[Body]) -> AsyncIterator[Body]:
         yield body
 
 
-def _no_file() -> Refusal:
+def _no_file() -> ApiError:
     message = "Send either a file, as the field `file` of a multipart form, or a file_id."
-    return Refusal(400, message, code="missing_required_parameter", param="file")
+    return ApiError(400, message, code="missing_required_parameter", param="file")
 
 
 def _file_sort_key(file_id: str) -> str:
@@ -150,7 +150,7 @@ def _file_sort_key(file_id: str) -> str:
         return path_in(file_id)
     except ValueError as error:
         message = "after is not the ID of a container's file. Use the last_id of a page."
-        raise Refusal(400, message, code="invalid_value", param="after") from error
+        raise ApiError(400, message, code="invalid_value", param="after") from error
 
 
 def _download(gateway: Gateway, path: str, size: int, content: IO[bytes]) -> StreamingResponse:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from skillkit.errors import ConfigError
 from skillkit.files import read_record, write_atomically
 from skillkit.gateway.files.workspace import ContainerFile, Workspace, path_parts
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.shapes import new_id
 from skillkit.wire import Listed
 
@@ -48,7 +48,7 @@ class UploadStore:
         path_parts(filename)
         if len(self._ids()) >= MAX_UPLOADS:
             message = f"You have {MAX_UPLOADS} files, which is the limit. Delete some."
-            raise Refusal(429, message, code="too_many_files")
+            raise ApiError(429, message, code="too_many_files")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self._folder / new_id("file-")
         try:
@@ -71,7 +71,7 @@ class UploadStore:
     def all(self) -> list[Upload]:
         found = []
         for file_id in self._ids():
-            with suppress(Refusal):  # Deleted just now, or not readable by this release.
+            with suppress(ApiError):  # Deleted just now, or not readable by this release.
                 found.append(self.get(file_id))
         return found
 
@@ -83,11 +83,11 @@ class UploadStore:
         except ConfigError as error:  # Its message would show the caller the operator's folders.
             message = f"The record of {file_id} is damaged, or was written by a newer skillkit."
             hint = f"Ask the gateway's operator to upgrade skillkit, or {_RESEND}."
-            raise Refusal(
+            raise ApiError(
                 409, message, code="file_unreadable", param="file_id", hint=hint
             ) from error
         message = f"There is no file {file_id[:100]!r}. Upload it with POST /v1/files."
-        raise Refusal(404, message, code="file_not_found", param="file_id")
+        raise ApiError(404, message, code="file_not_found", param="file_id")
 
     def open(self, file_id: str) -> tuple[Upload, IO[bytes]]:
         return self.get(file_id), (self._folder / file_id).open("rb")
@@ -100,7 +100,7 @@ class UploadStore:
                 file = into.add(upload.filename, content)
             if file.path in copies:
                 message = f"Two files would be at {file.path}. Upload one under another name."
-                raise Refusal(400, message, code="duplicate_filename", param="file_ids")
+                raise ApiError(400, message, code="duplicate_filename", param="file_ids")
             copies[file.path] = file
         return list(copies.values())
 

@@ -18,7 +18,7 @@ from typing import IO, Literal
 
 from pydantic import Field
 
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.sandbox.workspace import SKIPPED
 from skillkit.wire import Listed
 
@@ -93,7 +93,7 @@ class Workspace:
             if error.errno not in _OBSTRUCTION_ERRORS:
                 raise
             message = f"Cannot write {filename!r}: {error.strerror}. Choose another name."
-            raise Refusal(400, message, code="invalid_filename", param="file") from error
+            raise ApiError(400, message, code="invalid_filename", param="file") from error
         finally:
             draft.unlink(missing_ok=True)
         return self._describe(names, status)
@@ -141,7 +141,7 @@ class Workspace:
                 yield folder, names, status
         except (OSError, ValueError) as error:
             message = "The container has no readable file with that ID. List its files."
-            raise Refusal(404, message, code="file_not_found", param="file_id") from error
+            raise ApiError(404, message, code="file_not_found", param="file_id") from error
 
     def _describe(self, names: Sequence[str], status: os.stat_result) -> ContainerFile:
         path = _joined(names)
@@ -165,7 +165,7 @@ def path_parts(filename: str) -> list[str]:
     """Return the parts of the path in the workspace at which an upload of this name goes."""
     names = filename.removeprefix(f"{DATA_FOLDER}/").removeprefix("./").split("/")
     if not _is_plain(names):
-        raise Refusal(
+        raise ApiError(
             400,
             f"Cannot use {filename[:100]!r} as a file name. Give one such as sales.csv or "
             f"2025/sales.csv, of at most {MAX_PATH_BYTES} bytes.",

@@ -15,7 +15,7 @@ from skillkit.agent import Agent, AgentOptions, Container, History, RunLimits, a
 from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.skill_reads import SkillKeepingCompactor
 from skillkit.gateway.containers.pool import ContainerPool
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.responses.request import (
     AutoContainer,
     LocalEnvironment,
@@ -105,7 +105,7 @@ async def agent_for(
     )
     yield Agent(
         model=model,
-        briefing=brief,
+        prompt_source=brief,
         tools=lambda: tools,
         compactor=compactor,
         history=history,
@@ -119,7 +119,7 @@ async def auto_container(
 ) -> str:
     """Return the ID `earlier` if that container is alive and matches `wanted`, or a new one's."""
     name = _name_for(wanted)
-    with suppress(Refusal):
+    with suppress(ApiError):
         record = containers.get(caller, earlier or "")
         if record.status == "running" and record.name == name:
             return record.id

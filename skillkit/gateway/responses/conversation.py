@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from skillkit.gateway.problems import Refusal, validation_error
+from skillkit.gateway.problems import ApiError, validation_error
 from skillkit.model import items
 from skillkit.model.items import Item
-from skillkit.tools.shell_call import ShellAction
+from skillkit.tools.shell.native_call import ShellAction
 
 
 class _Item(BaseModel):
@@ -146,9 +146,9 @@ def _read(item: Item, place: str) -> Item:
         raise validation_error(error.errors(), item, place) from None
     if kept is None:
         message = f"`{place}`: {kind!r} is not supported. These are: {', '.join(_KINDS)}."
-        raise Refusal(400, message, code="unsupported_value", param=f"{place}.type")
+        raise ApiError(400, message, code="unsupported_value", param=f"{place}.type")
     return kept
 
 
-def bad_input(message: str) -> Refusal:
-    return Refusal(400, message, code="invalid_value", param="input")
+def bad_input(message: str) -> ApiError:
+    return ApiError(400, message, code="invalid_value", param="input")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from skillkit.gateway.containers.request import ContainerRequest
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.shapes import StrictModel
 from skillkit.loader.catalog import SEARCH_TOOL
 
@@ -122,7 +122,7 @@ class ResponseRequest(StrictModel):
         for name, (way_out, harmless) in _UNSUPPORTED.items():
             if name in fields and fields.pop(name) not in harmless:
                 message = f"`{name}` is not supported by this gateway. {way_out}"
-                raise Refusal(400, message, code="unsupported_parameter", param=name)
+                raise ApiError(400, message, code="unsupported_parameter", param=name)
         return fields
 
     @model_validator(mode="after")
@@ -132,12 +132,12 @@ class ResponseRequest(StrictModel):
         for name, count in names.items():
             if count > 1 or name in taken:
                 message = f"More than one tool is named {name!r}. Rename or remove one."
-                raise Refusal(400, message, code="invalid_value", param="tools")
+                raise ApiError(400, message, code="invalid_value", param="tools")
         choice = self.tool_choice
         is_unknown = isinstance(choice, ToolChoice) and choice.name not in names
         if is_unknown or (choice == "required" and not names):
             message = "`tool_choice` asks for a tool that is not in `tools`."
-            raise Refusal(400, message, code="invalid_value", param="tool_choice")
+            raise ApiError(400, message, code="invalid_value", param="tool_choice")
         return self
 
     @property

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from skillkit.gateway.compaction.on_request import SUMMARY_PARAMETERS, compact_conversation
 from skillkit.gateway.context import ThisCaller, ThisGateway, guarded_router
-from skillkit.gateway.problems import Refusal
+from skillkit.gateway.problems import ApiError
 from skillkit.gateway.responses.conversation import read_input
 from skillkit.gateway.responses.delivery import CancellableResponse
 from skillkit.gateway.responses.output import EventPublisher, usage_object
@@ -35,7 +35,7 @@ class CompactRequest(ResponseRequest):
     def _refuse_what_only_a_response_takes(self) -> Self:
         for name in sorted(self.model_fields_set - _COMPACT_FIELDS - SUMMARY_PARAMETERS):
             message = f"`{name}` is not supported when compacting. Leave it out."
-            raise Refusal(400, message, code="unsupported_parameter", param=name)
+            raise ApiError(400, message, code="unsupported_parameter", param=name)
         return self
 
 

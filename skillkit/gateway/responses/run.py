@@ -13,7 +13,7 @@ from skillkit.gateway.callers import Caller
 from skillkit.gateway.compaction.on_request import compact_conversation
 from skillkit.gateway.compaction.sealer import Conversation
 from skillkit.gateway.context import Gateway
-from skillkit.gateway.problems import Refusal, refusal_for
+from skillkit.gateway.problems import ApiError, as_api_error
 from skillkit.gateway.responses.agents import agent_for, auto_container
 from skillkit.gateway.responses.conversation import last_container, read_input, require_answerable
 from skillkit.gateway.responses.output import EventPublisher, OutputBuilder, usage_object
@@ -88,7 +88,7 @@ class ResponseRun:
             if not (self._asked.stream or self._has_run_commands):
                 raise
             await self._output.break_off()
-            problem = refusal_for(error).problem
+            problem = as_api_error(error).problem
             # Unlike an HTTP error, this may have only a code that OpenAI's clients know.
             code = problem.code if isinstance(error, ContextOverflowError) else "server_error"
             return "failed", {"error": {"code": code, "message": problem.message}}
@@ -135,7 +135,7 @@ class ResponseRun:
             # No item names it, so it would only count against the caller's limit.
             if is_new and not self._has_run_commands:
                 self._container_id = None
-                with suppress(Refusal):
+                with suppress(ApiError):
                     await containers.delete(self._caller, container_id)
 
     @asynccontextmanager
@@ -165,7 +165,7 @@ class ResponseRun:
 
     def _sealed(self, agent: Agent) -> Item:
         """Seal the history without its context, which each request gets afresh."""
-        context = agent.briefing.context()
+        context = agent.prompt_source.context()
         kept = [item for item in agent.history.items if item not in context]
         return self._gateway.sealer.seal(self._caller, kept, self._container_id)
 

@@ -10,7 +10,7 @@ from skillkit.gateway.responses.request import SHELL, Function
 from skillkit.model.items import Item, ToolCall, output_for
 from skillkit.tools import Arguments, Emit, HandOver, Jobs, ToolError
 from skillkit.tools.schema import parameters
-from skillkit.tools.shell_call import DEFAULT_TIMEOUT_MS, ShellAction, run_action
+from skillkit.tools.shell.native_call import DEFAULT_TIMEOUT_MS, ShellAction, run_action
 
 
 class CommandArguments(Arguments):

@@ -19,7 +19,7 @@ from skillkit.gateway.responses.tools import CommandArguments
 from skillkit.model import Model, Reply, Request, items
 from skillkit.model.failures import CutShortError, malformed
 from skillkit.model.items import Item
-from skillkit.model.protocol import Streamed, Usage
+from skillkit.model.protocol import StreamEvent, Usage
 from skillkit.tools import ToolError
 
 # OpenAI refuses a smaller `max_output_tokens`.
@@ -36,7 +36,7 @@ class FunctionCallModel:
     def name(self) -> str:
         return self.model.name
 
-    def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         return self.model.stream(replace(request, input=as_functions(request.input)))
 
     async def compact(self, request: Request) -> Reply | None:
@@ -53,7 +53,7 @@ class StepModel(FunctionCallModel):
     _steps: int = field(default=0, init=False)
     _output_tokens: int = field(default=0, init=False)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Streamed, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         used = {item.get("call_id") for item in request.input}
         with_parameters = replace(request, parameters=self._parameters())
         async with aclosing(super().stream(with_parameters)) as stream:

@@ -10,7 +10,7 @@ from secrets import token_hex
 import h11
 
 from skillkit.sandbox.egress.addresses import LOOPBACK_HOSTS, Resolver, is_loopback, system_resolver
-from skillkit.sandbox.egress.authority import Authority
+from skillkit.sandbox.egress.authority import CertificateAuthority
 from skillkit.sandbox.egress.dialer import Dialer
 from skillkit.sandbox.egress.forwarder import Forwarder
 from skillkit.sandbox.egress.messages import Origin, check_request, destination, header
@@ -40,7 +40,7 @@ class Proxy:
         }
         self._report = report
         self._resolver = resolver
-        self._authority = Authority()
+        self._authority = CertificateAuthority()
         self._dialer = Dialer(policy, resolver)
 
     def ca_bundle(self) -> bytes:

@@ -1,11 +1,15 @@
-"""Define the frames on the supervisor's stdin and stdout. Both ends run this file."""
+"""Define the frames on the supervisor's stdin and stdout. Both ends run this file.
+
+The host sends the supervisor's source, so the two always match and the protocol needs no version.
+"""
 
 import os
 import struct
 
-# To the supervisor.
+# To the supervisor. ENVIRONMENT (`NAME=value`) and LIMIT hold for later commands. START has whether
+# to open stdin, the folder and the command, separated by NUL. Each INPUT waits for INPUT_TAKEN.
 ENVIRONMENT, START, INPUT, CLOSE_INPUT, CREDIT, KILL, LIMIT, LISTEN = range(1, 9)
-# To the host.
+# To the host. READY has the shell's name, and EXIT the exit code.
 READY, STDOUT, STDERR, INPUT_TAKEN, EXIT = range(9, 14)
 FIRST_CHANNEL_KIND = 32  # From here on, see relay.py.
 

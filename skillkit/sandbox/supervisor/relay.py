@@ -16,6 +16,7 @@ from contextlib import suppress
 from skillkit.sandbox.supervisor.frames import CHUNK, FIRST_CHANNEL_KIND, send
 
 # Three kinds of frame to the host, three that go both ways, and one to the container.
+# LISTENING gives the port, or 0 if none could be opened. END says that no more data will come.
 LISTENING, OPENED, BROKEN, DATA, TAKEN, END, CLOSE = (FIRST_CHANNEL_KIND + n for n in range(7))
 
 MAX_CHANNELS = 64  # Further connections wait in the listener's backlog.

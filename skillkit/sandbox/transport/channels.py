@@ -1,6 +1,9 @@
 """Carry a container's loopback connections to handlers on the host.
 
 `supervisor.relay` is the container's end, and describes the protocol. It is not trusted.
+
+Connections use the supervisor's pipe because every backend has it, and Docker Desktop cannot share
+a host's Unix socket through a mounted folder.
 """
 
 import asyncio

@@ -9,8 +9,8 @@ from skillkit.model.items import Item
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
 from skillkit.tools.events import ImageViewed
+from skillkit.tools.images.scaling import MAX_FILE_BYTES, image_content
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, ToolError
-from skillkit.tools.scaling import MAX_FILE_BYTES, image_content
 
 MAX_PATH_LENGTH = 4096
 HOW_TO_GO_ON = "Call view_image again with part={part}."

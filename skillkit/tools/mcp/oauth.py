@@ -11,7 +11,8 @@ from mcp.client.oauth import OAuthError as OAuthError
 
 from skillkit import http
 from skillkit.about import __version__
-from skillkit.config import McpOAuth, McpServer, editing_credentials, read_credentials
+from skillkit.config import McpOAuth, McpServer
+from skillkit.config.credentials import editing_credentials, read_credentials
 from skillkit.errors import ConfigError, NetworkError, SkillkitError
 
 MAX_DETAIL = 300

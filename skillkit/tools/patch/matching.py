@@ -1,4 +1,9 @@
-"""Find the one place in a file that a hunk means, or explain why there is none."""
+"""Find the one place in a file that a hunk means, or explain why there is none.
+
+A hunk goes at the first match below its `@@` lines. With none, it goes at its only match after the
+last hunk, or else at its only match in the file. A hunk of only `+` lines goes right after its `@@`
+line, or with none at the end.
+"""
 
 import re
 from bisect import bisect_left

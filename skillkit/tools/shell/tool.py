@@ -8,13 +8,13 @@ from pydantic import Field
 
 from skillkit.model.items import Item, ToolCall, output_for
 from skillkit.tools.approvals import ApprovalRequest, Supervised
-from skillkit.tools.commits import GitAccess, GitRouter
 from skillkit.tools.events import JobResumed
 from skillkit.tools.protocol import Arguments, Emit, FunctionTool, Tool, ToolError
 from skillkit.tools.schema import parameters
+from skillkit.tools.shell.commits import GitAccess, GitRouter
 from skillkit.tools.shell.job import Job
 from skillkit.tools.shell.jobs import OUTPUT_LIMIT, Jobs, Starter
-from skillkit.tools.shell_call import ShellAction, run_action
+from skillkit.tools.shell.native_call import ShellAction, run_action
 
 FIRST_WAIT = 10
 LATER_WAIT = 30

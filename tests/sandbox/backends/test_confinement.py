@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from skillkit import config
+from skillkit.config.settings import save_login
 from skillkit.sandbox import Limits, Mount, enforced_limits, open_sandbox
 from tests.sandbox.backends.conftest import CONFINING
 from tests.sandbox.commands import run
@@ -40,7 +40,7 @@ def spec(spec, ground):
         patch.setenv("HOST_ONLY", "hidden-value")
         patch.setenv("https_proxy", "http://user:hidden-value@127.0.0.1:1")
         patch.setenv("SKILLKIT_HOME", str(work / "dot/skillkit"))
-        config.save_login("http://127.0.0.1:1", "hidden-value")
+        save_login("http://127.0.0.1:1", "hidden-value")
         for path in [work / "dot", *(work / "dot").rglob("*")]:
             path.chmod(0o777)
         yield replace(

@@ -14,8 +14,8 @@ from skillkit.cli.author.publish import report
 from skillkit.cli.author.publish.preflight import check_all
 from skillkit.cli.author.publish.report import Outcome
 from skillkit.cli.options import namespace_option, registry_option
-from skillkit.client import evaluations
-from skillkit.client.planning import Candidate, Step, foresee_eval_rule, foresee_review, plan
+from skillkit.client.lifecycle import attach_evaluation
+from skillkit.client.planning import PublishStep, Upload, eval_refusals, plan, with_review_needs
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.errors import BundleError, ConflictError, SkillkitError
 from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
@@ -51,20 +51,20 @@ def publish(
     """
     # An empty --key, as from an unset variable, must not lead to an unsigned release.
     key = choose_key(key) if sign or key is not None else None
-    candidates = check_all(paths, namespace, as_json=as_json)
+    uploads = check_all(paths, namespace, as_json=as_json)
     results = {}
     if with_eval:
         from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
 
-        results = saved_results(candidates)
+        results = saved_results(uploads)
     with connect(registry) as client:
-        steps = plan(client, candidates)
+        steps = plan(client, uploads)
         for step in steps:
             if step.takes_default(keep_default=no_default):
                 report.warn_of_downgrade(step)
         if dry_run:
-            steps = foresee_review(client, steps)
-            refusals = foresee_eval_rule(client, steps, results, keep_default=no_default)
+            steps = with_review_needs(client, steps)
+            refusals = eval_refusals(client, steps, results, keep_default=no_default)
             succeeded = report.preview(steps, refusals, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
@@ -75,40 +75,40 @@ def publish(
         raise click.exceptions.Exit(1)
 
 
-def _sign(steps: Sequence[Step], key: str) -> dict[Candidate, str]:
+def _sign(steps: Sequence[PublishStep], key: str) -> dict[Upload, str]:
     """Sign every skill before any upload, so that a key that fails leaves no version unsigned."""
-    candidates = [step.candidate for step in steps if step.action != "label-conflict"]
-    skills = [(f"{each.namespace}/{each.name}", each.digest) for each in candidates]
+    uploads = [step.upload for step in steps if step.action != "label-conflict"]
+    skills = [(f"{each.namespace}/{each.name}", each.digest) for each in uploads]
     signatures = sign_all(key, skills, interactive=sys.stdin.isatty())
-    return dict(zip(candidates, signatures, strict=True))
+    return dict(zip(uploads, signatures, strict=True))
 
 
 def _publish_all(
     client: RegistryClient,
-    steps: Sequence[Step],
-    signatures: Mapping[Candidate, str],
-    results: Mapping[Candidate, wire.NewEvaluation],
+    steps: Sequence[PublishStep],
+    signatures: Mapping[Upload, str],
+    results: Mapping[Upload, wire.NewEvaluation],
     *,
     keep_default: bool,
     as_json: bool,
 ) -> bool:
-    done: dict[Candidate, Outcome] = {}
-    missing: dict[Candidate, str | None] = dict.fromkeys(step.candidate for step in steps)
+    done: dict[Upload, Outcome] = {}
+    missing: dict[Upload, str | None] = dict.fromkeys(step.upload for step in steps)
     try:
         for position, step in enumerate(steps, 1):
-            candidate, progress = step.candidate, f"{position}/{len(steps)}"
+            upload, progress = step.upload, f"{position}/{len(steps)}"
             try:
-                outcome = _publish_one(client, step, results.get(candidate), keep_default, progress)
+                outcome = _publish_one(client, step, results.get(upload), keep_default, progress)
             except (SkillkitError, OSError) as error:
-                missing[candidate] = str(error)
+                missing[upload] = str(error)
                 if not isinstance(error, ConflictError):  # A conflict concerns this skill alone.
                     raise
-                output.error(f"{candidate.path}: {error}")
+                output.error(f"{upload.path}: {error}")
                 continue
-            del missing[candidate]
-            done[candidate] = outcome
-            if signature := signatures.get(candidate):
-                done[candidate] = outcome = _add_signature(client, outcome, signature)
+            del missing[upload]
+            done[upload] = outcome
+            if signature := signatures.get(upload):
+                done[upload] = outcome = _add_signature(client, outcome, signature)
             if not as_json:
                 output.result(report.summary(outcome))
     finally:
@@ -119,26 +119,26 @@ def _publish_all(
 
 def _publish_one(
     client: RegistryClient,
-    step: Step,
+    step: PublishStep,
     result: wire.NewEvaluation | None,
     keep_default: bool,
     progress: str,
 ) -> Outcome:
-    candidate = step.candidate
+    upload = step.upload
     if step.action == "label-conflict":
-        raise report.label_conflict(candidate)
+        raise report.label_conflict(upload)
     if step.existing and step.default:
         if result:
-            evaluations.attach(client, step.existing, result)
+            attach_evaluation(client, step.existing, result)
         return Outcome(step.existing, step.default.version, created=False, evaluation=result)
-    output.note(f"[{progress}] Uploading {candidate.full_name}")
-    with open_named(candidate.path) as bundle:
-        if bundle.digest != candidate.digest:
+    output.note(f"[{progress}] Uploading {upload.full_name}")
+    with open_named(upload.path) as bundle:
+        if bundle.digest != upload.digest:
             raise BundleError("it changed after it was checked", hint="Publish again.")
         reply = client.publish(
             bundle,
-            name=candidate.name,
-            namespace=candidate.namespace,
+            name=upload.name,
+            namespace=upload.namespace,
             default=False if keep_default else None,
             evaluation=result,
         )

@@ -7,17 +7,17 @@ from pydantic import ValidationError
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.client.planning import Candidate
+from skillkit.client.planning import Upload
 from skillkit.errors import ConfigError
 from skillkit.evals.results import Run
 from skillkit.evals.store import latest_run
 from skillkit.evals.summary import summarise
 
 
-def saved_results(candidates: Sequence[Candidate]) -> dict[Candidate, wire.NewEvaluation]:
-    """Return each candidate's last eval, or raise an error that names all that have none."""
-    runs = {each: run for each in candidates if (run := latest_run(each.digest))}
-    if missing := [each for each in candidates if each not in runs]:
+def saved_results(uploads: Sequence[Upload]) -> dict[Upload, wire.NewEvaluation]:
+    """Return each upload's last eval, or raise an error that names all that have none."""
+    runs = {each: run for each in uploads if (run := latest_run(each.digest))}
+    if missing := [each for each in uploads if each not in runs]:
         commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
         raise ConfigError(
             "no complete eval of the present content of "

@@ -11,17 +11,17 @@ from skillkit.bundle.scan import scan
 from skillkit.cli import output
 from skillkit.cli.author.findings import print_findings
 from skillkit.cli.author.publish.report import Failure
-from skillkit.client.planning import Candidate
+from skillkit.client.planning import Upload
 from skillkit.errors import BundleError
 
 
-def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[Candidate]:
+def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[Upload]:
     """Print all that is wrong with the skills, and raise if any of it is an error."""
     # A folder with no skill in it stands for itself, so that validation says what it lacks.
     found = dict.fromkeys(skill for path in paths for skill in find_skills(path) or [path])
     total = output.count(len(found), "skill")
     output.note(f"Checking {total}")
-    by_name: dict[str, Candidate] = {}
+    by_name: dict[str, Upload] = {}
     failures = []
     for path in found:
         checked = _check(path, namespace)
@@ -46,7 +46,7 @@ def check_all(paths: Sequence[Path], namespace: str, *, as_json: bool) -> list[C
     )
 
 
-def _check(path: Path, namespace: str) -> Candidate | Failure:
+def _check(path: Path, namespace: str) -> Upload | Failure:
     try:
         with open_named(path) as bundle:
             digest = bundle.digest  # Taken first, so that it cannot cover an unchecked edit.
@@ -64,6 +64,6 @@ def _check(path: Path, namespace: str) -> Candidate | Failure:
     except BundleError as error:
         output.error(str(error))
         return Failure(str(path), error=str(error))
-    return Candidate(
+    return Upload(
         path=path, namespace=namespace, name=skill.name, label=skill.version, digest=digest
     )

@@ -8,13 +8,13 @@ from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE, Finding
 from skillkit.cli import output
 from skillkit.cli.registry.wording import states
-from skillkit.client.planning import Candidate, Step
+from skillkit.client.planning import PublishStep, Upload
 from skillkit.errors import ConflictError
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The published version that holds a candidate's content, whether new or unchanged."""
+    """The published version that holds a upload's content, whether new or unchanged."""
 
     version: wire.Version
     default_number: str
@@ -34,30 +34,30 @@ class Failure:
 
 
 def preview(
-    steps: Sequence[Step],
-    refusals: Mapping[Candidate, ConflictError],
+    steps: Sequence[PublishStep],
+    refusals: Mapping[Upload, ConflictError],
     *,
     keep_default: bool,
     as_json: bool,
 ) -> bool:
     """Print what would be done, and return whether all of it would succeed."""
     if as_json:
-        plan = [_plan_as_json(step, keep_default, step.candidate in refusals) for step in steps]
+        plan = [_plan_as_json(step, keep_default, step.upload in refusals) for step in steps]
         output.print_json({"published": [], "plan": plan})
     else:
         for step in steps:
-            if step.candidate not in refusals:
+            if step.upload not in refusals:
                 output.result(_plan_line(step, keep_default))
-    conflicts = [step.candidate for step in steps if step.action == "label-conflict"]
+    conflicts = [step.upload for step in steps if step.action == "label-conflict"]
     errors = [*refusals.items(), *((each, label_conflict(each)) for each in conflicts)]
-    for candidate, error in errors:
-        output.error(f"{candidate.path}: {error}")
+    for upload, error in errors:
+        output.error(f"{upload.path}: {error}")
     output.note("Dry run: nothing was uploaded.")
     return not errors
 
 
 def print_totals(
-    done: Sequence[Outcome], missing: Mapping[Candidate, str | None], *, as_json: bool
+    done: Sequence[Outcome], missing: Mapping[Upload, str | None], *, as_json: bool
 ) -> None:
     """Print the totals. `missing` has why each skill failed, or None if it was never tried."""
     created = sum(outcome.created for outcome in done)
@@ -72,28 +72,28 @@ def print_totals(
         output.print_json({"published": list(map(_outcome_as_json, done)), "failed": left})
 
 
-def warn_of_downgrade(step: Step) -> None:
+def warn_of_downgrade(step: PublishStep) -> None:
     if step.default and step.is_older_than_default:
         output.warn(
-            f"{step.candidate.full_name}@{step.candidate.label} replaces the higher "
+            f"{step.upload.full_name}@{step.upload.label} replaces the higher "
             f"{step.default.label} as the default. For a backport, publish with --no-default."
         )
 
 
-def label_conflict(candidate: Candidate) -> ConflictError:
-    command = ["skillkit", "version", str(candidate.path)]
-    if candidate.namespace != DEFAULT_NAMESPACE:
-        command += ["--namespace", candidate.namespace]
+def label_conflict(upload: Upload) -> ConflictError:
+    command = ["skillkit", "version", str(upload.path)]
+    if upload.namespace != DEFAULT_NAMESPACE:
+        command += ["--namespace", upload.namespace]
     return ConflictError(
-        f"{candidate.full_name}@{candidate.label} was already published with other content",
+        f"{upload.full_name}@{upload.label} was already published with other content",
         hint=f"Raise the version. For a suggestion, run: {shlex.join(command)}",
     )
 
 
-def _plan_line(step: Step, keep_default: bool) -> str:
-    candidate = step.candidate
+def _plan_line(step: PublishStep, keep_default: bool) -> str:
+    upload = step.upload
     number = f"@{step.existing.version}" if step.existing else ""
-    details = [candidate.label] if candidate.label else []
+    details = [upload.label] if upload.label else []
     if step.needs_review:
         details.append("waits for review")
     if step.takes_default(keep_default=keep_default):
@@ -101,17 +101,17 @@ def _plan_line(step: Step, keep_default: bool) -> str:
     elif step.default:
         details.append(f"the default stays @{step.default.version}")
     action = step.action.replace("-", " ").capitalize()
-    return f"{action}: {candidate.full_name}{number} ({', '.join(details)})"
+    return f"{action}: {upload.full_name}{number} ({', '.join(details)})"
 
 
-def _plan_as_json(step: Step, keep_default: bool, needs_eval: bool) -> dict[str, object]:
-    candidate, is_held = step.candidate, needs_eval or step.needs_review
+def _plan_as_json(step: PublishStep, keep_default: bool, needs_eval: bool) -> dict[str, object]:
+    upload, is_held = step.upload, needs_eval or step.needs_review
     return {
-        "path": str(candidate.path),
-        "namespace": candidate.namespace,
-        "name": candidate.name,
-        "label": candidate.label,
-        "digest": candidate.digest,
+        "path": str(upload.path),
+        "namespace": upload.namespace,
+        "name": upload.name,
+        "label": upload.label,
+        "digest": upload.digest,
         "action": "needs-eval" if needs_eval else step.action,
         "version": step.existing.version if step.existing else None,
         "becomes_default": step.takes_default(keep_default=keep_default) and not is_held,
