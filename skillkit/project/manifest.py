@@ -52,11 +52,16 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     """Read and check a manifest. A missing file asks for nothing."""
-    document = read_toml(path, hint=_HINT)
-    try:
-        return Manifest(**{key: _setting(key, value) for key, value in document.items()})
-    except (BadReferenceError, ConfigError) as error:
-        raise ConfigError(f"{path}: {error.message}", hint=error.hint or _HINT) from error
+    settings, faults = {}, []
+    for key, value in read_toml(path, hint=_HINT).items():
+        try:
+            settings[key] = _setting(key, value)
+        except (BadReferenceError, ConfigError) as error:
+            faults.append(error)
+    if faults:
+        causes = "; ".join(fault.message for fault in faults)
+        raise ConfigError(f"{path}: {causes}", hint=faults[0].hint or _HINT)
+    return Manifest(**settings)
 
 
 def edited(path: Path, old: Manifest, new: Manifest) -> bytes:

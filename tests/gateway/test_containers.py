@@ -51,7 +51,7 @@ def test_a_disk_fault_while_unpacking_leaves_no_folder_and_takes_no_place(tmp_pa
         with pytest.raises(openai.InternalServerError):
             gateway.client.containers.create(name="large", skills=[large])
         small = gateway.client.containers.create(name="small", skills=[inline()])
-    assert "unpack_for_all" in gateway.log.read_text()
+    assert "in unpack" in gateway.log.read_text()
     assert [each.name for each in (gateway.data_dir / "containers").iterdir()] == [small.id]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -19,6 +20,7 @@ from skillkit.sources import Cache, Fetcher, parse_ref, resolve
 from skillkit.sources.kinds import KINDS
 from skillkit.sources.signing.signers import Signers
 from tests.sources.publishers import PUBLISHERS
+from tests.support.command import CHECKOUT
 from tests.support.signing import make_key
 from tests.support.skills import make_skill, tree
 
@@ -57,6 +59,15 @@ def ref(source, first):
 
 def test_every_kind_is_held_to_the_contract():
     assert {each.kind for each in PUBLISHERS.values()} == KINDS.keys()
+
+
+def test_only_two_files_tell_the_kinds_apart():
+    names = "|".join(KINDS)
+    by_name = re.compile(rf'(kind(_of\(.*\))? [!=]=|source_type\(|_parse_as\() ?"({names})"')
+    package = CHECKOUT / "skillkit"
+    knowing = [path for path in package.rglob("*.py") if by_name.search(path.read_text("utf-8"))]
+
+    assert sorted(knowing) == [package / "loader/skill.py", package / "sources/kinds.py"]
 
 
 def test_gives_each_skills_own_files_in_order(tmp_path, source, fetch, first):
