@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skillkit.config import data_dir
-from skillkit.errors import SkillkitError
+from skillkit.errors import SkillkitError, needing_full_install
 from skillkit.files import locked
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ class Database:
     @contextmanager
     def tables(self) -> Iterator["sqlite_utils.Database"]:
         """Yield the database through sqlite-utils, which is too slow to import for a run."""
-        import sqlite_utils
+        with needing_full_install():
+            import sqlite_utils
 
         with self._translating_errors():
             yield sqlite_utils.Database(self._connection, execute_plugins=False)

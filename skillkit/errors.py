@@ -4,6 +4,10 @@ Errors from libraries and the operating system are translated where they arise, 
 needs to catch only `SkillkitError`.
 """
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SkillkitError(Exception):
     """A failure that the user can act on: `message` gives the cause, `hint` the way out."""
@@ -95,3 +99,18 @@ class ContextOverflowError(ModelError):
     def __init__(self, message: str, *, hint: str | None = None, window: int | None = None) -> None:
         super().__init__(message, hint=hint)
         self.window = window
+
+
+@contextmanager
+def needing_full_install() -> Iterator[None]:
+    """Report the import of a library that the light install lacks as a `ConfigError`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "skillkit").partition(".")[0]
+        if module == "skillkit" or module in sys.stdlib_module_names:
+            raise  # No install would help.
+        raise ConfigError(
+            f"this needs the full install of skillkit: the module {module} is missing",
+            hint="Run `pip install .` in its checkout, or drop #subdirectory from its git URL.",
+        ) from None

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -102,6 +101,18 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+def remove_untrusted(path: Path) -> None:
+    """Delete what a container could write to, even folders that it locked or nested deeply."""
+    try:
+        remove(path)
+    except (OSError, RecursionError):
+        import subprocess
+
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, path.absolute()], stderr=subprocess.DEVNULL, check=False)
+        remove(path)  # If anything is left, this says why.
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     """Hold the lock of a folder, or of a lock file, which is created if it is missing.
@@ -164,8 +175,12 @@ def read_record(
 
 def read_toml(path: Path, *, hint: str) -> dict[str, Any]:
     """Return the TOML file at `path`, which people edit. A missing file is an empty one."""
+    if not (text := read_text(path)):
+        return {}
+    import tomllib  # Slow to import.
+
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}", hint=hint) from error
 

@@ -55,7 +55,8 @@ def reaching(server: str, *, hint: str) -> Iterator[None]:
     """Report a failed or broken connection to `server` as a `NetworkError`."""
     try:
         yield
-    except (httpx.RequestError, UnicodeError) as error:  # The latter is for a host like a..b.
+    except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
+        # The last two are for a redirect to something that is no URL, and a host like a..b.
         cause = str(error) or type(error).__name__
         raise NetworkError(f"cannot reach {server}: {cause}", hint=hint) from error
 

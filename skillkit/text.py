@@ -1,6 +1,9 @@
-"""Makes untrusted text safe to show, in a terminal or in a report."""
+"""Makes untrusted text safe to show, and estimates what a text costs a model."""
 
+import math
 import re
+
+BYTES_PER_TOKEN = 4
 
 # Control codes, direction overrides, tag characters, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile(
@@ -12,3 +15,7 @@ _UNSAFE = re.compile(
 def printable(text: str) -> str:
     """Spell out the characters with which text could steer a terminal, or hide other text."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def estimate_tokens(text: str) -> int:
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)

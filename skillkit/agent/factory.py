@@ -19,7 +19,8 @@ from skillkit.sandbox import check_workspace
 from skillkit.tools import ApplyPatchTool, PlanTool, RequestNetworkTool, Tool, ViewImageTool
 from skillkit.tools.approvals import Approvals, Ask
 from skillkit.tools.permissions import RequestPackagesTool
-from skillkit.tools.shell.tool import ShellTool, shell_tools
+from skillkit.tools.schema import parameters
+from skillkit.tools.shell.tool import JobTool, ShellTool, shell_tools
 from skillkit.tools.skill_search import SkillSearchTool
 from skillkit.tools.web_search import WebSearchTool
 
@@ -99,6 +100,12 @@ async def agent_in(
             take_events=container.network.take_requests,
             warnings=[*container.warnings, *prompt_source.warnings, *(mcp.warnings if mcp else ())],
         )
+
+
+def preload_tools() -> None:
+    """Build the schemas of the tools that every agent has, so that none waits for them later."""
+    for tool in (JobTool, ApplyPatchTool, ViewImageTool, PlanTool):
+        parameters(tool.arguments)
 
 
 def _built_in_tools(

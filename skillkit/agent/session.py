@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skillkit import http
 from skillkit.agent.consent import Consent, apply_grants
@@ -18,8 +18,6 @@ from skillkit.agent.container import (
     overrides_in,
 )
 from skillkit.agent.events import Compacted, Event, ModelReplied, NetworkRequest
-from skillkit.agent.factory import agent_in
-from skillkit.agent.loop import Agent
 from skillkit.agent.options import AgentOptions, RunLimits
 from skillkit.agent.threads import Thread, ThreadDetails, Threads
 from skillkit.config import Endpoint, Settings, config_dir, user_path
@@ -30,6 +28,9 @@ from skillkit.model.client import preload_transport
 from skillkit.model.factory import check_endpoint
 from skillkit.sandbox import check_workspace
 from skillkit.tools.approvals import ApprovalMode, Ask
+
+if TYPE_CHECKING:
+    from skillkit.agent.loop import Agent
 
 # A resumed thread keeps these unless they are given again. Hosts, secrets and writable folders
 # are not among them: a warning names those, or they are remembered as grants.
@@ -63,7 +64,7 @@ class Session:
     """An agent whose turns, token usage and network requests are saved in a thread."""
 
     plan: SessionPlan
-    agent: Agent
+    agent: "Agent"
     thread: Thread
     warnings: Sequence[str]
 
@@ -165,15 +166,19 @@ async def open_session(plan: SessionPlan, *, ask: Ask | None = None) -> AsyncIte
         thread = threads.open(plan.thread_id) if plan.thread_id else threads.create(details)
         if not plan.thread_id:
             stack.callback(lambda: thread.has_begun or threads.delete(thread.id))
-        # The client's imports are done while the sandbox starts. Nothing is sent until it has.
-        # `to_thread` would copy the context, in which anyio may have marked its loop as running.
-        client = asyncio.get_running_loop().run_in_executor(None, _ready_model, plan.endpoint)
-        stack.callback(client.cancel)
-        options = replace(plan.container, state=thread.folder)
-        container = await stack.enter_async_context(
-            open_container(plan.skills, plan.workspace, options)
-        )
-        model = await stack.enter_async_context(await client)
+        # The model's side gets ready while the sandbox starts.
+        connecting = asyncio.create_task(_connect(plan.endpoint, stack))
+        try:
+            options = replace(plan.container, state=thread.folder)
+            container = await stack.enter_async_context(
+                open_container(plan.skills, plan.workspace, options)
+            )
+            model = await connecting
+        finally:
+            connecting.cancel()
+            await asyncio.gather(connecting, return_exceptions=True)
+        from skillkit.agent.factory import agent_in
+
         agent = await stack.enter_async_context(
             agent_in(container, model, options=plan.agent, history=thread.history, ask=ask)
         )
@@ -241,7 +246,7 @@ def _refuse_unasked_move(earlier: ThreadDetails, endpoint: Endpoint) -> None:
         )
 
 
-def _search_warnings(plan: SessionPlan, agent: Agent) -> list[str]:
+def _search_warnings(plan: SessionPlan, agent: "Agent") -> list[str]:
     declared = any(tool["type"] == "web_search" for tool in agent.history.head.tools)
     if declared and plan.endpoint.api != "responses":
         return ["web search is off: only the Responses API offers it"]
@@ -263,7 +268,19 @@ def _instructions(settings: Settings) -> str | None:
         raise ConfigError(f"{path} is not UTF-8 text", hint="Save it as UTF-8.") from error
 
 
-def _ready_model(endpoint: Endpoint) -> HttpModel:
-    model = open_model(endpoint)
-    preload_transport()
+async def _connect(endpoint: Endpoint, stack: AsyncExitStack) -> HttpModel:
+    """Open the model's client and ask for its window, which also opens the connection."""
+
+    def prepare() -> HttpModel:
+        from skillkit.agent.factory import preload_tools
+
+        model = open_model(endpoint)
+        preload_transport()
+        preload_tools()
+        return model
+
+    # `to_thread` would copy the context, in which anyio may have marked its loop as running.
+    client = await asyncio.get_running_loop().run_in_executor(None, prepare)
+    model = await stack.enter_async_context(client)
+    await model.context_window()
     return model

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skillkit.about import __version__
-from skillkit.errors import SkillkitError
+from skillkit.errors import SkillkitError, needing_full_install
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -87,10 +87,6 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
-_LIGHT_INSTALL = (
-    "this needs the full install of skillkit: the module {} is missing\n"
-    "  Run `pip install .` in skillkit's checkout, or install its git URL without #subdirectory."
-)
 
 
 class LazyGroup(click.Group):
@@ -103,7 +99,7 @@ class LazyGroup(click.Group):
         module, _, attribute = COMMANDS[cmd_name][0].partition(":")
         try:
             command: click.Command = getattr(_import_quickly(f"skillkit.cli.{module}"), attribute)
-        except ModuleNotFoundError:
+        except (ModuleNotFoundError, SkillkitError):
             if ctx.resilient_parsing:  # Tab completion has nowhere to show an error.
                 return click.Command(cmd_name)
             raise
@@ -134,7 +130,8 @@ class LazyGroup(click.Group):
                 setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
         code = 1
         try:
-            return super().invoke(ctx)
+            with needing_full_install():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone.
         except KeyboardInterrupt:
@@ -143,11 +140,6 @@ class LazyGroup(click.Group):
             message = str(failure)
         except OSError as failure:
             message = _describe(failure)
-        except ModuleNotFoundError as failure:
-            module = (failure.name or "skillkit").partition(".")[0]
-            if module == "skillkit" or module in sys.stdlib_module_names:
-                raise  # No install would help.
-            message = _LIGHT_INSTALL.format(module)
         from skillkit.cli.output import error
 
         error(message)

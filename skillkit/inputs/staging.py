@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from skillkit.config import user_path
+from skillkit.errors import needing_full_install
 from skillkit.files import draft_of, read_record, write_atomically
 from skillkit.inputs import limits
 from skillkit.inputs.limits import MIB, InputError, limit_error
@@ -141,7 +142,8 @@ def _load(
     fresh = [name for name in sources if manifest.digests.get(name) != digests[name]]
     if not fresh:
         return []
-    from skillkit.inputs.database import extend_database, load_file  # Slow to import.
+    with needing_full_install():
+        from skillkit.inputs.database import extend_database, load_file  # Slow to import.
 
     warnings = []
     path.parent.mkdir(exist_ok=True)

@@ -7,8 +7,9 @@ from pathlib import Path
 from skillkit.bundle import Reference, open_bundle
 from skillkit.errors import BundleError, ConfigError, NetworkError
 from skillkit.project import Project
+from skillkit.project.location import MANIFEST_FILE, TARGETS
 from skillkit.project.lock import LockEntry
-from skillkit.project.manifest import MANIFEST_FILE, TARGETS, Manifest
+from skillkit.project.manifest import Manifest
 from skillkit.sources import FetchedSkill, Fetcher, Pin
 from skillkit.sources.kinds import published_ref
 from skillkit.sources.resolve.candidates import Requirement

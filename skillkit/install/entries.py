@@ -10,7 +10,8 @@ from skillkit.bundle import find_skills
 from skillkit.errors import BadReferenceError, ConfigError, NotFoundError
 from skillkit.install.checks import target_folders
 from skillkit.project import Project
-from skillkit.project.manifest import MANIFEST_FILE, Manifest, checked_url
+from skillkit.project.location import MANIFEST_FILE
+from skillkit.project.manifest import Manifest, checked_url
 from skillkit.sources import Fetcher, Ref, parse_ref, path_ref
 from skillkit.sources.kinds import published_ref
 from skillkit.transaction import real_path
@@ -73,7 +74,7 @@ def _entries(project: Project, ref: Ref, fetcher: Fetcher) -> Iterator[tuple[str
     places = [_as_written(project, each) for each in _skills_in(project, path)] if path else [ref]
     for place, skills in fetcher.fetch(places).items():
         for skill in skills:
-            yield skill.pin.name, parse_ref(str(place.narrowed_to(skill.pin)))
+            yield skill.pin.name, place.narrowed_to(skill.pin)
 
 
 def _skills_in(project: Project, path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skillkit.bundle import is_valid_name
 from skillkit.errors import ConfigError
-from skillkit.project.manifest import TARGETS
+from skillkit.project.location import TARGETS
 from skillkit.transaction import LockedRoot, real_path
 
 RECORD_FILE = ".skillkit-installed.json"

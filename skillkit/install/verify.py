@@ -10,7 +10,7 @@ from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import ConfigError
 from skillkit.install.record import read_record, used_folders
-from skillkit.project.manifest import TARGETS
+from skillkit.project.location import TARGETS
 from skillkit.sources import Pin
 from skillkit.transaction import LockedRoot
 

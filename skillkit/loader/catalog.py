@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from skillkit.bundle.frontmatter.skill import BYTES_PER_TOKEN
 from skillkit.loader.skill import LoadedSkill
+from skillkit.text import BYTES_PER_TOKEN
 
 CONTAINER_ROOT = "/skills"
 SEARCH_TOOL = "search_skills"

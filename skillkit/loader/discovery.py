@@ -7,10 +7,8 @@ from pathlib import Path
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.config import user_path
 from skillkit.errors import BundleError, IntegrityError
-from skillkit.loader.skill import as_loaded
 from skillkit.loader.skills import Skills, first_of_each_name
-from skillkit.project.manifest import TARGETS
-from skillkit.sources import Fetcher, path_ref
+from skillkit.project.location import TARGETS
 
 MAX_DEPTH = 6
 MAX_OTHER_FOLDERS = 2_000
@@ -31,6 +29,12 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
     for each in project:
         search.look_in(each, within=project[-1])
     search.look_in(home, within=None)
+    if not search.folders:
+        return Skills(warnings=search.warnings)
+
+    # A run with no skills need not wait for these.
+    from skillkit.loader.convert import as_loaded
+    from skillkit.sources import Fetcher, path_ref
 
     fetcher, skills, forgiven = Fetcher(), [], []
     for folder in search.folders:

@@ -14,7 +14,7 @@ from skillkit.errors import (
     NotFoundError,
     SkillkitError,
 )
-from skillkit.loader.skill import as_loaded, read_saved_pin
+from skillkit.loader.convert import as_loaded, read_saved_pin
 from skillkit.loader.skills import Skills
 from skillkit.project import Project, find_project
 from skillkit.sources import FetchedSkill, Fetcher, Pin, Ref, parse_ref, path_ref, resolve

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from skillkit import loader
 from skillkit.config import user_path
-from skillkit.loader import openai
 from skillkit.loader.catalog import CONTAINER_ROOT, fits, render_catalog
 from skillkit.loader.skill import LoadedSkill, saved_pin
-from skillkit.loader.tree import tree_of
 
 if TYPE_CHECKING:
     from openai.types.responses import InlineSkillParam, LocalSkillParam
@@ -46,14 +45,12 @@ class Skills(Sequence[LoadedSkill]):
 
     def search(self, query: str) -> list[LoadedSkill]:
         """Return the skills that the model may choose and that match `query`, best first."""
-        from skillkit.loader.search import search  # Most runs never need SQLite's index.
-
-        return search(self._offered, query)
+        return loader.search.search(self._offered, query)
 
     def mounts(self) -> Sequence[tuple[Path, str]]:
         """Return what to mount read-only, and where, to have each skill at `/skills/<name>`."""
         if len(self) > MOST_MOUNTS:
-            return [(tree_of(self._skills), CONTAINER_ROOT)]
+            return [(loader.tree.tree_of(self._skills), CONTAINER_ROOT)]
         return [(skill.folder, f"{CONTAINER_ROOT}/{skill.name}") for skill in self]
 
     def pins(self) -> list[dict[str, Any]]:
@@ -65,17 +62,15 @@ class Skills(Sequence[LoadedSkill]):
 
         Only a folder that an earlier call wrote, and nobody has changed since, is replaced.
         """
-        from skillkit.loader.staging import stage_skills  # A run mounts its skills instead.
-
-        stage_skills(self._skills, user_path(into))
+        loader.staging.stage_skills(self._skills, user_path(into))
 
     def as_local_shell(self, root: str | os.PathLike[str] | None = None) -> list["LocalSkillParam"]:
         """Return `skills` for OpenAI's `local` shell, each at `root/<name>` or in the cache."""
-        return openai.as_local_shell(self._offered, root)
+        return loader.openai.as_local_shell(self._offered, root)
 
     def as_inline(self) -> list["InlineSkillParam"]:
         """Return `skills` for OpenAI's hosted containers, each with its files as a zip."""
-        return openai.as_inline(self._offered)
+        return loader.openai.as_inline(self._offered)
 
     def __or__(self, other: "Skills") -> "Skills":
         """Join two sets. Of two skills with one name, the left is kept."""

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from skillkit import config
+from skillkit import config, loader, project
 from skillkit.loader.discovery import discover
-from skillkit.loader.loading import load, load_pinned, load_project
 from skillkit.loader.skills import Skills
-from skillkit.project import find_project
+from skillkit.project.location import find_root
 
 
 def load_workspace(
@@ -20,17 +19,19 @@ def load_workspace(
     offline: bool = False,
 ) -> Skills:
     """Load a run's skills. A resumed thread's `pins` come first, and replace the installed."""
-    project = find_project(workspace)
-    signers = project.signers if project else None
+    root = find_root(workspace)
+    signers = project.Project(root).signers if root else None
     if not installed:  # A project that is not trusted must not say where names resolve.
         registry = registry or config.load_settings().registry
-    named = load(*refs, registry=registry, offline=offline, workspace=workspace)
+    named = Skills()
+    if refs:
+        named = loader.load(*refs, registry=registry, offline=offline, workspace=workspace)
     if pins is not None:
-        return load_pinned(pins, offline=offline, signers=signers, registry=registry) | named
+        return loader.load_pinned(pins, offline=offline, signers=signers, registry=registry) | named
     if not installed:
         return named
 
-    locked = load_project(workspace, offline=offline)
+    locked = loader.load_project(root, offline=offline) if root else Skills()
     chosen, found = named | locked, discover(workspace)
     copies = {skill.digest for skill in (*named, *locked)}
     others = [skill for skill in found if skill.digest not in copies]

@@ -1,11 +1,5 @@
 """A project's skills: what its manifest asks for, and what its lock pins."""
 
-from skillkit.project.project import (
-    Project,
-    find_project,
-    new_project,
-    require_project,
-    user_project,
-)
+from skillkit.lazy import import_on_use
 
-__all__ = ["Project", "find_project", "new_project", "require_project", "user_project"]
+__getattr__, __dir__, __all__ = import_on_use(__name__)

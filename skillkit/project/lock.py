@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +33,10 @@ class LockEntry:
 
 def read_lock(path: Path) -> dict[str, LockEntry]:
     """Return a lock's entries by name. A missing file locks nothing."""
+    if not path.exists():
+        return {}
+    import tomllib  # Slow to import.
+
     try:
         text = path.read_text(encoding="utf-8-sig")
         if _CONFLICT.search(text):
@@ -53,8 +56,6 @@ def read_lock(path: Path) -> dict[str, LockEntry]:
         entries = {entry.pin.name: entry for entry in map(_entry, tables)}
         if len(entries) < len(tables):
             raise ValueError("it lists a skill twice")
-    except FileNotFoundError:
-        return {}
     except (ValueError, BadReferenceError) as error:
         cause = str(error).partition("\n")[0]
         raise ConfigError(f"{path} is damaged: {cause}", hint=_HINT) from error

@@ -11,13 +11,10 @@ from skillkit.bundle import is_valid_name, parse_selector
 from skillkit.config import registry_url
 from skillkit.errors import BadReferenceError, ConfigError
 from skillkit.files import read_toml
+from skillkit.project.location import MANIFEST_FILE, TARGETS
 from skillkit.project.lock import toml_line
 from skillkit.sources import Pin, Ref, parse_ref
 from skillkit.sources.kinds import is_name, published_ref
-
-MANIFEST_FILE = "skills.toml"
-# The same folders serve a project and, under the home folder, a user.
-TARGETS = {"agents": Path(".agents/skills"), "claude": Path(".claude/skills")}
 
 _HINT = "Correct the file; docs/installing.md describes it."
 _REGISTRY_URL = re.compile(r"https?://[^\s/@?#]+(/[^\s?#]*)?", re.IGNORECASE)
@@ -165,7 +162,10 @@ def _ref(name: str, text: str) -> Ref:
     if text != name and is_name(text):
         with suppress(BadReferenceError):
             text = f"{name}@{parse_selector(text)}"
-    ref = parse_ref(text)
+    try:
+        ref = parse_ref(text)
+    except BadReferenceError as error:
+        raise ConfigError(f"skills.{name}: {error.message}", hint=error.hint) from error
     if ref.published and ref.published.name != name:
         raise ConfigError(
             f'{name} = "{text}" names another skill than its key',

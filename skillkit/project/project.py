@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from skillkit import config
 from skillkit.errors import ConfigError
+from skillkit.project.location import MANIFEST_FILE, find_root
 from skillkit.project.lock import LOCK_FILE, LockEntry, read_lock
-from skillkit.project.manifest import MANIFEST_FILE, Manifest, read_manifest
+from skillkit.project.manifest import Manifest, read_manifest
 from skillkit.sources import Fetcher, Pin
 
 if TYPE_CHECKING:
@@ -90,14 +91,7 @@ class Project:
 
 def find_project(start: Path) -> Project | None:
     """Return the nearest project at or above `start`, but not above the top of a git repository."""
-    start = start.resolve()
-    for folder in (start, *start.parents):
-        # SKILLKIT_HOME may be a folder above, and its manifest is the user's.
-        if os.path.lexists(folder / MANIFEST_FILE) and folder != config.config_dir():
-            return Project(folder)
-        if os.path.lexists(folder / ".git"):
-            break
-    return None
+    return Project(root) if (root := find_root(start)) else None
 
 
 def new_project(start: Path) -> Project:

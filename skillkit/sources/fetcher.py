@@ -21,7 +21,7 @@ from skillkit.errors import (
 )
 from skillkit.sources.cache import Cache
 from skillkit.sources.kinds import other_readings, source_type
-from skillkit.sources.protocol import FetchedSkill, Pin, Ref, Source, SourceOptions
+from skillkit.sources.protocol import FetchedSkill, NoSourceError, Pin, Ref, Source, SourceOptions
 
 if TYPE_CHECKING:
     from skillkit import wire
@@ -66,7 +66,11 @@ class Fetcher:
         self._refuse_unsigned(refs)
         due = [ref for ref in dict.fromkeys(refs) if ref not in self._fetched]
         for kind, group in grouped(due, lambda ref: ref.kind).items():
-            self._fetched |= self._source(kind).fetch(group, digests)
+            for ref, skills in self._source(kind).fetch(group, digests).items():
+                self._fetched[ref] = skills
+                for skill in skills:  # `add` goes on to ask for each by its own reference.
+                    own = ref.narrowed_to(skill.pin)
+                    self._fetched.setdefault(own, [replace(skill, asked_as=str(own))])
         return {ref: self._fetched[ref] for ref in refs}
 
     def fetch_one(self, ref: Ref) -> FetchedSkill:
@@ -88,7 +92,7 @@ class Fetcher:
             self.fetch([ref])
         except (ConfigError, NetworkError, NotFoundError):
             for other in other_readings(ref):
-                with suppress(NetworkError, NotFoundError):
+                with suppress(NetworkError, NoSourceError):
                     self.fetch([other])
                     return other
             raise

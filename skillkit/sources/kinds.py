@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from skillkit.bundle import Reference
@@ -75,7 +75,8 @@ def published_ref(reference: Reference, registry: str = "") -> Ref:
 
 @cache
 def source_type(kind: str) -> type[Source[Any]]:
-    found: type[Source[Any]] = resolve_name(f"{__package__}.{KINDS[kind].source}")
+    module, _, name = KINDS[kind].source.partition(":")
+    found: type[Source[Any]] = getattr(import_module(f".{module}", __package__), name)
     return found
 
 

@@ -5,18 +5,23 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from skillkit.bundle import Bundle, Reference, Skill, is_valid_name, validate
 from skillkit.bundle.frontmatter.access import read_access
+from skillkit.errors import NotFoundError
 
 if TYPE_CHECKING:
     from skillkit import wire
     from skillkit.sources.cache import Cache
 
 _DIGEST = re.compile("sha256:[0-9a-f]{64}")
+
+
+class NoSourceError(NotFoundError):
+    """There is no source of this kind at an address."""
 
 
 class Location(NamedTuple):
@@ -85,6 +90,10 @@ class Ref(ABC):
     def narrowed_to(self, pin: Pin) -> Self:
         """Return a reference that goes on following one of the skills that this one gave."""
         return self
+
+    def spelled_out(self) -> Self:
+        """Return this reference as if it had been parsed from its usual spelling."""
+        return replace(self, typed=self.canonical)
 
     def without_version(self) -> Self:
         """Return the reference that is common to all versions of a pinned skill."""

@@ -31,7 +31,7 @@ from skillkit.errors import (
     NetworkError,
     NotFoundError,
 )
-from skillkit.sources.protocol import FetchedSkill, Location, Pin, Ref, Source
+from skillkit.sources.protocol import FetchedSkill, Location, NoSourceError, Pin, Ref, Source
 
 MAX_INDEX_BYTES = 10 * limits.MB
 MAX_REDIRECTS = 5
@@ -95,7 +95,7 @@ class IndexRef(Ref):
         return site + (self.name and f"#{self.name}") + (self.artifact and f"@{self.artifact}")
 
     def narrowed_to(self, pin: Pin) -> Self:
-        return replace(self, name=pin.ref.location.within, typed=None)
+        return replace(self, name=pin.ref.location.within).spelled_out()
 
     def without_version(self) -> Self:
         return replace(self, artifact="", typed=None)
@@ -109,6 +109,9 @@ class IndexSource(Source[IndexRef]):
     def fetch(
         self, refs: Sequence[IndexRef], digests: Mapping[IndexRef, str]
     ) -> dict[IndexRef, list[FetchedSkill]]:
+        # A download that bypasses the index is checked by nothing but its pin.
+        if unchecked := [ref for ref in refs if ref.artifact and ref not in digests]:
+            raise BadReferenceError(f"{unchecked[0]}: an index has no versions", hint=_FORM)
         if self.options.offline:
             return {ref: self._recall(ref) for ref in refs}
         with ExitStack() as stack:
@@ -129,7 +132,7 @@ class IndexSource(Source[IndexRef]):
         if ref.artifact and (data := site.get(f"{ref.site}/{_FOLDER}/{ref.artifact}")):
             with suppress(BundleError):  # Many sites answer any address with a page.
                 skill = self._store(data, replace(ref, typed=None))
-                if digest in (None, skill.pin.digest):
+                if skill.pin.digest == digest:
                     return [skill]
         skills, skipped = [], []
         for entry in site.entries(ref.name):
@@ -216,11 +219,14 @@ class _Site:
             raise NotFoundError(f"{http.shown(url)} is missing", hint=_TELL_THE_OWNER)
         return data
 
-    def get(self, url: httpx.URL | str, limit: int = limits.MAX_ARCHIVE_BYTES) -> bytes | None:
+    def get(self, url: httpx.URL | str) -> bytes | None:
         """Return what is at `url`, or None if the server says that there is nothing."""
+        return self._follow(url, limits.MAX_ARCHIVE_BYTES)[1]
+
+    def _follow(self, start: httpx.URL | str, limit: int) -> tuple[str, bytes | None]:
+        """Return the address to which `start` redirects, and what is there."""
         # Compression is declined, so that a small reply cannot grow past the limit.
-        headers = {"Accept-Encoding": "identity"}
-        url = httpx.URL(url)
+        url, headers = httpx.URL(start), {"Accept-Encoding": "identity"}
         for _ in range(MAX_REDIRECTS + 1):
             if url.scheme not in ("https", self._client.base_url.scheme):
                 raise IntegrityError(f"{http.shown(url)} is not https", hint=_TELL_THE_OWNER)
@@ -229,15 +235,16 @@ class _Site:
                 self._client.stream("GET", url, headers=headers) as response,
             ):
                 if not response.next_request:
-                    return _body(response, limit)
+                    return http.shown(url), _body(response, limit)
                 url = response.next_request.url
         raise NetworkError(f"{http.shown(url)} redirects too often", hint=_TELL_THE_OWNER)
 
     def _read_index(self) -> dict[str, dict[str, Any]]:
         for folder in (_FOLDER, _OLD_FOLDER):
-            self.index_url = f"{self.url}/{folder}/index.json"
+            start = f"{self.url}/{folder}/index.json"
+            self.index_url, data = self._follow(start, MAX_INDEX_BYTES)
             try:
-                index = json.loads(self.get(self.index_url, MAX_INDEX_BYTES) or "null")
+                index = json.loads(data or "null")
             except (ValueError, RecursionError):
                 continue  # Many sites answer any address with a page.
             match index:
@@ -250,7 +257,7 @@ class _Site:
                     self.has_schema = "$schema" in index
                     entries = (each if isinstance(each, dict) else {} for each in listed)
                     return {str(entry.get("name")): entry for entry in entries}
-        raise NotFoundError(
+        raise NoSourceError(
             f"{self.url} has no index.json in {_FOLDER} or {_OLD_FOLDER}",
             hint="Check the address. For a git repository, give its whole URL.",
         )
@@ -261,9 +268,10 @@ def _body(response: httpx.Response, limit: int) -> bytes | None:
     if response.status_code in (403, 404, 410):  # Object stores answer 403 for a missing file.
         return None
     if not response.is_success:
+        private = "An index must be public. For a private registry, log in and use a skill's name."
         raise NetworkError(
             f"{url} answered {response.status_code} {response.reason_phrase}",
-            hint="An index must be public. For a private registry, log in and use a skill's name.",
+            hint=private if response.status_code == 401 else "Try again later.",
         )
     body = bytearray()
     for chunk in response.iter_bytes():

@@ -27,7 +27,7 @@ from tests.support.command import SKILLKIT
 from tests.support.endpoint import USAGE, call, say, sse, streamed
 
 LIBRARIES = (
-    "import asyncio, sqlite3, anyio, click, filelock, httpcore, httpx, httpx_sse, pydantic, yaml;"
+    "import asyncio, sqlite3, anyio, click, httpcore, httpx, httpx_sse, pydantic;"
     "pydantic.create_model('Model', field=int); anyio.run(anyio.sleep, 0); os._exit(0)"
 )
 # As the command line starts: without the collector, and without httpx's own command line.
@@ -132,7 +132,7 @@ def measure(program, home, work):
             report(f"step 500 beside step 10, on {r.api}", r.growth(), "times", at_most=2)
             for r in (long, *others)
         ),
-        report("first request beside Codex's", start / their_start, "times", at_most=3),
+        report("first request beside Codex's", start / their_start, "times", at_most=1.5),
         report("first request", len(long.first) / 1000, "kB", at_most=6),
     ]
     report("goal: first request beside Codex's", start / their_start, "times", at_most=1)

@@ -7,7 +7,8 @@ import semantic_version
 
 from skillkit.bundle import is_prerelease, normalise_label
 from skillkit.bundle.frontmatter.document import read_document
-from skillkit.bundle.version import bump, with_version
+from skillkit.bundle.frontmatter.version import with_version
+from skillkit.bundle.version import bump
 from skillkit.errors import BundleError
 
 

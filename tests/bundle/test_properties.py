@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skillkit.bundle import read_zip, validate_path
 from skillkit.bundle.fix.repairs import repair
 from skillkit.bundle.frontmatter.document import read_document
-from skillkit.bundle.version import with_version
+from skillkit.bundle.frontmatter.version import with_version
 from tests.support.skills import skill_md
 
 KEYS = st.text("abc", min_size=1, max_size=3)

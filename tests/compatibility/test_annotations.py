@@ -8,9 +8,6 @@ from pkgutil import resolve_name
 
 from tests.compatibility.surface import python
 
-# Only skillkit passes a `Signers`. A caller gives the keys as text or as a path.
-INTERNAL = {"Signers"}
-
 
 def is_ours(value):
     return (getattr(value, "__module__", None) or "").startswith("skillkit")
@@ -66,4 +63,5 @@ def test_public_signatures_name_only_public_classes():
     surface = python.current()
     public = classes_in([value for value in map(resolve_name, surface) if inspect.isclass(value)])
     used = classes_in([types_of(path, terms) for path, terms in surface.items()])
-    assert {cls.__name__ for cls in used - public} == INTERNAL
+    assert len(used) > 50
+    assert used - public == set()

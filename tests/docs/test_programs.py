@@ -12,6 +12,7 @@ from skillkit.model.demo_script import follow_skill
 from tests.docs.pages import DOCS, adapted, blocks
 from tests.support import needs
 from tests.support.command import CHECKOUT
+from tests.support.endpoint import say
 from tests.support.skills import make_skill
 
 SALES_REPORT = CHECKOUT / "example-skills/sales-report"
@@ -42,6 +43,15 @@ def test_the_agent_answers_from_a_published_skill(registry, skillkit, endpoint, 
     endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
     run("agent.md", {"http://localhost:11434/v1": endpoint.url}, under="In Python")
     assert "Espresso Machine" in capsys.readouterr().out
+
+
+def test_a_whole_run_is_saved_and_resumed(endpoint):
+    needs.program("bwrap")
+    endpoint.script([say("One.")], [say("Two.")])
+    ask = run("agent.md", under="A whole run in Python")["ask"]
+    choices = {"model": "scripted", "base_url": endpoint.url, "sandbox": "bubblewrap"}
+    assert asyncio.run(ask("First?", **choices)) == "One."
+    assert asyncio.run(ask("Second?", resume="last")) == "Two."
 
 
 def test_the_sandbox_lists_the_current_folder(tmp_path, capsys):

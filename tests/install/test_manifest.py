@@ -50,6 +50,7 @@ def test_an_entry_is_a_reference_or_a_version(file, written, meant):
         ('skills = ["report"]', "skills: write a table"),
         ("signers = true", "signers: write a string"),
         ("[registries]\nacme = 1", "registries.acme"),
+        ('[skills]\nreport = "file:///a@bad..rev"', "skills.report: 'bad..rev'"),
         ("targets = []", "targets is empty"),
         ('registry = "skills.example.com"', "http or https URL"),
         ('registry = "https://me:hunter2@example.com"', "no password"),

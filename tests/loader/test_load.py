@@ -25,7 +25,7 @@ def test_the_public_names_cost_nothing_until_used():
     assert skillkit.__all__ == ["LoadedSkill", "SkillkitError", "Skills", "__version__", "load"]
     assert all(hasattr(skillkit, name) for name in skillkit.__all__)
     imported = {name for name in modules_after("pass") if name.startswith("skillkit")}
-    assert imported == {"skillkit", "skillkit.about", "skillkit.lazy"}
+    assert imported == {"skillkit", "skillkit.lazy"}
 
 
 def test_loads_names_and_paths_in_the_order_asked(tmp_path, registry):

@@ -8,10 +8,10 @@ import pytest
 
 from skillkit import load
 from skillkit.agent.container import ContainerOptions, open_container
-from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.loader import Skills, catalog_budget
 from skillkit.loader.skills import MOST_MOUNTS
 from skillkit.model.items import ToolCall
+from skillkit.text import estimate_tokens
 from skillkit.tools.skill_search import SkillSearchTool
 from tests.loader.test_catalog import entries
 from tests.support.skills import make_skill, tree

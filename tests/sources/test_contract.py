@@ -67,7 +67,7 @@ def test_only_two_files_tell_the_kinds_apart():
     package = CHECKOUT / "skillkit"
     knowing = [path for path in package.rglob("*.py") if by_name.search(path.read_text("utf-8"))]
 
-    assert sorted(knowing) == [package / "loader/skill.py", package / "sources/kinds.py"]
+    assert sorted(knowing) == [package / "loader/convert.py", package / "sources/kinds.py"]
 
 
 def test_gives_each_skills_own_files_in_order(tmp_path, source, fetch, first):

@@ -138,6 +138,8 @@ def test_a_bad_entry_is_reported_and_blocks_no_other(
         ((200, b'{"skills": [{"name": "a", "files": ["../../b"]}]}'), "the path"),
         ((200, b'{"$schema": "later", "skills": []}'), "Upgrade skillkit"),
         ((200, bytes(11 * limits.MB)), "larger than the limit"),
+        ((302, b"", ("Location", "mailto:x")), "cannot reach"),
+        ((500, b""), "Try again later"),
         ((302, b"", ("Location", f"{FOLDER}/index.json")), "redirects too often"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -154,6 +156,39 @@ def test_a_redirect_is_followed(site, folder):
     site.server.replies[f"{FOLDER}/moved"] = (307, b"", ("Location", "there"))
 
     assert tree(load(site.url)[0].folder) == tree(folder)
+
+
+def test_links_are_relative_to_where_the_index_has_moved(site, folder):
+    site.server.replies[f"{FOLDER}/index.json"] = (301, b"", ("Location", "/moved/index.json"))
+    site.folder = "/moved"
+    site.offer("greeter", flat_zip(folder))
+
+    assert tree(load(site.url)[0].folder) == tree(folder)
+
+
+def test_a_version_cannot_be_asked_for(site, folder):
+    site.offer("greeter", flat_zip(folder), "1.0.0", digest="wrong")
+
+    with pytest.raises(BadReferenceError, match="has no versions"):
+        load(f"{site.url}/#greeter@1.0.0")
+
+
+def test_add_downloads_once_and_says_what_it_skipped(site, folder, skillkit):
+    site.offer("greeter", flat_zip(folder), "greeter.zip")
+    site.offer("broken", b"PK", "broken.zip")
+
+    assert "skipped 'broken'" in skillkit("add", site.url).stderr
+    assert len(site.server.requests) == 3
+    assert load(f"{site.url}/#greeter", offline=True)[0].name == "greeter"
+
+
+def test_the_index_says_what_it_lacks_after_git_has_failed(impostor, folder):
+    (site := Website(impostor, "/docs")).offer("greeter", flat_zip(folder))
+
+    with pytest.raises(SkillkitError, match="does not list absent"):
+        load(f"{site.url}#absent")
+    with pytest.raises(SkillkitError, match="git ls-remote"):
+        load(f"{impostor.url}/nothing")
 
 
 def test_a_download_that_was_replaced_in_place_fails_a_frozen_install(site, folder, skillkit):

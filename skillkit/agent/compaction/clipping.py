@@ -6,8 +6,8 @@ from typing import Any
 
 from skillkit.agent.compaction.notes import is_note
 from skillkit.agent.compaction.tokens import IMAGE_TOKENS, total_tokens
-from skillkit.bundle.frontmatter.skill import BYTES_PER_TOKEN
 from skillkit.model.items import Item
+from skillkit.text import BYTES_PER_TOKEN
 from skillkit.tools.excerpt import Excerpt
 
 SHORTEST = 200

@@ -8,11 +8,11 @@ from skillkit.agent.compaction.clipping import clip_text, clip_to_fit
 from skillkit.agent.compaction.notes import summary_note
 from skillkit.agent.compaction.steps import Step, split_steps
 from skillkit.agent.compaction.tokens import head_tokens, item_tokens, total_tokens
-from skillkit.bundle.frontmatter.skill import BYTES_PER_TOKEN, estimate_tokens
 from skillkit.errors import ContextOverflowError, ModelError
 from skillkit.model import Model, Reply, Request, Retrying, TextDelta, Usage, items
 from skillkit.model.failures import CutShortError
 from skillkit.model.items import Item
+from skillkit.text import BYTES_PER_TOKEN, estimate_tokens
 
 SUMMARY_REQUEST = """\
 Your context is about to be cleared. Call no tool. Write the notes that you will need to go on:

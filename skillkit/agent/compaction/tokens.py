@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.model import Request
 from skillkit.model.items import Item
+from skillkit.text import estimate_tokens
 
 IMAGE_TOKENS = 1500
 """Endpoints scale an image down and charge by its area, whatever the length of its file."""

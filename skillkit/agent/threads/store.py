@@ -2,8 +2,6 @@
 
 import heapq
 import json
-import os
-import shutil
 import time
 import uuid
 from collections.abc import Mapping
@@ -18,7 +16,7 @@ from skillkit.agent.threads.thread import Thread, ThreadDetails
 from skillkit.agent.threads.transcript import Passage, entry_passages, request_passage
 from skillkit.database import Database
 from skillkit.errors import SkillkitError
-from skillkit.files import locked
+from skillkit.files import locked, remove_untrusted
 from skillkit.model import Usage
 
 LAST = "last"
@@ -92,7 +90,7 @@ class Threads:
         for thread_id in ids:
             self._lock(thread_id)
         for thread_id in ids:
-            _remove_folder(self._folders / thread_id)
+            remove_untrusted(self._folders / thread_id)
         self._erase(ids)
         for thread_id in ids:
             self._held.pop(thread_id, None)
@@ -204,14 +202,3 @@ def _summary(row: Mapping[str, Any]) -> ThreadSummary:
 
 def _missing(name: str) -> ThreadError:
     return ThreadError(f"there is no thread {name!r}", hint="See them with: skillkit threads")
-
-
-def _remove_folder(folder: Path) -> None:
-    if not folder.exists():
-        return
-    # A container could write here, so there may be read-only folders, and links to anywhere.
-    for parent, names, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in names):
-            if not child.is_symlink():
-                child.chmod(0o700)
-    shutil.rmtree(folder)

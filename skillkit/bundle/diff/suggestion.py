@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from skillkit.bundle.diff.compare import Diff, FileChange
 from skillkit.bundle.files.paths import is_skill_file
-from skillkit.bundle.version import PARTS, VERSION_KEYS, Part
+from skillkit.bundle.frontmatter.version import VERSION_KEYS
+from skillkit.bundle.version import PARTS, Part
 
 _FIELD_PARTS: dict[tuple[str, ...], Part] = {
     ("name",): "major",

@@ -1,16 +1,16 @@
 """What a SKILL.md says, in a form that the rest of skillkit can rely on, and its cost in tokens."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from skillkit.bundle.frontmatter.document import Document
 from skillkit.bundle.frontmatter.header import Value
+from skillkit.bundle.frontmatter.version import declared_version
 from skillkit.bundle.reference import slug
-from skillkit.bundle.version import declared_version, normalise_label
+from skillkit.bundle.version import normalise_label
+from skillkit.text import estimate_tokens
 
-BYTES_PER_TOKEN = 4
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 _YAML_NULLS = ("~", "null", "Null", "NULL")
@@ -59,10 +59,6 @@ def usable_name(document: Document, folder_name: str | None) -> str:
 def description_of(document: Document) -> str:
     text = CONTROL_CHARACTER.sub(" ", _text_of(document, "description")).strip()
     return "" if text in _YAML_NULLS else text
-
-
-def estimate_tokens(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
 
 
 def catalog_tokens(skill: Skill) -> int:

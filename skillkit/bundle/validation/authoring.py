@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.document import Document
-from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.bundle.validation.links import check_links
 from skillkit.bundle.validation.targets import Target, check_target_keys, check_target_limits
+from skillkit.text import estimate_tokens
 
 MAX_BODY_LINES = 500
 MAX_BODY_TOKENS = 5_000

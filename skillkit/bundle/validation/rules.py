@@ -15,8 +15,9 @@ from skillkit.bundle.frontmatter.skill import (
     metadata_of,
     usable_name,
 )
+from skillkit.bundle.frontmatter.version import VERSION_KEYS
 from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name
-from skillkit.bundle.version import VERSION_KEYS, normalise_label
+from skillkit.bundle.version import normalise_label
 
 MAX_DESCRIPTION_LENGTH = 1_024
 MAX_COMPATIBILITY_LENGTH = 500

@@ -12,10 +12,10 @@ from skillkit.agent.prompt import sections
 from skillkit.agent.prompt.attachments import injected_name
 from skillkit.agent.session import SessionPlan
 from skillkit.agent.threads import Threads
-from skillkit.bundle.frontmatter.skill import estimate_tokens
 from skillkit.cli import output
 from skillkit.model import Request, ScriptedModel, items
 from skillkit.model.items import Item
+from skillkit.text import estimate_tokens
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from skillkit.cli.project.report import require_consent, show_diffs, show_outcom
 from skillkit.install.changes import Change
 from skillkit.install.operations import Installer, InstallOptions, InstallResult, installer
 from skillkit.project import Project, find_project, new_project, require_project, user_project
-from skillkit.project.manifest import TARGETS
+from skillkit.project.location import TARGETS
 
 user_option = click.option(
     "--user", is_flag=True, help="Your own skills, for every project, in your home folder."

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -127,6 +126,8 @@ def inline_requirements(name: str, source: str) -> Iterator[tuple[int, str]]:
             hint=f"Start each of its lines with #, and end it with the line: {_CLOSING}",
         )
     hint = 'Write it like: # dependencies = ["openpyxl>=3.1"]'
+    import tomllib  # Every run reads this module, and few scripts have such a block.
+
     try:
         table = tomllib.loads("\n".join(line[1:] for line in comments[: comments.index(_CLOSING)]))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -30,7 +30,7 @@ from skillkit.gateway.containers.request import InlineSkill, SkillReference
 from skillkit.gateway.problems import ApiError, as_api_error
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT
-from skillkit.loader.skill import as_loaded
+from skillkit.loader.convert import as_loaded
 from skillkit.sources import FetchedSkill, Fetcher, path_ref, resolve
 from skillkit.sources.kinds import published_ref
 

@@ -1,8 +1,6 @@
 """Keeps each container in a folder on disk, with its record, its skills and its workspace."""
 
 import logging
-import os
-import subprocess
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Literal
@@ -10,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from skillkit.errors import ConfigError
-from skillkit.files import locked, read_record, write_atomically
+from skillkit.files import locked, read_record, remove_untrusted, write_atomically
 from skillkit.gateway.containers.request import MemoryLimit
 from skillkit.gateway.containers.skills import KeptSkill
 
@@ -72,7 +70,7 @@ class ContainerStore:
                 if record:
                     records.append(record)
                 else:
-                    remove_tree(folder)
+                    _remove(folder)
             except (OSError, ConfigError):
                 logger.warning("left %s alone: it is damaged, or from a newer skillkit", folder)
         return records
@@ -84,16 +82,15 @@ class ContainerStore:
         """Remove all of a container but its record."""
         for path in self.folder(container_id).glob("*"):
             if path.name != RECORD_FILE:
-                remove_tree(path)
+                _remove(path)
 
     def remove(self, container_id: str) -> None:
         (self.folder(container_id) / RECORD_FILE).unlink(missing_ok=True)
-        remove_tree(self.folder(container_id))
+        _remove(self.folder(container_id))
 
 
-def remove_tree(path: Path) -> None:
-    """Remove a tree, even one that a command locked or nested too deeply for `shutil.rmtree`."""
-    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-        subprocess.run([*command, path], stderr=subprocess.DEVNULL, check=False)
-    if os.path.lexists(path):
+def _remove(path: Path) -> None:
+    try:
+        remove_untrusted(path)
+    except (OSError, RecursionError):
         logger.warning("could not remove all of %s", path)

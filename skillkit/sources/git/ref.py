@@ -97,7 +97,7 @@ class GitRef(Ref):
         return super().covers(pin) and not other_commit
 
     def narrowed_to(self, pin: Pin) -> Self:
-        return replace(self, folder=pin.ref.location.within, typed=None)
+        return replace(self, folder=pin.ref.location.within).spelled_out()
 
     def without_version(self) -> Self:
         return replace(self, rev=None, typed=None)

@@ -5,8 +5,11 @@ The SDK is slow to load, so import this package only when a server is configured
 
 import logging
 
-from skillkit.tools.mcp.servers import McpServers, connect_mcp
-from skillkit.tools.mcp.tool import McpTool
+from skillkit.errors import needing_full_install
+
+with needing_full_install():
+    from skillkit.tools.mcp.servers import McpServers, connect_mcp
+    from skillkit.tools.mcp.tool import McpTool
 
 __all__ = ["McpServers", "McpTool", "connect_mcp"]
 

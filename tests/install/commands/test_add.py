@@ -96,8 +96,8 @@ def test_installing_folders_imports_nothing_heavy(project, command):
     python = [sys.executable, "-X", "importtime", "-m", "skillkit"]
     log = subprocess.run([*python, *arguments], capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "tomllib" in imported
-    assert not imported & {"httpx", "resolvelib", "tomlkit", "cryptography", "skillkit.wire"}
+    assert "yaml" in imported
+    assert not imported & {"httpx", "resolvelib", "tomlkit", "cryptography", "pydantic"}
 
 
 def test_the_registry_is_recorded_only_once_a_folder_requires_a_skill(project, publish, registry):

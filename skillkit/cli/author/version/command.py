@@ -9,7 +9,8 @@ from click.shell_completion import CompletionItem
 
 from skillkit.bundle.files.disk import open_bundle, replacing, skill_folder
 from skillkit.bundle.frontmatter.document import Document, read_document
-from skillkit.bundle.version import PARTS, bump, declared_version, normalise_label, with_version
+from skillkit.bundle.frontmatter.version import declared_version, with_version
+from skillkit.bundle.version import PARTS, bump, normalise_label
 from skillkit.cli.options import namespace_option, registry_option
 from skillkit.cli.output import json_option, note, print_json, result
 from skillkit.errors import BundleError

@@ -1,0 +1,10 @@
+from skillkit.config.endpoints import Endpoint as Endpoint
+from skillkit.config.mcp import McpOAuth as McpOAuth
+from skillkit.config.mcp import McpServer as McpServer
+from skillkit.config.paths import cache_dir as cache_dir
+from skillkit.config.paths import config_dir as config_dir
+from skillkit.config.paths import data_dir as data_dir
+from skillkit.config.paths import registry_url as registry_url
+from skillkit.config.paths import user_path as user_path
+from skillkit.config.settings import Settings as Settings
+from skillkit.config.settings import load_settings as load_settings

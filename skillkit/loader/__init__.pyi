@@ -1,0 +1,13 @@
+from skillkit.loader import openai as openai
+from skillkit.loader import search as search
+from skillkit.loader import staging as staging
+from skillkit.loader import tree as tree
+from skillkit.loader.catalog import catalog_budget as catalog_budget
+from skillkit.loader.discovery import discover as discover
+from skillkit.loader.loading import load as load
+from skillkit.loader.loading import load_pinned as load_pinned
+from skillkit.loader.loading import load_project as load_project
+from skillkit.loader.skill import LoadedSkill as LoadedSkill
+from skillkit.loader.skills import Skills as Skills
+from skillkit.loader.workspace import load_workspace as load_workspace
+from skillkit.sources.signing.signers import Signers as Signers
