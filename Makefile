@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help setup demo test test-slow test-image test-lowest lint format docs bench test-live
+.PHONY: help setup demo test test-slow test-image test-lowest test-windows lint format docs bench test-live
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ test-slow: setup $(VENV)/.dev ## Run the tests that take more than a few seconds
 
 test-image: $(VENV)/.dev ## Build the full image with podman, as root, and test it
 	$(BIN)/pytest -m slow tests/image
+
+test-windows: $(VENV)/.dev ## Run tests/windows with Python for Windows, under Wine
+	.ci/windows $(VENV)
 
 test-lowest: setup ## Run the tests on the lowest declared versions; ONLY="tests/cli" picks some
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest

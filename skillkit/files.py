@@ -1,5 +1,6 @@
 """Atomic writes, locks, and the reading of records and settings that others may have written."""
 
+import errno
 import os
 import shutil
 import stat
@@ -12,6 +13,8 @@ from skillkit.errors import ConfigError, SkillkitError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+ON_WINDOWS = os.name == "nt"
 
 DRAFT_PREFIX = ".skillkit-draft-"
 """Hidden, so that no agent lists a draft. Only a killed process leaves one behind."""
@@ -152,6 +155,16 @@ def _locked_on_windows(path: Path, wait: bool) -> Iterator[None]:
         raise BlockingIOError(f"{path} is locked") from error
     with held:
         yield
+
+
+def find_program(name: str) -> str:
+    """Return what to run for `name`. Windows would try the current folder, which a clone fills."""
+    if not ON_WINDOWS:
+        return name
+    for folder in map(Path, os.get_exec_path()):
+        if folder.is_absolute() and (program := folder / f"{name}.exe").is_file():
+            return str(program)
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
 
 
 def read_record(

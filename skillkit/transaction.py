@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.files.unpacked import copy_verified, read_contents
+from skillkit.bundle.files.unpacked import copy_verified, read_contents, require_writable_path
 from skillkit.errors import ConfigError, IntegrityError
-from skillkit.files import locked, remove
+from skillkit.files import ON_WINDOWS, locked, remove
 
 PLAN_FILE = ".skillkit-plan.json"
 JOURNAL_FILE = ".skillkit-journal.json"
@@ -51,6 +51,7 @@ class Step:
 
 def skill_step(place: Path, before: str | None, source: Path, digest: str) -> Step:
     """Return the step that makes `place` a copy of the unpacked skill at `source`."""
+    require_writable_path(place.name)
 
     def write(draft: Path) -> None:
         if not copy_verified(source, draft, digest):
@@ -249,6 +250,8 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
 
 def _exchange(first: Path, second: Path) -> bool:
     """Swap two paths in one step, if the disk can, so that no agent finds a skill missing."""
+    if ON_WINDOWS:
+        return False
     import ctypes
 
     libc, swap, here = ctypes.CDLL(None), 2, -100  # RENAME_EXCHANGE or RENAME_SWAP; AT_FDCWD

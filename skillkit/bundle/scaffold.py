@@ -7,7 +7,7 @@ from pathlib import Path
 from skillkit.bundle.files.assemble import from_files
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.paths import SKILL_FILE
-from skillkit.bundle.files.unpacked import unpack
+from skillkit.bundle.files.unpacked import require_writable_path, unpack
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.frontmatter.quoting import as_scalar, quote
 from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name, slug
@@ -22,6 +22,7 @@ _DESCRIPTION = "Counts the words in a text file. Use when the user asks how long
 def create_skill(folder: Path, *, description: str | None = None) -> Bundle:
     """Write a skill that is named after `folder`, which must not exist yet."""
     name = folder.name
+    require_writable_path(name)
     if os.path.lexists(folder):
         raise BundleError(f"{folder} already exists", hint="Choose another name, or remove it.")
     if not is_valid_name(name):

@@ -45,4 +45,5 @@ def completion(context: click.Context, shell: str) -> None:
     fish: skillkit completion fish > ~/.config/fish/completions/skillkit.fish
     """
     root = context.find_root().command
-    click.echo(_SHELLS[shell](root, {}, "skillkit", "_SKILLKIT_COMPLETE").source())
+    script = _SHELLS[shell](root, {}, "skillkit", "_SKILLKIT_COMPLETE").source()
+    click.echo(script.encode())  # As text, it would get CRLF on Windows, which no shell reads.

@@ -21,6 +21,7 @@ from skillkit.cli import output
 from skillkit.cli.agent.turn import TranscriptView, take_turn
 from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
+from skillkit.cli.unix import require_unix
 from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
@@ -49,6 +50,7 @@ def demo(workspace: Path, **flags: str | None) -> None:
 
     It uses a registry of its own, and changes neither your settings nor your login.
     """
+    require_unix("demo")
     settings = load_settings(**flags)
     # An endpoint that was asked for is never replaced by the script.
     chosen = settings.model_name or flags["profile"] or flags["base_url"] or flags["api"]

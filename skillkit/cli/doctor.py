@@ -13,10 +13,12 @@ from skillkit.cli import output
 from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.cli.options import registry_option
+from skillkit.cli.unix import WSL_HINT
 from skillkit.client.registry import RegistryClient
 from skillkit.config import Settings, load_settings
 from skillkit.config.settings import DEFAULT_REGISTRY
 from skillkit.errors import SkillkitError
+from skillkit.files import ON_WINDOWS
 from skillkit.model import open_model
 from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL
 from skillkit.model.probe import probe
@@ -71,6 +73,8 @@ def doctor(call_model: bool, as_json: bool, **flags: str | None) -> None:
 
 
 async def check_sandbox(settings: Settings) -> Verdict:
+    if ON_WINDOWS:
+        return Verdict("warning", "none; only the agent needs one", WSL_HINT)
     with tempfile.TemporaryDirectory() as workspace:
         spec = SandboxSpec(workspace=Path(workspace), image=settings.image)
         async with open_sandbox(spec, backend=settings.sandbox, on_pull=announce_pull) as sandbox:

@@ -1,7 +1,9 @@
 """Prints for the commands: results go to stdout, and everything else to stderr."""
 
+import io
 import json
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +12,11 @@ import click
 from skillkit.text import printable as printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+# Windows would give a pipe or a file CRLF, and a code page that lacks most characters.
+for _stream in (sys.stdout, sys.stderr):
+    if os.name == "nt" and isinstance(_stream, io.TextIOWrapper):
+        _stream.reconfigure(encoding="utf-8", errors=_stream.errors, newline="\n")
 
 
 def one_line(text: str) -> str:

@@ -90,8 +90,9 @@ def _skills_in(project: Project, path: Path) -> list[Path]:
 def _as_written(project: Project, path: Path) -> Ref:
     """Make a path relative, so that it holds in every clone. The user's list does not travel."""
     # Not `resolve` on the whole: a skill that is reached through a link goes by the link's name.
-    absolute = os.path.abspath(path)  # noqa: PTH100
-    if project.user:
-        return path_ref(absolute)
+    absolute = Path(os.path.abspath(path))  # noqa: PTH100
+    # On Windows, no relative path leads to another drive.
+    if project.user or absolute.drive.lower() != project.folder.drive.lower():
+        return path_ref(absolute.as_posix())
     relative = Path(os.path.relpath(absolute, project.folder)).as_posix()
     return path_ref(relative if relative.partition("/")[0] in (".", "..") else f"./{relative}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import BundleError, ConfigError
 from skillkit.install.record import RECORD_FILE, read_record, render_record, used_folders
-from skillkit.install.verify import LINE_ENDS_REMEDY, FileChange, changed_files
+from skillkit.install.verify import LINE_ENDS_REMEDY, FileChange, changed_files, lost_only_modes
 from skillkit.sources import Cache, FetchedSkill, Pin
 from skillkit.transaction import LockedRoot, Step, file_step, locked_root, real_path, skill_step
 
@@ -120,7 +120,8 @@ class _Plan:
         if before and before not in ours:
             if not (skill or recorded):
                 return  # Somebody's own folder, which only shares a name with a dropped skill.
-            self.obstacles.append(self._describe(place, found, ours, recorded=recorded))
+            if obstacle := self._obstacle(place, found, ours, recorded=recorded):
+                self.obstacles.append(obstacle)
         if not skill:
             self.steps.append(Step(place, before, None))
             self.dropped.add(place.name)
@@ -130,13 +131,16 @@ class _Plan:
         if before:
             self.replaced.add(place.name)
 
-    def _describe(
+    def _obstacle(
         self, place: Path, found: Contents, ours: Sequence[str], *, recorded: bool
-    ) -> str:
+    ) -> str | None:
+        """Say what replacing `place` would lose, or return None if no file of it was changed."""
         shown = self._root.show(place)
         if place.is_symlink() or not place.is_dir():
             return f"{shown} is a link or a file, which skillkit did not put there"
         original = next(filter(None, map(Cache().get, ours)), None)
+        if original and lost_only_modes(original, found):
+            return None
         changes = changed_files(original, found) if original else []
         if changes and all(change.kind == "line-ends" for change in changes):
             self._converted = True

@@ -9,6 +9,7 @@ from typing import Literal
 from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import ConfigError
+from skillkit.files import ON_WINDOWS
 from skillkit.install.record import read_record, used_folders
 from skillkit.project.location import TARGETS
 from skillkit.sources import Pin
@@ -59,7 +60,7 @@ def verify(
     targets: Sequence[str],
     originals: Callable[[Pin], Bundle | None],
 ) -> VerifyReport:
-    """Compare each copy with its pin. `originals` is asked only to name the files that differ."""
+    """Compare each copy with its pin. `originals` is asked only about a copy that differs."""
     folders, locked = used_folders(root, targets), {pin.name for pin in pins}
     try:
         chosen = [folder for folder, is_chosen in folders.items() if is_chosen]
@@ -85,6 +86,12 @@ def changed_files(original: Bundle, found: Contents) -> list[FileChange]:
     return [FileChange(path, kind) for path, kind in sorted(kinds.items()) if kind]
 
 
+def lost_only_modes(original: Bundle, found: Contents) -> bool:
+    """Return whether a copy is as git would check it out on Windows, which is nobody's edit."""
+    same_count = len(found.bundle.files) == len(original.files)  # Two names can normalise to one.
+    return ON_WINDOWS and same_count and not changed_files(original, found)
+
+
 def _check(
     root: LockedRoot, folder: Path, pin: Pin, originals: Callable[[Pin], Bundle | None]
 ) -> InstalledCopy:
@@ -97,6 +104,8 @@ def _check(
     if place.is_symlink() or not place.is_dir():
         return InstalledCopy(pin.name, shown, "not-a-folder")
     original = originals(pin)
+    if original and lost_only_modes(original, found):
+        return InstalledCopy(pin.name, shown, "ok")
     return InstalledCopy(
         pin.name, shown, "changed", changed_files(original, found) if original else ()
     )
@@ -107,7 +116,7 @@ def _difference(old: BundleFile | None, new: BundleFile | None) -> Kind | None:
         return "added"
     if new is None:
         return "missing"
-    same_mode = old.executable == new.executable
+    same_mode = old.executable == new.executable or ON_WINDOWS
     if old.sha256 == new.sha256:
         return None if same_mode else "mode"
     return "line-ends" if same_mode and _hash_as_lf(old) == _hash_as_lf(new) else "modified"

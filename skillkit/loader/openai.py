@@ -26,7 +26,7 @@ def as_local_shell(
         {
             "name": skill.name,
             "description": skill.description,
-            "path": str(skill.folder if root is None else PurePath(root, skill.name)),
+            "path": (skill.folder if root is None else PurePath(root, skill.name)).as_posix(),
         }
         for skill in skills
     ]

@@ -1,6 +1,5 @@
 """Listens on a port, and serves an ASGI app there with uvicorn."""
 
-import os
 import signal
 import socket
 from typing import Any
@@ -21,7 +20,8 @@ def listen(host: str, port: int) -> socket.socket:
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
         listener = socket.create_server(address, family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        reason = str(error.strerror).partition(" (while ")[0]  # The rest repeats the address.
+        cause = "unknown host" if isinstance(error, socket.gaierror) else reason
         raise ConfigError(
             f"cannot listen on {host} port {port}: {cause}",
             hint="Choose another --port (0 picks a free one) or --host.",

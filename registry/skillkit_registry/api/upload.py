@@ -1,7 +1,6 @@
 """Reads a skill from a request, in any of the forms that OpenAI's SDKs send."""
 
 import io
-import os
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -69,7 +68,8 @@ class _PartReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         size = min(len(buffer), self._end - self._position)
-        data = os.pread(self._spool.fileno(), size, self._position)
+        self._spool.seek(self._position)
+        data = self._spool.read(size)
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

@@ -16,8 +16,10 @@ from skillkit.bundle.files.assemble import assemble
 from skillkit.bundle.files.bundle import Bundle, BundleFile, LeftOut
 from skillkit.bundle.files.ignore import IGNORE_FILE, Omissions
 from skillkit.bundle.files.paths import find_junk, is_skill_file, normalise, path_fault
+from skillkit.bundle.files.unpacked import is_executable
 from skillkit.bundle.findings import Finding
 from skillkit.errors import BundleError
+from skillkit.files import ON_WINDOWS
 
 identify = attrgetter("st_dev", "st_ino")
 """Takes a `stat` result, and returns a value that is equal for all paths to the same file."""
@@ -78,7 +80,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _file_at(place: str, path: str, status: os.stat_result) -> BundleFile:
-    executable = bool(status.st_mode & stat.S_IXUSR)
+    executable = is_executable(place, status)
     return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
 
 
@@ -133,10 +135,12 @@ class _FolderWalker:
 
     def _add(self, entry: os.DirEntry[str], path: str, ancestors: tuple[object, ...]) -> None:
         place = entry.path
-        if entry.is_symlink() and (fault := self._link_fault(place)):
+        # On Windows, a junction leads elsewhere too, but passes for a folder.
+        may_be_link = entry.is_symlink() or (ON_WINDOWS and entry.is_dir())
+        if may_be_link and (fault := self._link_fault(place)):
             self._report("bad-link", path, f"is a link to {os.readlink(place)}, which {fault}")
             return
-        status = entry.stat()
+        status = os.stat(place)  # On Windows, `entry.stat` gives every file the same identity.
         identity = identify(status)
         if identity in ancestors:
             self._report("bad-link", path, "is a link to a folder that contains it")

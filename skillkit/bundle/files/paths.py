@@ -14,6 +14,12 @@ _NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
 # The usual path, which is well within every rule below.
 _PLAIN = re.compile(r"\w[\w.-]{0,99}(?:/\w[\w.-]{0,99}){0,8}", re.ASCII)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:")
+_DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]"
+_WINDOWS_FAULTS = {
+    'contains one of < > : " | ? *': r'[<>:"|?*]',
+    "has a name that ends in a dot or a space": r"[. ](/|$)",
+    "has the name of a device": rf"(?i)(^|/)({_DEVICES}) *([./]|$)",
+}
 _JUNK = {
     "may hold secrets": r"\.env|\.envrc|\.env\.(?!(?:.*\.)?(?:example|sample|template)$).*",
     "version control data": r"\.git|\.hg|\.svn",
@@ -75,3 +81,8 @@ def path_fault(path: str) -> str | None:
     if len(names) > MAX_PATH_DEPTH:
         return f"is more than {MAX_PATH_DEPTH} levels deep"
     return escape_fault(path)
+
+
+def windows_fault(path: str) -> str | None:
+    """Return why Windows cannot hold a path that a bundle can, or None if it can."""
+    return next((why for why, pattern in _WINDOWS_FAULTS.items() if re.search(pattern, path)), None)

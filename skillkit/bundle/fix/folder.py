@@ -7,6 +7,7 @@ from pathlib import Path
 from skillkit.bundle.files.disk import replacing, skill_folder
 from skillkit.bundle.files.folder import read_folder
 from skillkit.bundle.files.paths import SKILL_FILE, is_skill_file
+from skillkit.bundle.files.unpacked import set_mode
 from skillkit.bundle.fix.repairs import Fix, repair
 from skillkit.bundle.validation.authoring import check_scripts
 from skillkit.errors import BundleError
@@ -51,9 +52,8 @@ def _make_executable(folder: Path) -> Iterator[Fix]:
     places = {file.path: file.place for file in bundle.files}
     for finding in check_scripts(bundle):
         if finding.rule == "not-executable" and (place := places[finding.file]):
-            script = Path(place)
-            mode = stat.S_IMODE(script.stat().st_mode)
-            script.chmod(mode | stat.S_IXUSR | (mode & 0o044) >> 2)  # Who may read it may run it.
+            mode = stat.S_IMODE(Path(place).stat().st_mode)
+            set_mode(place, mode | stat.S_IXUSR | (mode & 0o044) >> 2)  # Readers may run it.
             yield Fix(finding.rule, finding.file, None, "made it executable")
 
 

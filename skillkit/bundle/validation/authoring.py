@@ -1,9 +1,9 @@
 """The rules that only a skill's author can act on, and that may read any of its files."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from skillkit.bundle.files.bundle import Bundle
+from skillkit.bundle.files.unpacked import SHEBANG
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.document import Document
 from skillkit.bundle.validation.links import check_links
@@ -12,8 +12,6 @@ from skillkit.text import estimate_tokens
 
 MAX_BODY_LINES = 500
 MAX_BODY_TOKENS = 5_000
-
-_SHEBANG = re.compile(rb"#![ \t]*/.*")  # Rust's "#![no_std]" is none.
 
 
 def check_authoring(
@@ -30,7 +28,7 @@ def check_authoring(
 def check_scripts(bundle: Bundle) -> Iterator[Finding]:
     for file in bundle.files:
         is_page = file.path.endswith(".md") and not file.executable
-        if is_page or not (shebang := _SHEBANG.match(next(file.chunks(), b""))):
+        if is_page or not (shebang := SHEBANG.match(next(file.chunks(), b""))):
             continue
         if not file.executable:
             message = "the script has a shebang but no executable bit, so it cannot be run by name"

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-import termios
 from collections.abc import Callable
 
 import click
@@ -49,6 +48,8 @@ async def _ask(request: ApprovalRequest) -> bool:
 
 
 async def _put_question(request: ApprovalRequest) -> bool:
+    import termios  # Windows has none.
+
     lines = request.subject.split("\n")
     output.note("Approval needed", fg="yellow", bold=True)
     if request.reason:

@@ -1,7 +1,6 @@
 """`skillkit pre-commit`: what the hook in `.pre-commit-hooks.yaml` runs."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import click
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.cli.author.scan import scan
 from skillkit.cli.author.validate import validate
+from skillkit.files import find_program
 
 
 @click.command("pre-commit")
@@ -33,10 +33,12 @@ def pre_commit(files: tuple[Path, ...], strict: bool, fix: bool) -> None:
 
 def _staged_deletions() -> list[Path]:
     """Return the staged deletions, which pre-commit omits although they can break links."""
-    if not shutil.which("git"):
+    arguments = "diff --cached --name-only --relative --no-renames --diff-filter=D -z"
+    try:
+        command = [find_program("git"), *arguments.split()]
+        listing = subprocess.run(command, capture_output=True, check=False).stdout
+    except OSError:  # There is no git.
         return []
-    command = "git diff --cached --name-only --relative --no-renames --diff-filter=D -z"
-    listing = subprocess.run(command.split(), capture_output=True, check=False).stdout
     return [Path(os.fsdecode(name)) for name in listing.split(b"\0") if name]
 
 

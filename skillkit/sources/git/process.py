@@ -12,6 +12,7 @@ from pathlib import Path
 
 from skillkit.bundle.files.limits import MB
 from skillkit.errors import ConfigError, LimitError, NetworkError
+from skillkit.files import ON_WINDOWS, find_program
 from skillkit.sources.git.ref import PROTOCOLS
 
 MAX_DOWNLOAD_BYTES = 1024 * MB
@@ -67,10 +68,10 @@ def run_git(repository: Path, *arguments: str) -> str:
 def started_git(repository: Path, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
     """Start git with three pipes, and stop it when the block ends."""
     attended = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    options = ["--no-replace-objects", *(word for each in _SETTINGS for word in ("-c", each))]
     try:
         process = subprocess.Popen(
-            ["git", f"--git-dir={repository}", "--no-replace-objects", *settings, *arguments],
+            [find_program("git"), f"--git-dir={repository}", *options, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -87,7 +88,8 @@ def started_git(repository: Path, *arguments: str) -> Iterator["subprocess.Popen
         finally:
             if process.poll() is None:
                 with suppress(ProcessLookupError, PermissionError):  # It has just ended.
-                    (os.kill if attended else os.killpg)(process.pid, signal.SIGTERM)
+                    has_own_group = not attended and not ON_WINDOWS
+                    (os.killpg if has_own_group else os.kill)(process.pid, signal.SIGTERM)
 
 
 def _environment(*, attended: bool) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Downloads one commit of a repository into a scratch repository."""
 
 import re
-import shutil
 import tempfile
 import weakref
 from pathlib import Path
@@ -24,8 +23,12 @@ class Download:
 
     def __init__(self, ref: GitRef) -> None:
         with writing_to(Path(tempfile.gettempdir())):
-            self._scratch = Path(tempfile.mkdtemp(prefix="skillkit-git-"))
-        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+            # Unlike `rmtree`, this deletes git's read-only files on Windows too.
+            scratch = tempfile.TemporaryDirectory(
+                prefix="skillkit-git-", ignore_cleanup_errors=True
+            )
+        weakref.finalize(self, scratch.cleanup)
+        self._scratch = Path(scratch.name)
         self._ref = ref
         try:
             self.repository, self.commit = self._download_in_either_format()

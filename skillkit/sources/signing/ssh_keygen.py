@@ -9,6 +9,7 @@ from pathlib import Path
 
 from skillkit.bundle import sign
 from skillkit.errors import ConfigError, IntegrityError
+from skillkit.files import find_program
 
 KEY_HINT = (
     "Give a private key's file, or the public key of one that ssh-agent holds: "
@@ -60,10 +61,10 @@ def sign_all(key: str, skills: Sequence[tuple[str, str]], *, interactive: bool) 
 
 
 def _run_ssh_keygen(key_file: Path, files: Sequence[Path], *, interactive: bool) -> None:
-    command = ["ssh-keygen", "-q", "-Y", "sign", "-n", sign.SSH_NAMESPACE, "-f", str(key_file)]
+    options = ["-q", "-Y", "sign", "-n", sign.SSH_NAMESPACE, "-f", str(key_file)]
     try:
         done = subprocess.run(
-            [*command, *files],
+            [find_program("ssh-keygen"), *options, *files],
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=None if interactive else subprocess.PIPE,  # It may ask for a touch there.
@@ -94,7 +95,8 @@ def _literal(key: str) -> str | None:
 
 def _git_setting(name: str) -> str:
     try:
-        done = subprocess.run(["git", "config", "--get", name], capture_output=True, check=False)
+        command = [find_program("git"), "config", "--get", name]
+        done = subprocess.run(command, capture_output=True, check=False)
     except OSError:
         return ""
     return os.fsdecode(done.stdout).strip()

@@ -8,6 +8,7 @@ import click
 
 from skillkit.cli.agent.approve import terminal_ask
 from skillkit.cli.agent.options import agent_options
+from skillkit.cli.unix import require_unix
 from skillkit.errors import SkillkitError
 
 
@@ -19,6 +20,7 @@ def chat(prompt: str | None, **flags: Any) -> None:
 
     PROMPT is the first message. In the chat, /help lists the commands and keys.
     """
+    require_unix("chat")
     ask = terminal_ask()
     if not (ask and sys.stdout.isatty()):
         raise SkillkitError(
