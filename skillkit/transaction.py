@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
@@ -36,7 +37,7 @@ class Step:
     after: str | None
     write: Callable[[Path], None] | None = None
 
-    @property
+    @cached_property
     def scratch(self) -> Path:
         return self.place.parent / SCRATCH
 

@@ -21,13 +21,13 @@ from skillkit.cli import output
 from skillkit.cli.agent.turn import TranscriptView, take_turn
 from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
-from skillkit.cli.unix import require_unix
 from skillkit.config import Endpoint, Settings, load_settings
 from skillkit.errors import SkillkitError
 from skillkit.loader import Skills, load
 from skillkit.model import Model, ScriptedModel, open_model
 from skillkit.model.demo_script import follow_skill
 from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL, check_endpoint
+from skillkit.sandbox.advice import require_unix
 
 FLAGSHIP = "sales-report"
 QUESTION = "Which products' sales fell this quarter? The data is in sales.csv. Make me a report."
@@ -50,7 +50,7 @@ def demo(workspace: Path, **flags: str | None) -> None:
 
     It uses a registry of its own, and changes neither your settings nor your login.
     """
-    require_unix("demo")
+    require_unix()
     settings = load_settings(**flags)
     # An endpoint that was asked for is never replaced by the script.
     chosen = settings.model_name or flags["profile"] or flags["base_url"] or flags["api"]

@@ -13,7 +13,6 @@ from skillkit.cli import output
 from skillkit.cli.container_options import announce_pull, sandbox_options
 from skillkit.cli.model_options import announce_endpoint, endpoint_options
 from skillkit.cli.options import registry_option
-from skillkit.cli.unix import WSL_HINT
 from skillkit.client.registry import RegistryClient
 from skillkit.config import Settings, load_settings
 from skillkit.config.settings import DEFAULT_REGISTRY
@@ -23,6 +22,7 @@ from skillkit.model import open_model
 from skillkit.model.factory import HOW_TO_CHOOSE_A_MODEL
 from skillkit.model.probe import probe
 from skillkit.sandbox import Enforcement, SandboxSpec, enforced_limits, open_sandbox
+from skillkit.sandbox.advice import WSL_HINT
 from skillkit.sandbox.capture import capture
 
 LONGEST_ANSWER = 2000

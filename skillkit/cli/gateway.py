@@ -21,10 +21,10 @@ from skillkit.cli.container_options import (
     software_options,
 )
 from skillkit.cli.model_options import api_option
-from skillkit.cli.unix import require_unix
 from skillkit.config.settings import DEFAULT_PORT
 from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
+from skillkit.sandbox.advice import require_unix
 
 DEFAULT_PORT = DEFAULT_PORT + 1
 
@@ -116,7 +116,7 @@ def gateway(
     With SKILLKIT_GATEWAY_TOKEN set, that is the only API key, and skills are loaded with your
     own registry login. Without it, each caller's API key is their own registry token.
     """
-    require_unix("gateway")
+    require_unix()
     user = config.load_settings(
         registry=registry, profile=profile, base_url=base_url, api=api, sandbox=sandbox, image=image
     )

@@ -4,6 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from skillkit.errors import SandboxError
+from skillkit.files import ON_WINDOWS
+
+WSL_HINT = "Run it in WSL 2 (`wsl --install`), with Docker Desktop, podman or bubblewrap."
 UNCONFINED = "To run commands with no sandbox at all, pass --sandbox none."
 
 INSTALL_COMMANDS = {
@@ -80,3 +84,8 @@ def how_to_start(message: str, root: Path = Path("/")) -> str:
     else:
         remedy = "bubblewrap needs user namespaces; ask this machine's administrator for them."
     return f"{remedy} {UNCONFINED}"
+
+
+def require_unix() -> None:
+    if ON_WINDOWS:
+        raise SandboxError("running commands needs Linux, macOS or WSL", hint=WSL_HINT)

@@ -33,14 +33,6 @@ def test_a_published_skill_is_loaded_by_id_and_run(skillkit, registry, endpoint,
     assert "Made: made.txt\n2 steps, 220 tokens (200 in, 40% cached; 20 out)" in done.stderr
 
 
-def test_a_run_imports_only_what_it_uses(skillkit, endpoint):
-    endpoint.script([say("Done.")])
-    log = skillkit("run", "go", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "httpcore" in imported
-    assert not imported & {"yaml", "rich", "mcp", "sqlite_utils", "skillkit.sources"}
-
-
 def test_json_prints_codex_events(skillkit, endpoint):
     endpoint.script([shell("echo hi | tee a.txt")], [say("Done.")])
     lines = [json.loads(line) for line in skillkit("run", "--json", "go").stdout.splitlines()]
@@ -89,7 +81,14 @@ def test_a_plain_run_imports_nothing_that_it_can_do_without(skillkit, endpoint):
     log = skillkit("run", "go", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "httpcore" in imported
-    assert not imported & {"cryptography", "mcp", "rich", "skillkit.wire", "sqlite_utils"}
+    assert not imported & {
+        "cryptography",
+        "mcp",
+        "rich",
+        "skillkit.sources",
+        "sqlite_utils",
+        "yaml",
+    }
 
 
 def test_a_key_that_cannot_be_sent_leaves_no_thread(skillkit, endpoint):

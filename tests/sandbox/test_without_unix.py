@@ -19,7 +19,7 @@ for name in ("sandbox", "tools", "inputs", "environment"):
 
 from skillkit.sandbox import SandboxSpec, open_sandbox
 
-sys.platform = "win32"
+importlib.import_module("skillkit.sandbox.advice").ON_WINDOWS = True
 opening = open_sandbox(SandboxSpec(workspace=pathlib.Path.cwd()), backend="bubblewrap")
 opening.__aenter__().send(None)
 """
@@ -30,4 +30,4 @@ def test_the_host_side_imports_and_then_says_that_it_needs_linux(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True, check=False
     )
-    assert "SandboxError: skillkit cannot run commands on Windows itself" in done.stderr
+    assert "SandboxError: running commands needs Linux, macOS or WSL" in done.stderr

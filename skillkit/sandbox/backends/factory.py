@@ -76,11 +76,7 @@ def _candidates(backend: str, spec: SandboxSpec) -> tuple[str, ...]:
         raise SandboxError(
             f"there is no sandbox called {backend!r}", hint=f"Use one of: {', '.join(BACKENDS)}."
         )
-    if sys.platform == "win32":
-        raise SandboxError(
-            "skillkit cannot run commands on Windows itself",
-            hint="Run it in WSL 2 (`wsl --install`), with Docker Desktop, podman or bubblewrap.",
-        )
+    advice.require_unix()
     if backend == "auto":
         return ENGINES if spec.image or sys.platform != "linux" else ("bubblewrap", *ENGINES)
     if spec.image and backend not in ENGINES:

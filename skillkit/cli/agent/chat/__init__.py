@@ -8,8 +8,8 @@ import click
 
 from skillkit.cli.agent.approve import terminal_ask
 from skillkit.cli.agent.options import agent_options
-from skillkit.cli.unix import require_unix
 from skillkit.errors import SkillkitError
+from skillkit.sandbox.advice import require_unix
 
 
 @click.command()
@@ -20,7 +20,7 @@ def chat(prompt: str | None, **flags: Any) -> None:
 
     PROMPT is the first message. In the chat, /help lists the commands and keys.
     """
-    require_unix("chat")
+    require_unix()
     ask = terminal_ask()
     if not (ask and sys.stdout.isatty()):
         raise SkillkitError(
