@@ -1,5 +1,6 @@
 """Lets a package offer names whose modules are imported only when one of them is used."""
 
+import importlib.util
 import re
 import sys
 from collections.abc import Callable
@@ -16,18 +17,14 @@ def import_on_use(
     Its `__init__.pyi` lists the names as `from module import name as name`, for type checkers too.
     """
     module = sys.modules[package]
-    with open(f"{module.__file__}i", encoding="utf-8") as stub:  # noqa: PTH123 - pathlib is slow.
-        homes = {name: home for home, name in _EXPORT.findall(stub.read())}
+    stub = module.__loader__.get_data(f"{module.__file__}i").decode()  # type: ignore[union-attr]
+    homes = {name: home for home, name in _EXPORT.findall(stub)}
 
     def get(name: str) -> object:
         if homes.get(name, package) != package:
-            setattr(module, name, getattr(import_module(homes[name]), name))
-            return getattr(module, name)
-        try:
+            return getattr(import_module(homes[name]), name)
+        if re.fullmatch(r"[a-z]\w*", name) and importlib.util.find_spec(f"{package}.{name}"):
             return import_module(f"{package}.{name}")
-        except ModuleNotFoundError as error:
-            if error.name != f"{package}.{name}":
-                raise
-            raise AttributeError(f"module {package!r} has no attribute {name!r}") from None
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return get, lambda: sorted({*vars(module), *homes}), sorted(homes)

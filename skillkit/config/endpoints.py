@@ -128,7 +128,7 @@ class Endpoint:
     basic_items: bool = False
     retries: int = DEFAULT_RETRIES
     is_inferred: bool = False
-    """This is true if the user chose no endpoint, and this is the one that they have a key for."""
+    """This says whether the endpoint was chosen by the key that the user has, and not by name."""
 
 
 def named_endpoint(name: str, profiles: Mapping[str, Profile], overrides: Values) -> Endpoint:

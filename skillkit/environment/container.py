@@ -34,7 +34,7 @@ _RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES")
 
 @dataclass(kw_only=True)
 class ContainerEnvironment:
-    """This holds a running sandbox, and describes the software in it."""
+    """Holds a running sandbox, and describes the software in it."""
 
     sandbox: Sandbox
     runtime: Runtime

@@ -27,7 +27,7 @@ _INDEX_VARIABLES = ("UV_", "PIP_", "NPM_CONFIG_")
 
 @dataclass(kw_only=True)
 class Packages:
-    """This is the outcome of one installation: folders in the cache, and what they lack."""
+    """The outcome of one installation: folders in the cache, and what they lack."""
 
     made_for: str = ""
     """This is a digest of the container's interpreters and of the packages that it lacked."""
@@ -64,7 +64,7 @@ class _Outcomes(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class PackageInstaller:
-    """This installs `needs` for containers of one image. Earlier needs win a conflict."""
+    """Installs `needs` for containers of one image. Earlier needs win a conflict."""
 
     needs: Sequence[Need]
     image: str | None

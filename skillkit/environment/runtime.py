@@ -35,7 +35,7 @@ Word = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]{1,20}$")]
 
 
 class PythonTarget(BaseModel):
-    """The container reports these facts. They are checked, as they go into a host command."""
+    """What a container reports of its Python. It is checked, as it goes into a host command."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -48,7 +48,7 @@ class PythonTarget(BaseModel):
 
     @property
     def platform(self) -> str:
-        """This is the newest of uv's targets whose wheels run in the container."""
+        """Return the newest of uv's targets whose wheels run in the container."""
         if self.system == "darwin":
             return f"{self.machine.replace('arm64', 'aarch64')}-apple-darwin"
         if self.glibc is None:
@@ -59,7 +59,7 @@ class PythonTarget(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
-    """This is what a container reported. It is empty if its `python3` did not answer."""
+    """What a container reported. It is empty if its `python3` did not answer."""
 
     system: str = ""
     python: PythonTarget | None = None

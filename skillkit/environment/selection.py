@@ -34,7 +34,7 @@ class LeftOut:
     need: Need
     reason: str
     lasting: bool = False
-    """This is true if trying again at once would give the same result."""
+    """This says whether trying again at once would give the same result."""
 
 
 @dataclass

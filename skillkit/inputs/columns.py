@@ -113,7 +113,7 @@ class Profile:
 
     @property
     def mark(self) -> str | None:
-        """This is the column's decimal mark, if only one of the two fits."""
+        """Return the column's decimal mark, if only one of the two fits."""
         marks = [mark for mark, notation in self._numbers.items() if notation.fits]
         return marks[0] if len(marks) == 1 else None
 

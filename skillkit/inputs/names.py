@@ -8,7 +8,7 @@ _MAX_NAME = 64
 
 
 class UniqueNames:
-    """This hands out names that differ even where case is ignored, as in SQL and on macOS."""
+    """Hands out names that differ even where case is ignored, as in SQL and on macOS."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._last_number = {name.casefold(): 1 for name in taken}

@@ -8,7 +8,7 @@ _READING_SHARE = 0.7  # Roughly, of a table's time. Writing it takes the rest.
 
 
 class Progress:
-    """This reports a line once a second at most, and none in the first second."""
+    """Reports a line once a second at most, and none in the first second."""
 
     def __init__(self, report: Callable[[str], None] | None) -> None:
         self.subject = ""

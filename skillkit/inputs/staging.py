@@ -30,7 +30,7 @@ _UNUSABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"  # Slow to compile, and most ru
 
 @dataclass(frozen=True)
 class Inputs:
-    """This holds the mounts that show the inputs, and what to tell the model and the user."""
+    """Holds the mounts that show the inputs, and what to tell the model and the user."""
 
     mounts: Sequence[Mount] = ()
     warnings: Sequence[str] = ()

@@ -43,7 +43,7 @@ def as_loaded(fetched: FetchedSkill, base: Path = Path()) -> tuple[LoadedSkill, 
         registry=ref.location.address if record else None,
         git=ref.canonical if ref.kind == "git" else None,
         path=str(path.absolute()) if path else None,
-        _exact=ref,
+        url=None if record or path else ref.canonical,
     )
     return loaded, [f"{fetched.asked_as}: {warning}" for warning in warnings]
 
@@ -52,13 +52,15 @@ def read_saved_pin(saved: Mapping[str, Any]) -> tuple[Pin, str]:
     """Return a pin and the reference that first asked for it, or raise `ValueError`."""
     match saved:
         case {"name": str(name), "digest": str(digest), "ref": str(asked_as)}:
-            exact = saved.get("exact") or saved.get("git") or saved.get("path") or asked_as
+            exact = saved.get("url") or saved.get("git") or saved.get("path") or asked_as
         case _:
             raise ValueError("a pin has a name, a digest and a reference")
     try:
         if registry := saved.get("registry"):
             location = Location(str(registry), str(saved.get("id")), str(saved.get("version")))
-            return Pin(name, digest, source_type("registry").ref_type.at(location)), asked_as
+            return Pin(
+                name, digest, source_type("registry").ref_type.from_location(location)
+            ), asked_as
         return Pin(name, digest, parse_ref(str(exact))), asked_as
     except BadReferenceError as error:
         raise ValueError(error.message) from error

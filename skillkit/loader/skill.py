@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skillkit.errors import IntegrityError
-
-if TYPE_CHECKING:
-    from skillkit.sources import Ref
 
 _SAVED_FIELDS = ("name", "digest", "ref", "id", "version", "registry", "path", "git")
 
@@ -42,16 +39,19 @@ class LoadedSkill:
     """The absolute path of the folder or zip, if it came from one."""
     git: str | None = field(default=None, compare=False)
     """`URL@COMMIT#FOLDER`, if it came from a git repository."""
-    _exact: "Ref | None" = field(default=None, compare=False, repr=False)
+    url: str | None = field(default=None, compare=False)
+    """The exact reference that fetches it again, if it came from a repository or an index."""
 
     @property
     def source(self) -> str:
         """Where it came from, whatever its version. Unlike a name, no other skill can take it."""
         if self.id:
             return f"{self.registry}/v1/skills/{self.id}"
-        if self.path or not self._exact:
-            return local_source(Path(self.path or self.ref))
-        return str(self._exact.without_version())
+        if self.url:
+            from skillkit.sources import parse_ref  # A run with no skills imports no source.
+
+            return str(parse_ref(self.url).without_version())
+        return local_source(Path(self.path or self.ref))
 
     def read_text(self) -> str:
         """Return the whole of its SKILL.md."""
@@ -72,6 +72,4 @@ def local_source(path: Path) -> str:
 def saved_pin(skill: LoadedSkill) -> dict[str, Any]:
     """Return the JSON from which `read_saved_pin` gets the skill's pin back."""
     saved = {name: getattr(skill, name) for name in _SAVED_FIELDS}
-    if skill._exact and skill._exact.kind not in saved:  # This kind has no field of its own.
-        saved["exact"] = skill._exact.canonical
-    return saved
+    return saved | {"url": skill.url} if skill.url != skill.git else saved

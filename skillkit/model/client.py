@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,7 @@ SILENCE_TIMEOUT = 600.0
 DRAIN_TIMEOUT = 0.25
 # How long a run waits to be told the model's window before it goes on without.
 WINDOW_TIMEOUT = 3.0
+WINDOW_RETRY_SECONDS = 10.0
 
 UNREACHABLE = "Start it, or name another with --profile, --base-url or OPENAI_BASE_URL."
 NO_SUCH_ROUTE = (404, 405, 501)
@@ -79,6 +81,7 @@ class HttpModel:
         self._redactor = Redactor(self._endpoint)
         self._omitted: OmittedKeys = frozenset()
         self._listed: dict[str, int | None] | None = None
+        self._next_listing = 0.0
         self._has_answered = False
 
     async def __aenter__(self) -> Self:
@@ -126,10 +129,12 @@ class HttpModel:
 
     async def context_window(self, name: str | None = None) -> int | None:
         """Return the window that is configured, or else listed for this model or for `name`."""
-        if self._listed is None and not self._endpoint.context_window:
+        unknown = self._listed is None and not self._endpoint.context_window
+        if unknown and time.monotonic() >= self._next_listing:
             # A request will report a real fault, and a server that is starting is asked again.
             with suppress(SkillkitError), anyio.move_on_after(WINDOW_TIMEOUT):
                 self._listed = await self._list_models() or {}
+            self._next_listing = time.monotonic() + WINDOW_RETRY_SECONDS
         return self._endpoint.context_window or (self._listed or {}).get(name or self.name)
 
     def _base(self, url: httpx.URL) -> str:

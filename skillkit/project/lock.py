@@ -105,5 +105,5 @@ def _entry(table: object) -> LockEntry:
     if (label := table.get("label")) is not None and normalise_label(label) != label:
         raise ValueError(f"the label of {name!r} is not a version")
     location = Location(table[kinds[0]], table.get("within", ""), table.get("version", ""))
-    pin = Pin(name, table["digest"], source_type(kinds[0]).ref_type.at(location), label)
+    pin = Pin(name, table["digest"], source_type(kinds[0]).ref_type.from_location(location), label)
     return LockEntry(pin, table.get("wanted"), tuple(map(str, required_by)))

@@ -44,7 +44,7 @@ class Manifest:
         # What other skills require has no entry, and comes from its namespace's registry.
         required = pin.ref if pin.ref.published and pin.ref.published.name == pin.name else None
         ref = self.skills.get(pin.name, required)
-        return ref is not None and ref.routed(self.registry_for).covers(pin)
+        return ref is not None and ref.with_registry(self.registry_for).covers(pin)
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -36,7 +36,7 @@ logger = logging.getLogger("skillkit.sandbox.guarded")  # The name is documented
 
 @dataclass
 class GuardedPaths:
-    """This is the result of searching the writable folders. Any path may be a link."""
+    """The result of searching the writable folders. Any path may be a link."""
 
     by_name: list[Path] = field(default_factory=list)
     by_setting: list[Path] = field(default_factory=list)

@@ -36,7 +36,7 @@ class Mount:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """These limit a container's resources. Sizes are in bytes, and `None` lifts a limit."""
+    """Limits a container's resources. Sizes are in bytes, and `None` lifts a limit."""
 
     memory: int | None = 4 << 30
     processes: int | None = 1024
@@ -113,7 +113,7 @@ def check_environment(variables: Mapping[str, str]) -> None:
 
 @dataclass(frozen=True)
 class Output:
-    """This is a chunk of a command's output. It may end in the middle of a line or a character."""
+    """A chunk of a command's output. It may end in the middle of a line or a character."""
 
     stream: Literal["stdout", "stderr"]
     data: bytes

@@ -75,7 +75,9 @@ class Cache:
         """Return the skills that `ref` last meant, or none unless all are still in the cache."""
         try:
             found = [
-                self.read(Pin(name, digest, ref.at(Location(ref.location.address, within, at))))
+                self.read(
+                    Pin(name, digest, ref.from_location(Location(ref.location.address, within, at)))
+                )
                 for name, digest, at, within in json.loads(self._record(ref).read_bytes())
             ]
         except (OSError, ValueError, TypeError, BadReferenceError):

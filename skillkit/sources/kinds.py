@@ -68,7 +68,7 @@ def path_ref(path: str | os.PathLike[str]) -> Ref:
 
 
 def published_ref(reference: Reference, registry: str = "") -> Ref:
-    """Return the reference to a skill in the registry at a URL, or in one yet to be `routed`."""
+    """Return the reference to a skill in the registry at a URL, which may be chosen later."""
     ref: Ref = source_type("registry").ref_type(reference, registry, typed=str(reference))
     return ref
 

@@ -22,7 +22,7 @@ class PathRef(Ref):
         return cls(text)
 
     @classmethod
-    def at(cls, location: Location) -> Self:
+    def from_location(cls, location: Location) -> Self:
         return cls(location.address)
 
     @property

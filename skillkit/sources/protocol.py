@@ -49,7 +49,7 @@ class Ref(ABC):
 
     @classmethod
     @abstractmethod
-    def at(cls, location: Location) -> Self:
+    def from_location(cls, location: Location) -> Self:
         """Return the exact reference of a stored pin, or raise `BadReferenceError`."""
 
     @property
@@ -59,20 +59,20 @@ class Ref(ABC):
     @property
     @abstractmethod
     def canonical(self) -> str:
-        """The usual spelling of this reference."""
+        """Return the usual spelling of this reference."""
 
     def __str__(self) -> str:
         return self.typed or self.canonical
 
     @property
     def place(self) -> tuple[str, ...]:
-        """Where this points, whatever the version, from the source down to the skill."""
+        """Return the kind, the address and each name below it, without any version."""
         address, within, _ = self.location
         return (self.kind, address, *filter(None, within.split("/")))
 
     @property
     def published(self) -> Reference | None:
-        """The name and version that this asks for, if its source lets a resolver choose."""
+        """Return the name and version asked for, if the source lets a resolver choose one."""
         return None
 
     def local_path(self, base: Path = Path()) -> Path | None:
@@ -83,7 +83,7 @@ class Ref(ABC):
         """Return whether `pin` is of a skill in the place that this points to."""
         return pin.ref.place[: len(self.place)] == self.place
 
-    def routed(self, registry_for: Callable[[str], str]) -> Self:
+    def with_registry(self, registry_for: Callable[[str], str]) -> Self:
         """Return this reference with its registry, if it needs one, chosen by its namespace."""
         return self
 
@@ -91,7 +91,7 @@ class Ref(ABC):
         """Return a reference that goes on following one of the skills that this one gave."""
         return self
 
-    def spelled_out(self) -> Self:
+    def canonicalised(self) -> Self:
         """Return this reference as if it had been parsed from its usual spelling."""
         return replace(self, typed=self.canonical)
 
@@ -157,7 +157,7 @@ class FetchedSkill:
 
     @property
     def requires(self) -> tuple[Reference, ...]:
-        """Names in a registry only, so that no skill can send its user to a path or a URL."""
+        """Return the skills that it requires, which are never paths or URLs."""
         return read_access(self.skill.metadata).requires
 
 

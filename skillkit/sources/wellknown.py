@@ -80,7 +80,7 @@ class IndexRef(Ref):
         return cls(parts.get("site", ""), name, parts.get("artifact", ""))
 
     @classmethod
-    def at(cls, location: Location) -> Self:
+    def from_location(cls, location: Location) -> Self:
         if not location.within:
             raise BadReferenceError("a skill from an index is not pinned to a name")
         return cls(*location)
@@ -95,7 +95,7 @@ class IndexRef(Ref):
         return site + (self.name and f"#{self.name}") + (self.artifact and f"@{self.artifact}")
 
     def narrowed_to(self, pin: Pin) -> Self:
-        return replace(self, name=pin.ref.location.within).spelled_out()
+        return replace(self, name=pin.ref.location.within).canonicalised()
 
     def without_version(self) -> Self:
         return replace(self, artifact="", typed=None)

@@ -23,14 +23,14 @@ ADVICE = "Do not work around this. Go on without it, or say in your answer what 
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """This is a question for the user. `subject` and `reason` hold the model's text, unescaped."""
+    """A question for the user. `subject` and `reason` hold the model's text, unescaped."""
 
     kind: Literal["command", "input", "tool", "network", "packages"]
     subject: str
     """This is all that approval allows: the command, input, tool call, host or packages."""
     reason: str = ""
     requested: bool = False
-    """This is true if the model itself wants the user to be asked."""
+    """This says whether the model itself wants the user to be asked."""
 
 
 Ask = Callable[[ApprovalRequest], Awaitable[bool]]
@@ -45,7 +45,7 @@ class Supervised(ABC):
 
 
 class Approvals:
-    """This passes questions to `ask`, one at a time and in order. Without it, the answer is no."""
+    """Passes questions to `ask`, one at a time and in order. Without it, the answer is no."""
 
     def __init__(self, mode: ApprovalMode, ask: Ask | None = None) -> None:
         if mode not in APPROVAL_MODES:

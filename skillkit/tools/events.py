@@ -59,7 +59,7 @@ class CommandFinished:
     """This is `None` if the command took too long or was `stopped`."""
     seconds: float
     stopped: bool = False
-    """This is true if the model asked for the command to be ended."""
+    """This says whether the model asked for the command to be ended."""
     job: int | None = None
 
 

@@ -29,7 +29,7 @@ class Tool(Protocol):
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        """This is the tool's entry in a request. It must not change within a conversation."""
+        """Return the tool's entry in a request. It must not change within a conversation."""
 
     async def call(self, call: ToolCall, emit: Emit) -> Item:
         """Return the item that answers `call`, or raise `ToolError` or `HandOver`."""

@@ -10,7 +10,7 @@ from skillkit.sources.registry.ref import RegistryRef
 
 
 def locked(name="report", source="https://skills.example.com"):
-    ref = RegistryRef.at(Location(source, f"acme/{name}", "3"))
+    ref = RegistryRef.from_location(Location(source, f"acme/{name}", "3"))
     pin = Pin(name, "sha256:" + "0" * 64, ref, "1.2.0")
     return LockEntry(pin, f"acme/{name}@^1", ("a", "b"))
 

@@ -1,6 +1,9 @@
 import subprocess
 import sys
+import typing
+import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -19,6 +22,21 @@ def _in_own_folder(tmp_path, monkeypatch):
 def modules_after(code):
     script = f"import sys, skillkit; {code}; print(*sys.modules)"
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_lazy_names_behave_as_plain_ones(tmp_path):
+    with mock.patch("skillkit.loader.load"):
+        skillkit.load("anything")
+    assert not isinstance(skillkit.load, mock.Mock)
+    assert not any(hasattr(skillkit, name) for name in ("__main__", "a.b", "absent"))
+    assert typing.get_type_hints(skillkit.LoadedSkill)["name"] is str
+
+    package = Path(skillkit.__file__).parent
+    with zipfile.ZipFile(zipped := tmp_path / "app.zip", "w") as archive:
+        for name in ("__init__.py", "__init__.pyi", "lazy.py", "about.py"):
+            archive.write(package / name, f"skillkit/{name}")
+    script = "import skillkit; assert skillkit.__version__ and 'app.zip' in skillkit.__file__"
+    subprocess.run([sys.executable, "-Sc", script], cwd="/", env={"PYTHONPATH": zipped}, check=True)
 
 
 def test_the_public_names_cost_nothing_until_used():

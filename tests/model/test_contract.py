@@ -197,3 +197,13 @@ async def test_the_window_is_read_from_the_list_of_models(endpoint, api, listed,
         assert await model.context_window() == window
     async with model_at(endpoint, api=api, context_window=999) as model:
         assert await model.context_window() == 999
+
+
+async def test_a_failing_list_of_models_is_not_asked_again_at_once(endpoint, api, monkeypatch):
+    for wait, window in ((60, None), (0, 8)):
+        monkeypatch.setattr("skillkit.model.client.WINDOW_RETRY_SECONDS", wait)
+        endpoint.routes["/v1/models"] = Raw("", 503)
+        async with model_at(endpoint, api=api) as model:
+            assert await model.context_window() is None
+            endpoint.routes["/v1/models"] = as_json([{"id": "scripted", "max_model_len": 8}])
+            assert await model.context_window() == window

@@ -47,7 +47,7 @@ def restore(pin, **options):
 
 
 def at(pin, **location):
-    return replace(pin, ref=pin.ref.at(pin.ref.location._replace(**location)))
+    return replace(pin, ref=pin.ref.from_location(pin.ref.location._replace(**location)))
 
 
 @pytest.mark.parametrize("protocol", [0, 2])  # Version 0 gives no commit by its ID.

@@ -11,7 +11,7 @@ from skillkit.errors import ConfigError
 
 @dataclass(frozen=True)
 class Index:
-    """This is a Python index or an npm registry. Any part of its URL may be a credential."""
+    """A Python index or an npm registry. Any part of its URL may be a credential."""
 
     url: str = field(repr=False)
     authorization: str | None = field(default=None, repr=False)
@@ -33,7 +33,7 @@ class Index:
 
 @dataclass(frozen=True, kw_only=True)
 class PythonSettings:
-    """These are pip's or uv's settings. Each location is a URL, which may hold a login."""
+    """The settings of pip or uv. Each location is a URL, which may hold a login."""
 
     default: str | None = field(default=None, repr=False)
     extras: tuple[str, ...] = field(default=(), repr=False)

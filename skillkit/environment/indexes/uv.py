@@ -29,7 +29,7 @@ class _IndexEntry(BaseModel):
 
 
 class _Table(BaseModel):
-    """This is the top of a uv.toml, its [pip] table, or the variables for the same keys."""
+    """The top of a uv.toml, its [pip] table, or the variables for the same keys."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 

@@ -217,7 +217,7 @@ def _trust(ca_file: str | None) -> ssl.SSLContext:
 
 
 class ListingCache(Generic[T]):
-    """This remembers the files that indexes listed, so that a download needs no second look.
+    """Remembers the files that indexes listed, so that a download needs no second look.
 
     It forgets the oldest packages first, since a container can ask for any number of them.
     """

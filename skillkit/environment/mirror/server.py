@@ -26,7 +26,7 @@ _READ_ONLY = "packages can only be downloaded here, so publishing, login and aud
 
 @dataclass(frozen=True)
 class Request:
-    """This is all that is used of a container's request. None of it is passed on as it came."""
+    """All that is used of a container's request. None of it is passed on as it came."""
 
     path: str
     accept: str

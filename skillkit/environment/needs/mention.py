@@ -21,7 +21,7 @@ class Mention:
 
 @dataclass(frozen=True)
 class Source:
-    """This is text with LF line ends, which starts at `first_line` of its file."""
+    """Text with LF line ends, which starts at `first_line` of its file."""
 
     text: str
     first_line: int = 1

@@ -25,12 +25,12 @@ class Need:
     """This file shows the need. Its path is relative to the skill's folder."""
     line: int
     guess: bool = False
-    """This is true if the name is only assumed from the name of an imported module."""
+    """This says whether the name is only assumed from the name of an imported module."""
 
 
 @dataclass(frozen=True)
 class Needs:
-    """This lists all that one skill needs, strongest evidence first."""
+    """Lists all that one skill needs, strongest evidence first."""
 
     found: Sequence[Need] = ()
     warnings: Sequence[str] = ()

@@ -86,7 +86,7 @@ def _dotted(node: ast.expr, aliases: Mapping[str, str] = {}) -> str:
 
 
 class _CallResolver:
-    """This follows a script's names far enough to tell which program a call starts."""
+    """Follows a script's names far enough to tell which program a call starts."""
 
     def __init__(self, nodes: list[ast.AST]) -> None:
         self._aliases: dict[str, str] = {}

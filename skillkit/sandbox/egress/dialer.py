@@ -29,7 +29,7 @@ class HostProxy:
 
 @dataclass(frozen=True)
 class Upstream:
-    """An upstream leads to `origin`, or to a proxy that forwards plain HTTP requests there."""
+    """An open connection to `origin`, or to a proxy that forwards plain HTTP requests there."""
 
     origin: Origin
     peer: HttpPeer

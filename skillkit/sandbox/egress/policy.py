@@ -64,7 +64,7 @@ class NetworkPolicy:
 
 @dataclass(frozen=True)
 class NetworkRequest:
-    """This records one request from the container, without its headers, query string or body.
+    """Records one request from the container, without its headers, query string or body.
 
     `reason` says why the request was denied, or why an allowed one failed; otherwise it is empty.
     `status` is what the container was answered, or None if the connection ended first.

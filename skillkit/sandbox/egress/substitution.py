@@ -17,7 +17,7 @@ _JSON_ESCAPES = (("<>&", "04x"), ("<>&='", "04x"), ("<>&+'`", "04X"))
 
 
 class SecretSubstitution:
-    """This swaps in the secrets of one request's host. It is false if the host has none."""
+    """Swaps in the secrets of one request's host. It is false if the host has none."""
 
     def __init__(self, secrets: Sequence[Secret], placeholders: Mapping[str, str]) -> None:
         self._values = {placeholders[s.name].encode(): os.fsencode(s.value) for s in secrets}

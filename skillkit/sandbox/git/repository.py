@@ -14,7 +14,7 @@ from skillkit.sandbox.workspace import private_files, private_folders
 
 @dataclass(frozen=True)
 class Repository:
-    """These are a repository's real paths. The last two differ only for a linked worktree."""
+    """A repository's real paths. The last two differ only for a linked worktree."""
 
     top: Path
     git_dir: Path

@@ -58,7 +58,7 @@ ORIGINAL_SUFFIXES = (".dpkg-dist", ".rpmnew", ".pacnew", ".apk-new", ".orig", ".
 
 @dataclass
 class SystemFiles:
-    """These are the files to show, by absolute path in the container."""
+    """The files to show, by absolute path in the container."""
 
     folders: set[str] = field(default_factory=set)
     files: dict[str, tuple[bytes, int]] = field(default_factory=dict)

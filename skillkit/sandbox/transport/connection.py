@@ -30,7 +30,7 @@ SUPERVISOR_ARGUMENTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class LaunchPlan:
-    """A backend supplies this plan. Its `argv` must run a Python with `SUPERVISOR_ARGUMENTS`."""
+    """How a backend starts a container. `argv` must run a Python with `SUPERVISOR_ARGUMENTS`."""
 
     backend: str
     argv: Sequence[str]

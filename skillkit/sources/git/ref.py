@@ -70,7 +70,7 @@ class GitRef(Ref):
         return cls(url.rstrip("/"), rev, _tidy(folder.removeprefix("subdirectory=")))
 
     @classmethod
-    def at(cls, location: Location) -> Self:
+    def from_location(cls, location: Location) -> Self:
         if not is_commit(location.version):
             raise BadReferenceError("a skill from git is not pinned to a whole commit ID")
         return cls(location.address, location.version, location.within)
@@ -97,7 +97,7 @@ class GitRef(Ref):
         return super().covers(pin) and not other_commit
 
     def narrowed_to(self, pin: Pin) -> Self:
-        return replace(self, folder=pin.ref.location.within).spelled_out()
+        return replace(self, folder=pin.ref.location.within).canonicalised()
 
     def without_version(self) -> Self:
         return replace(self, rev=None, typed=None)

@@ -17,14 +17,14 @@ class RegistryRef(Ref):
 
     reference: Reference
     registry: str = ""
-    """The registry's URL, which is empty until the reference is `routed`."""
+    """The registry's URL, which is empty until `with_registry` sets it."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         return cls(parse_reference(text))
 
     @classmethod
-    def at(cls, location: Location) -> Self:
+    def from_location(cls, location: Location) -> Self:
         reference = parse_reference(f"{location.within}@{location.version or 'default'}")
         if not isinstance(reference.selector, Number):
             raise BadReferenceError(f"{location.within} has no version number")
@@ -50,7 +50,7 @@ class RegistryRef(Ref):
     def published(self) -> Reference:
         return self.reference
 
-    def routed(self, registry_for: Callable[[str], str]) -> Self:
+    def with_registry(self, registry_for: Callable[[str], str]) -> Self:
         return replace(self, registry=registry_url(registry_for(self.reference.namespace)))
 
     def show_version(self, pin: Pin) -> str:

@@ -66,7 +66,7 @@ class CandidateFinder:
 
     def first_choices(self, wanted: Sequence[Ref]) -> list[tuple[Requirement, FetchedSkill]]:
         """Return what each reference would mean alone, at one request for each registry."""
-        wanted = [ref.routed(self._registry_for) for ref in wanted]
+        wanted = [ref.with_registry(self._registry_for) for ref in wanted]
         kept = self._kept(wanted)
         self._restore([pin for pins in kept.values() for pin in pins])
         found = self._fetcher.fetch([ref for ref in wanted if ref not in kept])
@@ -94,7 +94,7 @@ class CandidateFinder:
                 # The user has said where this one comes from.
                 ref = published_ref(reference, root.ref.location.address)
             else:
-                ref = ref.routed(self._registry_for)
+                ref = ref.with_registry(self._registry_for)
             requirements.append(Requirement(name, ref))
             self._first_requirer.setdefault(name, skill.pin)
         return requirements
@@ -162,7 +162,9 @@ class CandidateFinder:
     def _name_of(self, by_id: Reference, requirer: Pin) -> Reference:
         """Look up an ID, which means something only in the registry of the skill that gives it."""
         ref = published_ref(by_id, requirer.ref.location.address)
-        answer = self._answer(ref if requirer.ref.published else ref.routed(self._registry_for))
+        answer = self._answer(
+            ref if requirer.ref.published else ref.with_registry(self._registry_for)
+        )
         if isinstance(answer, SkillkitError):
             raise BadReferenceError(
                 f"{requirer} requires {by_id}: {answer.message}", hint=answer.hint
@@ -172,7 +174,7 @@ class CandidateFinder:
     def _require_home(self, ref: Ref, pin: Pin) -> None:
         """Refuse a skill, asked for by ID, whose namespace belongs to another registry."""
         url, name, _ = pin.ref.location
-        if (home := pin.ref.routed(self._registry_for).location.address) != url:
+        if (home := pin.ref.with_registry(self._registry_for).location.address) != url:
             raise BadReferenceError(
                 f"{ref} is {pin.ref} in {url}, "
                 f"but {name.partition('/')[0]} is configured to come from {home}",

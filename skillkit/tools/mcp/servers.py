@@ -11,7 +11,7 @@ from skillkit.tools.mcp.tool import McpTool
 
 
 class McpServers:
-    """This holds the connected servers. Get one from `connect_mcp`."""
+    """Holds the connected servers. Get one from `connect_mcp`."""
 
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._connections = [

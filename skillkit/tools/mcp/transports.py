@@ -31,7 +31,7 @@ class Transport(Protocol):
 
     @property
     def tokens(self) -> Collection[str]:
-        """The server was sent these bearer tokens, and so may quote them."""
+        """Return the bearer tokens that the server was sent, which it may quote."""
 
     def explain_loss(self, cause: BaseException | None) -> str: ...
 

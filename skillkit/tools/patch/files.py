@@ -42,7 +42,7 @@ class _Reply(BaseModel):
 
 @dataclass
 class _PendingFile:
-    """This is what a file will hold. `content` is None if the file will not exist."""
+    """What a file will hold. `content` is None if the file will not exist."""
 
     path: str
     content: bytes | None
@@ -50,7 +50,7 @@ class _PendingFile:
 
 
 class PatchedFiles:
-    """This applies sections in memory. Later ones see earlier changes, under any name of a file."""
+    """Applies sections in memory. Later ones see earlier changes, under any name of a file."""
 
     def __init__(self, sandbox: Sandbox, found: Mapping[str, _FileState]) -> None:
         self._sandbox = sandbox

@@ -32,14 +32,14 @@ SandboxOpener = Callable[[], AbstractAsyncContextManager[Sandbox]]
 
 @dataclass(frozen=True, kw_only=True)
 class GitAccess:
-    """This lets the shell run commands that change the repository. Give none in read-only mode."""
+    """Lets the shell run commands that change the repository. Give none in read-only mode."""
 
     open: SandboxOpener
     """This opens a sandbox from the run's spec with `commits=True`."""
     approvals: Approvals
     """Give the same `Approvals` that guards the tools."""
     allowed: bool = False
-    """This is true if the user gave standing consent, with --allow-commits."""
+    """This says whether the user gave standing consent, with --allow-commits."""
 
 
 class GitRouter:

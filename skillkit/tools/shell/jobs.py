@@ -40,7 +40,7 @@ async def _ignore(_: ToolEvent) -> None:
 
 
 class Jobs:
-    """This runs a sandbox's commands, and stops any still running when its `async with` ends.
+    """Runs a sandbox's commands, and stops any still running when its `async with` ends.
 
     `notices` returns the lines, new since it was last called, to add to the next result.
     """

@@ -44,7 +44,7 @@ class OutputBuffer:
 
 
 class OverflowFiles:
-    """This saves cut output as files in one sandbox. The oldest make way for the newest."""
+    """Saves cut output as files in one sandbox. The oldest make way for the newest."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox

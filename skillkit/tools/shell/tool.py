@@ -38,7 +38,7 @@ class ShellArguments(UnconfirmedArguments):
 
 
 class ShellTool(FunctionTool[ShellArguments], Supervised):
-    """This answers both function and native calls, as a resumed thread may hold either."""
+    """Answers both function and native calls, as a resumed thread may hold either."""
 
     name = "shell"
     description = (
@@ -108,7 +108,7 @@ def _request_for(call: ToolCall) -> ApprovalRequest:
 
 
 class NativeShellTool(ShellTool):
-    """This declares the shell as the endpoint's own tool. Commands still run in the sandbox."""
+    """Declares the shell as the endpoint's own tool. Commands still run in the sandbox."""
 
     @property
     def definition(self) -> Mapping[str, Any]:

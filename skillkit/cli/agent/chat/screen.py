@@ -63,7 +63,7 @@ class Screen:
         self._after_gap = False
 
     def leave_gap(self) -> None:
-        """Leave a gap after something that another has written, such as the editor."""
+        """Leave a gap after output that did not come through this class, such as the editor's."""
         self._after_gap = False
         self.note()
 
