@@ -53,9 +53,8 @@ class Cache:
 
     def put(self, bundle: Bundle) -> None:
         """Store a bundle, or mend its copy. An intact copy may be mounted, and is never touched."""
-        if self.get(bundle.digest):
+        if read_verified(folder := self.folder(bundle.digest), bundle.digest):
             return
-        folder = self.folder(bundle.digest)
         with writing_to(folder.parent):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with locked(folder.parent):

@@ -69,8 +69,8 @@ class Fetcher:
             for ref, skills in self._source(kind).fetch(group, digests).items():
                 self._fetched[ref] = skills
                 for skill in skills:  # `add` goes on to ask for each by its own reference.
-                    own = ref.narrowed_to(skill.pin)
-                    self._fetched.setdefault(own, [replace(skill, asked_as=str(own))])
+                    if (own := ref.narrowed_to(skill.pin)) is not ref:
+                        self._fetched.setdefault(own, [replace(skill, asked_as=str(own))])
         return {ref: self._fetched[ref] for ref in refs}
 
     def fetch_one(self, ref: Ref) -> FetchedSkill:

@@ -38,7 +38,8 @@ class PathRef(Ref):
         return self.kind, os.path.normpath(self.path)
 
     def local_path(self, base: Path = Path()) -> Path:
-        return base / user_path(self.path)
+        path = user_path(self.path)
+        return path if path.is_absolute() else base / path
 
 
 class LocalSource(Source[PathRef]):
