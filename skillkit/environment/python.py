@@ -44,9 +44,7 @@ class PythonInstaller:
             self.on_progress(f"Looking up Python packages: {names}")
             result = await selection.select(needs, self._measure, _without_version)
             if result.chosen:
-                self.on_progress(
-                    f"Installing them ({result.size / selection.MB:,.1f} selection.MB)"
-                )
+                self.on_progress(f"Installing them ({result.size / selection.MB:,.1f} MB)")
         if not result.chosen:
             return "", result
         folder = await provision(

@@ -145,6 +145,7 @@ async def test_a_second_run_asks_no_index_until_a_retry_is_due(opened, python_in
     options = {"wanted": ["greeting", "late"], "on_progress": progress.append}
     async with opened(**options):
         assert "greeting, late" in progress[0]
+        assert progress[1] == "Installing them (0.0 MB)"
     python_index.publish("late")
     python_index.requests.clear()
     async with opened(**options) as container:
