@@ -22,6 +22,11 @@ DRAFT_PREFIX = ".skillkit-draft-"
 Record = TypeVar("Record", bound="BaseModel")
 
 
+def real_path(path: Path) -> Path:
+    """Resolve `path`. Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def draft_of(
     target: Path, *, exclusive: bool = False, drafts: Path | None = None

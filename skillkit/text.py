@@ -1,4 +1,4 @@
-"""Makes untrusted text safe to show, and estimates what a text costs a model."""
+"""Makes untrusted text safe to show, words a count, and estimates what a text costs a model."""
 
 import math
 import re
@@ -15,6 +15,10 @@ _UNSAFE = re.compile(
 def printable(text: str) -> str:
     """Spell out the characters with which text could steer a terminal, or hide other text."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def estimate_tokens(text: str) -> int:

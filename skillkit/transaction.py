@@ -19,7 +19,7 @@ from pathlib import Path
 from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.files.unpacked import copy_verified, read_contents, require_writable_path
 from skillkit.errors import ConfigError, IntegrityError
-from skillkit.files import ON_WINDOWS, locked, remove
+from skillkit.files import ON_WINDOWS, locked, real_path, remove
 
 PLAN_FILE = ".skillkit-plan.json"
 JOURNAL_FILE = ".skillkit-journal.json"
@@ -186,10 +186,6 @@ class LockedRoot:
         except (ValueError, TypeError, KeyError):
             return None
         return steps if sound else None
-
-
-def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Unlike `resolve`, this bears a loop of links.
 
 
 def _write_new(path: Path, data: bytes) -> None:

@@ -14,6 +14,7 @@ from skillkit.environment.needs import Need, cached_needs, parse_requirement
 from skillkit.errors import SandboxError
 from skillkit.inputs import stage_inputs
 from skillkit.loader import Skills
+from skillkit.loader.skill import skill_root
 from skillkit.sandbox import Limits, Mode, Mount, Sandbox, SandboxSpec
 from skillkit.sandbox.egress import NetworkPolicy, NetworkRequest
 from skillkit.tools import Approvals, Jobs
@@ -156,7 +157,7 @@ async def open_container(
             mode=options.mode,
             writable=options.writable,
             # Commands get the cache's copy of a skill, but its source may be in the workspace.
-            protected=[_folder_of(skill.path) for skill in skills if skill.path],
+            protected=[skill_root(Path(skill.path)) for skill in skills if skill.path],
             host_paths=options.host_paths,
             limits=options.limits,
             image=options.image,
@@ -215,15 +216,14 @@ def configure_container(
     flags = overrides_in(options, overrides)
     mode, specs = flags.pop("mode", options.mode), flags.pop("with_packages", ())
     settings = load_settings(**flags)
-    packages = [*options.packages, *map(parse_requirement, (*specs, *settings.with_packages))]
+    packages = [*options.packages, *own_packages(specs, settings)]
     backend, image = settings.sandbox, settings.image
     return replace(options, backend=backend, image=image, mode=mode, packages=packages), settings
 
 
-def _folder_of(source: str) -> Path:
-    """Return a skill's folder or zip, given the path by which it was loaded."""
-    path = Path(source)
-    return path.parent if path.name.lower() == "skill.md" else path
+def own_packages(given: Sequence[str], settings: Settings) -> list[Need]:
+    """Return the packages of `--with`, then those of the setting `with`."""
+    return [parse_requirement(text) for text in (*given, *settings.with_packages)]
 
 
 def _check_installed(required: Sequence[Need], environment: ContainerEnvironment) -> None:

@@ -13,8 +13,7 @@ from skillkit.agent import ContainerOptions, RunLimits, consent
 from skillkit.agent.consent import Consent, GrantRequest
 from skillkit.cli import output
 from skillkit.cli.options import combined, number, repeated
-from skillkit.config import Settings, user_path
-from skillkit.environment.needs import Need, parse_requirement
+from skillkit.config import user_path
 from skillkit.environment.selection import label
 from skillkit.errors import ConfigError
 from skillkit.loader import Skills
@@ -112,11 +111,6 @@ container_options = combined(
     ),
     _size("--max-file-size", help="The largest file that a command may write."),
 )
-
-
-def own_packages(given: Sequence[str], settings: Settings) -> list[Need]:
-    """Return the packages of `--with`, then those of the setting `with`."""
-    return [parse_requirement(text) for text in (*given, *settings.with_packages)]
 
 
 def own_mounts(folders: Sequence[Path]) -> list[Mount]:

@@ -12,11 +12,11 @@ from typing import Any
 import click
 
 from skillkit import config, http
+from skillkit.agent.container import own_packages
 from skillkit.cli import output
 from skillkit.cli.container_options import (
     announce_pull,
     own_mounts,
-    own_packages,
     parse_size,
     software_options,
 )
@@ -26,7 +26,7 @@ from skillkit.gateway.settings import GatewaySettings
 from skillkit.sandbox import BACKENDS, Limits
 from skillkit.sandbox.advice import require_unix
 
-DEFAULT_PORT = DEFAULT_PORT + 1
+GATEWAY_PORT = DEFAULT_PORT + 1  # Beside the registry's.
 
 _Option = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -55,7 +55,7 @@ def _bytes(flag: str, name: str, meaning: str) -> _Option:
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
-    default=DEFAULT_PORT,
+    default=GATEWAY_PORT,
     show_default=True,
     help="0 picks a free port.",
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from skillkit.text import count as count
 from skillkit.text import printable as printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -62,7 +63,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     result(heading, bold=True)
     for line in lines:
         result(line)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

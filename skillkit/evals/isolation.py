@@ -10,8 +10,8 @@ from pathlib import Path
 
 from skillkit.agent import ContainerOptions
 from skillkit.agent.container import open_container
-from skillkit.bundle.files.bundle import Bundle, BundleFile
-from skillkit.errors import IntegrityError, SandboxError
+from skillkit.bundle.files.bundle import BundleFile
+from skillkit.errors import SandboxError
 from skillkit.evals.cases import CASES_FILES
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.sources import Cache
@@ -25,15 +25,6 @@ _REPORT_START = re.compile(
 )
 
 
-def cached_bundle(skill: LoadedSkill) -> Bundle:
-    if bundle := Cache().get(skill.digest):
-        return bundle
-    raise IntegrityError(
-        f"{skill.name} has changed in the cache since it was loaded",
-        hint="Run the command again, which repairs the cache.",
-    )
-
-
 def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
     """Return copies of `skills` that lack their cases, earlier reports and the `hidden` paths."""
     # Case is ignored, as it is by the disks on which `Evals/` would be read as `evals/`.
@@ -44,7 +35,7 @@ def without_evals(skills: Skills, hidden: Collection[str] = ()) -> Skills:
         return not (path in unwanted or path.startswith(f"{EVALS_FOLDER}/"))
 
     def copy(skill: LoadedSkill) -> LoadedSkill:
-        whole = cached_bundle(skill)
+        whole = cache.require(skill.name, skill.digest)
         # A link to a cases file has become a copy by now.
         cases = [file for file in whole.files if file.path.casefold() in CASES_FILES]
         files = (

@@ -16,12 +16,13 @@ from skillkit.bundle.files.disk import skill_folder
 from skillkit.config import Endpoint
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.evals.cases import Case, read_cases
-from skillkit.evals.isolation import EVALS_FOLDER, cached_bundle, without_evals
+from skillkit.evals.isolation import EVALS_FOLDER, without_evals
 from skillkit.evals.results import Arm, ArmName, CheckResult, Run, Trial
 from skillkit.evals.summary import summarise
 from skillkit.loader import Skills, load
 from skillkit.model import ScriptedModel
 from skillkit.model.factory import check_endpoint
+from skillkit.sources import Cache
 
 TRIALS, TRIAL_STEPS, TRIAL_SECONDS = 5, 50, 900
 TRIAL_LIMITS = RunLimits(steps=TRIAL_STEPS, seconds=TRIAL_SECONDS)
@@ -189,7 +190,9 @@ def _arm(skills: Skills, reports: Sequence[str], suffix: str = "") -> Arm:
         return Arm(title="no skill", digest=None)
     skill = skills[0]
     # A report is no edit to the skill, and must not keep the eval from being resumed.
-    digest = cached_bundle(skill).without(reports).digest if reports else skill.digest
+    digest = skill.digest
+    if reports:
+        digest = Cache().require(skill.name, digest).without(reports).digest
     # A title may be published, so it holds no path or address of the author's.
     version = skill.label or digest.removeprefix("sha256:")[:8]
     return Arm(title=f"{skill.name} {version}{suffix}", digest=digest)

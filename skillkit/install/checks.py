@@ -6,6 +6,7 @@ from pathlib import Path
 
 from skillkit.bundle import Reference, open_bundle
 from skillkit.errors import BundleError, ConfigError, NetworkError
+from skillkit.files import real_path
 from skillkit.project import Project
 from skillkit.project.location import MANIFEST_FILE, TARGETS
 from skillkit.project.lock import LockEntry
@@ -13,7 +14,6 @@ from skillkit.project.manifest import Manifest
 from skillkit.sources import FetchedSkill, Fetcher, Pin
 from skillkit.sources.kinds import published_ref
 from skillkit.sources.resolve.candidates import Requirement
-from skillkit.transaction import real_path
 
 
 def unmet_requirements(skills: Sequence[FetchedSkill], project: Project) -> list[str]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from skillkit import config
 from skillkit.bundle import find_skills
 from skillkit.errors import BadReferenceError, ConfigError, NotFoundError
+from skillkit.files import real_path
 from skillkit.install.checks import target_folders
 from skillkit.project import Project
 from skillkit.project.location import MANIFEST_FILE
 from skillkit.project.manifest import Manifest, checked_url
 from skillkit.sources import Fetcher, Ref, parse_ref, path_ref
 from skillkit.sources.kinds import published_ref
-from skillkit.transaction import real_path
 
 
 def entries_for(project: Project, texts: Sequence[str], fetcher: Fetcher) -> dict[str, Ref]:

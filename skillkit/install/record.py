@@ -6,8 +6,9 @@ from pathlib import Path
 
 from skillkit.bundle import is_valid_name
 from skillkit.errors import ConfigError
+from skillkit.files import real_path
 from skillkit.project.location import TARGETS
-from skillkit.transaction import LockedRoot, real_path
+from skillkit.transaction import LockedRoot
 
 RECORD_FILE = ".skillkit-installed.json"
 _RECORD_FORMAT = 1

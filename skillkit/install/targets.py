@@ -7,10 +7,11 @@ from pathlib import Path
 
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import BundleError, ConfigError
+from skillkit.files import real_path
 from skillkit.install.record import RECORD_FILE, read_record, render_record, used_folders
 from skillkit.install.verify import LINE_ENDS_REMEDY, FileChange, changed_files, lost_only_modes
 from skillkit.sources import Cache, FetchedSkill, Pin
-from skillkit.transaction import LockedRoot, Step, file_step, locked_root, real_path, skill_step
+from skillkit.transaction import LockedRoot, Step, file_step, locked_root, skill_step
 
 _MOST_FILES_NAMED = 5
 

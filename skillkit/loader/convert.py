@@ -58,10 +58,10 @@ def read_saved_pin(saved: Mapping[str, Any]) -> tuple[Pin, str]:
     try:
         if registry := saved.get("registry"):
             location = Location(str(registry), str(saved.get("id")), str(saved.get("version")))
-            return Pin(
-                name, digest, source_type("registry").ref_type.from_location(location)
-            ), asked_as
-        return Pin(name, digest, parse_ref(str(exact))), asked_as
+            ref = source_type("registry").ref_type.from_location(location)
+        else:
+            ref = parse_ref(str(exact))
+        return Pin(name, digest, ref), asked_as
     except BadReferenceError as error:
         raise ValueError(error.message) from error
 

@@ -64,9 +64,14 @@ class LoadedSkill:
             ) from error
 
 
+def skill_root(path: Path) -> Path:
+    """Return a skill's folder or zip, given the path by which it was loaded."""
+    return path.parent if path.name.lower() == "skill.md" else path
+
+
 def local_source(path: Path) -> str:
     """Return the `source` of the skill at a path."""
-    return str((path.parent if path.name.lower() == "skill.md" else path).resolve())
+    return str(skill_root(path).resolve())
 
 
 def saved_pin(skill: LoadedSkill) -> dict[str, Any]:

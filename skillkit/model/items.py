@@ -31,10 +31,14 @@ def message(role: str, *texts: str) -> Item:
     return {"type": "message", "role": role, "content": [{"type": kind, "text": t} for t in texts]}
 
 
+def image_part(url: str) -> Item:
+    return {"type": "input_image", "image_url": url, "detail": "auto"}
+
+
 def user_message(text: str, images: Sequence[str] = ()) -> Item:
     """Return a user's message. `images` are data URLs."""
     item = message("user", text)
-    item["content"] += [{"type": "input_image", "image_url": u, "detail": "auto"} for u in images]
+    item["content"] += map(image_part, images)
     return item
 
 

@@ -63,12 +63,13 @@ class Cache:
 
     def remember(self, ref: Ref, skills: Sequence[FetchedSkill]) -> None:
         """Record that `ref` meant these skills, and that a narrower one would mean each."""
-        meanings = {ref.narrowed_to(each.pin): [each] for each in skills} | {ref: list(skills)}
+        records = {self._record(ref.narrowed_to(each.pin)): [each] for each in skills}
+        records[self._record(ref)] = list(skills)
         with suppress(OSError):  # A read-only cache that has the skills is still of use.
-            for each, meant in meanings.items():
+            for record, meant in records.items():
                 pins = [(skill.pin, skill.pin.ref.location) for skill in meant]
                 rows = [[pin.name, pin.digest, at.version, at.within] for pin, at in pins]
-                write_atomically(self._record(each), json.dumps(rows).encode(), durable=False)
+                write_atomically(record, json.dumps(rows).encode(), durable=False)
 
     def recall(self, ref: Ref) -> list[FetchedSkill]:
         """Return the skills that `ref` last meant, or none unless all are still in the cache."""

@@ -15,6 +15,7 @@ from pydantic import AfterValidator
 from skillkit import wire
 from skillkit.server.paging import Paging
 from skillkit.server.requests import from_state
+from skillkit.text import count
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import sessions
@@ -32,7 +33,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    count_of=formatting.count,
+    count_of=count,
     relative_time=formatting.relative_time,
     reveal=formatting.reveal,
     sentence=formatting.sentence,

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from markupsafe import Markup, escape
 
 from skillkit import wire
+from skillkit.text import count
 
 _BEYOND_ASCII = re.compile(r"[^\t\n -~]")
 # Variation selectors and Hangul fillers, which show as nothing although they count as printable.
@@ -18,10 +19,6 @@ _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 def reveal(text: str) -> Markup:
     """Escape text, and spell out the characters that are invisible or that reorder others."""
     return Markup(_BEYOND_ASCII.sub(_spell, str(escape(text))))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def sentence(message: str) -> str:

@@ -1,19 +1,6 @@
 """Filter a container's network requests through a proxy. See docs/network.md."""
 
-from typing import TYPE_CHECKING
+from skillkit.lazy import import_on_use
 
-from skillkit.sandbox.egress.policy import NetworkPolicy, NetworkRequest, Secret
-
-if TYPE_CHECKING:
-    from skillkit.sandbox.egress.proxy import Proxy
-
-__all__ = ["NetworkPolicy", "NetworkRequest", "Proxy", "Secret"]
-
-
-def __getattr__(name: str) -> "type[Proxy]":
-    # Most runs have no network, and should not wait for cryptography to load.
-    if name != "Proxy":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from skillkit.sandbox.egress.proxy import Proxy
-
-    return Proxy
+# Most runs have no network, and should not wait for cryptography to load.
+__getattr__, __dir__, __all__ = import_on_use(__name__)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit.config import user_path
+from skillkit.files import real_path
 from skillkit.sandbox.git.settings import MAX_FILE_BYTES, named_paths, settings_in
-from skillkit.sandbox.host.files import read_head, real_path
+from skillkit.sandbox.host.files import read_head
 from skillkit.sandbox.workspace import private_files, private_folders
 
 

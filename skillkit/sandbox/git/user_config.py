@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillkit.config import user_path
+from skillkit.files import real_path
 from skillkit.sandbox.git.repository import Repository
 from skillkit.sandbox.git.settings import MAX_FILE_BYTES, pattern_files, user_settings
-from skillkit.sandbox.host.files import read_head, real_path
+from skillkit.sandbox.host.files import read_head
 from skillkit.sandbox.protocol import Mount
 from skillkit.sandbox.workspace import private_files, private_folders
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skillkit import config
+from skillkit.files import real_path
 from skillkit.sandbox.layout import SYSTEM_FOLDERS
 
 MAX_LINKS = 40  # As in Linux.
@@ -19,11 +20,6 @@ def is_shared_prefix(prefix: Path) -> bool:
     """Return whether the `bin` and `lib` folders in `prefix` hold more than one installation."""
     home = real_path(config.user_path("~"))
     return home.is_relative_to(real_path(prefix)) or real_path(prefix) == home / ".local"
-
-
-def real_path(path: Path) -> Path:
-    """Resolve `path`. Unlike `Path.resolve`, this does not raise on a loop of links."""
-    return Path(os.path.realpath(path))
 
 
 def change_time(path: str | Path) -> int:

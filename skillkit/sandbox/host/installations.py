@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 from skillkit import config
-from skillkit.sandbox.host.files import is_shared_prefix, is_system_path, read_head, real_path
+from skillkit.files import real_path
+from skillkit.sandbox.host.files import is_shared_prefix, is_system_path, read_head
 
 Language = Literal["python", "node"]
 

@@ -16,8 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillkit import config
+from skillkit.files import real_path
 from skillkit.sandbox.host import installations
-from skillkit.sandbox.host.files import read_head, real_path
+from skillkit.sandbox.host.files import read_head
 from skillkit.sandbox.host.installations import Installation, Language
 from skillkit.text import printable
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit import config
+from skillkit.files import real_path
 from skillkit.sandbox.host import installations, venvs
-from skillkit.sandbox.host.files import is_system_path, real_path
+from skillkit.sandbox.host.files import is_system_path
 from skillkit.sandbox.host.installations import Installation, is_venv, path_entries
 from skillkit.sandbox.host.interpreters import Interpreter, pick_node, pick_python
 from skillkit.sandbox.layout import HOME, is_mountable

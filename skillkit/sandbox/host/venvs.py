@@ -6,9 +6,10 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from skillkit.files import real_path
 from skillkit.sandbox.guarded import GuardedPaths, search_folders
 from skillkit.sandbox.host import installations
-from skillkit.sandbox.host.files import is_system_path, link_chain, real_path
+from skillkit.sandbox.host.files import is_system_path, link_chain
 from skillkit.sandbox.host.installations import Installation, is_venv
 from skillkit.sandbox.host.interpreters import find_version_requests, read_text
 from skillkit.sandbox.mounts.survey import survey

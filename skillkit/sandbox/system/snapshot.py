@@ -16,8 +16,8 @@ from typing import IO, TYPE_CHECKING
 
 from skillkit import config
 from skillkit.errors import SandboxError
-from skillkit.files import locked
-from skillkit.sandbox.host.files import change_time, folders_above, real_path
+from skillkit.files import locked, real_path
+from skillkit.sandbox.host.files import change_time, folders_above
 from skillkit.sandbox.layout import HOME
 
 if TYPE_CHECKING:

@@ -4,8 +4,6 @@ import base64
 import struct
 from collections.abc import Iterator
 
-from skillkit.model.items import Item
-
 MAX_IMAGE_BYTES = 10_000_000
 
 _JPEG_SCAN = 0xDA
@@ -21,10 +19,6 @@ def data_url(data: bytes) -> str:
     if len(data) > MAX_IMAGE_BYTES:
         raise ValueError(f"is larger than {MAX_IMAGE_BYTES // 1_000_000} MB")
     return f"data:image/{image_format(data)};base64,{base64.b64encode(data).decode()}"
-
-
-def image_part(url: str) -> Item:
-    return {"type": "input_image", "image_url": url, "detail": "auto"}
 
 
 def image_format(data: bytes) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
-from skillkit.model.items import Item
-from skillkit.tools.images.formats import data_url, declared_size, image_format, image_part
+from skillkit.model.items import Item, image_part
+from skillkit.tools.images.formats import data_url, declared_size, image_format
 
 MAX_FILE_BYTES = 64_000_000
 LONGEST_SIDE = 2000

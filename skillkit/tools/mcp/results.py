@@ -8,9 +8,9 @@ from typing import Self
 
 from mcp import types
 
-from skillkit.model.items import Item, function_output
+from skillkit.model.items import Item, function_output, image_part
 from skillkit.tools.excerpt import Excerpt
-from skillkit.tools.images.formats import data_url, image_part
+from skillkit.tools.images.formats import data_url
 from skillkit.tools.shell.jobs import OUTPUT_LIMIT
 
 MAX_IMAGES = 4
