@@ -1,7 +1,8 @@
 import pytest
 
-from skillkit.bundle import RULES, validate_path
+from skillkit.bundle import RULES, read_folder, validate, validate_path
 from skillkit.bundle.fix.folder import fix_skill
+from skillkit.bundle.fix.memory import fix_bundle
 from tests.support.skills import make_skill, skill_md, tree
 
 NAME = "name: greeter\n"
@@ -105,3 +106,16 @@ def test_nothing_is_written_through_a_link_that_leaves_the_skill(tmp_path):
     (folder / "SKILL.md").symlink_to(outside / "SKILL.md")
     assert not fix_skill(folder)
     assert tree(outside) == before
+
+
+def test_a_bundle_is_mended_in_memory_as_its_folder_would_be(tmp_path):
+    folder = make_skill(tmp_path, files={"a.txt": "a"})
+    (folder / "SKILL.md").unlink()
+    (folder / "skill.md").write_bytes(page("name: Greeter\ndescription: Use: it\n"))
+    before = tree(folder)
+    mended, fixes = fix_bundle(read_folder(folder))
+    assert tree(folder) == before
+    assert validate(mended).findings == ()
+    assert fix_bundle(mended) == (mended, [])
+    assert fixes == fix_skill(folder)
+    assert mended.digest == read_folder(folder).digest
