@@ -5,6 +5,6 @@ from skillkit.errors import needing_full_install
 
 with needing_full_install():
     from skillkit.bundle.scan.scanner import scan, scan_path
-    from skillkit.bundle.scan.waivers import ScanReport, Waived
+    from skillkit.bundle.scan.waivers import ScanReport, Waived, Waiver
 
-__all__ = ["SCAN_RULES", "ScanReport", "Waived", "scan", "scan_path"]
+__all__ = ["SCAN_RULES", "ScanReport", "Waived", "Waiver", "scan", "scan_path"]

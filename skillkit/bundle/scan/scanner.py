@@ -10,19 +10,25 @@ from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import HostPattern, read_access
-from skillkit.bundle.frontmatter.skill import metadata_of
+from skillkit.bundle.frontmatter.skill import metadata_of, usable_name
 from skillkit.bundle.scan import behaviour, content
 from skillkit.bundle.scan.hidden import find_hidden_text
 from skillkit.bundle.scan.rules import Hit, finding
 from skillkit.bundle.scan.secrets import find_secrets, redact
-from skillkit.bundle.scan.waivers import ScanReport, apply_waivers
+from skillkit.bundle.scan.waivers import ScanReport, Waiver, apply_waivers
 from skillkit.errors import BundleError
 
 MAX_FINDINGS_PER_RULE = 20  # In one file.
 
 
-def scan(bundle: Bundle) -> ScanReport:
-    """Scan every file and file name, or raise `BundleError` if a file cannot be read."""
+def scan(
+    bundle: Bundle, *, waivers: Sequence[Waiver] = (), trust_author: bool = True
+) -> ScanReport:
+    """Scan every file and file name, or raise `BundleError` if a file cannot be read.
+
+    `waivers` apply beside the skill's own. Without `trust_author`, which is how to scan someone
+    else's skill, its own cannot waive hidden text.
+    """
     frontmatter = document.fields if (document := bundle.document()) else {}
     access = read_access(metadata_of(frontmatter))
     hosts = [*access.network, *(secret.domain for secret in access.secrets)]
@@ -37,7 +43,9 @@ def scan(bundle: Bundle) -> ScanReport:
             found += _of_new_rules(found, _scan_text(file, "the frontmatter", parsed))
         found += _scan_text(file, "the name", file.path)
         findings += sorted(found, key=lambda each: each.line or 0)
-    return apply_waivers(bundle, findings)
+    name = usable_name(document, bundle.folder_name) if document else bundle.folder_name or ""
+    given = [waiver for waiver in waivers if waiver.applies_to(name)]
+    return apply_waivers(bundle, findings, given, trust_author=trust_author)
 
 
 def scan_path(path: Path) -> ScanReport:
