@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from skillkit.bundle.needs.model import FROM_USER, STRONGEST_FIRST
 from skillkit.environment.cache import cache_path
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.model import FROM_USER, STRONGEST_FIRST
 from skillkit.environment.runtime import Runtime
 from skillkit.environment.selection import OFFLINE, LeftOut, Progress, Selection
 from skillkit.errors import SandboxError

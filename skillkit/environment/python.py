@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from skillkit.bundle.needs.model import FROM_USER
 from skillkit.environment import selection
 from skillkit.environment.cache import cache_path, locked_scratch
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.model import FROM_USER
 from skillkit.environment.runtime import PythonTarget
 from skillkit.environment.selection import OFFLINE, LeftOut, OpenBuilder, Selection, label
 from skillkit.environment.wheels import NoWheelError, download_size, provision, wheels_folder

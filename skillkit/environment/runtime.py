@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from skillkit.bundle.needs.requirements import without_hashes
 from skillkit.environment.guest import python_command
 from skillkit.environment.needs import Need
-from skillkit.environment.needs.requirements import without_hashes
 from skillkit.errors import SandboxError
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture

@@ -17,13 +17,13 @@ from urllib.parse import urlsplit
 
 from uv import find_uv_bin
 
+from skillkit.bundle.needs.requirements import normalise, without_hashes
 from skillkit.config import cache_dir
 from skillkit.environment.cache import cache_path, locked_scratch
 from skillkit.environment.indexes.index import Index
 from skillkit.environment.indexes.python import python_indexes, uv_settings
 from skillkit.environment.mirror.fetcher import Fetcher
 from skillkit.environment.mirror.replies import MirrorError
-from skillkit.environment.needs.requirements import normalise, without_hashes
 from skillkit.environment.runtime import PythonTarget
 from skillkit.environment.selection import Progress, UnavailableError
 from skillkit.errors import SandboxError

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 from skillkit.bundle.diff.hunks import Allowance, Hunk, find_hunks
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.limits import MB
-from skillkit.bundle.frontmatter.access import read_access
 from skillkit.bundle.frontmatter.document import Document, with_line_feeds
 from skillkit.bundle.frontmatter.header import Value
 from skillkit.bundle.frontmatter.quoting import LINE_END
-from skillkit.bundle.frontmatter.skill import metadata_of
+from skillkit.bundle.requested import AccessKind, requested_access, uncovered
 
 # Text past these limits is reported as changed, without its lines.
 MAX_FILE_TEXT_BYTES = 1 * MB
@@ -23,7 +22,6 @@ _LINE_END_NAMES = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 
 Status = Literal["added", "removed", "changed"]
 Content = Literal["text", "line-ends", "binary", "too-large", "same"]
-AccessKind = Literal["network", "secrets", "requires"]
 SideName = Literal["old", "new"]
 
 
@@ -95,7 +93,7 @@ def compare(old: Bundle, new: Bundle) -> Diff:
     """Return what differs between two bundles, neither of which need be valid."""
     before, after = old.document(), new.document()
     old_fields, new_fields = _fields(before), _fields(after)
-    old_access, new_access = _access(before), _access(after)
+    old_access, new_access = requested_access(old), requested_access(new)
     sides: dict[SideName, Document | None] = {"old": before, "new": after}
     return Diff(
         metadata=tuple(
@@ -104,8 +102,8 @@ def compare(old: Bundle, new: Bundle) -> Diff:
             if old_fields.get(keys) != new_fields.get(keys)
         ),
         access=(
-            *(AccessChange(*each, "added") for each in sorted(new_access - old_access)),
-            *(AccessChange(*each, "removed") for each in sorted(old_access - new_access)),
+            *(AccessChange(*each, "added") for each in uncovered(new_access, by=old_access)),
+            *(AccessChange(*each, "removed") for each in uncovered(old_access, by=new_access)),
         ),
         files=tuple(_file_changes(old, new)),
         instructions_changed=(before.body if before else "") != (after.body if after else ""),
@@ -121,11 +119,6 @@ def _fields(document: Document | None) -> dict[tuple[str, ...], Value]:
         del fields["metadata",]
         fields |= {("metadata", key): each for key, each in metadata.items()}
     return fields
-
-
-def _access(document: Document | None) -> set[tuple[AccessKind, str]]:
-    access = read_access(metadata_of(document.fields if document else {}))
-    return {(kind, str(each)) for kind in get_args(AccessKind) for each in getattr(access, kind)}
 
 
 def _file_changes(old: Bundle, new: Bundle) -> Iterator[FileChange]:

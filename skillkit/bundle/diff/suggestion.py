@@ -12,7 +12,6 @@ _FIELD_PARTS: dict[tuple[str, ...], Part] = {
     ("name",): "major",
     ("description",): "minor",  # It decides when agents choose the skill.
     ("compatibility",): "minor",
-    ("allowed-tools",): "minor",
 }
 
 
@@ -41,7 +40,7 @@ def _reasons(diff: Diff) -> Iterator[Reason]:
         if access.status == "removed":
             yield Reason("patch", f"no longer asks for {access.kind}: {access.value}")
         else:
-            # Requirements are installed unasked. The rest fails until the user grants it.
+            # Requirements are installed unasked. The rest waits for the user's consent.
             part: Part = "minor" if access.kind == "requires" else "major"
             yield Reason(part, f"now asks for {access.kind}: {access.value}")
     for field in diff.metadata:

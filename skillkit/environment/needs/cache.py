@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from skillkit.about import __version__
+from skillkit.bundle.needs.model import STRONGEST_FIRST, Kind, Need, Needs
 from skillkit.config import cache_dir
-from skillkit.environment.needs.model import STRONGEST_FIRST, Kind, Need, Needs
 from skillkit.files import write_atomically
 
 # Raise this with any change to what is found.
@@ -18,9 +18,10 @@ FINDER_VERSION = 4
 
 def find_needs(folder: Path) -> Needs:
     """Read the skill in `folder`. Raises `BundleError` if its files cannot be read."""
-    from skillkit.environment.needs.finder import read_needs  # Slow to import.
+    from skillkit.bundle import read_folder
+    from skillkit.bundle.needs.finder import read_needs  # Slow to import.
 
-    return read_needs(folder)
+    return read_needs(read_folder(folder))
 
 
 def cached_needs(folder: Path, digest: str) -> Needs:

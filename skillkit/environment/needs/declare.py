@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillkit.bundle.files.disk import replacing
-from skillkit.environment.needs import requirements
-from skillkit.environment.needs.declarations import parse_package_json
-from skillkit.environment.needs.model import Kind, Need
-from skillkit.environment.needs.requirements import decode
-from skillkit.environment.needs.specs import parse_spec
+from skillkit.bundle.needs import requirements
+from skillkit.bundle.needs.declarations import parse_package_json
+from skillkit.bundle.needs.model import Kind, Need
+from skillkit.bundle.needs.requirements import decode
+from skillkit.bundle.needs.specs import parse_spec
 from skillkit.errors import BundleError
 
 # Takes a file's name, its content and the needs. Gives the new content and the needs it added.

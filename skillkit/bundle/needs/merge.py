@@ -7,9 +7,9 @@ from typing import get_args
 from packaging.requirements import Requirement
 
 from skillkit.bundle.files.paths import is_skill_file
-from skillkit.environment.needs.model import STRONGEST_FIRST, Kind, Need
-from skillkit.environment.needs.programs import SYSTEM_PROGRAMS, WRAPPED_PROGRAMS
-from skillkit.environment.needs.requirements import without_hashes
+from skillkit.bundle.needs.model import STRONGEST_FIRST, Kind, Need
+from skillkit.bundle.needs.programs import SYSTEM_PROGRAMS, WRAPPED_PROGRAMS
+from skillkit.bundle.needs.requirements import without_hashes
 
 
 def merge(needs: Iterable[Need]) -> list[Need]:

@@ -9,9 +9,9 @@ from typing import Any
 
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.frontmatter.document import read_document
-from skillkit.environment.needs import requirements
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.requirements import MAX_REQUIREMENTS
+from skillkit.bundle.needs import requirements
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.requirements import MAX_REQUIREMENTS
 from skillkit.errors import BundleError
 
 _REQUIREMENTS_FILE = re.compile(

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
-from skillkit.environment.needs import vocabulary
-from skillkit.environment.needs.mention import Mention
-from skillkit.environment.needs.model import Kind
-from skillkit.environment.needs.vocabulary import PROSE, is_placeholder
-from skillkit.sandbox.host.install_hints import PACKAGES
+from skillkit.bundle.needs import vocabulary
+from skillkit.bundle.needs.mention import Mention
+from skillkit.bundle.needs.model import Kind
+from skillkit.bundle.needs.system_packages import PACKAGES
+from skillkit.bundle.needs.vocabulary import PROSE, is_placeholder
 
 _NAME = re.compile(r"(?:[a-z]|7z)[a-z0-9_+-]*(?:\.\d+)?|Rscript")
 _PYTHON = re.compile(r"(?:python|pip)[\d.]*|py")

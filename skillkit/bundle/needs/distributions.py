@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from pyimport2pkg.database import DEFAULT_DB_PATH
 from pyimport2pkg.mappings import get_hardcoded_mapping, resolve_namespace_package
 
-from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholder
+from skillkit.bundle.needs.vocabulary import PROJECT_MODULES, is_placeholder
 
 # Monthly downloads from which a distribution is believed although its name is not the module's.
 _WELL_KNOWN = 2_000_000

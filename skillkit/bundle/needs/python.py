@@ -5,9 +5,9 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.programs import command_mentions
-from skillkit.environment.needs.shell import shell_commands
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.programs import command_mentions
+from skillkit.bundle.needs.shell import shell_commands
 
 _IMPORT = re.compile(
     r"""^[ \t]*(?:>>>[ ])?(?:

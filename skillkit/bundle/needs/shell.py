@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.programs import command_mentions
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.programs import command_mentions
 
 _TOKEN = re.compile(
     r"""(?P<blank>(?:[ \t]|\\\n)+|(?<![^\s;(])\#[^\n]*)

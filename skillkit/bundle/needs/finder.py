@@ -4,26 +4,26 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from skillkit.bundle import Bundle, BundleFile, read_folder
+from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.frontmatter.document import with_line_feeds
-from skillkit.environment.needs import declarations, requirements
-from skillkit.environment.needs.declarations import declared_mentions, is_manifest
-from skillkit.environment.needs.install_lines import install_mentions
-from skillkit.environment.needs.javascript import javascript_mentions
-from skillkit.environment.needs.layout import SkillLayout, is_sample
-from skillkit.environment.needs.markdown import markdown_mentions
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.merge import merge
-from skillkit.environment.needs.model import Evidence, Kind, Need, Needs
-from skillkit.environment.needs.programs import command_mentions
-from skillkit.environment.needs.python import python_mentions
-from skillkit.environment.needs.requirements import MAX_REQUIREMENTS
-from skillkit.environment.needs.shell import shell_functions, shell_mentions
-from skillkit.environment.needs.specs import parse_spec
-from skillkit.environment.needs.vocabulary import PROJECT_MODULES, is_placeholder
+from skillkit.bundle.needs import declarations, requirements
+from skillkit.bundle.needs.declarations import declared_mentions, is_manifest
+from skillkit.bundle.needs.install_lines import install_mentions
+from skillkit.bundle.needs.javascript import javascript_mentions
+from skillkit.bundle.needs.layout import SkillLayout, is_sample
+from skillkit.bundle.needs.markdown import markdown_mentions
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.merge import merge
+from skillkit.bundle.needs.model import Evidence, Kind, Need, Needs
+from skillkit.bundle.needs.programs import command_mentions
+from skillkit.bundle.needs.python import python_mentions
+from skillkit.bundle.needs.requirements import MAX_REQUIREMENTS
+from skillkit.bundle.needs.shell import shell_functions, shell_mentions
+from skillkit.bundle.needs.specs import parse_spec
+from skillkit.bundle.needs.vocabulary import PROJECT_MODULES, is_placeholder
 from skillkit.errors import BundleError
 
 _MAX_WARNINGS = 20
@@ -45,28 +45,33 @@ _READERS: dict[str, Callable[[Source], Iterator[Mention]]] = {
 }
 
 
-def read_needs(folder: Path) -> Needs:
-    return _NeedFinder(read_folder(folder)).find()
+def read_needs(bundle: Bundle) -> Needs:
+    return _NeedFinder(bundle, documentation=True).find()
+
+
+def requested_packages(bundle: Bundle) -> tuple[list[Need], list[str]]:
+    """Return the packages that a skill declares, imports or installs, leaving out its examples.
+
+    The second list has what skillkit would not install but another tool may, such as a URL.
+    """
+    return _NeedFinder(bundle, documentation=False).find_packages()
 
 
 class _NeedFinder:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, *, documentation: bool) -> None:
         self._files = bundle.files
+        self._reads_documentation = documentation
         self._layout = SkillLayout(file.path for file in bundle.files)
         self._needs: list[Need] = []
         self._warnings: list[str] = []
+        self._refused: list[str] = []
         # The first place of each import, for each file.
         self._imports: dict[tuple[str, str, Evidence], int] = {}
         self._sampled: list[str] = []  # The distributions that sample projects declare.
         self._functions: set[str] = set()
 
     def find(self) -> Needs:
-        for file in self._files:
-            try:
-                self._read(file)
-            except BundleError as error:
-                self._warnings.append(str(error))
-        found = merge(need for need in (*self._needs, *self._imported()) if not self._is_own(need))
+        found = merge(self._read_all())
         warnings = self._warnings[:_MAX_WARNINGS]
         if more := len(self._warnings) - len(warnings):
             warnings.append(f"{more:,} more declarations were refused")
@@ -77,12 +82,31 @@ class _NeedFinder:
             )
         return Needs(tuple(found[:MAX_REQUIREMENTS]), tuple(warnings))
 
+    def find_packages(self) -> tuple[list[Need], list[str]]:
+        packages = [
+            need
+            for need in self._read_all()
+            if need.kind != "program" and not (need.evidence == "example" and is_sample(need.file))
+        ]
+        return packages, self._refused
+
+    def _read_all(self) -> list[Need]:
+        for file in self._files:
+            try:
+                self._read(file)
+            except BundleError as error:
+                self._warnings.append(str(error))
+                # With the hash, any change to a file that cannot be read is a new request.
+                self._refused.append(f"whatever {file.path} names (sha256:{file.sha256[:32]})")
+        return [need for need in (*self._needs, *self._imported()) if not self._is_own(need)]
+
     def _read(self, file: BundleFile) -> None:
         suffix = PurePosixPath(file.path).suffix.lower()
         if is_manifest(file.path):
             self._read_manifest(file)
         elif suffix in (".md", ".markdown", ".mdx"):
-            self._read_markdown(file.path, _source_of(file))
+            if self._reads_documentation or is_skill_file(file.path):
+                self._read_markdown(file.path, _source_of(file))
         elif (suffix in _INTERPRETERS or not suffix) and not file.path.endswith(".min.js"):
             self._read_script(file.path, _source_of(file), _INTERPRETERS.get(suffix))
 
@@ -103,10 +127,11 @@ class _NeedFinder:
             )
 
     def _read_markdown(self, path: str, source: Source) -> None:
-        self._functions |= shell_functions(source.text)
         is_main = is_skill_file(path)
         self._add(install_mentions(source), path, "install-line" if is_main else "example")
-        self._add(markdown_mentions(source), path, "example")
+        if self._reads_documentation:
+            self._functions |= shell_functions(source.text)
+            self._add(markdown_mentions(source), path, "example")
         if is_main:
             self._add(declared_mentions(path, source), path, "declared")
 
@@ -147,6 +172,8 @@ class _NeedFinder:
         except BundleError as error:
             if evidence == "declared":
                 self._warnings.append(f"{path}:{mention.line}: {error}")
+                if kind != "program":
+                    self._refused.append(f"npm:{mention.text}" if kind == "npm" else mention.text)
             return None
         if evidence != "declared" and (is_placeholder(name) or name in PROJECT_MODULES):
             return None
@@ -163,7 +190,7 @@ class _NeedFinder:
     def _imported(self) -> Iterator[Need]:
         if not self._imports:
             return
-        from skillkit.environment.needs import distributions  # Slow to import.
+        from skillkit.bundle.needs import distributions  # Slow to import.
 
         names = [*(need.name for need in self._needs if need.kind == "python"), *self._sampled]
         named = set(islice(dict.fromkeys(names), MAX_REQUIREMENTS))

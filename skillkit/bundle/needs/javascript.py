@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.programs import command_mentions
-from skillkit.environment.needs.shell import shell_commands
-from skillkit.environment.needs.vocabulary import NODE_MODULES
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.programs import command_mentions
+from skillkit.bundle.needs.shell import shell_commands
+from skillkit.bundle.needs.vocabulary import NODE_MODULES
 
 # Comments and strings are matched too, so that code which they quote is passed over.
 _TOKEN = re.compile(

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.programs import system_package_mentions
-from skillkit.environment.needs.vocabulary import PROSE
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.programs import system_package_mentions
+from skillkit.bundle.needs.vocabulary import PROSE
 
 _INSTALL = re.compile(
     r"""(?=[abnpuy])\b(?:(?P<python>pip[3x]?[ ]+install|uv[ ]+(?:add|tool[ ]+install)|poetry[ ]+add)

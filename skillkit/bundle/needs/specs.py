@@ -2,8 +2,8 @@
 
 import re
 
-from skillkit.environment.needs.model import FROM_USER, Kind, Need
-from skillkit.environment.needs.requirements import MAX_SPEC_LENGTH, normalise
+from skillkit.bundle.needs.model import FROM_USER, Kind, Need
+from skillkit.bundle.needs.requirements import MAX_SPEC_LENGTH, normalise
 from skillkit.errors import BundleError, ConfigError
 
 _NPM_PREFIX = "npm:"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from skillkit.environment.needs.javascript import javascript_mentions
-from skillkit.environment.needs.mention import Mention, Source
-from skillkit.environment.needs.programs import command_mentions
-from skillkit.environment.needs.python import python_mentions
-from skillkit.environment.needs.shell import shell_commands
+from skillkit.bundle.needs.javascript import javascript_mentions
+from skillkit.bundle.needs.mention import Mention, Source
+from skillkit.bundle.needs.programs import command_mentions
+from skillkit.bundle.needs.python import python_mentions
+from skillkit.bundle.needs.shell import shell_commands
 
 _PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
 _OPTION = re.compile(r"--?[a-z][\w-]*(?:=.*)?")

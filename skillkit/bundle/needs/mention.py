@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from skillkit.environment.needs.model import Kind
+from skillkit.bundle.needs.model import Kind
 
 
 @dataclass(frozen=True)
