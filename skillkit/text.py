@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 BYTES_PER_TOKEN = 4
 
@@ -19,6 +20,12 @@ def printable(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """Join the first names with commas, and count the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def estimate_tokens(text: str) -> int:
