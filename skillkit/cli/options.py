@@ -55,6 +55,14 @@ namespace_option = click.option(
     callback=_check_namespace,
     help="The namespace in which a local skill is published.",
 )
+project_namespace_option = click.option(
+    "--namespace",
+    metavar="NAME",
+    envvar="SKILLKIT_NAMESPACE",
+    callback=_check_namespace,
+    help="The namespace in which a local skill is published.  "
+    f"[default: {DEFAULT_NAMESPACE}; SKILLKIT_NAMESPACE or skillkit.toml can set it]",
+)
 namespace_filter = click.option(
     "--namespace", metavar="NAME", callback=_check_namespace, help="Only this namespace."
 )

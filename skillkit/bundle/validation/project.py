@@ -1,14 +1,11 @@
 """The rules that a project has switched off, in `[validate]` of its `skillkit.toml`."""
 
-import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from skillkit.bundle.findings import RULES
+from skillkit.config.project import ProjectFiles
 from skillkit.errors import ConfigError
-
-PROJECT_FILE = "skillkit.toml"
 
 _OPTIONAL_ERRORS = ("target-limit",)  # The registry knows no targets.
 
@@ -32,34 +29,9 @@ def require_ignorable(rules: Iterable[str], source: str) -> frozenset[str]:
 
 def ignored_rules(skills: Iterable[Path]) -> list[frozenset[str]]:
     """Return the rules that each skill's nearest project file switches off."""
-
-    @cache
-    def ignored_in(folder: str) -> frozenset[str]:
-        if os.path.lexists(file := f"{folder}/{PROJECT_FILE}"):
-            return _read(Path(file))
-        parent = os.path.split(folder)[0]
-        is_top = parent == folder or os.path.lexists(f"{folder}/.git")
-        return frozenset() if is_top else ignored_in(parent)
-
-    # Not `resolve`, which would follow links.
-    return [ignored_in(os.path.abspath(skill)) for skill in skills]  # noqa: PTH100
-
-
-def _read(file: Path) -> frozenset[str]:
-    # pydantic is slow to import, and most skills have no project file.
-    from pydantic import Field
-
-    from skillkit.config.table import Table, read_table
-
-    class Validate(Table):
-        ignore: list[str] = Field(default_factory=list)
-
-    class Project(Table):
-        settings: Validate = Field(default_factory=Validate, alias="validate")
-
-    try:
-        project = read_table(file, Project)
-    except ConfigError as failure:
-        hint = 'Write a line [validate], then a line such as: ignore = ["long-body"]'
-        raise ConfigError(failure.message, hint=hint) from failure
-    return require_ignorable(project.settings.ignore, str(file))
+    files = ProjectFiles()
+    nearest = (next(files.above(skill), None) for skill in skills)
+    return [
+        require_ignorable(file.ignored_rules, str(file.path)) if file else frozenset()
+        for file in nearest
+    ]
