@@ -4,11 +4,13 @@ They are OpenAI's Skills API objects with skillkit's fields added. Unknown field
 so an older client can talk to a newer registry.
 """
 
+import re
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from skillkit.errors import BlockedError, ConflictError
+from skillkit.text import printable
 
 T = TypeVar("T")
 
@@ -18,6 +20,39 @@ Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
 VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
 UnixTime = Annotated[int, Field(ge=0, lt=253_402_300_800)]  # Before the year 10000.
+MirrorId = Annotated[str, Field(pattern=r"^mirror_[0-9a-f]+$", max_length=64)]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")]
+
+MAX_LINE_CHARS = 1024
+MAX_NOTES_CHARS = 10_000
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))[:MAX_LINE_CHARS]
+
+
+def _notes(text: str) -> str:
+    return printable(text).strip()[:MAX_NOTES_CHARS]
+
+
+def without_credentials(address: str) -> str:
+    """Return a repository's address without a password, token or query. SSH's user name stays."""
+    scheme, separator, rest = address.strip().partition("://")
+    if not separator:  # A path, or git's `user@host:path`.
+        return re.sub(r"^[^/@]*:[^/]*@", "", scheme)
+    if scheme.lower() == "file":
+        return address.strip()
+    # A password may hold an unescaped `/`, `?` or `@`, so the host follows the last `@`.
+    user = re.match(r"[^/]*@|[^/:]*:(?![0-9]*/).*@", rest)
+    keeps_user = user and "ssh" in scheme.lower() and ":" not in user[0]
+    place = rest[user.end() :] if user and not keeps_user else rest
+    return f"{scheme}://{re.split('[?#]', place)[0]}"
+
+
+# A publisher's text is made safe as it is read, so that no page or terminal has to remember to.
+Line = Annotated[str, Field(max_length=MAX_LINE_CHARS), AfterValidator(_one_line)]
+Notes = Annotated[str, Field(max_length=MAX_NOTES_CHARS), AfterValidator(_notes)]
+Repository = Annotated[Line, Field(min_length=1), AfterValidator(without_credentials)]
 
 
 class Wire(BaseModel):
@@ -58,6 +93,42 @@ Review = Literal["pending", "approved", "rejected"]
 MAX_REFS_PER_REQUEST = 500
 
 
+class Origin(Wire):
+    """Where a version's files came from, as its publisher says. The registry cannot check it."""
+
+    repository: Repository | None = None
+    commit: Commit | None = None
+    folder: Line = Field(default="", description="From the repository's top, which is empty.")
+    license: Line | None = None
+
+    @property
+    def link(self) -> str | None:
+        """The repository's address, if a page may link to it."""
+        is_web = re.fullmatch(r"https?://[^\s/\\]+(/\S*)?", self.repository or "", re.IGNORECASE)
+        return self.repository if is_web else None
+
+    @property
+    def place(self) -> str:
+        """The repository, commit and folder, in the form of a git reference."""
+        commit = f"@{self.commit[:12]}" if self.commit else ""
+        folder = f"#{self.folder}" if self.folder else ""
+        return f"{self.repository or ''}{commit}{folder}"
+
+
+class Deprecation(Wire):
+    """The mark on a skill that should no longer be chosen. Its versions are still served."""
+
+    reason: Line = ""
+    successor: Line | None = Field(
+        default=None, description="As namespace/name. Null also if the caller may not read it."
+    )
+    by_mirror: bool = Field(default=False, description="Upstream removed or renamed the skill.")
+
+    def __str__(self) -> str:
+        successor = f" in favour of {self.successor}" if self.successor else ""
+        return f"deprecated{successor}" + (f": {self.reason}" if self.reason else "")
+
+
 class Skill(Listed):
     id: SkillId
     object: Literal["skill"] = "skill"
@@ -67,6 +138,8 @@ class Skill(Listed):
     created_at: UnixTime
     default_version: VersionNumber
     latest_version: VersionNumber
+    deprecation: Deprecation | None = None
+    mirror: MirrorId | None = Field(default=None, description="The mirror that keeps it in step.")
 
 
 class Version(Listed):
@@ -85,6 +158,19 @@ class Version(Listed):
     review: Review = Field(default="approved", description="Only an approved version is served.")
     yanked: str | None = Field(default=None, description="Why ranges skip it, if they do.")
     quarantined: str | None = Field(default=None, description="Why it is blocked, if it is.")
+    edit: int = Field(
+        default=0,
+        description="0 if its label names it. Otherwise it is the nth edit that a mirror took "
+        "under a label which still names the first content.",
+    )
+    origin: Origin | None = None
+    notes: Notes | None = Field(default=None, description="The publisher's release notes.")
+    deprecation: Deprecation | None = Field(default=None, description="That of its skill.")
+
+    @property
+    def shown_label(self) -> str | None:
+        """The label as people should see it, such as `1.2.0` or `1.2.0, edit 2`."""
+        return f"{self.label}, edit {self.edit}" if self.edit else self.label
 
     @property
     def pin(self) -> str:
@@ -129,6 +215,108 @@ class Publication(Wire):
     skill: Skill
     version: Version
     created: bool = Field(description="False if the skill already had this content.")
+    restored: bool = Field(default=False, description="Earlier content became the default again.")
+
+
+class Republication(Wire):
+    """What publishing a version's content again would do."""
+
+    restores: bool = Field(description="It would become the default again.")
+
+
+class Finding(Wire):
+    """What the scan or validation found in a version when it was published."""
+
+    rule: str
+    severity: str
+    file: str
+    line: int | None
+    message: str
+    waived: str | None = Field(default=None, description="The waiver's reason, if it has one.")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class PendingVersion(Version):
+    """A version in the review queue."""
+
+    findings: list[Finding] | None = Field(default=None, description="Null before 0.2.0.")
+
+
+Verdict = Literal["approve", "reject"]
+
+MAX_DECISIONS_PER_REQUEST = 1000
+
+
+class Decision(Wire):
+    """The outcome for one version of a batch, which is its new record or an error."""
+
+    id: str
+    version: Version | None = None
+    error: Problem | None = None
+
+
+class Decisions(Wire):
+    """The reply to `POST /v1/reviews`, in the order asked."""
+
+    data: list[Decision]
+
+
+class Waiver(Wire):
+    """Sets aside the findings of one scan rule in a mirror's skills."""
+
+    skill: Line = Field(default="*", description="A name, or a pattern with `*`.")
+    rule: Line
+    file: Line = Field(description="A path in the skill, or a pattern with `*`.")
+    reason: Annotated[Line, Field(min_length=1)]
+
+
+MAX_MIRROR_RULES = 1000
+
+
+class MirrorSettings(Wire):
+    """What a mirror brings in. Its namespace, repository and folder identify it."""
+
+    namespace: Name
+    repository: Repository
+    folder: Line = Field(default="", description="The part that is mirrored. Empty for all.")
+    rev: Line | None = Field(default=None, description="The branch or tag that it follows.")
+    exclude: list[Line] = Field(default=[], max_length=MAX_MIRROR_RULES)
+    waivers: list[Waiver] = Field(default=[], max_length=MAX_MIRROR_RULES)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What two records of one mirror share, however its address ends."""
+        repository = self.repository.rstrip("/").removesuffix(".git")
+        return self.namespace, repository, self.folder.strip("/")
+
+
+class Mirror(MirrorSettings, Listed):
+    id: MirrorId
+    created_at: UnixTime
+    commit: Commit | None = Field(default=None, description="That of the last sync.")
+    synced_at: UnixTime | None = None
+
+
+MAX_COLLECTION_MEMBERS = MAX_REFS_PER_REQUEST
+
+
+class Collection(Listed):
+    """A named list of skills. No skill in its namespace has its name."""
+
+    id: str = Field(description="As namespace/name.")
+    namespace: Name
+    name: Name
+    description: Line
+    members: list[str] = Field(
+        max_length=MAX_COLLECTION_MEMBERS,
+        description="Each as namespace/name, with @ and a version or range if it has one.",
+    )
+    hidden: int = Field(description="The number of further members, which the caller may not read.")
+    created_at: UnixTime
+    updated_at: UnixTime
 
 
 class ResolveRequest(Wire):
@@ -260,6 +448,9 @@ class Signatures(Wire):
 
 Role = Literal["reader", "publisher", "admin"]
 
+# A registry ignores the fields of an upload that it does not know, so a client has to ask.
+Feature = Literal["origins", "restoring"]
+
 
 class Identity(Wire):
     """The reply to `GET /v1/me`: whose token this is."""
@@ -267,6 +458,7 @@ class Identity(Wire):
     user: str
     admin: bool
     roles: dict[str, Role] = Field(default={}, description="By namespace, through this token.")
+    features: list[str] = Field(default=[], description="Those of `Feature` that the registry has.")
 
 
 class User(Listed):

@@ -1,6 +1,6 @@
 """A version's life in a registry: its evals, review, promotion, withdrawal and audit log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from skillkit import wire
@@ -10,14 +10,36 @@ from skillkit.errors import BadReferenceError
 
 
 def exact(client: RegistryClient, ref: str) -> wire.Version:
-    """Return the version that `ref` pins, so that no decision falls on a moving reference."""
-    if not parse_reference(ref).pinned:
-        name = ref.strip().partition("@")[0]
-        raise BadReferenceError(
-            f"{ref!r} does not name one exact version",
-            hint=f"Give a number or label, as in {name}@3. See them with: skillkit show {name}",
-        )
-    return client.locate([ref])[0]
+    return all_exact(client, [ref])[0]
+
+
+def all_exact(client: RegistryClient, refs: Sequence[str]) -> list[wire.Version]:
+    """Return the versions that `refs` pin, so that no decision falls on a moving reference."""
+    for ref in refs:
+        if not parse_reference(ref).pinned:
+            name = ref.strip().partition("@")[0]
+            raise BadReferenceError(
+                f"{ref!r} does not name one exact version",
+                hint=f"Give a number or label, as in {name}@3. See them with: skillkit show {name}",
+            )
+    return client.locate(refs)
+
+
+def would_restore(client: RegistryClient, version: wire.Version) -> bool:
+    """Return whether publishing this version's content again would make it the default."""
+    if not client.supports("restoring"):
+        return False
+    return client.call(wire.Republication, "GET", version_path(version, "republication")).restores
+
+
+def deprecate(client: RegistryClient, skill_id: str, mark: wire.Deprecation) -> wire.Skill:
+    """Mark a skill as deprecated. A mark that is `by_mirror` leaves a person's in place."""
+    path = f"/v1/skills/{skill_id}/deprecation"
+    return client.call(wire.Skill, "PUT", path, json=mark.model_dump())
+
+
+def undeprecate(client: RegistryClient, skill_id: str) -> wire.Skill:
+    return client.call(wire.Skill, "DELETE", f"/v1/skills/{skill_id}/deprecation")
 
 
 def promote(client: RegistryClient, version: wire.Version) -> wire.Skill:
@@ -47,9 +69,24 @@ def reject(client: RegistryClient, version: wire.Version, reason: str) -> wire.V
     return client.call(wire.Version, "POST", path, json={"reason": reason})
 
 
-def review_queue(client: RegistryClient, namespace: str | None) -> Iterator[wire.Version]:
+def decide(
+    client: RegistryClient,
+    verdict: wire.Verdict,
+    versions: Sequence[wire.Version],
+    reason: str = "",
+) -> list[wire.Decision]:
+    """Approve or reject exactly these versions. One that is refused does not stop the others."""
+    decisions: list[wire.Decision] = []
+    for start in range(0, len(versions), wire.MAX_DECISIONS_PER_REQUEST):
+        ids = [each.id for each in versions[start : start + wire.MAX_DECISIONS_PER_REQUEST]]
+        body = {"verdict": verdict, "versions": ids, "reason": reason}
+        decisions += client.call(wire.Decisions, "POST", "/v1/reviews", json=body).data
+    return decisions
+
+
+def review_queue(client: RegistryClient, namespace: str | None) -> Iterator[wire.PendingVersion]:
     """Yield the versions that wait for review, oldest first."""
-    return client.pages(wire.Page[wire.Version], "/v1/reviews", namespace=namespace)
+    return client.pages(wire.Page[wire.PendingVersion], "/v1/reviews", namespace=namespace)
 
 
 def audit_log(client: RegistryClient, namespace: str | None) -> Iterator[wire.AuditEntry]:

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -13,7 +14,14 @@ from pydantic import ValidationError
 
 from skillkit import http, wire
 from skillkit.bundle import MAX_ARCHIVE_BYTES, Bundle, parse_reference, read_zip, write_zip
-from skillkit.client.replies import answers, not_a_registry, refusal, retry_after, unresolved
+from skillkit.client.replies import (
+    UnsupportedError,
+    answers,
+    not_a_registry,
+    refusal,
+    retry_after,
+    unresolved,
+)
 from skillkit.config import load_settings, registry_url
 from skillkit.errors import BundleError, IntegrityError, LimitError
 
@@ -54,12 +62,25 @@ class RegistryClient:
     def identity(self) -> wire.Identity:
         return self.call(wire.Identity, "GET", "/v1/me")
 
+    def supports(self, feature: wire.Feature) -> bool:
+        """Return whether the registry is new enough for `feature`. It is asked once."""
+        return feature in self._features
+
+    @cached_property
+    def _features(self) -> list[str]:
+        return self.identity().features
+
     def skill(self, skill_id: str) -> wire.Skill:
         return self.call(wire.Skill, "GET", f"/v1/skills/{skill_id}")
 
     def skills(self, namespace: str | None = None) -> Iterator[wire.Skill]:
         """Yield every skill that the token may see, oldest first."""
         return self.pages(wire.Page[wire.Skill], "/v1/skills", namespace=namespace)
+
+    def defaults(self, namespace: str) -> list[wire.Version]:
+        """Return the default version of each skill in a namespace, by name, served or not."""
+        names = sorted(f"{namespace}/{skill.name}" for skill in self.skills(namespace))
+        return [version for version in self.find(names) if version]
 
     def search(self, query: str, namespace: str | None = None) -> Iterator[wire.Skill]:
         """Yield the skills that have every word of `query`, best first."""
@@ -118,18 +139,28 @@ class RegistryClient:
         namespace: str | None = None,
         default: bool | None = None,
         evaluation: wire.NewEvaluation | None = None,
+        origin: wire.Origin | None = None,
+        notes: str | None = None,
+        mirror: wire.Mirror | None = None,
+        take_over: bool = False,
     ) -> wire.Publication:
         """Add a version, and its skill if that is new.
 
-        With `default=None` the skill's default moves to it, unless it is a prerelease.
+        With `default=None` the skill's default moves to it, unless it is a prerelease. A `mirror`
+        may add only to its own skills, unless it is told to `take_over`.
         """
-        fields: dict[str, str | bool] = {}
-        if namespace is not None:
-            fields["namespace"] = namespace
-        if default is not None:
-            fields["default"] = default
-        if evaluation is not None:
-            fields["evaluation"] = evaluation.model_dump_json()
+        if (origin or notes) and not self.supports("origins"):
+            raise UnsupportedError(self.url, "release notes or origins")
+        options = {
+            "namespace": mirror.namespace if mirror else namespace,
+            "default": default,
+            "evaluation": evaluation and evaluation.model_dump_json(),
+            "origin": origin and origin.model_dump_json(),
+            "notes": notes or None,
+            "mirror": mirror and mirror.id,
+            "take_over": take_over or None,
+        }
+        fields = {key: value for key, value in options.items() if value is not None}
         with tempfile.TemporaryFile() as archive:
             write_zip(bundle, archive, folder=name)
             archive.seek(0)

@@ -27,6 +27,17 @@ _ERRORS: dict[int, type[RegistryError]] = {
 }
 
 
+class UnsupportedError(NotFoundError):
+    """The registry runs a release of skillkit that lacks what was asked of it."""
+
+    def __init__(self, url: str, lack: str) -> None:
+        super().__init__(
+            f"{url} does not support {lack}",
+            hint="If the address is right, it runs an older skillkit. "
+            "Ask whoever runs the registry to upgrade it.",
+        )
+
+
 def answers(version: wire.Version, reference: Reference) -> bool:
     """Return whether `reference` can mean `version`, as far as a client can tell."""
     if reference.skill_id:
@@ -58,6 +69,8 @@ def refusal(url: str, response: httpx.Response, body: bytes) -> RegistryError:
         problem = wire.ErrorReply.model_validate_json(body).error
     except ValidationError:
         return _refusal_by_another_server(url, response, status)
+    if problem.code in ("unknown_route", "method_not_allowed"):
+        return UnsupportedError(url, f"{response.request.method} {response.request.url.path}")
     if problem.code == "blocked":
         return BlockedError(problem.message, hint=problem.hint)
     if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
