@@ -47,6 +47,7 @@ RULES: dict[str, Rule] = {
     # The fields
     "missing-name": Rule("error", "There is no name.", fixable=True),
     "invalid-name": Rule("error", "The name is not lowercase words with hyphens.", fixable=True),
+    "lookalike-name": Rule("warning", "The name looks like an ASCII name, but has other letters."),
     "folder-mismatch": Rule("warning", "The name differs from the folder's."),
     "missing-description": Rule("error", "There is no description."),
     "invalid-description": Rule("error", "The description is not plain text."),
@@ -56,6 +57,7 @@ RULES: dict[str, Rule] = {
     "version-mismatch": Rule("warning", "The two places for a version disagree."),
     "unknown-key": Rule("warning", "Neither the specification nor a known agent has this key."),
     "invalid-access": Rule("warning", "A request for network, secrets or skills is malformed."),
+    "bare-requirement": Rule("warning", "A required skill is named without its namespace."),
     # What only an author is told
     "broken-link": Rule("warning", "A Markdown link names a file that the skill does not ship."),
     "outside-link": Rule("warning", "A Markdown link leads to a file outside the skill."),
@@ -65,6 +67,7 @@ RULES: dict[str, Rule] = {
     "duplicate-name": Rule("warning", "Two of the skills that were checked have one name."),
     # What one consumer asks for
     "target-limit": Rule("error", "The skill is past a limit of the chosen target."),
+    "target-name": Rule("warning", "The chosen target may not take a name that is not ASCII."),
     "target-key": Rule("warning", "The chosen target does not act on a key."),
 }
 _FINDINGS_IN_MESSAGE = 20

@@ -1,4 +1,4 @@
-"""Skill names, and references: `ID`, `name` or `namespace/name`, with an optional `@version`."""
+"""References to skills: `ID`, `name` or `namespace/name`, with an optional `@version`."""
 
 import re
 import unicodedata
@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from skillkit.bundle.names import is_skill_name
+from skillkit.bundle.names import is_valid_name as is_valid_name
 from skillkit.bundle.version import MAX_LABEL_LENGTH, normalise_label
 from skillkit.errors import BadReferenceError
 
 DEFAULT_NAMESPACE = "default"
-MAX_NAME_LENGTH = 64
 
-_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _SKILL_ID = re.compile(r"skill_[A-Za-z0-9_-]{1,64}")
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 _SPACE_AFTER_OPERATOR = re.compile(r"(?<=[<>=^~]) ")
@@ -90,27 +90,14 @@ class Reference:
         return f"{self.skill_id or f'{prefix}{self.name}'}{suffix}"
 
 
-def is_valid_name(text: str) -> bool:
-    return len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text) is not None
-
-
-def slug(text: str) -> str:
-    """Return the valid name nearest to `text`, or "" if it has no Latin letter or digit."""
-    if is_valid_name(text):
-        return text
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return "-".join(re.findall("[a-z0-9]+", unaccented))[:MAX_NAME_LENGTH].rstrip("-")
-
-
 def parse_reference(text: str) -> Reference:
-    skill, at, version = text.strip().partition("@")
+    skill, at, version = unicodedata.normalize("NFC", text).strip().partition("@")
     namespace, slash, name = skill.rpartition("/")
     is_id = _SKILL_ID.fullmatch(skill)
-    if not is_id and not (is_valid_name(name) and (not slash or is_valid_name(namespace))):
+    if not is_id and not (is_skill_name(name) and (not slash or is_valid_name(namespace))):
         raise BadReferenceError(
             f"{text!r} does not name a skill",
-            hint="Give an ID, a name or namespace/name. Names use a-z, 0-9 and hyphens.",
+            hint="Give an ID, a name or namespace/name, in lowercase letters, digits and hyphens.",
         )
     selector = parse_selector(version) if at else Default()
     if is_id:

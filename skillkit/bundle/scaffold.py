@@ -6,11 +6,11 @@ from pathlib import Path
 
 from skillkit.bundle.files.assemble import from_files
 from skillkit.bundle.files.bundle import Bundle, BundleFile
-from skillkit.bundle.files.paths import SKILL_FILE
+from skillkit.bundle.files.paths import SKILL_FILE, normalise
 from skillkit.bundle.files.unpacked import require_writable_path, unpack
 from skillkit.bundle.findings import InvalidSkillError
 from skillkit.bundle.frontmatter.quoting import as_scalar, quote
-from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name, slug
+from skillkit.bundle.names import NAME_RULE, is_skill_name, slug
 from skillkit.bundle.validation.report import validate
 from skillkit.errors import BundleError
 from skillkit.files import draft_of
@@ -21,14 +21,13 @@ _DESCRIPTION = "Counts the words in a text file. Use when the user asks how long
 
 def create_skill(folder: Path, *, description: str | None = None) -> Bundle:
     """Write a skill that is named after `folder`, which must not exist yet."""
-    name = folder.name
+    name = normalise(folder.name)
     require_writable_path(name)
     if os.path.lexists(folder):
         raise BundleError(f"{folder} already exists", hint="Choose another name, or remove it.")
-    if not is_valid_name(name):
+    if not is_skill_name(name):
         raise BundleError(
-            f"{name!r} is not a name of at most {MAX_NAME_LENGTH} lowercase letters (a-z) and"
-            " digits, with single hyphens between them",
+            f"{name!r} is not a name of {NAME_RULE}",
             hint=f"Try: {slug(name) or 'my-skill'}",
         )
     sentence = " ".join((_DESCRIPTION if description is None else description).split())

@@ -6,7 +6,7 @@ import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import anyio.to_thread
 from mcp import MCPError, types
@@ -24,7 +24,7 @@ from mcp.extensions.skills.types import (
 )
 from mcp.server.context import ServerRequestContext
 
-from skillkit.bundle import is_valid_name
+from skillkit.bundle.names import is_skill_name, is_valid_name
 from skillkit.errors import BadReferenceError, BundleError, NotFoundError, SkillkitError
 from skillkit.mcp_server.library import OUTAGES, SKILL_FILE, Library, OfferedSkill
 
@@ -106,18 +106,18 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 
 def _uri(offer: OfferedSkill) -> str:
-    return f"{SCHEME}{offer.full_name}/{SKILL_FILE}"
+    return f"{SCHEME}{quote(offer.full_name)}/{SKILL_FILE}"
 
 
 def _split(uri: str) -> tuple[str, str]:
     """Return the skill's full name, and the path within it."""
     namespace, _, rest = uri.removeprefix(SCHEME).partition("/")
-    name, _, path = rest.partition("/")
-    if not (uri.startswith(SCHEME) and is_valid_name(namespace) and is_valid_name(name)):
+    name, _, path = map(unquote, rest.partition("/"))
+    if not (uri.startswith(SCHEME) and is_valid_name(namespace) and is_skill_name(name)):
         raise BadReferenceError(
             f"{uri!r} is not in a skill", hint=f"Write {SCHEME}NAMESPACE/NAME/{SKILL_FILE}"
         )
-    return f"{namespace}/{name}", unquote(path)
+    return f"{namespace}/{name}", path
 
 
 def _pick(by_uri: Mapping[str, T], uri: str) -> T:

@@ -12,9 +12,9 @@ from skillkit.bundle import (
     BundleFile,
     InvalidSkillError,
     from_files,
-    is_valid_name,
     validate,
 )
+from skillkit.bundle.names import is_skill_name
 from tests.support.command import CHECKOUT
 from tests.support.skills import DESCRIPTION, skill_md
 
@@ -142,9 +142,9 @@ def test_what_cannot_be_understood_names_its_cause(content, rule, line, words):
     ("name", "usable", "rule"),
     [
         ("Title Case_Name", "title-case-name", "invalid-name"),
-        ("../../Crème", "creme", "invalid-name"),
+        ("../../Crème", "crème", "invalid-name"),
         ("a--b-", "a-b", "invalid-name"),
-        ("日本語", "greeter", "invalid-name"),
+        ("📊", "greeter", "invalid-name"),
         ("a" * 65, "a" * 64, "invalid-name"),
         ("", "greeter", "missing-name"),
         ("other", "other", "folder-mismatch"),
@@ -187,6 +187,14 @@ def test_optional_fields(lines, expected):
     assert places(check(with_lines(lines))) == expected
 
 
+def test_a_bare_requirement_is_said_to_mean_the_default_namespace():
+    required = "zeta@^1, acme/eps default/eta skill_9f"
+    [warning] = check(with_lines(f"metadata:\n  skillkit-requires: {required}")).findings
+    assert (warning.rule, warning.line) == ("bare-requirement", 5)
+    assert "means default/zeta@^1" in warning.message
+    assert "NAMESPACE/zeta@^1" in warning.remedy
+
+
 def test_a_repeated_key_names_both_lines():
     assert "lines 3 and 4" in check(with_lines("description: Again.")).errors[0].message
 
@@ -207,7 +215,7 @@ PIECES = st.sampled_from(
 @given(st.binary() | st.lists(PIECES).map(lambda pieces: f"---\n{''.join(pieces)}\n---\n"))
 def test_any_bytes_give_a_usable_skill_or_an_error(content):
     report = check(content)
-    assert is_valid_name(report.skill.name) if report.skill else report.errors
+    assert is_skill_name(report.skill.name) if report.skill else report.errors
 
 
 def test_every_rule_is_documented_with_its_severity():

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from skillkit.bundle.files.paths import normalise
+from skillkit.bundle.names import MAX_NAME_LENGTH, continues_name
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader import LoadedSkill, Skills
@@ -14,9 +16,9 @@ from skillkit.tools.images.scaling import MAX_FILE_BYTES, image_content
 MAX_CHARACTERS = 100_000
 
 _FENCED_CODE = re.compile(r"^ {0,3}(```|~~~)[^`\n]*$.*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
-_MENTION = re.compile(r"(?<![\w\\$])\$(\w+(?:-\w+)*)", re.ASCII)
+_MENTION = re.compile(r"(?<![\w\\$])\$(?=(\S{1,200}))", re.ASCII)
 _OWN_TAG = re.compile(r"<(?=[\s/]*+skill(?![\w-]))", re.IGNORECASE)
-_OPENING = re.compile(r"<skill>\n<name>([a-z0-9-]+)</name>\n")
+_OPENING = re.compile(r"<skill>\n<name>([^\s<>]+)</name>\n")
 _CLOSING = "\n</skill>"
 _HOW_TO_GO_ON = "Say so, and ask the user for it if you need it."
 
@@ -25,14 +27,23 @@ def mentioned_skills(
     prompt: str, skills: Skills, root: str, history_items: Iterable[Item]
 ) -> list[Item]:
     """Return a message for each skill that `prompt` names, unless the history already has it."""
-    words = _MENTION.findall(_FENCED_CODE.sub("", prompt))
-    # $HOME and $PATH are variables, even if a skill is called that.
-    names = dict.fromkeys(word.lower() for word in words if not word.isupper())
-    due = [skill_item(skill, root) for name in names if (skill := skills.get(name))]
+    mentions = dict.fromkeys(_MENTION.findall(normalise(_FENCED_CODE.sub("", prompt))))
+    names = dict.fromkeys(_name_at_start(text, skills) for text in mentions)
+    due = [skill_item(skills[name], root) for name in names if name]
     if not due:
         return []
     latest = {injected_name(item): item for item in history_items}
     return [item for item in due if latest.get(injected_name(item)) != item]
+
+
+def _name_at_start(text: str, skills: Skills) -> str | None:
+    """Return the longest name of a skill that `text` starts with. Chinese has no space after it."""
+    for length in range(min(len(text), MAX_NAME_LENGTH), 0, -1):
+        written = text[:length]
+        if skills.get(written.lower()) and not continues_name(text[length:]):
+            # $HOME and $PATH are variables, even if a skill is called that.
+            return None if written.isascii() and written.isupper() else written.lower()
+    return None
 
 
 def skill_item(skill: LoadedSkill, root: str) -> Item:

@@ -19,8 +19,8 @@ from skillkit.bundle.frontmatter.quoting import (
     respace,
     unfold,
 )
-from skillkit.bundle.frontmatter.skill import usable_name
-from skillkit.bundle.reference import is_valid_name, slug
+from skillkit.bundle.frontmatter.skill import has_valid_name, usable_name
+from skillkit.bundle.names import slug
 
 # Every edit costs a reading of the file, so a hostile one must not ask for thousands.
 _MAX_EDITS = 200
@@ -209,7 +209,7 @@ def _quote_description(document: Document) -> Iterator[_Edit]:
 
 def _repair_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
     written, text = document.fields.get("name", ""), document.header.text
-    if isinstance(written, str) and is_valid_name(written):
+    if has_valid_name(document):
         return
     if not slug(f"{written} {folder_name or ''}"):
         return

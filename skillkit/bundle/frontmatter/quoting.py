@@ -68,7 +68,7 @@ def quote(text: str) -> str:
 
 def as_scalar(name: str) -> str:
     """Return a skill's name, quoted if other parsers would take it for a number or the like."""
-    return yaml.safe_dump(name).partition("\n")[0]
+    return yaml.safe_dump(name, allow_unicode=True).partition("\n")[0]
 
 
 def unfold(text: str) -> str:

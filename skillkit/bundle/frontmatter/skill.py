@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from skillkit.bundle.files.paths import normalise
 from skillkit.bundle.frontmatter.document import Document
 from skillkit.bundle.frontmatter.header import Value
 from skillkit.bundle.frontmatter.version import declared_version
-from skillkit.bundle.reference import slug
+from skillkit.bundle.names import ascii_slug, is_skill_name, slug
 from skillkit.bundle.version import normalise_label
 from skillkit.text import estimate_tokens
 
@@ -27,6 +28,12 @@ class Skill:
     metadata: Mapping[str, str]
     body: str
     skill_file: str
+    former_name: str = field(default="", compare=False)
+    """The name that release 0.1.0 read in this file, or "" if it took the folder's."""
+
+    def answers_to(self, name: str) -> bool:
+        """Return whether a stored record, which may be from 0.1.0, can call this skill `name`."""
+        return name == self.name or (name.isascii() and self.former_name in ("", name))
 
 
 def read_skill(document: Document, folder_name: str | None) -> Skill | None:
@@ -42,6 +49,7 @@ def read_skill(document: Document, folder_name: str | None) -> Skill | None:
         metadata=metadata_of(document.fields),
         body=document.body,
         skill_file=document.path,
+        former_name=ascii_slug(_text_of(document, "name")),
     )
 
 
@@ -54,6 +62,12 @@ def metadata_of(fields: Mapping[str, Value]) -> dict[str, str]:
 
 def usable_name(document: Document, folder_name: str | None) -> str:
     return slug(_text_of(document, "name")) or slug(folder_name or "") or "skill"
+
+
+def has_valid_name(document: Document) -> bool:
+    """Return whether the name is valid as written, with its accents composed or not."""
+    name = document.fields.get("name")
+    return isinstance(name, str) and is_skill_name(normalise(name))
 
 
 def description_of(document: Document) -> str:

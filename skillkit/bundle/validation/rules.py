@@ -1,22 +1,25 @@
 """The rules for a SKILL.md's name and frontmatter, which every reader of a skill applies."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 import yaml
 
-from skillkit.bundle.files.paths import SKILL_FILE
+from skillkit.bundle.files.paths import SKILL_FILE, normalise
 from skillkit.bundle.findings import Finding
-from skillkit.bundle.frontmatter.access import read_access
+from skillkit.bundle.frontmatter.access import REQUIRES_KEY, read_access
 from skillkit.bundle.frontmatter.document import Document
 from skillkit.bundle.frontmatter.skill import (
     CONTROL_CHARACTER,
     description_of,
+    has_valid_name,
     metadata_of,
     usable_name,
 )
 from skillkit.bundle.frontmatter.version import VERSION_KEYS
-from skillkit.bundle.reference import MAX_NAME_LENGTH, is_valid_name
+from skillkit.bundle.names import NAME_RULE, imitated_name
+from skillkit.bundle.reference import DEFAULT_NAMESPACE
 from skillkit.bundle.version import normalise_label
 
 MAX_DESCRIPTION_LENGTH = 1_024
@@ -37,6 +40,7 @@ VENDOR_KEYS = {
 KNOWN_KEYS = {*SPEC_KEYS, "version", *(key for keys in VENDOR_KEYS.values() for key in keys)}
 NESTED_VENDOR_METADATA = ("openclaw",)
 _KEYS_SPELLCHECKED = 20  # Comparing spellings is slow, and a header can hold thousands of keys.
+_IN_A_NAMESPACE = re.compile(r"(?<!\S)[^\s/]*/\S*")
 _COMMENT = re.compile(r"[ \t]+#(?P<text>[^\r\n]*)")
 
 
@@ -92,15 +96,22 @@ def _check_name(document: Document, folder: str | None) -> Iterator[Finding]:
     usable = usable_name(document, folder)
     if not name:
         yield _missing(document, "name", f"Add: name: {usable}")
-    elif not isinstance(name, str) or not is_valid_name(name):
-        message = (
-            f"the name must be at most {MAX_NAME_LENGTH} lowercase letters (a-z) and digits,"
-            " with single hyphens between them"
-        )
+    elif not has_valid_name(document):
+        message = f"the name must be {NAME_RULE}"
+        if not str(name).isascii():
+            message += ", one script to a word and nothing invisible"
         yield document.finding("invalid-name", key, message, f"Change it to: {usable}")
-    elif folder and name != folder:
+    elif folder and usable != normalise(folder):
         message = f'the skill is named "{name}" but its folder is "{folder}"'
         yield document.finding("folder-mismatch", key, message, "Rename one to match the other.")
+    if imitated := imitated_name(usable):
+        letter = next(each for each in usable if not each.isascii())
+        message = (
+            f'the name looks like "{imitated}" but is another:'
+            f" it has U+{ord(letter):04X} {unicodedata.name(letter)}"
+        )
+        remedy = f"Change it to {imitated}, or add a word that tells the two apart."
+        yield document.finding("lookalike-name", key, message, remedy)
 
 
 def _check_description(document: Document) -> Iterator[Finding]:
@@ -174,9 +185,18 @@ def _check_unknown_keys(document: Document) -> Iterator[Finding]:
 
 
 def _check_access(document: Document) -> Iterator[Finding]:
-    for key, error in read_access(metadata_of(document.fields)).problems:
+    metadata = metadata_of(document.fields)
+    for key, error in read_access(metadata).problems:
         node, message = document.key("metadata", key), f"metadata.{key}: {error.message}"
         yield document.finding("invalid-access", node, message, error.hint or "")
+    words = metadata.get(REQUIRES_KEY, "").replace(",", " ")
+    for bare in read_access({REQUIRES_KEY: _IN_A_NAMESPACE.sub("", words)}).requires:
+        if bare.name:
+            full = f"{DEFAULT_NAMESPACE}/{bare}"
+            message = f'the required "{bare}" means {full}, whatever namespace this skill is in'
+            remedy = f"Write NAMESPACE/{bare}, or {full} if that is the one."
+            node = document.key("metadata", REQUIRES_KEY)
+            yield document.finding("bare-requirement", node, message, remedy)
 
 
 def _missing(document: Document, field: str, remedy: str) -> Finding:

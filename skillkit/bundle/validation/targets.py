@@ -7,7 +7,8 @@ from skillkit.bundle.files.bundle import Bundle
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.document import Document
-from skillkit.bundle.frontmatter.skill import description_of
+from skillkit.bundle.frontmatter.skill import description_of, usable_name
+from skillkit.bundle.names import ascii_name
 from skillkit.bundle.validation import rules
 
 
@@ -51,6 +52,10 @@ def check_target_keys(document: Document, target: Target) -> Iterator[Finding]:
 
 def check_target_limits(bundle: Bundle, document: Document, target: Target) -> Iterator[Finding]:
     files, length = bundle.files, len(description_of(document))
+    if not (name := usable_name(document, bundle.folder_name)).isascii():
+        message = f"the name is not in a-z and 0-9, so {target.title} may refuse or change it"
+        remedy = f"If it does, use a name such as {ascii_name(name)}."
+        yield document.finding("target-name", document.key("name"), message, remedy)
     if (limit := target.max_description) and length > limit:
         message = f"the description has {length} characters; {target.title} takes {limit}"
         yield document.finding("target-limit", document.key("description"), message, "Shorten it.")

@@ -20,6 +20,7 @@ from skillkit.bundle import (
 )
 from skillkit.bundle.files.limits import MB
 from skillkit.bundle.files.unpacked import FOLDER_MODE, read_verified, unpack
+from skillkit.bundle.names import is_skill_name
 from skillkit.client.registry import RegistryClient
 from skillkit.config import load_settings
 from skillkit.errors import (
@@ -91,7 +92,7 @@ def open_skills(kept: Sequence[KeptSkill], folder: Path) -> Skills:
 def _open(kept: KeptSkill, folder: Path) -> LoadedSkill:
     bundle = replace(_verified(folder, kept.digest), folder_name=kept.name)
     skill, _ = as_loaded(FetchedSkill.read(bundle, path_ref(folder), folder))
-    return replace(skill, ref=kept.name, description=kept.description, path=None)
+    return replace(skill, name=kept.name, ref=kept.name, description=kept.description, path=None)
 
 
 def _verified(folder: Path, digest: str) -> Bundle:
@@ -118,11 +119,11 @@ def _inline(asked: Sequence[SkillReference | InlineSkill]) -> Iterator[tuple[Kep
         with _refusing(param):
             bundle = read_zip(io.BytesIO(archive))
             skill = validate(replace(bundle, folder_name=each.name)).require_readable()
-        if skill.name != each.name:
+        if not (is_skill_name(each.name) and skill.answers_to(each.name)):
             message = f"The skill is sent as {each.name!r}, but its SKILL.md says {skill.name!r}."
             raise ApiError(400, message, code="invalid_skill", param=f"{param}.name")
         description = " ".join(each.description.split()) or skill.description
-        yield KeptSkill(name=skill.name, description=description, digest=bundle.digest), bundle
+        yield KeptSkill(name=each.name, description=description, digest=bundle.digest), bundle
 
 
 def _decode(text: str, param: str) -> bytes:
