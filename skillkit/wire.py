@@ -9,6 +9,7 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from skillkit.bundle.findings import RULES
 from skillkit.errors import BlockedError, ConflictError
 from skillkit.text import printable
 
@@ -235,6 +236,11 @@ class Finding(Wire):
     waived: str | None = Field(default=None, description="The waiver's reason, if it has one.")
 
     @property
+    def by_scan(self) -> bool:
+        """Whether it is about safety. The findings of validation are about form."""
+        return self.rule not in RULES
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
 
@@ -242,7 +248,11 @@ class Finding(Wire):
 class PendingVersion(Version):
     """A version in the review queue."""
 
-    findings: list[Finding] | None = Field(default=None, description="Null before 0.2.0.")
+    findings: list[Finding] | None = Field(default=None, description="An older registry has none.")
+
+    @property
+    def scan_findings(self) -> list[Finding]:
+        return [each for each in self.findings or () if each.by_scan]
 
 
 Verdict = Literal["approve", "reject"]

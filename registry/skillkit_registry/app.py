@@ -9,11 +9,14 @@ from skillkit.server.listener import create_server
 from skillkit_registry import web
 from skillkit_registry.api import (
     accounts,
+    collections,
     extensions,
     health,
     lifecycle,
+    mirrors,
     namespaces,
     problems,
+    review,
     skills,
     wellknown,
 )
@@ -25,6 +28,19 @@ from skillkit_registry.observability.middleware import instrument
 from skillkit_registry.registry import Registry
 
 SHUTDOWN_SECONDS = 10
+
+_APIS = (
+    skills,
+    extensions,
+    anthropic,
+    wellknown,
+    lifecycle,
+    review,
+    mirrors,
+    collections,
+    accounts,
+    namespaces,
+)
 
 
 def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
@@ -46,7 +62,7 @@ def create_app(registry: Registry) -> FastAPI:
     app.state.registry = registry
     app.state.metrics = Metrics()
     problems.install(app)
-    for module in (skills, extensions, anthropic, wellknown, lifecycle, accounts, namespaces):
+    for module in _APIS:
         app.include_router(module.router)
     app.include_router(health.router(registry, app.state.metrics))
     web.install(app)

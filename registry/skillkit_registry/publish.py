@@ -1,6 +1,6 @@
 """Turns a bundle into a version. Every way of uploading ends here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -11,7 +11,17 @@ from skillkit.errors import ConflictError, RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.archives import store_bundle
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import catalog, changes, evaluations, lifecycle, namespaces
+from skillkit_registry.store import (
+    catalog,
+    changes,
+    collections,
+    deprecation,
+    evaluations,
+    lifecycle,
+    mirrors,
+    namespaces,
+    republishing,
+)
 from skillkit_registry.store.changes import VersionDraft
 
 SEARCHED_CHARS = 8192
@@ -27,6 +37,10 @@ class PublishTarget:
     """If it is set, the bundle must become a version of this skill."""
     must_be_new: bool = False
     """Whether to refuse to add a version to an existing skill."""
+    mirror: wire.Mirror | None = None
+    """The mirror that sends the bundle. Its waivers apply, and a label in use is no conflict."""
+    take_over: bool = False
+    """Whether the mirror may make a skill that came from elsewhere its own."""
 
 
 def publish(
@@ -37,17 +51,19 @@ def publish(
     *,
     default: bool | None,
     evaluation: wire.NewEvaluation | None = None,
+    origin: wire.Origin | None = None,
+    notes: str | None = None,
 ) -> wire.Publication:
     """Store `bundle`, or find the version that already has its content.
 
-    With `default=None`, the default moves to a new version that is not a prerelease.
+    With `default=None`, the default moves to a release, and to all that a mirror sends.
     """
     caller.require("publisher", target.namespace)
-    draft = _draft(bundle, target.namespace)
+    draft = replace(_draft(bundle, target), origin=origin, notes=notes or None)
     if evaluation:
         evaluations.require_content(evaluation, draft.digest)
-    is_release = not (draft.label and is_prerelease(draft.label))
-    wants_default = is_release if default is None else default
+    by_itself = target.mirror is not None or is_release(draft.label)
+    wants_default = by_itself if default is None else default
     with registry.database.read() as connection:  # Check first, so a refusal stores no blob.
         skill, version = _find_existing(connection, caller, draft, target)
         if version is None and (skill is None or wants_default):
@@ -63,8 +79,16 @@ def publish(
         namespaces.ensure(connection, caller, draft.namespace)
         changes.record_archive_hash(connection, draft.digest, archive_sha256)
         skill, version = _find_existing(connection, caller, draft, target)
-        created = version is None
-        if version is None:
+        if skill and target.mirror:
+            _follow_upstream(connection, caller, skill, target.mirror)
+        created, restored = version is None, False
+        if skill and version:  # A repeated upload is no error.
+            if evaluation:
+                evaluations.add(connection, caller, version, evaluation)
+            restored = _republish(connection, caller, skill, version, target, wants_default)
+            if default and version.review != "pending":
+                lifecycle.promote(connection, caller, version)
+        else:
             skill_id = skill.id if skill else changes.add_skill(connection, draft)
             version = changes.add_version(
                 connection,
@@ -75,27 +99,31 @@ def publish(
                 default=wants_default,
                 evaluation=evaluation,
             )
-        else:  # A repeated upload is no error.
-            if evaluation:
-                evaluations.add(connection, caller, version, evaluation)
-            if default and version.review != "pending":
-                lifecycle.promote(connection, caller, version)
         skill = catalog.get_skill(connection, caller, version.skill_id)
-        return wire.Publication(skill=skill, version=version, created=created)
+        version = version.model_copy(update={"deprecation": skill.deprecation})
+        return wire.Publication(skill=skill, version=version, created=created, restored=restored)
 
 
-def _draft(bundle: Bundle, namespace: str) -> VersionDraft:
-    scanned = scan(bundle)
+def is_release(label: str | None) -> bool:
+    return not (label and is_prerelease(label))
+
+
+def _draft(bundle: Bundle, target: PublishTarget) -> VersionDraft:
+    mirror = target.mirror
+    waivers = mirrors.scan_waivers(mirror) if mirror else []
+    # Upstream's authors are strangers, so their own waivers count for less.
+    scanned = scan(bundle, waivers=waivers, trust_author=mirror is None)
     scanned.require_safe()  # Scan first, since a validation message may quote a secret.
     report = validate(bundle)
     skill = report.require_valid()
-    # A reviewer must see what the author has waived.
-    waived = [
-        replace(each.finding, message=f"{each.finding.message} (waived: {each.reason})")
-        for each in scanned.waived
+    findings = [
+        *(wire.Finding(**asdict(each.finding), waived=each.reason) for each in scanned.waived),
+        *(wire.Finding(**asdict(each)) for each in (*scanned.warnings, *report.warnings)),
     ]
+    # A reviewer must see a waived error, however many warnings there are.
+    findings.sort(key=lambda each: each.severity != "error")
     return VersionDraft(
-        namespace=namespace,
+        namespace=target.namespace,
         name=skill.name,
         description=skill.description,
         label=skill.version,
@@ -104,7 +132,35 @@ def _draft(bundle: Bundle, namespace: str) -> VersionDraft:
         file_count=len(bundle.files),
         excerpt=skill.body[:SEARCHED_CHARS].replace("\0", " "),
         metadata=dict(skill.metadata),
-        findings=(*waived, *scanned.warnings, *report.warnings)[:MAX_FINDINGS],
+        findings=tuple(findings[:MAX_FINDINGS]),
+        mirror_id=mirror.id if mirror else None,
+    )
+
+
+def _follow_upstream(
+    connection: Connection, caller: Caller, skill: wire.Skill, mirror: wire.Mirror
+) -> None:
+    mirrors.claim(connection, caller, mirror, skill)
+    if skill.deprecation and skill.deprecation.by_mirror:  # Upstream has brought it back.
+        deprecation.undeprecate(connection, caller, skill)
+
+
+def _republish(
+    connection: Connection,
+    caller: Caller,
+    skill: wire.Skill,
+    version: wire.Version,
+    target: PublishTarget,
+    wants_default: bool,
+) -> bool:
+    """Take content that the skill already has, and return whether it became the default."""
+    if mirror := target.mirror:
+        is_return = not mirrors.last_uploaded(connection, mirror, version)
+    else:
+        is_return = wants_default and republishing.is_superseded(connection, skill, version)
+    mirror_id = mirror.id if mirror else None
+    return is_return and republishing.take_turn(
+        connection, caller, skill, version, default=wants_default, mirror_id=mirror_id
     )
 
 
@@ -125,6 +181,10 @@ def _find_existing(
 ) -> tuple[wire.Skill | None, wire.Version | None]:
     """Return the skill that `draft` joins and the version with its content, where they exist."""
     skill = _destination(connection, caller, draft, target)
+    if skill is None:
+        collections.require_unused_name(connection, draft.namespace, draft.name)
+    elif target.mirror and not target.take_over:
+        mirrors.require_own(target.mirror, skill)
     if skill and (existing := catalog.find_content(connection, caller, skill, draft.digest)):
         return skill, existing
     if skill and target.must_be_new:
@@ -132,15 +192,13 @@ def _find_existing(
             f"{catalog.full_name(skill)} already exists with other content, as {skill.id}",
             hint=f"Add a version with POST /v1/skills/{skill.id}/versions, or `skillkit publish`.",
         )
-    if draft.label:
-        holder = catalog.label_digest(connection, draft.namespace, draft.name, draft.label)
-        if holder not in (None, draft.digest):
-            raise ConflictError(
-                f"{draft.namespace}/{draft.name}@{draft.label} was already published "
-                "with other content",
-                hint="A label is never reused, even once deleted. "
-                "Raise the version: skillkit version PATH patch",
-            )
+    if changes.edit_number(connection, draft) and not target.mirror:
+        raise ConflictError(
+            f"{draft.namespace}/{draft.name}@{draft.label} was already published "
+            "with other content",
+            hint="A label is never reused, even once deleted. "
+            "Raise the version: skillkit version PATH patch",
+        )
     return skill, None
 
 

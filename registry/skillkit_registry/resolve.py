@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import Default, Label, Latest, Number, Range, Reference, parse_reference
+from skillkit.errors import NotFoundError
 from skillkit_registry.access import Caller
-from skillkit_registry.store import catalog
+from skillkit_registry.store import catalog, collections
 
 
 def resolve(connection: Connection, caller: Caller, text: str) -> wire.Version:
@@ -19,7 +20,7 @@ def resolve(connection: Connection, caller: Caller, text: str) -> wire.Version:
 def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:
     """Return the version that a reference names, whether or not it is served."""
     reference = parse_reference(text)
-    skill = _skill(connection, caller, reference)
+    skill = skill_of(connection, caller, reference)
     match reference.selector:
         case Default():
             return catalog.get_version(connection, caller, skill, int(skill.default_version))
@@ -31,7 +32,7 @@ def locate(connection: Connection, caller: Caller, text: str) -> wire.Version:
             return catalog.get_labelled(connection, caller, skill, label)
         case Range() as wanted:
             if best := wanted.best(catalog.labels_in_use(connection, skill)):
-                return catalog.get_labelled(connection, caller, skill, best)
+                return catalog.get_labelled(connection, caller, skill, best, in_range=True)
             raise catalog.no_such_version(skill, str(wanted))
 
 
@@ -51,11 +52,17 @@ def version_of(connection: Connection, caller: Caller, skill_id: str, text: str)
     )
 
 
-def _skill(connection: Connection, caller: Caller, reference: Reference) -> wire.Skill:
+def skill_of(connection: Connection, caller: Caller, reference: Reference) -> wire.Skill:
     if reference.name and (
         skill := catalog.find_skill(connection, caller, reference.namespace, reference.name)
     ):
         return skill
     if reference.skill_id:
         return catalog.get_skill(connection, caller, reference.skill_id)
+    name = reference.name or ""
+    if collection := collections.find_collection(connection, caller, reference.namespace, name):
+        raise NotFoundError(
+            f"{collection.id} is a collection, not a skill",
+            hint=f"See its skills: skillkit collection show {collection.id}",
+        )
     raise catalog.no_such_skill(caller, str(replace(reference, selector=Default())))

@@ -6,6 +6,7 @@ from typing import Literal
 from skillkit import wire
 from skillkit.bundle import parse_reference
 from skillkit.client.registry import RegistryClient, version_path
+from skillkit.client.replies import UnsupportedError
 from skillkit.errors import BadReferenceError
 
 
@@ -84,9 +85,14 @@ def decide(
     return decisions
 
 
-def review_queue(client: RegistryClient, namespace: str | None) -> Iterator[wire.PendingVersion]:
-    """Yield the versions that wait for review, oldest first."""
-    return client.pages(wire.Page[wire.PendingVersion], "/v1/reviews", namespace=namespace)
+def review_queue(
+    client: RegistryClient, namespace: str | None, *, commit: str | None = None
+) -> list[wire.PendingVersion]:
+    """Return the versions that wait for review, oldest first. `commit` may be shortened."""
+    if commit and not client.supports("origins"):  # It would ignore the filter.
+        raise UnsupportedError(client.url, "origins, so it knows of no commits")
+    shape = wire.Page[wire.PendingVersion]
+    return list(client.pages(shape, "/v1/reviews", namespace=namespace, commit=commit))
 
 
 def audit_log(client: RegistryClient, namespace: str | None) -> Iterator[wire.AuditEntry]:

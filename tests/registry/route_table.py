@@ -49,6 +49,8 @@ def signature_of_first_version():
 SKILL = "/v1/skills/{skill_id}"
 VERSION = f"{SKILL}/versions/{{number}}"
 NAMESPACE = "/v1/namespaces/{namespace}"
+MIRROR = "/v1/mirrors/{mirror_id}"
+COLLECTION = "/v1/collections/{namespace}/{name}"
 THEIR_SKILL = "/anthropic/v1/skills/{skill_id}"
 WELL_KNOWN = "/{namespace}/.well-known/agent-skills"
 PAGE = "/ui/skills/{namespace}/{name}"
@@ -58,6 +60,8 @@ IN_VAULT = {"namespace": "vault"}
 WORKSPACE = {"anthropic-workspace-id": "vault"}
 PENDING = {"number": "3"}
 REASON = {"reason": "broken"}
+KIT = {"name": "kit"}
+MIRRORED = {"repository": "https://git.example/dossiers"} | IN_VAULT
 VAULT_PAGE = {"name": "vault"}
 
 ROWS = [
@@ -100,9 +104,25 @@ ROWS = [
     read(f"GET {VERSION}/evaluations"),
     row(f"GET {VERSION}/evaluations", "publisher", names=PENDING),
     row(f"POST {VERSION}/evaluations", "publisher", json=made_up_evaluation(FIRST_VERSION)),
+    read(f"GET {VERSION}/republication"),
+    row(f"PUT {SKILL}/deprecation", "publisher", json=REASON),
+    row(f"DELETE {SKILL}/deprecation", "publisher"),
     row("GET /v1/reviews", "user"),
+    row("POST /v1/reviews", "user", json={"verdict": "approve", "versions": ["skillver_0"]}),
     row("GET /v1/audit", "user"),
     row("GET /v1/audit", "admin", params=IN_VAULT),
+    # Mirrors and collections
+    row("GET /v1/mirrors", "user"),
+    row("PUT /v1/mirrors", "publisher", json=MIRRORED | {"exclude": ["draft-*"]}),
+    row(f"DELETE {MIRROR}", "publisher"),
+    row(f"POST {MIRROR}/sync", "publisher", json={"commit": "abcdef0"}),
+    row(f"GET {MIRROR}/versions", "publisher"),
+    row("GET /v1/collections", "user"),
+    row("GET /v1/collections", "user", params=IN_VAULT, public=True),
+    row("POST /v1/collections", "publisher", json={"name": "novel"} | IN_VAULT),
+    read(f"GET {COLLECTION}", names=KIT),
+    row(f"POST {COLLECTION}", "publisher", names=KIT, json={"description": "Changed."}),
+    row(f"DELETE {COLLECTION}", "publisher", names=KIT),
     # Accounts
     row("GET /v1/me", "user"),
     row("GET /v1/users", "root"),
@@ -159,6 +179,9 @@ ROWS = [
     row(DECIDE, "admin", names={"action": "quarantine"}, data=REASON),
     row(DECIDE, "admin", names={"action": "release"}),
     row("GET /ui/review", "user"),
+    row("POST /ui/review", "user", data={"action": "approve-shown", "shown": "skillver_0"}),
+    row("GET /ui/collections", "user"),
+    read("GET /ui/collections/{namespace}/{name}", names=KIT),
     row("GET /ui/audit", "user"),
     row("GET /ui/audit", "admin", params=IN_VAULT),
     row("GET /ui/namespaces", "user"),

@@ -31,19 +31,6 @@ def test_when_a_new_version_becomes_the_default(api, label, form, default):
     assert second.skill.default_version == default
 
 
-def test_old_content_again_moves_the_default_only_when_asked(api):
-    first = publish(api, skill_zip(body="One."))
-    publish(api, skill_zip(body="Two."))
-
-    again = publish(api, skill_zip(body="One."))
-    assert (again.created, again.version, again.skill.default_version) == (
-        False,
-        first.version,
-        "2",
-    )
-    assert publish(api, skill_zip(body="One."), default="true").skill.default_version == "1"
-
-
 def test_a_used_label_refuses_other_content_and_keeps_none_of_it(api, registry):
     publish(api, skill_zip(version="1.2"))
     before = blobs(registry)

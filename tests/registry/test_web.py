@@ -214,7 +214,7 @@ def test_bad_input_gets_a_page_that_names_the_cause(api, admin):
     for path, fields, status, cause in [
         ("/ui/namespaces", {"name": "A B"}, 400, "cannot be a namespace"),
         ("/ui/tokens", {"name": "ci", "role": "reader", "days": "x"}, 400, "days: "),
-        ("/ui/users", {"name": "a" * 20_000}, 413, "larger than 16 KB"),
+        ("/ui/users", {"name": "a" * 70_000}, 413, "larger than 64 KB"),
         (f"{SKILL}/versions/1/yank", {"reason": " "}, 400, "reason must be"),
     ]:
         reply = admin.submit(path, **fields)

@@ -4,6 +4,7 @@ from sqlalchemy import delete, insert, select
 
 from skillkit_registry import auth
 from skillkit_registry.store import schema, search, sessions
+from tests.registry.route_table import MIRRORED
 from tests.registry.uploads import publish, skill_zip
 from tests.support.team import bearer
 
@@ -66,9 +67,14 @@ class World:
             if number == 1:
                 self.version = version
         team.admin("POST", "/v1/namespaces/vault", require_review=False)
+        team.admin(
+            "POST", "/v1/collections", namespace="vault", name="kit", members=["vault/dossier"]
+        )
+        mirror = team.admin("PUT", "/v1/mirrors", **MIRRORED)
         # Made-up names would all end at a 404.
         self.names = {
             "skill_id": self.version.skill_id,
+            "mirror_id": mirror["id"],
             "digest": self.version.digest,
             "token_id": self.authors_token["id"],
             "namespace": "vault",

@@ -40,6 +40,13 @@ TABLES = [
     if table not in (schema.sessions, schema.attempts)
 ]
 
+# The schemas whose backups can be restored, with the tables that each one lacks. Their rows load
+# as they are, because every column that has been added since is optional.
+_TABLES_LACKED: dict[str, tuple[Table, ...]] = {
+    "0001": (schema.mirrors, schema.collections),
+    "0002": (),
+}
+
 
 class _Header(BaseModel):
     """The fields that the manifest has in every format."""
@@ -152,6 +159,8 @@ def restore(
         for table in reversed(schema.metadata.sorted_tables):
             connection.execute(delete(table))
         for table in TABLES:
+            if table in _TABLES_LACKED[manifest.revision]:
+                continue
             if _load(connection, table, backup) != manifest.rows[table.name]:
                 raise BadZipFile(f"the table {table.name} is not complete")
             _advance_sequence(connection, table)
@@ -164,11 +173,11 @@ def restore(
 def _read_manifest(backup: ZipFile, revision: str) -> Manifest:
     text = backup.read(MANIFEST)
     header = _Header.model_validate_json(text)
-    if (header.format, header.revision) != (FORMAT, revision):
+    if header.format != FORMAT or header.revision not in _TABLES_LACKED:
         raise errors.ConfigError(
             f"the backup has format {header.format} and schema {header.revision}, "
-            f"but this skillkit reads format {FORMAT} and schema {revision}",
-            hint="Restore it with the release that wrote it. A newer one then upgrades the data.",
+            f"but this skillkit reads format {FORMAT} and schemas up to {revision}",
+            hint="Restore it with the release that wrote it, or a newer one.",
         )
     return Manifest.model_validate_json(text)
 
@@ -177,6 +186,8 @@ def _require_empty(connection: Connection) -> None:
     """Refuse a registry that has been used. One that has only its first admin counts as empty."""
     signs_of_use = (
         select(schema.skills.c.pk),
+        select(schema.mirrors.c.id),
+        select(schema.collections.c.name),
         select(schema.users.c.pk).offset(1),
         select(schema.namespaces.c.name).where(schema.namespaces.c.name != DEFAULT_NAMESPACE),
     )

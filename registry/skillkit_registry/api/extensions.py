@@ -1,6 +1,6 @@
 """The routes for publishing and loading that skillkit adds to OpenAI's."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import Query, Request, Response
 from pydantic import ConfigDict
@@ -15,7 +15,7 @@ from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.upload import ThisUpload
 from skillkit_registry.publish import PublishTarget, publish
 from skillkit_registry.resolve import locate, resolve
-from skillkit_registry.store import catalog, namespaces, search
+from skillkit_registry.store import catalog, mirrors, namespaces, search
 
 router = guarded_router()
 
@@ -29,7 +29,12 @@ class References(wire.ResolveRequest):
 @router.get("/me")
 async def identify_caller(caller: ThisCaller) -> wire.Identity:
     roles = {name: role for name in caller.memberships if (role := caller.role_in(name))}
-    return wire.Identity(user=caller.require_user().name, admin=caller.is_admin, roles=roles)
+    return wire.Identity(
+        user=caller.require_user().name,
+        admin=caller.is_admin,
+        roles=roles,
+        features=list(get_args(wire.Feature)),
+    )
 
 
 @router.post("/publish")
@@ -37,13 +42,20 @@ def publish_skill(
     registry: ThisRegistry, caller: ThisCaller, upload: ThisUpload
 ) -> wire.Publication:
     options = upload.options
+    target = PublishTarget(options.namespace)
+    if options.mirror:
+        with registry.database.read() as connection:
+            mirror = mirrors.get_mirror(connection, caller, options.mirror)
+        target = PublishTarget(mirror.namespace, mirror=mirror, take_over=options.take_over)
     return publish(
         registry,
         caller,
         upload.bundle(),
-        PublishTarget(options.namespace),
+        target,
         default=options.default,
         evaluation=options.evaluation,
+        origin=options.origin,
+        notes=options.notes,
     )
 
 

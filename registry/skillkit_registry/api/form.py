@@ -12,12 +12,13 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from skillkit import wire
 from skillkit.bundle.files import limits
 from skillkit.errors import RegistryError
 
 FILE_FIELDS = (b"files", b"files[]")
 MAX_FIELDS = 16
-MAX_FIELD_BYTES = 2048  # Room for an eval result.
+MAX_FIELD_BYTES = 4 * wire.MAX_NOTES_CHARS  # Room for release notes in any script.
 HINT = "Send multipart/form-data with one zip, or each file under its path, in the field `files`."
 
 

@@ -1,4 +1,4 @@
-"""The routes for yanking, quarantine, review, signatures, eval results and the audit log."""
+"""The routes for a version's life, a skill's deprecation and the audit log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +9,22 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection
 
 from skillkit import wire
+from skillkit.bundle import parse_reference
 from skillkit_registry.access import Caller
 from skillkit_registry.api.download import download
-from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
+from skillkit_registry.api.guard import RequestBody, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.api.skills import SkillListing
-from skillkit_registry.resolve import version_of
-from skillkit_registry.store import audit, evaluations, lifecycle, signatures
+from skillkit_registry.publish import is_release
+from skillkit_registry.resolve import skill_of, version_of
+from skillkit_registry.store import (
+    audit,
+    catalog,
+    deprecation,
+    evaluations,
+    lifecycle,
+    republishing,
+    signatures,
+)
 
 router = guarded_router()
 
@@ -27,6 +37,12 @@ class Reason(BaseModel):
 
 class Rejection(BaseModel):
     reason: str = ""
+
+
+class DeprecationRequest(RequestBody):
+    reason: str = ""
+    successor: str | None = None
+    by_mirror: bool = False
 
 
 # FastAPI warns about a body model whose build is deferred.
@@ -132,12 +148,39 @@ def inspect_version(
     return download(request, registry, caller, version, inspect=True)
 
 
-@router.get("/reviews")
-def list_reviews(
-    registry: ThisRegistry, caller: ThisCaller, listing: Annotated[SkillListing, Query()]
-) -> wire.Page[wire.Version]:
+@router.get(f"{VERSION}/republication")
+def preview_republication(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
+) -> wire.Republication:
+    """Say what `POST /v1/publish` would do with this version's content."""
     with registry.database.read() as connection:
-        return lifecycle.review_queue(connection, caller, listing, namespace=listing.namespace)
+        skill = catalog.get_skill(connection, caller, skill_id)
+        version = version_of(connection, caller, skill_id, number)
+        superseded = republishing.is_superseded(connection, skill, version)
+    return wire.Republication(restores=superseded and is_release(version.label))
+
+
+@router.put("/skills/{skill_id}/deprecation")
+def deprecate(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, body: DeprecationRequest
+) -> wire.Skill:
+    named = None if body.successor is None else parse_reference(body.successor)
+    with registry.database.write() as connection:
+        return deprecation.deprecate(
+            connection,
+            caller,
+            catalog.get_skill(connection, caller, skill_id),
+            reason=body.reason,
+            successor=skill_of(connection, caller, named) if named else None,
+            by_mirror=body.by_mirror,
+        )
+
+
+@router.delete("/skills/{skill_id}/deprecation")
+def undo_deprecation(registry: ThisRegistry, caller: ThisCaller, skill_id: str) -> wire.Skill:
+    with registry.database.write() as connection:
+        skill = catalog.get_skill(connection, caller, skill_id)
+        return deprecation.undeprecate(connection, caller, skill)
 
 
 @router.get("/audit")

@@ -28,6 +28,10 @@ class Options(BaseModel):
     namespace: wire.Name = DEFAULT_NAMESPACE
     default: bool | None = None
     evaluation: Json[wire.NewEvaluation] | None = None
+    origin: Json[wire.Origin] | None = None
+    notes: wire.Notes | None = None
+    mirror: wire.MirrorId | None = None
+    take_over: bool = False
 
 
 @dataclass(frozen=True)

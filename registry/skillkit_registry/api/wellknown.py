@@ -67,7 +67,9 @@ def discovery_index(
         namespaces.get_namespace(connection, caller, namespace)
         query = _DEFAULTS.where(skills.c.namespace == namespace, catalog.visible(caller))
         rows = connection.execute(query).all()
-    unhashed = [catalog.as_version(row) for row in rows if row.flat_sha256 is None]
+        unhashed = [
+            catalog.as_version(connection, caller, row) for row in rows if row.flat_sha256 is None
+        ]
     hashes = _store_hashes(registry, caller, unhashed)
     entries = [
         IndexEntry(

@@ -34,6 +34,11 @@ def record(
     )
 
 
+def mention(reference: str, *, within: str) -> str:
+    """Name a skill in a namespace's log, whose readers may have no role in other namespaces."""
+    return reference if reference.startswith(f"{within}/") else "a skill of another namespace"
+
+
 def list_entries(
     connection: Connection, caller: Caller, paging: Paging, namespace: str | None = None
 ) -> wire.Page[wire.AuditEntry]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    FromClause,
     Row,
     Select,
     String,
     bindparam,
     cast,
+    func,
     literal_column,
     or_,
     select,
@@ -19,7 +22,6 @@ from sqlalchemy import (
 )
 
 from skillkit import wire
-from skillkit.bundle import Finding
 from skillkit.errors import NotFoundError
 from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
@@ -33,7 +35,8 @@ AnyRow = Row[*tuple[Any, ...]]
 # A skill is described by its default version, and is seen by whoever may see that.
 SKILLS = (
     select(
-        *skills.c["id", "namespace", "name", "created_at"],
+        *skills.c["id", "namespace", "name", "created_at", "deprecation"],
+        skills.c.mirror_id.label("mirror"),
         *versions.c["description", "review"],
         cast(skills.c.default_number, String).label("default_version"),
         cast(skills.c.latest_number, String).label("latest_version"),
@@ -45,7 +48,8 @@ VERSIONS = (
     select(
         *versions.c["id", "skill_id", "description", "created_at", "label", "digest"],
         *versions.c["size", "file_count", "review", "yanked", "quarantined"],
-        *skills.c["namespace", "name"],
+        *versions.c["edit", "origin", "notes"],
+        *skills.c["namespace", "name", "deprecation"],
         cast(versions.c.number, String).label("version"),
         users.c.name.label("publisher"),
     )
@@ -58,6 +62,17 @@ _APPROVED = versions.c.review == literal_column("'approved'")
 SERVED = _APPROVED & versions.c.quarantined.is_(None)
 IN_USE = SERVED & versions.c.yanked.is_(None)
 """Matches the versions that a range or `latest` may choose."""
+
+
+def turn_of(table: FromClause) -> ColumnElement[int]:
+    """Return a version's place in its skill's order of publication.
+
+    That is the order of their numbers, except that content which returns takes a new turn.
+    """
+    return func.coalesce(table.c.turn, table.c.number)  # Rows from before schema 0002 have none.
+
+
+TURN = turn_of(versions)
 
 
 def _lookup(query: Select[*tuple[Any, ...]], **columns: ColumnElement[Any]) -> Select[Any]:
@@ -82,14 +97,18 @@ _SKILL_BY_ID = _lookup(SKILLS, id=skills.c.id)
 _SKILL_BY_NAME = _lookup(SKILLS, namespace=skills.c.namespace, name=skills.c.name)
 _BY_NUMBER = _lookup(VERSIONS, skill=versions.c.skill_id, number=versions.c.number)
 _BY_ID = _lookup(VERSIONS, skill=versions.c.skill_id, id=versions.c.id)
-_BY_LABEL = _lookup(VERSIONS, skill=versions.c.skill_id, label=versions.c.label)
+_LABELLED = _lookup(VERSIONS, skill=versions.c.skill_id, label=versions.c.label)
+_BY_LABEL = _LABELLED.where(versions.c.edit == 0)
+# The default comes first, so that a rollback to an earlier edit holds for ranges too.
+_BY_LABEL_IN_RANGE = _LABELLED.where(IN_USE).order_by(
+    versions.c.number != skills.c.default_number, TURN.desc()
+)
 _BY_CONTENT = _lookup(VERSIONS, skill=versions.c.skill_id, digest=versions.c.digest)
 
 
 @dataclass(frozen=True)
 class VersionDetails:
-    metadata: dict[str, str]
-    findings: list[Finding]
+    findings: list[wire.Finding]
     archive_sha256: str
     """The hash of the zip as it is served, in hexadecimal."""
 
@@ -102,7 +121,7 @@ def visible(caller: Caller) -> ColumnElement[bool]:
 
 def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:
     if row := _one(connection, caller, _SKILL_BY_ID, id=skill_id):
-        return as_skill(row)
+        return as_skill(connection, caller, row)
     raise no_such_skill(caller, skill_id)
 
 
@@ -110,7 +129,7 @@ def find_skill(
     connection: Connection, caller: Caller, namespace: str, name: str
 ) -> wire.Skill | None:
     row = _one(connection, caller, _SKILL_BY_NAME, namespace=namespace, name=name)
-    return as_skill(row) if row else None
+    return as_skill(connection, caller, row) if row else None
 
 
 def list_skills(
@@ -123,7 +142,8 @@ def list_skills(
     if namespace:
         query = query.where(skills.c.namespace == namespace)
     cursor = (skills.c.id == paging.after) & caller.read_filter(skills.c.namespace)
-    return read_page(connection, query, paging, keys=[skills.c.pk], cursor=cursor, item=as_skill)
+    item = partial(as_skill, connection, caller)
+    return read_page(connection, query, paging, keys=[skills.c.pk], cursor=cursor, item=item)
 
 
 def get_version(
@@ -132,15 +152,17 @@ def get_version(
     if 0 < number <= MAX_NUMBER and (
         row := _one(connection, caller, _BY_NUMBER, skill=skill.id, number=number)
     ):
-        return as_version(row)
+        return as_version(connection, caller, row)
     raise no_such_version(skill, str(number))
 
 
 def get_labelled(
-    connection: Connection, caller: Caller, skill: wire.Skill, label: str
+    connection: Connection, caller: Caller, skill: wire.Skill, label: str, *, in_range: bool = False
 ) -> wire.Version:
-    if row := _one(connection, caller, _BY_LABEL, skill=skill.id, label=label):
-        return as_version(row)
+    """Return the content that first had a label or, for a range, its current edit."""
+    lookup = _BY_LABEL_IN_RANGE if in_range else _BY_LABEL
+    if row := _one(connection, caller, lookup, skill=skill.id, label=label):
+        return as_version(connection, caller, row)
     raise no_such_version(skill, label)
 
 
@@ -148,14 +170,14 @@ def find_content(
     connection: Connection, caller: Caller, skill: wire.Skill, digest: str
 ) -> wire.Version | None:
     row = _one(connection, caller, _BY_CONTENT, skill=skill.id, digest=digest)
-    return as_version(row) if row else None
+    return as_version(connection, caller, row) if row else None
 
 
 def find_version_id(
     connection: Connection, caller: Caller, skill: wire.Skill, version_id: str
 ) -> wire.Version | None:
     row = _one(connection, caller, _BY_ID, skill=skill.id, id=version_id)
-    return as_version(row) if row else None
+    return as_version(connection, caller, row) if row else None
 
 
 def latest_of(connection: Connection, listed: Sequence[wire.Skill]) -> dict[str, AnyRow]:
@@ -172,7 +194,7 @@ def get_by_digest(connection: Connection, caller: Caller, digest: str) -> wire.V
     """Return a version with this content. Among several, a served one comes first."""
     query = VERSIONS.where(versions.c.digest == digest, visible(caller)).order_by(SERVED.desc())
     if row := connection.execute(query.limit(1)).first():
-        return as_version(row)
+        return as_version(connection, caller, row)
     raise _unknown(caller, f"the registry has no content {digest!r}")
 
 
@@ -186,20 +208,18 @@ def list_versions(
         paging,
         keys=[versions.c.number],
         cursor=its_own & (versions.c.id == paging.after),
-        item=as_version,
+        item=partial(as_version, connection, caller),
     )
 
 
 def version_details(
     connection: Connection, caller: Caller, version: wire.Version
 ) -> VersionDetails:
-    query = select(*versions.c["metadata", "findings", "archive_sha256"]).join(skills)
+    query = select(*versions.c["findings", "archive_sha256"]).join(skills)
     row = connection.execute(query.where(versions.c.id == version.id, visible(caller))).first()
     if row is None:
         raise no_such_skill(caller, full_name(version))
-    return VersionDetails(
-        row.metadata, [Finding(**each) for each in row.findings], row.archive_sha256
-    )
+    return VersionDetails([wire.Finding(**each) for each in row.findings], row.archive_sha256)
 
 
 def labels_in_use(connection: Connection, skill: wire.Skill) -> list[str]:
@@ -210,17 +230,6 @@ def labels_in_use(connection: Connection, skill: wire.Skill) -> list[str]:
         IN_USE,
     )
     return list(connection.scalars(query))
-
-
-def label_digest(connection: Connection, namespace: str, name: str, label: str) -> str | None:
-    """Return the digest that a label was given to, even if that version has been deleted."""
-    digest: str | None = connection.scalar(
-        select(versions.c.digest)
-        .join_from(skills, versions)
-        .where(skills.c.namespace == namespace, skills.c.name == name, versions.c.label == label)
-        .limit(1)
-    )
-    return digest
 
 
 def full_name(item: wire.Skill | wire.Version) -> str:
@@ -238,12 +247,22 @@ def no_such_version(skill: wire.Skill, wanted: str) -> NotFoundError:
     )
 
 
-def as_skill(row: AnyRow) -> wire.Skill:
-    return wire.Skill.model_validate(row._asdict())
+def as_skill(connection: Connection, caller: Caller, row: AnyRow) -> wire.Skill:
+    return wire.Skill.model_validate(fields_of(connection, caller, row))
 
 
-def as_version(row: AnyRow) -> wire.Version:
-    return wire.Version.model_validate(row._asdict())
+def as_version(connection: Connection, caller: Caller, row: AnyRow) -> wire.Version:
+    return wire.Version.model_validate(fields_of(connection, caller, row))
+
+
+def fields_of(connection: Connection, caller: Caller, row: AnyRow) -> dict[str, Any]:
+    """Return a row of `SKILLS` or `VERSIONS`, without a successor that `caller` may not know of."""
+    fields = row._asdict()
+    if (mark := row.deprecation) and mark["successor"]:
+        namespace, _, name = mark["successor"].partition("/")
+        if not _one(connection, caller, _SKILL_BY_NAME, namespace=namespace, name=name):
+            fields["deprecation"] = mark | {"successor": None}
+    return fields
 
 
 def _unknown(caller: Caller, message: str) -> NotFoundError:

@@ -2,12 +2,11 @@
 
 import secrets
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, insert, select, update
 
 from skillkit import wire
-from skillkit.bundle import Finding
 from skillkit.errors import ConflictError
 from skillkit_registry.access import Caller
 from skillkit_registry.store import audit, catalog, evaluations, search
@@ -27,7 +26,10 @@ class VersionDraft:
     file_count: int
     excerpt: str
     metadata: dict[str, str]
-    findings: tuple[Finding, ...]
+    findings: tuple[wire.Finding, ...]
+    origin: wire.Origin | None = None
+    notes: str | None = None
+    mirror_id: str | None = None
 
 
 def add_skill(connection: Connection, draft: VersionDraft) -> str:
@@ -40,6 +42,7 @@ def add_skill(connection: Connection, draft: VersionDraft) -> str:
             name=draft.name,
             default_number=number,
             latest_number=number,
+            mirror_id=draft.mirror_id,
             created_at=int(time.time()),
         )
     )
@@ -73,7 +76,12 @@ def add_version(
             archive_sha256=archive_sha256,
             excerpt=draft.excerpt,
             metadata=draft.metadata,
-            findings=[asdict(finding) for finding in draft.findings],
+            findings=[finding.model_dump() for finding in draft.findings],
+            edit=edit_number(connection, draft),
+            turn=next_turn(connection, skill_id),
+            origin=draft.origin.model_dump() if draft.origin else None,
+            notes=draft.notes,
+            mirror_id=draft.mirror_id,
             review="pending" if needs_review else "approved",
             wants_default=default,
             publisher_pk=caller.require_user().pk,
@@ -90,21 +98,44 @@ def add_version(
     return version
 
 
+def edit_number(connection: Connection, draft: VersionDraft) -> int:
+    """Return 0 if the draft's label is its own, and otherwise its place among that label's edits.
+
+    Deleted versions count, so a label never comes to name other content.
+    """
+    if draft.label is None:
+        return 0
+    query = (
+        select(*versions.c["digest", "edit"])
+        .join(skills)
+        .where(skills.c.namespace == draft.namespace, skills.c.name == draft.name)
+        .where(versions.c.label == draft.label)
+    )
+    edits: dict[str, int] = {row.digest: row.edit for row in connection.execute(query)}
+    return edits.get(draft.digest, len(edits))
+
+
+def next_turn(connection: Connection, skill_id: str) -> int:
+    last = select(func.max(catalog.TURN)).where(versions.c.skill_id == skill_id)
+    return (connection.scalar(last) or 0) + 1
+
+
 def update_pointers(connection: Connection, version: wire.Version) -> str:
     """Move the skill's default and latest for a version that has just been approved.
 
     Return a note for the audit log if the default was replaced, and otherwise "".
     """
     number = int(version.version)
-    wanted = connection.scalar(select(versions.c.wants_default).where(versions.c.id == version.id))
+    this = select(versions.c.wants_default, catalog.TURN).where(versions.c.id == version.id)
+    wanted, turn = connection.execute(this).one()
     current = connection.execute(
-        select(*versions.c["number", "review"])
+        select(*versions.c["number", "review"], catalog.TURN.label("turn"))
         .join(skills)
         .where(skills.c.id == version.skill_id, versions.c.number == skills.c.default_number)
     ).one()
     # Approving an old submission late must not roll back a newer default.
     first = current.review != "approved" or current.number == number
-    replaces = not first and wanted and number > current.number
+    replaces = not first and wanted and turn > current.turn
     if first or replaces:
         set_default(connection, version.skill_id, number)
     refresh_latest(connection, version.skill_id)
@@ -127,11 +158,11 @@ def reindex(connection: Connection, skill_id: str) -> None:
 
 
 def refresh_latest(connection: Connection, skill_id: str) -> None:
-    """Point `latest` at the newest version in use or, if there is none, at the default."""
+    """Point `latest` at the last published of the versions in use, or else at the default."""
     newest = (
         select(versions.c.number)
         .where(versions.c.skill_id == skill_id, versions.c.deleted_at.is_(None), catalog.IN_USE)
-        .order_by(versions.c.number.desc())
+        .order_by(catalog.TURN.desc())
         .limit(1)
     )
     latest = func.coalesce(newest.scalar_subquery(), skills.c.default_number)

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, exists, insert, select
 
 from skillkit import wire
 from skillkit.errors import ConflictError, RegistryError
-from skillkit_registry.access import Caller
+from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.store import audit, catalog
 from skillkit_registry.store.schema import evaluations, namespaces, skills, users, versions
 
@@ -77,7 +77,7 @@ def require_content(result: wire.NewEvaluation, digest: str) -> None:
 def require_for_default(connection: Connection, skill_id: str, number: int) -> None:
     this = catalog.VERSIONS.where(versions.c.skill_id == skill_id, versions.c.number == number)
     if row := connection.execute(this.where(~MAY_BE_DEFAULT)).first():
-        version = catalog.as_version(row)
+        version = catalog.as_version(connection, ANONYMOUS, row)
         results = of_version(connection, version)
         raise wire.eval_required(version.pin, results[0] if results else None)
 

@@ -8,11 +8,9 @@ from sqlalchemy import ColumnElement, Connection, update
 
 from skillkit import wire
 from skillkit.errors import ConflictError, ForbiddenError, RegistryError
-from skillkit.server.paging import Paging
 from skillkit_registry.access import Caller
 from skillkit_registry.store import catalog, changes, evaluations
-from skillkit_registry.store.paging import read_page
-from skillkit_registry.store.schema import skills, versions
+from skillkit_registry.store.schema import versions
 
 MAX_REASON_CHARS = 500
 _JOINERS = dict.fromkeys([0x200C, 0x200D])  # Unprintable, but part of Persian text and of emoji.
@@ -92,38 +90,19 @@ def reject(
         )
     if version.review == "rejected":
         return version
-    detail = _reason(reason) if reason.strip() else ""
+    detail = checked_reason(reason) if reason.strip() else ""
     changes.record(connection, caller, "version.reject", version, detail)
     return _update(connection, version, review="rejected")
 
 
-def review_queue(
-    connection: Connection,
-    caller: Caller,
-    paging: Paging | None = None,
-    *,
-    namespace: str | None = None,
-) -> wire.Page[wire.Version]:
-    """Return a page of the pending versions in the namespaces where `caller` reviews."""
-    caller.require_user()
-    paging = paging or Paging()
-    mine = caller.role_filter("publisher", skills.c.namespace)
-    query = catalog.VERSIONS.where(versions.c.review == "pending", mine)
-    if namespace:
-        query = query.where(skills.c.namespace == namespace)
-    keys = [*versions.c["created_at", "skill_id", "number"]]
-    cursor = (versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine
-    return read_page(connection, query, paging, keys=keys, cursor=cursor, item=catalog.as_version)
-
-
 def next_default(
-    connection: Connection, version: wire.Version, *conditions: ColumnElement[bool]
+    connection: Connection, caller: Caller, version: wire.Version, *conditions: ColumnElement[bool]
 ) -> wire.Version | None:
     """Return the newest other version of the same skill that could be the default."""
     others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
     query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT, *conditions)
-    row = connection.execute(query.order_by(versions.c.number.desc()).limit(1)).first()
-    return catalog.as_version(row) if row else None
+    row = connection.execute(query.order_by(catalog.TURN.desc()).limit(1)).first()
+    return catalog.as_version(connection, caller, row) if row else None
 
 
 def _mark(
@@ -135,7 +114,7 @@ def _mark(
     *,
     action: str,
 ) -> wire.Version:
-    reason = None if reason is None else _reason(reason)
+    reason = None if reason is None else checked_reason(reason)
     if getattr(version, column) == reason:
         return version
     version = _update(connection, version, **{column: reason})
@@ -151,7 +130,7 @@ def _roll_back_default(connection: Connection, caller: Caller, yanked: wire.Vers
     if skill.default_version != yanked.version:
         return
     earlier = versions.c.number < int(yanked.version)
-    if heir := next_default(connection, yanked, earlier, versions.c.wants_default):
+    if heir := next_default(connection, caller, yanked, earlier, versions.c.wants_default):
         promote(connection, caller, heir)
 
 
@@ -160,12 +139,12 @@ def _update(connection: Connection, version: wire.Version, **values: str | None)
     return version.model_copy(update=values)
 
 
-def _reason(text: str) -> str:
+def checked_reason(text: str) -> str:
     """Return a reason as one printable line, since every client of the version will show it."""
     line = " ".join(text.split())
     if not line or len(line) > MAX_REASON_CHARS or not line.translate(_JOINERS).isprintable():
         raise RegistryError(
             f"the reason must be printable text of 1 to {MAX_REASON_CHARS} characters",
-            hint="Say in a sentence what is wrong with the version.",
+            hint="Say in a sentence what is wrong.",
         )
     return line

@@ -109,6 +109,8 @@ skills = Table(
     Column("latest_number", Integer, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("deleted_at", BigInteger),
+    Column("deprecation", JSON(none_as_null=True)),  # A `wire.Deprecation`.
+    Column("mirror_id", Text),  # Not a foreign key: it outlasts the mirror's record.
     Index("ix_skills_name", "namespace", "name"),
     _live_index("ix_skills_live_name", "namespace", "name", unique=True),
     _live_index("ix_skills_live_page", "namespace", "pk"),
@@ -137,6 +139,11 @@ versions = Table(
     Column("publisher_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("deleted_at", BigInteger),
+    Column("edit", Integer, nullable=False, server_default="0"),  # A label names only edit 0.
+    Column("turn", Integer),  # See `catalog.turn_of`.
+    Column("origin", JSON(none_as_null=True)),  # A `wire.Origin`.
+    Column("notes", Text),
+    Column("mirror_id", Text),  # The mirror that last uploaded this content.
     Index("ix_versions_review", "review", sqlite_where=_PENDING, postgresql_where=_PENDING),
     Index("ix_versions_label", "skill_id", "label"),
     _live_index("ix_versions_live_digest", "digest", "skill_id", unique=True),
@@ -162,6 +169,32 @@ evaluations = Table(
     Column("user_pk", ForeignKey("users.pk"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Index("ix_evaluations_version", "version_id"),
+)
+
+mirrors = Table(
+    "mirrors",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("namespace", ForeignKey("namespaces.name"), nullable=False),
+    Column("repository", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("rev", Text),
+    Column("exclude", JSON, nullable=False),
+    Column("waivers", JSON, nullable=False),  # Each is a `wire.Waiver`.
+    Column("commit", Text),
+    Column("synced_at", BigInteger),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+collections = Table(
+    "collections",
+    metadata,
+    Column("namespace", ForeignKey("namespaces.name"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("description", Text, nullable=False),
+    Column("members", JSON, nullable=False),  # References, each with its namespace.
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
 )
 
 audit = Table(

@@ -91,7 +91,7 @@ def find(
     for ranked in ranks:
         if len(rows) < wanted:
             rows += _newest(connection, matching, ranked, wanted - len(rows), top=top)
-    return as_page([as_skill(row) for row in rows[:wanted]], limit)
+    return as_page([as_skill(connection, caller, row) for row in rows[:wanted]], limit)
 
 
 def _newest(

@@ -20,7 +20,7 @@ from skillkit_registry.web.context import PageContext, redirect
 
 logger = logging.getLogger(__name__)
 
-MAX_FORM_BYTES = 16 * 1024
+MAX_FORM_BYTES = 64 * 1024  # Room for a full page of the review queue.
 
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
@@ -89,7 +89,7 @@ async def _check_csrf(context: PageContext) -> Request:
     site = context.request.headers.get("sec-fetch-site", "same-origin")
     if not context.cookie or site != "same-origin":
         raise forged
-    refusal = LimitError("the form is larger than 16 KB", hint="Shorten what you typed.")
+    refusal = LimitError("the form is larger than 64 KB", hint="Shorten what you typed.")
     request = limit_body(context.request, MAX_FORM_BYTES, refusal)
     form = await request.form(max_files=0)
     if not hmac.compare_digest(

@@ -1,4 +1,4 @@
-"""The pages for deciding on versions, and the audit log."""
+"""The forms for deciding on one version, and the audit log."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -68,15 +68,10 @@ def decide(
             case "quarantine" | "release":
                 why = reason if action == "quarantine" else None
                 lifecycle.quarantine(connection, caller, version, why)
-    return redirect("/ui/review" if action in ("approve", "reject") else version_url(version))
-
-
-@router.get("/review")
-def review_queue(context: ThisContext) -> Response:
-    oldest_first = context.paging.model_copy(update={"order": "asc"})
-    with context.registry.database.read() as connection:
-        page = lifecycle.review_queue(connection, context.caller, oldest_first)
-    return context.page("review", page=page)
+    if action not in ("approve", "reject"):
+        return redirect(version_url(version))
+    back = context.previous_url  # The queue keeps its filters.
+    return redirect(back if back.startswith("/ui/review") else "/ui/review")
 
 
 @router.get("/audit")

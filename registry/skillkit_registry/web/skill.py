@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from skillkit import wire
 from skillkit.bundle import Bundle
 from skillkit.bundle.diff.compare import compare
-from skillkit.bundle.frontmatter.access import read_access
+from skillkit.bundle.requested import requested_access
 from skillkit.errors import BlockedError
 from skillkit.server.downloads import attachment
 from skillkit.server.paging import Paging
@@ -66,16 +66,17 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
         results = evaluations.of_version(connection, version)
     try:
         with subject.open() as bundle:
-            document = contents.instructions(bundle, version)
+            document, access = contents.instructions(bundle, version), requested_access(bundle)
     except BlockedError:
-        document = None
-    pin = "" if version.version == skill.default_version else f"@{version.label or version.version}"
+        document, access = None, ()
+    exact = version.label if version.label and not version.edit else version.version
+    pin = "" if version.version == skill.default_version else f"@{exact}"
     return subject.page(
         "overview",
         document=document,
         served=version.served,
         reference=catalog.full_name(skill) + pin,
-        access=read_access(details.metadata),
+        access=access,
         findings=details.findings,
         signatures=signed,
         evaluations=results,

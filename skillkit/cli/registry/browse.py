@@ -7,12 +7,11 @@ from skillkit.bundle.sign import signing_key
 from skillkit.cli import output
 from skillkit.cli.options import namespace_filter
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import format_time, states
+from skillkit.cli.registry.wording import format_time, states, summary
 from skillkit.client.lifecycle import evaluations_of
 from skillkit.client.registry import connect
 from skillkit.errors import IntegrityError
 
-SUMMARY_WIDTH = 60
 SHORT_DIGEST = len("sha256:") + 12
 
 
@@ -63,11 +62,15 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
         return
     output.result(f"{skill.namespace}/{skill.name}", bold=True)
     output.result(output.one_line(chosen.description))
+    if skill.deprecation:
+        output.result(f"It is {skill.deprecation}", fg="yellow")
     output.result()
     output.result(f"ID       {skill.id}")
-    output.result(f"Version  {chosen.version}" + (f" ({chosen.label})" if chosen.label else ""))
+    label = f" ({chosen.shown_label})" if chosen.label else ""
+    output.result(f"Version  {chosen.version}{label}")
     output.result(f"Content  {output.count(chosen.file_count, 'file')}, {chosen.size:,} bytes")
     output.result(f"Digest   {chosen.digest}")
+    _print_claims(chosen)
     for each in signatures:
         signer = each["fingerprint"] or "INVALID: it does not match this name and digest"
         output.result(f"Signed   {signer} (added by {output.one_line(str(each['added_by']))})")
@@ -84,6 +87,17 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
 
 def print_skills(skills: list[wire.Skill]) -> None:
     output.print_table(["NAME", "ID", "DEFAULT", "LATEST", "DESCRIPTION"], map(_skill_row, skills))
+
+
+def _print_claims(version: wire.Version) -> None:
+    """Print the origin and the notes. Every line is indented, so none can pose as a field."""
+    origin = version.origin or wire.Origin()
+    if origin.place:
+        output.result(f"Origin   {origin.place} (as stated by the publisher)")
+    if origin.license:
+        output.result(f"Licence  {origin.license}")
+    for number, line in enumerate((version.notes or "").splitlines()):
+        output.result(f"{'' if number else 'Notes':9}{line}".rstrip())
 
 
 def _print_result(result: wire.Evaluation) -> None:
@@ -109,11 +123,11 @@ def _verify_signature(version: wire.Version, signature: wire.Signature) -> dict[
 
 
 def _skill_row(skill: wire.Skill) -> list[str]:
-    summary = output.one_line(skill.description)
-    if len(summary) > SUMMARY_WIDTH:
-        summary = f"{summary[: SUMMARY_WIDTH - 3]}..."
+    text = summary(skill.description)
+    if mark := skill.deprecation:
+        text = f"({mark.model_copy(update={'reason': summary(mark.reason)})}) {text}"
     name = f"{skill.namespace}/{skill.name}"
-    return [name, skill.id, skill.default_version, skill.latest_version, summary]
+    return [name, skill.id, skill.default_version, skill.latest_version, text]
 
 
 def _version_row(skill: wire.Skill, version: wire.Version) -> list[str]:
@@ -121,7 +135,7 @@ def _version_row(skill: wire.Skill, version: wire.Version) -> list[str]:
     held = [name for name, number in pointers.items() if number == version.version]
     return [
         version.version,
-        version.label or "-",
+        version.shown_label or "-",
         format_time(version.created_at),
         version.digest[:SHORT_DIGEST],
         ", ".join([*held, *states(version)]),

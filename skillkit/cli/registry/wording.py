@@ -3,6 +3,9 @@
 from datetime import UTC, datetime
 
 from skillkit import wire
+from skillkit.cli.output import one_line
+
+SUMMARY_WIDTH = 60
 
 
 def states(version: wire.Version) -> list[str]:
@@ -13,7 +16,13 @@ def states(version: wire.Version) -> list[str]:
 
 
 def pin_with_label(version: wire.Version) -> str:
-    return f"{version.pin} ({version.label})" if version.label else version.pin
+    return f"{version.pin} ({version.shown_label})" if version.label else version.pin
+
+
+def summary(text: str) -> str:
+    """Return the start of a text, to fit in a table's last column."""
+    line = one_line(text)
+    return line if len(line) <= SUMMARY_WIDTH else f"{line[: SUMMARY_WIDTH - 3]}..."
 
 
 def format_time(unix_time: int) -> str:

@@ -135,7 +135,7 @@ def delete_version(
         found = _get_version(connection, caller, skill_id, version)
         # This API has no way to choose another default first.
         if found.version == skill.default_version and (
-            heir := lifecycle.next_default(connection, found)
+            heir := lifecycle.next_default(connection, caller, found)
         ):
             skill = lifecycle.promote(connection, caller, heir)
         changes.delete_version(connection, caller, skill, found)

@@ -1,0 +1,87 @@
+"""The queue of versions that wait for review, and decisions on many of them at once."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from skillkit import wire
+from skillkit.errors import ConflictError, NotFoundError, RegistryError
+from skillkit.server.paging import Paging
+from skillkit_registry.access import Caller
+from skillkit_registry.store import catalog, lifecycle
+from skillkit_registry.store.paging import read_page
+from skillkit_registry.store.schema import skills, versions
+
+
+def queue(
+    connection: Connection,
+    caller: Caller,
+    paging: Paging,
+    *,
+    namespace: str | None = None,
+    commit: str | None = None,
+) -> wire.Page[wire.PendingVersion]:
+    """Return a page of the pending versions in the namespaces where `caller` reviews.
+
+    `commit` is the start of the commit in their origin.
+    """
+    caller.require_user()
+    mine = caller.role_filter("publisher", skills.c.namespace)
+    query = catalog.VERSIONS.add_columns(versions.c.findings)
+    query = query.where(versions.c.review == "pending", mine)
+    if namespace:
+        query = query.where(skills.c.namespace == namespace)
+    if commit:
+        stated = versions.c.origin["commit"].as_string()
+        query = query.where(stated.startswith(commit.lower(), autoescape=True))
+    return read_page(
+        connection,
+        query,
+        paging,
+        keys=[*versions.c["created_at", "skill_id", "number"]],
+        cursor=(versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine,
+        item=lambda row: wire.PendingVersion(**catalog.fields_of(connection, caller, row)),
+    )
+
+
+def decide(
+    connection: Connection,
+    caller: Caller,
+    verdict: wire.Verdict,
+    version_ids: Sequence[str],
+    reason: str = "",
+) -> dict[str, wire.Version | RegistryError]:
+    """Approve or reject versions, and return each one's new record or its refusal by ID."""
+    if reason.strip():
+        lifecycle.checked_reason(reason)  # Once, not for each version.
+    outcomes: dict[str, wire.Version | RegistryError] = {
+        each: NotFoundError(f"there is no version {each!r}", hint="It may have been deleted.")
+        for each in version_ids
+    }
+    # In the order of publication, so that the default moves as it would have without review.
+    query = catalog.VERSIONS.where(versions.c.id.in_(version_ids), catalog.visible(caller))
+    for row in connection.execute(query.order_by(catalog.TURN)).all():
+        version = catalog.as_version(connection, caller, row)
+        try:
+            with connection.begin_nested():
+                outcomes[version.id] = _decide(connection, caller, verdict, version, reason)
+        except RegistryError as refusal:
+            outcomes[version.id] = refusal
+    return outcomes
+
+
+def _decide(
+    connection: Connection,
+    caller: Caller,
+    verdict: wire.Verdict,
+    version: wire.Version,
+    reason: str,
+) -> wire.Version:
+    if verdict == "reject":
+        return lifecycle.reject(connection, caller, version, reason)
+    if version.review == "rejected":  # Perhaps since the caller saw the list.
+        raise ConflictError(
+            f"{version.pin} has been rejected",
+            hint=f"To overrule that, approve it alone: skillkit review approve {version.pin}",
+        )
+    return lifecycle.approve(connection, caller, version)
