@@ -5,15 +5,16 @@ from skillkit.bundle.files.bundle import Bundle as Bundle
 from skillkit.bundle.files.bundle import BundleFile as BundleFile
 from skillkit.bundle.files.bundle import LeftOut as LeftOut
 from skillkit.bundle.files.disk import open_bundle as open_bundle
-from skillkit.bundle.files.folder import find_skills as find_skills
 from skillkit.bundle.files.folder import read_folder as read_folder
 from skillkit.bundle.files.limits import MAX_ARCHIVE_BYTES as MAX_ARCHIVE_BYTES
 from skillkit.bundle.files.limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
 from skillkit.bundle.files.unpacked import unpack as unpack
+from skillkit.bundle.finder.local import find_skills as find_skills
 from skillkit.bundle.findings import RULES as RULES
 from skillkit.bundle.findings import Finding as Finding
 from skillkit.bundle.findings import InvalidSkillError as InvalidSkillError
 from skillkit.bundle.frontmatter.skill import Skill as Skill
+from skillkit.bundle.names import is_valid_name as is_valid_name
 from skillkit.bundle.reference import DEFAULT_NAMESPACE as DEFAULT_NAMESPACE
 from skillkit.bundle.reference import Default as Default
 from skillkit.bundle.reference import Label as Label
@@ -21,7 +22,6 @@ from skillkit.bundle.reference import Latest as Latest
 from skillkit.bundle.reference import Number as Number
 from skillkit.bundle.reference import Range as Range
 from skillkit.bundle.reference import Reference as Reference
-from skillkit.bundle.reference import is_valid_name as is_valid_name
 from skillkit.bundle.reference import parse_reference as parse_reference
 from skillkit.bundle.reference import parse_selector as parse_selector
 from skillkit.bundle.validation.report import validate as validate

@@ -74,7 +74,7 @@ def load(
         for skill, each in zip(skills, fetched, strict=True)
         if each.wanted and not skill.implicit
     ]
-    return Skills(skills, warnings=[*lookalikes, *skills.warnings, *unlisted])
+    return Skills(skills, warnings=[*lookalikes, *fetcher.notices, *skills.warnings, *unlisted])
 
 
 def load_project(workspace: str | os.PathLike[str] = ".", *, offline: bool = False) -> Skills:

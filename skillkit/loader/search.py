@@ -31,15 +31,17 @@ def search(skills: Sequence[LoadedSkill], query: str) -> list[LoadedSkill]:
         )
         index.executemany(
             "insert into skills (rowid, name, description) values (?, ?, ?)",
-            ((row, skill.name, _words(skill.description)) for row, skill in enumerate(skills)),
+            (
+                (row, _words(skill.name), _words(skill.description))
+                for row, skill in enumerate(skills)
+            ),
         )
         rows = index.execute(
             "select rowid from skills where skills match ? order by bm25(skills, ?, 1), rowid",
             (" OR ".join(terms), _NAME_WEIGHT),
         )
         ranked = [skills[row] for (row,) in rows]
-    name = "-".join(_words(query).lower().split())
-    return sorted(ranked, key=lambda skill: skill.name != name)
+    return sorted(ranked, key=lambda skill: _words(skill.name) != _words(query).lower())
 
 
 def _words(text: str) -> str:

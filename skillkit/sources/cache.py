@@ -61,32 +61,56 @@ class Cache:
                 if not self.get(bundle.digest):  # Another process may have been quicker.
                     self._write(bundle, folder)
 
-    def remember(self, ref: Ref, skills: Sequence[FetchedSkill]) -> None:
+    def remember(
+        self, ref: Ref, skills: Sequence[FetchedSkill], notices: Sequence[str] = ()
+    ) -> None:
         """Record that `ref` meant these skills, and that a narrower one would mean each."""
-        records = {self._record(ref.narrowed_to(each.pin)): [each] for each in skills}
-        records[self._record(ref)] = list(skills)
+        records = {
+            self._record(ref.narrowed_to(each.pin), apart=each.pin.has_nested_skills): [each]
+            for each in skills
+        }
+        is_whole = not (ref.single and skills[0].pin.ref.place == ref.place)
+        if is_whole:
+            records[self._record(ref)] = list(skills)
         with suppress(OSError):  # A read-only cache that has the skills is still of use.
             for record, meant in records.items():
                 pins = [(skill.pin, skill.pin.ref.location) for skill in meant]
                 rows = [[pin.name, pin.digest, at.version, at.within] for pin, at in pins]
                 write_atomically(record, json.dumps(rows).encode(), durable=False)
+            if is_whole and notices:
+                write_atomically(self._notices(ref), json.dumps(notices).encode(), durable=False)
+            elif is_whole:
+                self._notices(ref).unlink(missing_ok=True)
 
     def recall(self, ref: Ref) -> list[FetchedSkill]:
         """Return the skills that `ref` last meant, or none unless all are still in the cache."""
+        apart = ref.single and self._record(ref, apart=True).exists()
         try:
-            found = [
-                self.read(
-                    Pin(name, digest, ref.from_location(Location(ref.location.address, within, at)))
-                )
-                for name, digest, at, within in json.loads(self._record(ref).read_bytes())
+            rows = json.loads(self._record(ref, apart=apart).read_bytes())
+            pins = [
+                Pin(name, digest, ref.from_location(Location(ref.location.address, within, at)))
+                for name, digest, at, within in rows
             ]
         except (OSError, ValueError, TypeError, BadReferenceError):
             return []
+        own = [pin for pin in pins if ref.single and pin.ref.place == ref.place]
+        found = list(map(self.read, own or pins))
         return list(filter(None, found)) if all(found) else []
 
-    def _record(self, ref: Ref) -> Path:
-        key = hashlib.sha256(ref.canonical.encode()).hexdigest()
+    def recall_notices(self, ref: Ref) -> list[str]:
+        """Return what the source of `ref` had to say when it was last fetched."""
+        try:
+            return [] if ref.single else list(map(str, json.loads(self._notices(ref).read_bytes())))
+        except (OSError, ValueError, TypeError):
+            return []
+
+    def _record(self, ref: Ref, *, apart: bool = False) -> Path:
+        """Return the file that says what `ref` means, whole or `apart` from nested skills."""
+        key = hashlib.sha256(ref.canonical.encode()).hexdigest() + ".alone" * apart
         return self.root.with_name(f"{ref.kind}-resolutions-v1") / key
+
+    def _notices(self, ref: Ref) -> Path:
+        return self._record(ref).with_suffix(".notices")
 
     def _write(self, bundle: Bundle, folder: Path) -> None:
         with draft_of(folder) as draft:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,16 @@ from skillkit.errors import (
 )
 from skillkit.sources.cache import Cache
 from skillkit.sources.kinds import other_readings, source_type
-from skillkit.sources.protocol import FetchedSkill, NoSourceError, Pin, Ref, Source, SourceOptions
+from skillkit.sources.protocol import (
+    FetchedSkill,
+    NoSourceError,
+    OpenedSource,
+    Pin,
+    Ref,
+    Source,
+    SourceOptions,
+)
+from skillkit.text import listing
 
 if TYPE_CHECKING:
     from skillkit import wire
@@ -55,6 +64,8 @@ class Fetcher:
         self._options = SourceOptions(
             self.cache, base, offline, token_for=lambda url: settings().token_for(url)
         )
+        self.notices = self._options.notices
+        """What the sources skipped or hold besides skills, one line each, for the user."""
         self._signers = signers
         self._sources: dict[str, Source[Any]] = {}
         self._fetched: dict[Ref, list[FetchedSkill]] = {}
@@ -73,13 +84,26 @@ class Fetcher:
                         self._fetched.setdefault(own, [replace(skill, asked_as=str(own))])
         return {ref: self._fetched[ref] for ref in refs}
 
+    def open(
+        self, ref: Ref, *, exclude: Sequence[str] = ()
+    ) -> AbstractContextManager[OpenedSource]:
+        """Open a folder, a zip or a repository, to read its skills and its other files in place.
+
+        `exclude` has globs, each of which leaves out the skills of a name or under a folder.
+        """
+        return self._source(ref.kind).open(ref, exclude)
+
+    def history(self, ref: Ref) -> Sequence[Ref]:
+        """Return an exact reference to each recent state of a skill, if its source keeps them."""
+        return self._source(ref.kind).history(ref)
+
     def fetch_one(self, ref: Ref) -> FetchedSkill:
         """Return the skill that a reference means, and refuse one that means several."""
         first, *others = found = self.fetch([ref])[ref]
         if others:
-            places = ", ".join(each.pin.ref.location.within for each in found[:10])
+            names = listing([each.pin.name for each in found], 10)
             raise BadReferenceError(
-                f"{ref} holds {len(found)} skills: {places}{', ...' if found[10:] else ''}",
+                f"{ref} holds {len(found)} skills: {names}",
                 hint=f"Name one: {ref.narrowed_to(first.pin)}",
             )
         return first
@@ -89,23 +113,24 @@ class Fetcher:
         if ref.published or ref.local_path():
             return ref
         try:
-            self.fetch([ref])
+            settled: Ref = self._source(ref.kind).settle(ref)
+            self.fetch([settled])
         except (ConfigError, NetworkError, NotFoundError):
             for other in other_readings(ref):
                 with suppress(NetworkError, NoSourceError):
                     self.fetch([other])
                     return other
             raise
-        return ref
+        return settled
 
     def restore(self, pins: Sequence[Pin], *, check_signatures: bool = True) -> list[FetchedSkill]:
         """Return exactly the pinned skills, in order, from the cache or else from their sources."""
         self._refuse_unsigned([pin.ref for pin in pins])
         # A registry may have withdrawn a version since, so its source decides when to ask.
         cached = {pin: self.cache.read(pin) for pin in pins if not pin.ref.published}
-        digests = {pin.ref: pin.digest for pin in pins if not cached.get(pin)}
+        digests = {pin.ref.alone(): pin.digest for pin in pins if not cached.get(pin)}
         fetched = self.fetch(list(digests), digests)
-        skills = [_as_pinned(pin, cached.get(pin) or fetched[pin.ref][0]) for pin in pins]
+        skills = [_as_pinned(pin, cached.get(pin) or fetched[pin.ref.alone()][0]) for pin in pins]
         if check_signatures:
             self.check_signatures(skills)
         return skills
@@ -165,10 +190,10 @@ def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
 
 
 def _as_pinned(pin: Pin, skill: FetchedSkill) -> FetchedSkill:
-    if (skill.pin.name, skill.pin.digest) != (pin.name, pin.digest):
+    if skill.pin.digest != pin.digest or not skill.skill.answers_to(pin.name):
         raise PinMismatchError(
             f"{pin.name} is locked to {pin.digest}, but {pin.ref.location.address} has "
             f"{skill.pin.name} with the digest {skill.pin.digest}",
             hint=f"Put the content back, or accept the change: skillkit update {pin.name}",
         )
-    return replace(skill, pin=pin)
+    return replace(skill.named(pin.name), pin=pin)

@@ -25,7 +25,7 @@ class Kind(NamedTuple):
 
 
 _GIT = r"git\+|[a-z][\w+.-]*(://|::)|[\w.-]+@[\w.-]+(?<!@sha256):|\w[\w.-]*:[^#]*\.git($|[/@#])"
-_PATH = r"(?!.*://)([./~]|[a-z]:[\\/]|.*(\\|/.*/|(/|\.zip|skill\.md)\Z))"
+_PATH = r"(?!.*://)([./~]|[a-z]:[\\/]|.*(\\|/.*/|\.zip#|(/|\.zip|skill\.md)\Z))"
 
 # The first match counts. Spelling alone decides, so that a folder which happens to exist cannot
 # stand in for a published skill.

@@ -1,18 +1,31 @@
 """Skills in folders and zips. They are copied, so that a later edit cannot change a run."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from skillkit.bundle.files.disk import open_named
+from skillkit.bundle import Bundle
+from skillkit.bundle.files.disk import LocalPath, naming
+from skillkit.bundle.files.folder import place_on_disk
+from skillkit.bundle.files.paths import SKILL_FILE, is_skill_file
+from skillkit.bundle.files.tree import is_within
+from skillkit.bundle.finder.local import LocalSources
+from skillkit.bundle.finder.source import SkillSource
 from skillkit.config import user_path
-from skillkit.sources.protocol import FetchedSkill, Location, Ref, Source
+from skillkit.errors import BundleError
+from skillkit.sources.protocol import FetchedSkill, Location, OpenedSource, Pin, Ref, Source
+from skillkit.sources.trees import no_skills_hint, readings, take_skills
 
 
 @dataclass(frozen=True)
 class PathRef(Ref):
+    """`path` is a folder, a SKILL.md or a zip, and may end in `#FOLDER` to name a part of it."""
+
     kind = "path"
 
     path: str
@@ -35,11 +48,25 @@ class PathRef(Ref):
 
     @property
     def place(self) -> tuple[str, ...]:
-        return self.kind, os.path.normpath(self.path)
+        names = re.split(r"[/\\]", os.path.normpath(self.path.replace("#", "/")))
+        return self.kind, *(names[:-1] if is_skill_file(names[-1]) else names)
 
     def local_path(self, base: Path = Path()) -> Path:
         path = user_path(self.path)
         return path if path.is_absolute() else base / path
+
+    def alone(self) -> Self:
+        return replace(self, single=True)
+
+    def narrowed_to(self, pin: Pin) -> Self:
+        path = pin.ref.location.address
+        if pin.has_nested_skills and not is_skill_file(re.split(r"[/\\#]", path)[-1]):
+            path = path.rstrip("/") + ("#" if path.lower().endswith(".zip") else "/") + SKILL_FILE
+        return replace(self, path=path, single=True).canonicalised()
+
+    def widened(self) -> Self:
+        source = re.match(r"(?i).*\.zip(?=#)", self.path)
+        return type(self)(source[0]).canonicalised() if source else self
 
 
 class LocalSource(Source[PathRef]):
@@ -48,8 +75,56 @@ class LocalSource(Source[PathRef]):
     def fetch(
         self, refs: Sequence[PathRef], digests: Mapping[PathRef, str]
     ) -> dict[PathRef, list[FetchedSkill]]:
-        found = {}
-        for ref in refs:
-            with open_named(ref.local_path(self.options.base)) as bundle:
-                found[ref] = [self.options.cache.add(bundle, PathRef(ref.path))]
-        return found
+        with LocalSources() as sources:
+            return {ref: self._fetch(ref, digests.get(ref), sources) for ref in refs}
+
+    @contextmanager
+    def open(self, ref: PathRef, exclude: Sequence[str]) -> Iterator[OpenedSource]:
+        with LocalSources() as sources:
+            yield OpenedSource(ref, None, self._search(ref, sources, exclude))
+
+    def _search(
+        self, ref: PathRef, sources: LocalSources, exclude: Sequence[str] = ()
+    ) -> SkillSource:
+        with naming(path := ref.local_path(self.options.base)):
+            return sources.open(path, single=ref.single, exclude=exclude)
+
+    def _fetch(self, ref: PathRef, digest: str | None, sources: LocalSources) -> list[FetchedSkill]:
+        source = self._search(ref, sources)
+        store = partial(self._store, ref, source)
+        if digest and (bundle := _as_pinned(source, digest)):
+            return [store(bundle, source.start.folder)]
+        if not source.folders:
+            with naming(ref.local_path(self.options.base)):
+                try:  # Validation says what the folder lacks.
+                    return [store(source.start.read(), source.start.folder)]
+                except BundleError as error:
+                    error.hint = no_skills_hint(source, error.hint or "").strip() or None
+                    raise
+        skills, notices = take_skills(ref, source, store)
+        self.options.notify(ref, notices)
+        return skills
+
+    def _store(
+        self, ref: PathRef, source: SkillSource, bundle: Bundle, folder: str
+    ) -> FetchedSkill:
+        """Store a skill under a path by which it will read the same when it is named alone."""
+        if folder == source.start.folder:
+            return self.options.cache.add(bundle, PathRef(ref.path))
+        top, start, _ = LocalPath.parse(ref.local_path(self.options.base))
+        written = ref.path.rpartition("#")[0] if start else ref.path
+        place = place_on_disk(top / folder)
+        is_whole = top.is_dir() and all(is_within(f.place or "", place) for f in bundle.files)
+        path = f"{written.rstrip('/')}/{folder}" if is_whole else _part_of(written, folder)
+        return self.options.cache.add(bundle, PathRef(path))
+
+
+def _part_of(source: str, folder: str) -> str:
+    # `..#x` would read as one name, where `../#x` reads as a path.
+    needs_slash = re.search(r"(^|[/\\])(\.\.?|~)$", source)
+    return f"{source}/#{folder}" if needs_slash else f"{source}#{folder}"
+
+
+def _as_pinned(source: SkillSource, digest: str) -> Bundle | None:
+    """Return the skill's files if some reading of them has the digest."""
+    return next((each for each in readings(source.start) if each.digest == digest), None)

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from skillkit.bundle import Bundle, Reference, Skill, is_valid_name, validate
+from skillkit.bundle import Bundle, Reference, Skill, validate
+from skillkit.bundle.files.paths import is_skill_file
+from skillkit.bundle.files.tree import base_name
 from skillkit.bundle.frontmatter.access import read_access
-from skillkit.errors import NotFoundError
+from skillkit.bundle.names import is_skill_name
+from skillkit.errors import BadReferenceError, NotFoundError
 
 if TYPE_CHECKING:
     from skillkit import wire
+    from skillkit.bundle.finder.source import SkillSource
     from skillkit.sources.cache import Cache
 
 _DIGEST = re.compile("sha256:[0-9a-f]{64}")
@@ -41,6 +46,8 @@ class Ref(ABC):
 
     typed: str | None = field(default=None, kw_only=True)
     """The text that this was parsed from, which messages and the lock repeat."""
+    single: bool = field(default=False, kw_only=True)
+    """Whether a folder that is itself a skill means that skill without those under it."""
 
     @classmethod
     @abstractmethod
@@ -91,6 +98,14 @@ class Ref(ABC):
         """Return a reference that goes on following one of the skills that this one gave."""
         return self
 
+    def alone(self) -> Self:
+        """Return this reference as a pin or a manifest means it: without any nested skills."""
+        return self
+
+    def widened(self) -> Self:
+        """Return a reference to the whole of the source that this one names a part of."""
+        return self
+
     def canonicalised(self) -> Self:
         """Return this reference as if it had been parsed from its usual spelling."""
         return replace(self, typed=self.canonical)
@@ -112,10 +127,12 @@ class Pin:
     digest: str
     ref: Ref
     label: str | None = None
+    has_nested_skills: bool = field(default=False, compare=False)
+    """Whether a SKILL.md lies in a subfolder too. This is known only once the files are read."""
 
     def __post_init__(self) -> None:
         # Both become paths, and a stored pin may be somebody else's work.
-        if not is_valid_name(self.name):
+        if not is_skill_name(self.name):
             raise ValueError(f"{self.name!r} is not a name")
         if not _DIGEST.fullmatch(self.digest):
             raise ValueError(f"the digest of {self.name} is not a SHA-256 digest")
@@ -152,8 +169,13 @@ class FetchedSkill:
             for finding in report.findings
         ]
         warnings += [f"left out {each.path} ({each.reason})" for each in bundle.left_out]
-        pin = Pin(skill.name, bundle.digest, ref, skill.version)
+        skill_files = sum(is_skill_file(base_name(file.path)) for file in bundle.files)
+        pin = Pin(skill.name, bundle.digest, ref, skill.version, has_nested_skills=skill_files > 1)
         return cls(pin, str(ref), skill, folder, warnings)
+
+    def named(self, name: str) -> FetchedSkill:
+        """Return the skill under the name that a stored record has for it."""
+        return replace(self, pin=replace(self.pin, name=name), skill=replace(self.skill, name=name))
 
     @property
     def requires(self) -> tuple[Reference, ...]:
@@ -169,6 +191,20 @@ class SourceOptions:
     offline: bool
     token_for: Callable[[str], str | None]
     """Returns the user's token for the registry at a URL."""
+    notices: list[str] = field(default_factory=list)
+
+    def notify(self, ref: Ref, notices: Iterable[str]) -> None:
+        """Record what the user should know of a source, such as the skills that it skipped."""
+        self.notices.extend(n for each in notices if (n := f"{ref}: {each}") not in self.notices)
+
+
+class OpenedSource(NamedTuple):
+    """A folder, a zip or a commit that is open for reading."""
+
+    ref: Ref
+    """The reference, with a page's address divided into its revision and its folder."""
+    commit: str | None
+    content: SkillSource
 
 
 R = TypeVar("R", bound=Ref)
@@ -188,6 +224,21 @@ class Source(ABC, Generic[R]):
 
         `digests` has what the caller expects of the references that are pinned.
         """
+
+    def settle(self, ref: R) -> R:
+        """Return `ref` without any doubt that its spelling left and that its source can end."""
+        return ref
+
+    def open(self, ref: R, exclude: Sequence[str]) -> AbstractContextManager[OpenedSource]:
+        """Open the files that a reference points to, without putting any into the cache."""
+        raise BadReferenceError(
+            f"{ref} is not a folder, a zip or a git repository",
+            hint="Give a path such as ./skills, or a repository's URL.",
+        )
+
+    def history(self, ref: R) -> Sequence[R]:
+        """Return an exact reference to each recent state of a skill, the newest first."""
+        return []
 
     def status(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version | None]:
         """Return each pin's current record, or None if it is gone. Most sources keep no records."""

@@ -19,10 +19,11 @@ from urllib.parse import quote
 import httpx
 
 from skillkit import http
-from skillkit.bundle import Bundle, BundleFile, from_files, is_valid_name, read_zip
+from skillkit.bundle import Bundle, BundleFile, from_files, read_zip
 from skillkit.bundle.files import limits
 from skillkit.bundle.files.assemble import refuse_path
 from skillkit.bundle.files.paths import SKILL_FILE, path_fault
+from skillkit.bundle.names import is_skill_name
 from skillkit.errors import (
     BadReferenceError,
     BundleError,
@@ -46,7 +47,8 @@ _REFERENCE = re.compile(
     re.IGNORECASE,
 )
 # No name starts with a dot, so that a lock cannot lead out of the index's folder.
-_ARTIFACT = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
+_PART = r"(?![.+-])(?:[\w.+-]|%[89A-F][0-9A-F])+"  # Only what is not ASCII may be percent-encoded.
+_ARTIFACT = re.compile(rf"{_PART}(/{_PART})*", re.ASCII)
 _FORM = "Write https://HOST/ or index+https://HOST/PATH, and after it #NAME for one skill."
 _TELL_THE_OWNER = "Tell whoever publishes the index."
 
@@ -68,7 +70,7 @@ class IndexRef(Ref):
             raise BadReferenceError(
                 "an index needs an http or https URL, with no password or query", hint=_FORM
             )
-        if self.name and not is_valid_name(self.name):
+        if self.name and not is_skill_name(self.name):
             raise BadReferenceError(f"{self.name!r} is not a skill's name", hint=_FORM)
         if self.artifact and not (self.name and _ARTIFACT.fullmatch(self.artifact)):
             raise BadReferenceError(f"{self.artifact!r} is not a file of an index", hint=_FORM)
@@ -151,7 +153,7 @@ class IndexSource(Source[IndexRef]):
 
     def _take(self, site: "_Site", entry: Mapping[str, Any]) -> FetchedSkill:
         match entry:
-            case {"name": str(name)} if not is_valid_name(name):
+            case {"name": str(name)} if not is_skill_name(name):
                 raise BundleError("that is not a skill's name", hint=_TELL_THE_OWNER)
             case {"name": str(name), "files": list(paths)} if not site.has_schema:
                 bundle = replace(from_files(site.files(name, paths)), folder_name=name)
@@ -194,7 +196,7 @@ class _Site:
         if name and name not in self._entries:
             raise NotFoundError(
                 f"{self.index_url} does not list {name}",
-                hint=f"It lists: {', '.join(list(filter(is_valid_name, self._entries))[:20])}",
+                hint=f"It lists: {', '.join(list(filter(is_skill_name, self._entries))[:20])}",
             )
         return [self._entries[name]] if name else list(self._entries.values())
 

@@ -92,7 +92,7 @@ def test_the_digest_ignores_the_layout(entries):
         ("__MACOSX/../../a", '".."'),
         ("/a", "absolute"),
         ("C:a", "absolute"),
-        ("..\\a", "backslash"),
+        ("..\\a", '".."|backslash'),
         ("a//b", "empty part"),
         ("a\x1bb", "control character"),
         ("a" * 256, "too long"),

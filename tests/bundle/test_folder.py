@@ -118,4 +118,4 @@ def test_find_skills(tmp_path):
     make_skill(tmp_path / "node_modules")
     (tmp_path / "linked").symlink_to(outer)
     (tmp_path / "loop").symlink_to(".")
-    assert find_skills(tmp_path) == [hidden, tmp_path / "linked", outer]
+    assert find_skills(tmp_path) == [hidden, outer]

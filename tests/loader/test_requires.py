@@ -82,11 +82,11 @@ def test_preferred_pins_are_kept_offline_and_other_digests_fail(registry, tmp_pa
 
 def test_a_run_uses_the_lock_and_ignores_the_installed_copies(registry, tmp_path):
     released("lib", "1.0.0")
-    added = CliRunner().invoke(main, ["add", "lib@^1"])
+    added = CliRunner().invoke(main, ["add", "default/lib@^1"])
     assert added.exit_code == 0, added.output
     released("lib", "1.1.0")
 
-    skills = load_workspace(tmp_path, [str(written("app", "1.0.0", "lib@^1"))])
+    skills = load_workspace(tmp_path, [str(written("app", "1.0.0", "default/lib@^1"))])
     assert (labels(skills), skills.warnings) == ({"app": "1.0.0", "lib": "1.0.0"}, ())
     assert not load_workspace(tmp_path, installed=False)
 

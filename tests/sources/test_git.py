@@ -98,9 +98,9 @@ def test_settings_and_attributes_change_nothing(repo, git_config, tmp_path, monk
 def test_links_and_ignored_files_are_treated_as_in_a_folder(repo):
     files = {".env": "A=1", ".skillignore": "*.log\n", "a.log": "", "docs/a.md": "a"}
     make_skill(repo.skill.parent, files=files)
-    (repo.folder / "outside").write_text("private")
+    (repo.folder.parent / "outside").write_text("private")
     good = {"copy": "docs", "docs/run": "../run.sh", "chain": "copy/a.md"}
-    bad = {"out": "../../outside", "loop": "loop", "docs/up": "..", "env": ".env", "gone": "x"}
+    bad = {"out": "../../../outside", "loop": "loop", "docs/up": "..", "env": ".env", "gone": "x"}
     for name, target in (good | bad).items():
         (repo.skill / name).symlink_to(target)
     repo.commit()
@@ -118,22 +118,24 @@ def test_submodules_and_lfs_pointers_are_reported(repo):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{repo.first},skills/greeter/lib")
     repo.git("commit", "-m", "Add a submodule")
     warnings = str(fetch(repo.url).warnings)
-    assert "left out lib (a git submodule)" in warnings
+    assert "left out lib (a git submodule: .gitmodules has no URL" in warnings
     assert "model.bin is only a Git LFS pointer" in warnings
 
 
 def test_every_skill_under_a_folder(repo):
     shutil.copytree(repo.skill, repo.folder / ".claude/skills/greeter")
     make_skill(repo.folder / "node_modules", "junk")
-    repo.commit(name="other", files={"inner/SKILL.md": skill_md("inner")})
+    repo.commit(name="other", files={"templates/inner/SKILL.md": skill_md("inner")})
     found = fetch_all(repo.url)
     assert [each.pin.ref.folder for each in found] == ["skills/greeter", "skills/other"]
-    assert found[1].asked_as == f"{repo.url}#skills/other"
+    assert found[1].asked_as == f"{repo.url}#skills/other/SKILL.md"
     with pytest.raises(BadReferenceError, match="holds 2 skills"):
         fetch(repo.url)
     repo.commit(body="Other.\n")
-    with pytest.raises(BadReferenceError, match="both named greeter"):
-        fetch_all(repo.url)
+    assert [each.pin.ref.folder for each in fetch_all(repo.url)] == [
+        "skills/greeter",
+        "skills/other",
+    ]
 
 
 def test_the_cache_serves_when_the_repository_is_gone(repo):
@@ -163,7 +165,7 @@ def test_what_is_missing_is_named(repo, suffix, message):
     "limit",
     [
         "bundle.files.limits.MAX_FILE_BYTES",
-        "bundle.files.limits.MAX_ENTRIES",
+        "bundle.files.limits.MAX_SOURCE_ENTRIES",
         "sources.git.process.MAX_DOWNLOAD_BYTES",
     ],
 )

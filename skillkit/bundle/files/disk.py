@@ -1,62 +1,115 @@
 """Opens a skill at a path, and writes to disk completely or not at all."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-from skillkit.bundle.files.archive import read_zip
 from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.files.folder import find_skills, identify, read_folder
-from skillkit.bundle.files.paths import is_skill_file
-from skillkit.errors import BundleError
+from skillkit.bundle.files.folder import FolderTree, folder_name
+from skillkit.bundle.files.paths import is_skill_file, normalise, tidy_folder
+from skillkit.bundle.files.tree import Kind, Tree, base_name
+from skillkit.bundle.files.walker import read_skill_files
+from skillkit.bundle.files.zip_tree import ZipTree
+from skillkit.errors import BundleError, NotFoundError
 from skillkit.files import atomic_file
 
 _WHAT_TO_GIVE = "Give a skill's folder, its SKILL.md or a zip of it."
 
 
+class MissingPathError(BundleError, NotFoundError):
+    """There is nothing at a path that should be a skill or a source of skills."""
+
+
+class LocalPath(NamedTuple):
+    """A path as a user writes it: `SOURCE[#FOLDER][/SKILL.md]`."""
+
+    source: Path
+    """A folder or a zip."""
+    folder: str = ""
+    names_skill_file: bool = False
+
+    @classmethod
+    def parse(cls, path: Path) -> "LocalPath":
+        """Split a path at a `#`, unless a file or folder has that very name."""
+        if os.path.lexists(path):
+            is_file = is_skill_file(path.name) and not path.is_dir()
+            return cls(path.parent, "", True) if is_file else cls(path)
+        source, _, folder = path.as_posix().rpartition("#")
+        while "#" in source and not os.path.lexists(source):
+            source, _, start = source.rpartition("#")
+            folder = f"{start}#{folder}"
+        if not os.path.lexists(source):
+            return cls(path)
+        return cls(Path(source), tidy_folder(folder), is_skill_file(base_name(folder)))
+
+
+class OpenedPath(NamedTuple):
+    """The tree of a local source, with the place and the name of its top folder."""
+
+    tree: Tree
+    top: str
+    name: str
+
+    def place_of(self, folder: str) -> str:
+        """Return the place of a folder of the source. In a zip, it may start with the wrapper."""
+        if not folder:
+            return self.top
+        found = self.tree.find(self.top, folder)
+        if not found and isinstance(self.tree, ZipTree):
+            found = self.tree.find(self.top, normalise(folder)) or self.tree.find("", folder)
+        if not found or found[1] is not Kind.FOLDER:
+            raise MissingPathError(
+                f"there is no folder {folder} in it",
+                hint="After #, give the folder's path from the top of the source.",
+            )
+        return found[0]
+
+
 def skill_folder(path: Path) -> Path | None:
-    """Return `path` if it is a folder, its parent if it is a SKILL.md, and otherwise None."""
-    if path.is_dir():
-        return path
-    return path.parent if is_skill_file(path.name) and os.path.lexists(path) else None
+    """Return the folder on disk that `path` names: itself, or its parent if it is a SKILL.md."""
+    source, folder, _ = LocalPath.parse(path)
+    return source / folder if (source / folder).is_dir() else None
 
 
-def distinct_skills(paths: Iterable[Path]) -> list[Path]:
-    """Return each skill at or under `paths` once, however many paths and links lead to it."""
-    skills: dict[object, Path] = {}
-    for path in paths:
-        # A folder with no skill under it is taken for one, so that it cannot pass in silence.
-        for skill in find_skills(path) or [path]:
-            skills.setdefault(_identity(skill), skill)
-    return list(skills.values())
-
-
-def _identity(skill: Path) -> object:
+@contextmanager
+def open_path(source: Path) -> Iterator[OpenedPath]:
+    """Open a folder or a zip as a tree."""
+    if source.is_dir():
+        folder = FolderTree(source)
+        yield OpenedPath(folder, folder.top, folder_name(source))
+        return
+    if not source.exists():
+        raise MissingPathError(f"{source} does not exist", hint=_WHAT_TO_GIVE)
+    if not source.is_file():
+        raise BundleError(f"{source} is not a file or a folder", hint=_WHAT_TO_GIVE)
     try:
-        return identify((skill_folder(skill) or skill).stat())
-    except OSError:
-        return skill
+        file = source.open("rb")
+    except OSError as failure:
+        raise BundleError(
+            f"cannot read {source}: {failure.strerror}", hint=_WHAT_TO_GIVE
+        ) from failure
+    with file:
+        archive = ZipTree(file)
+        yield OpenedPath(archive, archive.top, base_name(archive.top))
 
 
 @contextmanager
 def open_bundle(path: Path, *, exclude: Collection[Path] = ()) -> Iterator[Bundle]:
     """Open the skill in a folder, beside a SKILL.md or in a zip. `exclude` applies to folders."""
-    if folder := skill_folder(path):
-        yield read_folder(folder, exclude=exclude)
-        return
-    if not path.is_file():
-        fault = "is not a file or a folder" if path.exists() else "does not exist"
-        raise BundleError(f"{path} {fault}", hint=_WHAT_TO_GIVE)
-    try:
-        file = path.open("rb")
-    except OSError as failure:
-        raise BundleError(
-            f"cannot read {path}: {failure.strerror}", hint=_WHAT_TO_GIVE
-        ) from failure
-    with file:
-        yield read_zip(file)
+    source, folder, _ = LocalPath.parse(path)
+    outputs = [each for each in exclude if each.exists()] if source.is_dir() else []
+
+    def is_output(place: str) -> bool:
+        return any(each.samefile(place) for each in outputs)
+
+    with open_path(source) as opened:
+        place, name = opened.place_of(folder), base_name(folder) or opened.name
+        bundle = read_skill_files(opened.tree, place, name, is_output=is_output)
+        if isinstance(opened.tree, ZipTree):
+            _ = bundle.digest  # Reads every byte, so that damage is found before any is used.
+        yield bundle
 
 
 @contextmanager

@@ -1,184 +1,134 @@
-"""Reads skills from folders on disk."""
+"""A folder on disk as a tree, and what its links may reach among the user's other files."""
 
 # Paths are plain strings here: making a `Path` costs more than the system call that it serves.
-# ruff: noqa: PTH100, PTH112, PTH113, PTH115, PTH116, PTH119
+# ruff: noqa: PTH100, PTH111, PTH115, PTH116, PTH119
 
+import errno
 import os
 import stat
-from collections.abc import Collection
 from functools import partial
 from io import FileIO
-from operator import attrgetter
 from pathlib import Path
 
-from skillkit.bundle.files import limits
-from skillkit.bundle.files.assemble import assemble
-from skillkit.bundle.files.bundle import Bundle, BundleFile, LeftOut
-from skillkit.bundle.files.ignore import IGNORE_FILE, Omissions
-from skillkit.bundle.files.paths import find_junk, is_skill_file, normalise, path_fault
+from skillkit.bundle.files.bundle import Bundle, BundleFile
+from skillkit.bundle.files.tree import (
+    MAX_LINK_HOPS,
+    DanglingLinkError,
+    Kind,
+    Tree,
+    is_within,
+    parent,
+)
 from skillkit.bundle.files.unpacked import is_executable
-from skillkit.bundle.findings import Finding
-from skillkit.errors import BundleError
+from skillkit.bundle.files.walker import read_skill_files
+from skillkit.bundle.files.worktree import LINK_MODE, WorkTree
 from skillkit.files import ON_WINDOWS
 
-identify = attrgetter("st_dev", "st_ino")
-"""Takes a `stat` result, and returns a value that is equal for all paths to the same file."""
+
+def read_folder(path: Path) -> Bundle:
+    """Read the skill in a folder by itself: without junk, ignored files and links out of it."""
+    tree = FolderTree(path)
+    return read_skill_files(tree, tree.top, folder_name(path), confined=True)
 
 
-def read_folder(path: Path, *, exclude: Collection[Path] = ()) -> Bundle:
-    """Read the skill in a folder, without junk, ignored files and the files in `exclude`."""
+def folder_name(path: Path) -> str:
     # Not `resolve`: a skill that is reached through a link goes by the link's name.
-    root = os.path.abspath(path)
-    walk = _FolderWalker(root, exclude)
-    try:
-        walk.add_folder(root, "", ancestors=(identify(os.stat(root)),))
-    except OSError as failure:
-        raise _cannot_list(path, failure) from failure
-    return assemble(
-        walk.files.values(),
-        folder_name=normalise(os.path.basename(root)) or None,
-        left_out=walk.left_out,
-        findings=walk.findings,
-    )
+    return os.path.basename(os.path.abspath(path))
 
 
-def find_skills(path: Path) -> list[Path]:
-    """Return every skill folder at or under `path`, sorted. A zip or SKILL.md is returned as it is.
+def place_on_disk(path: str | Path) -> str:
+    return os.path.realpath(path).replace(os.sep, "/").removesuffix("/")
 
-    The search enters neither a skill nor junk. It accepts a link to a skill, as agents do, but
-    follows no other link.
+
+class FolderTree(Tree):
+    """The disk, as seen from the folder that the user named. Its places are absolute paths.
+
+    A link may bring in what is in that folder, less what git ignores there. A link that git tracks
+    may also bring in whatever else its repository tracks, as it would from the repository's URL.
+    The home folder is never such a folder or repository.
     """
-    if not path.is_dir():
-        return [path]
-    skills = []
-    pending = [(path, True)]
-    while pending:
-        folder, descend = pending.pop()
-        try:
-            entries = _entries(folder)
-        except OSError as failure:
-            raise _cannot_list(folder, failure) from failure
-        if any(is_skill_file(entry.name) for entry in entries):
-            skills.append(folder)
-        elif descend:
-            pending += [
-                (folder / entry.name, not entry.is_symlink())
-                for entry in reversed(entries)
-                if _is_folder(entry) and not find_junk(entry.name)
-            ]
-    return skills
 
+    def __init__(self, path: Path) -> None:
+        self.top = place_on_disk(path)
+        self._work_trees: dict[str, WorkTree | None] = {}
 
-def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        return sorted(entries, key=attrgetter("name"))
+    def entries(self, folder: str) -> dict[str, Kind]:
+        with os.scandir(f"{folder}/") as listing:
+            entries = {entry.name: _kind_of(entry) for entry in listing}
+        work_tree = self.work_tree(folder)
+        if work_tree and work_tree.writes_links_as_text:
+            entries |= {name: Kind.LINK for name in entries if self._is_text(f"{folder}/{name}")}
+        return entries
 
+    def file(self, place: str, path: str) -> BundleFile:
+        status = os.stat(place)
+        if not os.access(place, os.R_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        executable = is_executable(place, status)
+        return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    # `is_dir` needs no system call, but raises on a loop of links.
-    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+    def link_text(self, link: str) -> str:
+        return super().link_text(link) if self._is_text(link) else os.readlink(link)
 
+    def resolve(self, folder: str, path: str, *, floor: str = "") -> tuple[str, Kind]:
+        place = f"{folder}/{path}"
+        for _ in range(MAX_LINK_HOPS):
+            try:
+                mode = os.stat(place).st_mode
+            except (OSError, ValueError):
+                break
+            if not self._is_text(place := place_on_disk(place)):
+                kinds = {stat.S_IFDIR: Kind.FOLDER, stat.S_IFREG: Kind.FILE}
+                return place, kinds.get(stat.S_IFMT(mode), Kind.OTHER)
+            place = f"{parent(place)}/{self.link_text(place)}"
+        raise DanglingLinkError
 
-def _file_at(place: str, path: str, status: os.stat_result) -> BundleFile:
-    executable = is_executable(place, status)
-    return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
-
-
-def _cannot_list(folder: Path, failure: OSError) -> BundleError:
-    return BundleError(
-        f"cannot read the folder {folder}: {failure.strerror}",
-        hint="Check the path and its permissions.",
-    )
-
-
-class _FolderWalker:
-    """Sorts everything under a skill's folder into files, things left out, and findings."""
-
-    def __init__(self, root: str, exclude: Collection[Path]) -> None:
-        self.files: dict[str, BundleFile] = {}
-        self.left_out: list[LeftOut] = []
-        self.findings: list[Finding] = []
-        self._root = root
-        self._excluded = [identify(path.stat()) for path in exclude if path.exists()]
-        self._seen: set[str] = set()
-        self._omissions = Omissions(self._ignore_file())
-
-    def _ignore_file(self) -> BundleFile | None:
-        place = f"{self._root}/{IGNORE_FILE}"
-        # The walk reports a bad link like any other.
-        if os.path.isfile(place) and self._inside(place) is not None:
-            return _file_at(place, IGNORE_FILE, os.stat(place))
-        return None
-
-    def add_folder(self, folder: str, prefix: str, ancestors: tuple[object, ...]) -> None:
-        for entry in _entries(folder):
-            path = prefix + normalise(entry.name)
-            if self._admit(entry, path):
-                try:
-                    self._add(entry, path, ancestors)
-                except OSError as failure:
-                    self._report("unreadable", path, f"cannot be read: {failure.strerror}")
-
-    def _admit(self, entry: os.DirEntry[str], path: str) -> bool:
-        repeated = path in self._seen
-        self._seen.add(path)
-        limits.check_entry_count(len(self._seen))
-        if omitted := self._omissions.find(path, is_folder=_is_folder(entry)):
-            self.left_out.append(omitted)
-        elif fault := path_fault(path):
-            self._report("bad-path", path, fault)
-        elif repeated:
-            self._report("path-collision", path, "exists twice, with its accents stored two ways")
-        else:
-            return True
-        return False
-
-    def _add(self, entry: os.DirEntry[str], path: str, ancestors: tuple[object, ...]) -> None:
-        place = entry.path
-        # On Windows, a junction leads elsewhere too, but passes for a folder.
-        may_be_link = entry.is_symlink() or (ON_WINDOWS and entry.is_dir())
-        if may_be_link and (fault := self._link_fault(place)):
-            self._report("bad-link", path, f"is a link to {os.readlink(place)}, which {fault}")
-            return
-        status = os.stat(place)  # On Windows, `entry.stat` gives every file the same identity.
-        identity = identify(status)
-        if identity in ancestors:
-            self._report("bad-link", path, "is a link to a folder that contains it")
-        elif identity in self._excluded:
-            self.left_out.append(LeftOut(path, "the output file"))
-        elif stat.S_ISDIR(status.st_mode):
-            self.add_folder(place, f"{path}/", (*ancestors, identity))
-        elif not stat.S_ISREG(status.st_mode):
-            self.left_out.append(LeftOut(path, "not a regular file"))
-        elif not os.access(place, os.R_OK):
-            self._report("unreadable", path, "cannot be read: Permission denied")
-        else:
-            self.files[path] = _file_at(place, path, status)
-            limits.check_file_count(len(self.files))
-
-    def _link_fault(self, link: str) -> str | None:
-        if not Path(link).exists():
-            return "does not exist"
-        if (path := self._inside(link)) is None:
-            return "is outside the skill"
-        if omitted := self._omissions.find(path, is_folder=os.path.isdir(link)):
-            return f"is never packed ({omitted.reason})"
-        return None
-
-    def _inside(self, place: str) -> str | None:
-        """Return the path in the skill that `place` resolves to, or None if it is outside."""
-        root, target = Path(self._root).resolve(), Path(place).resolve()
-        if not target.is_relative_to(root):
+    def sharing_fault(self, link: str, target: str) -> str | None:
+        if fault := super().sharing_fault(link, target):
+            return fault
+        is_named = is_within(target, self.top) and not _holds_home(self.top)
+        work_tree = self.work_tree(parent(link))
+        if not (work_tree and work_tree.includes(link)):
+            return None if is_named else "is outside the source"
+        if not is_within(target, work_tree.top):
+            return "is outside the source"
+        if not work_tree.includes(target):
+            return "is ignored by git"
+        if is_named or (work_tree.tracks(link) and work_tree.tracks(target)):
             return None
-        return normalise(target.relative_to(root).as_posix())
+        return "is outside the skill, and git does not yet track both it and the link"
 
-    def _report(self, rule: str, path: str, fault: str) -> None:
-        self.findings.append(Finding.of(rule, path, None, f"{path} {fault}", _REMEDIES[rule]))
+    def may_link_to_skill(self, link: str, skill: str) -> bool:
+        # Users link skills from anywhere into an agent's folder. A clone's links are not theirs.
+        work_tree = self.work_tree(parent(link))
+        return not (work_tree and work_tree.tracks(link)) or super().may_link_to_skill(link, skill)
+
+    def work_tree(self, folder: str) -> WorkTree | None:
+        """Return the nearest git checkout that holds `folder`."""
+        if folder and folder not in self._work_trees:
+            if os.path.lexists(f"{folder}/.git"):
+                self._work_trees[folder] = None if _holds_home(folder) else WorkTree(folder)
+            else:
+                self._work_trees[folder] = self.work_tree(parent(folder))
+        return self._work_trees.get(folder)
+
+    def _is_text(self, place: str) -> bool:
+        """Return whether `place` is a link that git checked out as a plain file."""
+        work_tree = self.work_tree(parent(place))
+        if not (work_tree and work_tree.writes_links_as_text):
+            return False
+        return work_tree.mode(place) == LINK_MODE and stat.S_ISREG(os.lstat(place).st_mode)
 
 
-_REMEDIES = {
-    "bad-link": "Remove the link, or replace it with a copy of what the skill needs.",
-    "bad-path": "Rename it.",
-    "path-collision": "Rename one of them: they collide on macOS.",
-    "unreadable": "Check its permissions, or remove it.",
-}
+def _kind_of(entry: os.DirEntry[str]) -> Kind:
+    if entry.is_symlink():
+        return Kind.LINK
+    if not entry.is_dir():
+        return Kind.FILE if entry.is_file() else Kind.OTHER
+    # On Windows, a junction leads elsewhere too, but passes for a folder.
+    is_junction = ON_WINDOWS and os.path.realpath(entry) != os.path.abspath(entry)
+    return Kind.LINK if is_junction else Kind.FOLDER
+
+
+def _holds_home(folder: str) -> bool:
+    return is_within(place_on_disk(os.path.expanduser("~")), folder)

@@ -1,4 +1,4 @@
-"""How large a skill may be. The command line and the registry share these limits."""
+"""How large a skill or a source may be. The command line and the registry share these limits."""
 
 from skillkit.errors import LimitError
 
@@ -15,6 +15,11 @@ MAX_PATH_BYTES = 1_024
 MAX_PATH_DEPTH = 64
 # Folders and junk cost time to look at although they are not packed.
 MAX_ENTRIES = 50_000
+
+# A source, such as a repository or its zip, may hold many skills.
+MAX_SOURCE_BYTES = 1_024 * MB
+MAX_SOURCE_ENTRIES = 500_000
+MAX_SOURCE_UNPACKED_BYTES = 4_096 * MB
 
 
 def past_limit(what: str) -> LimitError:
@@ -34,6 +39,24 @@ def check_file_count(count: int) -> None:
 def check_entry_count(count: int) -> None:
     if count > MAX_ENTRIES:
         raise past_limit(f"the skill has more than the limit of {MAX_ENTRIES:,} files and folders")
+
+
+def past_source_limit(what: str) -> LimitError:
+    return LimitError(what, hint="Name a smaller part of it: a folder, or SOURCE#FOLDER.")
+
+
+def check_source_size(size: int) -> None:
+    if size > MAX_SOURCE_BYTES:
+        raise LimitError(
+            f"the source is larger than the limit of {MAX_SOURCE_BYTES // MB} MB",
+            hint="Clone or unpack it yourself, and give the folder.",
+        )
+
+
+def check_source_entries(count: int) -> None:
+    if count > MAX_SOURCE_ENTRIES:
+        limit = f"{MAX_SOURCE_ENTRIES:,} files and folders"
+        raise past_source_limit(f"the source has more than the limit of {limit}")
 
 
 def check_sizes(sizes: dict[str, int]) -> None:

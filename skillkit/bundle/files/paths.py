@@ -44,6 +44,12 @@ def lineage(path: str) -> list[str]:
     return list(accumulate(path.split("/"), "{}/{}".format))
 
 
+def tidy_folder(written: str) -> str:
+    """Return a folder's path without empty names, `.`, or a SKILL.md at its end."""
+    names = [name for name in written.split("/") if name not in ("", ".")]
+    return "/".join(names[:-1] if names and is_skill_file(names[-1]) else names)
+
+
 def find_junk(path: str) -> tuple[str, str] | None:
     """Return the outermost part of `path` that belongs in no bundle, with the reason, if any."""
     names = path.split("/")

@@ -1,6 +1,7 @@
 """Reads a bundle's skill leniently, and reports everything that is wrong with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,9 +63,16 @@ def validate(
 
 def validate_path(path: Path, *, targets: Sequence[Target] = ()) -> ValidationReport:
     """Validate a folder, a SKILL.md or a zip for its author. Failure to open it is a finding."""
+    with ExitStack() as stack:
+        return validate_files(lambda: stack.enter_context(open_bundle(path)), targets=targets)
+
+
+def validate_files(
+    read: Callable[[], Bundle], *, targets: Sequence[Target] = ()
+) -> ValidationReport:
+    """Validate the files that `read` returns for their author. Failure to read is a finding."""
     try:
-        with open_bundle(path) as bundle:
-            return validate(bundle, for_author=True, targets=targets)
+        return validate(read(), for_author=True, targets=targets)
     except BundleError as failure:
         return ValidationReport((Finding.of_failure(failure),))
 

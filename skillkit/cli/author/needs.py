@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from skillkit.bundle.files.disk import distinct_skills, skill_folder
+from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.needs.requirements import without_hashes
 from skillkit.cli import output
 from skillkit.cli.container_options import sandbox_options
 from skillkit.cli.options import offline_option, registry_option
@@ -15,10 +16,9 @@ from skillkit.config import Settings, load_settings
 from skillkit.environment.availability import Availability, check_availability
 from skillkit.environment.needs import Need, Needs, cached_needs, find_needs
 from skillkit.environment.needs.declare import declare, is_declarable
-from skillkit.environment.needs.requirements import without_hashes
 from skillkit.errors import BundleError, SkillkitError
 from skillkit.loader import load
-from skillkit.sources import parse_ref, path_ref
+from skillkit.sources import Fetcher, parse_ref
 
 _HEADINGS = ("KIND", "REQUIREMENT", "PLACE", "EVIDENCE", "AVAILABLE")
 
@@ -80,11 +80,18 @@ def needs(
 
 
 def _each_skill(refs: Sequence[str]) -> Iterator[str]:
-    for ref in dict.fromkeys(refs):
-        if (path := parse_ref(ref).local_path()) and path.is_dir():
-            yield from (str(path_ref(each)) for each in distinct_skills([path]))
-        else:
-            yield ref
+    """Yield a reference to each skill of a local source, so that one can fail by itself."""
+    fetcher = Fetcher()
+    for text in dict.fromkeys(refs):
+        if not (ref := parse_ref(text)).local_path():
+            yield text
+            continue
+        try:
+            yield from (each.asked_as for each in fetcher.fetch([ref])[ref])
+        except SkillkitError:  # Loading it reports the same error.
+            yield text
+    for notice in fetcher.notices:
+        output.warn(notice)
 
 
 def _reports_on(
@@ -92,8 +99,7 @@ def _reports_on(
 ) -> dict[str, NeedsReport]:
     """Return reports, by reference, on the skill and on each skill that it requires."""
     path = parse_ref(ref).local_path()
-    folder = skill_folder(path) if path else None
-    if write and not folder:
+    if write and not (path and skill_folder(path)):
         raise BundleError(
             f"--write needs a skill's folder, and {ref} is not one",
             hint="Give the folder's path, like ./report.",
@@ -104,7 +110,7 @@ def _reports_on(
     reports = {}
     for skill in skills:
         report = NeedsReport(skill.name, skill.ref, cached_needs(skill.folder, skill.digest))
-        if write and folder and skill.ref == ref:
+        if write and skill.path and (folder := skill_folder(Path(skill.path))):
             written = declare(folder, report.needs.found)
             report = replace(report, needs=find_needs(folder), written=written)
         reports[skill.ref] = report

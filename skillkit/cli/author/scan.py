@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from skillkit.bundle import RULES
-from skillkit.bundle.files.disk import distinct_skills
+from skillkit.bundle.finder.local import LocalSources
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
 from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log
-from skillkit.cli.output import one_line, print_json, result
+from skillkit.cli.output import one_line, print_json, result, warn
 
 
 @click.command()
@@ -26,7 +26,11 @@ def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
     The default is the current folder.
     To accept a finding, give its rule, its file and a reason in the skill's .skillwaivers.toml.
     """
-    reports = {path: scan_path(path) for path in distinct_skills(paths or [Path()])}
+    with LocalSources() as sources:
+        found = sources.distinct_skills(paths or [Path()])
+        reports = {each.path: scan_path(each.path) for each in found}
+    for notice in sources.notices:
+        warn(one_line(notice))
     if output_format == "sarif":
         print_json(_as_sarif(reports))
     else:

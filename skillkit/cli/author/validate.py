@@ -3,7 +3,7 @@
 import os
 import shlex
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import click
 
-from skillkit.bundle import RULES, Finding, validate_path
-from skillkit.bundle.files.disk import distinct_skills, skill_folder
+from skillkit.bundle import RULES, Finding
+from skillkit.bundle.files.disk import LocalPath, skill_folder
+from skillkit.bundle.finder.local import LocalSkill, LocalSources
 from skillkit.bundle.frontmatter.skill import catalog_tokens
 from skillkit.bundle.validation.project import ignored_rules, require_ignorable
+from skillkit.bundle.validation.report import validate_files
 from skillkit.bundle.validation.targets import TARGETS, Target
 from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.output import note, one_line, result, warn
@@ -83,14 +85,21 @@ def validate(
     The default is the current folder.
     """
     targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
-    found = distinct_skills(paths or [Path()])
-    # Every project file is read first, so that a bad one stops the run before any edit.
-    jobs = [_Job(path, ignore | off) for path, off in zip(found, ignored_rules(found), strict=True)]
-    if fix:
-        for job in jobs:
-            _fix(job, output_format)
-    summaries = _validate_all([str(job.path) for job in jobs], targets)
-    first_paths: dict[str, Path] = {}
+    with LocalSources() as sources:
+        found = sources.distinct_skills(paths or [Path()])
+        # Every project file is read first, so that a bad one stops the run before any edit.
+        rules = ignored_rules([each.path for each in found])
+        jobs = [_Job(each.path, ignore | off) for each, off in zip(found, rules, strict=True)]
+        if fix:
+            for job, skill in zip(jobs, found, strict=True):
+                _fix(job, output_format)
+                for alias in skill.aliases if job.fixed else ():  # A copy is to stay one.
+                    _fix(_Job(alias, job.ignored), output_format)
+        summaries = _validate_all(found, targets)
+    for notice in sources.notices:
+        warn(one_line(notice))
+    claims = sorted(zip(found, jobs, summaries, strict=True), key=lambda each: each[0].precedence)
+    first_paths = {summary.name: job.path for _, job, summary in reversed(claims) if summary.name}
     skills = [_checked(*pair, first_paths) for pair in zip(jobs, summaries, strict=True)]
     costs: list[dict[str, Any]] = [
         {"name": summary.name, "path": str(job.path), "tokens": summary.tokens}
@@ -101,26 +110,32 @@ def validate(
     costliest = sorted(costs, key=lambda cost: -cost["tokens"])[:_COSTLIEST_SHOWN]
     catalog = {"tokens": tokens, "costliest": costliest}
     print_run(skills, output_format, RULES, details={"catalog": catalog})
+    if output_format == "text" and 0 < (usable := len(first_paths)) < len(skills):
+        unreadable = len(skills) - len(costs)
+        result(
+            f"Usable: {usable:,}, without {unreadable:,} that cannot be read "
+            f"and {len(costs) - usable:,} whose name is taken"
+        )
     if output_format == "text" and costs:
         _print_catalog_cost(tokens, costliest, targets)
     if any(strict or each.severity == "error" for skill in skills for each in skill.findings):
         raise click.exceptions.Exit(1)
 
 
-def _validate_all(paths: list[str], targets: Sequence[Target]) -> list[_SkillSummary]:
+def _validate_all(skills: list[LocalSkill], targets: Sequence[Target]) -> list[_SkillSummary]:
     check = partial(_validate_one, targets=targets)
-    workers = min(os.cpu_count() or 1, len(paths) // _SKILLS_PER_WORKER)
-    if workers < 2:
-        return list(map(check, paths))
+    workers = min(os.cpu_count() or 1, len(skills) // _SKILLS_PER_WORKER)
+    if workers < 2 or not all(each.is_on_disk for each in skills):  # An open zip cannot be sent.
+        return list(map(check, skills))
     from multiprocessing import Pool
 
     # Ctrl-C is for this process to report.
     with Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        return pool.map(check, paths, chunksize=_SKILLS_PER_TASK)
+        return pool.map(check, skills, chunksize=_SKILLS_PER_TASK)
 
 
-def _validate_one(path: str, targets: Sequence[Target]) -> _SkillSummary:
-    report = validate_path(Path(path), targets=targets)
+def _validate_one(found: LocalSkill, targets: Sequence[Target]) -> _SkillSummary:
+    report = validate_files(found.read, targets=targets)
     if not (skill := report.skill):
         return _SkillSummary(report.findings)
     name_at, tokens = (skill.skill_file, report.name_line), catalog_tokens(skill)
@@ -135,7 +150,7 @@ def _fix(job: _Job, output_format: Format) -> None:
     path = job.path
     job.fixed = []
     if not (folder := skill_folder(path)):
-        if os.path.lexists(path):
+        if LocalPath.parse(path).source.is_file():
             warn(one_line(f"{path} was not fixed: a zip cannot be. Fix its folder, then pack it."))
         return
     try:
@@ -151,10 +166,10 @@ def _fix(job: _Job, output_format: Format) -> None:
         say(one_line(f"{place}: fixed[{each.rule}] {each.summary}"))
 
 
-def _checked(job: _Job, summary: _SkillSummary, first_paths: dict[str, Path]) -> CheckedSkill:
-    """Return a skill's final findings. `first_paths` gathers the first skill with each name."""
+def _checked(job: _Job, summary: _SkillSummary, first_paths: Mapping[str, Path]) -> CheckedSkill:
+    """Return a skill's final findings. `first_paths` has the skill that keeps each name."""
     findings = list(summary.findings)
-    if summary.name and (first := first_paths.setdefault(summary.name, job.path)) != job.path:
+    if summary.name and (first := first_paths[summary.name]) != job.path:
         message = f'the skill at {first} is named "{summary.name}" too'
         remedy = "Rename one of them: an agent that is given both may use either."
         findings.append(Finding.of("duplicate-name", *summary.name_at, message, remedy))

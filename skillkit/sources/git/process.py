@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skillkit.bundle.files.limits import MB
+from skillkit.bundle.files.worktree import git_environment
 from skillkit.errors import ConfigError, LimitError, NetworkError
 from skillkit.files import ON_WINDOWS, find_program
 from skillkit.sources.git.ref import PROTOCOLS
@@ -27,11 +28,6 @@ _SETTINGS = (
     "maintenance.auto=false",
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=60",
-)
-# A git hook that runs skillkit has these set, and they would lead to the user's own repository.
-_OF_ANOTHER_REPOSITORY = re.compile(
-    "GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|NAMESPACE|PREFIX|(GRAFT|SHALLOW)_FILE"
-    "|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH)"
 )
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
 
@@ -93,7 +89,7 @@ def started_git(repository: Path, *arguments: str) -> Iterator["subprocess.Popen
 
 
 def _environment(*, attended: bool) -> dict[str, str]:
-    kept = {k: v for k, v in os.environ.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(k)}
+    kept = git_environment()
     allowed = kept.get("GIT_ALLOW_PROTOCOL", ":".join(PROTOCOLS)).split(":")
     protocols = ":".join(each for each in PROTOCOLS if each in allowed)
     ours = {"GIT_ALLOW_PROTOCOL": protocols, "LC_ALL": "C"}

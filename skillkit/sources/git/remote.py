@@ -1,11 +1,12 @@
-"""Downloads one commit of a repository into a scratch repository."""
+"""Downloads commits of repositories into scratch repositories."""
 
+import copy
 import re
 import tempfile
 import weakref
 from pathlib import Path
 
-from skillkit.errors import NetworkError, NotFoundError
+from skillkit.errors import NetworkError, NotFoundError, SkillkitError
 from skillkit.sources.cache import writing_to
 from skillkit.sources.git.process import GitError, run_git
 from skillkit.sources.git.ref import GitRef, is_commit
@@ -13,6 +14,48 @@ from skillkit.sources.git.ref import GitRef, is_commit
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
 _NOT_OFFERED = re.compile("couldn't find remote ref|not our ref|unadvertised object")
 _WANTED = "refs/skillkit/wanted"
+_MAX_HISTORY = 100
+
+
+class Downloads:
+    """The repositories that one operation has downloaded, and those that it has failed to."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[tuple[str, str | None], Download | SkillkitError] = {}
+        self._histories: dict[tuple[str, str | None], Download] = {}
+
+    def get(self, ref: GitRef) -> "Download":
+        """Return the download of a revision. A failure is raised again without a second try."""
+        if (key := (ref.url, ref.rev)) not in self._outcomes:
+            try:
+                download = Download(ref)
+                self._outcomes[key] = self._outcomes[ref.url, download.commit] = download
+            except SkillkitError as error:
+                self._outcomes[key] = error
+        if isinstance(outcome := self._outcomes[key], SkillkitError):
+            raise copy.copy(outcome)  # Callers add to an error's message.
+        return outcome
+
+    def recent_commits(self, url: str) -> list[str]:
+        """Return the first and the last commit that were downloaded from `url`."""
+        commits = [
+            each.commit
+            for (address, _), each in self._outcomes.items()
+            if address == url and isinstance(each, Download)
+        ]
+        return list(dict.fromkeys(commits[:1] + commits[-1:]))
+
+    def history(self, ref: GitRef) -> list[str]:
+        """Return the latest commits that changed a folder, none of which needs a download."""
+        if (key := (ref.url, ref.rev)) not in self._histories:
+            self._histories[key] = Download(ref, shallow=False)
+        whole = self._histories[key]
+        paths = ["--", f":(literal){ref.folder}"] if ref.folder else []
+        listed = run_git(whole.repository, "rev-list", f"-{_MAX_HISTORY}", whole.commit, *paths)
+        for commit in (commits := listed.split()):
+            earlier = self._outcomes[ref.url, commit] = copy.copy(whole)
+            earlier.commit = commit
+        return commits
 
 
 class Download:
@@ -21,7 +64,7 @@ class Download:
     Nothing of it is kept: the cache has the skills, and a killed git leaves no lock to trip on.
     """
 
-    def __init__(self, ref: GitRef) -> None:
+    def __init__(self, ref: GitRef, *, shallow: bool = True) -> None:
         with writing_to(Path(tempfile.gettempdir())):
             # Unlike `rmtree`, this deletes git's read-only files on Windows too.
             scratch = tempfile.TemporaryDirectory(
@@ -30,6 +73,7 @@ class Download:
         weakref.finalize(self, scratch.cleanup)
         self._scratch = Path(scratch.name)
         self._ref = ref
+        self._shallow = shallow
         try:
             self.repository, self.commit = self._download_in_either_format()
         except GitError as error:
@@ -51,7 +95,7 @@ class Download:
         run_git(repository, "init", "--bare", "--template=", f"--object-format={object_format}")
         rev = self._ref.rev or "HEAD"
         try:
-            self._fetch(repository, f"{rev}:{_WANTED}", shallow=True)
+            self._fetch(repository, f"{rev}:{_WANTED}", shallow=self._shallow)
             found = _WANTED
         except GitError as error:
             if not _NOT_OFFERED.search(error.message):
@@ -87,6 +131,5 @@ class Download:
             )
         return NotFoundError(
             f"{url} has no branch, tag or commit {rev}",
-            hint=f"List them with: git ls-remote {url}\n"
-            "  A name with a slash needs the form URL@REV#FOLDER.",
+            hint=f"List them with: git ls-remote {url}",
         )

@@ -1,96 +1,197 @@
 """Takes skills from repositories into the cache."""
 
-import posixpath
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from skillkit.errors import BadReferenceError, BundleError, NetworkError, NotFoundError
+from skillkit.bundle.files.tree import Kind, MissingSubmoduleError
+from skillkit.errors import NetworkError, NotFoundError
 from skillkit.sources.git.ref import GitRef, is_commit
-from skillkit.sources.protocol import FetchedSkill, Source, SourceOptions
+from skillkit.sources.protocol import FetchedSkill, OpenedSource, Source
 
 if TYPE_CHECKING:
-    from skillkit.sources.git.remote import Download
-    from skillkit.sources.git.tree import Tree
+    from skillkit.bundle import Bundle
+    from skillkit.bundle.finder.source import SkillSource
+    from skillkit.sources.git.remote import Downloads
+    from skillkit.sources.git.tree import GitTree
+
+_NAME_A_FOLDER = "After #, give the path of a skill's folder from the top of the repository."
 
 
 class GitSource(Source[GitRef]):
-    """Downloads a revision once, however many skills are taken from it."""
+    """Downloads a revision once, however many skills are taken from it.
+
+    An install that the cache can serve starts no process, so the rest is imported when needed.
+    """
 
     ref_type = GitRef
-
-    def __init__(self, options: SourceOptions) -> None:
-        super().__init__(options)
-        self._downloads: dict[tuple[str, str | None], Download] = {}
 
     def fetch(
         self, refs: Sequence[GitRef], digests: Mapping[GitRef, str]
     ) -> dict[GitRef, list[FetchedSkill]]:
         found = {}
-        for ref in refs:
-            skills = self._recall(ref) or self._download(ref)
-            found[ref] = [
-                replace(each, asked_as=str(ref.narrowed_to(each.pin) if skills[1:] else ref))
-                for each in skills
-            ]
+        with _OpenCommits(self) as commits:
+            for ref in refs:
+                settled, digest = self.settle(ref), digests.get(ref)
+                found[ref] = (
+                    self._recall(settled, digest)
+                    or self._restore(settled, digest, commits)
+                    or self._download(settled, commits)
+                )
         return found
 
-    def _recall(self, ref: GitRef) -> list[FetchedSkill]:
-        if is_commit(ref.rev):
-            return self.options.cache.recall(ref)
-        skills = self.options.cache.recall(ref) if self.options.offline else []
-        assumed = "offline, so using commit {0.version:.12}, the last one fetched"
-        return [replace(each, warnings=[assumed.format(each.pin.ref.location)]) for each in skills]
-
-    def _download(self, ref: GitRef) -> list[FetchedSkill]:
-        """Return the skill in the reference's folder, or else every skill under it."""
-        # An install that the cache can serve starts no process, and needs none of this.
-        from skillkit.sources.git.remote import Download
-        from skillkit.sources.git.tree import open_tree
-
+    def settle(self, ref: GitRef) -> GitRef:
+        """Find where a page's address divides into a revision and a folder."""
+        first, *others = readings = ref.readings()
+        if not others:
+            return first
         if self.options.offline:
-            raise NetworkError(f"{ref} is not in the cache", hint="Fetch it once while online.")
-        if not (download := self._downloads.get((ref.url, ref.rev))):
-            download = Download(ref)
-            self._downloads[ref.url, ref.rev] = self._downloads[ref.url, download.commit] = download
-        with open_tree(download.repository, download.commit, ref.folder) as tree:
-            if not (folders := tree.skill_folders()):
-                raise NotFoundError(
-                    f"{ref} " + ("has no SKILL.md" if tree.entries else "is not a folder of files"),
-                    hint="After #, give the folder's path from the top of the repository. "
-                    "A link or a submodule will not do.",
-                )
-            skills = _one_of_each_name([self._take(tree, ref, download.commit, f) for f in folders])
-        for rev in {ref.rev, download.commit}:
-            self.options.cache.remember(GitRef(ref.url, rev, ref.folder), skills)
+            return next(filter(self.options.cache.recall, readings), first)
+        for reading in readings:
+            with suppress(NotFoundError):
+                self.downloads.get(reading)
+                return reading
+        return first
+
+    @contextmanager
+    def open(self, ref: GitRef, exclude: Sequence[str]) -> Iterator[OpenedSource]:
+        ref = self.settle(ref)
+        with _OpenCommits(self) as commits:
+            commit = self._commit_of(ref)
+            yield OpenedSource(ref, commit, commits.search(ref, commit, exclude))
+
+    def history(self, ref: GitRef) -> list[GitRef]:
+        ref = self.settle(ref)
+        self._require_online(ref)
+        return [GitRef(ref.url, each, ref.folder).alone() for each in self.downloads.history(ref)]
+
+    @cached_property
+    def downloads(self) -> Downloads:
+        from skillkit.sources.git.remote import Downloads
+
+        return Downloads()
+
+    def _recall(self, ref: GitRef, digest: str | None) -> list[FetchedSkill]:
+        cache = self.options.cache
+        skills = cache.recall(ref) if is_commit(ref.rev) or self.options.offline else []
+        if not skills or (digest and skills[0].pin.digest != digest):
+            return []
+        self.options.notify(ref, cache.recall_notices(ref))
+        assumed = "offline, so using commit {0.version:.12}, the last one fetched"
+        return [
+            replace(
+                each,
+                asked_as=str(ref.narrowed_to(each.pin) if skills[1:] else ref),
+                warnings=[] if is_commit(ref.rev) else [assumed.format(each.pin.ref.location)],
+            )
+            for each in skills
+        ]
+
+    def _restore(
+        self, ref: GitRef, digest: str | None, commits: _OpenCommits
+    ) -> list[FetchedSkill]:
+        """Return the skill with a pinned digest, from any commit that is at hand if one has it."""
+        if not digest:
+            return []
+        from skillkit.sources.trees import readings
+
+        def candidates() -> Iterator[str]:
+            yield from self.downloads.recent_commits(ref.url)
+            yield self._commit_of(ref)
+
+        for commit in candidates():
+            try:
+                folder = commits.search(ref, commit).start
+            except NotFoundError:
+                if commit == ref.rev:
+                    raise
+                continue
+            for bundle in readings(folder):
+                if bundle.skill_file and bundle.digest == digest:
+                    skills = [self._store(ref, ref.rev or commit, bundle, ref.folder)]
+                    self.options.cache.remember(ref, skills)
+                    return skills
+        return []
+
+    def _download(self, ref: GitRef, commits: _OpenCommits) -> list[FetchedSkill]:
+        from skillkit.sources.trees import no_skills_hint, take_skills
+
+        commit = self._commit_of(ref)
+        source = commits.search(ref, commit)
+        if not source.folders:
+            hint = no_skills_hint(source, _NAME_A_FOLDER)
+            raise NotFoundError(f"{ref} has no SKILL.md", hint=hint)
+        skills, notices = take_skills(ref, source, partial(self._store, ref, commit))
+        self.options.notify(ref, notices)
+        for rev in {ref.rev, commit}:
+            self.options.cache.remember(replace(ref, rev=rev), skills, notices)
         return skills
 
-    def _take(self, tree: "Tree", under: GitRef, commit: str, path: str) -> FetchedSkill:
+    def _store(self, ref: GitRef, commit: str, bundle: Bundle, folder: str) -> FetchedSkill:
         from skillkit.sources.git.tree import lfs_pointers
 
-        ref = GitRef(under.url, commit, posixpath.join(under.folder, path).rstrip("/"))
-        try:
-            bundle = tree.bundle(path, name=ref.folder_name)
-            skill = self.options.cache.add(bundle, ref)
-        except BundleError as error:
-            error.message = f"{replace(ref, rev=under.rev)}: {error.message}"
-            raise
+        skill = self.options.cache.add(bundle, GitRef(ref.url, commit, folder))
         pointers = [
             f"{each} is only a Git LFS pointer: its content is not fetched"
             for each in lfs_pointers(bundle)
         ]
         return replace(skill, warnings=[*skill.warnings, *pointers])
 
+    def _commit_of(self, ref: GitRef) -> str:
+        self._require_online(ref)
+        return self.downloads.get(ref).commit
 
-def _one_of_each_name(skills: Sequence[FetchedSkill]) -> list[FetchedSkill]:
-    """Drop the installed copies of its own skills that a repository holds in hidden folders."""
-    kept: dict[str, FetchedSkill] = {}
-    for skill in sorted(skills, key=lambda each: "/." in f"/{each.pin.ref.location.within}"):
-        first, pin = kept.setdefault(skill.pin.name, skill).pin, skill.pin
-        if first.digest != pin.digest:
-            url, folder, _ = pin.ref.location
-            raise BadReferenceError(
-                f"{first.ref.location.within} and {folder} in {url} are both named {pin.name}",
-                hint="After #, give a folder that holds only one of them.",
-            )
-    return list(kept.values())
+    def _require_online(self, ref: GitRef) -> None:
+        if self.options.offline:
+            raise NetworkError(f"{ref} is not in the cache", hint="Fetch it once while online.")
+
+
+class _OpenCommits(ExitStack):
+    """Keeps the commits that were last read open, as each costs two git processes."""
+
+    _MOST_OPEN = 8
+
+    def __init__(self, source: GitSource) -> None:
+        super().__init__()
+        self._source = source
+        self._trees: dict[tuple[str, str], GitTree] = {}
+
+    def search(self, ref: GitRef, commit: str, exclude: Sequence[str] = ()) -> SkillSource:
+        """Return the skills under the folder of `ref`, as they are in `commit`."""
+        from skillkit.bundle.finder.search import Spot
+        from skillkit.bundle.finder.source import SkillSource
+
+        tree = self._tree(ref.url, commit)
+        try:
+            place, kind = tree.resolve("", ref.folder)
+            tree.entries(place if kind is Kind.FOLDER else "")
+        except MissingSubmoduleError as error:
+            raise NetworkError(f"{ref} is in a git submodule: {error}") from error
+        except OSError:
+            place, kind = "", Kind.OTHER
+        if kind is not Kind.FOLDER:
+            raise NotFoundError(f"{ref} is not a folder of files", hint=_NAME_A_FOLDER)
+        return SkillSource(
+            tree,
+            "",
+            Spot(place, ref.folder),
+            ref.folder_name,
+            reference=ref.spelled_with,
+            single=ref.single,
+            exclude=exclude,
+        )
+
+    def _tree(self, url: str, commit: str) -> GitTree:
+        from skillkit.sources.git.tree import open_tree
+
+        if (url, commit) not in self._trees:
+            if len(self._trees) >= self._MOST_OPEN:
+                self.close()
+                self._trees.clear()
+            opened = open_tree(url, commit, lambda ref: self._source.downloads.get(ref).repository)
+            self._trees[url, commit] = self.enter_context(opened)
+        return self._trees[url, commit]

@@ -1,195 +1,171 @@
-"""Reads skills from git's objects. With no checkout, no setting or attribute can alter a byte."""
+"""A commit as a tree. With no checkout, no setting or attribute can alter a byte."""
 
+import errno
 import io
 import os
-import posixpath
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import re
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from subprocess import Popen
-from typing import IO
+from typing import IO, NamedTuple
 
-from skillkit.bundle import Bundle, BundleFile, Finding, LeftOut, from_files
+from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.files import limits
-from skillkit.bundle.files.ignore import IGNORE_FILE, Omissions
-from skillkit.bundle.files.paths import find_junk, is_skill_file, lineage, normalise
-from skillkit.errors import BundleError, LimitError
+from skillkit.bundle.files.tree import (
+    Kind,
+    MissingSubmoduleError,
+    Tree,
+    base_name,
+    is_within,
+    parent,
+)
+from skillkit.bundle.finder.manifests import read_gitmodules
+from skillkit.errors import SkillkitError
 from skillkit.sources.git.process import started_git
+from skillkit.sources.git.ref import GitRef
 
-_FOLDER, _EXECUTABLE, _LINK, _SUBMODULE = "040000", "100755", "120000", "160000"
-_MAX_LINK_HOPS = 40
-_MAX_LISTING_LINE = 8 * limits.KB
+MAX_SUBMODULES = 100
+
+_SUBMODULE = 0o160000
+_KINDS = {stat.S_IFDIR: Kind.FOLDER, _SUBMODULE: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
+_MAX_LISTING_BYTES = 64 * limits.MB
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _LFS_POINTER_BYTES = range(100, 200)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    mode: str
+class _Objects:
+    """Reads the objects of one repository, through two git processes that stay open."""
+
+    def __init__(self, repository: Path, stack: ExitStack) -> None:
+        self._sizes = stack.enter_context(started_git(repository, "cat-file", "--batch-check"))
+        self._contents = stack.enter_context(started_git(repository, "cat-file", "--batch"))
+
+    def size(self, name: str, kind: str) -> int:
+        return self._ask(self._sizes, name, kind)[0]
+
+    def read(self, name: str, kind: str) -> bytes:
+        size, replies = self._ask(self._contents, name, kind)
+        return replies.read(size + 1)[:-1]
+
+    @staticmethod
+    def _ask(process: "Popen[bytes]", name: str, kind: str) -> tuple[int, IO[bytes]]:
+        assert process.stdin
+        assert process.stdout
+        os.write(process.stdin.fileno(), f"{name}^{{{kind}}}\n".encode())
+        match process.stdout.readline().split():
+            case [_, _, size]:
+                return int(size), process.stdout
+        raise OSError(errno.EIO, "git does not have its content")
+
+
+class _Repository(NamedTuple):
+    """The repository itself or a submodule, whose top is at `place`."""
+
+    url: str
+    place: str
+    objects: _Objects
+    id_bytes: int
+
+
+class _Entry(NamedTuple):
+    mode: int
     id: str
-    size: int
+    repository: _Repository
 
 
 @contextmanager
-def open_tree(repository: Path, commit: str, folder: str) -> Iterator["Tree"]:
-    """List all that is under a folder, which is nothing if the commit has no such folder."""
-    # Folders are listed too, so that a tree of endlessly repeated empty ones meets the limit.
-    with started_git(repository, "ls-tree", "-rtlz", f"{commit}:{folder}") as listing:
-        assert listing.stdout
-        lines = list(islice(_lines(listing.stdout), limits.MAX_ENTRIES + 1))
-        if len(lines) > limits.MAX_ENTRIES:
-            raise LimitError(
-                f"there are more than the limit of {limits.MAX_ENTRIES:,} files and folders",
-                hint="Name the skill's own folder: URL#FOLDER",
-            )
-        if listing.wait() and lines:
-            raise BundleError("git cannot list the files", hint="Run git fsck in the repository.")
-    entries = {}
-    for line in lines:
-        details, _, path = line.decode(errors="surrogateescape").partition("\t")
-        mode, _, object_id, size = details.split()
-        if path in entries:
-            raise BundleError(f"{path!r} appears twice", hint="Run git fsck in the repository.")
-        entries[path] = _Entry(mode, object_id, int(size) if size.isdigit() else 0)
-    with started_git(repository, "cat-file", "--batch") as reader:
-        yield Tree(entries, reader)
+def open_tree(url: str, commit: str, download: Callable[[GitRef], Path]) -> Iterator["GitTree"]:
+    """Open a commit. `download` returns a bare repository that has the commit of a reference."""
+    with ExitStack() as stack:
+        yield GitTree(GitRef(url, commit), lambda ref: _Objects(download(ref), stack))
 
 
-def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    rest = b""
-    while chunk := os.read(stream.fileno(), 64 * limits.KB):
-        *lines, rest = (rest + chunk).split(b"\0")
-        if max(map(len, [*lines, rest])) > _MAX_LISTING_LINE:
-            raise limits.past_limit("a path is too long")
-        yield from lines
+class GitTree(Tree):
+    """Lists a folder, and fetches a submodule, only when it is first needed."""
 
+    def __init__(self, ref: GitRef, objects_of: Callable[[GitRef], _Objects]) -> None:
+        self._objects_of = objects_of
+        self._entries = {"": self._top_of(ref, "")}
+        self._listings: dict[str, Mapping[str, Kind]] = {}
+        self._submodules: dict[str, _Entry | str] = {}
 
-class Tree:
-    def __init__(self, entries: dict[str, _Entry], reader: "Popen[bytes]") -> None:
-        self.entries = entries
-        self.children: dict[str, list[str]] = defaultdict(list)
-        for path in entries:
-            self.children[posixpath.dirname(path)].append(path)
-        self._reader = reader
-
-    def skill_folders(self) -> list[str]:
-        """Return the skills' folders, entering neither a skill nor junk. The top is `""`."""
-        split = [posixpath.split(p) for p, entry in self.entries.items() if entry.mode != _FOLDER]
-        folders = {folder for folder, name in split if is_skill_file(name)}
-        if "" in folders:
-            return [""]
-        return sorted(
-            f for f in folders if not find_junk(f) and folders.isdisjoint(lineage(f)[:-1])
-        )
-
-    def bundle(self, folder: str, *, name: str) -> Bundle:
-        """Return the bundle that `read_folder` would make of a faithful checkout."""
-        walk = _Walk(self, folder)
-        walk.add_folder(folder, "", ancestors=(folder,))
-        bundle = from_files(walk.files)
-        return replace(
-            bundle,
-            folder_name=normalise(name),
-            left_out=tuple(sorted({*bundle.left_out, *walk.left_out})),
-            findings=(*bundle.findings, *walk.findings),
-        )
+    def entries(self, folder: str) -> Mapping[str, Kind]:
+        if folder not in self._listings:
+            entry = self._entries[folder]
+            listed = _list(self._submodule(folder) if entry.mode == _SUBMODULE else entry)
+            self._entries |= {f"{folder}/{name}": each for name, each in listed.items()}
+            limits.check_source_entries(len(self._entries))
+            self._listings[folder] = {
+                name: _KINDS.get(stat.S_IFMT(each.mode), Kind.FILE) for name, each in listed.items()
+            }
+        return self._listings[folder]
 
     def file(self, place: str, path: str) -> BundleFile:
-        entry = self.entries[place]
-        return BundleFile(path, entry.mode == _EXECUTABLE, entry.size, partial(self._open, entry))
+        mode, object_id, repository = self._entries[place]
+        size = repository.objects.size(object_id, "blob")
+        opener = partial(_open_blob, repository.objects, object_id)
+        return BundleFile(path, bool(mode & stat.S_IXUSR), size, opener)
 
-    def _open(self, entry: _Entry) -> IO[bytes]:
-        requests, replies = self._reader.stdin, self._reader.stdout
-        assert requests
-        assert replies
-        os.write(requests.fileno(), f"{entry.id}\n".encode())
-        if replies.readline() != f"{entry.id} blob {entry.size}\n".encode():
-            raise OSError("git does not have its content")
-        content = replies.read(entry.size)
-        replies.read(1)
-        return io.BytesIO(content)
+    def is_submodule(self, folder: str) -> bool:
+        return self._entries[folder].mode == _SUBMODULE
+
+    def sharing_fault(self, link: str, target: str) -> str | None:
+        while link not in self._entries:
+            link = parent(link)
+        if not is_within(target, self._entries[link].repository.place):
+            return "is outside its submodule"
+        return super().sharing_fault(link, target)
+
+    def _top_of(self, ref: GitRef, place: str) -> _Entry:
+        commit = ref.location.version
+        repository = _Repository(ref.url, place, self._objects_of(ref), len(commit) // 2)
+        return _Entry(stat.S_IFDIR, commit, repository)
+
+    def _submodule(self, place: str) -> _Entry:
+        """Return the top of a submodule. One that cannot be fetched is tried only once."""
+        if place not in self._submodules:
+            try:
+                self._submodules[place] = self._top_of(self._submodule_ref(place), place)
+            except SkillkitError as error:
+                self._submodules[place] = error.message
+        if isinstance(top := self._submodules[place], str):
+            raise MissingSubmoduleError(top)
+        return top
+
+    def _submodule_ref(self, place: str) -> GitRef:
+        if len(self._submodules) >= MAX_SUBMODULES:
+            raise SkillkitError(f"there are more than the limit of {MAX_SUBMODULES} submodules")
+        _, commit, owner = self._entries[place]
+        urls = read_gitmodules(self, owner.place)
+        if not (url := urls.get(place.removeprefix(f"{owner.place}/"))):
+            raise SkillkitError(f".gitmodules has no URL for the submodule {base_name(place)}")
+        return GitRef(owner.url).submodule(url, commit)
+
+
+def _list(folder: _Entry) -> dict[str, _Entry]:
+    """Parse a tree object, in which each entry is a mode, a space, a name, a NUL and a raw ID."""
+    objects, id_bytes = folder.repository.objects, folder.repository.id_bytes
+    if objects.size(folder.id, "tree") > _MAX_LISTING_BYTES:
+        raise limits.past_source_limit("a folder has too many files")
+    data = objects.read(folder.id, "tree")
+    rows = re.findall(rb"([0-7]{1,6}) ([^\0]*)\0(.{%d})" % id_bytes, data, re.DOTALL)
+    entries = {
+        name.decode(errors="surrogateescape"): _Entry(int(mode, 8), raw.hex(), folder.repository)
+        for mode, name, raw in rows
+    }
+    if len(entries) < len(rows) or any(name in ("", ".", "..") or "/" in name for name in entries):
+        raise OSError(errno.EINVAL, "it has a repeated or impossible name; run git fsck")
+    return entries
+
+
+def _open_blob(objects: _Objects, object_id: str) -> IO[bytes]:
+    return io.BytesIO(objects.read(object_id, "blob"))
 
 
 def lfs_pointers(bundle: Bundle) -> list[str]:
     """Return the files whose real content is on a Git LFS server."""
     small = (file for file in bundle.files if file.size in _LFS_POINTER_BYTES)
     return [file.path for file in small if file.read().startswith(_LFS_POINTER)]
-
-
-class _Walk:
-    """Gathers one skill's files. A link inside the skill becomes a copy of what it leads to."""
-
-    def __init__(self, tree: Tree, root: str) -> None:
-        self.files: list[BundleFile] = []
-        self.left_out: list[LeftOut] = []
-        self.findings: list[Finding] = []
-        self._tree = tree
-        self._root = root
-        self._seen = 0
-        ignore_file = self._follow(posixpath.join(root, IGNORE_FILE))
-        entry = tree.entries.get(ignore_file or "")
-        is_file = entry and entry.mode not in (_FOLDER, _SUBMODULE)
-        self._omissions = Omissions(tree.file(ignore_file or "", IGNORE_FILE) if is_file else None)
-
-    def add_folder(self, folder: str, prefix: str, ancestors: tuple[str, ...]) -> None:
-        if len(ancestors) > limits.MAX_PATH_DEPTH:
-            raise limits.past_limit(f"a folder is more than {limits.MAX_PATH_DEPTH} levels deep")
-        for place in self._tree.children[folder]:
-            self._seen += 1
-            limits.check_entry_count(self._seen)
-            path = prefix + normalise(posixpath.basename(place))
-            target = self._follow(place) if self._tree.entries[place].mode == _LINK else place
-            entry = self._tree.entries.get(target or "")
-            is_folder = entry is not None and entry.mode in (_FOLDER, _SUBMODULE)
-            if omitted := self._omissions.find(path, is_folder=is_folder):
-                self.left_out.append(omitted)
-            elif target is None or entry is None or target in ancestors:
-                self._bad_link(path, "that leads to nothing else inside the skill")
-            elif target != place and self._is_omitted(target, is_folder=is_folder):
-                self._bad_link(path, "to something that is never packed")
-            elif entry.mode == _SUBMODULE:
-                self.left_out.append(LeftOut(path, "a git submodule"))
-            elif is_folder:
-                self.add_folder(target, f"{path}/", (*ancestors, target))
-            else:
-                self.files.append(self._tree.file(target, path))
-
-    def _is_omitted(self, place: str, *, is_folder: bool) -> bool:
-        path = normalise(place.removeprefix(self._root).removeprefix("/"))
-        return self._omissions.find(path, is_folder=is_folder) is not None
-
-    def _follow(self, place: str) -> str | None:
-        """Return where `place` leads through links, or None if that is outside the skill."""
-        here, hops = self._root, 0
-        pending = place.removeprefix(self._root).split("/")[::-1]
-        while pending:
-            name = pending.pop()
-            if name == "..":
-                if here == self._root:
-                    return None
-                here = posixpath.dirname(here)
-            elif name not in ("", "."):
-                step = posixpath.join(here, name)
-                if not (entry := self._tree.entries.get(step)):
-                    return None
-                if entry.mode != _LINK:
-                    here = step
-                    continue
-                hops += 1
-                if hops > _MAX_LINK_HOPS or entry.size > limits.MAX_PATH_BYTES:
-                    return None
-                target = self._tree.file(step, step).read().decode(errors="surrogateescape")
-                if target.startswith("/"):
-                    return None
-                pending += target.split("/")[::-1]
-        return here
-
-    def _bad_link(self, path: str, fault: str) -> None:
-        remedy = "Remove the link, or replace it with a copy of what the skill needs."
-        self.findings.append(
-            Finding.of("bad-link", path, None, f"{path} is a link {fault}", remedy)
-        )

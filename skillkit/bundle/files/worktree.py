@@ -1,0 +1,88 @@
+"""What git knows about a checkout on disk: which files belong to it, and as what."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from skillkit.bundle.files.paths import lineage, normalise
+from skillkit.files import find_program
+
+LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
+# A git hook that runs skillkit has these set, and they would lead to the user's own repository.
+_OF_ANOTHER_REPOSITORY = re.compile(
+    "GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|NAMESPACE|PREFIX|(GRAFT|SHALLOW)_FILE"
+    "|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH)"
+)
+_NO_SYMLINKS = re.compile(rb"(?im)^\s*symlinks\s*=\s*(false|no|off|0)\s*$")
+
+
+def git_environment() -> dict[str, str]:
+    """Return our environment, without what would point git at another repository."""
+    return {k: v for k, v in os.environ.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(k)}
+
+
+class WorkTree:
+    """The checkout whose top is the place `top`. git is run only when an answer needs it."""
+
+    def __init__(self, top: str) -> None:
+        self.top = top
+
+    def tracks(self, place: str) -> bool:
+        """Return whether `place` is a tracked file, or a folder with one under it."""
+        return self._path(place) in self._tracked
+
+    def includes(self, place: str) -> bool:
+        """Return whether `place` is tracked, or would be by `git add`."""
+        return self.tracks(place) or self._path(place) in self._untracked
+
+    def mode(self, place: str) -> str | None:
+        """Return the mode that git records for a tracked file."""
+        return self._modes.get(self._path(place))
+
+    @cached_property
+    def writes_links_as_text(self) -> bool:
+        """Whether each link was checked out as a plain file that holds its target."""
+        config = Path(f"{self.top}/.git/config")
+        try:
+            return config.is_file() and _NO_SYMLINKS.search(config.read_bytes()) is not None
+        except OSError:
+            return False
+
+    def run(self, *arguments: str) -> bytes | None:
+        """Run git in the checkout and return its output, or None if it is missing or fails."""
+        import subprocess
+
+        # The checkout may be anybody's, and its core.fsmonitor names a program to run.
+        options = ["--no-optional-locks", "-C", f"{self.top}/", "-c", "core.fsmonitor="]
+        try:
+            return subprocess.run(
+                [find_program("git"), *options, *arguments],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=git_environment(),
+                check=True,
+            ).stdout
+        except (OSError, subprocess.CalledProcessError):
+            return None
+
+    def _path(self, place: str) -> str:
+        return normalise(place.removeprefix(f"{self.top}/"))
+
+    @cached_property
+    def _modes(self) -> dict[str, str]:
+        rows = (line.partition("\t") for line in self._list("--stage", "--recurse-submodules"))
+        return {path: details.split()[0] for details, _, path in rows}
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        return {part for path in self._modes for part in lineage(path)}
+
+    @cached_property
+    def _untracked(self) -> set[str]:
+        paths = self._list("--others", "--exclude-standard")
+        return {part for path in paths for part in lineage(path)}
+
+    def _list(self, *options: str) -> list[str]:
+        listing = self.run("ls-files", "-z", *options) or b""
+        return [normalise(os.fsdecode(line)) for line in listing.split(b"\0") if line]

@@ -1,0 +1,102 @@
+"""Opens folders and zips as sources of skills."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from skillkit.bundle.files.bundle import Bundle
+from skillkit.bundle.files.disk import LocalPath, OpenedPath, open_path, skill_folder
+from skillkit.bundle.files.folder import FolderTree, place_on_disk
+from skillkit.bundle.files.tree import base_name
+from skillkit.bundle.finder.search import SkillFolder, Spot
+from skillkit.bundle.finder.source import SkillSource
+from skillkit.errors import BundleError
+
+
+class LocalSkill(NamedTuple):
+    """A skill to check, valid or not, with the path by which a user would name it."""
+
+    path: Path
+    found: SkillFolder | BundleError
+    """Its folder, or why the path could not be opened."""
+    aliases: Sequence[Path] = ()
+    precedence: tuple[int, int] = (0, 0)
+    """Of several skills with one name, the lowest keeps it."""
+
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.found, SkillFolder) and isinstance(self.found.tree, FolderTree)
+
+    def read(self) -> Bundle:
+        if isinstance(self.found, BundleError):
+            raise self.found
+        bundle = self.found.read()
+        if not self.is_on_disk:
+            _ = bundle.digest  # Damage in a zip shows only when every byte is read.
+        return bundle
+
+
+class LocalSources(ExitStack):
+    """Opens each folder or zip once, and keeps it open until the block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notices: list[str] = []
+        """What `distinct_skills` has to say of the sources that it searched."""
+        self._opened: dict[Path, OpenedPath] = {}
+
+    def open(self, path: Path, *, single: bool = False, exclude: Sequence[str] = ()) -> SkillSource:
+        """Search a folder, a zip or `SOURCE#FOLDER`. A path to a SKILL.md implies `single`."""
+        source, folder, names_skill_file = LocalPath.parse(path)
+        if not (opened := self._opened.get(source)):
+            opened = self._opened[source] = self.enter_context(open_path(source))
+        return SkillSource(
+            opened.tree,
+            opened.top,
+            Spot(opened.place_of(folder), folder),
+            base_name(folder) or opened.name,
+            reference=lambda each: str(path_in(source, each)),
+            single=single or names_skill_file,
+            exclude=exclude,
+        )
+
+    def distinct_skills(self, paths: Iterable[Path]) -> list[LocalSkill]:
+        """Return each skill at or under `paths` once, however many paths and links lead to it."""
+        skills: dict[object, LocalSkill] = {}
+        for number, path in enumerate(paths):
+            for skill in self._skills_at(path, number):
+                key = place_on_disk(skill_folder(skill.path) or skill.path)
+                skills.setdefault(key, skill)
+        return list(skills.values())
+
+    def _skills_at(self, path: Path, number: int) -> Iterator[LocalSkill]:
+        try:
+            source = self.open(path)
+        except BundleError as error:
+            yield LocalSkill(path, error)
+            return
+        self.notices += [f"{path}: {notice}" for notice in source.notices]
+        ranks = {each.folder: rank for rank, each in enumerate(source.by_precedence())}
+        # A folder with no skill under it is taken for one, so that it cannot pass in silence.
+        for found in source.folders or [source.start]:
+            is_named = found.folder == source.start.folder
+            yield LocalSkill(
+                path if is_named else Path(source.reference(found.folder)),
+                found,
+                [Path(source.reference(each)) for each in found.aliases],
+                (number, ranks.get(found.folder, 0)),
+            )
+
+
+def path_in(source: Path, folder: str) -> Path:
+    """Return the path by which a user would name a folder of a local source."""
+    return Path(f"{source}#{folder}") if folder and source.is_file() else source / folder
+
+
+def find_skills(path: Path) -> list[Path]:
+    """Return each distinct skill folder at or under `path`. Any other path is returned as it is."""
+    if not path.is_dir():
+        return [path]
+    with LocalSources() as sources:
+        return [path / each.folder for each in sources.open(path).folders]
