@@ -48,6 +48,11 @@ SECTIONS = {
         ),
         "yank": ("registry.lifecycle:yank", "Hide a version from ranges; exact pins still work."),
         "quarantine": ("registry.lifecycle:quarantine", "Block a version outright, or release it."),
+        "deprecate": (
+            "registry.deprecate:deprecate",
+            "Mark a skill as deprecated, and name its successor.",
+        ),
+        "collection": ("registry.collection:collection", "Keep named lists of skills."),
         "review": ("registry.review:review", "List, approve or reject versions that wait."),
         "audit": ("registry.audit:audit", "Show who changed what."),
         "token": ("registry.token:token", "Create, list or revoke tokens."),
