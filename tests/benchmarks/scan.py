@@ -17,6 +17,8 @@ UNITS = {
     "placeholders": b"ghp_" + b"x" * 36 + b" ",
     "emoji": "\U0001f468\u200d\U0001f469 ".encode(),
     "one hidden message": "\U000e0041".encode(),
+    "named URLs": b'curl $a; doc="https://a.io" # b\n',
+    "pipes": b"curl a | sudo -a |",
     "local URLs": b"curl http://localhost ",
 }
 

@@ -170,11 +170,11 @@ def test_what_the_light_install_lacks_is_an_error_with_the_way_out(light, tmp_pa
     )
     done = run(light.python, "-c", program, cwd=tmp_path)
     refused = {name for name in COMMANDS if f"Refused {name}\n" in done.stdout}
-    assert {"serve", "scan"} <= refused
-    assert refused.isdisjoint({"validate", "pack", "stage", "exec"})
+    assert {"serve", "eval"} <= refused
+    assert refused.isdisjoint({"validate", "scan", "pack", "stage", "exec"})
     assert done.stderr.count(WAY_OUT) == len(refused)
 
     completing = {"_SKILLKIT_COMPLETE": "bash_complete", "COMP_WORDS": "skillkit serve -"}
     assert not run(light.skillkit, env=os.environ | completing | {"COMP_CWORD": "2"}).stderr
-    done = run(light.python, "-c", "import skillkit.bundle.scan", cwd=tmp_path, code=1)
+    done = run(light.python, "-c", "import skillkit.evals", cwd=tmp_path, code=1)
     assert f"ConfigError: {WAY_OUT}" in done.stderr

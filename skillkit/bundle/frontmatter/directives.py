@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from skillkit.bundle.frontmatter.header import Value
 
 # Commands are found as plain text, so they run inside a code block or a comment too.
-_INLINE_COMMAND = re.compile(r"(?<![^\s\ufeff])!(?=`([^`]+)`)")
+_INLINE_COMMAND = re.compile(r"!(?<![^\s\ufeff]!)(?=`([^`]+)`)")
 _FENCED_COMMAND = re.compile(r"```!(.*?)```", re.DOTALL)
 _TOOL_TOKEN = re.compile(r"[()]|[\s,]+|[^()\s,]+")
 _TOOL_NAMES = re.compile(r"\w+(?:\|\w+)+")

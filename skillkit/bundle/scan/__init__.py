@@ -1,10 +1,7 @@
 """Reads every file of a skill, without running any, for what makes it unsafe to ship."""
 
 from skillkit.bundle.scan.rules import SCAN_RULES
-from skillkit.errors import needing_full_install
+from skillkit.bundle.scan.scanner import scan, scan_files, scan_path
+from skillkit.bundle.scan.waivers import ScanReport, Waived, Waiver
 
-with needing_full_install():
-    from skillkit.bundle.scan.scanner import scan, scan_path
-    from skillkit.bundle.scan.waivers import ScanReport, Waived, Waiver
-
-__all__ = ["SCAN_RULES", "ScanReport", "Waived", "Waiver", "scan", "scan_path"]
+__all__ = ["SCAN_RULES", "ScanReport", "Waived", "Waiver", "scan", "scan_files", "scan_path"]

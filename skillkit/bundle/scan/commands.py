@@ -1,9 +1,14 @@
 """Reads command lines for the hosts that they name without a URL, and the files that they save."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+FETCH_PROGRAMS = "curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod"
+
+_ARGUMENTS = re.compile(
+    r"(?i)(?:\.exe)?(?:[ \t]|[\"'],)((?:[^\n`|;&)\\]{1,40}|\\\r?\n?|&(?<!&&)(?=\w)){1,50})"
+)
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"',\[\]])+""")
 _HOST = r"(?P<host>(?:[\w-]+\.)+[a-zA-Z]{2,}|\d+(?:\.\d+){3})"
 _WEB_ADDRESS = re.compile(rf"(?:[\w.:-]+@)?{_HOST}(?::(?P<port>\d{{1,5}}))?(?:[/?].*)?")
@@ -31,9 +36,29 @@ _REDIRECTION = re.compile(r"1?>>?(.*)")
 _KEEPS_NAME = re.compile(r"-[sSLfkvJ#]*O[sSLfkvJ#]*|--remote-name")
 _is_port = re.compile(r"[0-9]{1,5}").fullmatch
 _SSH_PORT, _HTTP_PORT = 22, 80
+_NEARBY = 200
 
 # A host, its port if that is written, and the port otherwise.
 _Destination = tuple[str, str, int]
+
+
+def find_programs(lower: str, names: str) -> list[re.Match[str]]:
+    """Return each place where a text in lower case has one of the `names`, split by `|`."""
+    # A search for each is several times quicker than one for all.
+    patterns = (rf"{name}(?<!\w{name})\b" for name in names.split("|"))
+    found = (match for pattern in patterns for match in re.finditer(pattern, lower))
+    return sorted(found, key=lambda match: match.start())
+
+
+def with_arguments(
+    text: str, programs: Iterable[re.Match[str]]
+) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    """Pair each program with its arguments, unless it is itself among those of the one before."""
+    position = 0
+    for program in programs:
+        if program.start() >= position and (arguments := _ARGUMENTS.match(text, program.end())):
+            position = arguments.end()
+            yield program, arguments
 
 
 def destinations(program: str, arguments: str) -> Iterator[_Destination]:
@@ -91,6 +116,10 @@ def saved_files(program: str, arguments: str) -> set[str]:
 
 def file_name(path: str) -> str:
     return re.sub(r"[\"'{}]", "", path).replace("\\", "/").rpartition("/")[2]
+
+
+def line_before(text: str, offset: int) -> str:
+    return text[max(offset - _NEARBY, 0) : offset].rpartition("\n")[2]
 
 
 def _family(program: str) -> str:

@@ -6,10 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from skillkit.bundle.scan.rules import Hit
+from skillkit.bundle.scan.script import Syntax
 
-_SCRIPT_NAME = re.compile(
-    r"(?i).*\.(?:py|sh|bash|zsh|fish|[cm]?[jt]s|ps1|psm1|bat|cmd|rb|pl|php|lua|go|rs|r)"
-)
+# The suffixes and interpreters of scripts, by the syntax that their comments and strings follow.
+_LANGUAGES: dict[Syntax, tuple[str, bytes]] = {
+    "python": ("py", rb"python|uv\b"),
+    "c": ("[cm]?[jt]s|php|go|rs", rb"node|deno|bun|tsx"),
+    "shell": ("sh|bash|zsh|fish|ps1|psm1|bat|cmd|rb|pl|lua|r", rb""),
+}
 _COMPILED = {
     "a Linux program": rb"\x7fELF",
     "a Windows program": rb"(?s)MZ.{0,62}\x00",
@@ -45,12 +49,23 @@ class Window:
     end: int
     first_line: int
 
+    @property
+    def is_whole(self) -> bool:
+        return (self.start, self.end) == (0, len(self.text))
+
     def line_at(self, offset: int) -> int:
         return self.first_line + self.text.count("\n", 0, offset)
 
 
-def is_script(path: str, head: bytes) -> bool:
-    return head.startswith(b"#!") or bool(_SCRIPT_NAME.fullmatch(path))
+def script_syntax(path: str, head: bytes) -> Syntax | None:
+    """Return the syntax that a file's shebang or else its name implies, if it is a script."""
+    for syntax, (suffixes, interpreters) in _LANGUAGES.items():
+        if head.startswith(b"#!"):
+            if re.search(rb"\b(?:%b)" % interpreters, head[:100].partition(b"\n")[0]):
+                return syntax
+        elif re.search(rf"(?i)\.(?:{suffixes})\Z", path):
+            return syntax
+    return None
 
 
 def find_opaque_content(head: bytes) -> Iterator[Hit]:

@@ -23,12 +23,15 @@ _UNSEEN = f"{_TAGS}{_SELECTORS}{_OVERRIDES}{_EMBEDDINGS}{_MARKS}{_ZERO_WIDTH}"
 _INVISIBLE = re.compile(
     rf"[{_UNSEEN}](?<![^\x00-\x7f{_UNSEEN}][\u200c\u200d\ufe0f](?![{_UNSEEN}]))[{_UNSEEN}]*"
 )
+_ANY_UNSEEN = re.compile(f"[{_UNSEEN}]")
+_ASCII = bytes(range(128))
 _TAG = re.compile(f"[{_TAGS}]")
 _SELECTOR = re.compile(f"[{_SELECTORS}]")
 _OVERRIDE = re.compile(f"[{_OVERRIDES}]")
 _EMBEDDING = re.compile(f"[{_EMBEDDINGS}]")
 _DIRECTIONAL = re.compile(f"[{_MARKS}{_EMBEDDINGS}]")
 _RIGHT_TO_LEFT = re.compile(r"[\u05d0-\u05f2\u0620-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_EMOJI_TAIL = re.compile(r"\ufe0e?\ufe0f{1,4}\u200d?")
 _FLAG_BASE = "\U0001f3f4"
 _FLAG_REGION = re.compile(r"(?:gb(?:eng|sct|wls|nir)|(?:us|ca)[a-z]{2})\x7f")
 
@@ -41,7 +44,8 @@ _SHOWN = 200
 
 
 def find_hidden_text(text: str) -> Iterator[Hit]:
-    if text.isascii():
+    # Dropping the ASCII first is several times quicker than searching all of the text.
+    if text.isascii() or not _ANY_UNSEEN.search(_beyond_ascii(text)):
         return
     strays: deque[int] = deque(maxlen=_CLUSTER)
     for match in _INVISIBLE.finditer(text):
@@ -56,6 +60,10 @@ def find_hidden_text(text: str) -> Iterator[Hit]:
                 yield Hit("hidden-text", start, "has zero-width characters spread between letters")
             else:
                 yield Hit("invisible-character", start, f"has the invisible {_name(match[0][0])}")
+
+
+def _beyond_ascii(text: str) -> str:
+    return text.encode(errors="replace").translate(None, _ASCII).decode()
 
 
 def _is_binary_noise(text: str, start: int, end: int) -> bool:
@@ -75,8 +83,10 @@ def _describe_hidden(text: str, start: int, end: int) -> str | None:
         return f"has {_name(override[0])}, which shows text in another order"
     if (embedding := _EMBEDDING.search(run)) and not _is_right_to_left(text, start, end):
         return f"has {_name(embedding[0])}, with no right-to-left text that needs it"
+    # Through careless pasting, an emoji is often followed by several of its selectors.
+    if not before.isascii() and _EMOJI_TAIL.fullmatch(run):
+        return None
     selectors = _SELECTOR.findall(run)
-    # An emoji is often followed by its selector twice, through careless pasting.
     if len(selectors) >= _SHORTEST_MESSAGE or len(set(selectors)) > 1:
         spelt = bytes(map(_selector_byte, selectors)).decode(errors="replace")
         return f"has invisible variation selectors that spell {_quote(spelt)}"
@@ -90,6 +100,9 @@ def _is_stray(text: str, start: int, end: int) -> bool:
     run = _DIRECTIONAL.sub("", text[start:end])
     before, after = text[start - 1 : start], text[end : end + 1]
     if not run or after == "\u20e3":  # A keycap emoji is a digit, a selector and this.
+        return False
+    # A byte order mark starts each of several joined files, and is quoted in an image's XMP.
+    if run == "\ufeff" and (before == "\n" or (before == after and after in "\"'")):
         return False
     if "\U000e0100" <= run[0] <= "\U000e01ef":
         return not before or not unicodedata.name(before, "").startswith("CJK")

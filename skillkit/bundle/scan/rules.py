@@ -82,3 +82,8 @@ class Hit:
 
 def finding(rule: str, file: str, line: int | None, message: str) -> Finding:
     return Finding(rule, SCAN_RULES[rule].severity, file, line, message, SCAN_RULES[rule].remedy)
+
+
+def as_ascii(text: str) -> str:
+    """Return `text` with `?` for each other character, so that offsets hold in any letter case."""
+    return text if text.isascii() else text.encode("ascii", "replace").decode()

@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from skillkit.bundle.files.bundle import Bundle, BundleFile
@@ -11,9 +13,12 @@ from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import HostPattern, read_access
 from skillkit.bundle.frontmatter.skill import metadata_of, usable_name
+from skillkit.bundle.needs.layout import is_sample
 from skillkit.bundle.scan import behaviour, content
 from skillkit.bundle.scan.hidden import find_hidden_text
+from skillkit.bundle.scan.hosts import EXAMPLE_HOSTS, find_undeclared_hosts
 from skillkit.bundle.scan.rules import Hit, finding
+from skillkit.bundle.scan.script import Syntax, read_script
 from skillkit.bundle.scan.secrets import find_secrets, redact
 from skillkit.bundle.scan.waivers import ScanReport, Waiver, apply_waivers
 from skillkit.errors import BundleError
@@ -22,12 +27,16 @@ MAX_FINDINGS_PER_RULE = 20  # In one file.
 
 
 def scan(
-    bundle: Bundle, *, waivers: Sequence[Waiver] = (), trust_author: bool = True
+    bundle: Bundle,
+    *,
+    waivers: Sequence[Waiver] = (),
+    trust_author: bool = True,
+    errors_only: bool = False,
 ) -> ScanReport:
     """Scan every file and file name, or raise `BundleError` if a file cannot be read.
 
     `waivers` apply beside the skill's own. Without `trust_author`, which is how to scan someone
-    else's skill, its own cannot waive hidden text.
+    else's skill, its own cannot waive hidden text. `errors_only` is quicker, and gives no warnings.
     """
     frontmatter = document.fields if (document := bundle.document()) else {}
     access = read_access(metadata_of(frontmatter))
@@ -36,7 +45,8 @@ def scan(
     skill_file = bundle.skill_file
     findings = []
     for file in bundle.files:
-        found = _scan_file(file, declared)
+        allowed = [*declared, *EXAMPLE_HOSTS] if is_sample(file.path) else declared
+        found = _scan_file(file, allowed, errors_only=errors_only)
         if file is skill_file:
             # YAML's escapes can spell what the file's own bytes do not hold.
             parsed = json.dumps(frontmatter, ensure_ascii=False)
@@ -45,43 +55,65 @@ def scan(
         findings += sorted(found, key=lambda each: each.line or 0)
     name = usable_name(document, bundle.folder_name) if document else bundle.folder_name or ""
     given = [waiver for waiver in waivers if waiver.applies_to(name)]
-    return apply_waivers(bundle, findings, given, trust_author=trust_author)
+    report = apply_waivers(bundle, findings, given, trust_author=trust_author)
+    if errors_only:
+        waived = tuple(each for each in report.waived if each.finding.severity == "error")
+        return ScanReport(report.errors, waived)
+    return report
+
+
+def scan_files(read: Callable[[], Bundle]) -> ScanReport:
+    """Scan the skill that `read` returns. What cannot be read is a finding like any other."""
+    try:
+        bundle = read()
+        report = scan(bundle)
+    except BundleError as failure:
+        return ScanReport((Finding.of_failure(failure),))
+    # These files are not in the bundle, so they would pass unseen.
+    skipped = [each for each in bundle.findings if each.rule != "path-collision"]
+    return replace(report, findings=(*skipped, *report.findings))
 
 
 def scan_path(path: Path) -> ScanReport:
-    """Scan a folder, a SKILL.md or a zip. What cannot be read is a finding like any other."""
-    try:
-        with open_bundle(path) as bundle:
-            report = scan(bundle)
-            # These files are not in the bundle, so they would pass unseen.
-            skipped = [each for each in bundle.findings if each.rule != "path-collision"]
-            return replace(report, findings=(*skipped, *report.findings))
-    except BundleError as failure:
-        return ScanReport((Finding.of_failure(failure),))
+    """Scan a folder, a SKILL.md or a zip."""
+    with ExitStack() as stack:
+        return scan_files(lambda: stack.enter_context(open_bundle(path)))
 
 
-def _scan_file(file: BundleFile, declared: Sequence[HostPattern]) -> list[Finding]:
+def _scan_file(
+    file: BundleFile, declared: Sequence[HostPattern], *, errors_only: bool
+) -> list[Finding]:
     head = next(file.chunks(), b"")
-    path, is_script = redact(file.path), content.is_script(file.path, head)
+    path, syntax = redact(file.path), content.script_syntax(file.path, head)
     found = [_finding(path, None, "the file", hit) for hit in content.find_opaque_content(head)]
     for encoding in content.encodings(head):
         hits = (
             (window, hit)
             for window in content.windows(file.chunks(), encoding)
-            for hit in _search(window.text, is_script, declared)
+            for hit in _search(window, syntax, declared, errors_only=errors_only)
             if window.start <= hit.offset < window.end
         )
         found += _of_new_rules(found, _locate(path, hits))
     return found
 
 
-def _search(text: str, is_script: bool, declared: Sequence[HostPattern]) -> Iterator[Hit]:
-    yield from find_secrets(text)
+def _search(
+    window: content.Window,
+    syntax: Syntax | None,
+    declared: Sequence[HostPattern],
+    *,
+    errors_only: bool,
+) -> Iterator[Hit]:
+    text = window.text
+    yield from find_secrets(text, certain_only=errors_only)
     yield from find_hidden_text(text)
+    if errors_only:
+        return
+    script = cache(partial(read_script, text, syntax)) if syntax else None
     yield from behaviour.find_downloads_run(text)
-    yield from behaviour.find_credential_reads(text, is_script=is_script)
-    if is_script:
-        yield from behaviour.find_undeclared_hosts(text, declared)
+    yield from behaviour.find_credential_reads(text, script)
+    if script:
+        yield from find_undeclared_hosts(text, script, declared, is_whole=window.is_whole)
 
 
 def _locate(path: str, hits: Iterable[tuple[content.Window, Hit]]) -> list[Finding]:

@@ -1,77 +1,104 @@
-"""Finds keys and tokens. No message ever holds the value.
+"""Finds keys and tokens by their format. No message ever holds the value.
 
-The formats are those of detect-secrets, with newer ones added. Only its patterns are used: its
-engine keeps global settings, asks providers whether a key is live and obeys inline comments.
-They run on RE2, since several take quadratic time on a backtracking engine.
+Each pattern starts with a literal, for which `re` searches quickly, and looks behind for the rest.
+A repeat that may be followed by a failure is bounded, so that the time stays linear.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
-import re2
-
-from skillkit.bundle.scan.rules import Hit
-
-# Plugin -> whether a match must stand alone, because its format has no telling prefix.
-_PLUGINS = {
-    "aws.AWSKeyDetector": True,
-    "azure_storage_key.AzureStorageKeyDetector": False,
-    "discord.DiscordBotTokenDetector": True,
-    "github_token.GitHubTokenDetector": False,
-    "gitlab_token.GitLabTokenDetector": False,
-    "mailchimp.MailchimpDetector": True,
-    "openai.OpenAIDetector": False,
-    "pypi_token.PypiTokenDetector": False,
-    "sendgrid.SendGridDetector": False,
-    "slack.SlackDetector": False,
-    "square_oauth.SquareOAuthDetector": False,
-    "stripe.StripeDetector": False,
-    "telegram_token.TelegramBotTokenDetector": True,
-}
-_NEWER = {
-    "skillkit Token": r"skk_[\w-]{43}",
-    "Anthropic Key": r"sk-ant-[a-z]+\d\d-[\w-]{40,}",
-    "OpenAI Token": r"sk-(?:proj|svcacct|admin)-[\w-]{40,}|\bsk-[A-Za-z0-9]{48}\b",
-    "OpenRouter Key": r"sk-or-v1-[0-9a-f]{64}",
-    "GitHub Token": r"github_pat_\w{70,}",
-    "AWS Secret Key": r"(?i)secret_?access_?key\W{1,8}?(?P<value>[a-z0-9/+]{40})(?:[^a-z0-9/+]|$)",
-    "Slack Token": r"xapp-\d-[A-Z0-9]+-\d+-[a-z0-9]{32,}|xoxe(?:\.xox[bp])?-\d-[A-Za-z0-9]{100,}",
-    "Google Key": r"\bAIza[\w-]{35}|GOCSPX-[\w-]{28}",
-    "Hugging Face Token": r"\bhf_[A-Za-z0-9]{34}\b",
-    "npm Token": r"\bnpm_[A-Za-z0-9]{36}\b",
-    # Documentation shows the header alone, so the key itself must follow.
-    "Private Key": r"(?:BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-\d)(?s:.){0,200}?"
-    r"(?P<value>[A-Za-z0-9+/]{60,})",
-}
-_UNCERTAIN = {
-    "a signed token (JWT)": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.(?P<value>[\w-]{40,})",
-    "a password in a URL": r"://[\w.-]+:(?P<value>[\w!*+%~.-]{12,})@",
-    "a password or key": r"(?i)(?:api[_-]?key|secret(?:_key)?|token|password)[\"']?\s?[:=]\s?[\"']?"
-    r"(?P<value>[\w+/-]{20,})",
-}
-_PLACEHOLDER = re.compile(
-    r"(?i)example|placeholder|redacted|changeme|x{6}|(?<![a-z0-9])(?:your|dummy|fake)[_-]"
-)
-# The signature of the sample at jwt.io, which documentation copies.
-_SAMPLE_SIGNATURE = "SflKxwRJSMeKKF2QT4fwpMeJf36POk6yJV"
-_REST_OF_TOKEN = re.compile(r"[\w+/=-]*")
-_SHORTEST_SECRET = 20
+from skillkit.bundle.scan.placeholders import PLACEHOLDER, looks_random
+from skillkit.bundle.scan.rules import Hit, as_ascii
 
 
-@dataclass(frozen=True)
-class _Format:
-    rule: str
+class _Format(NamedTuple):
+    """A kind of secret, whose value is the pattern's group, or else the whole match."""
+
     name: str
-    pattern: Any
+    pattern: re.Pattern[str]
+    any_case: bool
+    """If this is true, the pattern is matched against the text in lower case."""
+    rule: str
 
 
-def find_secrets(text: str) -> Iterator[Hit]:
-    for kind, start, _ in _matches(text):
+def _formats(rule: str, *patterns: tuple[str, str], any_case: bool = False) -> tuple[_Format, ...]:
+    return tuple(_Format(name, re.compile(source), any_case, rule) for name, source in patterns)
+
+
+_CERTAIN = _formats(
+    "secret",
+    ("skillkit Token", r"skk_[\w-]{43}"),
+    ("Anthropic Key", r"sk-ant-[a-z]{1,20}\d\d-([\w-]{40,})"),
+    ("AWS Access Key", r"A(?<!\wA)(?:3T[A-Z0-9]|BIA|CCA|KIA|SIA)[0-9A-Z]{16}\b"),
+    ("Azure Storage Account access key", r"AccountKey=([A-Za-z0-9+/=]{88})"),
+    (
+        "Discord Bot Token",
+        r"\.(?=[\w-]{6}\.)(?:(?<=\b[MNO][\w-]{23}\.)|(?<=\b[MNO][\w-]{24}\.)"
+        r"|(?<=\b[MNO][\w-]{25}\.))([\w-]{6}\.[\w-]{27})(?:\b|(?!\w))",
+    ),
+    ("GitHub Token", r"gh[pousr]_\w{36}"),
+    ("GitHub Token", r"github_pat_(\w{70,})"),
+    ("GitLab Token", r"gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-([\w-]{20,})"),
+    ("GitLab Token", r"GR1348941([\w-]{20,})"),
+    ("Google Key", r"AIza(?<!\wAIza)[\w-]{35}"),
+    ("Google Key", r"GOCSPX-([\w-]{28})"),
+    ("Hugging Face Token", r"hf_(?<!\whf_)[A-Za-z0-9]{34}\b"),
+    ("Mailchimp Access Key", r"-us(?<=\b([0-9a-z]{32})-us)[0-9]{1,2}\b"),
+    ("npm Token", r"npm_(?<!\wnpm_)[A-Za-z0-9]{36}\b"),
+    ("OpenAI Token", r"sk-(?:proj|svcacct|admin)-([\w-]{40,})"),
+    ("OpenAI Token", r"sk-(?<!\wsk-)[A-Za-z0-9]{48}\b"),
+    ("OpenAI Token", r"sk-[\w-]{20,200}T3BlbkFJ[A-Za-z0-9]{20}"),
+    ("OpenRouter Key", r"sk-or-v1-([0-9a-f]{64})"),
+    ("PyPI Token", r"pypi-AgE(?:IcHlwaS5vcmc|NdGVzdC5weXBpLm9yZw)([\w-]{70,})"),
+    ("SendGrid API Key", r"SG\.[\w-]{22}\.[\w-]{43}"),
+    ("Slack Token", r"xox[abposr]-(?:\d{1,20}-){1,8}[A-Za-z0-9]+"),
+    ("Slack Token", r"xoxe(?:\.xox[bp])?-\d-([A-Za-z0-9]{100,})"),
+    ("Slack Token", r"xapp-\d-[A-Z0-9]+-\d+-([a-z0-9]{32,})"),
+    ("Slack Token", r"hooks\.slack\.com/services/T\w+/B\w+/(\w+)"),
+    ("Square OAuth Secret", r"sq0csp-([\w\\-]{43})"),
+    ("Stripe Access Key", r"sk_live_([0-9a-zA-Z]{24,})"),
+    ("Stripe Access Key", r"rk_live_([0-9a-zA-Z]{24,})"),
+    ("Telegram Bot Token", r":(?<=\d{8}:)(?<!\w{11}:)([\w-]{35})(?:\b|(?!\w))"),
+    # Documentation shows the header alone, so the key itself must follow.
+    (
+        "Private Key",
+        r"BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?:(?!--END )(?s:.)){0,200}?([A-Za-z0-9+/]{60,})",
+    ),
+    ("Private Key", r"PuTTY-User-Key-File-\d(?s:.){0,200}?([A-Za-z0-9+/]{60,})"),
+) + _formats(
+    "secret",
+    ("AWS Secret Key", r"secret_?access_?key\W{1,8}?([a-z0-9/+]{40})(?![a-z0-9/+])"),
+    (
+        "AWS Access Key",
+        r"""aws(?<!\waws).{0,20}?(?:key|pw|pass|token).{0,24}?['"]([0-9a-z/+]{40})['"]""",
+    ),
+    any_case=True,
+)
+# A JWT's header is no secret, and documentation often shows only that.
+_ASSIGNED = r"""["']?\s?[:=]\s?["']?(?!eyjhbgcioi|eyj0exaioi)([\w+/-]{20,})"""
+_UNCERTAIN = _formats(
+    "possible-secret",
+    # Sample tokens everywhere have the subject 1234567890.
+    (
+        "a signed token (JWT)",
+        r"\.eyJ(?<=[\w-]{13}\.eyJ)(?!zdWIiOiIxMjM0NTY3ODkwI)[\w-]{10,}\.([\w-]{40,})",
+    ),
+    ("a password in a URL", r"://[\w.-]+:([\w!*+%~.-]{12,})@"),
+) + _formats(
+    "possible-secret",
+    *(
+        ("a password or key", name + _ASSIGNED)
+        for name in ("api[_-]?key", "secret(?:_key)?", "token", "password")
+    ),
+    any_case=True,
+)
+_REST_OF_TOKEN = re.compile(r"[\w+/=-]*")
+_SHORTEST_MATCH = 16
+
+
+def find_secrets(text: str, *, certain_only: bool = False) -> Iterator[Hit]:
+    for kind, start, _ in _matches(text, _CERTAIN if certain_only else _CERTAIN + _UNCERTAIN):
         verb = "holds a secret:" if kind.rule == "secret" else "may hold"
         yield Hit(kind.rule, start, f"{verb} {kind.name}")
 
@@ -79,7 +106,7 @@ def find_secrets(text: str) -> Iterator[Hit]:
 def redact(text: str) -> str:
     """Return `text` with every secret in it replaced by a marker."""
     pieces, position = [], 0
-    for start, end in sorted((start, end) for _, start, end in _matches(text)):
+    for start, end in sorted(span for _, *span in _matches(text, _CERTAIN + _UNCERTAIN)):
         if start >= position:
             pieces += [text[position:start], "[secret]"]
         rest = _REST_OF_TOKEN.match(text, max(end, position))
@@ -87,57 +114,27 @@ def redact(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _matches(text: str) -> Iterator[tuple[_Format, int, int]]:
-    data = text.encode("ascii", "replace")  # One byte a character, so that offsets agree.
-    formats, any_format = _formats()
-    claimed = bytearray(len(data))
-    for index in sorted(any_format.Match(data) or ()):
-        kind = formats[index]
-        group = next(iter(kind.pattern.groupindex.values()), 0)
-        for match in kind.pattern.finditer(data):
-            start, end = match.span(group)
-            if claimed.find(1, start, end) < 0 and _is_real(kind, match[group].decode()):
+def _matches(text: str, formats: tuple[_Format, ...]) -> Iterator[tuple[_Format, int, int]]:
+    """Yield the format and the span of each secret. The first format to match a value claims it."""
+    if len(text) < _SHORTEST_MATCH:
+        return
+    text = as_ascii(text)
+    lower, claimed = text.lower(), bytearray(len(text))
+    for kind in formats:
+        for match in kind.pattern.finditer(lower if kind.any_case else text):
+            start, end = match.span(kind.pattern.groups)
+            if claimed.find(1, start, end) < 0 and _is_real(kind, match, text[start:end]):
                 claimed[start:end] = b"\1" * (end - start)
-                yield kind, match.start(), end
+                yield kind, min(start, match.start()), end
 
 
-def _is_real(kind: _Format, value: str) -> bool:
-    if _PLACEHOLDER.search(value) or value.startswith(_SAMPLE_SIGNATURE):
-        return False
-    # People fill a placeholder with repeats and runs, such as 0000 or abcd1234.
-    jumps = sum(abs(a - b) > 1 for a, b in pairwise(value.lower().encode()))
-    if kind.rule == "secret":
-        return len(value) >= _SHORTEST_SECRET and jumps > 0.35 * len(value)
-    # Unlike names and phrases, random text keeps changing between digits and letters.
-    changes = sum(a.isdigit() != b.isdigit() for a, b in pairwise(value))
-    return changes >= 4 and jumps > 0.7 * len(value)
-
-
-@cache
-def _formats() -> tuple[list[_Format], Any]:
-    """Return every format, the certain ones first, and a set that finds in one pass which occur."""
-    sources = [
-        *(("secret", name, source) for name, source in [*_NEWER.items(), *_library_patterns()]),
-        *(("possible-secret", name, source) for name, source in _UNCERTAIN.items()),
-    ]
-    options = re2.Options()
-    options.max_mem = 32 << 20
-    any_format = re2.Set.SearchSet(options)
-    for _, _, source in sources:
-        any_format.Add(source.encode())
-    any_format.Compile()
-    formats = [_Format(rule, name, re2.compile(source.encode())) for rule, name, source in sources]
-    return formats, any_format
-
-
-def _library_patterns() -> Iterator[tuple[str, str]]:
-    for plugin, stands_alone in _PLUGINS.items():
-        module, _, name = plugin.partition(".")
-        detector = getattr(import_module(f"detect_secrets.plugins.{module}"), name)
-        for pattern in detector.denylist:
-            # RE2 has no lookahead, and counts to 1,000.
-            source = pattern.pattern.replace(r"(?!\w)", "").replace(",1024}", ",}")
-            source = source.removeprefix("^").removesuffix("$")
-            if stands_alone:
-                source = rf"\b{source}(?:\b|\W|$)"
-            yield detector.secret_type, f"(?i){source}" if pattern.flags & re.IGNORECASE else source
+def _is_real(kind: _Format, match: re.Match[str], value: str) -> bool:
+    """Return whether a value is a secret. A word such as "example" beside one does not hide it."""
+    if PLACEHOLDER.search(value):
+        # It is a secret only if it has the format without that word.
+        start, end = match.span(kind.pattern.groups)
+        value = PLACEHOLDER.sub("", value)
+        text, rest = match.string, value.lower() if kind.any_case else value
+        if not kind.pattern.match(text[match.start() : start] + rest + text[end : match.end()]):
+            return False
+    return looks_random(value, has_known_format=kind.rule == "secret")
