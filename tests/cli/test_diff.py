@@ -36,3 +36,14 @@ def test_an_error_names_the_side_at_fault(tmp_path, skillkit):
     (tmp_path / "bad.zip").write_text("no")
     errors = skillkit("diff", make_skill(tmp_path), "bad.zip", code=1).stderr
     assert errors.startswith("error: bad.zip")
+
+
+def test_a_new_command_is_requested_access_in_the_projects_namespace(tmp_path, skillkit, registry):
+    (tmp_path / "skillkit.toml").write_text('namespace = "acme"\n')
+    skillkit("publish", make_skill(tmp_path), "--namespace", "acme")
+    make_skill(tmp_path, body="```!\nls\n\x1b[2Jpwd\n```\n")
+
+    shown = skillkit("diff", "greeter", "--stat").stdout
+
+    assert "Comparing acme/greeter@1" in shown
+    assert "Requested access\n  + commands: ls\\n\\x1b[2Jpwd\n" in shown

@@ -10,11 +10,8 @@ from skillkit.bundle.needs.requirements import (
     inline_requirements,
     listed_requirements,
     normalise,
-    without_hashes,
 )
 from skillkit.errors import BundleError
-
-__all__ = ["read_requirements", "without_hashes"]
 
 REQUIREMENTS_FILES = ("requirements.txt", "scripts/requirements.txt")
 

@@ -13,9 +13,10 @@ from skillkit.bundle.diff.suggestion import suggest_bump
 from skillkit.bundle.files.disk import naming
 from skillkit.cli import output
 from skillkit.cli.author.diff.view import print_diff
-from skillkit.cli.options import namespace_option, registry_option
+from skillkit.cli.options import project_namespace_option, registry_option
 from skillkit.config import user_path
 from skillkit.errors import BundleError
+from skillkit.release.namespaces import NamespaceChooser
 from skillkit.sources import Fetcher, Ref, parse_ref, path_ref
 from skillkit.sources.kinds import is_name
 
@@ -35,7 +36,7 @@ NOTHING = Side("nothing", Bundle(files=()))
 @click.argument("second", metavar="[REF]", required=False, type=click.Path(readable=False))
 @click.option("--stat", is_flag=True, help="Leave out the changed lines.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if anything differs.")
-@namespace_option
+@project_namespace_option
 @registry_option
 @output.json_option
 def diff(
@@ -43,7 +44,7 @@ def diff(
     second: str | None,
     stat: bool,
     exit_code: bool,
-    namespace: str,
+    namespace: str | None,
     registry: str | None,
     as_json: bool,
 ) -> None:
@@ -64,6 +65,8 @@ def diff(
         elif os.path.lexists(first) or not is_name(first):
             new = _side(stack, first, None, registry)
             name = validate(new.bundle).require_readable().name
+            folder = Path(first) if os.path.lexists(first) else None
+            namespace = NamespaceChooser(namespace).namespace_of(folder)
             old = _published(stack, f"{namespace}/{name}", registry)
         else:
             raise click.UsageError(f"{first!r} is no folder or zip. Give one, or two references.")
