@@ -38,6 +38,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_CRLF_HINT = (
+    "This checkout has Windows line ends, but putting LF back does not give the digest either. "
+    "To rule them out, add the line `* -text` to .gitattributes and check the files out again."
+)
+
 
 class PinMismatchError(IntegrityError):
     """A source no longer has the content that was pinned."""
@@ -135,6 +140,10 @@ class Fetcher:
             self.check_signatures(skills)
         return skills
 
+    def source_matches(self, pin: Pin) -> bool:
+        """Return whether a pin's source could restore it, asking nothing of a remote one."""
+        return self._source(pin.ref.kind).still_has(pin)
+
     def files(self, pin: Pin) -> Bundle:
         """Return a pin's files for comparing. A cached copy will do, even of a withdrawn skill."""
         if cached := self.cache.get(pin.digest):
@@ -191,9 +200,12 @@ def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
 
 def _as_pinned(pin: Pin, skill: FetchedSkill) -> FetchedSkill:
     if skill.pin.digest != pin.digest or not skill.skill.answers_to(pin.name):
+        hint = f"Put the content back, or accept the change: skillkit update {pin.name}"
+        if pin.ref.local_path() and b"\r\n" in (skill.folder / skill.skill.skill_file).read_bytes():
+            hint += f"\n  {_CRLF_HINT}"
         raise PinMismatchError(
             f"{pin.name} is locked to {pin.digest}, but {pin.ref.location.address} has "
             f"{skill.pin.name} with the digest {skill.pin.digest}",
-            hint=f"Put the content back, or accept the change: skillkit update {pin.name}",
+            hint=hint,
         )
     return replace(skill.named(pin.name), pin=pin)

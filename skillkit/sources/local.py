@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from skillkit.bundle import Bundle
+from skillkit.bundle.files.checkout import as_pinned
 from skillkit.bundle.files.disk import LocalPath, naming
-from skillkit.bundle.files.folder import place_on_disk
+from skillkit.bundle.files.folder import FolderTree, place_on_disk
 from skillkit.bundle.files.paths import SKILL_FILE, is_skill_file
 from skillkit.bundle.files.tree import is_within
 from skillkit.bundle.finder.local import LocalSources
@@ -83,6 +84,12 @@ class LocalSource(Source[PathRef]):
         with LocalSources() as sources:
             yield OpenedSource(ref, None, self._search(ref, sources, exclude))
 
+    def still_has(self, pin: Pin) -> bool:
+        with suppress(BundleError), LocalSources() as sources:
+            path = PathRef.from_location(pin.ref.location).local_path(self.options.base)
+            return _pinned_files(sources.open(path, single=True), pin.digest) is not None
+        return False
+
     def _search(
         self, ref: PathRef, sources: LocalSources, exclude: Sequence[str] = ()
     ) -> SkillSource:
@@ -92,7 +99,7 @@ class LocalSource(Source[PathRef]):
     def _fetch(self, ref: PathRef, digest: str | None, sources: LocalSources) -> list[FetchedSkill]:
         source = self._search(ref, sources)
         store = partial(self._store, ref, source)
-        if digest and (bundle := _as_pinned(source, digest)):
+        if digest and (bundle := _pinned_files(source, digest)):
             return [store(bundle, source.start.folder)]
         if not source.folders:
             with naming(ref.local_path(self.options.base)):
@@ -125,6 +132,17 @@ def _part_of(source: str, folder: str) -> str:
     return f"{source}/#{folder}" if needs_slash else f"{source}#{folder}"
 
 
-def _as_pinned(source: SkillSource, digest: str) -> Bundle | None:
-    """Return the skill's files if some reading of them has the digest."""
-    return next((each for each in readings(source.start) if each.digest == digest), None)
+def _pinned_files(source: SkillSource, digest: str) -> Bundle | None:
+    """Return the skill's files as they were pinned, if this checkout of them differs in no more."""
+    bundles = []
+    for bundle in readings(source.start):
+        if bundle.digest == digest:
+            return bundle
+        bundles.append(bundle)
+    if not isinstance(tree := source.tree, FolderTree):
+        return None
+    for bundle in {each.digest: each for each in bundles}.values():
+        tracked = [file.path for file in bundle.files if tree.is_tracked_executable(file)]
+        if matched := as_pinned(bundle, digest, tracked):
+            return matched
+    return None

@@ -236,6 +236,10 @@ class Source(ABC, Generic[R]):
             hint="Give a path such as ./skills, or a repository's URL.",
         )
 
+    def still_has(self, pin: Pin) -> bool:
+        """Return whether a pin's files are unedited. Only the user's own files can be edited."""
+        return True
+
     def history(self, ref: R) -> Sequence[R]:
         """Return an exact reference to each recent state of a skill, the newest first."""
         return []

@@ -1,5 +1,6 @@
 """Skills that a website lists in a well-known index, of format 0.1.0 or 0.2.0."""
 
+import copy
 import gzip
 import hashlib
 import io
@@ -32,7 +33,15 @@ from skillkit.errors import (
     NetworkError,
     NotFoundError,
 )
-from skillkit.sources.protocol import FetchedSkill, Location, NoSourceError, Pin, Ref, Source
+from skillkit.sources.protocol import (
+    FetchedSkill,
+    Location,
+    NoSourceError,
+    Pin,
+    Ref,
+    Source,
+    SourceOptions,
+)
 
 MAX_INDEX_BYTES = 10 * limits.MB
 MAX_REDIRECTS = 5
@@ -108,6 +117,10 @@ class IndexSource(Source[IndexRef]):
 
     ref_type = IndexRef
 
+    def __init__(self, options: SourceOptions) -> None:
+        super().__init__(options)
+        self._unreachable: dict[str, NetworkError] = {}
+
     def fetch(
         self, refs: Sequence[IndexRef], digests: Mapping[IndexRef, str]
     ) -> dict[IndexRef, list[FetchedSkill]]:
@@ -121,7 +134,18 @@ class IndexSource(Source[IndexRef]):
                 url: _Site(url, stack.enter_context(http.client(url)))
                 for url in {ref.site for ref in refs}
             }
-            return {ref: self._download(sites[ref.site], ref, digests.get(ref)) for ref in refs}
+            return {ref: self._try(sites[ref.site], ref, digests.get(ref)) for ref in refs}
+
+    def _try(self, site: "_Site", ref: IndexRef, digest: str | None) -> list[FetchedSkill]:
+        """Download, unless the site's index has already been out of reach."""
+        if site.url in self._unreachable:
+            raise copy.copy(self._unreachable[site.url])
+        try:
+            return self._download(site, ref, digest)
+        except NetworkError as error:
+            if not site.index_url:
+                self._unreachable[site.url] = copy.copy(error)
+            raise
 
     def _recall(self, ref: IndexRef) -> list[FetchedSkill]:
         if not (skills := self.options.cache.recall(ref)):

@@ -6,6 +6,7 @@ import tempfile
 import tracemalloc
 import warnings
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -188,3 +189,20 @@ def test_packing_is_reproducible_and_keeps_bytes_and_modes(contents, folder):
     with tempfile.TemporaryDirectory() as scratch:
         unpack(bundle, Path(scratch, "out"))
         assert tree(Path(scratch, "out")) == contents
+
+
+@pytest.mark.parametrize("system", [0, 3, 11])
+def test_backslashes_part_folders_whichever_system_a_zip_claims(system):
+    entries = [
+        (entry(f"a\\{name}", create_system=system), b"") for name in ("b\\", "b\\c", "SKILL.md")
+    ]
+    assert [file.path for file in read_zip(zipped(entries)).files] == ["SKILL.md", "b/c"]
+
+
+@pytest.mark.parametrize(("page", "name"), [("cp437", "café"), ("cp866", "план")])
+def test_a_name_in_a_legacy_code_page(page, name):
+    stored, wide = name.encode(page), name.encode()
+    field = struct.pack("<2sHBI", b"up", 5 + len(wide), 1, zlib.crc32(stored)) + wide
+    member = entry("????", extra=b"" if page == "cp437" else field)
+    data = zipped([SKILL, (member, b"")]).getvalue().replace(b"????", stored)
+    assert read_zip(io.BytesIO(data)).files[1].path == name

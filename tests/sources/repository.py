@@ -18,6 +18,13 @@ class Repository:
         command = [needs.program("git"), "-C", self.folder, *identity, *args]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
+    def add_submodule(self, path, url, commit):
+        self.git("config", "--file", ".gitmodules", f"submodule.{path}.path", path)
+        self.git("config", "--file", ".gitmodules", f"submodule.{path}.url", url)
+        (self.folder / path).mkdir(parents=True)
+        self.git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+        self.commit()
+
     def commit(self, **skill):
         if skill:
             make_skill(self.folder / "skills", **skill)

@@ -20,17 +20,7 @@ from tests.sources.repository import Repository
 from tests.support.endpoint import Raw
 from tests.support.skills import make_skill, skill_md, tree
 
-
-@pytest.fixture(autouse=True)
-def git_config(tmp_path, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    return tmp_path / "gitconfig"
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "repo")
+pytestmark = pytest.mark.usefixtures("git_config")
 
 
 def fetch(text, **options):
@@ -192,3 +182,92 @@ def test_diff_compares_two_revisions(repo):
     repo.commit(body="Other.\n")
     done = CliRunner().invoke(diff, [f"{repo.url}@{repo.first}", f"{repo.url}@v1", "--json"])
     assert [file["path"] for file in json.loads(done.stdout)["files"]] == ["SKILL.md"]
+
+
+@pytest.fixture
+def team(tmp_path):
+    """A second repository, whose skill `inner` has changed since the commit `recorded`."""
+    team = Repository(tmp_path / "team")
+    shutil.rmtree(team.skill)
+    (make_skill(team.folder / "skills", "inner") / "out").symlink_to("../../../../skills")
+    team.recorded = team.commit()
+    team.commit(name="inner", body="Later.\n")
+    return team
+
+
+def test_a_submodule_is_read_at_its_recorded_commit(repo, team):
+    repo.add_submodule("vendor/team", "../team", team.recorded)
+    repo.add_submodule("vendor/lost", "../lost", team.recorded)
+    fetcher, ref = Fetcher(), parse_ref(repo.url)
+    _, inner = fetcher.fetch([ref])[ref]
+    assert inner.pin.ref.location == (
+        repo.url,
+        "vendor/team/skills/inner",
+        repo.git("rev-parse", "@"),
+    )
+    assert (inner.skill.body, list(tree(inner.folder))) == ("Say hello.\n", ["SKILL.md"])
+    assert "did not search vendor/lost: cannot fetch" in str(fetcher.notices)
+    shutil.rmtree(Cache().root)
+    assert restore(inner.pin).skill.body == "Say hello.\n"
+    with pytest.raises(NetworkError, match="is in a git submodule"):
+        fetch(f"{repo.url}#vendor/lost/skills/inner")
+
+
+def test_a_clone_names_the_submodule_that_it_lacks(repo, team):
+    repo.add_submodule("vendor/team", team.url, team.recorded)
+    fetcher = Fetcher()
+    fetcher.fetch_one(parse_ref(str(repo.folder)))
+    assert "vendor/team: it is a git submodule whose files are not here" in str(fetcher.notices)
+
+
+def test_a_remote_repository_cannot_read_a_local_one(repo, team, git_config):
+    repo.add_submodule("vendor/team", team.url, team.recorded)
+    git_config.write_text(f'[url "{repo.url}"]\ninsteadOf = https://h.test/hub\n')
+    fetcher = Fetcher()
+    assert fetcher.fetch_one(parse_ref("https://h.test/hub")).pin.name == "greeter"
+    assert "cannot be on this machine" in str(fetcher.notices)
+
+
+def test_a_pages_branch_may_have_a_slash(repo, git_config):
+    git_config.write_text(f'[url "{repo.url}"]\ninsteadOf = https://h.test/a/b/c\n')
+    repo.git("checkout", "-b", "fix/one")
+    repo.commit(body="Branch.\n")
+    page = parse_ref("https://h.test/a/b/c/-/tree/fix/one/skills?ref_type=heads")
+    for fetcher in (Fetcher(), Fetcher(offline=True)):
+        skill = fetcher.fetch_one(ref := fetcher.disambiguate(page))
+        assert skill.skill.body == "Branch.\n"
+        assert str(ref.narrowed_to(skill.pin)) == "https://h.test/a/b/c@fix/one#skills/greeter"
+    assert page.covers(skill.pin)
+
+
+def test_the_cache_tells_a_top_skill_from_its_whole_repository(repo):
+    (repo.folder / "SKILL.md").write_text(skill_md("top"))
+    repo.commit(name="bad", description="")
+    fetch_all(repo.url)
+    fetcher, ref = Fetcher(offline=True), parse_ref(repo.url)
+    assert fetcher.fetch_one(ref.alone()).pin.name == "top"
+    assert [each.pin.name for each in fetcher.fetch([ref])[ref]] == ["top", "greeter"]
+    assert "skipped skills/bad" in str(fetcher.notices)
+
+
+def test_history_and_pins_of_other_commits_need_no_more_downloads(repo):
+    second = repo.commit(body="Other.\n")
+    repo.commit(name="other")
+    pin = fetch(f"{repo.url}#skills/other").pin
+    shutil.rmtree(Cache().root)
+    fetcher = Fetcher()
+    history = fetcher.history(parse_ref(f"{repo.url}#skills/greeter"))
+    fetcher.fetch_one(parse_ref(f"{repo.url}#skills/greeter"))
+    shutil.rmtree(repo.folder)
+    assert [each.rev for each in history] == [second, repo.first]
+    assert fetcher.fetch_one(history[1]).skill.body == "Say hello.\n"
+    assert fetcher.restore([at(pin, version="1" * 40)])[0].pin.name == "other"
+
+
+def test_a_failed_download_is_not_tried_again(repo):
+    fetcher, moved = Fetcher(), repo.folder.rename(repo.folder.with_name("moved"))
+    with pytest.raises(NetworkError):
+        fetcher.fetch_one(parse_ref(repo.url))
+    moved.rename(repo.folder)
+    with pytest.raises(NetworkError, match="git ls-remote"):
+        fetcher.fetch_one(parse_ref(f"{repo.url}#skills"))

@@ -16,13 +16,16 @@ from skillkit.bundle.files.tree import (
     DanglingLinkError,
     Kind,
     Tree,
+    common_parent,
     is_within,
     parent,
 )
 from skillkit.bundle.files.unpacked import is_executable
 from skillkit.bundle.files.walker import read_skill_files
-from skillkit.bundle.files.worktree import LINK_MODE, WorkTree
+from skillkit.bundle.files.worktree import EXECUTABLE_MODE, LINK_MODE, WorkTree
 from skillkit.files import ON_WINDOWS
+
+_OUTSIDE = "is outside the source"
 
 
 def read_folder(path: Path) -> Bundle:
@@ -57,7 +60,9 @@ class FolderTree(Tree):
             entries = {entry.name: _kind_of(entry) for entry in listing}
         work_tree = self.work_tree(folder)
         if work_tree and work_tree.writes_links_as_text:
-            entries |= {name: Kind.LINK for name in entries if self._is_text(f"{folder}/{name}")}
+            entries |= {
+                name: Kind.LINK for name in entries if self.is_text_link(f"{folder}/{name}")
+            }
         return entries
 
     def file(self, place: str, path: str) -> BundleFile:
@@ -68,7 +73,7 @@ class FolderTree(Tree):
         return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
 
     def link_text(self, link: str) -> str:
-        return super().link_text(link) if self._is_text(link) else os.readlink(link)
+        return super().link_text(link) if self.is_text_link(link) else os.readlink(link)
 
     def resolve(self, folder: str, path: str, *, floor: str = "") -> tuple[str, Kind]:
         place = f"{folder}/{path}"
@@ -77,7 +82,7 @@ class FolderTree(Tree):
                 mode = os.stat(place).st_mode
             except (OSError, ValueError):
                 break
-            if not self._is_text(place := place_on_disk(place)):
+            if not self.is_text_link(place := place_on_disk(place)):
                 kinds = {stat.S_IFDIR: Kind.FOLDER, stat.S_IFREG: Kind.FILE}
                 return place, kinds.get(stat.S_IFMT(mode), Kind.OTHER)
             place = f"{parent(place)}/{self.link_text(place)}"
@@ -88,10 +93,14 @@ class FolderTree(Tree):
             return fault
         is_named = is_within(target, self.top) and not _holds_home(self.top)
         work_tree = self.work_tree(parent(link))
-        if not (work_tree and work_tree.includes(link)):
-            return None if is_named else "is outside the source"
+        if not work_tree or work_tree.is_empty:
+            return None if is_named else _OUTSIDE
         if not is_within(target, work_tree.top):
-            return "is outside the source"
+            return _OUTSIDE
+        if not work_tree.includes(link):  # What lies in an ignored folder must stay in it.
+            around = common_parent(link, target)
+            is_apart = around != work_tree.top and not work_tree.includes(around)
+            return None if is_named and is_apart else _OUTSIDE
         if not work_tree.includes(target):
             return "is ignored by git"
         if is_named or (work_tree.tracks(link) and work_tree.tracks(target)):
@@ -103,6 +112,10 @@ class FolderTree(Tree):
         work_tree = self.work_tree(parent(link))
         return not (work_tree and work_tree.tracks(link)) or super().may_link_to_skill(link, skill)
 
+    def is_tracked_executable(self, file: BundleFile) -> bool:
+        work_tree = self.work_tree(parent(place := file.place or ""))
+        return work_tree is not None and work_tree.mode(place) == EXECUTABLE_MODE
+
     def work_tree(self, folder: str) -> WorkTree | None:
         """Return the nearest git checkout that holds `folder`."""
         if folder and folder not in self._work_trees:
@@ -112,8 +125,7 @@ class FolderTree(Tree):
                 self._work_trees[folder] = self.work_tree(parent(folder))
         return self._work_trees.get(folder)
 
-    def _is_text(self, place: str) -> bool:
-        """Return whether `place` is a link that git checked out as a plain file."""
+    def is_text_link(self, place: str) -> bool:
         work_tree = self.work_tree(parent(place))
         if not (work_tree and work_tree.writes_links_as_text):
             return False

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from skillkit.bundle.files.bundle import BundleFile
 from skillkit.bundle.files.limits import MAX_PATH_BYTES
-from skillkit.bundle.files.paths import find_junk
+from skillkit.bundle.files.paths import find_junk, lineage
 
 MAX_LINK_HOPS = 40
 
@@ -63,6 +63,10 @@ class Tree(ABC):
         """Return whether listing `folder` would fetch another repository."""
         return False
 
+    def is_text_link(self, place: str) -> bool:
+        """Return whether `place` is a link that git checked out as a plain file."""
+        return False
+
     def link_text(self, link: str) -> str:
         """Return a link's target as it is written."""
         file = self.file(link, link)
@@ -105,10 +109,16 @@ class Tree(ABC):
         """Return the place that `path` leads to from `folder`, if the source has and shares it."""
         try:
             place, kind = self.resolve(folder, path)
+            if place == f"{folder}/{path}":
+                return place, kind
+            # The first step that does not lead where it says is the link that must be allowed.
+            steps = (f"{folder}/{step}" for step in lineage(path))
+            link = next(
+                step for step in steps if self.resolve(parent(step), base_name(step))[0] != step
+            )
         except OSError:
             return None
-        written = f"{folder}/{path}"
-        return None if place != written and self.sharing_fault(written, place) else (place, kind)
+        return None if self.sharing_fault(link.removesuffix("/.."), place) else (place, kind)
 
     def read(self, folder: str, path: str) -> BundleFile | None:
         """Return the file that `find` finds, if it finds one."""

@@ -100,6 +100,8 @@ class _Walker:
             self._omissions = Omissions(self._ignore_file(entries[IGNORE_FILE]))
         for name in sorted(entries):
             place, path, kind = f"{folder}/{name}", prefix + normalise(name), entries[name]
+            if self._confined and kind is Kind.LINK and self._tree.is_text_link(place):
+                kind = Kind.FILE
             if not self._admit(place, path, kind):
                 continue
             try:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from skillkit.bundle.files.paths import lineage, normalise
 from skillkit.files import find_program
@@ -30,7 +31,7 @@ class WorkTree:
 
     def tracks(self, place: str) -> bool:
         """Return whether `place` is a tracked file, or a folder with one under it."""
-        return self._path(place) in self._tracked
+        return self._path(place) in self._index.paths
 
     def includes(self, place: str) -> bool:
         """Return whether `place` is tracked, or would be by `git add`."""
@@ -38,7 +39,12 @@ class WorkTree:
 
     def mode(self, place: str) -> str | None:
         """Return the mode that git records for a tracked file."""
-        return self._modes.get(self._path(place))
+        return self._index.modes.get(self._path(place))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether git lists nothing, as when it is missing or takes this for no repository."""
+        return not (self._index.modes or self._untracked)
 
     @cached_property
     def writes_links_as_text(self) -> bool:
@@ -66,23 +72,42 @@ class WorkTree:
         except (OSError, subprocess.CalledProcessError):
             return None
 
+    def list_files(self, *options: str) -> list[str]:
+        listing = self.run("ls-files", "-z", *options) or b""
+        return [normalise(os.fsdecode(line)) for line in listing.split(b"\0") if line]
+
     def _path(self, place: str) -> str:
         return normalise(place.removeprefix(f"{self.top}/"))
 
     @cached_property
-    def _modes(self) -> dict[str, str]:
-        rows = (line.partition("\t") for line in self._list("--stage", "--recurse-submodules"))
-        return {path: details.split()[0] for details, _, path in rows}
-
-    @cached_property
-    def _tracked(self) -> set[str]:
-        return {part for path in self._modes for part in lineage(path)}
+    def _index(self) -> "_Index":
+        try:
+            status = Path(f"{self.top}/.git/index").stat()
+        except OSError:  # A submodule or a linked work tree keeps it elsewhere.
+            return _Index.read(self)
+        return _shared_index(self.top, (status.st_ino, status.st_mtime_ns, status.st_size))
 
     @cached_property
     def _untracked(self) -> set[str]:
-        paths = self._list("--others", "--exclude-standard")
+        paths = self.list_files("--others", "--exclude-standard")
         return {part for path in paths for part in lineage(path)}
 
-    def _list(self, *options: str) -> list[str]:
-        listing = self.run("ls-files", "-z", *options) or b""
-        return [normalise(os.fsdecode(line)) for line in listing.split(b"\0") if line]
+
+class _Index(NamedTuple):
+    modes: dict[str, str]
+    """The mode of each tracked file."""
+    paths: set[str]
+    """The tracked files and their folders."""
+
+    @classmethod
+    def read(cls, work_tree: WorkTree) -> "_Index":
+        lines = work_tree.list_files("--stage", "--recurse-submodules")
+        rows = (line.partition("\t") for line in lines)
+        modes = {path: details.split()[0] for details, _, path in rows}
+        return cls(modes, {part for path in modes for part in lineage(path)})
+
+
+@lru_cache(maxsize=4)
+def _shared_index(top: str, _version: tuple[int, ...]) -> _Index:
+    """Read an index once, although a project may open each of its hundreds of skills apart."""
+    return _Index.read(WorkTree(top))

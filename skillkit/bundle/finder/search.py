@@ -1,13 +1,15 @@
 """Walks a tree for every folder with a SKILL.md, and for the files that say what those are."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from skillkit.bundle.files import limits
 from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.files.paths import find_junk
+from skillkit.bundle.files.paths import find_junk, lineage
 from skillkit.bundle.files.tree import (
     Kind,
     Tree,
@@ -17,6 +19,7 @@ from skillkit.bundle.files.tree import (
     parent,
 )
 from skillkit.bundle.files.walker import read_skill_files, skill_file_name
+from skillkit.errors import BundleError
 
 PLUGIN_FOLDER = ".claude-plugin"
 GITMODULES = ".gitmodules"
@@ -24,6 +27,8 @@ INSTALL_RECORD = ".skillkit-installed.json"
 SKILLS_CLI_LOCK = "skills-lock.json"
 _MARKERS = (PLUGIN_FOLDER, GITMODULES, INSTALL_RECORD, SKILLS_CLI_LOCK)
 _SCRATCH_PREFIX = ".skillkit-"
+_TEXT_LINK = re.compile(r"\.\./.*SKILL\.md", re.IGNORECASE)
+_MAX_TEXT_LINK = 256
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Search:
         """The places of the folders that have something in them."""
         self._name = name
         self._entered: set[str] = set()
+        self._skill_folders: set[str] = set()
         self._links: deque[Spot] = deque()
         self._count = 0
         entries = tree.entries(start.place)
@@ -124,26 +130,39 @@ class Search:
         if kind is not Kind.FOLDER or is_within(link.place, target):
             return
         spot = Spot(target, link.folder)
-        entries = self._list(spot)
+        try:
+            entries = self.tree.entries(target)
+        except OSError:
+            entries = {}
         skill_file = skill_file_name(entries)
-        if not (fault := self.tree.sharing_fault(link.place, target)):
-            if target not in self._entered:
-                self._descend(spot, is_linked=True)
-            elif skill_file:
+        if target in self._entered:
+            if skill_file:
                 self._add_skill(spot, skill_file, entries[skill_file], is_linked=True)
+        elif not self._skill_folders.isdisjoint(["", *lineage(link.folder)]):
+            return  # What a skill links to is a part of it, and no skill of its own.
+        elif not (fault := self.tree.sharing_fault(link.place, target)):
+            self._descend(spot, is_linked=True)
         elif skill_file and self.tree.may_link_to_skill(link.place, target):
             self._add_skill(spot, skill_file, entries[skill_file], is_linked=True)
         elif skill_file:
             self.unlisted[link.folder] = f"it is a link to a skill that {fault}"
 
     def _add_skill(self, spot: Spot, name: str, kind: Kind, *, is_linked: bool) -> None:
-        skill_file = f"{spot.place}/{name}" if kind is Kind.FILE else None
-        if kind is Kind.LINK:
-            is_linked = True
-            match self.tree.find(spot.place, name):
-                case (target, Kind.FILE):
-                    skill_file = target
+        link = name if kind is Kind.LINK else self._as_text_link(f"{spot.place}/{name}", kind)
+        skill_file = f"{spot.place}/{name}" if kind is Kind.FILE and not link else None
+        if link and (found := self.tree.find(spot.place, link)) and found[1] is Kind.FILE:
+            skill_file = found[0]
+        self._skill_folders.add(spot.folder)
         folder_name = self._name if spot == self.start else base_name(spot.folder)
+        is_linked |= bool(link)
         self.skills.append(
             SkillFolder(self.tree, spot.place, spot.folder, folder_name, skill_file, is_linked)
         )
+
+    def _as_text_link(self, place: str, kind: Kind) -> str | None:
+        """Return the path in a SKILL.md that is only a path, as a link is where links are off."""
+        with suppress(OSError, BundleError):  # Reading the skill reports it.
+            if kind is Kind.FILE and (file := self.tree.file(place, place)).size < _MAX_TEXT_LINK:
+                text = file.read().decode(errors="replace")
+                return text if _TEXT_LINK.fullmatch(text) else None
+        return None

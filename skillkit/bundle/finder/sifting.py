@@ -74,11 +74,12 @@ class Sifter:
                 return STALE_ALIAS
         if _FIXTURE_FOLDER.search(self._below_start(skill)):
             return SAMPLE
-        if (outer := self._skill_around(skill)) is None:
+        above = ["", *lineage(skill.folder)[:-1]]
+        if not (around := [each for each in above if each in self._real]):
             return None
-        if _SAMPLE_IN_SKILL.search(skill.folder.removeprefix(outer).removeprefix("/")):
+        if _SAMPLE_IN_SKILL.search(skill.folder.removeprefix(around[0]).removeprefix("/")):
             return SAMPLE
-        if "skills" in parent(skill.folder).removeprefix(outer).split("/"):
+        if "skills" in parent(skill.folder).removeprefix(around[-1]).split("/"):
             return None
         # Anywhere else in a skill, a SKILL.md is an ordinary file unless it is plainly a skill.
         report = _report_on(skill)
@@ -93,18 +94,14 @@ class Sifter:
         return replace(first, aliases=tuple(sorted(aliases)))
 
     def _is_declared(self, skill: SkillFolder) -> bool:
-        return not self._manifests.declared.isdisjoint([skill.folder, parent(skill.folder)])
+        declared, above = self._manifests.declared, parent(skill.folder)
+        return skill.folder in declared or (above in declared and above not in self._real)
 
     def _is_hidden(self, skill: SkillFolder) -> bool:
         return "/." in f"/{self._below_start(skill)}"
 
     def _below_start(self, skill: SkillFolder) -> str:
         return skill.folder.removeprefix(self._search.start.folder).removeprefix("/")
-
-    def _skill_around(self, skill: SkillFolder) -> str | None:
-        """Return the folder of the outermost skill that holds this one."""
-        above = ["", *lineage(skill.folder)[:-1]]
-        return next((each for each in above if each in self._real), None)
 
 
 def matching_patterns(skill: SkillFolder, patterns: Sequence[str]) -> list[str]:

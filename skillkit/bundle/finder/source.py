@@ -105,7 +105,7 @@ class SkillSource:
     def skipped(self) -> Sequence[SkippedSkill]:
         """The skills that are invalid, lose their name to another, or are excluded."""
         unusable = [each for each in self._outcomes if isinstance(each, SkippedSkill)]
-        return [*unusable, *self._excluded]
+        return [*unusable, *sorted(self._excluded, key=lambda each: each.folder)]
 
     def by_precedence(self) -> list[SkillFolder]:
         """Return `folders` in the order in which they claim their names."""

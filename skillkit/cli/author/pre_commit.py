@@ -43,7 +43,7 @@ def _staged_deletions() -> list[Path]:
 
 
 def _skill_around(folder: Path) -> Path | None:
-    """Return the outermost skill around `folder`. An inner SKILL.md is only one of its files."""
+    """Return the outermost skill around `folder`. Checking it also finds those inside it."""
     for place in reversed([folder, *folder.parents]):
         if any(is_skill_file(entry.name) for entry in place.glob("*.[mM][dD]")):
             return place

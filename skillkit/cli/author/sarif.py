@@ -6,7 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from skillkit.about import __version__
-from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.files.disk import LocalPath, skill_folder
+from skillkit.bundle.files.tree import join
 from skillkit.bundle.findings import Finding, Rule
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -37,8 +38,9 @@ def _result(skill: Path, finding: Finding) -> dict[str, object]:
         if finding.line:
             location["region"] = {"startLine": finding.line}
     else:  # A code host cannot point inside a zip.
-        location = {"artifactLocation": {"uri": _uri(Path(os.path.realpath(skill)))}}
-        text = f"{finding}\n{finding.remedy}"
+        archive, within, _ = LocalPath.parse(skill)
+        location = {"artifactLocation": {"uri": _uri(Path(os.path.realpath(archive)))}}
+        text = f"{join(within, str(finding))}\n{finding.remedy}"
     return {
         "ruleId": finding.rule,
         "level": finding.severity,

@@ -20,7 +20,6 @@ from skillkit.bundle.files.tree import (
     Tree,
     base_name,
     is_within,
-    parent,
 )
 from skillkit.bundle.finder.manifests import read_gitmodules
 from skillkit.errors import SkillkitError
@@ -113,8 +112,6 @@ class GitTree(Tree):
         return self._entries[folder].mode == _SUBMODULE
 
     def sharing_fault(self, link: str, target: str) -> str | None:
-        while link not in self._entries:
-            link = parent(link)
         if not is_within(target, self._entries[link].repository.place):
             return "is outside its submodule"
         return super().sharing_fault(link, target)
