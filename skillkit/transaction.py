@@ -17,8 +17,8 @@ from functools import cached_property
 from pathlib import Path
 
 from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.files.unpacked import copy_verified, read_contents, require_writable_path
-from skillkit.errors import ConfigError, IntegrityError
+from skillkit.bundle.files.unpacked import read_contents, require_writable_path, unpack
+from skillkit.errors import BundleError, ConfigError, IntegrityError
 from skillkit.files import ON_WINDOWS, locked, real_path, remove
 
 PLAN_FILE = ".skillkit-plan.json"
@@ -50,17 +50,20 @@ class Step:
         return self.scratch / f"old-{self.place.name}"
 
 
-def skill_step(place: Path, before: str | None, source: Path, digest: str) -> Step:
-    """Return the step that makes `place` a copy of the unpacked skill at `source`."""
+def skill_step(place: Path, before: str | None, source: Path | Bundle, digest: str) -> Step:
+    """Return the step that makes `place` a copy of a bundle, or of an unpacked skill."""
     require_writable_path(place.name)
 
     def write(draft: Path) -> None:
-        if not copy_verified(source, draft, digest):
-            raise IntegrityError(
-                f"{place.name} has changed in the cache, or its copy does not have its digest",
-                hint="Nothing was changed. Try again, which mends the cache. "
-                f"The disk of {place.parent} must keep executable bits.",
-            )
+        bundle = read_contents(source).bundle if isinstance(source, Path) else source
+        with suppress(BundleError):
+            if unpack(bundle, draft) == digest:
+                return
+        raise IntegrityError(
+            f"{place.name} has changed in the cache, or its copy does not have its digest",
+            hint="Nothing was changed. Try again, which mends the cache. "
+            f"The disk of {place.parent} must keep executable bits.",
+        )
 
     return Step(place, before, digest, write)
 
@@ -99,11 +102,11 @@ class LockedRoot:
 
     def __init__(self, path: Path) -> None:
         self.path = real_path(path)
-        self._is_home = self.path == real_path(Path.home())
+        self.is_home = self.path == real_path(Path.home())
         self._plan, self._journal = self.path / PLAN_FILE, self.path / JOURNAL_FILE
 
     def allows(self, real: Path) -> bool:
-        if self._is_home:
+        if self.is_home:
             return True
         return self.path in real.parents and ".git" not in Path(self.show(real).lower()).parts
 
@@ -130,7 +133,7 @@ class LockedRoot:
                 _write_new(self._plan, plan)
                 for scratch in {step.scratch for step in steps}:
                     remove(scratch)
-                    _make_folder(scratch, made)
+                    make_folder(scratch, made)
                 for step in steps:
                     if step.write:
                         step.write(step.draft)
@@ -258,9 +261,10 @@ def _exchange(first: Path, second: Path) -> bool:
     return hasattr(libc, "renamex_np") and not libc.renamex_np(bytes(first), bytes(second), swap)
 
 
-def _make_folder(folder: Path, made: ExitStack) -> None:
+def make_folder(folder: Path, made: ExitStack) -> None:
+    """Make a folder and its parents. Closing `made` removes those that are still empty."""
     if not folder.is_dir():
-        _make_folder(folder.parent, made)
+        make_folder(folder.parent, made)
         folder.mkdir()
         made.callback(_remove_if_empty, folder)
 

@@ -73,6 +73,8 @@ SECTIONS = {
         "update": ("project.commands:update", "Move to newer versions, and show what changed."),
         "outdated": ("project.outdated:outdated", "List the skills that have newer versions."),
         "verify": ("project.verify:verify", "Check the installed files against the lock."),
+        "installed": ("project.installed:installed", "List what is installed, by anyone."),
+        "adopt": ("project.adopt:adopt", "Take over skills installed by hand or by npx skills."),
         "mcp": ("mcp:mcp", "Offer a registry's skills to an MCP client."),
     },
     "Use skills": {

@@ -1,13 +1,14 @@
 """What a new lock changes, for a person to look over before it is installed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from skillkit.bundle.frontmatter.access import read_access
+from skillkit.bundle import Bundle
+from skillkit.bundle.requested import requested_access
 from skillkit.errors import SkillkitError
 from skillkit.project.lock import LockEntry
-from skillkit.sources import FetchedSkill, Fetcher, Pin
+from skillkit.sources import Fetcher, Pin
 
 if TYPE_CHECKING:
     from skillkit.bundle.diff.compare import Diff
@@ -21,7 +22,7 @@ class Change:
     diff: "Diff | None" = None
     """How the files differ, if both sides exist and the old files can still be had."""
     access: Sequence[str] = ()
-    """The hosts and secrets that the new side asks for, and the old is not known to have."""
+    """The access that the new side asks for, and the old is not known to have."""
     needs_consent: bool = False
 
     @property
@@ -32,43 +33,31 @@ class Change:
 def find_changes(
     before: Mapping[str, LockEntry],
     after: Mapping[str, LockEntry],
-    skills: Sequence[FetchedSkill],
+    bundles: Mapping[Pin, Bundle],
     fetcher: Fetcher,
+    chosen: Collection[str],
 ) -> list[Change]:
-    fetched = {each.skill.name: each for each in skills}
-    updating = any(name in before and before[name].pin != new.pin for name, new in after.items())
-    changes = []
-    for name in sorted({*before, *after}):
-        old = before[name].pin if name in before else None
-        if name not in after:
-            changes.append(Change(name, old, None))
-        elif (new := after[name]).pin != old:
-            diff = _compare(old, new.pin, fetcher) if old else None
-            access = _more_access(diff) if diff else _all_access(fetched[name])
-            # Whoever adds a skill has chosen it. What an update brings along, nobody has.
-            unasked = old is not None or (updating and new.wanted is None)
-            changes.append(Change(name, old, new.pin, diff, access, unasked and bool(access)))
-    return changes
+    """Compare two locks. `chosen` has the skills that the user has just picked."""
+    changed = [name for name in after if name not in before or before[name].pin != after[name].pin]
+    # Whoever adds a skill has chosen it. What an update or a collection brings, nobody has.
+    unasked = {n for n in changed if n in before or (after[n].wanted and n not in chosen)}
+    changes = [Change(name, before[name].pin, None) for name in before.keys() - after.keys()]
+    for name in changed:
+        old, new = before[name].pin if name in before else None, after[name].pin
+        diff = _compare(old, bundles[new], fetcher) if old else None
+        added = [each for each in diff.access if each.status == "added"] if diff else None
+        items = requested_access(bundles[new]) if added is None else added
+        access = [f"{each.kind}: {each.value}" for each in items if each.kind != "requires"]
+        is_unasked = name in unasked or bool(unasked and not after[name].wanted)
+        changes.append(Change(name, old, new, diff, access, is_unasked and bool(access)))
+    return sorted(changes, key=lambda change: change.name)
 
 
-def _compare(old: Pin, new: Pin, fetcher: Fetcher) -> "Diff | None":
+def _compare(old: Pin, new: Bundle, fetcher: Fetcher) -> "Diff | None":
     from skillkit.bundle.diff.compare import compare  # Only an update needs it.
 
     try:
         before = fetcher.files(old)
     except SkillkitError:  # It may be gone or quarantined, which is a reason to update.
         return None
-    return compare(before, fetcher.files(new))
-
-
-def _more_access(diff: "Diff") -> list[str]:
-    added = (each for each in diff.access if each.status == "added" and each.kind != "requires")
-    return [f"{each.kind}: {each.value}" for each in added]
-
-
-def _all_access(fetched: FetchedSkill) -> list[str]:
-    access = read_access(fetched.skill.metadata)
-    return [
-        *(f"network: {host}" for host in access.network),
-        *(f"secrets: {secret}" for secret in access.secrets),
-    ]
+    return compare(before, new)

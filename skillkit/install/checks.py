@@ -1,29 +1,36 @@
 """What is checked about a set of skills before it is installed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from skillkit.bundle import Reference, open_bundle
-from skillkit.errors import BundleError, ConfigError, NetworkError
+from skillkit.bundle.files.disk import skill_folder
+from skillkit.errors import BundleError, ConfigError, NetworkError, NotFoundError, SkillkitError
 from skillkit.files import real_path
 from skillkit.project import Project
-from skillkit.project.location import MANIFEST_FILE, TARGETS
+from skillkit.project.location import MANIFEST_FILE
 from skillkit.project.lock import LockEntry
 from skillkit.project.manifest import Manifest
-from skillkit.sources import FetchedSkill, Fetcher, Pin
+from skillkit.project.targets import DEFAULT_TARGETS, target_folders
+from skillkit.sources import Fetcher, Pin, Ref
 from skillkit.sources.kinds import published_ref
 from skillkit.sources.resolve.candidates import Requirement
 
 
-def unmet_requirements(skills: Sequence[FetchedSkill], project: Project) -> list[str]:
+def unmet_requirements(requires: Mapping[str, Sequence[Reference]], project: Project) -> list[str]:
     """Describe what the lock lacks, since git can merge two sound locks into one that is not."""
     return [
-        f"{each.pin.name} requires {required}"
-        for each in skills
-        for required in each.requires
+        f"{name} requires {required.namespace}/{str(required).rpartition('/')[2]}"
+        for name, references in requires.items()
+        for required in references
         if required.name and not _is_met(required, project)
     ]
+
+
+def allows(ref: Ref, pin: Pin) -> bool:
+    """Return whether the user's own reference can mean `pin`."""
+    return Requirement(pin.name, ref, ref).allows(pin)
 
 
 def refresh_status(fetcher: Fetcher, pins: Sequence[Pin]) -> list[str]:
@@ -31,8 +38,32 @@ def refresh_status(fetcher: Fetcher, pins: Sequence[Pin]) -> list[str]:
     try:
         gone = [pin for pin, record in fetcher.registry_status(pins).items() if record is None]
     except NetworkError as failure:
-        return [f"yanks and quarantines were not checked: {failure.message}"]
+        return [status_unchecked(failure)]
     return [f"{pin.name}: {pin.ref.location.address} no longer lists {pin.ref}" for pin in gone]
+
+
+def status_unchecked(failure: SkillkitError) -> str:
+    return f"yanks and quarantines were not checked: {failure.message}"
+
+
+def moved_without_content(
+    project: Project, entries: Mapping[str, LockEntry], unlock: Collection[str]
+) -> Iterator[str]:
+    """Warn of each skill that changed only because its new registry lacks the locked content."""
+    for name in sorted(project.locked.keys() & entries.keys() - {*unlock}):
+        old, new = project.locked[name].pin, entries[name].pin
+        was, now = old.ref.location, new.ref.location
+        moved = was.within == now.within and was.address != now.address
+        if moved and new.ref.published and old.digest != new.digest:
+            yield f"{now.address} does not have {old} as it was locked, so {new} takes its place"
+
+
+def suggest_repository(ref: Ref, error: SkillkitError) -> None:
+    """Add a hint for someone who wrote `owner/repository`, as other installers take it."""
+    is_short_form = ref.published and "/" in str(ref) and "@" not in str(ref)
+    if is_short_form and isinstance(error, NetworkError | NotFoundError):
+        hint = f"If you mean a repository, give its address, as in https://github.com/{ref}"
+        error.hint = "\n  ".join(filter(None, [error.hint, hint]))
 
 
 def edited_sources(project: Project, pins: Sequence[Pin]) -> Iterator[str]:
@@ -50,27 +81,27 @@ def edited_sources(project: Project, pins: Sequence[Pin]) -> Iterator[str]:
 
 def require_names_as_keys(manifest: Manifest, locked: Mapping[str, LockEntry]) -> None:
     for name, each in locked.items():
-        if each.wanted and str(manifest.skills.get(name, "")) != each.wanted:
+        if each.wanted and str(manifest.wanted.get(name, "")) != each.wanted:
             raise ConfigError(
                 f"{each.wanted} holds {name}, but {MANIFEST_FILE} does not list it by that name",
                 hint=f'Give each skill a line of its own: {name} = "..."',
             )
-    if spare := manifest.skills.keys() - locked.keys():
+    if spare := manifest.wanted.keys() - locked.keys():
         raise ConfigError(
             f"{MANIFEST_FILE} lists {', '.join(sorted(spare))}, but the source has no such skill",
             hint="List each skill once, by its own name.",
         )
 
 
-def require_separate_sources(project: Project, pins: Sequence[Pin]) -> None:
+def require_separate_sources(project: Project, targets: Sequence[str], pins: Sequence[Pin]) -> None:
     """Refuse an install that would write to its own sources."""
-    root, targets = real_path(project.root), target_folders(project)
+    root, folders = real_path(project.root), _target_folders(project, targets)
     for pin, path in _local_paths(project, pins):
-        source = real_path(path)
-        if any(map(source.is_relative_to, targets)):
+        source = real_path(skill_folder(path) or path)
+        if any(map(source.is_relative_to, folders)):
             raise ConfigError(
                 f"{pin.ref} is where skills are installed, so `remove` would delete the source",
-                hint=f"Move it to a folder such as ./skills/{pin.name}, and add that.",
+                hint=f"Run `skillkit adopt {pin.name}`, which keeps a copy as its source.",
             )
         if root.is_relative_to(source):
             raise ConfigError(
@@ -79,8 +110,20 @@ def require_separate_sources(project: Project, pins: Sequence[Pin]) -> None:
             )
 
 
-def target_folders(project: Project) -> list[Path]:
-    return [real_path(project.root / folder) for folder in TARGETS.values()]
+def outside_targets(project: Project, pins: Sequence[Pin]) -> list[Pin]:
+    """Return the pins whose source is not a folder into which skills are installed."""
+    folders = _target_folders(project, project.manifest.targets)
+    inside = {
+        pin
+        for pin, path in _local_paths(project, pins)
+        if any(map(real_path(path).is_relative_to, folders))
+    }
+    return [pin for pin in pins if pin not in inside]
+
+
+def _target_folders(project: Project, targets: Sequence[str]) -> list[Path]:
+    folders = target_folders(project.root, {*DEFAULT_TARGETS, *targets})
+    return list(map(real_path, folders.values()))
 
 
 def _local_paths(project: Project, pins: Iterable[Pin]) -> list[tuple[Pin, Path]]:

@@ -1,93 +1,52 @@
 """Turns what someone typed after `add` into entries of a manifest."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from skillkit import config
-from skillkit.bundle import find_skills
-from skillkit.errors import BadReferenceError, ConfigError, NotFoundError
-from skillkit.files import real_path
-from skillkit.install.checks import target_folders
+from skillkit.bundle import Reference
+from skillkit.errors import BadReferenceError
+from skillkit.install.checks import outside_targets
 from skillkit.project import Project
-from skillkit.project.location import MANIFEST_FILE
-from skillkit.project.manifest import Manifest, checked_url
+from skillkit.project.collections import EVERYTHING, CollectionName
 from skillkit.sources import Fetcher, Ref, parse_ref, path_ref
-from skillkit.sources.kinds import published_ref
+from skillkit.sources.kinds import is_name, published_ref
 
 
-def entries_for(project: Project, texts: Sequence[str], fetcher: Fetcher) -> dict[str, Ref]:
-    """Return the new entries by name. A source of several skills gives an entry for each."""
+class _Entry(NamedTuple):
+    name: str
+    ref: Ref
+    source: Ref | None = None
+    """The place in which it was found, unless the user named this one skill."""
+
+
+def entries_for(
+    project: Project, texts: Sequence[str], fetcher: Fetcher
+) -> tuple[dict[str, Ref], list[str]]:
+    """Return the new entries by name, and why any skill is left out.
+
+    A source of several skills gives an entry for each, unless that name is taken from elsewhere.
+    """
+    found = [entry for text in texts for entry in _entries(project, text, fetcher)]
     entries: dict[str, Ref] = {}
-    for text in texts:
-        for name, ref in _entries(project, fetcher.disambiguate(parse_ref(text)), fetcher):
-            if (first := entries.setdefault(name, ref)) != ref:
-                raise BadReferenceError(
-                    f"{first} and {ref} are both called {name}",
-                    hint="An agent knows a skill by its name, so add only one of them.",
-                )
-    return entries
-
-
-def with_registry(
-    project: Project, entries: Mapping[str, Ref], chosen: str | None, fetcher: Fetcher
-) -> Manifest:
-    """Return the manifest with a registry for `entries`, moving no locked name to another."""
-    manifest = project.manifest
-    needed = any(ref.published or fetcher.fetch_one(ref).requires for ref in entries.values())
-    if chosen is None and (manifest.registry or not (needed or any(project.drift()))):
-        return manifest
-    url = checked_url(config.load_settings(registry=chosen).registry)
-    manifest = replace(manifest, registry=manifest.registry or url)
-    if chosen is None:
-        return manifest
-    staying = [ref for name, ref in manifest.skills.items() if name not in entries]
-    staying += [each.pin.ref for each in project.locked.values() if each.wanted is None]
-    registries = dict(manifest.registries)
-    for namespace in sorted(namespaces(entries.values())):
-        if (present := manifest.registry_for(namespace)) == url:
-            continue
-        if namespace in registries or namespace in namespaces(staying):
-            raise ConfigError(
-                f'this project takes the namespace "{namespace}" from {present}, not {url}',
-                hint=f"To move all of it, edit {MANIFEST_FILE} and run: skillkit install",
-            )
-        registries[namespace] = url
-    return replace(manifest, registries=registries)
-
-
-def namespaces(refs: Iterable[Ref]) -> set[str]:
-    return {ref.published.namespace for ref in refs if ref.published}
-
-
-def _entries(project: Project, ref: Ref, fetcher: Fetcher) -> Iterator[tuple[str, Ref]]:
-    if reference := ref.published:
-        if reference.name is None:
+    warnings = []
+    for name, ref, source in sorted(found, key=lambda entry: entry.source is not None):
+        first = entries.get(name)
+        if first and first != ref and not source:
             raise BadReferenceError(
-                f"{ref} is an ID, and a project lists skills by name",
-                hint=f"Find its name with: skillkit show {reference.skill_id}",
+                f"{first} and {ref} are both called {name}",
+                hint="An agent knows a skill by its name, so add only one of them.",
             )
-        yield reference.name, published_ref(reference)
-        return
-    path = ref.local_path()
-    places = [_as_written(project, each) for each in _skills_in(project, path)] if path else [ref]
-    for place, skills in fetcher.fetch(places).items():
-        for skill in skills:
-            yield skill.pin.name, place.narrowed_to(skill.pin)
+        holder = first or (source and _from_elsewhere(project, name, source))
+        if not holder:
+            entries[name] = ref
+        elif holder != ref:
+            warnings.append(f"kept {name} from {holder}. To replace it, run: skillkit add {ref}")
+    return entries, warnings
 
 
-def _skills_in(project: Project, path: Path) -> list[Path]:
-    if not (found := find_skills(path)):
-        raise NotFoundError(f"there is no skill in {path}", hint="A skill's folder has a SKILL.md.")
-    if len(found) == 1:
-        return found
-    # A search of the whole project also finds the installed copies.
-    targets = target_folders(project)
-    return [p for p in found if not any(map(real_path(p).is_relative_to, targets))] or found
-
-
-def _as_written(project: Project, path: Path) -> Ref:
+def path_entry(project: Project, path: Path) -> Ref:
     """Make a path relative, so that it holds in every clone. The user's list does not travel."""
     # Not `resolve` on the whole: a skill that is reached through a link goes by the link's name.
     absolute = Path(os.path.abspath(path))  # noqa: PTH100
@@ -96,3 +55,37 @@ def _as_written(project: Project, path: Path) -> Ref:
         return path_ref(absolute.as_posix())
     relative = Path(os.path.relpath(absolute, project.folder)).as_posix()
     return path_ref(relative if relative.partition("/")[0] in (".", "..") else f"./{relative}")
+
+
+def _entries(project: Project, text: str, fetcher: Fetcher) -> Iterator[_Entry]:
+    if is_name(text) and text.strip().endswith(f"/{EVERYTHING}"):
+        namespace, name = collection = CollectionName.parse(text)
+        yield _Entry(str(collection), published_ref(Reference(namespace=namespace, name=name)))
+        return
+    ref = fetcher.disambiguate(parse_ref(text))
+    if reference := ref.published:
+        if reference.name is None:
+            raise BadReferenceError(
+                f"{ref} is an ID, and a project lists skills by name",
+                hint=f"Find its name with: skillkit show {reference.skill_id}",
+            )
+        yield _Entry(reference.name, published_ref(reference))
+        return
+    source = path_entry(project, path) if (path := ref.local_path()) else ref
+    pins = [skill.pin for skill in fetcher.fetch([source])[source]]
+    # A search of the whole project also finds what others have installed in it.
+    for pin in outside_targets(project, pins) or pins:
+        own = source.narrowed_to(pin)
+        is_named = len(pins) == 1 and own.place == source.place
+        yield _Entry(pin.name, own, None if is_named else source)
+
+
+def _from_elsewhere(project: Project, name: str, source: Ref) -> Ref | None:
+    """Return the reference by which the project has a skill, unless that leads into `source`."""
+    locked = project.locked.get(name)
+    if not (ref := project.manifest.wanted.get(name) or (locked and locked.pin.ref)):
+        return None
+    if source.local_path() and locked:
+        return None if source.covers(locked.pin) else ref
+    addresses = {(each.kind, each.location.address.removesuffix(".git")) for each in (source, ref)}
+    return ref if len(addresses) > 1 else None

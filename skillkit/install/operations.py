@@ -1,41 +1,31 @@
-"""Adding, removing, installing and updating. Each changes everything it has to, or nothing."""
+"""Adding, removing, installing and updating. One skill's fault never blocks work on the others."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
-from skillkit.errors import BlockedError, ConfigError, IntegrityError, NotFoundError
+from skillkit.bundle.files.paths import normalise
+from skillkit.errors import (
+    BadReferenceError,
+    ConfigError,
+    IntegrityError,
+    NetworkError,
+    NotFoundError,
+    SkillkitError,
+)
 from skillkit.install import checks
-from skillkit.install.changes import Change, find_changes
-from skillkit.install.entries import entries_for, namespaces, with_registry
-from skillkit.install.targets import SyncResult, installing, sync
+from skillkit.install.entries import entries_for
+from skillkit.install.installation import Installation, InstallOptions, InstallResult
+from skillkit.install.registries import collections_among, with_current_members, with_registry
+from skillkit.install.targets import installing
 from skillkit.project import Project
-from skillkit.project.lock import LOCK_FILE, LockEntry, render_lock
-from skillkit.project.manifest import Manifest, edited
-from skillkit.sources import FetchedSkill, Fetcher, resolve
+from skillkit.project.collections import CollectionName
+from skillkit.project.lock import LOCK_FILE
+from skillkit.project.manifest import Manifest, member_name
+from skillkit.sources import Fetcher, Pin, Ref
+from skillkit.text import listing
 from skillkit.transaction import LockedRoot
-
-
-@dataclass(frozen=True)
-class InstallResult:
-    locked: Mapping[str, LockEntry]
-    targets: Sequence[str]
-    changes: Sequence[Change]
-    """How the lock changed."""
-    written: SyncResult | None
-    """How the targets changed, or None after a dry run."""
-    warnings: Sequence[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class InstallOptions:
-    review: Callable[[Sequence[Change]], None]
-    """This sees the changes before anything is written, and raises to stop them."""
-    offline: bool = False
-    force: bool = False
-    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,141 +35,149 @@ class Installer:
     options: InstallOptions
 
     @cached_property
-    def _fetcher(self) -> Fetcher:
+    def fetcher(self) -> Fetcher:
         return self.project.fetcher(offline=self.options.offline)
 
     def add(
         self, refs: Sequence[str], *, registry: str | None = None, targets: Sequence[str] = ()
     ) -> InstallResult:
-        entries = entries_for(self.project, refs, self._fetcher)
-        manifest = with_registry(self.project, entries, registry, self._fetcher)
+        entries, warnings = entries_for(self.project, refs, self.fetcher)
+        result = self.add_entries(entries, registry=registry, targets=targets)
+        return replace(result, warnings=[*warnings, *result.warnings])
+
+    def add_entries(
+        self,
+        entries: Mapping[str, Ref],
+        *,
+        registry: str | None = None,
+        targets: Sequence[str] = (),
+        adopted: Mapping[str, Pin | None] = {},
+    ) -> InstallResult:
+        """Add entries by name. The `adopted` ones are installed already, some at a known pin."""
+        manifest = with_registry(self.project, entries, registry, self.fetcher)
+        followed = collections_among(entries, manifest, self.fetcher, offline=self.options.offline)
+        skills = {name: ref for name, ref in entries.items() if name not in followed}
         if self.project.manifest_file.exists():
             targets = [*manifest.targets, *targets]
-        targets = list(dict.fromkeys(targets or manifest.targets))
-        manifest = replace(manifest, skills=manifest.skills | entries, targets=targets)
-        return self._relock(manifest, unlock=entries)
+        manifest = replace(
+            manifest,
+            targets=list(dict.fromkeys(targets or manifest.targets)),
+            skills=manifest.skills | skills,
+            collections=list(dict.fromkeys([*manifest.collections, *followed.values()])),
+            exclude=[name for name in manifest.exclude if name not in skills],
+        )
+        work = self._installation(manifest, refresh=[*followed.values()], adopted=adopted)
+        work.chosen = {*skills, *_members(work.manifest, followed.values())}
+        result = work.relock(unlock=work.chosen)
+        for name in skills.keys() & result.failures.keys():
+            checks.suggest_repository(skills[name], result.failures[name])
+        return result
 
     def remove(self, names: Sequence[str]) -> InstallResult:
         manifest = self.project.manifest
-        doomed = {self._known(name) for name in names}
-        for name in doomed - manifest.skills.keys():
-            if requirers := self.project.locked[name].required_by:
-                if doomed.issuperset(requirers):
-                    continue
+        dropped, doomed = self._known(names)
+        for name in doomed - manifest.wanted.keys():
+            requirers = self.project.locked[name].required_by
+            if not {*doomed, *_members(manifest, dropped)}.issuperset(requirers):
                 raise ConfigError(
                     f"{name} is here only because {' and '.join(requirers)} requires it",
                     hint=f"Remove that instead: skillkit remove {' '.join(requirers)}",
                 )
-        kept = {name: ref for name, ref in manifest.skills.items() if name not in doomed}
-        manifest = replace(manifest, skills=kept)
-        try:
-            outcome = self._relock(manifest)
-        except BlockedError:
-            outcome = self._prune(manifest)
+        followed = [each for each in manifest.collections if each not in dropped]
+        still_offered = _members(manifest, followed)
+        unwanted = [*manifest.exclude, *sorted(doomed - {*manifest.exclude})]
+        manifest = replace(
+            manifest,
+            skills={name: ref for name, ref in manifest.skills.items() if name not in doomed},
+            collections=followed,
+            exclude=[name for name in unwanted if name in still_offered],
+        )
+        result = self._installation(manifest).relock()
         staying = [
             f"{name} stays installed, as {' and '.join(each.required_by)} requires it"
-            for name, each in outcome.locked.items()
-            if name in doomed
+            for name, each in result.locked.items()
+            if name in doomed and name not in result.failures
         ]
-        return replace(outcome, warnings=[*staying, *outcome.warnings])
+        return replace(result, warnings=[*staying, *result.warnings])
 
     def update(self, names: Sequence[str] = ()) -> InstallResult:
-        """Update the named skills, or all of them if none is named."""
-        unlock = {self._known(name) for name in names} or self.project.locked.keys()
-        return self._relock(self.project.manifest, unlock=unlock)
+        """Update the named skills and collections, or all of them if none is named."""
+        manifest = self.project.manifest
+        collections, skills = self._known(names)
+        if not names:
+            collections, skills = {*manifest.collections}, {*self.project.locked}
+        work, failures = self._installation(manifest), dict[str, SkillkitError]()
+        for collection in [] if self.options.offline else sorted(collections):
+            try:
+                self._refresh(work, collection)
+            except (NetworkError, NotFoundError) as error:
+                failures[str(collection)] = error
+        result = work.relock(skills | _members(work.manifest, collections), rescan=True)
+        result = replace(result, failures=failures | {**result.failures})
+        return _with_vanished_explained(result, expected=() if names else manifest.wanted)
 
     def install(self, *, frozen: bool = False) -> InstallResult:
+        """Install the lock. Any skill that does not end up as it is locked is a failure."""
+        result = self._install(frozen=frozen)
+        return replace(result, failures={**result.troubles, **result.failures}, troubles={})
+
+    def _install(self, *, frozen: bool) -> InstallResult:
         project = self.project
         if frozen:
             project.require_current_lock()
-        elif any(project.drift()) or not project.lock_file.exists():
-            return self._relock(project.manifest)
-        fetcher = self._fetcher
-        warnings = [] if self.options.offline else checks.refresh_status(fetcher, project.pins)
-        skills = fetcher.restore(project.pins)
-        if missing := checks.unmet_requirements(skills, project):
+        work = self._installation(project.manifest)
+        if not frozen and (any(project.drift()) or not project.lock_file.exists()):
+            return work.relock(rescan=True)
+        if not self.options.offline:
+            work.warnings += checks.refresh_status(self.fetcher, project.pins)
+        restored = work.restore()
+        if missing := checks.unmet_requirements(restored.requires, project):
             if not frozen:
-                return self._relock(project.manifest)
+                return work.relock(rescan=True)
             raise IntegrityError(
                 f"{LOCK_FILE} does not meet a requirement: {'; '.join(missing)}",
                 hint="Run `skillkit install` to lock it anew.",
             )
         if not frozen:
-            warnings += checks.edited_sources(project, project.pins)
-        return self._commit(project.manifest, project.locked, skills, warnings, files={})
+            work.warnings += checks.edited_sources(project, [*restored.bundles])
+        return work.install_locked(restored)
 
-    def _relock(self, manifest: Manifest, unlock: Collection[str] = ()) -> InstallResult:
-        project = self.project
-        kept = [
-            each.pin
-            for name, each in project.locked.items()
-            if name not in unlock and _may_stay(manifest, each)
-        ]
-        refs = list(manifest.skills.values())
-        skills = resolve(refs, self._fetcher, manifest.registry_for, prefer=kept)
-        locked = {
-            each.pin.name: LockEntry(each.pin, each.wanted, each.required_by) for each in skills
-        }
-        checks.require_names_as_keys(manifest, locked)
-        files = self._files(manifest, locked)
-        warnings = list(checks.edited_sources(project, kept))
-        return self._commit(manifest, locked, skills, warnings, files)
-
-    def _prune(self, manifest: Manifest) -> InstallResult:
-        """Drop what is no longer needed, without fetching or touching a blocked skill."""
-        locked = _still_needed(self.project.locked, manifest)
-        skills, blocked = [], {}
-        for name, each in locked.items():
-            try:
-                skills += self._fetcher.restore([each.pin])
-            except BlockedError as error:
-                blocked[name] = f"{name} is left as it is: {error}"
-        files = self._files(manifest, locked)
-        return self._commit(manifest, locked, skills, [*blocked.values()], files, leave=blocked)
-
-    def _files(self, manifest: Manifest, locked: Mapping[str, LockEntry]) -> dict[Path, bytes]:
-        project = self.project
-        used = namespaces(each.pin.ref for each in locked.values())
-        if project.manifest.registry is None and used <= manifest.registries.keys():
-            manifest = replace(manifest, registry=None)  # It was only on offer.
-        files = {}
-        if manifest != project.manifest:
-            files[project.manifest_file] = edited(project.manifest_file, project.manifest, manifest)
-        if locked != project.locked or not project.lock_file.exists():
-            files[project.lock_file] = render_lock(locked.values())
-        return files
-
-    def _commit(
+    def _installation(
         self,
         manifest: Manifest,
-        locked: Mapping[str, LockEntry],
-        skills: Sequence[FetchedSkill],
-        warnings: list[str],
-        files: Mapping[Path, bytes],
         *,
-        leave: Collection[str] = (),
-    ) -> InstallResult:
-        options = self.options
-        checks.require_separate_sources(self.project, [each.pin for each in locked.values()])
-        warnings += [f"{each.pin.name}: {text}" for each in skills for text in each.warnings]
-        changes = find_changes(self.project.locked, locked, skills, self._fetcher)
-        options.review(changes)
-        written = None
-        if not options.dry_run:
-            written = sync(
-                self.root,
-                skills,
-                manifest.targets,
-                files=files,
-                previous=self.project.pins,
-                leave=leave,
-                force=options.force,
-            )
-        return InstallResult(locked, manifest.targets, changes, written, warnings)
+        refresh: Collection[CollectionName] = (),
+        adopted: Mapping[str, Pin | None] = {},
+    ) -> Installation:
+        """Begin the work, asking for the members of `refresh` and of any unlocked collection."""
+        work = Installation(
+            self.project, self.root, self.fetcher, self.options, manifest, adopted=adopted
+        )
+        for collection in manifest.collections:
+            if collection in refresh or collection not in manifest.members:
+                self._refresh(work, collection)
+        return work
 
-    def _known(self, given: str) -> str:
+    def _refresh(self, work: Installation, collection: CollectionName) -> None:
+        if self.options.offline:
+            raise NetworkError(f"{collection} cannot be listed offline", hint="Drop --offline.")
+        work.manifest, warnings = with_current_members(collection, work.manifest, self.project)
+        work.warnings += warnings
+
+    def _known(self, given: Sequence[str]) -> tuple[set[CollectionName], set[str]]:
+        """Sort what the user named into the project's collections and the names of its skills."""
+        collections, skills = set(), set()
+        for text in map(normalise, given):
+            with suppress(BadReferenceError):
+                if (name := CollectionName.parse(text)) in self.project.manifest.collections:
+                    collections.add(name)
+                    continue
+            skills.add(self._skill_name(text))
+        return collections, skills
+
+    def _skill_name(self, given: str) -> str:
         """Return the name of a project's skill, which may also be given as it was added."""
-        entries = self.project.manifest.skills
+        entries = self.project.manifest.wanted
         spellings = {
             each.pin.ref.location.within: name for name, each in self.project.locked.items()
         }
@@ -194,7 +192,7 @@ class Installer:
             f"{self.project.manifest_file} has no skill {given!r}",
             hint=f"Did you mean {meant[0]}?"
             if meant
-            else f"It has: {', '.join(entries) or 'none'}",
+            else f"It has: {listing([*entries], most=20) or 'none'}",
         )
 
 
@@ -205,28 +203,18 @@ def installer(project: Project, options: InstallOptions) -> Iterator[Installer]:
         yield Installer(Project(project.root, project.user), root, options)
 
 
-def _still_needed(locked: Mapping[str, LockEntry], manifest: Manifest) -> dict[str, LockEntry]:
-    """Return the part of a lock that the manifest's entries lead to."""
-    needed = locked.keys() & manifest.skills.keys()
-    while more := {name for name in locked.keys() - needed if needed & {*locked[name].required_by}}:
-        needed |= more
-    return {
-        name: LockEntry(
-            each.pin,
-            each.wanted if name in manifest.skills else None,
-            tuple(requirer for requirer in each.required_by if requirer in needed),
-        )
-        for name, each in locked.items()
-        if name in needed
-    }
+def _members(manifest: Manifest, collections: Collection[CollectionName]) -> set[str]:
+    return {member_name(ref) for each in collections for ref in manifest.members.get(each, ())}
 
 
-def _may_stay(manifest: Manifest, locked: LockEntry) -> bool:
-    pin = locked.pin
-    # The resolver tests a version against a range, but no commit against a changed branch.
-    if not pin.ref.published and str(manifest.skills.get(pin.name)) != locked.wanted:
-        return False
-    try:
-        return manifest.allows_source(pin)
-    except ConfigError:  # Its registry is no longer listed.
-        return False
+def _with_vanished_explained(result: InstallResult, expected: Collection[str]) -> InstallResult:
+    """Say how to drop a skill that its source has lost. Among others, that is only a warning."""
+    failures, warnings = dict(result.failures), list(result.warnings)
+    gone = [n for n in result.locked if isinstance(failures.get(n), NotFoundError)]
+    for name in gone:
+        error = failures[name]
+        error.message = f"{name} stays as it is locked, since {error.message}"
+        error.hint = f"If it is gone for good, run: skillkit remove {name}"
+        if name in expected and len(gone) < len(expected):
+            warnings.append(str(failures.pop(name)))
+    return replace(result, failures=failures, warnings=warnings)

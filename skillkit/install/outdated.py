@@ -1,11 +1,14 @@
-"""Which locked skills have fallen behind, or have been withdrawn."""
+"""Which locked skills have fallen behind, or have been withdrawn or deprecated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from skillkit import wire
-from skillkit.errors import AuthenticationError, NetworkError, SkillkitError
+from skillkit.errors import AuthenticationError, NetworkError, NotFoundError, SkillkitError
+from skillkit.install.registries import with_current_members
+from skillkit.install.relock import Relock
 from skillkit.project import Project
-from skillkit.sources import Pin, resolve
+from skillkit.sources import Fetcher, Pin
 
 
 @dataclass(frozen=True)
@@ -16,30 +19,63 @@ class Outdated:
     latest: wire.Version | None
     """The registry's highest release, whatever the manifest allows, if that is a later one."""
     withdrawn: str | None
+    deprecation: wire.Deprecation | None
 
 
-def find_outdated(project: Project) -> tuple[list[Outdated], list[str]]:
-    """Return the skills that need a look, and any warnings. Only the cache is written."""
+@dataclass(frozen=True)
+class OutdatedReport:
+    skills: list[Outdated]
+    joining: list[Pin]
+    """The skills that `update` would add, since a collection or a new version brings them."""
+    warnings: list[str]
+
+
+def find_outdated(project: Project) -> OutdatedReport:
+    """Return the skills that need a look. Only the cache is written."""
     project.require_current_lock()
-    fetcher = project.fetcher()
-    withdrawn = {pin: _withdrawal(v) for pin, v in fetcher.registry_status(project.pins).items()}
+    fetcher, warnings = project.fetcher(), []
+    records = fetcher.registry_status(project.pins)
+    withdrawn = {pin.name: _withdrawal(record) for pin, record in records.items()}
     latest = fetcher.latest(project.pins)
-    manifest, allowed, warnings = project.manifest, {}, []
+    allowed = {pin.name: pin for pin in project.pins}
+    held: Mapping[str, SkillkitError] = {}
     try:
-        resolved = resolve(list(manifest.skills.values()), fetcher, manifest.registry_for)
-        allowed = {each.pin.name: each.pin for each in resolved}
+        allowed, held = _try_update(project, fetcher)
     except (AuthenticationError, NetworkError):
         raise
-    except SkillkitError as failure:  # Such as an exact version in quarantine, which has its row.
+    except SkillkitError as failure:
         warnings.append(f"`skillkit update` would fail: {failure.message}")
+    for name in project.manifest.wanted.keys() - allowed.keys():
+        withdrawn[name] = withdrawn.get(name) or "no longer in its collection"
+    for name, error in held.items():
+        if isinstance(error, NotFoundError) and name in project.locked:
+            gone = f"gone from its source; to drop it, run: skillkit remove {name}"
+            withdrawn[name] = withdrawn.get(name) or gone
+        elif not withdrawn.get(name):
+            warnings.append(f"{name} cannot be updated: {error.message}")
     rows = []
     for pin in project.pins:
         update = allowed.get(pin.name)
         # A new commit that leaves the skill's folder alone is no news.
         update = update if update and update.digest != pin.digest else None
-        if update or pin in latest or withdrawn.get(pin):
-            rows.append(Outdated(pin, update, latest.get(pin), withdrawn.get(pin)))
-    return rows, warnings
+        deprecation = record.deprecation if (record := records.get(pin)) else None
+        news = (update, latest.get(pin), withdrawn.get(pin.name), deprecation)
+        if any(news):
+            rows.append(Outdated(pin, *news))
+    joining = [pin for name, pin in sorted(allowed.items()) if name not in project.locked]
+    return OutdatedReport(rows, joining, warnings)
+
+
+def _try_update(
+    project: Project, fetcher: Fetcher
+) -> tuple[dict[str, Pin], Mapping[str, SkillkitError]]:
+    """Return what `update` would lock, and why it would hold any skill back."""
+    manifest = project.manifest
+    for collection in manifest.collections:
+        manifest, _ = with_current_members(collection, manifest, project)
+    relock = Relock(project, fetcher, manifest, unlock=project.locked)
+    pins = {name: entry.pin for name, entry in relock.resolve().entries.items()}
+    return pins, relock.held
 
 
 def _withdrawal(version: wire.Version | None) -> str | None:

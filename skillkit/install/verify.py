@@ -1,39 +1,30 @@
 """Compares the installed files with the lock."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from skillkit.bundle import Bundle, BundleFile
-from skillkit.bundle.files.unpacked import Contents, read_contents
-from skillkit.errors import ConfigError
-from skillkit.files import ON_WINDOWS
-from skillkit.install.record import read_record, used_folders
-from skillkit.project.location import TARGETS
+from skillkit.bundle import Bundle
+from skillkit.bundle.files.unpacked import read_contents
+from skillkit.errors import ConfigError, SkillkitError
+from skillkit.install import checks
+from skillkit.install.copies import FileChange, additions, all_paths, compare, holds
+from skillkit.install.record import Installed
+from skillkit.install.targets import Targets
+from skillkit.project import Project
 from skillkit.sources import Pin
 from skillkit.transaction import LockedRoot
 
-LINE_ENDS_REMEDY = (
-    "Git converts line ends (core.autocrlf, or `text` in .gitattributes). To stop that, add "
-    + " and ".join(f"`{folder.as_posix()}/** -text`" for folder in TARGETS.values())
-    + " to .gitattributes, run `skillkit install --force`, and commit the result."
-)
-
-Kind = Literal["modified", "added", "missing", "mode", "line-ends", "not-a-file"]
-Status = Literal["ok", "changed", "missing", "not-a-folder", "not-locked"]
-
-
-@dataclass(frozen=True)
-class FileChange:
-    path: str
-    kind: Kind
+Status = Literal["ok", "changed", "missing", "not-a-folder", "not-locked", "quarantined"]
 
 
 @dataclass(frozen=True)
 class InstalledCopy:
-    """One skill in one target. A changed copy lists no `files` if there was no original."""
+    """One skill in one target. A changed copy lists no `files` if there was no original.
+
+    A copy that is `ok` may list files that were added, or whose line ends git converted.
+    """
 
     name: str
     folder: str
@@ -44,91 +35,89 @@ class InstalledCopy:
 @dataclass(frozen=True)
 class VerifyReport:
     copies: Sequence[InstalledCopy]
+    quarantined: dict[str, str]
+    """The registry's reason for each locked skill that is in quarantine."""
+    warnings: Sequence[str]
 
-    @property
-    def ok(self) -> bool:
-        return all(copy.status == "ok" for copy in self.copies)
-
-    @property
-    def has_converted_line_ends(self) -> bool:
-        return any(file.kind == "line-ends" for copy in self.copies for file in copy.files)
+    def passes(self, *, strict: bool = False) -> bool:
+        return all(copy.status == "ok" and not (strict and copy.files) for copy in self.copies)
 
 
-def verify(
-    root: LockedRoot,
-    pins: Sequence[Pin],
-    targets: Sequence[str],
-    originals: Callable[[Pin], Bundle | None],
-) -> VerifyReport:
-    """Compare each copy with its pin. `originals` is asked only about a copy that differs."""
-    folders, locked = used_folders(root, targets), {pin.name for pin in pins}
+def verify(root: LockedRoot, project: Project, *, offline: bool = False) -> VerifyReport:
+    """Compare each copy with its pin. A source is asked only about a copy that was edited."""
+    fetcher, warnings = project.fetcher(offline=offline), []
     try:
-        chosen = [folder for folder, is_chosen in folders.items() if is_chosen]
-        copies = [_check(root, folder, pin, originals) for folder in chosen for pin in pins]
-        copies += [
-            InstalledCopy(name, root.show(folder / name), "not-locked")
-            for folder, is_chosen in folders.items()
-            for name in read_record(folder)
-            if not (is_chosen and name in locked) and read_contents(folder / name).fingerprint
-        ]
+        records = fetcher.registry_status(project.pins)
+    except SkillkitError as failure:  # The files can be checked with no registry and no token.
+        warnings.append(checks.status_unchecked(failure))
+        records = project.fetcher(offline=True).registry_status(project.pins)
+    quarantined = {
+        pin.name: record.quarantined
+        for pin, record in records.items()
+        if record and record.quarantined is not None
+    }
+
+    def fetch(pin: Pin) -> Bundle | None:
+        try:
+            return fetcher.files(pin)
+        except SkillkitError as error:
+            warnings.append(f"cannot say which files of {pin.name} changed: {error.message}")
+            return None
+
+    try:
+        copies = _check_all(root, project, quarantined, fetch)
     except OSError as error:
         raise ConfigError(
             f"cannot read {error.filename}: {error.strerror}", hint="Check its permissions."
         ) from error
-    return VerifyReport(copies)
+    return VerifyReport(copies, quarantined, list(dict.fromkeys(warnings)))
 
 
-def changed_files(original: Bundle, found: Contents) -> list[FileChange]:
-    old, new = ({file.path: file for file in each.files} for each in (original, found.bundle))
-    kinds = {path: _difference(old.get(path), new.get(path)) for path in old | new}
-    for path in found.oddities:
-        kinds[path] = "not-a-file"
-    return [FileChange(path, kind) for path, kind in sorted(kinds.items()) if kind]
+def _check_all(
+    root: LockedRoot,
+    project: Project,
+    quarantined: Collection[str],
+    fetch: Callable[[Pin], Bundle | None],
+) -> list[InstalledCopy]:
+    targets = Targets(root, project.manifest.targets)
 
+    def original(pin: Pin) -> Bundle | None:
+        return targets.originals.find(pin.name, pin.digest) or fetch(pin)
 
-def lost_only_modes(original: Bundle, found: Contents) -> bool:
-    """Return whether a copy is as git would check it out on Windows, which is nobody's edit."""
-    same_count = len(found.bundle.files) == len(original.files)  # Two names can normalise to one.
-    return ON_WINDOWS and same_count and not changed_files(original, found)
+    copies = []
+    for folder, record in targets.records.items():
+        pins = project.pins if targets.is_chosen[folder] else ()
+        for pin in pins:
+            twin = targets.twin_of(folder / pin.name)
+            place = (twin if twin and targets.is_chosen[twin] else folder) / pin.name
+            status, files = (
+                ("quarantined", ())
+                if pin.name in quarantined
+                else _check(place, pin, record.get(pin.name), original)
+            )
+            copies.append(InstalledCopy(pin.name, root.show(folder / pin.name), status, files))
+        copies += [
+            InstalledCopy(name, root.show(folder / name), "not-locked")
+            for name in sorted(record.keys() - {pin.name for pin in pins})
+            if all_paths(read_contents(folder / name))
+        ]
+    return copies
 
 
 def _check(
-    root: LockedRoot, folder: Path, pin: Pin, originals: Callable[[Pin], Bundle | None]
-) -> InstalledCopy:
-    place = folder / pin.name
-    found, shown = read_contents(place), root.show(place)
-    if found.fingerprint == pin.digest:
-        return InstalledCopy(pin.name, shown, "ok")
-    if not found.fingerprint:
-        return InstalledCopy(pin.name, shown, "missing")
+    place: Path, pin: Pin, recorded: Installed | None, original: Callable[[Pin], Bundle | None]
+) -> tuple[Status, Sequence[FileChange]]:
+    found = read_contents(place)
+    if not (paths := all_paths(found)):
+        return "missing", ()
     if place.is_symlink() or not place.is_dir():
-        return InstalledCopy(pin.name, shown, "not-a-folder")
-    original = originals(pin)
-    if original and lost_only_modes(original, found):
-        return InstalledCopy(pin.name, shown, "ok")
-    return InstalledCopy(
-        pin.name, shown, "changed", changed_files(original, found) if original else ()
-    )
-
-
-def _difference(old: BundleFile | None, new: BundleFile | None) -> Kind | None:
-    if old is None:
-        return "added"
-    if new is None:
-        return "missing"
-    same_mode = old.executable == new.executable or ON_WINDOWS
-    if old.sha256 == new.sha256:
-        return None if same_mode else "mode"
-    return "line-ends" if same_mode and _hash_as_lf(old) == _hash_as_lf(new) else "modified"
-
-
-def _hash_as_lf(file: BundleFile) -> str:
-    content, held = hashlib.sha256(), b""
-    for chunk in file.chunks():
-        if b"\0" in chunk:
-            return file.sha256  # Git takes it for binary, and converts nothing.
-        text = (held + chunk).replace(b"\r\n", b"\n")
-        held = b"\r" if text.endswith(b"\r") else b""  # Its \n may start the next chunk.
-        content.update(text.removesuffix(held))
-    content.update(held)
-    return content.hexdigest()
+        return "not-a-folder", ()
+    own = recorded.executable if recorded and recorded.files else set(paths) - set(found.oddities)
+    if holds(found, pin.digest, own):
+        return "ok", additions(found, own)
+    if not (bundle := original(pin)):
+        return "changed", ()
+    compared = compare(bundle, found)
+    # In a copy of another version, what looks added may be a file that this one has dropped.
+    is_stale = recorded and recorded.digest != pin.digest and compared.changes
+    return "ok" if compared.is_intact and not is_stale else "changed", compared.changes

@@ -8,7 +8,7 @@ from skillkit.bundle.files.paths import is_skill_file
 from skillkit.config import user_path
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.skills import Skills, first_of_each_name
-from skillkit.project.location import TARGETS
+from skillkit.project.targets import DEFAULT_TARGETS, target_folders
 
 MAX_DEPTH = 6
 MAX_OTHER_FOLDERS = 2_000
@@ -77,8 +77,7 @@ class _Search:
 
     def look_in(self, base: Path, *, within: Path | None) -> None:
         """Search under `base`. Links must stay `within` a project, as it may be anybody's."""
-        for name in TARGETS.values():
-            top = str(base / name)
+        for top in map(str, target_folders(base, DEFAULT_TARGETS).values()):
             if os.path.lexists(top) and (real := self._follow(top, within)):
                 self._others = 0
                 self._visit(top, real, 0, within)

@@ -6,8 +6,6 @@ from pathlib import Path
 from skillkit import config
 
 MANIFEST_FILE = "skills.toml"
-# The same folders serve a project and, under the home folder, a user.
-TARGETS = {"agents": Path(".agents/skills"), "claude": Path(".claude/skills")}
 
 
 def find_root(start: Path) -> Path | None:

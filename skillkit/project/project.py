@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from skillkit import config
 from skillkit.errors import ConfigError
 from skillkit.project.location import MANIFEST_FILE, find_root
-from skillkit.project.lock import LOCK_FILE, LockEntry, read_lock
+from skillkit.project.lock import LOCK_FILE, Lock, LockEntry, read_lock
 from skillkit.project.manifest import Manifest, read_manifest
 from skillkit.sources import Fetcher, Pin
 
@@ -41,11 +41,17 @@ class Project:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return read_manifest(self.manifest_file)
+        """The manifest, with the members that the lock gives its collections."""
+        manifest = read_manifest(self.manifest_file)
+        return replace(manifest, members=self.lock.members) if manifest.collections else manifest
 
     @cached_property
-    def locked(self) -> Mapping[str, LockEntry]:
+    def lock(self) -> Lock:
         return read_lock(self.lock_file)
+
+    @property
+    def locked(self) -> Mapping[str, LockEntry]:
+        return self.lock.entries
 
     @property
     def pins(self) -> Sequence[Pin]:
@@ -68,10 +74,13 @@ class Project:
 
     def drift(self) -> Iterator[str]:
         """Describe each way in which the lock does not match the manifest."""
-        for name in sorted(self.manifest.skills.keys() - self.locked.keys()):
+        for collection in sorted(self.lock.members.keys() ^ set(self.manifest.collections)):
+            followed = collection in self.manifest.collections
+            yield f"{collection} is {'not locked' if followed else 'no longer followed'}"
+        for name in sorted(self.manifest.wanted.keys() - self.locked.keys()):
             yield f"{name} is not locked"
         for name, locked in self.locked.items():
-            ref = self.manifest.skills.get(name)
+            ref = self.manifest.wanted.get(name)
             wanted = ref and str(ref)
             if wanted is None and (locked.wanted or not self.locked.keys() & locked.required_by):
                 yield f"{name} is no longer asked for"

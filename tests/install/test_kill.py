@@ -57,6 +57,7 @@ class Upgrade:
         self._start.mkdir()
         old = [fetched(folder), fetched(folder, "gone")]
         sync(self._start, old, ["agents"], files={self._start / "skills.lock": b"old"})
+        (self._start / AGENTS / "greeter/.env").write_text("mine")
         self._skills = [fetched(folder, body="two\n"), fetched(folder, "new")]
         self.reset()
         self.old = tree(self.root)

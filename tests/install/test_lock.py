@@ -27,12 +27,12 @@ def test_any_source_is_read_back(tmp_path_factory, text):
     file = tmp_path_factory.getbasetemp() / "any.lock"
     entry = locked(source=f"./{text}/x")
     file.write_bytes(render_lock([entry]))
-    assert read_lock(file) == {"report": entry}
+    assert read_lock(file).entries == {"report": entry}
 
 
 def test_line_ends_that_git_converted_change_nothing(tmp_path):
     (tmp_path / "lock").write_bytes(render_lock([locked()]).replace(b"\n", b"\r\n"))
-    assert read_lock(tmp_path / "lock") == {"report": locked()}
+    assert read_lock(tmp_path / "lock").entries == {"report": locked()}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ URL = "https://skills.example.com"
 
 
 def changed(manifest, fields):
-    skills = {name: parse_ref(text) for name, text in fields["skills"].items()}
+    skills = {name: parse_ref(text).alone() for name, text in fields["skills"].items()}
     return replace(manifest, **fields | {"skills": skills})
 
 
@@ -44,7 +44,7 @@ def test_an_entry_is_a_reference_or_a_version(file, written, meant):
     ("text", "cause"),
     [
         ('target = ["agents"]', "target: unknown setting"),
-        ('targets = ["cursor"]', 'no target "cursor"'),
+        ('targets = ["emacs"]', 'no target "emacs"'),
         ('targets = "agents"', "targets: write a list"),
         ("targets = [1]", "targets: write a string"),
         ('skills = ["report"]', "skills: write a table"),

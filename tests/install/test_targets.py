@@ -8,9 +8,8 @@ import pytest
 from skillkit import transaction
 from skillkit.bundle.files.unpacked import read_contents
 from skillkit.errors import BundleError, ConfigError, IntegrityError
-from skillkit.install import targets as target_folders
 from skillkit.install.record import RECORD_FILE
-from skillkit.install.targets import SyncResult, installing
+from skillkit.install.targets import Goal, Plan, SyncResult, Targets, installing
 from skillkit.sources import Fetcher, Pin, path_ref
 from tests.support.skills import make_skill, tree
 
@@ -18,8 +17,9 @@ BOTH = ["agents", "claude"]
 AGENTS, CLAUDE = Path(".agents/skills"), Path(".claude/skills")
 
 
-def fetched(parent, name="greeter", body="one\n"):
-    folder = make_skill(parent / "sources", name, body=body, files={"bin/run": "#!/bin/sh\n"})
+def fetched(parent, name="greeter", body="one\n", files=None):
+    files = {"bin/run": "#!/bin/sh\n", **(files or {})}
+    folder = make_skill(parent / "sources", name, body=body, files=files)
     return Fetcher().fetch_one(path_ref(folder))
 
 
@@ -31,9 +31,13 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def sync(root, skills, targets=BOTH, **options):
+def sync(root, skills, targets=BOTH, *, files=None, **options):
+    goal = Goal(skills={each.pin: read_contents(each.folder).bundle for each in skills}, **options)
     with installing(root) as locked:
-        return target_folders.sync(locked, skills, targets, **options)
+        plan = Plan(Targets(locked, targets), goal)
+        for obstacle in plan.obstacles.values():
+            raise obstacle
+        return plan.commit(files or {})
 
 
 @pytest.fixture
@@ -73,7 +77,7 @@ def test_a_second_install_writes_nothing(root, one):
     assert {path: path.stat().st_ino for path in root.rglob("*")} == before
 
 
-@pytest.mark.parametrize("path", ["SKILL.md", ".env"])
+@pytest.mark.parametrize("path", ["SKILL.md", "bin/run"])
 @pytest.mark.parametrize("action", ["update", "remove"])
 def test_an_edit_is_lost_only_by_force(root, one, two, path, action):
     sync(root, [one])
@@ -84,6 +88,59 @@ def test_an_edit_is_lost_only_by_force(root, one, two, path, action):
     assert tree(root) == before
     sync(root, skills, force=True)
     assert (b"mine", False) not in tree(root).values()
+
+
+@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize("cached", [False, True])
+def test_what_was_added_survives_an_update(root, tmp_path, force, cached):
+    old = fetched(tmp_path, files={"old/gone.md": "x"})
+    sync(root, [old], ["agents"])
+    copy = root / AGENTS / "greeter"
+    (copy / "node_modules/empty").mkdir(parents=True)
+    (copy / "node_modules/link").symlink_to("nowhere")
+    (copy / "bin/out.txt").write_text("output")
+    (copy / ".env").write_text("KEY=mine")
+    (copy / ".env").chmod(0o600)
+    assert sync(root, [old], ["agents"], force=force).unchanged == ["greeter"]
+    if not cached:
+        shutil.rmtree(old.folder)
+    new = fetched(tmp_path / "new")  # It only drops a file.
+    assert sync(root, [new], ["agents"], force=force).updated == ["greeter"]
+    added = {".env": (b"KEY=mine", False), "bin/out.txt": (b"output", False)}
+    assert tree(copy) == tree(new.folder) | added
+    assert names(copy) == [".env", "SKILL.md", "bin", "node_modules"]
+    assert names(copy / "node_modules") == ["empty", "link"]
+    assert (copy / ".env").stat().st_mode == 0o100600
+
+
+@pytest.mark.parametrize("mine", ["notes/new.md", "notes", "notes/new.md/deeper"])
+def test_an_added_file_is_not_overwritten_by_a_new_version(root, tmp_path, one, mine):
+    sync(root, [one], ["agents"])
+    (place := root / AGENTS / "greeter" / mine).parent.mkdir(parents=True, exist_ok=True)
+    place.write_text("mine")
+    new = fetched(tmp_path / "new", files={"notes/new.md": "theirs"})
+    with pytest.raises(BundleError, match=f"files of its own .*: {mine}"):
+        sync(root, [new], ["agents"])
+    sync(root, [new], ["agents"], force=True)
+    assert tree(root / AGENTS / "greeter") == tree(new.folder)
+
+
+def test_what_was_added_outlasts_the_skill_and_awaits_its_return(root, one):
+    sync(root, [one], ["agents"])
+    (root / AGENTS / "greeter/.env").write_text("mine")
+    assert sync(root, [], ["agents"]).removed == ["greeter"]
+    assert names(root / AGENTS / "greeter") == [".env"]
+    assert sync(root, [one], ["agents"]).added == ["greeter"]
+    assert names(root / AGENTS / "greeter") == [".env", "SKILL.md", "bin"]
+    sync(root, [], ["agents"], force=True)
+    assert names(root / AGENTS) == []
+
+
+def test_a_lost_executable_bit_is_put_back_without_force(root, one):
+    sync(root, [one])
+    (root / AGENTS / "greeter/bin/run").chmod(0o644)
+    assert sync(root, [one]).updated == ["greeter"]
+    assert tree(root / AGENTS / "greeter") == tree(one.folder)
 
 
 def test_running_a_script_is_no_edit(root, one, two):

@@ -50,8 +50,10 @@ def test_a_conflict_says_who_asked_for_what(registry):
     with pytest.raises(BadReferenceError) as caught:
         load("app", "base@^2")
     assert "you ask for base@^2" in caught.value.message
-    assert "lib@1.0.0 (by way of default/app@1.0.0) requires base@^1" in caught.value.message
-    with pytest.raises(BadReferenceError, match="mine requires absent: "):
+    assert (
+        "lib@1.0.0 (by way of default/app@1.0.0) requires default/base@^1" in caught.value.message
+    )
+    with pytest.raises(BadReferenceError, match="mine requires default/absent: "):
         load(written("mine", "1.0.0", "absent"))
 
 

@@ -98,7 +98,7 @@ def test_a_reference_follows_the_source_and_a_pin_does_not(source, fetch, ref, f
 def test_a_pin_comes_back_through_a_lock_and_through_a_thread(tmp_path, fetch, ref, first):
     [fetched], skills = fetch(ref), load(ref)
     (tmp_path / "lock").write_bytes(render_lock([LockEntry(fetched.pin)]))
-    pin = read_lock(tmp_path / "lock")["greeter"].pin
+    pin = read_lock(tmp_path / "lock").entries["greeter"].pin
     assert pin == fetched.pin
 
     shutil.rmtree(Cache().root)

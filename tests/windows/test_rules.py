@@ -11,7 +11,7 @@ from skillkit.bundle.files import unpacked
 from skillkit.bundle.files.paths import windows_fault
 from skillkit.bundle.files.unpacked import read_contents, unpack
 from skillkit.errors import BundleError
-from skillkit.install import verify
+from skillkit.install import copies
 from skillkit.transaction import skill_step
 from tests.support.skills import make_skill, skill_md
 
@@ -27,7 +27,7 @@ BUNDLE = from_files(
 
 @pytest.fixture
 def on_windows(monkeypatch):
-    for module in (files, unpacked, verify):
+    for module in (files, unpacked, copies):
         monkeypatch.setattr(module, "ON_WINDOWS", True)
 
 
@@ -90,7 +90,7 @@ def test_a_checkout_may_lose_only_its_modes(on_windows, tmp_path, path, content,
         (tmp_path / "out" / name).write_bytes(data)
     found = read_contents(tmp_path / "out")
     assert found.fingerprint != BUNDLE.digest
-    assert verify.lost_only_modes(BUNDLE, found) is is_intact
+    assert copies.compare(BUNDLE, found).is_intact is is_intact
 
 
 def test_a_program_is_never_taken_from_the_current_folder(on_windows, tmp_path, monkeypatch):

@@ -9,18 +9,20 @@ from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
 from skillkit.install.changes import Change
-from skillkit.install.operations import Installer, InstallOptions, InstallResult, installer
+from skillkit.install.installation import InstallOptions, InstallResult
+from skillkit.install.operations import Installer, installer
 from skillkit.project import Project, find_project, new_project, require_project, user_project
-from skillkit.project.location import TARGETS
+from skillkit.project.targets import ALIASES, TARGETS, target_name
 
 user_option = click.option(
     "--user", is_flag=True, help="Your own skills, for every project, in your home folder."
 )
-_shared_options = combined(
+install_options = combined(
     user_option,
     click.option("--offline", is_flag=True, help="Use only the cache and local files."),
     click.option("--force", is_flag=True, help="Replace local edits and others' folders."),
-    click.option("--yes", "-y", is_flag=True, help="Accept requests for more network or secrets."),
+    click.option("--yes", "-y", is_flag=True, help="Accept requests for more access."),
+    click.option("--allow-unsafe", is_flag=True, help="Install even what `skillkit scan` rejects."),
     click.option("--dry-run", is_flag=True, help="Show how the lock would change; write nothing."),
     output.json_option,
 )
@@ -32,15 +34,17 @@ _shared_options = combined(
     "--target",
     "targets",
     multiple=True,
-    type=click.Choice(list(TARGETS)),
-    help="Install for this target, from now on. [default for a new project: all]",
+    metavar="AGENT",
+    type=click.Choice([*TARGETS, *ALIASES], case_sensitive=False),
+    help=f"Install for this agent, from now on: {', '.join(TARGETS)}. "
+    "[default for a new project: agents and claude]",
 )
 @click.option(
     "--registry",
     metavar="URL",
     help="The registry for these skills. [default: the project's, or else your own]",
 )
-@_shared_options
+@install_options
 def add(
     refs: Sequence[str], targets: Sequence[str], registry: str | None, user: bool, **flags: bool
 ) -> None:
@@ -49,29 +53,29 @@ def add(
     \b
     A SKILL is one of:
       acme/report@^1.2                        a published skill
+      acme/starter  'acme/*'                  a collection or a namespace, to follow
       https://host/team/repo.git@v1#report    a folder in a git repository
       https://host/#report                    a skill in a website's index
       ./skills/report  ./report.zip           a folder or a zip
 
-    A folder, repository or index that holds several skills adds them all.
+    A folder, repository or index that holds several skills adds them all. New skills are scanned.
     """
-    here = Path.cwd()
-    project = user_project() if user else find_project(here) or new_project(here)
-    _run(project, lambda each: each.add(refs, registry=registry, targets=targets), **flags)
+    names = list(map(target_name, targets))
+    run(any_project(user), lambda each: each.add(refs, registry=registry, targets=names), **flags)
 
 
 @click.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
-@_shared_options
+@install_options
 def remove(names: Sequence[str], user: bool, **flags: bool) -> None:
-    """Take skills out of the project, with those that only they required."""
-    _run(require_project(user=user), lambda each: each.remove(names), **flags)
+    """Take skills or collections out of the project, with those that only they required."""
+    run(require_project(user=user), lambda each: each.remove(names), **flags)
 
 
 @click.command()
 @click.argument("refs", metavar="", nargs=-1)
 @click.option("--frozen", is_flag=True, help="Install exactly what is locked, or fail.")
-@_shared_options
+@install_options
 def install(refs: Sequence[str], frozen: bool, user: bool, **flags: bool) -> None:
     """Install the skills in skills.lock.
 
@@ -79,28 +83,35 @@ def install(refs: Sequence[str], frozen: bool, user: bool, **flags: bool) -> Non
     """
     if refs:
         raise click.UsageError(f"To add a skill, run: skillkit add {output.printable(refs[0])}")
-    _run(require_project(user=user), lambda each: each.install(frozen=frozen), **flags)
+    run(require_project(user=user), lambda each: each.install(frozen=frozen), **flags)
 
 
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--stat", is_flag=True, help="Leave out the changed lines.")
-@_shared_options
+@install_options
 def update(names: Sequence[str], user: bool, **flags: bool) -> None:
     """Move skills to the newest versions that skills.toml allows, and show what changed.
 
-    With no NAME, all are updated. A skill that asks for more network or secrets needs consent.
+    With no NAME, all are updated. A skill that asks for more access needs consent.
     """
-    _run(require_project(user=user), lambda each: each.update(names), **flags)
+    run(require_project(user=user), lambda each: each.update(names), **flags)
 
 
-def _run(
+def any_project(user: bool) -> Project:
+    """Return the user's list or the project around the current folder, which need not exist yet."""
+    here = Path.cwd()
+    return user_project() if user else find_project(here) or new_project(here)
+
+
+def run(
     project: Project,
     operation: Callable[[Installer], InstallResult],
     *,
     offline: bool,
     force: bool,
     yes: bool,
+    allow_unsafe: bool,
     dry_run: bool,
     as_json: bool,
     stat: bool = True,
@@ -111,7 +122,11 @@ def _run(
         if not (yes or dry_run):
             require_consent(changes)
 
-    options = InstallOptions(review=review, offline=offline, force=force, dry_run=dry_run)
+    options = InstallOptions(
+        review=review, offline=offline, force=force, dry_run=dry_run, allow_unsafe=allow_unsafe
+    )
     with installer(project, options) as opened:
         outcome = operation(opened)
     show_outcome(outcome, as_json=as_json)
+    if outcome.failures:
+        raise click.exceptions.Exit(1)

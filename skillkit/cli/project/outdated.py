@@ -14,20 +14,23 @@ from skillkit.project import require_project
 @user_option
 @output.json_option
 def outdated(exit_code: bool, user: bool, as_json: bool) -> None:
-    """List the locked skills that have newer versions, or are yanked or quarantined.
+    """List the locked skills that have newer versions, or are withdrawn or deprecated.
 
     ALLOWED is what `skillkit update` would lock. LATEST may need a change to skills.toml.
     """
-    rows, warnings = find_outdated(require_project(user=user))
-    for warning in warnings:
-        output.warn(warning)
+    report = find_outdated(require_project(user=user))
+    output.warn_all(report.warnings)
+    rows = list(map(_cells, report.skills))
+    rows += [(pin.name, "-", version_of(pin), "-", "new") for pin in report.joining]
     if as_json:
-        output.print_json({"skills": list(map(_as_json, rows)), "warnings": warnings})
+        joining = list(map(pin_as_json, report.joining))
+        skills = list(map(_as_json, report.skills))
+        output.print_json({"skills": skills, "joining": joining, "warnings": report.warnings})
     elif rows:
-        output.print_table(("NAME", "LOCKED", "ALLOWED", "LATEST", "NOTE"), map(_cells, rows))
-    elif not warnings:
+        output.print_table(("NAME", "LOCKED", "ALLOWED", "LATEST", "NOTE"), rows)
+    elif not report.warnings:
         output.result("Every skill is up to date.")
-    if exit_code and (rows or warnings):
+    if exit_code and (rows or report.warnings):
         raise click.exceptions.Exit(1)
 
 
@@ -36,8 +39,8 @@ def _cells(row: Outdated) -> tuple[str, ...]:
         row.locked.name,
         version_of(row.locked),
         version_of(row.allowed) if row.allowed else "-",
-        row.latest.label or f"version {row.latest.version}" if row.latest else "-",
-        row.withdrawn or "",
+        row.latest.shown_label or f"version {row.latest.version}" if row.latest else "-",
+        "; ".join(str(each) for each in (row.withdrawn, row.deprecation) if each),
     )
 
 
@@ -48,4 +51,5 @@ def _as_json(row: Outdated) -> dict[str, object]:
         "allowed": row.allowed and pin_as_json(row.allowed),
         "latest": row.latest and row.latest.model_dump(include={"version", "label", "digest"}),
         "withdrawn": row.withdrawn,
+        "deprecation": row.deprecation and row.deprecation.model_dump(),
     }

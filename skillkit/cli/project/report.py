@@ -1,7 +1,7 @@
 """Shows what an install changes, and asks for consent."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import click
@@ -9,9 +9,12 @@ import click
 from skillkit.cli import output
 from skillkit.errors import SkillkitError
 from skillkit.install.changes import Change
-from skillkit.install.operations import InstallResult
+from skillkit.install.installation import InstallResult
 from skillkit.sources import Pin
+from skillkit.sources.fetcher import grouped
+from skillkit.text import listing
 
+_MOST_REMARKS = 10
 _MARKS = {"added": ("+", "green"), "updated": ("~", "yellow"), "removed": ("-", "red")}
 
 
@@ -39,7 +42,7 @@ def show_diffs(changes: Sequence[Change], *, stat: bool) -> None:
 
 
 def require_consent(changes: Sequence[Change]) -> None:
-    asking = [f"{each.name} ({', '.join(each.access)})" for each in changes if each.needs_consent]
+    asking = [f"{each.name} ({_requests(each)})" for each in changes if each.needs_consent]
     if not asking:
         return
     request = f"more access is asked for by {' and '.join(asking)}"
@@ -51,38 +54,73 @@ def require_consent(changes: Sequence[Change]) -> None:
 
 
 def show_outcome(outcome: InstallResult, *, as_json: bool) -> None:
-    for warning in outcome.warnings:
-        output.warn(warning)
     if as_json:
         output.print_json(_as_json(outcome))
-        return
-    for change in outcome.changes:
+    for change in () if as_json else outcome.changes:
         mark, colour = _MARKS[change.status]
         output.result(f"{mark} {_describe(change, outcome)}", fg=colour)
-        for request in change.access:
-            output.result(f"    asks for {request}")
-    output.result(_summary(outcome))
+        if change.access:
+            output.result(f"    asks for {_requests(change)}")
+    # What needs a decision comes last, where hundreds of skills cannot scroll it away.
+    output.warn_all(outcome.remarks[:_MOST_REMARKS])
+    if more := len(outcome.remarks[_MOST_REMARKS:]):
+        output.warn(f"{more:,} more remarks on the skills' files; `skillkit validate` shows them")
+    output.warn_all([*outcome.warnings, *_explanations(outcome.troubles)])
+    for text in _explanations(outcome.failures):
+        output.error(text)
+    if not as_json and (outcome.changes or _counts(outcome) or not outcome.failures):
+        output.result(_summary(outcome))
+
+
+def _requests(change: Change) -> str:
+    """Join a skill's requests on one line. A line break in one is spelled out, not hidden."""
+    return ", ".join(change.access).replace("\n", r"\n")
+
+
+def _explanations(errors: Mapping[str, SkillkitError]) -> list[str]:
+    """Word each error once, with the skills that it concerns unless it names them itself."""
+    return [
+        text if all(name in text for name in names) else f"{listing(names)}: {text}"
+        for text, names in grouped(errors, lambda name: str(errors[name])).items()
+    ]
 
 
 def _describe(change: Change, outcome: InstallResult) -> str:
     pins = [pin for pin in (change.old, change.new) if pin]
-    text = f"{change.name} {' -> '.join(map(version_of, pins))}"
+    text = f"{_full_name(pins[-1])} {' -> '.join(map(version_of, pins))}"
     if not change.new:
         return text
-    source = change.new.ref.location.address
-    if not change.old or change.old.ref.location.address != source:
-        text += f" from {source}"
-    requirers = outcome.locked[change.name].required_by
+    if not change.old:
+        text += f" from {change.new.ref.location.address}"
+    elif change.old.ref.place != change.new.ref.place:
+        text += f" from {_source(change.new)}, in place of {_source(change.old)}"
+    requirers = [_full_name(outcome.locked[n].pin) for n in outcome.locked[change.name].required_by]
     return f"{text}, required by {', '.join(requirers)}" if requirers else text
+
+
+def _full_name(pin: Pin) -> str:
+    return pin.ref.location.within if pin.ref.published else pin.name
+
+
+def _source(pin: Pin) -> str:
+    address, within, _ = pin.ref.location
+    return f"{address} ({within})" if within else address
+
+
+def _counts(outcome: InstallResult) -> str:
+    if (written := outcome.written) is None:
+        return ""
+    counts = {"added": written.added, "updated": written.updated, "removed": written.removed}
+    return ", ".join(f"{len(names)} {verb}" for verb, names in counts.items() if names)
 
 
 def _summary(outcome: InstallResult) -> str:
     if (written := outcome.written) is None:
         return f"Would change {output.count(len(outcome.changes), 'skill')}."
-    counts = {"added": written.added, "updated": written.updated, "removed": written.removed}
-    done = ", ".join(f"{len(names)} {verb}" for verb, names in counts.items() if names)
-    skills = output.count(len(outcome.locked), "skill")
-    return f"{skills} installed for {' and '.join(outcome.targets)}: {done or 'no files changed'}."
+    skills = output.count(len({*written.added, *written.updated, *written.unchanged}), "skill")
+    failed = f"; {len(outcome.failures)} failed" if outcome.failures else ""
+    done = _counts(outcome) or "no files changed"
+    return f"{skills} installed for {' and '.join(outcome.targets)}: {done}{failed}."
 
 
 def _as_json(outcome: InstallResult) -> dict[str, object]:
@@ -99,5 +137,9 @@ def _as_json(outcome: InstallResult) -> dict[str, object]:
             for each in outcome.changes
         ],
         "written": outcome.written and asdict(outcome.written),
-        "warnings": outcome.warnings,
+        "warnings": [*outcome.warnings, *_explanations(outcome.troubles), *outcome.remarks],
+        "failures": [
+            {"name": name, "error": error.message, "hint": error.hint}
+            for name, error in outcome.failures.items()
+        ],
     }

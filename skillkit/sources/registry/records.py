@@ -92,7 +92,7 @@ def _same(one: wire.Version | None, other: wire.Version | None) -> bool:
 
 def _pins(reference: Reference, version: wire.Version) -> list[Reference]:
     selectors: list[Number | Label] = [Number(int(version.version))]
-    if version.label:
+    if version.label and not version.edit:  # A label names only its first content.
         selectors.append(Label(version.label))
     skills = [reference, Reference(skill_id=version.skill_id)]
     return [replace(skill, selector=selector) for skill in skills for selector in selectors]

@@ -1,6 +1,7 @@
 """Takes published skills from their registries into the cache."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -52,18 +53,21 @@ class RegistrySource(Source[RegistryRef]):
         return {ref: [skill] for ref, skill in found.items()}
 
     def status(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version | None]:
+        if self.options.offline:
+            return {pin: record for pin in pins if (record := self._recall(pin))}
         found = dict(self._find(pins, lambda pin: str(pin.ref)))
         for pin, version in found.items():
-            records = self._registry(pin.ref.location.address).records
-            known = records.recall(reference := parse_reference(str(pin.ref)))
+            known = self._recall(pin)
             if version and known and known.digest == version.digest:
-                records.remember(reference, version)  # A quarantine holds from now on.
+                records = self._registry(pin.ref.location.address).records
+                # A quarantine holds from now on.
+                records.remember(parse_reference(str(pin.ref)), version)
         return found
 
     def latest(self, pins: Sequence[Pin]) -> dict[Pin, wire.Version]:
         def later(pin: Pin) -> str:
             # The last upload may be a fix to an old release, so labels go by their order.
-            return f"{pin.ref.location.within}@{f'>{pin.label}' if pin.label else 'latest'}"
+            return f"{pin.ref.location.within}@{f'>={pin.label}' if pin.label else 'latest'}"
 
         return {
             pin: version
@@ -79,7 +83,7 @@ class RegistrySource(Source[RegistryRef]):
         url = skill.pin.ref.location.address
         with self._registry(url).connect() as client:
             usable = list(filter(_is_in_use, client.versions(skill.record.skill_id)))
-        usable.sort(key=lambda each: Version(each.label), reverse=True)
+        usable.sort(key=lambda each: (Version(each.label), int(each.version)), reverse=True)
         return [Pin(v.name, v.digest, RegistryRef.of(v, url), v.label) for v in usable]
 
     def signatures(self, skill: FetchedSkill, *, cached: bool) -> Sequence[str]:
@@ -92,6 +96,10 @@ class RegistrySource(Source[RegistryRef]):
                 listed = client.signatures(version)
             registry.records.remember_signatures(version, listed)
         return [each.signature for each in listed.data] if listed else []
+
+    def _recall(self, pin: Pin) -> wire.Version | None:
+        records = self._registry(pin.ref.location.address).records
+        return records.recall(parse_reference(str(pin.ref)))
 
     def _find(
         self, pins: Sequence[Pin], question: Callable[[Pin], str]
@@ -119,12 +127,22 @@ class _Registry:
         self._cache = options.cache
         self._offline = options.offline
         self._token = options.token_for(url)
+        self._outage: NetworkError | None = None
 
-    def connect(self, timeout: float | None = None) -> "RegistryClient":
+    @contextmanager
+    def connect(self, timeout: float | None = None) -> Iterator["RegistryClient"]:
+        """Open a client. Once the registry could not be reached, it is not waited for again."""
         # A load that the cache can serve should not pay for importing the HTTP library.
         from skillkit.client.registry import RegistryClient
 
-        return RegistryClient(self._url, token=self._token, timeout=timeout)
+        if self._outage:
+            raise NetworkError(self._outage.message, hint=self._outage.hint)
+        try:
+            with RegistryClient(self._url, token=self._token, timeout=timeout) as client:
+                yield client
+        except NetworkError as error:
+            self._outage = error if timeout is None else None
+            raise
 
     def fetch(self, refs: Sequence[RegistryRef], digests: _Digests) -> _Found:
         """A reference in `digests` must have that one, or nothing is downloaded or remembered."""
@@ -208,6 +226,8 @@ class _Registry:
             )
         if version.yanked is not None:
             skill = _warned(skill, f"version {version.version} is yanked: {version.yanked}")
+        if version.deprecation:
+            skill = _warned(skill, f"{exact.location.within} is {version.deprecation}")
         return replace(skill, asked_as=str(ref), record=version)
 
     def _require_unchanged(

@@ -46,7 +46,9 @@ class Requirement:
         return True
 
     def __str__(self) -> str:
-        return str(self.wanted or self.ref)
+        if self.wanted or not self.ref.published:
+            return str(self.wanted or self.ref)
+        return self.ref.canonical.removesuffix("@default")  # With its namespace, even if default.
 
 
 class CandidateFinder:

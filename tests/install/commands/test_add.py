@@ -64,7 +64,7 @@ def test_paths_are_written_from_the_projects_folder(project, monkeypatch):
 
 def test_a_source_cannot_be_where_installs_write(project):
     source = write(project / ".agents/skills", "report", "1.0.0")
-    assert "Move it" in run("add", source, code=1).stderr
+    assert "skillkit adopt report" in run("add", source, code=1).stderr
     shutil.copy(source / "SKILL.md", project)
     assert "holds the project" in run("add", ".", code=1).stderr
     assert not (project / "skills.toml").exists()
@@ -77,6 +77,51 @@ def test_user_skills_go_to_the_home_folder(project, user_home, skillkit_home):
     assert (skillkit_home / "skills.lock").exists()
     assert not tree(project)
     assert "no skills.toml" in run("install", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "variable", "folder"),
+    [
+        ("Claude-Code", "CLAUDE_CONFIG_DIR", "skills"),
+        ("codex", "CODEX_HOME", "skills"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/skills"),
+    ],
+)
+def test_an_agents_own_home_is_honoured(project, user_home, monkeypatch, target, variable, folder):
+    source, home = write(project.parent, "report", "1.0.0"), project.parent / "moved"
+    monkeypatch.setenv(variable, str(home))
+    run("add", source, "--target", target)
+    assert not home.exists()
+    run("add", "--user", source, "--target", target)
+    assert tree(home / folder / "report") == tree(source)
+    assert not list(user_home.glob(".*/skills"))
+    run("verify", "--user")
+    run("remove", "--user", "report")
+    assert not tree(home)
+
+
+def test_agents_that_share_a_folder_get_one_copy(project):
+    (project / "skills.toml").write_text('targets = ["Cursor", "codex", "windsurf"]\n')
+    run("add", write(project.parent, "report", "1.0.0"))
+    found = sorted(each.relative_to(project).parts[0] for each in project.rglob("SKILL.md"))
+    assert found == [".agents", ".windsurf"]
+
+
+def test_a_repository_does_not_replace_a_skill_from_elsewhere(project, repository):
+    run("add", write(project / "src", "report", "0.1.0"))
+    command = f"skillkit add {repository.as_uri()}#skills/report"
+    assert f"kept report from ./src/report. To replace it, run: {command}" in (
+        run("add", repository.as_uri()).stderr
+    )
+    assert versions() == {"report": "0.1.0", "chart": "1.0.0"}
+    assert "in place of ./src/report" in run(*command.split()[1:]).stdout
+    assert versions()["report"] == "1.0.0"
+    assert "kept report" in run("add", "./src").stderr
+
+
+def test_a_missing_name_that_could_be_a_repository_gets_a_hint(registry, project):
+    assert "https://github.com/someone/skills" in run("add", "someone/skills", code=1).stderr
+    assert not tree(project)
 
 
 def test_adds_at_the_same_time_lose_nothing(project):

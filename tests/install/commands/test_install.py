@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from skillkit.bundle import read_folder, write_zip
-from skillkit.client.registry import connect
+from skillkit.client.registry import RegistryClient, connect
+from skillkit.sources import Cache
 from tests.install.commands.helpers import NOWHERE, edit, git, run, versions, write
+from tests.support.registry import running_registry
 from tests.support.skills import tree
 
 
@@ -33,10 +35,9 @@ def test_a_moved_tag_gives_the_original_bytes_or_fails(repository, clone, erased
         git(repository, "reflog", "expire", "--expire=now", "--all")
         git(repository, "gc", "--prune=now")
     folder = clone()
-    before = tree(folder)
     run("install", "--frozen", code=int(erased))
-    if erased:
-        assert tree(folder) == before
+    if erased:  # The tag still has the other skill as it was.
+        assert [each.parent.name for each in folder.glob(".agents/*/*/SKILL.md")] == ["chart"]
     else:
         assert tree(folder / ".agents/skills/report") == original
     run("update")
@@ -105,11 +106,52 @@ def test_offline_installs_from_the_cache_alone(publish, project, clone):
     assert "cache" in run("install", "--offline", code=1).stderr
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_committed_copies_need_no_cache_or_network(publish, project, repository, clone, line_end):
+    original = publish("table", "1.0.0")
+    run("add", "table", repository.as_uri())
+    shutil.copytree(project / ".agents", (folder := clone()) / ".agents")
+    for file in folder.rglob("SKILL.md"):
+        file.write_bytes(file.read_bytes().replace(b"\n", line_end))
+    committed = tree(folder / ".agents")
+    run("install", "--frozen", "--offline")
+    run("verify", "--offline")
+    assert tree(folder / ".agents") == committed
+    assert tree(folder / ".claude/skills/table") == tree(original)
+    assert not list(Cache().root.glob("sha256/*"))
+
+
+def test_a_new_registry_keeps_the_locked_content(publish, registry, tmp_path):
+    locked = publish("report", "1.0.0")
+    publish("chart", "1.0.0")
+    run("add", "report", "chart")
+    with running_registry(tmp_path / "other") as other:
+        with RegistryClient(other.url, token=other.token) as client:
+            for name, version in (("report", "0.9.0"), ("report", "2.0.0"), ("chart", "2.0.0")):
+                client.publish(read_folder(write(tmp_path / version, name, version)), name=name)
+            client.publish(read_folder(locked), name="report", default=False)
+        edit("skills.toml", registry.url, other.url)
+        run("login", other.url, "--token", other.token)
+        assert "does not have default/chart@1.0.0" in run("install").stderr
+        assert versions() == {"report": "1.0.0", "chart": "2.0.0"}
+    assert registry.url not in Path("skills.lock").read_text()
+
+
+def test_a_repositorys_new_address_keeps_the_locked_commit(repository, tmp_path):
+    run("add", repository.as_uri())
+    write(repository / "skills", "report", "2.0.0")
+    git(repository, "commit", "-am", "Second")
+    edit("skills.toml", repository.as_uri(), repository.rename(tmp_path / "moved").as_uri())
+    run("install")
+    assert versions() == {"report": "1.0.0", "chart": "1.0.0"}
+
+
 def test_required_skills_come_and_go_with_what_requires_them(publish, project):
     publish("base", "1.0.0")
     publish("base", "2.0.0")
     write(project / "src", "report", "1.0.0", requires="base@^1")
-    assert "required by report" in run("add", "./src/report").stdout
+    assert "+ default/base 1.0.0 from" in (added := run("add", "./src/report").stdout)
+    assert "required by report" in added
     assert versions() == {"base": "1.0.0", "report": "1.0.0"}
     before = tree(project)
     assert "report" in run("add", "base@^2", code=1).stderr
@@ -130,6 +172,6 @@ def test_a_badly_merged_lock_fails_frozen_and_is_mended_by_install(publish):
     run("add", "report")
     header, _base, report = Path("skills.lock").read_text().split("[[skill]]")
     Path("skills.lock").write_text(f"{header}[[skill]]{report}")
-    assert "report requires base" in run("install", "--frozen", code=1).stderr
+    assert "report requires default/base" in run("install", "--frozen", code=1).stderr
     run("install")
     assert versions().keys() == {"base", "report"}

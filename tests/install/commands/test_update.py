@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 
-from tests.install.commands.helpers import run, versions, write
+from tests.install.commands.helpers import git, run, versions, write
 from tests.support.command import SKILLKIT
 from tests.support.skills import DESCRIPTION, tree
 
@@ -48,6 +47,44 @@ def test_more_access_needs_consent(publish, project, clone, access, shown):
     assert tree(folder) == before
     run("update", "--yes")
     assert versions()["report"] == "1.1.0"
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "shown"),
+    [
+        ("allowed-tools: Bash\n", "", "allowed-tools: Bash"),
+        ("hooks:\n  Stop:\n    - hooks: [{type: command, command: ./x.sh}]\n", "", "./x.sh"),
+        ("", "Today is !`date`.", "commands: date"),
+        ("", "```sh\npip install pandas\n```", "packages: pandas"),
+    ],
+)
+def test_new_hooks_tools_commands_and_packages_need_consent(project, header, body, shown):
+    run("add", folder := write(project / "src", "report", "1.0.0"))
+    text = (folder / "SKILL.md").read_text().replace("metadata:", f"{header}metadata:")
+    (folder / "SKILL.md").write_text(f"{text}\n{body}\n")
+    assert shown in run("update", code=1).stderr.partition("more access")[2]
+    assert "1 updated" in run("update", "--yes").stdout
+
+
+def test_only_skills_that_changed_move_to_a_new_commit(repository, project):
+    run("add", repository.as_uri())
+    before = (project / "skills.lock").read_text()
+    git(repository, "commit", "--allow-empty", "-m", "Second")
+    assert "no files changed" in run("update").stdout
+    assert (project / "skills.lock").read_text() == before
+    write(repository / "skills", "report", "2.0.0")
+    git(repository, "commit", "-am", "Third")
+    assert [each["name"] for each in json.loads(run("update", "--json").stdout)["changes"]] == [
+        "report"
+    ]
+
+
+def test_add_and_outdated_name_a_deprecated_skills_successor(publish):
+    for name in ("report", "chart"):
+        publish(name, "1.0.0")
+    run("deprecate", "report", "--successor", "chart")
+    assert "in favour of default/chart" in run("add", "report").stderr
+    assert "in favour of default/chart" in run("outdated").stdout
 
 
 @pytest.mark.parametrize(("answer", "version"), [("y", "1.1.0"), ("", "1.0.0")])
@@ -94,9 +131,8 @@ def test_another_skill_can_be_removed_beside_a_quarantined_one(publish, project)
     refusal = run("install", code=1).stderr
     assert "skillkit remove report" in refusal
     assert "skillkit update report" in refusal
-    shutil.rmtree(project / ".claude/skills/report")
     assert "quarantined: leaks" in run("remove", "chart").stderr
-    assert [each.parent.name for each in project.glob(".*/skills/*/SKILL.md")] == ["report"]
+    assert not list(project.glob(".*/skills/*/SKILL.md"))
     run("quarantine", "report@1.0.0", "--undo")
     assert versions() == {"report": "1.0.0"}
 
