@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.files.folder import FolderTree, folder_name
+from skillkit.bundle.files.folder import FolderTree, WorkTrees, folder_name
 from skillkit.bundle.files.paths import is_skill_file, normalise, tidy_folder
 from skillkit.bundle.files.tree import Kind, Tree, base_name
 from skillkit.bundle.files.walker import read_skill_files
@@ -74,10 +74,10 @@ def skill_folder(path: Path) -> Path | None:
 
 
 @contextmanager
-def open_path(source: Path) -> Iterator[OpenedPath]:
+def open_path(source: Path, work_trees: WorkTrees | None = None) -> Iterator[OpenedPath]:
     """Open a folder or a zip as a tree."""
     if source.is_dir():
-        folder = FolderTree(source)
+        folder = FolderTree(source, work_trees)
         yield OpenedPath(folder, folder.top, folder_name(source))
         return
     if not source.exists():

@@ -9,10 +9,12 @@ import stat
 from functools import partial
 from io import FileIO
 from pathlib import Path
+from typing import TypeAlias
 
 from skillkit.bundle.files.bundle import Bundle, BundleFile
 from skillkit.bundle.files.tree import (
     MAX_LINK_HOPS,
+    OPENING_BYTES,
     DanglingLinkError,
     Kind,
     Tree,
@@ -24,6 +26,9 @@ from skillkit.bundle.files.unpacked import is_executable
 from skillkit.bundle.files.walker import read_skill_files
 from skillkit.bundle.files.worktree import EXECUTABLE_MODE, LINK_MODE, WorkTree
 from skillkit.files import ON_WINDOWS
+
+WorkTrees: TypeAlias = dict[str, WorkTree | None]
+"""The checkout around each folder that has been looked at. Open trees may share it."""
 
 _OUTSIDE = "is outside the source"
 
@@ -51,14 +56,14 @@ class FolderTree(Tree):
     The home folder is never such a folder or repository.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, work_trees: WorkTrees | None = None) -> None:
         self.top = place_on_disk(path)
-        self._work_trees: dict[str, WorkTree | None] = {}
+        self._work_trees = {} if work_trees is None else work_trees
 
     def entries(self, folder: str) -> dict[str, Kind]:
         with os.scandir(f"{folder}/") as listing:
             entries = {entry.name: _kind_of(entry) for entry in listing}
-        work_tree = self.work_tree(folder)
+        work_tree = self.work_tree(folder if ".git" in entries else parent(folder))
         if work_tree and work_tree.writes_links_as_text:
             entries |= {
                 name: Kind.LINK for name in entries if self.is_text_link(f"{folder}/{name}")
@@ -71,6 +76,10 @@ class FolderTree(Tree):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         executable = is_executable(place, status)
         return BundleFile(path, executable, status.st_size, partial(FileIO, place), place)
+
+    def opening(self, place: str) -> bytes:
+        with FileIO(place) as file:
+            return file.read(OPENING_BYTES)
 
     def link_text(self, link: str) -> str:
         return super().link_text(link) if self.is_text_link(link) else os.readlink(link)

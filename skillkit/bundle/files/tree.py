@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 from skillkit.bundle.files.bundle import BundleFile
-from skillkit.bundle.files.limits import MAX_PATH_BYTES
+from skillkit.bundle.files.limits import MAX_PATH_BYTES, check_sizes
 from skillkit.bundle.files.paths import find_junk, lineage
 
 MAX_LINK_HOPS = 40
+OPENING_BYTES = 512
 
 
 class Kind(Enum):
@@ -58,6 +59,12 @@ class Tree(ABC):
     @abstractmethod
     def file(self, place: str, path: str) -> BundleFile:
         """Return the file at `place`, to be called `path` in a bundle."""
+
+    def opening(self, place: str) -> bytes:
+        """Return the first `OPENING_BYTES` of a file."""
+        file = self.file(place, base_name(place))
+        check_sizes({file.path: file.size})
+        return next(file.chunks(), b"")[:OPENING_BYTES]
 
     def is_submodule(self, folder: str) -> bool:
         """Return whether listing `folder` would fetch another repository."""

@@ -43,8 +43,11 @@ def read_skill_files(
     the digests of release 0.1.0. `is_output` picks out the places that the caller will write.
     """
     try:
-        walker = _Walker(tree, folder if confined else _aliased(tree, folder), confined, is_output)
-        walker.add_folder(walker.root, "", ancestors=(walker.root,))
+        entries = tree.entries(folder)
+        if not confined and (original := _original(tree, folder, entries)) is not None:
+            folder, entries = original, tree.entries(original)
+        walker = _Walker(tree, folder, confined, is_output)
+        walker.add_folder(folder, entries, "", ancestors=(folder,))
     except OSError as failure:
         raise BundleError(
             f"cannot read the folder {folder}: {failure.strerror or failure}",
@@ -64,14 +67,12 @@ def skill_file_name(entries: Mapping[str, Kind]) -> str | None:
     return min(filter(is_skill_file, names), default=None)
 
 
-def _aliased(tree: Tree, folder: str) -> str:
-    """Return the skill that `folder` stands for if it is only links, one to another's SKILL.md."""
-    entries = tree.entries(folder)
+def _original(tree: Tree, folder: str, entries: Mapping[str, Kind]) -> str | None:
+    """Return the skill that a folder stands for if it is only links, one to another's SKILL.md."""
     if any(kind is not Kind.LINK and not find_junk(name) for name, kind in entries.items()):
-        return folder
-    if (name := skill_file_name(entries)) and (found := tree.find(folder, name)):
-        return parent(found[0]) if is_skill_file(base_name(found[0])) else folder
-    return folder
+        return None
+    found = tree.find(folder, name) if (name := skill_file_name(entries)) else None
+    return parent(found[0]) if found and is_skill_file(base_name(found[0])) else None
 
 
 class _Walker:
@@ -80,7 +81,7 @@ class _Walker:
     def __init__(
         self, tree: Tree, root: str, confined: bool, is_output: Callable[[str], bool] | None
     ) -> None:
-        self.root = root
+        self._root = root
         self.files: list[BundleFile] = []
         self.left_out: list[LeftOut] = []
         self.findings: list[Finding] = []
@@ -91,10 +92,14 @@ class _Walker:
         self._omissions = Omissions(None)
 
     def add_folder(
-        self, folder: str, prefix: str, ancestors: tuple[str, ...], link: str | None = None
+        self,
+        folder: str,
+        entries: Mapping[str, Kind],
+        prefix: str,
+        ancestors: tuple[str, ...],
+        link: str | None = None,
     ) -> None:
         """Add what is in `folder`. If that is outside the skill, `link` is what led there."""
-        entries = self._tree.entries(folder)
         self._tree.visits += len(entries)
         if not prefix and IGNORE_FILE in entries:
             self._omissions = Omissions(self._ignore_file(entries[IGNORE_FILE]))
@@ -117,7 +122,7 @@ class _Walker:
                 self._report("unreadable", path, f"cannot be read: {failure.strerror}")
 
     def _ignore_file(self, kind: Kind) -> BundleFile | None:
-        place = f"{self.root}/{IGNORE_FILE}"
+        place = f"{self._root}/{IGNORE_FILE}"
         if kind is Kind.LINK:
             with suppress(OSError):  # The walk reports a bad link like any other.
                 place, kind = self._follow(place)
@@ -151,7 +156,9 @@ class _Walker:
                 refuse_path(path, message)
             self._report("bad-link", path, message)
         else:
-            self._add(target, path, kind, ancestors, None if is_within(target, self.root) else link)
+            self._add(
+                target, path, kind, ancestors, None if is_within(target, self._root) else link
+            )
 
     def _add(
         self, place: str, path: str, kind: Kind, ancestors: tuple[str, ...], link: str | None
@@ -163,22 +170,22 @@ class _Walker:
             limits.check_file_count(len(self.files))
         elif kind is not Kind.FOLDER:
             self.left_out.append(LeftOut(path, "not a regular file"))
-        elif place in ancestors or is_within(self.root, place):
+        elif place in ancestors or is_within(self._root, place):
             self._report("bad-link", path, "is a link to a folder that contains it")
         elif self._confined and self._tree.is_submodule(place):
             self.left_out.append(LeftOut(path, "a git submodule"))
         else:
-            self.add_folder(place, f"{path}/", (*ancestors, place), link)
+            self.add_folder(place, self._tree.entries(place), f"{path}/", (*ancestors, place), link)
 
     def _resolve(self, link: str) -> tuple[str, Kind]:
-        floor = self.root if self._confined else ""
+        floor = self._root if self._confined else ""
         return self._tree.resolve(parent(link), base_name(link), floor=floor)
 
     def _follow(self, link: str) -> tuple[str, Kind]:
         """Return where a link leads, or raise `BadLinkError` if the skill may not have that."""
         target, kind = self._resolve(link)
-        if is_within(target, self.root):
-            path = normalise(target.removeprefix(self.root).removeprefix("/"))
+        if is_within(target, self._root):
+            path = normalise(target.removeprefix(self._root).removeprefix("/"))
             if omitted := self._omissions.find(path, is_folder=kind is Kind.FOLDER):
                 raise BadLinkError(f"is never packed ({omitted.reason})")
         elif self._confined:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.files.disk import LocalPath, OpenedPath, open_path, skill_folder
-from skillkit.bundle.files.folder import FolderTree, place_on_disk
+from skillkit.bundle.files.disk import LocalPath, OpenedPath, open_path
+from skillkit.bundle.files.folder import FolderTree, WorkTrees
 from skillkit.bundle.files.tree import base_name
 from skillkit.bundle.finder.search import SkillFolder, Spot
 from skillkit.bundle.finder.source import SkillSource
@@ -25,14 +25,18 @@ class LocalSkill(NamedTuple):
     """Of several skills with one name, the lowest keeps it."""
 
     @property
-    def is_on_disk(self) -> bool:
-        return isinstance(self.found, SkillFolder) and isinstance(self.found.tree, FolderTree)
+    def place_on_disk(self) -> str | None:
+        """Its folder's real path, unless it is in a zip or could not be opened."""
+        match self.found:
+            case SkillFolder(tree=FolderTree(), place=place):
+                return place
+        return None
 
     def read(self) -> Bundle:
         if isinstance(self.found, BundleError):
             raise self.found
         bundle = self.found.read()
-        if not self.is_on_disk:
+        if not self.place_on_disk:
             _ = bundle.digest  # Damage in a zip shows only when every byte is read.
         return bundle
 
@@ -45,12 +49,13 @@ class LocalSources(ExitStack):
         self.notices: list[str] = []
         """What `distinct_skills` has to say of the sources that it searched."""
         self._opened: dict[Path, OpenedPath] = {}
+        self._work_trees: WorkTrees = {}
 
     def open(self, path: Path, *, single: bool = False, exclude: Sequence[str] = ()) -> SkillSource:
         """Search a folder, a zip or `SOURCE#FOLDER`. A path to a SKILL.md implies `single`."""
         source, folder, names_skill_file = LocalPath.parse(path)
         if not (opened := self._opened.get(source)):
-            opened = self._opened[source] = self.enter_context(open_path(source))
+            opened = self._opened[source] = self.enter_context(open_path(source, self._work_trees))
         return SkillSource(
             opened.tree,
             opened.top,
@@ -66,8 +71,7 @@ class LocalSources(ExitStack):
         skills: dict[object, LocalSkill] = {}
         for number, path in enumerate(paths):
             for skill in self._skills_at(path, number):
-                key = place_on_disk(skill_folder(skill.path) or skill.path)
-                skills.setdefault(key, skill)
+                skills.setdefault(skill.place_on_disk or skill.path, skill)
         return list(skills.values())
 
     def _skills_at(self, path: Path, number: int) -> Iterator[LocalSkill]:
@@ -77,14 +81,15 @@ class LocalSources(ExitStack):
             yield LocalSkill(path, error)
             return
         self.notices += [f"{path}: {notice}" for notice in source.notices]
+        top = LocalPath.parse(path).source
         ranks = {each.folder: rank for rank, each in enumerate(source.by_precedence())}
         # A folder with no skill under it is taken for one, so that it cannot pass in silence.
         for found in source.folders or [source.start]:
             is_named = found.folder == source.start.folder
             yield LocalSkill(
-                path if is_named else Path(source.reference(found.folder)),
+                path if is_named else path_in(top, found.folder),
                 found,
-                [Path(source.reference(each)) for each in found.aliases],
+                [path_in(top, each) for each in found.aliases],
                 (number, ranks.get(found.folder, 0)),
             )
 

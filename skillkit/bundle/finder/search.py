@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,8 +26,7 @@ INSTALL_RECORD = ".skillkit-installed.json"
 SKILLS_CLI_LOCK = "skills-lock.json"
 _MARKERS = (PLUGIN_FOLDER, GITMODULES, INSTALL_RECORD, SKILLS_CLI_LOCK)
 _SCRATCH_PREFIX = ".skillkit-"
-_TEXT_LINK = re.compile(r"\.\./.*SKILL\.md", re.IGNORECASE)
-_MAX_TEXT_LINK = 256
+_TEXT_LINK = re.compile(rb"\.\./.*SKILL\.md", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,8 @@ class Search:
         self.tree = tree
         self.start = start
         self.skills: list[SkillFolder] = []
+        self.openings: dict[str, int] = {}
+        """A hash of the first bytes of each folder's SKILL.md, which tells most skills apart."""
         self.marked: dict[str, list[Spot]] = {marker: [] for marker in _MARKERS}
         """The folders that hold each file or folder that describes skills."""
         self.unlisted: dict[str, str] = {}
@@ -96,10 +96,10 @@ class Search:
             entries = self._list(spot)
             if skill_file := skill_file_name(entries):
                 self._add_skill(spot, skill_file, entries[skill_file], is_linked=is_linked)
-            for name in sorted(entries):
-                if name in self.marked:
-                    self.marked[name].append(spot)
-                if entries[name] is Kind.FILE or find_junk(name):
+            for name in self.marked.keys() & entries.keys():
+                self.marked[name].append(spot)
+            for name in sorted(name for name, kind in entries.items() if kind is not Kind.FILE):
+                if find_junk(name):
                     continue
                 child = Spot(f"{spot.place}/{name}", join(spot.folder, name))
                 if entries[name] is Kind.LINK:
@@ -148,21 +148,22 @@ class Search:
             self.unlisted[link.folder] = f"it is a link to a skill that {fault}"
 
     def _add_skill(self, spot: Spot, name: str, kind: Kind, *, is_linked: bool) -> None:
-        link = name if kind is Kind.LINK else self._as_text_link(f"{spot.place}/{name}", kind)
-        skill_file = f"{spot.place}/{name}" if kind is Kind.FILE and not link else None
-        if link and (found := self.tree.find(spot.place, link)) and found[1] is Kind.FILE:
-            skill_file = found[0]
+        skill_file = f"{spot.place}/{name}" if kind is Kind.FILE else None
+        opening = self._opening(skill_file)
+        # Where links are switched off, git leaves a file that holds only the link's target.
+        if (text_link := _TEXT_LINK.fullmatch(opening)) or kind is Kind.LINK:
+            found = self.tree.find(
+                spot.place, opening.decode(errors="replace") if text_link else name
+            )
+            skill_file = found[0] if found and found[1] is Kind.FILE else None
+            opening, is_linked = self._opening(skill_file), True
         self._skill_folders.add(spot.folder)
-        folder_name = self._name if spot == self.start else base_name(spot.folder)
-        is_linked |= bool(link)
-        self.skills.append(
-            SkillFolder(self.tree, spot.place, spot.folder, folder_name, skill_file, is_linked)
-        )
+        name = self._name if spot == self.start else base_name(spot.folder)
+        self.skills.append(SkillFolder(self.tree, *spot, name, skill_file, is_linked))
+        self.openings[spot.folder] = hash(opening)
 
-    def _as_text_link(self, place: str, kind: Kind) -> str | None:
-        """Return the path in a SKILL.md that is only a path, as a link is where links are off."""
-        with suppress(OSError, BundleError):  # Reading the skill reports it.
-            if kind is Kind.FILE and (file := self.tree.file(place, place)).size < _MAX_TEXT_LINK:
-                text = file.read().decode(errors="replace")
-                return text if _TEXT_LINK.fullmatch(text) else None
-        return None
+    def _opening(self, place: str | None) -> bytes:
+        try:
+            return self.tree.opening(place) if place else b""
+        except (OSError, BundleError):  # Reading the skill reports it.
+            return b""

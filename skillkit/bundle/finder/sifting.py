@@ -53,7 +53,7 @@ class Sifter:
     def without_copies(self, skills: Iterable[SkillFolder]) -> list[SkillFolder]:
         """Return one folder for each set of identical ones, with the others as its aliases."""
         groups = [list(skills)]
-        for key in (_skill_file_size, _skill_file_hash, _name_and_digest):  # The cheapest first.
+        for key in (self._opening, _skill_file_hash, _name_and_digest):  # The cheapest first.
             groups = [
                 part
                 for group in groups
@@ -92,6 +92,9 @@ class Sifter:
         first, *others = sorted(group, key=self.rank)
         aliases = [*first.aliases, *(a for each in others for a in (each.folder, *each.aliases))]
         return replace(first, aliases=tuple(sorted(aliases)))
+
+    def _opening(self, skill: SkillFolder) -> int:
+        return self._search.openings[skill.folder]
 
     def _is_declared(self, skill: SkillFolder) -> bool:
         declared, above = self._manifests.declared, parent(skill.folder)
@@ -142,10 +145,6 @@ def _report_on(skill: SkillFolder) -> ValidationReport:
         return validate(Bundle((_skill_file(skill),), skill.folder_name))
     except (OSError, BundleError):
         return ValidationReport(())
-
-
-def _skill_file_size(skill: SkillFolder) -> int:
-    return _skill_file(skill).size
 
 
 def _skill_file_hash(skill: SkillFolder) -> str:

@@ -9,7 +9,7 @@ import click
 
 from skillkit.bundle import RULES
 from skillkit.bundle.finder.local import LocalSources
-from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_path
+from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_files
 from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import one_line, print_json, result, warn
@@ -28,7 +28,7 @@ def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
     """
     with LocalSources() as sources:
         found = sources.distinct_skills(paths or [Path()])
-        reports = {each.path: scan_path(each.path) for each in found}
+        reports = {each.path: scan_files(each.read) for each in found}
     for notice in sources.notices:
         warn(one_line(notice))
     if output_format == "sarif":

@@ -125,7 +125,7 @@ def validate(
 def _validate_all(skills: list[LocalSkill], targets: Sequence[Target]) -> list[_SkillSummary]:
     check = partial(_validate_one, targets=targets)
     workers = min(os.cpu_count() or 1, len(skills) // _SKILLS_PER_WORKER)
-    if workers < 2 or not all(each.is_on_disk for each in skills):  # An open zip cannot be sent.
+    if workers < 2 or not all(each.place_on_disk for each in skills):  # An open zip cannot be sent.
         return list(map(check, skills))
     from multiprocessing import Pool
 
