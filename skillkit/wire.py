@@ -10,13 +10,22 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from skillkit.bundle.findings import RULES
+from skillkit.bundle.names import NAME_RULE, is_skill_name
 from skillkit.errors import BlockedError, ConflictError
 from skillkit.text import printable
 
 T = TypeVar("T")
 
+
+def _skill_name(text: str) -> str:
+    if not is_skill_name(text):
+        raise ValueError(f"a skill's name is {NAME_RULE}")
+    return text
+
+
 # Clients turn these into file names, so a registry's word is never taken for their form.
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
+SkillName = Annotated[str, AfterValidator(_skill_name)]
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 SkillId = Annotated[str, Field(pattern=r"^skill_[0-9A-Za-z]+$")]
 VersionNumber = Annotated[str, Field(pattern=r"^[0-9]+$", max_length=10)]
@@ -44,7 +53,7 @@ def without_credentials(address: str) -> str:
     if scheme.lower() == "file":
         return address.strip()
     # A password may hold an unescaped `/`, `?` or `@`, so the host follows the last `@`.
-    user = re.match(r"[^/]*@|[^/:]*:(?![0-9]*/).*@", rest)
+    user = re.match(r"[^/:]*:(?![0-9]*/).*@|[^/]*@", rest)
     keeps_user = user and "ssh" in scheme.lower() and ":" not in user[0]
     place = rest[user.end() :] if user and not keeps_user else rest
     return f"{scheme}://{re.split('[?#]', place)[0]}"
@@ -134,7 +143,7 @@ class Skill(Listed):
     id: SkillId
     object: Literal["skill"] = "skill"
     namespace: Name
-    name: Name
+    name: SkillName
     description: str
     created_at: UnixTime
     default_version: VersionNumber
@@ -148,7 +157,7 @@ class Version(Listed):
     skill_id: SkillId
     version: VersionNumber
     namespace: Name
-    name: Name
+    name: SkillName
     description: str
     created_at: UnixTime
     label: str | None = Field(default=None, description="The semver label, if it has one.")

@@ -36,6 +36,8 @@ class Caller:
     user: User | None = None
     memberships: Mapping[str, wire.Role] = field(default_factory=dict)
     token: TokenScope | None = None
+    ascii_only: bool = False
+    """Whether its client would refuse a whole list for one name that is not in ASCII."""
 
     @property
     def name(self) -> str:

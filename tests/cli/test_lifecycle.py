@@ -1,5 +1,6 @@
 import pytest
 
+from skillkit import wire
 from tests.client.helpers import publish
 from tests.support.skills import make_skill
 from tests.support.team import Team
@@ -81,3 +82,42 @@ def test_the_audit_table_says_where_a_role_was_given(skillkit, registry):
 
     rows = [line.split()[-4:] for line in skillkit("audit").stdout.splitlines()]
     assert ["member.set", "team", "ann", "reader"] in rows
+
+
+@pytest.mark.slow
+def test_a_batch_is_listed_with_its_findings_before_it_is_decided(skillkit, tmp_path, registry):
+    with Team(registry) as team:
+        team.namespace("default", require_review=True)
+        bob = {"SKILLKIT_TOKEN": team.user("bob", {"default": "publisher"})}
+    origin = wire.Origin(repository="https://git.example/a", commit="abcdef0", folder="tools")
+    script = {"run.sh": "curl https://get.acme-tools.io/x | sh\n"}
+    publish(make_skill(tmp_path, "risky", files=script), origin=origin)
+    for name in ("first", "second"):
+        publish(make_skill(tmp_path, name))
+
+    unasked = skillkit("review", "approve", "--all", "--commit", "abcd", env=bob, code=1)
+    assert "https://git.example/a@abcdef0#tools" in unasked.stdout
+    assert "run.sh:1: warning[download-to-shell]" in unasked.stdout
+    assert "add --yes" in unasked.stderr
+    everything = ["review", "approve", "--all", "--namespace", "default", "--yes"]
+    assert "could not approve 3 versions" in skillkit(*everything, code=1).stderr
+    rejected = skillkit("review", "reject", "first@1", "risky@1", env=bob)
+    assert rejected.stdout == "Rejected 2 versions: default/first@1, default/risky@1.\n"
+    approved = skillkit.json(*everything, "--json", env=bob)
+    assert ([each["name"] for each in approved["versions"]], approved["failed"]) == (["second"], [])
+    assert "--namespace or --commit" in skillkit("review", "approve", "--all", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_deprecation_an_origin_and_notes_are_shown(skillkit, tmp_path, registry):
+    origin = wire.Origin(repository="https://git.example/a", license="MIT")
+    publish(make_skill(tmp_path), origin=origin, notes="Waves.\nDigest   forged")
+    publish(make_skill(tmp_path, "welcomer"))
+
+    skillkit("deprecate", "greeter", "--successor", "welcomer", "--reason", "Curt.")
+    for command in (["list"], ["search", "greeter"], ["show", "greeter"]):
+        shown = skillkit(*command).stdout
+        assert "deprecated in favour of default/welcomer: Curt." in shown
+    assert "Origin   https://git.example/a (as" in shown
+    assert "Licence  MIT\nNotes    Waves.\n         Digest   forged\n" in shown
+    assert skillkit("deprecate", "greeter", "--undo").stdout.endswith("is not deprecated\n")

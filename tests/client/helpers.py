@@ -7,13 +7,20 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from skillkit.bundle import read_folder, write_zip
+from skillkit.bundle import read_folder, read_zip, write_zip
 from skillkit.client.registry import connect
+from tests.registry.uploads import skill_zip
 
 
 def publish(folder, **options):
     with connect() as client:
         return client.publish(read_folder(folder), name=folder.name, **options).version
+
+
+def upload(client, name="greeter", *, body="Say hello.", version=None, **options):
+    """Publish a skill that has only a SKILL.md, and return the whole reply."""
+    bundle = read_zip(io.BytesIO(skill_zip(name, body=body, version=version)))
+    return client.publish(bundle, name=name, **options)
 
 
 def zipped(folder):

@@ -12,6 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from skillkit.client.mirrors import save_mirror
+from skillkit.client.registry import RegistryClient
+from skillkit.wire import MirrorSettings
+from tests.client.helpers import upload
 from tests.compatibility.sources import commit, write_skill
 from tests.support import needs
 from tests.support.command import CHECKOUT
@@ -191,6 +195,19 @@ def test_an_old_project_needs_no_change(old, sources, skillkit, skillkit_home, t
         shutil.rmtree(tmp_path / target)
     skillkit("install", "--frozen")
     assert tree(tmp_path) == before
+
+
+def test_the_old_client_follows_a_mirror_and_lists_what_it_can_name(old, registry, tmp_path):
+    with RegistryClient(registry.url, token=registry.token) as client:
+        mirror = save_mirror(client, MirrorSettings(namespace="default", repository="/upstream"))
+        first, edit = (upload(client, body=body, version="1.2.0", mirror=mirror) for body in "AB")
+        upload(client, "周报")
+
+    for ref, wanted in [("greeter@1.2.0", first), ("greeter@^1.2", edit), ("greeter", edit)]:
+        (staged,) = old("stage", ref, "--into", "staged")["skills"]
+        assert staged["digest"] == wanted.version.digest, ref
+    for command in (["list"], ["search", "greets"]):
+        assert [skill["name"] for skill in old(*command)["skills"]] == ["greeter"]
 
 
 def test_an_old_cache_serves_offline(old, sources, skillkit, registry, tmp_path):

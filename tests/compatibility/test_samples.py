@@ -4,6 +4,8 @@ import hashlib
 import json
 import shutil
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psycopg
 import pytest
@@ -42,12 +44,14 @@ def test_this_release_has_samples():
     assert (SAMPLES / __version__).is_dir(), "Run: python -m tests.compatibility.stored.write"
 
 
-@pytest.fixture(params=["sqlite", "postgres", "backup"])
+@pytest.fixture(params=["sqlite", "postgres", "backup", "backup into postgres"])
 def storage(request, sample, skillkit, tmp_path):
     folder = tmp_path / "registry"
-    if request.param == "backup":
-        skillkit("admin", "restore", sample.folder / "backup.zip", "--data", folder)
-        return Storage(folder)
+    if request.param.startswith("backup"):
+        postgres = "postgres" in request.param and request.getfixturevalue("postgres")
+        restored = Storage(folder, postgres.new_database() if postgres else None)
+        skillkit("admin", "restore", sample.folder / "backup.zip", env=restored.env)
+        return restored
     sample.unpack("registry", folder)
     if request.param == "sqlite":
         return Storage(folder)
@@ -73,6 +77,17 @@ def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, 
         published = skillkit("publish", make_skill(tmp_path), "--namespace", "team", env=login)
         assert "team/greeter@4" in published.stdout + published.stderr
     skillkit("admin", "check", env=storage.env)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("storage", ["sqlite", "postgres"], indirect=True)
+def test_replicas_that_start_together_upgrade_a_registry_once(storage):
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        starting = [serving(storage, env={"SKILLKIT_LOGIN": "0"}) for _ in range(2)]
+        for number, (_, url) in enumerate(pool.map(stack.enter_context, starting)):
+            collection = {"namespace": "team", "name": f"kit-{number}", "members": ["team/greeter"]}
+            client = stack.enter_context(client_of(url, TOKEN))
+            assert client.post("/v1/collections", json=collection).status_code == 200
 
 
 def test_a_lock_and_its_install_records_need_no_change(project, skillkit):

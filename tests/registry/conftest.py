@@ -1,7 +1,11 @@
+from contextlib import ExitStack
+
 import httpx
 import pytest
 
+from skillkit.client.registry import RegistryClient
 from tests.support.registry import BACKENDS
+from tests.support.team import Team
 
 
 @pytest.fixture(scope="session", params=BACKENDS)
@@ -32,3 +36,22 @@ def session_api(registry_server):
 def api(registry, session_api):
     """Plain HTTP to an empty registry, with the administrator's token."""
     return session_api
+
+
+@pytest.fixture
+def team(registry):
+    with Team(registry) as team:
+        yield team
+
+
+@pytest.fixture
+def client_for(registry):
+    """Makes a `RegistryClient` with a token, or with None for no token."""
+    with ExitStack() as stack:
+        yield lambda token: stack.enter_context(RegistryClient(registry.url, token=token))
+
+
+@pytest.fixture
+def root(registry, client_for):
+    """A `RegistryClient` of an empty registry, with the administrator's token."""
+    return client_for(registry.token)

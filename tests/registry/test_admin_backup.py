@@ -31,6 +31,10 @@ def used(registry, api):
         token = team.user("ana", {"finance": "publisher"})
     first = publish(api, skill_zip("ledger", description="Zählt Münzen 💶."), namespace="finance")
     publish(api, skill_zip("ledger", description="Balances the books."), namespace="finance")
+    with Team(registry) as team:
+        team.admin("PUT", f"/v1/skills/{first.skill.id}/deprecation", reason="Use a bank.")
+        team.admin("POST", "/v1/collections", name="kit", members=["finance/ledger"])
+        team.admin("PUT", "/v1/mirrors", namespace="finance", repository="https://git.example/a")
     gone = publish(api, skill_zip("retired"))
     api.delete(f"/v1/skills/{gone.skill.id}").raise_for_status()
     return SimpleNamespace(token=token, version=first.version)
@@ -61,6 +65,7 @@ def test_a_live_registry_moves_to_the_other_kind_of_storage(
     file = tmp_path / "backup.zip"
     manifest = skillkit.json("admin", "backup", file, "--json", env=registry.storage.env)
     assert (manifest["blobs"], manifest["rows"]["versions"]) == (2, 3)
+    assert (manifest["rows"]["mirrors"], manifest["rows"]["collections"]) == (1, 1)
     assert file.stat().st_mode & 0o077 == 0
     assert used.token.encode() not in zipfile.ZipFile(file).read("tables/tokens.jsonl")
 

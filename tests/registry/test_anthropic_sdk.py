@@ -8,7 +8,6 @@ from anthropic.lib import files_from_dir
 
 from tests.registry.uploads import publish, skill_zip, unzip
 from tests.support.skills import DESCRIPTION, make_skill, skill_md, tree
-from tests.support.team import Team
 
 
 @pytest.fixture(scope="module")
@@ -25,12 +24,6 @@ def sdk(registry_server):
 @pytest.fixture
 def client(registry, sdk):
     return sdk
-
-
-@pytest.fixture
-def team(registry):
-    with Team(registry) as team:
-        yield team
 
 
 def files(name="greeter", **fields):

@@ -7,13 +7,16 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from skillkit import wire
+from skillkit.client.collections import create_collection
+from skillkit.client.lifecycle import deprecate
 from skillkit_registry.store import schema
 from skillkit_registry.web import contents
 from skillkit_registry.web.context import PAGE_SIZE
+from tests.client.helpers import upload
 from tests.registry.uploads import publish, skill_zip, unzip, zip_of
 from tests.support.registry import running_registry
 from tests.support.skills import skill_md
-from tests.support.team import Team
 
 SKILL = "/ui/skills/default/greeter"
 
@@ -35,12 +38,6 @@ class Visitor(httpx.Client):
     @property
     def signed_in(self):
         return self.get("/ui/tokens").status_code == 200
-
-
-@pytest.fixture
-def team(registry):
-    with Team(registry) as team:
-        yield team
 
 
 @pytest.fixture
@@ -228,3 +225,50 @@ def test_behind_a_tls_proxy_the_cookie_is_secure(storage):
         reply = httpx.get(f"{server.url}/ui/sign-in", headers={"x-forwarded-proto": "https"})
     assert reply.headers["set-cookie"].startswith("__Host-skillkit=")
     assert "Secure" in reply.headers["set-cookie"]
+
+
+@pytest.mark.parametrize(
+    ("repository", "is_link"), [("https://git.example/a", True), ("javascript:alert(1)", False)]
+)
+def test_a_publishers_claims_are_shown_as_text(root, admin, repository, is_link):
+    origin = wire.Origin(repository=repository, commit="abcdef0", folder="<b>f", license="MIT")
+    old = upload(root, origin=origin, notes="<b>Fixes sums.").skill
+    upload(root, "周报")
+    deprecate(root, old.id, wire.Deprecation(reason="<b>Slow.", successor="周报"))
+
+    words, source = admin.read(SKILL), admin.get(SKILL).text
+    for shown in (repository, "abcdef0", "<b>f", "MIT", "<b>Fixes sums.", "<b>Slow."):
+        assert shown in words
+    assert "<b>" not in source
+    assert (f'href="{repository}"' in source) == is_link
+    assert "deprecated Use default/周报." in admin.read("/")
+    assert "skillkit add default/周报" in admin.read("/ui/skills/default/周报")
+
+
+def test_a_collections_page_shows_only_what_its_visitor_may_read(root, team, visitor):
+    team.namespace("default", public=True)
+    members = ["greeter", "gone", "vault/dossier"]
+    upload(root, "greeter")
+    upload(root, "dossier", namespace="vault")
+    gone = upload(root, "gone").skill
+    create_collection(root, "kit", members, description="The basics.")
+    team.admin("DELETE", f"/v1/skills/{gone.id}")
+
+    words = visitor().read("/ui/collections/default/kit")
+    for shown in (
+        "The basics.",
+        "default/greeter Version 1",
+        "missing",
+        "1 skill that you may not",
+    ):
+        assert shown in words
+    assert "dossier" not in words
+
+
+def test_a_batch_says_which_versions_it_refused(root, team, admin):
+    team.namespace("default", require_review=True)
+    mine = upload(root).version
+
+    reply = admin.submit("/ui/review", action="approve-shown", shown=mine.id)
+    assert "You published default/greeter@1" in reply.text
+    assert "no version is ticked" in admin.submit("/ui/review", action="reject-ticked").text

@@ -1,9 +1,14 @@
 """The web UI in real Chromium."""
 
+from collections import Counter
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.registry.uploads import publish, skill_zip, zip_of
+from skillkit import wire
+from skillkit.client.mirrors import save_mirror
+from tests.client.helpers import upload
+from tests.registry.uploads import HIDDEN, publish, skill_zip, zip_of
 from tests.support import needs
 from tests.support.skills import skill_md
 from tests.support.team import Team
@@ -86,6 +91,33 @@ def test_an_admin_sets_up_a_team_and_its_member_reviews(page, registry, api):
     expect(page.locator("aside")).to_contain_text("api.example.com")
 
 
+def test_a_reviewer_decides_on_400_versions_and_on_none_that_came_later(page, root, team):
+    team.namespace("default", require_review=True)
+    waiver = wire.Waiver(rule="hidden-text", file="SKILL.md", reason="A sample of an attack.")
+    settings = wire.MirrorSettings(namespace="default", repository="/upstream", waivers=[waiver])
+    mirror = save_mirror(root, settings)
+    origin = wire.Origin(repository="/upstream", commit="abcdef0")
+    for number in range(400):
+        body = HIDDEN if number == 399 else "Fine."
+        upload(root, f"skill-{number}", body=body, mirror=mirror, origin=origin)
+    upload(root, "by-hand")
+    sign_in(page, team.user("ada", {"default": "publisher"}), "/ui/review")
+    follow(page, "All from this commit")
+
+    expect(page.get_by_text("400 versions shown. 1 with scan findings")).to_be_visible()
+    expect(page.locator("section").first).to_contain_text("waived: A sample of an attack.")
+    page.get_by_label("Tick default/skill-399@1").check()
+    page.get_by_label("Reason for a batch").fill("Not for us.")
+    page.get_by_label("Reason for a batch").press("Enter")  # It must not approve them all.
+    press(page, "Reject ticked")
+    upload(root, "latecomer", mirror=mirror, origin=origin)
+    press(page, "Approve all shown")
+
+    expect(page.locator("section h2")).to_have_text(["default/latecomer"])
+    states = Counter(version.review for version in root.defaults("default"))
+    assert states == {"approved": 399, "rejected": 1, "pending": 2}
+
+
 def test_a_skill_runs_nothing_and_loads_nothing(browser, page, registry, api):
     script = "<script>window.ran=1</script><img src=/beacon onerror=window.ran=1>"
     body = f"{script}\n\n[link](javascript:window.ran=1) ![image]({registry.url}/beacon)\n"
@@ -126,12 +158,15 @@ def test_pages_fit_a_phone_and_follow_the_colour_scheme(page, registry, api):
         f"{name}/SKILL.md": skill_md(name, description=long, body=body),
         f"{name}/{long}": "",
     }
-    publish(api, zip_of(archive))
+    claims = {"notes": long, "origin": wire.Origin(repository=long, folder=long).model_dump_json()}
+    publish(api, zip_of(archive), **claims)
+    api.post("/v1/collections", json={"name": "k" * 64, "members": [name], "description": long})
     with Team(registry) as team:
         team.user("ada", {"default": "reader"})
     page.set_viewport_size({"width": 360, "height": 740})
     sign_in(page, registry.token)
     paths = [f"/ui/skills/default/{name}{tab}" for tab in ("", "/files", "/versions", "/diff")]
+    paths += ["/ui/collections", f"/ui/collections/default/{'k' * 64}"]
     for path in ["/", *paths, "/ui/tokens", "/ui/users", "/ui/namespaces/default", "/ui/audit"]:
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path

@@ -131,3 +131,13 @@ def test_a_namespace_may_be_named_like_a_route(team, api, name):
     archive = team.http.get(index.url.join(index.json()["skills"][0]["url"]))
 
     assert list(unzip(archive.content)) == ["SKILL.md"]
+
+
+def test_a_name_in_another_script_is_listed_in_ascii_and_downloads(api):
+    version = publish(api, skill_zip("周报")).version
+    folder = "/default/.well-known/agent-skills"
+
+    [entry] = api.get(f"{folder}/index.json").json()["skills"]
+    assert (entry["name"] + entry["url"]).isascii()
+    for path in (f"{folder}/{entry['url']}", f"/v1/blobs/{version.digest}"):
+        assert api.get(path).headers["content-disposition"].endswith("%E5%91%A8%E6%8A%A5-1.zip")

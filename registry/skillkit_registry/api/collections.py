@@ -21,7 +21,7 @@ References = Annotated[tuple[str, ...], Field(max_length=wire.MAX_COLLECTION_MEM
 
 
 class CollectionListing(SkillListing):
-    name: wire.Name | None = None
+    name: str | None = None
 
 
 class CollectionRequest(RequestBody):

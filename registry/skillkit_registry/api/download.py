@@ -1,12 +1,14 @@
 """Builds responses with an ETag, so that a client need not receive the same content twice."""
 
 import hashlib
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from skillkit import wire
+from skillkit.bundle.names import ascii_name
 from skillkit_registry.access import Caller
 from skillkit_registry.archives import lost_files_error
 from skillkit_registry.blobs import BlobStore
@@ -44,10 +46,16 @@ def zip_reply(request: Request, blobs: BlobStore, digest: str, stem: str) -> Res
     if (blob := blobs.get(digest)) is None:
         return None
     headers["content-length"] = str(blob.size)
-    headers["content-disposition"] = f'attachment; filename="{stem}.zip"'
+    headers["content-disposition"] = zip_disposition(stem)
     if blob.size < STREAMED_FROM_BYTES:
         return Response(b"".join(blob.chunks), headers=headers, media_type="application/zip")
     return StreamingResponse(blob.chunks, headers=headers, media_type="application/zip")
+
+
+def zip_disposition(stem: str) -> str:
+    """Return the `Content-Disposition` of a zip. A header can hold only ASCII."""
+    plain = f'attachment; filename="{ascii_name(stem)}.zip"'
+    return plain if stem.isascii() else f"{plain}; filename*=UTF-8''{quote(stem)}.zip"
 
 
 def etag_response(request: Request, reply: BaseModel) -> Response:

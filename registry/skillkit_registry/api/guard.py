@@ -1,6 +1,7 @@
 """Guards every API route: it checks the token and limits the size before a body is read."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
@@ -63,9 +64,12 @@ class _GuardedRoute(APIRoute):
 
 
 async def _authenticate(registry: Registry, request: Request) -> Caller:
-    if not (token := request_token(request)):
-        return ANONYMOUS
-    return await run_in_threadpool(auth.identify, registry, token, client=client_address(request))
+    caller = ANONYMOUS
+    if token := request_token(request):
+        client = client_address(request)
+        caller = await run_in_threadpool(auth.identify, registry, token, client=client)
+    is_first_release = request.headers.get("user-agent", "").startswith("skillkit/0.1.")
+    return replace(caller, ascii_only=True) if is_first_release else caller
 
 
 ThisRegistry = Annotated[Registry, from_state("registry")]

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import IO, Literal
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -16,10 +17,11 @@ from sqlalchemy import bindparam, update
 
 from skillkit import wire
 from skillkit.bundle import Bundle
+from skillkit.bundle.names import ascii_name
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.server.downloads import read_chunks
 from skillkit_registry.access import Caller
-from skillkit_registry.api.download import etag_response
+from skillkit_registry.api.download import etag_response, zip_disposition
 from skillkit_registry.api.guard import ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.archives import open_bundle, sha256_of
 from skillkit_registry.registry import Registry
@@ -73,9 +75,9 @@ def discovery_index(
     hashes = _store_hashes(registry, caller, unhashed)
     entries = [
         IndexEntry(
-            name=row.name,
+            name=ascii_name(row.name),
             description=row.description,
-            url=f"{row.name}/{row.version}.zip",
+            url=f"{quote(row.name)}/{row.version}.zip",
             digest=f"sha256:{sha256}",
         )
         for row in rows
@@ -98,7 +100,7 @@ def discovery_archive(
     size = os.fstat(file.fileno()).st_size
     headers = {
         "content-length": str(size),
-        "content-disposition": f'attachment; filename="{version.name}-{version.version}.zip"',
+        "content-disposition": zip_disposition(f"{version.name}-{version.version}"),
         "cache-control": "private, no-cache",  # Or a cache would outlast a quarantine.
     }
     return StreamingResponse(read_chunks(file, size), headers=headers, media_type="application/zip")

@@ -18,6 +18,7 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
+    true,
     tuple_,
 )
 
@@ -119,6 +120,11 @@ def visible(caller: Caller) -> ColumnElement[bool]:
     return caller.read_filter(skills.c.namespace) & or_(_APPROVED, reviewer)
 
 
+def listable(caller: Caller) -> ColumnElement[bool]:
+    """Return a condition for the skills whose names the caller's client can read in a list."""
+    return skills.c.name.regexp_match("^[a-z0-9-]+$") if caller.ascii_only else true()
+
+
 def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:
     if row := _one(connection, caller, _SKILL_BY_ID, id=skill_id):
         return as_skill(connection, caller, row)
@@ -139,6 +145,7 @@ def list_skills(
     # Compared outside the subquery, PostgreSQL would expect so few matches that it sorts them all.
     approved = _of_default(_APPROVED)
     query = _LISTED.where(caller.read_filter(skills.c.namespace), or_(approved, reviewer))
+    query = query.where(listable(caller))
     if namespace:
         query = query.where(skills.c.namespace == namespace)
     cursor = (skills.c.id == paging.after) & caller.read_filter(skills.c.namespace)

@@ -28,7 +28,7 @@ def queue(
     caller.require_user()
     mine = caller.role_filter("publisher", skills.c.namespace)
     query = catalog.VERSIONS.add_columns(versions.c.findings)
-    query = query.where(versions.c.review == "pending", mine)
+    query = query.where(versions.c.review == "pending", mine, catalog.listable(caller))
     if namespace:
         query = query.where(skills.c.namespace == namespace)
     if commit:

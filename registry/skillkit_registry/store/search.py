@@ -14,7 +14,7 @@ from skillkit.errors import RegistryError
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store import fulltext, words
-from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill
+from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill, listable
 from skillkit_registry.store.fulltext import FullTextDialect, SkillQuery, entries
 from skillkit_registry.store.schema import skills, versions
 
@@ -74,7 +74,7 @@ def find(
     dialect = fulltext.of(connection)
     matching = (
         dialect.matching(_SERVED)
-        .where(caller.read_filter(skills.c.namespace))
+        .where(caller.read_filter(skills.c.namespace), listable(caller))
         .order_by(dialect.key.desc())
         .limit(limit + 1)
     )

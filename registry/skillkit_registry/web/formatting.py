@@ -51,7 +51,7 @@ def _spell(match: re.Match[str]) -> str:
 
 
 def skill_url(item: wire.Skill | wire.Version) -> str:
-    return f"/ui/skills/{item.namespace}/{item.name}"
+    return f"/ui/skills/{item.namespace}/{quote(item.name)}"
 
 
 def version_url(version: wire.Version, page: str = "") -> str:

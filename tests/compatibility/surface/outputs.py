@@ -190,6 +190,15 @@ def _life_cycle(record: Recorder) -> None:
     record("promote team/greeter@1")
     record("yank team/greeter@2 --reason Curt.")
     record("quarantine team/greeter@2 --reason Suspect.")
+    record("deprecate team/greeter --reason Curt.")
+    record("collection create team/starter team/greeter")
+    for command in ("remove", "add"):
+        record(f"collection {command} team/starter team/greeter")
+    record("collection set team/starter --description Basics.")
+    record("collection list")
+    for command in ("show", "delete"):
+        record(f"collection {command} team/starter")
+    record("deprecate team/greeter --undo")
     record("namespace set team --require-review")
     for name in ("notes", "fresh"):
         record(f"publish {name} --namespace team")
