@@ -1,6 +1,7 @@
 """Semantic version labels: their form, their order and the next one."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -52,3 +53,13 @@ def bump(label: str | None, part: Part) -> str:
 def is_at_least(label: str, other: str) -> bool:
     """Return whether a normalised label is `other`, a prerelease of it, or later."""
     return bool(_semver(label).truncate() >= _semver(other).truncate())
+
+
+def next_prerelease(label: str) -> str:
+    """Return the prerelease after a normalised one: `rc.2` for `rc.1`, and `beta.1` for `beta`."""
+    stem, _, number = (plain := label.partition("+")[0]).rpartition(".")
+    return f"{stem}.{int(number) + 1}" if "-" in stem and number.isdigit() else f"{plain}.1"
+
+
+def highest_release(labels: Iterable[str]) -> str | None:
+    return max((each for each in labels if not is_prerelease(each)), key=_semver, default=None)

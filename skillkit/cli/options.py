@@ -39,7 +39,7 @@ def number(
     )
 
 
-def _check_namespace(
+def check_namespace(
     _context: click.Context, _option: click.Parameter, name: str | None
 ) -> str | None:
     if name is not None and not is_valid_name(name):
@@ -47,24 +47,16 @@ def _check_namespace(
     return name
 
 
-namespace_option = click.option(
-    "--namespace",
-    metavar="NAME",
-    default=DEFAULT_NAMESPACE,
-    show_default=True,
-    callback=_check_namespace,
-    help="The namespace in which a local skill is published.",
-)
 project_namespace_option = click.option(
     "--namespace",
     metavar="NAME",
     envvar="SKILLKIT_NAMESPACE",
-    callback=_check_namespace,
+    callback=check_namespace,
     help="The namespace in which a local skill is published.  "
     f"[default: {DEFAULT_NAMESPACE}; SKILLKIT_NAMESPACE or skillkit.toml can set it]",
 )
 namespace_filter = click.option(
-    "--namespace", metavar="NAME", callback=_check_namespace, help="Only this namespace."
+    "--namespace", metavar="NAME", callback=check_namespace, help="Only this namespace."
 )
 registry_option = click.option(
     "--registry",

@@ -28,6 +28,9 @@ def test_publishes_folders_and_zips_once(tmp_path, skillkit, registry):
         "label": "1.2.0",
         "digest": read_folder(folder).digest,
         "created": True,
+        "restored": False,
+        "origin": None,
+        "notes": None,
     }
     assert other["name"] == "other"
     assert skillkit(*command).stdout.startswith("Unchanged team/greeter@1 (1.2.0, default)")
@@ -54,6 +57,7 @@ def test_reports_every_error_and_uploads_nothing(tmp_path, skillkit, registry):
     assert "skills/x/twin and skills/y/twin differ" in errors
     assert "absent does not exist" in errors
     assert "empty/SKILL.md: error[missing-skill-file]" in errors
+    assert "--skip-invalid" in errors
     assert listed() == {}
 
 
@@ -117,14 +121,15 @@ def test_a_dry_run_foretells_the_real_one(tmp_path, skillkit, registry):
         "Label conflict: default/clash@1 (1.0.0, the default stays @1)",
         "New skill: default/fresh (becomes the default)",
         "New version: default/preview (2.0.0-rc.1, the default stays @1)",
-        "Unchanged: default/reverted@1 (the default stays @2)",
+        "Restore: default/reverted@1 (becomes the default again, in place of @2)",
     ]
     assert listed() == before
 
-    errors = skillkit("publish", ".", code=1).stderr
-    assert "3 published, 1 unchanged, 1 not published: clash" in errors
+    done = skillkit("publish", ".", code=1)
+    assert "3 published, 1 restored, 0 unchanged, 1 not published: clash" in done.stderr
+    assert "Restored default/reverted@1 (the default again)" in done.stdout
     defaults = {skill.name: int(skill.default_version) for skill in listed().values()}
-    assert defaults == {"changed": 2, "clash": 1, "fresh": 1, "preview": 1, "reverted": 2}
+    assert defaults == {"changed": 2, "clash": 1, "fresh": 1, "preview": 1, "reverted": 1}
 
 
 def test_an_unchanged_skill_costs_one_request_and_no_upload(tmp_path, skillkit, impostor):

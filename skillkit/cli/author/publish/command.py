@@ -2,30 +2,42 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from skillkit import wire
-from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
-from skillkit.cli.author.publish import report
-from skillkit.cli.author.publish.preflight import check_all
-from skillkit.cli.author.publish.report import Outcome
-from skillkit.cli.options import namespace_option, registry_option
-from skillkit.client.lifecycle import attach_evaluation
-from skillkit.client.planning import PublishStep, Upload, eval_refusals, plan, with_review_needs
+from skillkit.cli.author.publish import preflight, report
+from skillkit.cli.author.publish.report import Failure
+from skillkit.cli.options import project_namespace_option, registry_option, repeated
 from skillkit.client.registry import RegistryClient, connect
-from skillkit.errors import BundleError, ConflictError, SkillkitError
+from skillkit.errors import ConflictError, SkillkitError
+from skillkit.files import read_text
+from skillkit.release.checks import Upload
+from skillkit.release.planning import PublishStep, plan, with_namespace_rules
+from skillkit.release.provenance import Provenance
+from skillkit.release.requirements import check_requirements
+from skillkit.release.uploading import Outcome, carry_out
 from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
 
 
 @click.command()
 @click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
+    "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(readable=False)
 )
-@namespace_option
+@project_namespace_option
+@click.option("--skip-invalid", is_flag=True, help="Publish the others if a skill has an error.")
+@repeated("--exclude PATTERN", "exclude", "Leave out the skills of this name or folder.")
+@click.option("--notes", metavar="TEXT", help="Release notes, in place of those that are found.")
+@click.option(
+    "--notes-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read the release notes from this file.",
+)
+@click.option("--include-ignored", is_flag=True, help="Upload what git ignores without a warning.")
 @click.option("--no-default", is_flag=True, help="Leave each skill's default version as it is.")
 @click.option("--sign", is_flag=True, help="Sign each skill, changed or not, with your SSH key.")
 @click.option("--key", metavar="FILE", help="Sign with this key.  [default: git's user.signingkey]")
@@ -34,8 +46,13 @@ from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
 @registry_option
 @output.json_option
 def publish(
-    paths: tuple[Path, ...],
-    namespace: str,
+    sources: tuple[str, ...],
+    namespace: str | None,
+    skip_invalid: bool,
+    exclude: tuple[str, ...],
+    notes: str | None,
+    notes_file: Path | None,
+    include_ignored: bool,
     no_default: bool,
     sign: bool,
     key: str | None,
@@ -44,40 +61,70 @@ def publish(
     registry: str | None,
     as_json: bool,
 ) -> None:
-    """Upload skills to the registry, if none has an error, a secret or hidden text.
+    """Upload the skills that changed, if none has an error, a secret or hidden text.
 
-    PATH is a skill's folder, a zip, or a folder with skills anywhere inside. A new version
-    becomes the default unless it is a prerelease. Unchanged skills are not uploaded.
+    SOURCE is a folder, a zip or a git URL, with skills anywhere inside. A new version becomes
+    the default unless it is a prerelease, and so does earlier content that has returned. Each
+    records its commit, and has notes from the skill's changelog or else from git's log.
     """
+    notes = _given_notes(notes, notes_file)
     # An empty --key, as from an unset variable, must not lead to an unsigned release.
     key = choose_key(key) if sign or key is not None else None
-    uploads = check_all(paths, namespace, as_json=as_json)
-    results = {}
-    if with_eval:
-        from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
-
-        results = saved_results(uploads)
-    with connect(registry) as client:
-        steps = plan(client, uploads)
+    with ExitStack() as stack:
+        found = preflight.find_all(stack, sources, namespace, exclude)
+        uploads, skipped = preflight.check_all(*found, skip_invalid=skip_invalid, as_json=as_json)
+        results = _saved_results(uploads) if with_eval else {}
+        client, provenance = stack.enter_context(connect(registry)), Provenance()
+        steps = _with_requirements(client, plan(client, uploads, keep_default=no_default))
+        steps = provenance.describe_for(client, steps, notes)
         for step in steps:
-            if step.takes_default(keep_default=no_default):
-                report.warn_of_downgrade(step)
+            report.warn_of_default(step, keep_default=no_default)
+        if not include_ignored:
+            preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
-            steps = with_review_needs(client, steps)
-            refusals = eval_refusals(client, steps, results, keep_default=no_default)
-            succeeded = report.preview(steps, refusals, keep_default=no_default, as_json=as_json)
+            steps = with_namespace_rules(client, steps, results, keep_default=no_default)
+            succeeded = report.preview(steps, skipped, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
             succeeded = _publish_all(
-                client, steps, signatures, results, keep_default=no_default, as_json=as_json
+                client, steps, skipped, signatures, results, no_default=no_default, as_json=as_json
             )
     if not succeeded:
         raise click.exceptions.Exit(1)
 
 
+def _given_notes(text: str | None, file: Path | None) -> str | None:
+    if file and text is not None:
+        raise click.UsageError("Give --notes or --notes-file, not both.")
+    notes = read_text(file) if file else text
+    if notes and len(notes) > wire.MAX_NOTES_CHARS:
+        raise click.UsageError(f"The notes are longer than {wire.MAX_NOTES_CHARS:,} characters.")
+    return notes
+
+
+def _saved_results(uploads: Sequence[Upload]) -> dict[Upload, wire.NewEvaluation]:
+    from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
+
+    return saved_results(uploads)
+
+
+def _with_requirements(client: RegistryClient, steps: Sequence[PublishStep]) -> list[PublishStep]:
+    """Warn of each doubtful requirement, and refuse the skills that have a wrong one."""
+    refusals = {}
+    for problem in check_requirements(client, steps):
+        if problem.is_mistake and problem.upload not in refusals:
+            refusals[problem.upload] = ConflictError(problem.message, hint=problem.hint)
+        else:
+            output.warn(f"{problem.message}\n  {problem.hint}")
+    return [
+        step.refused("missing-requirement", why) if (why := refusals.get(step.upload)) else step
+        for step in steps
+    ]
+
+
 def _sign(steps: Sequence[PublishStep], key: str) -> dict[Upload, str]:
     """Sign every skill before any upload, so that a key that fails leaves no version unsigned."""
-    uploads = [step.upload for step in steps if step.action != "label-conflict"]
+    uploads = [step.upload for step in steps if not step.refusal]
     skills = [(f"{each.namespace}/{each.name}", each.digest) for each in uploads]
     signatures = sign_all(key, skills, interactive=sys.stdin.isatty())
     return dict(zip(uploads, signatures, strict=True))
@@ -86,19 +133,22 @@ def _sign(steps: Sequence[PublishStep], key: str) -> dict[Upload, str]:
 def _publish_all(
     client: RegistryClient,
     steps: Sequence[PublishStep],
+    skipped: Sequence[Failure],
     signatures: Mapping[Upload, str],
     results: Mapping[Upload, wire.NewEvaluation],
     *,
-    keep_default: bool,
+    no_default: bool,
     as_json: bool,
 ) -> bool:
     done: dict[Upload, Outcome] = {}
     missing: dict[Upload, str | None] = dict.fromkeys(step.upload for step in steps)
     try:
         for position, step in enumerate(steps, 1):
-            upload, progress = step.upload, f"{position}/{len(steps)}"
+            upload, result = step.upload, results.get(step.upload)
+            if step.uploads:
+                output.note(f"[{position}/{len(steps)}] Uploading {upload.full_name}")
             try:
-                outcome = _publish_one(client, step, results.get(upload), keep_default, progress)
+                outcome = carry_out(client, step, keep_default=no_default, evaluation=result)
             except (SkillkitError, OSError) as error:
                 missing[upload] = str(error)
                 if not isinstance(error, ConflictError):  # A conflict concerns this skill alone.
@@ -109,42 +159,12 @@ def _publish_all(
             done[upload] = outcome
             if signature := signatures.get(upload):
                 done[upload] = outcome = _add_signature(client, outcome, signature)
-            if not as_json:
+            if not as_json and report.is_worth_a_line(step, len(steps)):
                 output.result(report.summary(outcome))
     finally:
         # What was published stays published, so the user must hear of it even after a failure.
-        report.print_totals(list(done.values()), missing, as_json=as_json)
+        report.print_totals(list(done.values()), missing, skipped, as_json=as_json)
     return not missing
-
-
-def _publish_one(
-    client: RegistryClient,
-    step: PublishStep,
-    result: wire.NewEvaluation | None,
-    keep_default: bool,
-    progress: str,
-) -> Outcome:
-    upload = step.upload
-    if step.action == "label-conflict":
-        raise report.label_conflict(upload)
-    if step.existing and step.default:
-        if result:
-            attach_evaluation(client, step.existing, result)
-        return Outcome(step.existing, step.default.version, created=False, evaluation=result)
-    output.note(f"[{progress}] Uploading {upload.full_name}")
-    with open_named(upload.path) as bundle:
-        if bundle.digest != upload.digest:
-            raise BundleError("it changed after it was checked", hint="Publish again.")
-        reply = client.publish(
-            bundle,
-            name=upload.name,
-            namespace=upload.namespace,
-            default=False if keep_default else None,
-            evaluation=result,
-        )
-    if reply.version.review == "pending":
-        output.note(f"Another publisher must run: skillkit review approve {reply.version.pin}")
-    return Outcome(reply.version, reply.skill.default_version, reply.created, evaluation=result)
 
 
 def _add_signature(client: RegistryClient, outcome: Outcome, signature: str) -> Outcome:

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.client.planning import Upload
 from skillkit.errors import ConfigError
 from skillkit.evals.results import Run
 from skillkit.evals.store import latest_run
 from skillkit.evals.summary import summarise
+from skillkit.release.checks import Upload
 
 
 def saved_results(uploads: Sequence[Upload]) -> dict[Upload, wire.NewEvaluation]:

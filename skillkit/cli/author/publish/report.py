@@ -1,26 +1,18 @@
 """What `skillkit publish` says that it would do, and that it did."""
 
-import shlex
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from skillkit import wire
-from skillkit.bundle import DEFAULT_NAMESPACE, Finding
+from skillkit.bundle import Finding
 from skillkit.cli import output
 from skillkit.cli.registry.wording import states
-from skillkit.client.planning import PublishStep, Upload
-from skillkit.errors import ConflictError
+from skillkit.release.checks import Checked, Upload
+from skillkit.release.planning import PublishStep
+from skillkit.release.uploading import Outcome
+from skillkit.text import listing
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """The published version that holds a upload's content, whether new or unchanged."""
-
-    version: wire.Version
-    default_number: str
-    created: bool
-    signed_by: str | None = None
-    evaluation: wire.NewEvaluation | None = None
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -32,62 +24,84 @@ class Failure:
     findings: Sequence[Finding] = ()
     error: str | None = None
 
+    @classmethod
+    def of(cls, checked: Checked) -> "Failure":
+        error = str(checked.error) if checked.error else None
+        return cls(str(checked.candidate.path), checked.name, checked.findings, error)
+
+
+def is_worth_a_line(step: PublishStep, total: int) -> bool:
+    """Return whether to list a step. Of many skills, those that need nothing are only counted."""
+    is_settled = step.action == "unchanged" and step.existing == step.default
+    return total <= _MOST_LISTED or not is_settled or bool(step.default and states(step.default))
+
 
 def preview(
-    steps: Sequence[PublishStep],
-    refusals: Mapping[Upload, ConflictError],
-    *,
-    keep_default: bool,
-    as_json: bool,
+    steps: Sequence[PublishStep], skipped: Sequence[Failure], *, keep_default: bool, as_json: bool
 ) -> bool:
     """Print what would be done, and return whether all of it would succeed."""
     if as_json:
-        plan = [_plan_as_json(step, keep_default, step.upload in refusals) for step in steps]
-        output.print_json({"published": [], "plan": plan})
+        plan = [_plan_as_json(step, keep_default) for step in steps]
+        output.print_json({"published": [], "plan": plan, "skipped": list(map(asdict, skipped))})
     else:
         for step in steps:
-            if step.upload not in refusals:
+            if step.action != "needs-eval" and is_worth_a_line(step, len(steps)):
                 output.result(_plan_line(step, keep_default))
-    conflicts = [step.upload for step in steps if step.action == "label-conflict"]
-    errors = [*refusals.items(), *((each, label_conflict(each)) for each in conflicts)]
-    for upload, error in errors:
-        output.error(f"{upload.path}: {error}")
+                if step.notes:
+                    output.note(textwrap.indent(step.notes, "    "))
+    refused = [step for step in steps if step.refusal]
+    for step in refused:
+        output.error(f"{step.upload.path}: {step.refusal}")
+    uploads = sum(step.uploads for step in steps)
+    unchanged = len(steps) - uploads - len(refused)
+    output.note(f"{uploads:,} to publish, {unchanged:,} unchanged{_skipped(skipped)}")
     output.note("Dry run: nothing was uploaded.")
-    return not errors
+    return not refused
 
 
 def print_totals(
-    done: Sequence[Outcome], missing: Mapping[Upload, str | None], *, as_json: bool
+    done: Sequence[Outcome],
+    missing: Mapping[Upload, str | None],
+    skipped: Sequence[Failure],
+    *,
+    as_json: bool,
 ) -> None:
     """Print the totals. `missing` has why each skill failed, or None if it was never tried."""
-    created = sum(outcome.created for outcome in done)
-    totals = f"{created:,} published, {len(done) - created:,} unchanged"
+    created, restored = sum(each.created for each in done), sum(each.restored for each in done)
+    totals = f"{created:,} published, " + (f"{restored:,} restored, " if restored else "")
+    totals += f"{len(done) - created - restored:,} unchanged{_skipped(skipped)}"
     if missing:
-        totals += f", {len(missing):,} not published: {', '.join(each.name for each in missing)}"
+        names = listing([each.name for each in missing], _MOST_LISTED)
+        totals += f", {len(missing):,} not published: {names}"
     output.note(totals)
+    pending = [each.version for each in done if each.created and each.version.review == "pending"]
+    for namespace in dict.fromkeys(each.namespace for each in pending):
+        batch = f"--all --namespace {namespace}" if pending[1:] else pending[0].pin
+        output.note(f"Another publisher must run: skillkit review approve {batch}")
     if as_json:
-        left = [
-            asdict(Failure(str(each.path), each.name, error=why)) for each, why in missing.items()
-        ]
-        output.print_json({"published": list(map(_outcome_as_json, done)), "failed": left})
+        left = [Failure(str(each.path), each.name, error=why) for each, why in missing.items()]
+        output.print_json(
+            {
+                "published": list(map(_outcome_as_json, done)),
+                "failed": list(map(asdict, left)),
+                "skipped": list(map(asdict, skipped)),
+            }
+        )
 
 
-def warn_of_downgrade(step: PublishStep) -> None:
-    if step.default and step.is_older_than_default:
+def warn_of_default(step: PublishStep, *, keep_default: bool) -> None:
+    """Warn if a step makes a lower version the default, unless that is its very purpose."""
+    is_downgrade = step.adds_version and step.is_older_than_default
+    if step.default and is_downgrade and step.takes_default(keep_default=keep_default):
         output.warn(
             f"{step.upload.full_name}@{step.upload.label} replaces the higher "
             f"{step.default.label} as the default. For a backport, publish with --no-default."
         )
 
 
-def label_conflict(upload: Upload) -> ConflictError:
-    command = ["skillkit", "version", str(upload.path)]
-    if upload.namespace != DEFAULT_NAMESPACE:
-        command += ["--namespace", upload.namespace]
-    return ConflictError(
-        f"{upload.full_name}@{upload.label} was already published with other content",
-        hint=f"Raise the version. For a suggestion, run: {shlex.join(command)}",
-    )
+def _skipped(skipped: Sequence[Failure]) -> str:
+    paths = listing([each.path for each in skipped])
+    return f", {len(skipped):,} skipped as invalid ({paths})" if skipped else ""
 
 
 def _plan_line(step: PublishStep, keep_default: bool) -> str:
@@ -96,26 +110,30 @@ def _plan_line(step: PublishStep, keep_default: bool) -> str:
     details = [upload.label] if upload.label else []
     if step.needs_review:
         details.append("waits for review")
-    if step.takes_default(keep_default=keep_default):
+    if step.action == "restore" and step.default:
+        details.append(f"becomes the default again, in place of @{step.default.version}")
+    elif step.takes_default(keep_default=keep_default):
         details.append("the default once approved" if step.needs_review else "becomes the default")
     elif step.default:
         details.append(f"the default stays @{step.default.version}")
     action = step.action.replace("-", " ").capitalize()
-    return f"{action}: {upload.full_name}{number} ({', '.join(details)})"
+    return f"{action}: {upload.full_name}{number} ({', '.join(details) or 'not published'})"
 
 
-def _plan_as_json(step: PublishStep, keep_default: bool, needs_eval: bool) -> dict[str, object]:
-    upload, is_held = step.upload, needs_eval or step.needs_review
+def _plan_as_json(step: PublishStep, keep_default: bool) -> dict[str, object]:
+    upload = step.upload
     return {
         "path": str(upload.path),
         "namespace": upload.namespace,
         "name": upload.name,
         "label": upload.label,
         "digest": upload.digest,
-        "action": "needs-eval" if needs_eval else step.action,
+        "action": step.action,
         "version": step.existing.version if step.existing else None,
-        "becomes_default": step.takes_default(keep_default=keep_default) and not is_held,
+        "becomes_default": step.takes_default(keep_default=keep_default) and not step.needs_review,
         "needs_review": step.needs_review,
+        "origin": step.origin and step.origin.model_dump(),
+        "notes": step.notes,
     }
 
 
@@ -124,23 +142,22 @@ def summary(outcome: Outcome) -> str:
     details = [version.label] if version.label else []
     number = outcome.default_number
     default = "default" if number == version.version else f"the default is still @{number}"
-    details += states(version) or [default]
+    details += states(version) or ["the default again" if outcome.restored else default]
     if outcome.signed_by:
         details.append("signed")
     if outcome.evaluation:
         details.append("scripted eval attached" if outcome.evaluation.scripted else "eval attached")
-    return (
-        f"{'Published' if outcome.created else 'Unchanged'} {version.namespace}/{version.name}"
-        f"@{version.version} ({', '.join(details)}) {version.skill_id}"
-    )
+    verb = "Published" if outcome.created else "Restored" if outcome.restored else "Unchanged"
+    return f"{verb} {version.pin} ({', '.join(details)}) {version.skill_id}"
 
 
 def _outcome_as_json(outcome: Outcome) -> dict[str, object]:
     fields = outcome.version.model_dump(
-        include={"name", "version", "digest", "namespace", "label", "review"}
+        include={"name", "version", "digest", "namespace", "label", "review", "origin", "notes"}
     )
     if outcome.signed_by:
         fields["signed_by"] = outcome.signed_by
     if outcome.evaluation:
         fields["evaluation"] = outcome.evaluation.model_dump(mode="json")
-    return {"id": outcome.version.skill_id, **fields, "created": outcome.created}
+    fields |= {"created": outcome.created, "restored": outcome.restored}
+    return {"id": outcome.version.skill_id, **fields}

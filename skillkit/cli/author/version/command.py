@@ -1,23 +1,24 @@
-"""`skillkit version`: show or change a skill's version."""
+"""`skillkit version`: show or change the version of one skill, or of all that changed."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 from click.shell_completion import CompletionItem
 
-from skillkit.bundle.files.disk import open_bundle, replacing, skill_folder
-from skillkit.bundle.frontmatter.document import Document, read_document
-from skillkit.bundle.frontmatter.version import declared_version, with_version
+from skillkit.bundle.files.paths import is_skill_file
+from skillkit.bundle.frontmatter.version import declared_version
 from skillkit.bundle.version import PARTS, bump, normalise_label
-from skillkit.cli.options import namespace_option, registry_option
+from skillkit.cli.author.version import skill_file
+from skillkit.cli.options import project_namespace_option, registry_option
 from skillkit.cli.output import json_option, note, print_json, result
-from skillkit.errors import BundleError
+from skillkit.release.namespaces import NamespaceChooser
+
+_BUMPS = (*PARTS, "auto")
 
 
 def _complete_change(_context: click.Context, _argument: click.Parameter, typed: str) -> list[str]:
-    return [part for part in PARTS if part.startswith(typed)]
+    return [each for each in _BUMPS if each.startswith(typed)]
 
 
 def _complete_first(
@@ -33,44 +34,79 @@ def _complete_first(
     "path", default=".", type=click.Path(path_type=Path), shell_complete=_complete_first
 )
 @click.argument(
-    "change", required=False, metavar="[major|minor|patch|X.Y.Z]", shell_complete=_complete_change
+    "change",
+    required=False,
+    metavar="[major|minor|patch|auto|X.Y.Z]",
+    shell_complete=_complete_change,
 )
-@namespace_option
+@click.option("--all", "nested", is_flag=True, help="Also take the skills under a top skill.")
+@click.option("--since", metavar="REV", help="Compare with a git revision, not with the registry.")
+@project_namespace_option
 @registry_option
 @json_option
 def version(
-    path: Path, change: str | None, namespace: str, registry: str | None, as_json: bool
+    path: Path,
+    change: str | None,
+    nested: bool,
+    since: str | None,
+    namespace: str | None,
+    registry: str | None,
+    as_json: bool,
 ) -> None:
-    """Show or change a skill's version.
+    """Show or change the version of a skill, or of all the changed skills in a folder.
 
     PATH defaults to the current folder. With no change given, it also suggests the next version,
-    from the diff with the published one. A change touches nothing else in SKILL.md. A skill with
-    no version counts as 0.0.0.
+    from the diff with the published one, and `auto` takes that suggestion. A change touches
+    nothing else in SKILL.md. A skill with no version counts as 0.0.0.
+
+    In a folder of skills, only those that differ from their last release are bumped, and none
+    twice. With no registry, the last release is the last git tag, or else the last commit.
     """
     if change is None and _is_change(str(path)) and not path.exists():
         path, change = Path(), str(path)
     if change is not None and not _is_change(change):
-        raise click.UsageError(f"{change!r} is not major, minor, patch or a version like 1.2.0")
-    document = _read(path)
-    set_one = f"Set one: skillkit version {shlex.quote(str(path))} 1.0.0"
-    written = declared_version(document)
-    previous = normalise_label(written or "")
-    chosen = normalise_label(change or "")
-    if written and not previous and not chosen:
-        raise BundleError(f"the version {written!r} is not a semantic version", hint=set_one)
+        raise click.UsageError(
+            f"{change!r} is not major, minor, patch, auto or a version like 1.2.0"
+        )
+    if not (nested or since or change == "auto" or _is_folder_of_skills(path)):
+        _version_one(path, change, namespace, registry, as_json=as_json)
+        return
+    if change not in (None, *_BUMPS):
+        raise click.UsageError(f"To set {change}, give one skill's folder and no --all or --since.")
+    from skillkit.cli.author.version.many import version_all  # Slow to import.
+
+    version_all(
+        path,
+        change,
+        nested=nested,
+        since=since,
+        namespace=namespace,
+        registry=registry,
+        as_json=as_json,
+    )
+
+
+def _version_one(
+    path: Path, change: str | None, namespace: str | None, registry: str | None, *, as_json: bool
+) -> None:
+    document = skill_file.read_skill_file(path)
+    previous = normalise_label(declared_version(document) or "")
+    if not (chosen := normalise_label(change or "")):
+        skill_file.require_semantic(path, document)
     label = bump(previous, change) if change in PARTS else chosen or previous
     if label and label != previous:
-        _write(path, document, label)
+        skill_file.write_version(path, document, label)
 
     shown: dict[str, object] = {"path": str(path), "version": label, "previous": previous}
     if label and not as_json:
         result(label)  # Before the registry is asked, which may be slow.
     elif not as_json:
-        note(f"The skill has no version. {set_one}")
+        note(f"The skill has no version. {skill_file.how_to_set_version(path)}")
     if change is None:
         # A bump should not pay for importing the settings and the comparison.
         from skillkit.cli.author.version.advice import advise
 
+        namespace = NamespaceChooser(namespace).namespace_of(path)
         advice = advise(path, namespace=namespace, registry=registry)
         shown |= asdict(advice)
         if not as_json:
@@ -80,23 +116,8 @@ def version(
 
 
 def _is_change(text: str) -> bool:
-    return text in PARTS or normalise_label(text) is not None
+    return text in _BUMPS or normalise_label(text) is not None
 
 
-def _read(path: Path) -> Document:
-    with open_bundle(path) as bundle:
-        if bundle.skill_file is None:
-            raise BundleError(f"{path} has no SKILL.md", hint="Give the folder of one skill.")
-        return read_document(bundle.skill_file.path, bundle.skill_file.read())
-
-
-def _write(path: Path, document: Document, label: str) -> None:
-    folder = skill_folder(path)
-    if folder is None:
-        raise BundleError(
-            "cannot change the version inside a zip",
-            hint="Change it in the skill's folder, then pack that again.",
-        )
-    edited = with_version(document, label)
-    with replacing(folder / document.path) as out:
-        out.write(edited)
+def _is_folder_of_skills(path: Path) -> bool:
+    return path.is_dir() and not any(is_skill_file(each.name) for each in path.iterdir())

@@ -1,0 +1,57 @@
+"""Carries out one step of a plan. `publish` and `mirror` both upload through here."""
+
+from dataclasses import dataclass, replace
+
+from skillkit import wire
+from skillkit.bundle import Bundle
+from skillkit.client.lifecycle import attach_evaluation
+from skillkit.client.registry import RegistryClient
+from skillkit.errors import BundleError
+from skillkit.release.planning import PublishStep
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The published version that holds an upload's content, whether it is new or not."""
+
+    version: wire.Version
+    default_number: str
+    created: bool = False
+    restored: bool = False
+    signed_by: str | None = None
+    evaluation: wire.NewEvaluation | None = None
+
+
+def carry_out(
+    client: RegistryClient,
+    step: PublishStep,
+    *,
+    keep_default: bool = False,
+    evaluation: wire.NewEvaluation | None = None,
+    mirror: wire.Mirror | None = None,
+    take_over: bool = False,
+) -> Outcome:
+    """Upload the step's skill unless it is unchanged, or raise the step's refusal."""
+    upload = step.upload
+    if step.refusal:
+        raise step.refusal
+    if not step.uploads and step.existing and step.default:
+        if evaluation:
+            attach_evaluation(client, step.existing, evaluation)
+        return Outcome(step.existing, step.default.version, evaluation=evaluation)
+    # A copy of a file has no remembered hash, so its content is read again.
+    if Bundle(tuple(replace(file) for file in upload.bundle.files)).digest != upload.digest:
+        raise BundleError(f"{upload.path} changed after it was checked", hint="Publish again.")
+    reply = client.publish(
+        upload.bundle,
+        name=upload.name,
+        namespace=upload.namespace,
+        default=False if keep_default else None,
+        evaluation=evaluation,
+        origin=step.origin,
+        notes=step.notes,
+        mirror=mirror,
+        take_over=take_over,
+    )
+    default = reply.skill.default_version
+    return Outcome(reply.version, default, reply.created, reply.restored, evaluation=evaluation)
