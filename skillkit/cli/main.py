@@ -42,6 +42,10 @@ SECTIONS = {
         "search": ("registry.search:search", "Find skills by their words."),
     },
     "Manage a registry": {
+        "mirror": (
+            "registry.mirror.command:mirror",
+            "Bring a repository's skills in, and keep them in step.",
+        ),
         "promote": (
             "registry.lifecycle:promote",
             "Make a version the default, or roll back to it.",

@@ -89,6 +89,11 @@ class Fetcher:
                         self._fetched.setdefault(own, [replace(skill, asked_as=str(own))])
         return {ref: self._fetched[ref] for ref in refs}
 
+    def settle(self, ref: Ref) -> Ref:
+        """Return a reference with a page's address divided into its revision and its folder."""
+        settled: Ref = self._source(ref.kind).settle(ref)
+        return settled
+
     def open(
         self, ref: Ref, *, exclude: Sequence[str] = ()
     ) -> AbstractContextManager[OpenedSource]:

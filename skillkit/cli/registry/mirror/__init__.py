@@ -1,0 +1,1 @@
+"""`skillkit mirror`: its options and its report."""

@@ -1,0 +1,1 @@
+"""Mirrors: repositories whose skills are brought into a registry and kept in step."""
