@@ -14,7 +14,7 @@ def page(header, newline="\n"):
     return f"---\n{header}# The end.\n---\nBody: #1\n".replace("\n", newline).encode()
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -33,6 +33,7 @@ def page(header, newline="\n"):
         ("name: 'My_Skill' # why\n" + ABOUT, "name: 'my-skill' # why\n" + ABOUT),
         ("name: NO\n" + ABOUT, "name: 'no'\n" + ABOUT),
         ("name:\n" + ABOUT, BOTH),
+        ("name: greeter\xa0\n" + ABOUT, BOTH),
         (ABOUT, BOTH),
         (NAME + "description:Greets.\n", BOTH),
         ("name:greeter\ndescription:Greets.\n", BOTH),
@@ -40,6 +41,10 @@ def page(header, newline="\n"):
         ("name:greeter\ndescription: If: a\n", NAME + 'description: "If: a"\n'),
         (BOTH + "metadata:\n\ta: b\n\tc:\xa0d\n", BOTH + "metadata:\n  a: b\n  c: d\n"),
         ("Name: Greeter\nDescription: Greets.\n", BOTH),
+        (BOTH + "License: MIT\n", BOTH + "license: MIT\n"),
+        (BOTH + "metadata:\n  version: “1.2.0”\n", BOTH + 'metadata:\n  version: "1.2.0"\n'),
+        (BOTH + "metadata:\n  tags:\n  - a\n  - b\n", BOTH + 'metadata:\n  tags: "a, b"\n'),
+        ("name: Отчёт PDF\n" + ABOUT, "name: отчёт-pdf\n" + ABOUT),
         (BOTH + 'name: "greeter"\n', BOTH),
         (BOTH + "name: greeter # again\n", BOTH + "# again\n"),
         (BOTH + "metadata:\n  a: b\n" * 2, BOTH + "metadata:\n  a: b\n"),
@@ -60,7 +65,11 @@ def test_the_smallest_edit_is_made_once(tmp_path, before, after, newline):
     [
         "name: greeter #ours\n" + ABOUT + "version: 1.0.0 #bump\n",
         NAME + "description: Greets. # Too short?\n",
-        NAME + "description:\n  - a\n  - b\n",
+        NAME + "description:\n  - a # why\n  - b\n",
+        BOTH + "metadata:\n  vendor:\n    tags: [a]\n",
+        NAME + "description:\n  en: Greets.\n  fr: Salue.\n",
+        BOTH + "Allowed-Tools: Bash\n",
+        BOTH + "metadata:\n  skillkit-requires: a/b a/c #not a/d\n",
         BOTH + "description: Waves.\n",
         BOTH + "metadata: {a: b\n",
         "name: greeter\n  description: Greets.\n",

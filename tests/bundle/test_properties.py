@@ -31,6 +31,11 @@ PIECES = st.sampled_from(
         " B",
         " #",
         *":#'\"\\[]{}|é-",
+        "\nDescription\uff1a",
+        "\n\t",
+        "\n- ",
+        "\n--",
+        *"“”\xa0!",
         " &x",
         " *x",
     ]
@@ -46,7 +51,7 @@ def page(first, fields, newline):
 def test_fixing_keeps_every_other_value(fields, newline, tail, fault):
     description = f"Use it{fault}a{tail}".strip()
     before = page(f"name: My Skill\ndescription: {description}", fields, newline)
-    after, _ = repair("SKILL.md", before, folder_name=None)
+    after, _ = repair("SKILL.md", before, folder_name=None, skip=["line-ends"])
     meant = {"name": "my-skill", "description": description, **fields}
     assert next(yaml.safe_load_all(after)) == meant
     assert after.partition(b"# A comment.")[2] == before.partition(b"# A comment.")[2]

@@ -37,6 +37,17 @@ def test_finds_the_names_in_a_message(skills, prompt, expected):
     assert list(map(injected_name, mentioned_skills(prompt, skills, "/skills", []))) == expected
 
 
+def test_finds_names_in_other_scripts(tmp_path):
+    skills = load(
+        *(make_skill(tmp_path, name) for name in ["周报", "周报生成", "отчёт", "caf", "café"])
+    )
+    prompt = "用$周报生成写一份\uff0c再用$周报。$Отчёт, $cafe\u0301 $cafés $отчёта"
+
+    found = list(map(injected_name, mentioned_skills(prompt, skills, "/skills", [])))
+
+    assert found == ["周报生成", "周报", "отчёт", "café"]
+
+
 def test_gives_the_whole_file_and_where_it_is(tmp_path):
     body = "Run `a < b && c` on <input>."
     [skill] = load(make_skill(tmp_path, body=body))

@@ -1,36 +1,26 @@
-"""Repairs the text of a SKILL.md by the smallest edits, each parsed again before it is kept."""
+"""Repairs the text of a SKILL.md: as the lenient reader does, and in what only `--fix` changes."""
 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from functools import partial
 
 import yaml
 
 from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.frontmatter.document import Document, read_document
-from skillkit.bundle.frontmatter.header import Value, with_value
-from skillkit.bundle.frontmatter.quoting import (
-    LINE_END,
-    as_scalar,
-    find_bare_values,
-    quote,
-    respace,
-    unfold,
-)
-from skillkit.bundle.frontmatter.skill import has_valid_name, usable_name
+from skillkit.bundle.frontmatter import values
+from skillkit.bundle.frontmatter.document import read_document
+from skillkit.bundle.frontmatter.edits import Edit, Fault
+from skillkit.bundle.frontmatter.header import Header, Keys, end_of
+from skillkit.bundle.frontmatter.quoting import LINE_END, as_scalar, quote
+from skillkit.bundle.frontmatter.repairs import VALUE_REPAIRS, ValueRepair
+from skillkit.bundle.frontmatter.skill import has_valid_name, metadata_of, text_of
 from skillkit.bundle.names import slug
 
-# Every edit costs a reading of the file, so a hostile one must not ask for thousands.
-_MAX_EDITS = 200
-_PROSE_KEYS = ("description", "when_to_use", "compatibility", "argument-hint")
-_MAP_KEYS = ("metadata", "hooks")
-_INDENTED_KEY = re.compile(r"[\r\n]\s+(?:name|description|license|metadata|version|allowed-tools):")
-_COMMENT = re.compile(r"(?P<gap>[ \t]+)(?P<text>#[^\r\n]*)")
+# Capitals in any other key may be all that keeps an agent from acting on it.
+_HARMLESS_KEYS = ("license", "compatibility", "metadata", "version")
 _REST_OF_LINE = re.compile(r"[ \t]*(?P<comment>#[^\r\n]*)?(?:\r\n|\r|\n)")
-
-Keys = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -43,205 +33,79 @@ class Fix:
     summary: str
 
 
-@dataclass(frozen=True)
-class _Edit:
-    """A replacement of a span, which is counted from the start of the frontmatter, with `new`."""
-
-    rule: str
-    summary: str
-    start: int
-    end: int
-    new: str
-    fields: Value  # The whole frontmatter must parse as this afterwards.
-
-
 def repair(
     path: str, data: bytes, *, folder_name: str | None, skip: Collection[str] = ()
 ) -> tuple[bytes, list[Fix]]:
-    """Return the repaired file and its fixes. A file that cannot be parsed is left as it was."""
+    """Return the repaired file and its fixes. One whose meaning is in doubt stays as it was."""
+    repairs: list[ValueRepair] = [
+        *VALUE_REPAIRS,
+        partial(values.lowercase_keys, known=_HARMLESS_KEYS),
+        _join_metadata_lists,
+        partial(_repair_name, folder_name),
+        _drop_duplicate_keys,
+    ]
     try:
-        document, fixes = _read_respaced(path, data, skip)
+        document = read_document(path, data, repairs=repairs, skip=skip)
     except InvalidSkillError:
         return data, []
-    # Edits add and remove lines, so this keeps the original number of each.
-    origins = list(range(1, len(LINE_END.findall(document.text)) + 2))
-    refused: set[tuple[int, str]] = set()
-    for _ in range(_MAX_EDITS):
-        edits = _edits(document, folder_name)
-        wanted = (e for e in edits if e.rule not in skip and (e.start, e.new) not in refused)
-        edit = next(wanted, None)
-        if edit is None:
-            break
-        text = document.text
-        start, end = document.header_start + edit.start, document.header_start + edit.end
-        edited = text[:start] + edit.new + text[end:]
-        if edited != text and (repaired := document.edited(edited, edit.fields)):
-            row = len(LINE_END.findall(text, 0, start))
-            fixes.append(Fix(edit.rule, path, origins[row], edit.summary))
-            growth = len(LINE_END.findall(edit.new)) - len(LINE_END.findall(text, start, end))
-            origins[row : row + max(-growth, 0)] = [origins[row]] * growth
-            document = repaired
-        else:
-            refused.add((edit.start, edit.new))
-    return document.text.encode(), sorted(fixes, key=lambda fix: fix.line or 0)
+    if any(fault.rule in skip or not fault.certain for _, fault in document.faults):
+        return data, []
+    fixes = [Fix(fault.rule, path, max(line, 1), fault.summary) for line, fault in document.faults]
+    text = document.header.text.join(document.around_header)
+    return text.encode(), sorted(fixes, key=lambda fix: fix.line or 0)
 
 
-def _read_respaced(path: str, data: bytes, skip: Collection[str]) -> tuple[Document, list[Fix]]:
-    """Parse the file, first repairing its spacing, since that hides every other fault."""
-    try:
-        return read_document(path, data), []
-    except InvalidSkillError as failure:
-        numbers = [f.line for f in failure.findings if f.rule == "bad-spacing" and f.line]
-        if not numbers or "bad-spacing" in skip:
-            raise
-    lines = data.splitlines(keepends=True)
-    for number in numbers:
-        lines[number - 1] = respace(lines[number - 1].decode()).encode()
-    fixes = [Fix("bad-spacing", path, number, "put plain spaces in") for number in numbers]
-    return read_document(path, b"".join(lines)), fixes
-
-
-def _edits(document: Document, folder_name: str | None) -> Iterator[_Edit]:
-    yield from _strip_start(document)
-    if not document.text.startswith(document.header.text, document.header_start):
-        # The nodes' positions are those of the quoted text, so nothing else can be placed yet.
-        yield from _quote_bare_values(document)
-        return
-    yield from _drop_duplicate_keys(document)
-    yield from _lowercase_keys(document)
-    yield from _quote_cut_values(document)
-    yield from _quote_description(document)
-    yield from _repair_name(document, folder_name)
-
-
-def _strip_start(document: Document) -> Iterator[_Edit]:
-    lead, offset = document.text[: document.text.index("---")], document.header_start
-    marks, fields = len(lead) - len(lead.lstrip("\ufeff")), dict(document.fields)
-    if marks:
-        summary = "removed the byte order mark"
-        yield _Edit("byte-order-mark", summary, -offset, marks - offset, "", fields)
-    if len(lead) > marks:
-        summary = "removed the blank space before ---"
-        yield _Edit("late-frontmatter", summary, marks - offset, len(lead) - offset, "", fields)
-
-
-def _quote_bare_values(document: Document) -> Iterator[_Edit]:
-    source = document.text[document.header_start :]
-    rows = len(LINE_END.findall(document.header.text))
-    *_, last = islice(LINE_END.finditer(source), rows)
-    source = source[: last.end()]
-    rules = {finding.line: finding.rule for finding in document.findings}
-    for value in find_bare_values(source):
-        written = source[value.start : value.end]
-        if value.key in _MAP_KEYS or _INDENTED_KEY.search(written):
-            continue  # Broken structure, which quotes would only hide.
-        rule = rules[document.header_line + len(LINE_END.findall(source, 0, value.start))]
-        summary, fields = f"quoted the {value.key}", dict(document.fields)
-        yield _Edit(rule, summary, value.start, value.end, value.quoted, fields)
-
-
-def _drop_duplicate_keys(document: Document) -> Iterator[_Edit]:
-    text = document.header.text
+def _drop_duplicate_keys(header: Header) -> Iterator[Edit]:
     seen = set()
-    for keys, key, value in _entries(document):
-        written = text[key.start_mark.index : _end_of(value)].rstrip()
+    for keys, key, value in _entries(header):
+        written = header.text[key.start_mark.index : end_of(value)].rstrip()
         meaning = (keys, value.value if isinstance(value, yaml.ScalarNode) else written)
         start = key.start_mark.index
-        rest = _REST_OF_LINE.match(text, start + len(written))
+        rest = _REST_OF_LINE.match(header.text, start + len(written))
         if meaning in seen and rest:
             if rest["comment"]:
                 end = rest.start("comment")
             else:
                 start, end = start - key.start_mark.column, rest.end()
-            summary = f'removed the repeated "{key.value}"'
-            yield _Edit("duplicate-key", summary, start, end, "", dict(document.fields))
+            fault = Fault("duplicate-key", f'removed the repeated "{key.value}"')
+            yield Edit(fault, start, end, "")
         seen.add(meaning)
 
 
-def _lowercase_keys(document: Document) -> Iterator[_Edit]:
-    for key, _ in document.header.entries():
-        meant = key.value.lower()
-        if meant in ("name", "description") and meant not in document.fields:
-            fields = dict(document.fields)
-            fields[meant] = fields.pop(key.value)
-            start, end = key.start_mark.index, key.end_mark.index
-            summary = f'renamed "{key.value}" to "{meant}"'
-            yield _Edit(f"missing-{meant}", summary, start, end, meant, fields)
+def _join_metadata_lists(header: Header) -> Iterator[Edit]:
+    texts = metadata_of(header.fields)
+    for key, node in header.entries("metadata"):
+        if isinstance(node, yaml.SequenceNode) and key.value in texts:
+            start, end, text = key.end_mark.index, end_of(node), texts[key.value]
+            if header.text.count("#", start, end) == text.count("#"):  # No comment is lost.
+                fault = Fault("invalid-field", f"wrote metadata.{key.value} as one text")
+                yield Edit(fault, start, end, f": {quote(text)}", {("metadata", key.value): text})
 
 
-def _quote_cut_values(document: Document) -> Iterator[_Edit]:
-    text = document.header.text
-    for keys, key, value in _entries(document):
-        if not isinstance(value, yaml.ScalarNode) or value.style:
-            continue
-        comment = _COMMENT.match(text, value.end_mark.index)
-        if comment and _is_cut(key.value, value.value, comment):
-            start = value.start_mark.index if value.value else comment.start("text")
-            end = comment.start("text") + len(comment["text"].rstrip(" \t"))
-            whole = (value.value + comment[0]).strip(" \t")
-            fields = with_value(document.fields, keys, whole)
-            summary = f"quoted the whole {key.value}"
-            yield _Edit("cut-at-hash", summary, start, end, quote(text[start:end]), fields)
-
-
-def _is_cut(key: str, value: str, comment: re.Match[str]) -> bool:
-    """Return whether what YAML takes for a comment is surely the rest of the value."""
-    set_apart = comment["gap"] != " "
-    if comment["text"][1:2].strip():  # As in "#12" or "#general".
-        is_prose = key in _PROSE_KEYS or (" " in value and key not in ("name", "allowed-tools"))
-        return is_prose and (key == "description" or not set_apart)
-    return key == "description" and not set_apart and value[-1:] not in ".!?"
-
-
-def _quote_description(document: Document) -> Iterator[_Edit]:
-    """Quote a description that YAML reads as a list (`[Beta]`) or a map (`Use when: asked`)."""
-    _, node = document.header.entry("description") or (None, None)
-    if not isinstance(node, yaml.CollectionNode) or not node.value:
+def _repair_name(folder_name: str | None, header: Header) -> Iterator[Edit]:
+    written, text = header.fields.get("name", ""), header.text
+    name = slug(text_of(header, "name")) or slug(folder_name or "")
+    if has_valid_name(header) or not name:
         return
-    is_sentence = isinstance(node, yaml.MappingNode) and " " in node.value[0][0].value
-    if node.flow_style or is_sentence:
-        start, end = node.start_mark.index, _end_of(node)
-        written = document.header.text[start:end]
-        fields = {**document.fields, "description": unfold(written)}
-        summary = "quoted the description"
-        yield _Edit("invalid-description", summary, start, end, quote(written), fields)
-
-
-def _repair_name(document: Document, folder_name: str | None) -> Iterator[_Edit]:
-    written, text = document.fields.get("name", ""), document.header.text
-    if has_valid_name(document):
-        return
-    if not slug(f"{written} {folder_name or ''}"):
-        return
-    name = usable_name(document, folder_name)
     new = as_scalar(name)
-    if entry := document.header.entry("name"):
+    if entry := header.entry("name"):
         start = entry[1].start_mark.index
-        old = text[start : _end_of(entry[1])].rstrip()
+        old = text[start : end_of(entry[1])].rstrip(" \t\r\n")
         if old.startswith(("'", '"')):
             new = f"{old[0]}{name}{old[0]}"
         end, new = start + len(old), new if old else f" {new}"
-    elif document.header.root and not get_close_matches("name", document.fields, cutoff=0.75):
+    elif header.root and not get_close_matches("name", header.fields, cutoff=0.75):
         start = end = 0
-        indent = " " * document.header.root.start_mark.column
-        new = f"{LINE_END.findall(text)[0]}{indent}name: {new}"
+        new = f"{LINE_END.findall(text)[0]}{' ' * header.root.start_mark.column}name: {new}"
     else:
         return
-    rule = "invalid-name" if written else "missing-name"
-    fields = {**document.fields, "name": name}
-    yield _Edit(rule, f"set the name to {name}", start, end, new, fields)
+    fault = Fault("invalid-name" if written else "missing-name", f"set the name to {name}")
+    yield Edit(fault, start, end, new, {("name",): name})
 
 
-def _entries(document: Document, *keys: str) -> Iterator[tuple[Keys, yaml.Node, yaml.Node]]:
+def _entries(header: Header, *keys: str) -> Iterator[tuple[Keys, yaml.Node, yaml.Node]]:
     """Yield every entry of the frontmatter and of the maps within it, with its path of keys."""
-    for key, value in document.header.entries(*keys):
+    for key, value in header.entries(*keys):
         yield (*keys, key.value), key, value
-        if isinstance(value, yaml.MappingNode) and document.key(*keys, key.value) is key:
-            yield from _entries(document, *keys, key.value)
-
-
-def _end_of(node: yaml.Node) -> int:
-    """Return where a node's text ends. A block's own mark lies past the comments after it."""
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    return int(node.end_mark.index)
+        if isinstance(value, yaml.MappingNode) and header.entry(*keys, key.value) == (key, value):
+            yield from _entries(header, *keys, key.value)

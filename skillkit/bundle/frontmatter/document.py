@@ -2,185 +2,134 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from skillkit.bundle.findings import Finding, InvalidSkillError
-from skillkit.bundle.frontmatter import quoting
-from skillkit.bundle.frontmatter.header import Header, Value, parse_header
+from skillkit.bundle.frontmatter.edits import Fault
+from skillkit.bundle.frontmatter.fences import BOM, FencedText
+from skillkit.bundle.frontmatter.header import Header, Value
+from skillkit.bundle.frontmatter.quoting import LINE_END
+from skillkit.bundle.frontmatter.repairs import VALUE_REPAIRS, HeaderRepairer, ValueRepair
 from skillkit.errors import LimitError
 
-_BOM = "\ufeff"
 # The library's own boundary swallows blank lines, which would shift every line number.
-_BOUNDARY = re.compile(r"---(?<![^\r\n]---)[ \t]*(?![^\r\n])")
-_HANDLER = YAMLHandler(_BOUNDARY)
-_ADD_FRONTMATTER = "Start the file with four lines: ---, name: NAME, description: TEXT, ---."
+_HANDLER = YAMLHandler(re.compile(r"---(?<![^\r\n]---)[ \t]*(?![^\r\n])"))
+_HEADING_AFTER_GAP = re.compile(r"^\n#+ ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Document:
-    """A SKILL.md whose frontmatter could be read.
-
-    `header.text` stands at `text[header_start:]`, unless values had to be quoted to read it.
-    Line numbers hold either way.
-    """
+    """A SKILL.md whose frontmatter could be read. Line numbers are those of the saved file."""
 
     path: str
     text: str
+    """The file as it was saved."""
     header: Header
-    header_start: int
-    header_line: int
-    fields: Mapping[str, Value]
+    """The frontmatter with its `faults` repaired."""
+    around_header: tuple[str, str]
+    """The repaired file's text before `header.text`, and after it."""
+    header_lines: Sequence[int]
     body: str
     body_line: int
-    findings: tuple[Finding, ...]
+    faults: Sequence[tuple[int, Fault]]
+    """What was repaired, and on which line."""
+
+    @property
+    def fields(self) -> Mapping[str, Value]:
+        return self.header.fields
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return _as_findings(self.path, self.faults)
 
     def line_of(self, node: yaml.Node) -> int:
-        return self.header_line + node.start_mark.line
+        return _line(self.header_lines, node.start_mark.line)
 
     def finding(self, rule: str, at: yaml.Node | None, message: str, remedy: str) -> Finding:
         """Return a finding at a node's line, or else at the start of the frontmatter."""
-        line = self.line_of(at) if at else self.header_line
+        line = self.line_of(at) if at else _line(self.header_lines, 0)
         return Finding.of(rule, self.path, line, message, remedy)
 
     def key(self, *keys: str) -> yaml.Node | None:
         entry = self.header.entry(*keys)
         return entry[0] if entry else None
 
-    def edited(self, text: str, fields: Value) -> "Document | None":
-        """Return `text` as a document, if it has exactly these `fields` and the same body.
 
-        Anchors, tags and rare layouts can make an edit mean more than was meant.
-        """
-        try:
-            result = read_document(self.path, text.encode())
-        except InvalidSkillError:
-            return None
-        return result if result.fields == fields and result.body == self.body else None
+def read_document(
+    path: str,
+    data: bytes,
+    *,
+    repairs: Iterable[ValueRepair] = VALUE_REPAIRS,
+    skip: Collection[str] = (),
+) -> Document:
+    """Parse a SKILL.md, or raise `InvalidSkillError` if its frontmatter cannot be understood.
 
+    Its faults are repaired in memory, but for those that break a rule in `skip`.
+    """
+    text = _decode(path, data)
+    fenced = FencedText(path, text, skip)
+    source, body = _HANDLER.split(fenced.text.lstrip(BOM))
+    repairer = HeaderRepairer(source, fenced.header_line, skip)
 
-def read_document(path: str, data: bytes) -> Document:
-    """Parse a SKILL.md, or raise `InvalidSkillError` if its frontmatter cannot be understood."""
-    return _DocumentReader(path).read(data)
+    def refusal(rule: str, row: int, message: str, remedy: str) -> InvalidSkillError:
+        cause = Finding.of(rule, path, _line(repairer.lines, row), message, remedy)
+        return InvalidSkillError([*_as_findings(path, fenced.faults), cause])
+
+    try:
+        header = repairer.repair(repairs)
+    except LimitError as failure:
+        remedy = "Move the detail to the body, or to a file of its own."
+        raise refusal("frontmatter-limit", 0, str(failure), remedy) from failure
+    except yaml.YAMLError as failure:
+        row, cause = _explain(failure, repairer.text)
+        remedy = 'Write "key: value", indent with spaces, and quote text that has punctuation.'
+        if _HEADING_AFTER_GAP.search("\n".join(LINE_END.split(repairer.text)[: row + 1])):
+            remedy = "If this line is of the body, add the closing --- after the last key."
+        message = f"the frontmatter is not valid YAML: {cause}"
+        raise refusal("invalid-yaml", row, message, remedy) from failure
+    if header.values and not header.fields:
+        remedy = 'Write each as "key: value", with a space after the colon.'
+        raise refusal("invalid-yaml", 1, "the frontmatter is not a set of keys and values", remedy)
+    start = fenced.text.index(source, fenced.text.index("---") + len("---"))
+    return Document(
+        path=path,
+        text=text,
+        header=header,
+        around_header=(fenced.text[:start], fenced.text[start + len(source) :]),
+        header_lines=repairer.lines,
+        body=with_line_feeds(body).removeprefix("\n"),
+        body_line=fenced.body_line,
+        faults=(*fenced.faults, *repairer.faults),
+    )
 
 
 def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _line_at(text: str, offset: int) -> int:
-    return 1 + with_line_feeds(text[:offset]).count("\n")
-
-
-class _DocumentReader:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._findings: list[Finding] = []
-
-    def read(self, data: bytes) -> Document:
-        text = self._decode(data)
-        start, source, body = self._split(text)
-        line = _line_at(text, start)
-        try:
-            header = self._parse(source, line)
-        except LimitError as failure:
-            remedy = "Move the detail to the body, or to a file of its own."
-            raise self._fatal("frontmatter-limit", line, str(failure), remedy) from failure
-        fields = header.values or {}
-        if not isinstance(fields, dict):
-            self._require_spacing(source, line)
-            message = "the frontmatter is not a set of keys and values"
-            remedy = 'Write each as "key: value", with a space after the colon.'
-            raise self._fatal("invalid-yaml", line + 1, message, remedy)
-        body_line = _line_at(text, len(text) - len(body)) + bool(body)
-        body = with_line_feeds(body).removeprefix("\n")
-        findings = tuple(self._findings)
-        return Document(self._path, text, header, start, line, fields, body, body_line, findings)
-
-    def _decode(self, data: bytes) -> str:
-        remedy = "Save the file as UTF-8."
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
-            raise self._fatal("not-utf8", 1, "the file is saved as UTF-16, not UTF-8", remedy)
+def _decode(path: str, data: bytes) -> str:
+    line, message = 1, "the file is saved as UTF-16, not UTF-8"
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" not in data[:4]:
         try:
             return data.decode()
         except UnicodeDecodeError as failure:
             line = data.count(b"\n", 0, failure.start) + 1
             message = f"the byte 0x{data[failure.start]:02X} is not UTF-8"
-            raise self._fatal("not-utf8", line, message, remedy) from failure
+    remedy = "Save the file as UTF-8."
+    raise InvalidSkillError([Finding.of("not-utf8", path, line, message, remedy)])
 
-    def _split(self, text: str) -> tuple[int, str, str]:
-        """Return the offset of the frontmatter, its text, and the body."""
-        if text.startswith(_BOM):
-            message = "the file starts with a byte order mark, so some agents drop the skill"
-            self._note("byte-order-mark", 1, message, "Save the file as UTF-8 without a BOM.")
-        unmarked = text.lstrip(_BOM)
-        content = unmarked.lstrip()
-        opening = _BOUNDARY.match(content)
-        if not opening:
-            message = "the file does not start with a line of exactly ---"
-            raise self._fatal("missing-frontmatter", 1, message, _ADD_FRONTMATTER)
-        if len(content) != len(unmarked):
-            message = "there is blank space before the opening ---, so agents see no frontmatter"
-            self._note("late-frontmatter", 1, message, "Make --- the very start of the file.")
-        start = len(text) - len(content) + opening.end()
-        try:
-            source, body = _HANDLER.split(content)
-        except ValueError as failure:
-            message = "the frontmatter has no closing ---"
-            remedy = "Add a line of exactly --- after the last key."
-            line = _line_at(text, start)
-            raise self._fatal("unclosed-frontmatter", line, message, remedy) from failure
-        return start, source, body
 
-    def _parse(self, source: str, first_line: int) -> Header:
-        try:
-            return parse_header(source)
-        except yaml.YAMLError:
-            bare_values = quoting.find_bare_values(source)
-        quoted = quoting.quote_values(source, bare_values)
-        try:
-            header = parse_header(quoted)
-        except yaml.YAMLError as failure:
-            self._require_spacing(source, first_line)
-            line, cause = _explain(failure, quoted)
-            message = f"the frontmatter is not valid YAML: {cause}"
-            remedy = 'Write "key: value", indent with spaces, and quote text that has punctuation.'
-            raise self._fatal("invalid-yaml", first_line + line, message, remedy) from failure
-        for value in bare_values:
-            self._note_bare(value, first_line + _line_at(source, value.start) - 1, source)
-        return header
+def _line(lines: Sequence[int], row: int) -> int:
+    """Return the line of one of YAML's rows, which may also end at a few rare characters."""
+    return max(lines[min(row, len(lines) - 1)], 1)
 
-    def _require_spacing(self, source: str, first_line: int) -> None:
-        faults = list(quoting.find_bad_spacing(source))
-        for row, cause in faults:
-            message = f"the frontmatter is not valid YAML: {cause}"
-            remedy = 'Write "key: value", and indent with plain spaces.'
-            self._note("bad-spacing", first_line + row, message, remedy)
-        if faults:
-            raise InvalidSkillError(self._findings)
 
-    def _note_bare(self, value: quoting.BareValue, line: int, source: str) -> None:
-        first = source[value.start]
-        if first in "'\"":
-            rule, cause = "unquoted-value", "has quotes that do not enclose it properly"
-        elif first in "[]{}*&!|>%@`,?-":
-            rule, cause = "unquoted-value", f'starts with "{first}"'
-        elif ": " in f"{value.text} ":
-            rule, cause = "unquoted-colon", 'contains ": "'
-        else:
-            rule, cause = "unquoted-value", "contains characters that need quotes"
-        message = f"the {value.key} {cause}, so YAML cannot read it"
-        self._note(rule, line, message, "Quote the whole value.")
-
-    def _note(self, rule: str, line: int, message: str, remedy: str) -> None:
-        self._findings.append(Finding.of(rule, self._path, line, message, remedy))
-
-    def _fatal(self, rule: str, line: int, message: str, remedy: str) -> InvalidSkillError:
-        self._note(rule, line, message, remedy)
-        return InvalidSkillError(self._findings)
+def _as_findings(path: str, faults: Iterable[tuple[int, Fault]]) -> tuple[Finding, ...]:
+    return tuple(Finding.of(it.rule, path, line, it.message, it.remedy) for line, it in faults)
 
 
 def _explain(failure: yaml.YAMLError, source: str) -> tuple[int, str]:
@@ -194,7 +143,7 @@ def _explain(failure: yaml.YAMLError, source: str) -> tuple[int, str]:
     scanning = isinstance(failure, yaml.scanner.ScannerError) and "tab" not in str(failure.problem)
     mark = (scanning and failure.context_mark) or failure.problem_mark
     line = mark.line if mark else 0
-    text = "".join(quoting.LINE_END.split(source)[line : line + 1])
+    text = "".join(LINE_END.split(source)[line : line + 1])
     if text.lstrip(" ").startswith("\t"):
         return line, "this line is indented with a tab"
     if "\xa0" in text:

@@ -12,6 +12,7 @@ from skillkit.errors import LimitError
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 Entry: TypeAlias = tuple[yaml.Node, yaml.Node]  # A key and its value.
+Keys: TypeAlias = tuple[str, ...]  # The keys that lead to a value.
 
 _TOO_LARGE = f"the frontmatter is larger than the limit of {MAX_FRONTMATTER_BYTES // KB} KB"
 _TOO_DEEP = f"the frontmatter is nested deeper than the limit of {MAX_FRONTMATTER_DEPTH} levels"
@@ -26,7 +27,12 @@ class Header:
     text: str
     values: "Value | None"
     root: yaml.Node | None
-    index: Mapping[tuple[str, ...], Entry]
+    index: Mapping[Keys, Entry]
+
+    @property
+    def fields(self) -> dict[str, Value]:
+        """Return the keys and values, of which there are none unless the YAML is a map."""
+        return self.values if isinstance(self.values, dict) else {}
 
     def entries(self, *keys: str) -> list[Entry]:
         """Return the entries of the map at a path of keys, or an empty list if none is there."""
@@ -56,15 +62,22 @@ def parse_header(text: str) -> Header:
     return Header(text, values, root, _index(root))
 
 
-def with_value(fields: Mapping[str, Value], keys: tuple[str, ...], text: str) -> dict[str, Value]:
-    """Return a copy of `fields` with `text` at a path of keys."""
+def with_value(fields: Mapping[str, Value], keys: Keys, new: "Value | None") -> dict[str, Value]:
+    """Return a copy of `fields` with `new` at a path of keys, or with nothing there for None."""
     key, rest = keys[0], keys[1:]
     inner = fields.get(key)
-    value = with_value(inner if isinstance(inner, dict) else {}, rest, text) if rest else text
-    return {**fields, key: value}
+    value = with_value(inner if isinstance(inner, dict) else {}, rest, new) if rest else new
+    return {name: each for name, each in {**fields, key: value}.items() if each is not None}
 
 
-def _index(node: yaml.Node | None, *above: str) -> dict[tuple[str, ...], Entry]:
+def end_of(node: yaml.Node) -> int:
+    """Return where a node's text ends. A block's own mark lies past the comments after it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return int(node.end_mark.index)
+
+
+def _index(node: yaml.Node | None, *above: str) -> dict[Keys, Entry]:
     if not isinstance(node, yaml.MappingNode):
         return {}
     index = {(*above, entry[0].value): entry for entry in node.value}

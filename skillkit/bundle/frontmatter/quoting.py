@@ -1,8 +1,8 @@
-"""Finds and corrects the missing quotes and wrong spacing that make frontmatter invalid YAML."""
+"""Finds the values that YAML cannot read without quotes, and quotes text."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import yaml
@@ -10,24 +10,27 @@ import yaml
 from skillkit.bundle.frontmatter.header import parse_header
 
 LINE_END = re.compile(r"\r\n|\r|\n")
+COMMENT = re.compile(r"(?P<gap>[ \t]+)(?P<text>#[^\r\n]*)")
+PROSE_KEYS = ("description", "when_to_use", "compatibility", "argument-hint")
 
 _LINE = re.compile(r"(?P<indent> *)(?P<content>[^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _KEY = re.compile(r"(?P<key>\w[\w.-]*):[ \t]+(?=[^\s#])")
-_TEXT_BELOW_KEY = re.compile(r"(?P<key>description):[ \t]*[\r\n]+ +(?=[^\s#])")
+_TEXT_BELOW_KEY = re.compile(r"(?P<key>[Dd]escription):[ \t]*[\r\n]+ +(?=[^\s#])")
 _TRAILING_COMMENT = re.compile(r"(?<![ \t])[ \t]+# [^\r\n]*\Z")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]*[ \t]*(?:#.*)?")
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x08\x0b\x0c\x0e-\x1f]')
-_AFTER_KEY = re.compile(r"^(?P<key>[A-Za-z][\w-]*:)(?=[^\s/])|^(?P<nested>\s*[\w-]+:)\xa0+ *")
-_INDENT = re.compile(r"^[ \t\xa0]+")
-_OPENS_A_BLOCK = re.compile(r":\s*(?:[|>][-+]?\s*)?$")
+# Editors and keyboards differ in which way they turn the quotes, and often leave one straight.
+_CURLY_QUOTED = re.compile(
+    r'["\u201c-\u201e][^\u201c-\u201e]+[\u201c\u201d]|[\u201c-\u201e][^"\u201c-\u201e]+"'
+    r"|\u2018[^\u2018]+\u2019"
+)
 
 
 @dataclass(frozen=True)
 class BareValue:
-    """A value that needs quotes, with its text, its quoted form and its span in the frontmatter."""
+    """A value that needs quotes, with its quoted form and its span in the frontmatter."""
 
     key: str
-    text: str
     quoted: str
     start: int
     end: int
@@ -41,22 +44,13 @@ def find_bare_values(header: str) -> list[BareValue]:
         lines = LINE_END.split(source)
         # With the comments that follow: inside quotes, a line that starts with # is text.
         entry = header[key.start() : following]
-        if not _BLOCK_SCALAR.fullmatch(lines[0]) and not _is_yaml(entry):
-            if key["key"] != "description":
+        if not _BLOCK_SCALAR.fullmatch(lines[0]) and not is_yaml_map(entry):
+            if key["key"].lower() != "description":
                 source = _TRAILING_COMMENT.sub("", source)
             text = _without_outer_quotes(source)
             span = key.end(), key.end() + len(source)
-            found.append(BareValue(key["key"], unfold(text), quote(text), *span))
+            found.append(BareValue(key["key"], quote(text), *span))
     return found
-
-
-def quote_values(header: str, values: Sequence[BareValue]) -> str:
-    """Return `header` with the values quoted, and every key still on the line where it was."""
-    pieces, position = [], 0
-    for value in values:
-        pieces += [header[position : value.start], value.quoted]
-        position = value.end
-    return "".join([*pieces, header[position:]])
 
 
 def quote(text: str) -> str:
@@ -76,28 +70,16 @@ def unfold(text: str) -> str:
     return " ".join(filter(None, map(str.strip, LINE_END.split(text))))
 
 
-def find_bad_spacing(header: str) -> Iterator[tuple[int, str]]:
-    """Yield the line, counted from 0, and the cause of each fault that `respace` corrects."""
-    in_block = False
-    for row, line in enumerate(LINE_END.split(header)):
-        indent = "".join(_INDENT.findall(line))
-        if not line.strip():
-            continue
-        if not indent:
-            in_block = bool(_OPENS_A_BLOCK.search(line))
-        if indent.strip(" ") and not in_block:
-            continue  # It may not have been meant to be indented at all.
-        if "\t" in indent:
-            yield row, "this line is indented with a tab"
-        elif "\xa0" in indent or ((key := _AFTER_KEY.match(line)) and key["nested"]):
-            yield row, "this line has a no-break space (U+00A0) in place of a space"
-        elif key:
-            yield row, f'there is no space after "{key["key"]}"'
+def in_curly_quotes(text: str) -> bool:
+    """Return whether one pair of curly quotes encloses the whole of `text`."""
+    return _CURLY_QUOTED.fullmatch(text) is not None
 
 
-def respace(line: str) -> str:
-    line = _INDENT.sub(lambda indent: indent[0].replace("\t", "  ").replace("\xa0", " "), line)
-    return _AFTER_KEY.sub(r"\g<key>\g<nested> ", line)
+def is_yaml_map(text: str) -> bool:
+    try:
+        return bool(parse_header(text).fields)
+    except yaml.YAMLError:
+        return False
 
 
 def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int, int]]:
@@ -118,17 +100,11 @@ def _inline_entries(header: str) -> Iterator[tuple[re.Match[str], int, int]]:
         yield key, end, len(header)
 
 
-def _is_yaml(text: str) -> bool:
-    try:
-        parse_header(text)
-    except yaml.YAMLError:
-        return False
-    return True
-
-
 def _without_outer_quotes(text: str) -> str:
     """Strip the quotes that were meant to enclose a value: `'it's here'`, but not `"a" or "b"`."""
     mark, inner = text[:1], text[1:-1]
+    if in_curly_quotes(text):
+        return inner
     if len(text) < 2 or mark not in "'\"" or text[-1] != mark:
         return text
     closes_early = re.match(rf"[^{mark}]*[^\s{mark}\\]{mark}(?!\w)", inner)

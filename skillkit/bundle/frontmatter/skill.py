@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from skillkit.bundle.files.paths import normalise
 from skillkit.bundle.frontmatter.document import Document
-from skillkit.bundle.frontmatter.header import Value
+from skillkit.bundle.frontmatter.header import Header, Value
 from skillkit.bundle.frontmatter.version import declared_version
 from skillkit.bundle.names import ascii_slug, is_skill_name, slug
 from skillkit.bundle.version import normalise_label
@@ -49,29 +49,34 @@ def read_skill(document: Document, folder_name: str | None) -> Skill | None:
         metadata=metadata_of(document.fields),
         body=document.body,
         skill_file=document.path,
-        former_name=ascii_slug(_text_of(document, "name")),
+        former_name=_former_name(document),
     )
 
 
 def metadata_of(fields: Mapping[str, Value]) -> dict[str, str]:
-    """Return the entries of a frontmatter's `metadata` that are text."""
+    """Return the entries of a frontmatter's `metadata` that are text, or lists joined into it."""
     metadata = fields.get("metadata")
-    entries = metadata.items() if isinstance(metadata, dict) else ()
-    return {key: value for key, value in entries if isinstance(value, str)}
+    texts = {}
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        if isinstance(value, str):
+            texts[key] = value
+        elif isinstance(value, list) and all(isinstance(it, str) and "," not in it for it in value):
+            texts[key] = ", ".join(map(str, value))
+    return texts
 
 
 def usable_name(document: Document, folder_name: str | None) -> str:
-    return slug(_text_of(document, "name")) or slug(folder_name or "") or "skill"
+    return slug(text_of(document.header, "name")) or slug(folder_name or "") or "skill"
 
 
-def has_valid_name(document: Document) -> bool:
+def has_valid_name(header: Header) -> bool:
     """Return whether the name is valid as written, with its accents composed or not."""
-    name = document.fields.get("name")
+    name = header.fields.get("name")
     return isinstance(name, str) and is_skill_name(normalise(name))
 
 
 def description_of(document: Document) -> str:
-    text = CONTROL_CHARACTER.sub(" ", _text_of(document, "description")).strip()
+    text = CONTROL_CHARACTER.sub(" ", text_of(document.header, "description")).strip()
     return "" if text in _YAML_NULLS else text
 
 
@@ -83,13 +88,20 @@ def catalog_tokens(skill: Skill) -> int:
     )
 
 
-def _text_of(document: Document, key: str) -> str:
+def _former_name(document: Document) -> str:
+    """Return the name as 0.1.0 read it, which knew only ASCII and only a key in lower case."""
+    if any(fault.rule == "key-case" for _, fault in document.faults):
+        return ""
+    return ascii_slug(text_of(document.header, "name"))
+
+
+def text_of(header: Header, key: str) -> str:
     """Return a field's text. What YAML took for a list or a map, like `[Beta]`, is as written."""
-    entry = document.header.entry(key)
+    entry = header.entry(key)
     if entry is None:
         return ""
     _, node = entry
     if isinstance(node.value, str):
         return node.value
-    source = document.header.text[node.start_mark.index : node.end_mark.index]
+    source = header.text[node.start_mark.index : node.end_mark.index]
     return " ".join(source.split()) if node.value else ""

@@ -1,12 +1,14 @@
 """Reads and changes the version in a SKILL.md."""
 
+from contextlib import suppress
+
 import yaml
 
-from skillkit.bundle.findings import InvalidSkillError
-from skillkit.bundle.frontmatter.document import Document
-from skillkit.bundle.frontmatter.header import Header, with_value
+from skillkit.bundle.findings import RULES, InvalidSkillError
+from skillkit.bundle.frontmatter.document import Document, read_document
+from skillkit.bundle.frontmatter.header import Header, parse_header, with_value
 from skillkit.bundle.frontmatter.quoting import LINE_END
-from skillkit.errors import BundleError
+from skillkit.errors import BundleError, LimitError
 
 # Where a version may stand. The first that is set counts.
 VERSION_KEYS = (("metadata", "version"), ("version",))
@@ -23,24 +25,26 @@ def with_version(document: Document, label: str) -> bytes:
     """Return the file with its version set to a normalised label, and no other byte changed."""
     if errors := [finding for finding in document.findings if finding.severity == "error"]:
         raise InvalidSkillError(errors)
-    header = document.header
+    # Read as YAML reads it, so that what is only warned of stays as it is.
+    saved = read_document(document.path, document.text.encode(), skip=RULES)
+    header = saved.header
     places = [keys for keys in VERSION_KEYS if header.entry(*keys)]
     entries = filter(None, (header.entry(*keys) for keys in places))
     edits = [_replace(header, node, label) for _, node in entries] or [_add(header, label)]
 
-    text, offset = document.text, document.header_start
+    text = header.text
     for start, end, new in sorted(edits, reverse=True):
-        text = text[: offset + start] + new + text[offset + end :]
-    expected = dict(document.fields)
+        text = text[:start] + new + text[end:]
+    expected = header.fields
     for keys in places or VERSION_KEYS[:1]:
         expected = with_value(expected, keys, label)
-    edited = document.edited(text, expected)
-    if not edited or any(finding.severity == "error" for finding in edited.findings):
-        raise BundleError(
-            f"cannot change the version in {document.path} without changing other values",
-            hint=f'Edit it by hand: under metadata, write version: "{label}"',
-        )
-    return text.encode()
+    with suppress(yaml.YAMLError, LimitError):
+        if parse_header(text).values == expected:
+            return text.join(saved.around_header).encode()
+    raise BundleError(
+        f"cannot change the version in {document.path} without changing other values",
+        hint=f'Edit it by hand: under metadata, write version: "{label}"',
+    )
 
 
 def _replace(header: Header, node: yaml.Node, label: str) -> tuple[int, int, str]:

@@ -10,6 +10,7 @@ from skillkit.bundle.files.paths import SKILL_FILE, normalise
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import REQUIRES_KEY, read_access
 from skillkit.bundle.frontmatter.document import Document
+from skillkit.bundle.frontmatter.quoting import COMMENT
 from skillkit.bundle.frontmatter.skill import (
     CONTROL_CHARACTER,
     description_of,
@@ -17,6 +18,7 @@ from skillkit.bundle.frontmatter.skill import (
     metadata_of,
     usable_name,
 )
+from skillkit.bundle.frontmatter.values import cut_at_hash
 from skillkit.bundle.frontmatter.version import VERSION_KEYS
 from skillkit.bundle.names import NAME_RULE, imitated_name
 from skillkit.bundle.reference import DEFAULT_NAMESPACE
@@ -41,7 +43,6 @@ KNOWN_KEYS = {*SPEC_KEYS, "version", *(key for keys in VENDOR_KEYS.values() for 
 NESTED_VENDOR_METADATA = ("openclaw",)
 _KEYS_SPELLCHECKED = 20  # Comparing spellings is slow, and a header can hold thousands of keys.
 _IN_A_NAMESPACE = re.compile(r"(?<!\S)[^\s/]*/\S*")
-_COMMENT = re.compile(r"[ \t]+#(?P<text>[^\r\n]*)")
 
 
 def check_frontmatter(document: Document, folder_name: str | None) -> Iterator[Finding]:
@@ -83,12 +84,11 @@ def _check_hashes(document: Document) -> Iterator[Finding]:
         for key, value in mapping.value:
             if not isinstance(value, yaml.ScalarNode) or value.style:
                 continue
-            comment = _COMMENT.match(document.header.text, value.end_mark.index)
+            comment = COMMENT.match(document.header.text, value.end_mark.index)
             # Outside the description, "# note" is a comment on purpose and "#12" is not.
-            if comment and (key.value == "description" or comment["text"][:1].strip()):
-                message = f'YAML cuts the {key.value} at " #" and drops "#{comment["text"]}"'
-                remedy = "Quote the whole value, or move the comment to a line of its own."
-                yield document.finding("cut-at-hash", key, message, remedy)
+            if comment and (key.value == "description" or comment["text"][1:2].strip()):
+                fault = cut_at_hash(key.value, comment["text"])
+                yield document.finding(fault.rule, key, fault.message, fault.remedy)
 
 
 def _check_name(document: Document, folder: str | None) -> Iterator[Finding]:
@@ -96,7 +96,7 @@ def _check_name(document: Document, folder: str | None) -> Iterator[Finding]:
     usable = usable_name(document, folder)
     if not name:
         yield _missing(document, "name", f"Add: name: {usable}")
-    elif not has_valid_name(document):
+    elif not has_valid_name(document.header):
         message = f"the name must be {NAME_RULE}"
         if not str(name).isascii():
             message += ", one script to a word and nothing invisible"
@@ -181,6 +181,8 @@ def _check_unknown_keys(document: Document) -> Iterator[Finding]:
         )
         message = f'"{key.value}" is not a key of the specification or of a known agent'
         remedy = f'Did you mean "{meant}"?' if meant else "Move it under metadata."
+        if " " in key.value and not meant:
+            remedy = "If this line goes on from the one above, indent it and quote the whole value."
         yield document.finding("unknown-key", key, message, remedy)
 
 

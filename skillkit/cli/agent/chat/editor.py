@@ -20,7 +20,7 @@ from skillkit.model.items import encodable
 
 MOST_COMPLETIONS = 100
 
-_MENTION = re.compile(r"(?<!\S)\$[\w-]*\Z")
+_MENTION = re.compile(r"(?<!\S)\$[^\s$]*\Z")
 _STYLE = Style.from_dict(
     {
         "prompt": "ansicyan bold",
