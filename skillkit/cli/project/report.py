@@ -73,8 +73,10 @@ def show_outcome(outcome: InstallResult, *, as_json: bool) -> None:
 
 
 def _requests(change: Change) -> str:
-    """Join a skill's requests on one line. A line break in one is spelled out, not hidden."""
-    return ", ".join(change.access).replace("\n", r"\n")
+    """Join a skill's requests by kind, on one line. A line break is spelled out, not hidden."""
+    kinds = grouped((each.partition(": ") for each in change.access), lambda parts: parts[0])
+    texts = (f"{kind}: {', '.join(value for *_, value in items)}" for kind, items in kinds.items())
+    return "; ".join(texts).replace("\n", r"\n")
 
 
 def _explanations(errors: Mapping[str, SkillkitError]) -> list[str]:
