@@ -146,7 +146,7 @@ def _with(
 ) -> list[str]:
     """Return the members that are `held` and `added`, or raise if they cannot be one list."""
     reviewed = namespaces.get_namespace(connection, caller, namespace).require_review
-    by_name = {_full_name(member).partition("/")[2]: member for member in held}
+    by_name = {_bare_name(member): member for member in held}
     for full_name, selector in added.items():
         home, _, name = full_name.partition("/")
         # Whoever follows the collection would otherwise get a skill that nobody here reviewed.
@@ -181,6 +181,7 @@ def _readable(connection: Connection, caller: Caller, members: Sequence[str]) ->
     readable = {home for home in homes if namespaces.find_namespace(connection, caller, home)}
     unapproved = catalog.SKILLS.where(
         skills.c.namespace.in_([home for home in readable if not caller.can("publisher", home)]),
+        skills.c.name.in_([_bare_name(member) for member in members]),
         versions.c.review != "approved",
     )
     unknown = {f"{row.namespace}/{row.name}" for row in connection.execute(unapproved)}
@@ -202,6 +203,10 @@ def _differences(namespace: str, before: Sequence[str], after: Sequence[str]) ->
 
 def _full_name(member: str) -> str:
     return member.partition("@")[0]
+
+
+def _bare_name(member: str) -> str:
+    return _full_name(member).partition("/")[2]
 
 
 def _named(namespace: str, name: str) -> ColumnElement[bool]:
