@@ -10,6 +10,8 @@ from skillkit.config import user_path
 from skillkit.loader import LoadedSkill, load
 from skillkit.loader.catalog import CONTAINER_ROOT, location
 
+_WARNINGS_SHOWN = 30
+
 
 @click.command()
 @click.argument("refs", metavar="REF...", nargs=-1, required=True)
@@ -31,12 +33,14 @@ def stage(
 ) -> None:
     """Unpack skills for a container and print their catalog.
 
-    REF is a folder (./report), a zip, a URL, or a skill in the registry: an ID, a name
-    or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
+    REF is a folder (./report), a zip or a URL, with one skill or many, or a skill in the registry:
+    an ID, a name or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
     """
     skills = load(*refs, registry=registry, offline=offline)
-    for warning in skills.warnings:
+    for warning in skills.warnings[:_WARNINGS_SHOWN]:
         output.warn(warning)
+    if more := len(skills.warnings[_WARNINGS_SHOWN:]):
+        output.warn(f"and {more:,} more; --json lists them all")
     into = user_path(into)
     skills.stage(into)
     if as_json:

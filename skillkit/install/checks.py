@@ -1,12 +1,11 @@
 """What is checked about a set of skills before it is installed."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from skillkit.bundle import Reference, open_bundle
+from skillkit.bundle import Reference
 from skillkit.bundle.files.disk import skill_folder
-from skillkit.errors import BundleError, ConfigError, NetworkError, NotFoundError, SkillkitError
+from skillkit.errors import ConfigError, NetworkError, NotFoundError, SkillkitError
 from skillkit.files import real_path
 from skillkit.project import Project
 from skillkit.project.location import MANIFEST_FILE
@@ -68,11 +67,9 @@ def suggest_repository(ref: Ref, error: SkillkitError) -> None:
 
 def edited_sources(project: Project, pins: Sequence[Pin]) -> Iterator[str]:
     """Warn of each folder that differs from its pin, which only this machine's cache can give."""
-    for pin, path in _local_paths(project, pins):
-        digest = None
-        with suppress(BundleError), open_bundle(path) as bundle:
-            digest = bundle.digest
-        if digest != pin.digest:
+    fetcher = Fetcher(base=project.folder, offline=True)
+    for pin, _ in _local_paths(project, pins):
+        if not fetcher.source_matches(pin):
             yield (
                 f"{pin.name}: {pin.ref} has changed since it was locked, so the cached copy "
                 f"is installed. To take the change, run: skillkit update {pin.name}"

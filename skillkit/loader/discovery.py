@@ -39,7 +39,7 @@ def discover(workspace: str | os.PathLike[str]) -> Skills:
     fetcher, skills, forgiven = Fetcher(), [], []
     for folder in search.folders:
         try:
-            fetched = fetcher.fetch_one(path_ref(folder).alone())
+            fetched = fetcher.fetch_one(path_ref(folder))
         except BundleError as error:
             search.warnings.append(f"skipped {error.message}")
             continue

@@ -108,8 +108,8 @@ class Fetcher:
         return self._source(ref.kind).history(ref)
 
     def fetch_one(self, ref: Ref) -> FetchedSkill:
-        """Return the skill that a reference means, and refuse one that means several."""
-        first, *others = found = self.fetch([ref])[ref]
+        """Return the skill at a reference, or else the only one under it."""
+        first, *others = found = self.fetch([alone := ref.alone()])[alone]
         if others:
             names = listing([each.pin.name for each in found], 10)
             raise BadReferenceError(

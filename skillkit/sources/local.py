@@ -119,7 +119,7 @@ class LocalSource(Source[PathRef]):
         if folder == source.start.folder:
             return self.options.cache.add(bundle, PathRef(ref.path))
         top, start, _ = LocalPath.parse(ref.local_path(self.options.base))
-        written = ref.path.rpartition("#")[0] if start else ref.path
+        written = ref.path.rsplit("#", start.count("#") + 1)[0] if start else ref.path
         place = place_on_disk(top / folder)
         is_whole = top.is_dir() and all(is_within(f.place or "", place) for f in bundle.files)
         path = f"{written.rstrip('/')}/{folder}" if is_whole else _part_of(written, folder)

@@ -233,3 +233,19 @@ def test_a_zip_of_one_skill_may_not_link_out(tmp_path):
         archive.writestr(entry, "../key")
     with pytest.raises(BundleError, match=r"is a link to \.\./key"):
         fetched(str(tmp_path / "a.zip"))
+
+
+def test_validate_says_how_many_skills_can_be_used(tmp_path):
+    make_skill(tmp_path / "a/b", body="Other.\n")
+    make_skill(tmp_path / "z")
+    write(tmp_path, {"bad/SKILL.md": "# Notes\n"})
+    output = CliRunner().invoke(main, ["validate", str(tmp_path)]).output
+    assert f"the skill at {tmp_path}/z/greeter is named" in output
+    assert "Usable: 1, without 1 that cannot be read and 1 whose name is taken" in output
+
+
+def test_stage_counts_warnings_past_the_first_thirty(tmp_path):
+    skill = make_skill(tmp_path, files={f"{number}.pyc": "" for number in range(32)})
+    done = CliRunner().invoke(main, ["stage", str(skill), "--into", str(tmp_path / "out")])
+    assert done.stderr.count("left out") == 30
+    assert "and 2 more" in done.stderr

@@ -26,6 +26,17 @@ def test_without_git_the_named_folder_is_the_source_and_stays_so(tmp_path):
     assert "api.md" in tree(restored(found.pin).folder)
 
 
+def test_a_hash_may_follow_the_current_folder_or_be_part_of_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    link(make_skill(tmp_path / "C#"), {"api.md": "../api.md"})
+    write(tmp_path, {"C#/api.md": "API"})
+    for text, own in ((".", "./#C#/greeter"), ("./C#", "./C##greeter")):
+        [found] = fetched(text)[0].values()
+        assert found.pin.ref.canonical == own
+        assert "api.md" in tree(restored(found.pin).folder)
+    assert set(fetched("./C#/greeter")[0]) == {"greeter"}
+
+
 def test_only_a_tracked_link_reaches_beyond_the_named_folder(repo):
     write(repo.folder, {"docs/a.md": "", ".gitignore": "*.key\nvendor\n"})
     link(repo.skill, {"docs": "../../docs", "key": "../../docs/b.key"})
@@ -38,6 +49,15 @@ def test_only_a_tracked_link_reaches_beyond_the_named_folder(repo):
     link(downloaded, {"a": "../docs/a.md"})
     link(ignored, {"a": "../../docs/b.key"})
     assert files_of(downloaded) == files_of(repo.folder / "#vendor/greeter") == set()
+
+
+def test_a_checkouts_own_settings_run_no_program(repo, tmp_path):
+    write(repo.folder, {"a.md": ""})
+    link(repo.skill, {"a.md": "../../a.md"})
+    repo.commit()
+    repo.git("config", "core.fsmonitor", f"touch {tmp_path}/ran; false")
+    assert files_of(repo.skill) == {"a.md"}
+    assert not (tmp_path / "ran").exists()
 
 
 def test_the_home_folder_is_no_source(user_home):

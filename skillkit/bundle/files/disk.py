@@ -36,13 +36,12 @@ class LocalPath(NamedTuple):
         if os.path.lexists(path):
             is_file = is_skill_file(path.name) and not path.is_dir()
             return cls(path.parent, "", True) if is_file else cls(path)
-        source, _, folder = path.as_posix().rpartition("#")
-        while "#" in source and not os.path.lexists(source):
-            source, _, start = source.rpartition("#")
-            folder = f"{start}#{folder}"
-        if not os.path.lexists(source):
-            return cls(path)
-        return cls(Path(source), tidy_folder(folder), is_skill_file(base_name(folder)))
+        text = path.as_posix()
+        for at in reversed([at for at, character in enumerate(text) if character == "#"]):
+            source, folder = Path(text[:at]), text[at + 1 :]
+            if os.path.lexists(source):
+                return cls(source, tidy_folder(folder), is_skill_file(base_name(folder)))
+        return cls(path)
 
 
 class OpenedPath(NamedTuple):

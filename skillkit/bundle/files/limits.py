@@ -20,6 +20,7 @@ MAX_ENTRIES = 50_000
 MAX_SOURCE_BYTES = 1_024 * MB
 MAX_SOURCE_ENTRIES = 500_000
 MAX_SOURCE_UNPACKED_BYTES = 4_096 * MB
+_READS_PER_ENTRY = 4  # Links, copies and nested skills have a file read more than once.
 
 
 def past_limit(what: str) -> LimitError:
@@ -57,6 +58,14 @@ def check_source_entries(count: int) -> None:
     if count > MAX_SOURCE_ENTRIES:
         limit = f"{MAX_SOURCE_ENTRIES:,} files and folders"
         raise past_source_limit(f"the source has more than the limit of {limit}")
+
+
+def check_source_reads(entries: int, size: int) -> None:
+    """Check all that a source's skills hold, in which a shared file counts for each that has it."""
+    check_source_entries(entries // _READS_PER_ENTRY)
+    if size > MAX_SOURCE_UNPACKED_BYTES:
+        limit = MAX_SOURCE_UNPACKED_BYTES // MB
+        raise past_source_limit(f"the skills add up to more than the limit of {limit:,} MB")
 
 
 def check_sizes(sizes: dict[str, int]) -> None:

@@ -49,8 +49,9 @@ class Tree(ABC):
 
     is_packed_skill = False
     """Whether this is an archive of one skill, which is refused whole if it tries to escape."""
-    visits = 0
-    """How many entries have been walked. Links and nested skills have one walked many times."""
+    entries_read = 0
+    bytes_read = 0
+    """What all skills that were read have held. A few links could otherwise make it endless."""
 
     @abstractmethod
     def entries(self, folder: str) -> Mapping[str, Kind]:

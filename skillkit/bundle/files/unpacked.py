@@ -87,15 +87,6 @@ def unpack(bundle: Bundle, into: Path) -> str:
     return digest_of(written)
 
 
-def copy_verified(source: Path, target: Path, digest: str) -> bool:
-    """Copy an unpacked skill, and return whether the copy has the digest."""
-    try:
-        found = read_contents(source)
-        return not found.oddities and unpack(found.bundle, target) == digest
-    except BundleError:
-        return False
-
-
 @dataclass(frozen=True)
 class Contents:
     """What stands at a path. If that is not a folder, its one entry is called `.`."""

@@ -42,6 +42,7 @@ def read_skill_files(
     With `confined`, no link out of the skill is followed and no submodule is fetched, which gives
     the digests of release 0.1.0. `is_output` picks out the places that the caller will write.
     """
+    limits.check_source_reads(tree.entries_read, tree.bytes_read)
     try:
         entries = tree.entries(folder)
         if not confined and (original := _original(tree, folder, entries)) is not None:
@@ -53,12 +54,14 @@ def read_skill_files(
             f"cannot read the folder {folder}: {failure.strerror or failure}",
             hint="Check the path and its permissions.",
         ) from failure
-    return assemble(
+    bundle = assemble(
         walker.files,
         folder_name=normalise(name) or None,
         left_out=walker.left_out,
         findings=walker.findings,
     )
+    tree.bytes_read += bundle.size
+    return bundle
 
 
 def skill_file_name(entries: Mapping[str, Kind]) -> str | None:
@@ -100,7 +103,7 @@ class _Walker:
         link: str | None = None,
     ) -> None:
         """Add what is in `folder`. If that is outside the skill, `link` is what led there."""
-        self._tree.visits += len(entries)
+        self._tree.entries_read += len(entries)
         if not prefix and IGNORE_FILE in entries:
             self._omissions = Omissions(self._ignore_file(entries[IGNORE_FILE]))
         for name in sorted(entries):

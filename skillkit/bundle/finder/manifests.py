@@ -62,7 +62,8 @@ class Manifests:
 
     def _read(self, spot: Spot, path: str) -> Mapping[str, Any]:
         try:
-            document = json.loads(_content(self._tree, spot.place, path) or b"{}")
+            content = _content(self._tree, spot.place, path)
+            document = json.loads(b"{}" if content is None else content)
             if isinstance(document, dict):
                 return document
             fault = "it is not a JSON object"
@@ -94,7 +95,7 @@ class Manifests:
                 else:
                     self._missing.append(join(spot.folder, posixpath.normpath(path)))
         self.declared.add(join(spot.folder, "skills"))
-        name = str(plugin.get("name") or base_name(spot.folder))
+        name = str(plugin.get("name") or base_name(spot.folder) or "the top folder")
         for part, (key, path) in _OTHER_PARTS.items():
             if plugin.get(key) or self._tree.find(spot.place, path):
                 self._plugins[part].add(name)

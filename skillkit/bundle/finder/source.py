@@ -1,5 +1,6 @@
 """The skills of one source: those that can be used, and each of the others with its reason."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -151,26 +152,28 @@ class SkillSource:
 
     def _read_all(self) -> Iterator[FoundSkill | SkippedSkill]:
         owners: dict[str, SkillFolder] = {}
-        size, visits = 0, self.tree.visits
         for found in self.by_precedence():
-            limits.check_source_entries(self.tree.visits - visits)
+            limits.check_source_reads(self.tree.entries_read, self.tree.bytes_read)
             try:
                 bundle = found.read()
                 name = validate(bundle).require_readable().name
             except BundleError as error:
                 yield SkippedSkill(found, name_of(found), "invalid", error)
                 continue
-            if (owner := owners.setdefault(name, found)) is not found:
-                clash = BundleError(
-                    f"{owner.folder or 'the top skill'} is named {name} too",
-                    hint=f"To have this one instead, name it: {self.reference(found.folder)}",
-                )
-                yield SkippedSkill(found, name, "duplicate", clash)
+            if (owner := owners.setdefault(name, found)) is found:
+                yield FoundSkill(name, found, bundle)
                 continue
-            if (size := size + bundle.size) > limits.MAX_SOURCE_UNPACKED_BYTES:
-                limit = f"{limits.MAX_SOURCE_UNPACKED_BYTES // limits.MB:,} MB"
-                raise limits.past_source_limit(f"the skills add up to more than {limit}")
-            yield FoundSkill(name, found, bundle)
+            own_reference = _as_typed(self.reference(found.folder))
+            clash = BundleError(
+                f"{owner.folder or 'the top skill'} is named {name} too",
+                hint=f"To have this one instead, name it: {own_reference}",
+            )
+            yield SkippedSkill(found, name, "duplicate", clash)
+
+
+def _as_typed(reference: str) -> str:
+    """Start a relative path with `./`, without which it could be taken for a published name."""
+    return reference if re.match(r"\.{0,2}[/\\]|[^/\\]*:", reference) else f"./{reference}"
 
 
 def _absent_submodules(search: Search) -> dict[str, str]:

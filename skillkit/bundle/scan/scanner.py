@@ -3,13 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from skillkit.bundle.files.bundle import Bundle, BundleFile
-from skillkit.bundle.files.disk import open_bundle
 from skillkit.bundle.findings import Finding
 from skillkit.bundle.frontmatter.access import HostPattern, read_access
 from skillkit.bundle.frontmatter.skill import metadata_of, usable_name
@@ -72,12 +69,6 @@ def scan_files(read: Callable[[], Bundle]) -> ScanReport:
     # These files are not in the bundle, so they would pass unseen.
     skipped = [each for each in bundle.findings if each.rule != "path-collision"]
     return replace(report, findings=(*skipped, *report.findings))
-
-
-def scan_path(path: Path) -> ScanReport:
-    """Scan a folder, a SKILL.md or a zip."""
-    with ExitStack() as stack:
-        return scan_files(lambda: stack.enter_context(open_bundle(path)))
 
 
 def _scan_file(

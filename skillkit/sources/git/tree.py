@@ -89,12 +89,16 @@ class GitTree(Tree):
         self._objects_of = objects_of
         self._entries = {"": self._top_of(ref, "")}
         self._listings: dict[str, Mapping[str, Kind]] = {}
+        self._parsed: dict[_Entry, dict[str, _Entry]] = {}  # One object may be at many places.
         self._submodules: dict[str, _Entry | str] = {}
 
     def entries(self, folder: str) -> Mapping[str, Kind]:
         if folder not in self._listings:
             entry = self._entries[folder]
-            listed = _list(self._submodule(folder) if entry.mode == _SUBMODULE else entry)
+            entry = self._submodule(folder) if entry.mode == _SUBMODULE else entry
+            if entry not in self._parsed:
+                self._parsed[entry] = _list(entry)
+            listed = self._parsed[entry]
             self._entries |= {f"{folder}/{name}": each for name, each in listed.items()}
             limits.check_source_entries(len(self._entries))
             self._listings[folder] = {
