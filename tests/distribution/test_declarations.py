@@ -13,7 +13,7 @@ from tests.support.command import CHECKOUT
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 LIGHT = CHECKOUT / "skillkit/light"
-USED_WITHOUT_AN_IMPORT_STATEMENT = {"defusedxml", "detect-secrets"}
+USED_WITHOUT_AN_IMPORT_STATEMENT = {"defusedxml"}
 
 
 def imported_modules(statements):
