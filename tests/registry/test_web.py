@@ -272,3 +272,11 @@ def test_a_batch_says_which_versions_it_refused(root, team, admin):
     reply = admin.submit("/ui/review", action="approve-shown", shown=mine.id)
     assert "You published default/greeter@1" in reply.text
     assert "no version is ticked" in admin.submit("/ui/review", action="reject-ticked").text
+
+
+def test_a_command_is_shown_as_requested_access_and_stays_text(api, admin):
+    publish(api, skill_zip())
+    publish(api, skill_zip(body="Today: !`date <b>`\n"))
+
+    assert "Requested access Commandsdate <b>" in admin.read(SKILL)
+    assert "The requested access changes added commands date <b>" in admin.read(f"{SKILL}/diff")
