@@ -65,10 +65,9 @@ def suggest_repository(ref: Ref, error: SkillkitError) -> None:
         error.hint = "\n  ".join(filter(None, [error.hint, hint]))
 
 
-def edited_sources(project: Project, pins: Sequence[Pin]) -> Iterator[str]:
+def edited_sources(fetcher: Fetcher, pins: Sequence[Pin]) -> Iterator[str]:
     """Warn of each folder that differs from its pin, which only this machine's cache can give."""
-    fetcher = Fetcher(base=project.folder, offline=True)
-    for pin, _ in _local_paths(project, pins):
+    for pin in pins:
         if not fetcher.source_matches(pin):
             yield (
                 f"{pin.name}: {pin.ref} has changed since it was locked, so the cached copy "

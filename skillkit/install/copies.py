@@ -1,11 +1,12 @@
 """Tells a skill's own files from what was added to its copy, and from edits."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from skillkit.bundle import MAX_UNPACKED_BYTES, Bundle, BundleFile
+from skillkit.bundle.files.checkout import as_pinned
 from skillkit.bundle.files.paths import find_junk
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.files import ON_WINDOWS
@@ -95,7 +96,7 @@ def compare(original: Bundle, found: Contents) -> Comparison:
 def _difference(old: BundleFile, new: BundleFile | None) -> Kind | None:
     if new is None:
         return "not-a-file"
-    if old.sha256 != new.sha256 and _hash_as_lf(old) != _hash_as_lf(new):
+    if old.sha256 != new.sha256 and not _differ_in_line_ends(old, new):
         return "modified"
     if old.executable != new.executable and not ON_WINDOWS:
         return "mode"
@@ -112,19 +113,11 @@ def _recover(found: Contents, recorded: Installed | None, digest: str) -> Bundle
     ]
     if not files or sum(file.size for file in files) > 2 * MAX_UNPACKED_BYTES:
         return None
-    conversions: Iterable[Callable[[BundleFile], BundleFile]] = (lambda file: file, _with_lf)
-    candidates = (Bundle(tuple(map(convert, files))) for convert in conversions)
-    return next((each for each in candidates if each.digest == digest), None)
+    return as_pinned(Bundle(tuple(files)), digest, tracked_executables=())
 
 
-def _with_lf(file: BundleFile) -> BundleFile:
-    data = file.read()
-    if b"\0" in data:  # Git takes it for binary, and converts nothing.
-        return file
-    return BundleFile.from_bytes(
-        file.path, data.replace(b"\r\n", b"\n"), executable=file.executable
-    )
-
-
-def _hash_as_lf(file: BundleFile) -> str:
-    return _with_lf(file).sha256 if file.size <= MAX_UNPACKED_BYTES else file.sha256
+def _differ_in_line_ends(old: BundleFile, new: BundleFile) -> bool:
+    if new.size > 2 * old.size:
+        return False
+    before, after = (file.read().replace(b"\r\n", b"\n") for file in (old, new))
+    return before == after and b"\0" not in before  # Git converts nothing in a binary file.

@@ -139,7 +139,7 @@ class Installer:
                 hint="Run `skillkit install` to lock it anew.",
             )
         if not frozen:
-            work.warnings += checks.edited_sources(project, [*restored.bundles])
+            work.warnings += checks.edited_sources(self.fetcher, [*restored.bundles])
         return work.install_locked(restored)
 
     def _installation(

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from skillkit import wire
-from skillkit.bundle import Bundle, InvalidSkillError, normalise_label, parse_reference
+from skillkit.bundle import Bundle, InvalidSkillError, normalise_label, parse_reference, validate
 from skillkit.errors import (
     AuthenticationError,
     BlockedError,
@@ -217,6 +217,9 @@ class _Registry:
             skill = FetchedSkill.read(bundle, exact, self._cache.folder(version.digest))
         except InvalidSkillError as error:
             raise IntegrityError(f"{ref} from {self._url}: {error.message}", hint=hint) from error
+        if version.label is None and skill.pin.label and validate(bundle).errors:
+            # An earlier release took this file, and could not read its version.
+            skill = replace(skill, pin=replace(skill.pin, label=None))
         # Otherwise a registry could pass off any skill, or an older version, as the one asked for.
         if (skill.pin.name, skill.pin.label) != (version.name, version.label):
             raise IntegrityError(
