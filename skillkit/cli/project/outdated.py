@@ -4,7 +4,7 @@ import click
 
 from skillkit.cli import output
 from skillkit.cli.project.commands import user_option
-from skillkit.cli.project.report import pin_as_json, version_of
+from skillkit.cli.project.report import pin_as_json, version_of, versions_of
 from skillkit.install.outdated import Outdated, find_outdated
 from skillkit.project import require_project
 
@@ -37,8 +37,7 @@ def outdated(exit_code: bool, user: bool, as_json: bool) -> None:
 def _cells(row: Outdated) -> tuple[str, ...]:
     return (
         row.locked.name,
-        version_of(row.locked),
-        version_of(row.allowed) if row.allowed else "-",
+        *(versions_of(row.locked, row.allowed) if row.allowed else (version_of(row.locked), "-")),
         row.latest.shown_label or f"version {row.latest.version}" if row.latest else "-",
         "; ".join(str(each) for each in (row.withdrawn, row.deprecation) if each),
     )

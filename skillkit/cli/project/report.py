@@ -22,6 +22,14 @@ def version_of(pin: Pin) -> str:
     return pin.ref.show_version(pin)
 
 
+def versions_of(*pins: Pin) -> list[str]:
+    """Word versions so that they differ, though a mirror may have taken an edit under one label."""
+    texts = list(map(version_of, pins))
+    if len(set(texts)) >= len({pin.digest for pin in pins}) or not pins[0].ref.published:
+        return texts
+    return [f"{version_of(pin)} (version {pin.ref.location.version})" for pin in pins]
+
+
 def pin_as_json(pin: Pin) -> dict[str, object]:
     source, within, version = pin.ref.location
     found = {"kind": pin.ref.kind, "source": source, "within": within, "version": version}
@@ -31,7 +39,7 @@ def pin_as_json(pin: Pin) -> dict[str, object]:
 def show_diffs(changes: Sequence[Change], *, stat: bool) -> None:
     for change in changes:
         if change.old and change.new:
-            old, new = (f"{change.name} {version_of(pin)}" for pin in (change.old, change.new))
+            old, new = (f"{change.name} {each}" for each in versions_of(change.old, change.new))
             if change.diff:
                 from skillkit.cli.author.diff.view import print_diff  # Only an update needs it.
 
@@ -89,7 +97,7 @@ def _explanations(errors: Mapping[str, SkillkitError]) -> list[str]:
 
 def _describe(change: Change, outcome: InstallResult) -> str:
     pins = [pin for pin in (change.old, change.new) if pin]
-    text = f"{_full_name(pins[-1])} {' -> '.join(map(version_of, pins))}"
+    text = f"{_full_name(pins[-1])} {' -> '.join(versions_of(*pins))}"
     if not change.new:
         return text
     if not change.old:

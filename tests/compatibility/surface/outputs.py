@@ -168,6 +168,9 @@ def _installing(record: Recorder) -> None:
     record(f"stage {references} --into staged")
     record(f"add {references}")
     record("install --frozen")
+    make_skill(record.project / ".claude/skills", "by-hand")
+    record("installed")
+    record("adopt")
 
     (record.project / "greeter/old.txt").unlink()
     access = {"network": "weather.invalid", "secrets": "WEATHER_KEY@weather.invalid"}
@@ -187,7 +190,7 @@ def _installing(record: Recorder) -> None:
 
     (record.project / ".agents/skills/notes/SKILL.md").write_text("Edited.\n")
     record("verify", code=1)
-    record("remove greeter chart notes --force")
+    record("remove greeter chart notes by-hand --force")
 
 
 def _life_cycle(record: Recorder) -> None:
