@@ -271,3 +271,9 @@ def test_a_failed_download_is_not_tried_again(repo):
     moved.rename(repo.folder)
     with pytest.raises(NetworkError, match="git ls-remote"):
         fetcher.fetch_one(parse_ref(f"{repo.url}#skills"))
+
+
+def test_a_folder_is_found_however_its_accents_are_stored(repo):
+    repo.skill.rename(repo.folder / "cafe\u0301")
+    repo.commit()
+    assert fetch(f"{repo.url}#caf\u00e9").pin.name == "greeter"

@@ -7,7 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
+from skillkit.bundle.files.lfs import lfs_pointers
 from skillkit.bundle.files.tree import Kind, MissingSubmoduleError
 from skillkit.errors import NetworkError, NotFoundError
 from skillkit.sources.git.ref import GitRef, is_commit
@@ -132,8 +134,6 @@ class GitSource(Source[GitRef]):
         return skills
 
     def _store(self, ref: GitRef, commit: str, bundle: Bundle, folder: str) -> FetchedSkill:
-        from skillkit.sources.git.tree import lfs_pointers
-
         skill = self.options.cache.add(bundle, GitRef(ref.url, commit, folder))
         pointers = [
             f"{each} is only a Git LFS pointer: its content is not fetched"
@@ -166,19 +166,10 @@ class _OpenCommits(ExitStack):
         from skillkit.bundle.finder.source import SkillSource
 
         tree = self._tree(ref.url, commit)
-        try:
-            place, kind = tree.resolve("", ref.folder)
-            tree.entries(place if kind is Kind.FOLDER else "")
-        except MissingSubmoduleError as error:
-            raise NetworkError(f"{ref} is in a git submodule: {error}") from error
-        except OSError:
-            place, kind = "", Kind.OTHER
-        if kind is not Kind.FOLDER:
-            raise NotFoundError(f"{ref} is not a folder of files", hint=_NAME_A_FOLDER)
         return SkillSource(
             tree,
             "",
-            Spot(place, ref.folder),
+            Spot(_place_of(ref, tree), ref.folder),
             ref.folder_name,
             reference=ref.spelled_with,
             single=ref.single,
@@ -195,3 +186,19 @@ class _OpenCommits(ExitStack):
             opened = open_tree(url, commit, lambda ref: self._source.downloads.get(ref).repository)
             self._trees[url, commit] = self.enter_context(opened)
         return self._trees[url, commit]
+
+
+def _place_of(ref: GitRef, tree: GitTree) -> str:
+    """Return the place of a reference's folder, however the repository stores its accents."""
+    for folder in (ref.folder, normalize("NFC", ref.folder), normalize("NFD", ref.folder)):
+        try:
+            place, kind = tree.resolve("", folder)
+            if kind is Kind.FOLDER and tree.entries(place):
+                return place
+        except MissingSubmoduleError as error:
+            raise NetworkError(
+                f"{ref} is in a git submodule: {error}", hint="Check its URL in .gitmodules."
+            ) from error
+        except OSError:
+            continue
+    raise NotFoundError(f"{ref} is not a folder of files", hint=_NAME_A_FOLDER)

@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import Popen
 from typing import IO, NamedTuple
 
-from skillkit.bundle import Bundle, BundleFile
+from skillkit.bundle import BundleFile
 from skillkit.bundle.files import limits
 from skillkit.bundle.files.tree import (
     Kind,
@@ -31,8 +31,6 @@ MAX_SUBMODULES = 100
 _SUBMODULE = 0o160000
 _KINDS = {stat.S_IFDIR: Kind.FOLDER, _SUBMODULE: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
 _MAX_LISTING_BYTES = 64 * limits.MB
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_LFS_POINTER_BYTES = range(100, 200)
 
 
 class _Objects:
@@ -164,9 +162,3 @@ def _list(folder: _Entry) -> dict[str, _Entry]:
 
 def _open_blob(objects: _Objects, object_id: str) -> IO[bytes]:
     return io.BytesIO(objects.read(object_id, "blob"))
-
-
-def lfs_pointers(bundle: Bundle) -> list[str]:
-    """Return the files whose real content is on a Git LFS server."""
-    small = (file for file in bundle.files if file.size in _LFS_POINTER_BYTES)
-    return [file.path for file in small if file.read().startswith(_LFS_POINTER)]
