@@ -25,7 +25,7 @@ from skillkit.errors import (
 from skillkit.mirror.departures import departures
 from skillkit.mirror.report import Entry, Status, SyncReport
 from skillkit.mirror.rules import RuleChanges, scan_waivers
-from skillkit.mirror.upstream import Upstream
+from skillkit.mirror.upstream import Upstream, followed_branch
 from skillkit.release import checks
 from skillkit.release.candidates import candidates_of, excluded_from
 from skillkit.release.checks import Checked
@@ -64,6 +64,9 @@ def sync(
     )
     settings = options.rules.applied_to(settings.model_copy(update={"rev": upstream.rev}))
     report = SyncReport(settings, notices=list(upstream.notices))
+    if known and (branch := followed_branch(known)) and branch != upstream.rev:
+        read = upstream.rev or "the default branch"
+        report.notices.append(f"the mirror followed {branch}, but this command names {read}")
     try:
         with fetcher.open(upstream.ref, exclude=settings.exclude) as opened:
             report.commit = opened.commit

@@ -37,7 +37,9 @@ class Upstream:
     @classmethod
     def of_mirror(cls, mirror: wire.Mirror) -> Self:
         ref = _ref(mirror.repository, mirror.rev, mirror.folder)
-        return cls(ref, mirror.repository, mirror.folder, mirror.rev)
+        notice = f"{ref} is fixed at a commit. To follow a branch, mirror it once by its URL."
+        notices = () if followed_branch(mirror) == mirror.rev else (notice,)
+        return cls(ref, mirror.repository, mirror.folder, mirror.rev, notices)
 
     @classmethod
     def _of_clone(cls, path: Path) -> Self:
@@ -67,6 +69,11 @@ class Upstream:
         places = {_place(self.repository), _place(self.ref.location.address)}
         same = (each for each in mirrors if _place(each.repository) in places)
         return next((each for each in same if each.folder == self.folder), None)
+
+
+def followed_branch(mirror: wire.Mirror) -> str | None:
+    """Return the branch or tag that a mirror follows: None for the default one, or for a commit."""
+    return None if mirror.rev and (mirror.commit or "").startswith(mirror.rev) else mirror.rev
 
 
 def source_text(settings: wire.MirrorSettings) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -59,10 +59,12 @@ class Checkout:
         return (self.top / url).resolve().as_uri()
 
     def upstream_branch(self) -> str | None:
-        """Return the remote's branch that the checked-out branch follows, if there is one."""
+        """Return the remote's branch that is checked out, unless that is the default one."""
         branch = self._line("symbolic-ref", "--short", "HEAD")
         merged = branch and self._line("config", "--get", f"branch.{branch}.merge")
-        return merged.removeprefix("refs/heads/") if merged else None
+        name = merged.removeprefix("refs/heads/") if merged else None
+        default = self._line("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+        return None if default == f"origin/{name}" else name
 
     def ignored_part(self, path: str) -> str | None:
         """Return the file or folder by which git ignores `path`, if it does."""
@@ -94,7 +96,11 @@ class Checkout:
     def _states(self) -> dict[str, str] | None:
         """The code that `git status` gives each path that it lists, or None if it fails."""
         options = ("--no-renames", "--untracked-files=normal", "--ignored=matching")
-        printed = self._git("status", "--porcelain", "-z", "--ignore-submodules=none", *options)
+        if (guards := self._guards()) is None:
+            return None
+        # A submodule has settings of its own, so its files are asked of a `Checkout` of its own.
+        status = ("status", "--porcelain", "-z", "--ignore-submodules=dirty")
+        printed = self._git(*guards, *status, *options)
         if printed is None:
             return None
         entries = filter(None, normalise(os.fsdecode(printed)).split("\0"))
@@ -108,6 +114,19 @@ class Checkout:
                 changes[folder].append(path)
         return changes
 
+    def _guards(self) -> list[str] | None:
+        """Return the options that keep `git status` from running what the checkout's settings name.
+
+        It may be a stranger's, unpacked from an archive. None means that no options would do.
+        """
+        rows = os.fsdecode(self._git("config", "--list", "--name-only", "--show-scope") or b"")
+        drivers = set(re.findall(r"(?m)^(?:local|worktree)\tfilter\.(.*)\.\w+$", rows))
+        if not rows or any("=" in each for each in drivers):
+            return None
+        keys = ("clean", "process", "required")
+        emptied = (f"filter.{driver}.{key}=" for driver in drivers for key in keys)
+        return [word for setting in emptied for word in ("-c", setting)]
+
     def _line(self, *arguments: str) -> str | None:
         return os.fsdecode(self._git(*arguments) or b"").strip() or None
 
@@ -118,7 +137,11 @@ class Checkouts:
     def __init__(self) -> None:
         self._trees: dict[Path, Checkout] = {}
 
-    def holding(self, place: Path) -> Checkout | None:
+    def __iter__(self) -> Iterator[Checkout]:
+        """Yield the checkouts that have been found so far."""
+        return iter(self._trees.values())
+
+    def holding(self, place: str | Path) -> Checkout | None:
         real = Path(os.path.realpath(place))
         folders = (real, *real.parents)
         top = next((folder for folder in folders if os.path.lexists(folder / ".git")), None)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillkit.bundle import MAX_ARCHIVE_BYTES, Bundle, Finding, Skill, validate, write_zip
-from skillkit.bundle.files.tree import is_within
 from skillkit.bundle.finder.sifting import name_of
-from skillkit.bundle.fix.memory import fix_bundle
 from skillkit.bundle.scan import Waiver, scan
 from skillkit.errors import BundleError
 from skillkit.release.candidates import Candidate
+from skillkit.release.repairs import repaired
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +70,11 @@ class Checked:
         """The first reason for which the skill cannot be uploaded, if there is any."""
         return self.error.message if self.error else next(map(str, self.errors), None)
 
+    def placed(self, message: str) -> str:
+        """Return a message about the skill, which starts with its path unless it has that."""
+        path = self.candidate.path
+        return message if f" {path} " in f" {message}" else f"{path}: {message}"
+
     def as_upload(self) -> Upload | None:
         """Return the skill if it could be read, whether or not it has a `fault`."""
         if self.skill and self.bundle and not self.error:
@@ -85,7 +89,7 @@ def read(candidate: Candidate, *, repair: bool = False) -> Checked:
         _ = bundle.digest  # Taken first, so that it cannot cover an unchecked edit.
         report, repairs = validate(bundle), list[str]()
         if repair and report.errors and report.skill:
-            bundle, repairs = _repaired(bundle)
+            bundle, repairs = repaired(bundle)
             report = validate(bundle)
     except BundleError as error:
         return Checked(candidate, error=error)
@@ -134,16 +138,3 @@ def in_source_order(skills: Sequence[Checked]) -> list[Checked]:
     return sorted(
         skills, key=lambda each: (position[each.candidate.source], each.candidate.folder.split("/"))
     )
-
-
-def _repaired(bundle: Bundle) -> tuple[Bundle, list[str]]:
-    """Mend the SKILL.md, and do without the files that no bundle can hold."""
-    faults = [each for each in bundle.findings if each.severity == "error"]
-    # Only a colliding path is still among the files.
-    kept = [file for file in bundle.files if not any(is_within(file.path, f.file) for f in faults)]
-    bundle = replace(bundle, files=tuple(kept), findings=())
-    repairs = [f"left out {each.file} ({each.message})" for each in faults]
-    if validate(bundle).errors:
-        bundle, fixes = fix_bundle(bundle)
-        repairs += [each.summary for each in fixes]
-    return bundle, repairs

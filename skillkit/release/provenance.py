@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
 
 from skillkit import wire
 from skillkit.bundle import BundleFile
@@ -19,6 +21,13 @@ from skillkit.release.licenses import is_license_file, license_of
 from skillkit.release.planning import PublishStep
 
 MAX_SUBJECTS = 20
+
+
+class _Place(NamedTuple):
+    """A file or folder on disk, as a path in the nearest checkout that holds it."""
+
+    checkout: Checkout
+    path: str
 
 
 class Provenance:
@@ -55,12 +64,12 @@ class Provenance:
             repository, folder = candidate.repository, candidate.folder
             commit: str | None = candidate.commit
             above = _licenses_in_source(upload)
-        elif located := self._locate(upload):
+        elif located := self._place_of(upload.candidate.on_disk):
             checkout, folder = located
             if checkout.ignored_part(folder):
                 return None
             repository, above = checkout.repository, _licenses_on_disk(checkout, folder)
-            commit = checkout.head if _is_committed(upload, checkout, folder) else None
+            commit = checkout.head if self._is_committed(upload, checkout, folder) else None
         else:
             return None
         own = [file for file in upload.bundle.files if is_license_file(file.path)]
@@ -69,7 +78,7 @@ class Provenance:
 
     def ignored_files(self, upload: Upload) -> list[str]:
         """Return the upload's files and folders that git ignores, or `["."]` for all of it."""
-        if not (located := self._locate(upload)):
+        if not (located := self._place_of(upload.candidate.on_disk)):
             return []
         checkout, folder = located
         if checkout.ignored_part(folder):
@@ -78,16 +87,34 @@ class Provenance:
         for file in upload.bundle.files:
             if part := checkout.ignored_part(join(folder, file.path)):
                 ignored.add(part.removeprefix(folder).removeprefix("/"))
-            elif checkout.ignored_part(_path_of(checkout, file) or ""):  # Through a link.
-                ignored.add(file.path)
+            elif (place := self._place_of(file.place)) and place.checkout.ignored_part(place.path):
+                ignored.add(file.path)  # It is behind a link, or in a submodule.
         return sorted(ignored)
+
+    def unreadable_checkouts(self) -> list[Path]:
+        """Return the checkouts that git could say nothing about, of those that were asked."""
+        return [each.top for each in self._checkouts if not each.is_readable]
+
+    def _is_committed(self, upload: Upload, checkout: Checkout, folder: str) -> bool:
+        """Return whether the checked-out commit would give the very files of the upload."""
+        left_out = {join(folder, each.path) for each in upload.bundle.left_out}
+        left_out.discard(join(folder, IGNORE_FILE))
+        if any(left_out.isdisjoint(lineage(path)) for path in checkout.changes_under(folder)):
+            return False
+        for file in upload.bundle.files:
+            place = self._place_of(file.place)
+            if not (place and place.checkout.is_committed(place.path)):
+                return False
+            if place.checkout is not checkout and place.checkout.changes_under(""):
+                return False
+        return True
 
     def _notes(self, step: PublishStep) -> str:
         upload, previous = step.upload, step.default
         is_new_label = upload.label and not (previous and previous.label == upload.label)
         if is_new_label and (section := changelog_section(upload.bundle, upload.label or "")):
             return section
-        if not (located := self._locate(upload)):
+        if not (located := self._place_of(upload.candidate.on_disk)):
             return ""
         checkout, folder = located
         published = previous.origin.commit if previous and previous.origin else None
@@ -98,26 +125,10 @@ class Provenance:
             subjects[MAX_SUBJECTS:] = ["and earlier commits"]
         return "\n".join(f"- {subject}" for subject in subjects)
 
-    def _locate(self, upload: Upload) -> tuple[Checkout, str] | None:
-        """Return the checkout that holds a local skill, and the skill's folder in it."""
-        on_disk = upload.candidate.on_disk
+    def _place_of(self, on_disk: str | Path | None) -> _Place | None:
         if on_disk and (checkout := self._checkouts.holding(on_disk)) and checkout.is_readable:
-            return checkout, checkout.path_of(on_disk) or ""
+            return _Place(checkout, checkout.path_of(on_disk) or "")
         return None
-
-
-def _is_committed(upload: Upload, checkout: Checkout, folder: str) -> bool:
-    """Return whether the checked-out commit would give the very files of the upload."""
-    left_out = {join(folder, each.path) for each in upload.bundle.left_out}
-    left_out.discard(join(folder, IGNORE_FILE))
-    if any(left_out.isdisjoint(lineage(path)) for path in checkout.changes_under(folder)):
-        return False
-    paths = (_path_of(checkout, file) for file in upload.bundle.files)
-    return all(path and checkout.is_committed(path) for path in paths)
-
-
-def _path_of(checkout: Checkout, file: BundleFile) -> str | None:
-    return checkout.path_of(file.place) if file.place else None
 
 
 def _folders_above(folder: str) -> list[str]:

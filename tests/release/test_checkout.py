@@ -1,3 +1,5 @@
+import os
+
 from skillkit.release.checkout import Checkouts
 from tests.sources.repository import Repository
 from tests.support.skills import make_skill
@@ -26,3 +28,15 @@ def test_tells_committed_files_from_edited_new_deleted_and_ignored_ones(tmp_path
     assert tree.ignored_part("new/greeter/run.log") == "new/greeter/run.log"
     assert tree.ignored_part("new/greeter/SKILL.md") is None
     assert tree.repository == repository.url
+
+
+def test_runs_no_filter_that_the_checkout_names(tmp_path):
+    repository = Repository(tmp_path / "repository")
+    (repository.folder / ".git/info").mkdir(exist_ok=True)
+    (repository.folder / ".git/info/attributes").write_text("* filter=own\n")
+    repository.git("config", "filter.own.clean", f"touch {tmp_path}/ran; cat")
+    repository.git("config", "filter.own.required", "true")
+    os.utime(repository.skill / "SKILL.md", (1, 1))  # So that git must read it again.
+
+    assert Checkouts().holding(repository.skill).is_committed("skills/greeter/SKILL.md")
+    assert not (tmp_path / "ran").exists()

@@ -12,6 +12,7 @@ from skillkit.client.registry import connect
 from skillkit.errors import NetworkError
 from skillkit.mirror.upstream import Upstream
 from skillkit.sources import Fetcher
+from tests.sources.repository import Repository
 from tests.support.leaks import github_token
 from tests.support.skills import make_skill, skill_md
 from tests.support.team import Team
@@ -138,11 +139,28 @@ def test_the_next_run_finishes_an_interrupted_rename(mirror, repository, monkeyp
     assert marks() == {"greeter": "up/welcomer"}
 
 
+@pytest.mark.slow
+def test_a_submodule_has_its_own_licence_and_may_be_out_of_reach(mirror, repository, tmp_path):
+    vendor = Repository(tmp_path / "vendor")
+    vendor.commit(name="vendored")
+    (repository.folder / "LICENSE").write_text("SPDX-License-Identifier: MIT")
+    repository.git("-c", "protocol.file.allow=always", "submodule", "add", vendor.url, "vendor")
+    mirror()
+    licences = {name: each.origin.license for name, each in defaults().items()}
+    assert licences == {"greeter": "MIT", "vendored": None}
+
+    shutil.rmtree(vendor.folder)
+
+    assert mirror() == {"vendored": "skipped"}
+    assert marks() == {}
+
+
 def test_mends_what_the_loader_can_read(mirror, repository):
     make_skill(repository.folder, "colon", description="Use when: asked")
+    make_skill(repository.folder, "twice", description="One.\ndescription: Two.")
     (repository.skill / "gone.md").symlink_to("nowhere")
 
-    assert mirror() == {"colon": "added", "greeter": "added"}
+    assert mirror() == {"colon": "added", "greeter": "added", "twice": "added"}
     assert defaults()["colon"].description == "Use when: asked"
     assert mirror() == {}
 
@@ -151,7 +169,8 @@ def test_mends_what_the_loader_can_read(mirror, repository):
 def test_rules_are_kept_listed_and_taken_back(run, mirror, repository):
     make_skill(repository.folder, "leaky", files={"a key.txt": github_token()})
     assert mirror("--exclude", "greeter") == {"greeter": "excluded", "leaky": "skipped"}
-    advice = run("mirror", "--all").stderr.partition("To mirror it anyway, add: ")[2]
+    errors = run("mirror", "--all", "--namespace", "up").stderr
+    advice = errors.partition("To mirror it anyway, add: ")[2]
 
     assert mirror(*shlex.split(advice), "--reason", "Revoked.")["leaky"] == "added"
     assert run("mirror", "--list").stdout.splitlines()[1:] == [

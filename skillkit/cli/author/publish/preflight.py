@@ -95,6 +95,11 @@ def disclose_ignored(steps: Sequence[PublishStep], provenance: Provenance, *, as
                 f"  To keep a file private, list it in {upload.path / IGNORE_FILE}. "
                 "If it belongs in the skill, add --include-ignored."
             )
+    for top in provenance.unreadable_checkouts():
+        output.warn(
+            f"git cannot read {top}, so no origin is recorded and no ignored file is named\n"
+            "  To see why, run `git status` there."
+        )
     is_attended = ask and sys.stdin.isatty() and sys.stderr.isatty()
     if ignored and is_attended and not click.confirm("Upload what git ignores?", err=True):
         raise SkillkitError("nothing was published")
@@ -110,7 +115,7 @@ def _print_findings(checked: Sequence[Checked]) -> None:
         shown = (f for f in each.findings if not (is_brief and _is_minor(f)))
         print_findings(path, shown, err=True)
         if each.error:
-            output.error(f"{path}: {each.error}")
+            output.error(each.placed(str(each.error)))
         if each.bundle:
             left_out += [(path / f.path, f.reason) for f in each.bundle.left_out]
     for place, reason in left_out[:_MOST_SHOWN]:

@@ -72,9 +72,9 @@ def version_all(
         _print_bumps(rows)
     else:
         _print_table(rows)
-    for row in rows:
+    for checked, row in zip(skills, rows, strict=True):
         if row.error:
-            output.error(f"{row.path}: {row.error}")
+            output.error(checked.placed(row.error))
     totals = ", ".join(f"{n:,} {status}" for status, n in Counter(r.status for r in rows).items())
     output.note(f"Compared with {base}: {totals}")
     if not change and any(row.suggested_version for row in rows):

@@ -27,7 +27,7 @@ _UPLOADS_PER_LINE = 50
 @click.option(
     "--namespace", metavar="NAME", callback=check_namespace, help="The namespace of the mirror."
 )
-@click.option("--all", "every", is_flag=True, help="Sync every mirror, or those of --namespace.")
+@click.option("--all", "every", is_flag=True, help="Sync every mirror of the namespace.")
 @click.option("--list", "only_list", is_flag=True, help="List the mirrors and their rules.")
 @click.option("--forget", is_flag=True, help="Stop mirroring SOURCE. Its skills stay.")
 @repeated("--exclude PATTERN", "exclude", "Leave out the skills of this name or folder.")
@@ -69,13 +69,14 @@ def mirror(
         raise click.UsageError("Give one of SOURCE, --all and --list.")
     if source is None and (forget or take_over or rules != RuleChanges()):
         raise click.UsageError("To change a mirror, give its SOURCE.")
-    if source is not None and namespace is None:
-        raise click.UsageError("Say where the skills go, with --namespace NAME.")
     options = SyncOptions(rules=rules, take_over=take_over, dry_run=dry_run, on_upload=_progress)
     with connect(registry) as client:
         if only_list:
             view.print_mirrors(mirrors.list_mirrors(client, namespace), as_json=as_json)
-        elif source is None or namespace is None:
+        elif namespace is None:
+            # Also for --all, which fetches what other publishers name with this user's sign-in.
+            raise click.UsageError("Say which namespace, with --namespace NAME.")
+        elif source is None:
             reports = _sync_all(client, namespace, options)
             _finish(reports, dry_run=dry_run, strict=strict, as_json=as_json)
         elif forget:
@@ -86,12 +87,10 @@ def mirror(
             _finish([report], dry_run=dry_run, strict=strict, as_json=as_json)
 
 
-def _sync_all(
-    client: RegistryClient, namespace: str | None, options: SyncOptions
-) -> Iterator[SyncReport]:
+def _sync_all(client: RegistryClient, namespace: str, options: SyncOptions) -> Iterator[SyncReport]:
     if not (known := mirrors.list_mirrors(client, namespace)):
         raise NotFoundError(
-            f"there is no mirror in {namespace or 'any namespace'} that this token can publish to",
+            f"{namespace} has no mirrors, or this token cannot publish there",
             hint="Make one with: skillkit mirror SOURCE --namespace NAME",
         )
     for each in known:
