@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from skillkit.bundle.findings import Finding, InvalidSkillError
 from skillkit.bundle.frontmatter.edits import Fault
-from skillkit.bundle.frontmatter.quoting import LINE_END, is_yaml_map
+from skillkit.bundle.frontmatter.quoting import LINE_END, is_yaml_map, line_at
 from skillkit.errors import LimitError
 
 BOM = "\ufeff"
@@ -95,8 +95,8 @@ class FencedText:
 
         place = _locate(path, text)
         header, body = text[place.header_start : place.header_end], text[place.body_start :]
-        self.header_line = _line_at(text, place.header_start)
-        self.body_line = _line_at(text, place.header_end) + bool(body)
+        self.header_line = line_at(text, place.header_start)
+        self.body_line = line_at(text, place.header_end) + bool(body)
         opening, closing = self._fences(text, place)
         if not place.opening:
             header, self.header_line = newline + header, self.header_line - 1
@@ -105,7 +105,7 @@ class FencedText:
             self.body_line += not fenced.startswith(body)
         if above := re.sub(r"\A[\s\u200b\ufeff]+", "", place.preamble).rstrip():
             self.faults.append((1, _TEXT_ABOVE))
-            self.body_line -= _line_at(above, len(above))
+            self.body_line -= line_at(above, len(above))
             body = newline + above + (body or newline)
         elif place.preamble:
             self.faults.append((1, _BLANK_SPACE))
@@ -114,9 +114,9 @@ class FencedText:
     def _fences(self, text: str, place: _Place) -> tuple[str, str]:
         """Return the lines to put before and after the frontmatter."""
         opening, closing = place.opening, text[place.header_end : place.body_start]
-        lines = [(self.header_line, opening), (_line_at(text, place.header_end), closing)]
+        lines = [(self.header_line, opening), (line_at(text, place.header_end), closing)]
         if place.ticks:
-            self.faults.append((_line_at(text, len(place.preamble)), _IN_CODE_BLOCK))
+            self.faults.append((line_at(text, len(place.preamble)), _IN_CODE_BLOCK))
         elif wrong := [(line, fence) for line, fence in lines if fence.rstrip(" \t") != "---"]:
             self.faults.append((wrong[0][0], _bad_fence(wrong[0][1])))
         elif spaced := [line for line, fence in lines if fence != "---"]:
@@ -154,7 +154,7 @@ def _locate(path: str, text: str) -> _Place:
         raise _no_frontmatter(path, text)
     message = "the frontmatter has no closing ---"
     remedy = "Add a line of exactly --- after the last key."
-    line = _line_at(text, start)
+    line = line_at(text, start)
     raise InvalidSkillError([Finding.of("unclosed-frontmatter", path, line, message, remedy)])
 
 
@@ -177,7 +177,7 @@ def _no_frontmatter(path: str, text: str) -> InvalidSkillError:
     if not text.strip():
         message = "the file is empty, with no --- to start it"
     elif key := _DESCRIPTION.search(text):
-        message += f", though line {_line_at(text, key.start())} has a description"
+        message += f", though line {line_at(text, key.start())} has a description"
         remedy = "If that is the frontmatter, put it at the very top, between two lines of ---."
     return InvalidSkillError([Finding.of("missing-frontmatter", path, 1, message, remedy)])
 
@@ -199,7 +199,3 @@ def _without_closing_ticks(body: str, ticks: str) -> str:
         if not fence["language"].strip() and not (before.strip() and after.strip()):
             return before + after
     return body
-
-
-def _line_at(text: str, offset: int) -> int:
-    return 1 + len(LINE_END.findall(text, 0, offset))

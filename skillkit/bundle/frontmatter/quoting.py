@@ -70,6 +70,12 @@ def unfold(text: str) -> str:
     return " ".join(filter(None, map(str.strip, LINE_END.split(text))))
 
 
+def line_at(text: str, offset: int) -> int:
+    """Return the line, counted from 1, of a place in a text with line ends of any kind."""
+    returns = text.count("\r", 0, offset)
+    return 1 + text.count("\n", 0, offset) + (returns and returns - text.count("\r\n", 0, offset))
+
+
 def in_curly_quotes(text: str) -> bool:
     """Return whether one pair of curly quotes encloses the whole of `text`."""
     return _CURLY_QUOTED.fullmatch(text) is not None

@@ -11,7 +11,7 @@ import yaml
 from skillkit.bundle.frontmatter import syntax, values
 from skillkit.bundle.frontmatter.edits import Edit, Fault, apply_edits
 from skillkit.bundle.frontmatter.header import Header, parse_header, with_value
-from skillkit.bundle.frontmatter.quoting import LINE_END
+from skillkit.bundle.frontmatter.quoting import line_at
 from skillkit.errors import LimitError
 
 ValueRepair: TypeAlias = Callable[[Header], Iterable[Edit]]
@@ -37,7 +37,7 @@ class HeaderRepairer:
 
     def __init__(self, text: str, first_line: int, skip: Collection[str]) -> None:
         self.text = text
-        self.lines: Sequence[int] = range(first_line, first_line + len(LINE_END.findall(text)) + 1)
+        self.lines: Sequence[int] = range(first_line, first_line + line_at(text, len(text)))
         """The number that each line of `text` has in the file as it was saved."""
         self.faults: list[tuple[int, Fault]] = []
         self._skip = skip
