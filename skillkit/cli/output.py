@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -58,8 +59,20 @@ def print_json(value: object) -> None:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, one line to a row and never wrapped, so that `grep` and `cut` work."""
     table = [[printable(one_line(str(cell))) for cell in row] for row in [headings, *rows]]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    heading, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    heading, *lines = ("  ".join(map(_padded, row, widths)).rstrip() for row in table)
     result(heading, bold=True)
     for line in lines:
         result(line)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _width(text: str) -> int:
+    """Return how many columns a text takes: two for a Chinese character, and none for an accent."""
+    if text.isascii():
+        return len(text)
+    spacing = (each for each in text if unicodedata.category(each) != "Mn")
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)

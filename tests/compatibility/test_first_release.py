@@ -243,3 +243,30 @@ def test_an_old_thread_resumes_with_its_pinned_skills(
     (read,) = outputs(sent)
     for name in ("greeter", "chart", "notes"):
         assert f"This is {name} 1.0.0." in read
+
+
+def test_what_the_old_release_named_in_ascii_keeps_that_name(
+    old, skillkit, skillkit_home, endpoint, tmp_path
+):
+    needs.program("bwrap")
+    folders = [f"./{write_skill(tmp_path, name, '1.0.0').name}" for name in ("café", "周报")]
+    assert labels(old("add", *folders)).keys() == {"cafe", "skill"}
+    endpoint.script([say("Hello.")])
+    thread = old("run", "Greet.", "--sandbox", "bubblewrap")["thread_id"]
+    lock = (tmp_path / "skills.lock").read_bytes()
+
+    skillkit("install", "--frozen", "--offline")
+    for folder in (skillkit_home / "cache", tmp_path / ".agents", tmp_path / ".claude"):
+        shutil.rmtree(folder)
+    skillkit("install", "--frozen")
+    assert (tmp_path / "skills.lock").read_bytes() == lock
+    assert tree(tmp_path / ".agents/skills/skill") == tree(tmp_path / "周报")
+
+    endpoint.script([shell("cat /skills/cafe/SKILL.md /skills/skill/SKILL.md")], [say("Done.")])
+    skillkit("run", "--resume", thread, "--sandbox", "bubblewrap", "Go on.")
+    (read,) = outputs(endpoint.requests[-1]["input"])
+    assert "This is café 1.0.0." in read
+    assert "This is 周报 1.0.0." in read
+
+    write_skill(tmp_path, "周报", "1.1.0")
+    assert labels(skillkit.json("update", "--json")) == {"cafe": "1.0.0", "skill": "1.1.0"}

@@ -213,3 +213,17 @@ async def test_a_missing_skill_sends_the_model_to_a_tool_not_a_command(publish):
             text = await call(client, "read_skill", skill=ref, fails=True)
             assert "search_skills" in text
             assert "skillkit " not in text
+
+
+async def test_a_name_that_is_not_ascii_is_given_by_all_but_the_extension(publish):
+    publish("周报", body="Weekly.\n")
+    publish()
+
+    async with connected() as client:
+        assert await names(client) == ["default/周报", "default/greeter"]
+        assert "Weekly." in await call(client, "read_skill", skill="default/周报")
+        uri = (await client.list_resources()).resources[0].uri
+        assert uri.isascii()
+        assert "Weekly." in (await client.read_resource(uri)).contents[0].text
+        listed = (await client.extension(SkillsClientExtension).list_skills()).skills
+        assert [each.uri for each in listed] == ["skill://default/greeter/SKILL.md"]

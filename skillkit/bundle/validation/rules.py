@@ -20,7 +20,7 @@ from skillkit.bundle.frontmatter.skill import (
 )
 from skillkit.bundle.frontmatter.values import cut_at_hash
 from skillkit.bundle.frontmatter.version import VERSION_KEYS
-from skillkit.bundle.names import NAME_RULE, imitated_name
+from skillkit.bundle.names import NAME_RULE, ascii_name, imitated_name
 from skillkit.bundle.reference import DEFAULT_NAMESPACE
 from skillkit.bundle.version import normalise_label
 
@@ -101,7 +101,7 @@ def _check_name(document: Document, folder: str | None) -> Iterator[Finding]:
         if not str(name).isascii():
             message += ", one script to a word and nothing invisible"
         yield document.finding("invalid-name", key, message, f"Change it to: {usable}")
-    elif folder and usable != normalise(folder):
+    elif folder and normalise(folder) not in (usable, ascii_name(usable)):
         message = f'the skill is named "{name}" but its folder is "{folder}"'
         yield document.finding("folder-mismatch", key, message, "Rename one to match the other.")
     if imitated := imitated_name(usable):
@@ -191,7 +191,8 @@ def _check_access(document: Document) -> Iterator[Finding]:
     for key, error in read_access(metadata).problems:
         node, message = document.key("metadata", key), f"metadata.{key}: {error.message}"
         yield document.finding("invalid-access", node, message, error.hint or "")
-    words = metadata.get(REQUIRES_KEY, "").replace(",", " ")
+    if not (words := metadata.get(REQUIRES_KEY, "").replace(",", " ")):
+        return
     for bare in read_access({REQUIRES_KEY: _IN_A_NAMESPACE.sub("", words)}).requires:
         if bare.name:
             full = f"{DEFAULT_NAMESPACE}/{bare}"
