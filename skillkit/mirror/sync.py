@@ -151,6 +151,7 @@ class _Run:
             else:
                 steps.append(_following_upstream(step))
         self._report.notices += [each.message for each in check_requirements(self._client, steps)]
+        self._report.notices += filter(None, (step.upload.lfs_notice() for step in steps))
         if self._options.dry_run:
             steps = with_namespace_rules(self._client, steps, {}, keep_default=False)
         else:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillkit.bundle import MAX_ARCHIVE_BYTES, Bundle, Finding, Skill, validate, write_zip
+from skillkit.bundle.files.lfs import lfs_pointers
 from skillkit.bundle.finder.sifting import name_of
 from skillkit.bundle.scan import Waiver, scan
 from skillkit.errors import BundleError
 from skillkit.release.candidates import Candidate
 from skillkit.release.repairs import repaired
+from skillkit.text import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,12 @@ class Upload:
     @property
     def digest(self) -> str:
         return self.bundle.digest
+
+    def lfs_notice(self) -> str | None:
+        """Say which files would be uploaded as Git LFS pointers, if any would."""
+        if not (pointers := lfs_pointers(self.bundle)):
+            return None
+        return f"{self.path} has only Git LFS pointers, not the content, of {listing(pointers)}"
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,15 @@ def test_a_submodule_has_its_own_licence_and_may_be_out_of_reach(mirror, reposit
     assert marks() == {}
 
 
+def test_names_a_git_lfs_pointer(run, repository):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    repository.commit(files={"font.ttf": pointer})
+
+    for command in ("mirror", "publish"):
+        done = run(command, repository.url, "--namespace", command, "--dry-run")
+        assert "only Git LFS pointers, not the content, of font.ttf" in done.stderr
+
+
 def test_mends_what_the_loader_can_read(mirror, repository):
     make_skill(repository.folder, "colon", description="Use when: asked")
     make_skill(repository.folder, "twice", description="One.\ndescription: Two.")

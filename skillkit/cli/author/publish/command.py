@@ -79,6 +79,8 @@ def publish(
         steps = provenance.describe_for(client, steps, notes)
         for step in steps:
             report.warn_of_default(step, keep_default=no_default)
+            if step.adds_version and (notice := step.upload.lfs_notice()):
+                output.warn(f"{notice}\n  Publish from a clone, after: git lfs pull")
         if not include_ignored:
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
