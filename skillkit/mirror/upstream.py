@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 from skillkit import wire
 from skillkit.bundle.files.disk import skill_folder
 from skillkit.errors import BadReferenceError
 from skillkit.release.candidates import source_ref
-from skillkit.release.checkout import Checkouts
+from skillkit.release.checkout import Checkout, Checkouts
 from skillkit.sources import Fetcher, Ref, parse_ref
 
 
@@ -66,9 +68,10 @@ class Upstream:
 
     def mirror_among(self, mirrors: Sequence[wire.Mirror]) -> wire.Mirror | None:
         """Return the mirror of this folder, by whichever of its addresses that was made."""
-        places = {_place(self.repository), _place(self.ref.location.address)}
-        same = (each for each in mirrors if _place(each.repository) in places)
-        return next((each for each in same if each.folder == self.folder), None)
+        address = self.ref.location.address
+        known = {_place(each.repository): each for each in mirrors if each.folder == self.folder}
+        places = map(_place, [self.repository, address, _remote_of(address)])
+        return next((known[place] for place in places if place in known), None)
 
 
 def followed_branch(mirror: wire.Mirror) -> str | None:
@@ -86,11 +89,20 @@ def _ref(repository: str, rev: str | None, folder: str) -> Ref:
     return parse_ref(f"git+{repository}{revision}#./{folder}").canonicalised()
 
 
+def _remote_of(url: str) -> str:
+    """Return the remote of the clone that a `file:` URL names, and any other URL as it is."""
+    if url.startswith("file:"):
+        top = Path(url2pathname(urlsplit(url).path))
+        if (top / ".git").exists():
+            return Checkout(top).repository
+    return url
+
+
 def _place(repository: str) -> str:
     """Return what the HTTPS and SSH addresses of one repository have in common."""
     address = repository.rstrip("/").removesuffix(".git").rstrip("/")
     if address.lower().startswith("file:"):
-        return address
+        return unquote(address)
     address = re.sub(r"^([\w+]+://)?([^/@]*@)?(www\.)?", "", address)
     # Hosts of repositories ignore letter case. A port stays, as it may be another server's.
     return re.sub(r"^([^/:]+):(?!\d+/)/?", r"\1/", address).casefold()

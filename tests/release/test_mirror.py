@@ -213,6 +213,7 @@ def test_a_clone_and_a_commit_are_the_same_mirror(run, mirror, repository, tmp_p
 
     assert mirror(source="clone") == {"greeter": "added"}
     assert mirror(source=f"{repository.url}@{repository.first}") == {}
+    assert mirror(source=f"file://{tmp_path}/clone@{repository.first}") == {}
     assert len(run.json("mirror", "--list")["mirrors"]) == 1
     run("mirror", "clone", "--namespace", "up", "--forget")
     assert run.json("mirror", "--list") == {"mirrors": []}
