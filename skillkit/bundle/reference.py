@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skillkit.bundle.names import is_skill_name
-from skillkit.bundle.names import is_valid_name as is_valid_name
+from skillkit.bundle.names import is_skill_name, is_valid_name
 from skillkit.bundle.version import MAX_LABEL_LENGTH, normalise_label
 from skillkit.errors import BadReferenceError
 

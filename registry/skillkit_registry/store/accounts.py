@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, insert, select, update
 
 from skillkit import wire
-from skillkit.bundle.reference import is_valid_name
+from skillkit.bundle.names import is_valid_name
 from skillkit.errors import ConflictError, ForbiddenError, NotFoundError, RegistryError
 from skillkit_registry.access import ANONYMOUS, OPERATOR, Caller, User
 from skillkit_registry.store import audit

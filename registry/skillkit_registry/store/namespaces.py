@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from skillkit import wire
-from skillkit.bundle.reference import is_valid_name
+from skillkit.bundle.names import is_valid_name
 from skillkit.errors import ConflictError, NotFoundError, RegistryError
 from skillkit_registry.access import Caller
 from skillkit_registry.store import accounts, audit
