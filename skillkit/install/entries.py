@@ -72,12 +72,15 @@ def _entries(project: Project, text: str, fetcher: Fetcher) -> Iterator[_Entry]:
         yield _Entry(reference.name, published_ref(reference))
         return
     source = path_entry(project, path) if (path := ref.local_path()) else ref
-    pins = [skill.pin for skill in fetcher.fetch([source])[source]]
+    skills = {skill.pin: skill.skill for skill in fetcher.fetch([source])[source]}
+    keys = {ref.place: key for key, ref in project.manifest.skills.items() if key in project.locked}
     # A search of the whole project also finds what others have installed in it.
-    for pin in outside_targets(project, pins) or pins:
+    for pin in outside_targets(project, [*skills]) or skills:
         own = source.narrowed_to(pin)
-        is_named = len(pins) == 1 and own.place == source.place
-        yield _Entry(pin.name, own, None if is_named else source)
+        key = keys.get(own.place, pin.name)  # 0.1.0 listed `café` as `cafe`.
+        is_named = len(skills) == 1 and own.place == source.place
+        name = key if skills[pin].answers_to(key) else pin.name
+        yield _Entry(name, own, None if is_named else source)
 
 
 def _from_elsewhere(project: Project, name: str, source: Ref) -> Ref | None:

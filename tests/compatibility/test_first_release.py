@@ -270,3 +270,4 @@ def test_what_the_old_release_named_in_ascii_keeps_that_name(
 
     write_skill(tmp_path, "周报", "1.1.0")
     assert labels(skillkit.json("update", "--json")) == {"cafe": "1.0.0", "skill": "1.1.0"}
+    assert labels(skillkit.json("add", "./café", "--json")).keys() == {"cafe", "skill"}
