@@ -1,6 +1,7 @@
 """Follows the names in a script backwards from its requests, to the statements that feed them.
 
-Names are matched without regard to scope, which errs towards finding too much.
+Apart from a Python function's own variables, names are matched without regard to scope, which errs
+towards finding too much.
 """
 
 import keyword
@@ -31,7 +32,7 @@ _MAKES_CLIENT = re.compile(r"\b(?:[A-Z]\w*+|create|session)\(")
 _NAME = re.compile(r"[A-Za-z_]\w*+")
 # A name that is followed by `=` is being set, or is a keyword argument.
 _USED = re.compile(r"\b[A-Za-z_]\w*+(?!\s*+=(?![=>]))")
-_INTERPOLATED = re.compile(r"\$\w+|\{[^{}\n]{1,200}\}")
+_INTERPOLATED = re.compile(r"\$\(?\w+|\{[^{}\n]{1,200}\}")
 _CALLED = re.compile(r"\b(\w++)(?:\.(\w++))?\(")
 _FUNCTION = re.compile(
     r"\s*+(?:(?:export|default|async|static|pub|const|let|var)\s++)*+"
@@ -48,10 +49,22 @@ _TARGET = re.compile(
     """,
     re.VERBOSE,
 )
+_LOCAL = re.compile(r"\s*+(\w++)\s*+(?::[^=]*+)?=")
+_SHARES = re.compile(r"\bglobal\s|\b(?:locals|vars)\(")
 _NOT_DATA = frozenset(
     {*keyword.kwlist, "self", "this", "cls", "str", "int", "list", "dict", "of", "new", "function"}
     | {"const", "let", "var", "local", "readonly", "export", "declare"}
 )
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A function or a class."""
+
+    name: str
+    start: int
+    indent: int
+    is_def: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +74,8 @@ class _Statement:
     """This is the text without its strings."""
     sets: frozenset[str]
     enclosing: tuple[str, ...]
+    scope: int | None
+    """This is where the outermost Python function around the statement starts."""
 
 
 class RequestFlow:
@@ -71,10 +86,11 @@ class RequestFlow:
         spans = list(pairwise([0, *script.statement_ends]))
         bare = _without_strings(script)
         self._statements: list[_Statement] = []
-        for (start, end), enclosing in zip(spans, _enclosing_functions(bare, spans), strict=True):
-            text = script.code[start:end]
+        for (start, end), blocks in zip(spans, _enclosing_blocks(bare, spans), strict=True):
+            text, enclosing = script.code[start:end], tuple(block.name for block in blocks[-2:])
+            scope = next((block.start for block in blocks[:2] if block.is_def), None)
             sets = _targets(text, enclosing)
-            self._statements.append(_Statement(text, bare[start:end], sets, enclosing))
+            self._statements.append(_Statement(text, bare[start:end], sets, enclosing, scope))
         requests = self._find_requests()
         self.has_requests = bool(requests)
         self._sent = self._with_sources(requests)
@@ -109,19 +125,32 @@ class RequestFlow:
                     pending += each.sets
         return requests
 
-    def _with_sources(self, statements: set[_Statement]) -> set[_Statement]:
-        """Return the statements, with all that set a name which one of them uses."""
+    def _with_sources(self, requests: set[_Statement]) -> set[_Statement]:
+        """Return the requests, with each statement that sets a name which feeds one of them."""
+        has_scopes = self._script.syntax == "python" and not _SHARES.search(self._script.code)
         setters = defaultdict(list)
         for each in self._statements:
+            local = _LOCAL.match(each.code) if has_scopes else None
             for name in each.sets:
-                setters[name].append(each)
-        found, pending = set(statements), list(statements)
+                setters[name, each.scope if local and local[1] == name else None].append(each)
+        sources: set[_Statement] = set()
+        # What a request returns is not sent, unless it is in turn the source of another.
+        pending = [(_without_callee(each.code), each.scope) for each in requests]
         while pending:
-            for name in _USED.findall(pending.pop().code):
-                new = set(setters.pop(name, [])) - found
-                found |= new
-                pending += new
-        return found
+            code, scope = pending.pop()
+            for name in _USED.findall(code):
+                new = {*setters.pop((name, scope), []), *setters.pop((name, None), [])} - sources
+                sources |= new
+                pending += [(each.code, each.scope) for each in new]
+        return requests | sources
+
+
+def _without_callee(code: str) -> str:
+    """Return a statement without the name of the function that it calls, if it calls just one."""
+    call = _CALLED.search(code)
+    if not call or code.count("(") > 1:
+        return code
+    return code[: call.start(call.lastindex or 0)] + code[call.end() :]
 
 
 def _without_strings(script: Script) -> str:
@@ -135,18 +164,19 @@ def _without_strings(script: Script) -> str:
     return "".join([*pieces, script.code[position:]])
 
 
-def _enclosing_functions(bare: str, spans: list[tuple[int, int]]) -> Iterator[tuple[str, ...]]:
-    """Yield the innermost function or class around each statement and its parent, by indent."""
-    open_functions: list[tuple[int, str]] = []
+def _enclosing_blocks(bare: str, spans: list[tuple[int, int]]) -> Iterator[list[_Block]]:
+    """Yield the functions and classes around each statement, by indent and outermost first."""
+    blocks: list[_Block] = []
     for start, end in spans:
         code = bare[start:end]
         indent = len(code) - len(code.lstrip())
         if indent < len(code) and bare[start - 1 : start] in ("", "\n"):
-            while open_functions and indent <= open_functions[-1][0]:
-                open_functions.pop()
+            while blocks and indent <= blocks[-1].indent:
+                blocks.pop()
         if function := _FUNCTION.match(code):
-            open_functions.append((indent, function[1] or function[2]))
-        yield tuple(name for _, name in open_functions[-2:])
+            is_def = "def" in function[0].split()
+            blocks.append(_Block(function[1] or function[2], start, indent, is_def))
+        yield blocks
 
 
 def _targets(text: str, enclosing: tuple[str, ...]) -> frozenset[str]:

@@ -51,6 +51,11 @@ _LABEL = re.compile(
 )
 # The URL continues a sentence in the string before it, or is compared with something.
 _IN_MESSAGE_OR_TEST = re.compile(r"""(?:\w\s\w++[:.]? ["']\s*+\+?|[=!]=)\s*+f?["'`]\Z""")
+# A file that has a test and an assertion is full of made-up addresses.
+_SIGNS_OF_TEST = (
+    re.compile(r"""\bdef test_|(?<![\w.])(?:test|it)\(\s*+["'` ]"""),
+    re.compile(r"\bassert|\bexpect\("),
+)
 _NEARBY = 200
 _MARKUP_NAME = re.compile(r"(?i)xmlns(?::.*)?|href|.*schemalocation")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -113,6 +118,7 @@ class _ContactJudge:
     def __init__(self, script: Script, *, is_whole: bool) -> None:
         self._script, self._is_whole = script, is_whole
         self._reads_header = bool(_READS_HEADER.search(script.code))
+        self._is_test = all(sign.search(script.code) for sign in _SIGNS_OF_TEST)
 
     @cached_property
     def _flow(self) -> RequestFlow:
@@ -136,6 +142,8 @@ class _ContactJudge:
         if self._flow.is_sent(offset):
             return True
         if _IN_MESSAGE_OR_TEST.search(script.code, max(offset - _NEARBY, 0), offset):
+            return False
+        if self._is_test:
             return False
         names = " ".join([label, *self._flow.names_set(offset)])
         if not is_value or _NAMING_HOST.fullmatch(host) or _has_word(_REFERENCE, names):

@@ -17,8 +17,10 @@ PLACEHOLDER = re.compile(
     r"(?i)example|placeholder|redacted|changeme|x{6,}|(?<![a-z0-9])(?:your|dummy|fake)[_-]|"
     + "|".join(map(re.escape, _PUBLISHED))
 )
-# A word or a small number between separators, as in `paste-the-key-from-step-2`.
-_WORD = re.compile(r"(?<![^\W_])(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,4})(?:[_-]+|$)")
+# A word, a small number or both between separators, as in `paste-the-key-from-step2`.
+_WORD = re.compile(
+    r"(?<![^\W_])(?:(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})(?:(?<![a-fA-F])\d\d?)?|\d{1,4})(?:[_-]+|$)"
+)
 _SHORTEST_KEY = 20
 _FEWEST_RANDOM = 10
 # No placeholder has this many different steps, so padding cannot make a key pass for one.

@@ -6,6 +6,8 @@ recognised as text counts as code.
 
 import re
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,9 +37,17 @@ _INERT_CALL = re.compile(
 )
 _HELP_CALL = re.compile(r".*\b(?:ArgumentParser|add_parser|add_argument|[oO]ption|[aA]rgument)")
 _HELP_KEYWORD = re.compile(r"\b(?:help|description|epilog|usage) *= *\Z")
-_PRINTS = re.compile(
-    r"(?i)\s*+(?:(?:then|else|do|\{|[^\s()]{1,80}\))\s++)?(echo|printf|write-\w+|cat(?=\s+<<))\s"
+# String methods whose first argument is only looked for, and is no part of the result.
+_SEARCH_CALL = re.compile(
+    r"(?!(?:str|shlex|re|.*path)\.).+\.(?:replace(?:All)?|remove(?:pre|suf)fix|[lr]?strip|r?split"
+    r"|index(?:Of)?|count)"
 )
+_ADDRESS = re.compile(r"""\w?["'`]\w+://\S*""")
+_PROGRAM = re.compile(r"\s*+(?:(?:then|else|do|\{|[^\s()]{1,80}\))\s++)?([\w-]++)\s")
+_PRINTS = re.compile(r"(?i)(?:echo|printf|write-\w+|cat\s+<)[\s<]")
+_OPENS_FUNCTION = re.compile(r"\s*+\w++ ?\(\)\s*+\{")
+# This is a shell function in which nothing is left once its messages are blanked.
+_LOG_FUNCTION = re.compile(r"\b(\w++) ?\(\)\s*+\{(?:[\s;]|(?:exit|return) \d)*+\}(?=\s*?\n)")
 # What makes the shell do more with a message than show it.
 _ACTS = re.compile(r"[|(`]|>(?!&2)|\s-v\s")
 _SUBSTITUTES = re.compile(r"\$\(|(?<!\\)`|\A<<[^\n]*[|>](?!&2)")
@@ -50,6 +60,8 @@ _RUNS_COMMANDS = re.compile(
 _SENTENCE = re.compile(r"""\w{0,2}["'`]++\s*+(?![~/$]|\w+://)(?:\S++\s++){3}\S""")
 _LOADS = re.compile(r"\bsrc=|@import\b")
 _BEFORE_OBJECT = re.compile(r"(?:[=(,:\[?]|\b(?:return|default|const|let|var|import))\s*\Z")
+_BEFORE_BODY = re.compile(r"(?:\bfunction (\w++)|\b(\w++) ?\(\))\s*+\Z")
+_CAPTURED = re.compile(r"(?:\$\(|`)\s*+(\w+)")
 _NEARBY = 80
 
 
@@ -65,6 +77,9 @@ class _Bracket:
     kind: Place
     is_inert: bool = False
     takes_help: bool = False
+    is_search: bool = False
+    is_captured: bool = False
+    """This is true of the body of a shell function whose output is used as a value."""
 
 
 @dataclass
@@ -89,18 +104,23 @@ class Script:
 
 
 def read_script(text: str, syntax: Syntax) -> Script:
-    return _Reader(text, syntax).read()
+    script = _Reader(text, syntax).read()
+    if syntax == "shell" and (loggers := set(_LOG_FUNCTION.findall(script.code))):
+        return _Reader(text, syntax, loggers).read()
+    return script
 
 
 class _Reader:
-    def __init__(self, text: str, syntax: Syntax) -> None:
+    def __init__(self, text: str, syntax: Syntax, loggers: Set[str] = frozenset()) -> None:
         self._text, self._script = text, Script(syntax)
         self._brackets: list[_Bracket] = []
         self._blanks: list[tuple[int, int]] = []
         self._sentences: list[tuple[int, int]] = []
         self._first_literal = self._statement_start = 0
         # A script may give `print` or `echo` a meaning of its own.
-        self._redefined = {name for names in _DEFINED.findall(text) for name in names}
+        self._redefined = Counter(name for names in _DEFINED.findall(text) for name in names)
+        self._captured = set(_CAPTURED.findall(text))
+        self._loggers = {name for name in loggers if self._redefined[name] == 1}
 
     def read(self) -> Script:
         script, callee = self._script, ("", 0)
@@ -138,7 +158,7 @@ class _Reader:
         is_template = token[0].lower().startswith(("`", "f", "rf"))
         if self._script.syntax == "shell" or (is_template and _INTERPOLATES_CALL.search(token[0])):
             return
-        if self._is_inert or self._is_docstring(token) or self._is_help(token):
+        if self._is_inert or self._is_docstring(token) or self._is_only_named(token):
             self._blanks.append(token.span())
         elif _SENTENCE.match(token[0]) and not _LOADS.search(token[0]):
             self._sentences.append(token.span())
@@ -151,17 +171,25 @@ class _Reader:
             and not self._text[token.end() : token.end() + 1].strip()
         )
 
-    def _is_help(self, token: re.Match[str]) -> bool:
-        if not (self._brackets and self._brackets[-1].takes_help):
+    def _is_only_named(self, token: re.Match[str]) -> bool:
+        """Return whether an argument is an option's help, or an address to look for in a string."""
+        if not self._brackets:
             return False
-        start = token.start()
-        return bool(_HELP_KEYWORD.search(self._text, max(start - _NEARBY, 0), start))
+        call, lead = self._brackets[-1], self._text_before(token)
+        if call.is_search:
+            return lead.rstrip().endswith("(") and bool(_ADDRESS.fullmatch(token[0]))
+        return call.takes_help and bool(_HELP_KEYWORD.search(lead))
+
+    def _text_before(self, token: re.Match[str]) -> str:
+        return self._text[max(token.start() - _NEARBY, 0) : token.start()]
 
     def _open(self, token: re.Match[str], callee: str) -> None:
         syntax, start = self._script.syntax, token.start()
         if token[0] == "{" and syntax != "python":
-            lead = self._text[max(start - _NEARBY, 0) : start]
+            lead = self._text_before(token)
             bracket = _Bracket("collection" if _BEFORE_OBJECT.search(lead) else "block")
+            if function := _BEFORE_BODY.search(lead):
+                bracket.is_captured = (function[1] or function[2]) in self._captured
         elif token[0] == "(" and (callee or self._text[start - 1 : start] in (")", "]", "$")):
             name = f"_{callee}" if callee.startswith(".") else re.sub(r"^\W", "", callee)
             is_own = name.rpartition(".")[2] in self._redefined
@@ -169,6 +197,7 @@ class _Reader:
                 "call",
                 is_inert=not is_own and bool(_INERT_CALL.fullmatch(name)),
                 takes_help=not is_own and bool(_HELP_CALL.fullmatch(name)),
+                is_search=not is_own and bool(_SEARCH_CALL.fullmatch(name)),
             )
         else:
             bracket = _Bracket("collection")
@@ -178,14 +207,19 @@ class _Reader:
 
     def _end_statement(self, end: int, next_start: int) -> None:
         script, start = self._script, self._statement_start
-        if script.syntax == "shell" and self._only_prints(start, end):
-            self._blanks.append((start, end))
+        if script.syntax == "shell" and not (self._brackets and self._brackets[-1].is_captured):
+            if opening := _OPENS_FUNCTION.match(self._text, start, end):
+                start = opening.end()
+            if self._only_prints(start, end):
+                self._blanks.append((start, end))
         script.statement_ends.append(next_start)
         self._statement_start, self._first_literal = next_start, len(script.literals)
 
     def _only_prints(self, start: int, end: int) -> bool:
-        command = _PRINTS.match(self._text, start, end)
-        if not command or command[1] in self._redefined:
+        if not (command := _PROGRAM.match(self._text, start, end)):
+            return False
+        is_echo = command[1] not in self._redefined and _PRINTS.match(self._text, command.start(1))
+        if not is_echo and command[1] not in self._loggers:
             return False
         position = command.end() - 1
         for literal in self._script.literals[self._first_literal :]:
