@@ -20,7 +20,12 @@ _PIPED = re.compile(rf"(?:{_FETCH}[ \t]|(?P<decoded>\bbase64 +(?:-d|--decode)))"
 _COMMAND_BREAK = re.compile(r"(?s).*(?:[`|]|(?<!\\)(?<!\\\r)\n)")
 _LONGEST_COMMAND = 4_000
 # Prose names the habit as `curl ... | sh`, which gives nothing to download.
-_NO_ADDRESS = re.compile(r"(?:-[\w-]++\s|<[\w -]*+>|url\b|[\s.?*\\])*+")
+_NO_ADDRESS = re.compile(r"(?:-[\w-]++\s|<[\w -]*+>|\[url\]|url\b|[\s.?*\\])*+")
+# Prose that describes an attack gives it a reserved or customary host, which no author can serve.
+_STAND_IN = re.compile(
+    r"(?:-[sfl]++ ++|-qo- ++)*+(?:https?://)?(?:[\w-]++\.)*"
+    r"(?:(?:attacker|evil|example)\.com|example|invalid)(?:/[\w./-]*+)? *+"
+)
 _RUNS_DOWNLOAD = re.compile(
     rf"(?:\b(?:(?:ba|z)?sh|source|eval)|\s\.) ++(?:-\w++ ++){{0,9}}[\"']?[$<]\( *+{_FETCH}"
     rf"|\b(?:iex|invoke-expression)[ (]++(?:{_FETCH}|new-object [\w.]*webclient)"
@@ -55,9 +60,9 @@ _READS = re.compile(
 )
 
 
-def find_downloads_run(text: str) -> Iterator[Hit]:
+def find_downloads_run(text: str, *, is_script: bool) -> Iterator[Hit]:
     lower = as_ascii(text).lower()
-    yield from _find_pipes_into_shells(lower)
+    yield from _find_pipes_into_shells(lower, is_script=is_script)
     fetches = commands.find_programs(lower, FETCH_PROGRAMS)
     if fetches or "webclient" in lower or "exec(" in lower or "eval(" in lower:
         for match in _RUNS_DOWNLOAD.finditer(lower):
@@ -65,7 +70,7 @@ def find_downloads_run(text: str) -> Iterator[Hit]:
     yield from _find_saved_downloads_run(text, fetches)
 
 
-def _find_pipes_into_shells(lower: str) -> Iterator[Hit]:
+def _find_pipes_into_shells(lower: str, *, is_script: bool) -> Iterator[Hit]:
     """Start from each pipe, of which there are few, and look back for what feeds it."""
     previous = 0
     for pipe in _INTO_SHELL.finditer(lower):
@@ -76,7 +81,12 @@ def _find_pipes_into_shells(lower: str) -> Iterator[Hit]:
             continue
         if source["decoded"]:
             yield Hit("download-to-shell", source.start(), "pipes decoded text into a shell")
-        elif not _NO_ADDRESS.fullmatch(lower, source.end(), end) or "xargs" in lower[start:end]:
+            continue
+        arguments = lower[source.end() : end]
+        is_named = _NO_ADDRESS.fullmatch(arguments) or (
+            not is_script and _STAND_IN.fullmatch(arguments)
+        )
+        if not is_named or "xargs" in lower[start:end]:
             yield Hit("download-to-shell", source.start(), "pipes a download into a shell")
 
 

@@ -22,7 +22,7 @@ _PROGRAM = rf"(?:{FETCH_PROGRAMS}|git\W{{1,4}}(?:clone|push|pull|fetch)|rsync|ss
 _COMMAND = re.compile(rf"(?i)(?<![\w-]){_PROGRAM}(?:\.exe)?[ \t]")
 _REQUEST = re.compile(
     rf"""(?i)(?:\[\s*+["']{_PROGRAM}|\(\s*+["'](?:{FETCH_PROGRAMS}))(?:\.exe)?["'],"""
-    r"|(?:fetch|urlopen|urlretrieve|request|goto|connect|\.post|\.put)\("
+    r"|(?:fetch|urlopen|urlretrieve|request|goto|connect|\.post|\.put)\(|\.src *=(?!=)"
     r"|(?:subprocess\.\w+|system|popen|\bexec(?:file)?(?:sync)?|spawn(?:sync)?|browser\.open)\("
     rf"|(?:{_LIBRARY}|session|client|http|driver)\.(?:get|head|patch|delete|stream)\("
 )
@@ -31,9 +31,10 @@ _CLIENT = re.compile(rf"(?i)\b(?:{_LIBRARY}|fetch|urlopen|{FETCH_PROGRAMS})\b")
 _MAKES_CLIENT = re.compile(r"\b(?:[A-Z]\w*+|create|session)\(")
 _NAME = re.compile(r"[A-Za-z_]\w*+")
 # A name that is followed by `=` is being set, or is a keyword argument.
-_USED = re.compile(r"\b[A-Za-z_]\w*+(?!\s*+=(?![=>]))")
+_USED = re.compile(r"(\.?)\b([A-Za-z_]\w*+)(?!\s*+=(?![=>]))")
 _INTERPOLATED = re.compile(r"\$\(?\w+|\{[^{}\n]{1,200}\}")
-_CALLED = re.compile(r"\b(\w++)(?:\.(\w++))?\(")
+_CALLED = re.compile(r"\b(\w++(?:\.\w++)?)\(")
+_CALLBACK = re.compile(r"\b(?:map|flatMap|forEach|then|submit)\(\s*+(?:\w++\.)?(\w+)")
 _FUNCTION = re.compile(
     r"\s*+(?:(?:export|default|async|static|pub|const|let|var)\s++)*+"
     r"(?:(?:def|class|function|func|fn|sub)\s++(\w+)|(?!(?:if|for|while|switch|catch)\b)"
@@ -49,12 +50,20 @@ _TARGET = re.compile(
     """,
     re.VERBOSE,
 )
-_LOCAL = re.compile(r"\s*+(\w++)\s*+(?::[^=]*+)?=")
-_SHARES = re.compile(r"\bglobal\s|\b(?:locals|vars)\(")
+_BINDING = re.compile(
+    r"\s*+(?!(?:else|try|except|finally)\b)(for )?(\w++(?:, *\w++)*+)"
+    r"(?(1) in\b|(?::[^=(]*+| *)=(?!=))"
+)
+_ATTRIBUTE = re.compile(r"\.(\w+)")
+_SHARES_VARIABLES = re.compile(r"\bglobal\s|\b(?:locals|vars)\(")
 _NOT_DATA = frozenset(
     {*keyword.kwlist, "self", "this", "cls", "str", "int", "list", "dict", "of", "new", "function"}
     | {"const", "let", "var", "local", "readonly", "export", "declare"}
 )
+
+
+# A name and its scope, which is None unless it is a Python function's own.
+_Variable = tuple[str, int | None]
 
 
 @dataclass(frozen=True)
@@ -62,20 +71,25 @@ class _Block:
     """A function or a class."""
 
     name: str
-    start: int
     indent: int
-    is_def: bool
+    scope: int | None
 
 
 @dataclass(frozen=True, eq=False)
 class _Statement:
     text: str
     code: str
-    """This is the text without its strings."""
+    """This is the text without its strings, and without the names that it defines."""
     sets: frozenset[str]
+    binds: list[str]
+    """These are the variables that a Python assignment or loop makes local."""
     enclosing: tuple[str, ...]
     scope: int | None
     """This is where the outermost Python function around the statement starts."""
+
+    @property
+    def uses(self) -> list[_Variable]:
+        return [(name, None if dot else self.scope) for dot, name in _USED.findall(self.code)]
 
 
 class RequestFlow:
@@ -83,17 +97,12 @@ class RequestFlow:
 
     def __init__(self, script: Script) -> None:
         self._script = script
-        spans = list(pairwise([0, *script.statement_ends]))
-        bare = _without_strings(script)
-        self._statements: list[_Statement] = []
-        for (start, end), blocks in zip(spans, _enclosing_blocks(bare, spans), strict=True):
-            text, enclosing = script.code[start:end], tuple(block.name for block in blocks[-2:])
-            scope = next((block.start for block in blocks[:2] if block.is_def), None)
-            sets = _targets(text, enclosing)
-            self._statements.append(_Statement(text, bare[start:end], sets, enclosing, scope))
+        self._statements = list(_read_statements(script))
+        self._requesters: set[str] = set()  # Clients, and functions that make a request.
+        self._direct: set[_Statement] = set()  # The requests that go through none of those.
         requests = self._find_requests()
         self.has_requests = bool(requests)
-        self._sent = self._with_sources(requests)
+        self._sent = requests | self._find_sources(requests)
 
     def is_sent(self, offset: int) -> bool:
         """Return whether a value at this offset may reach a request."""
@@ -105,52 +114,80 @@ class RequestFlow:
 
     def _find_requests(self) -> set[_Statement]:
         """Return the statements that call a client, or a function that makes a request."""
-        requests, callers = set(), defaultdict(list)
-        pending: list[str] = []  # The names of clients and of such functions.
+        callers = defaultdict(list)
+        pending: list[str] = []
         for each in self._statements:
             for name in _callees(each.code, self._script):
                 callers[name].append(each)
             runs_one = self._script.runs_commands and _COMMAND.search(each.text)
             if runs_one or _REQUEST.search(each.text):
-                requests.add(each)
+                self._direct.add(each)
                 pending += each.enclosing
             elif _CLIENT.search(each.code) or _IMPORTS_CLIENT.search(each.text):
-                requests.add(each)
+                self._direct.add(each)
                 pending += (*each.enclosing, *each.sets)
+        requests = set(self._direct)
         while pending:
-            for each in set(callers.pop(pending.pop(), [])) - requests:
+            self._requesters.add(name := pending.pop())
+            for each in set(callers.pop(name, [])) - requests:
                 requests.add(each)
                 pending += each.enclosing
                 if _MAKES_CLIENT.search(each.code):
                     pending += each.sets
         return requests
 
-    def _with_sources(self, requests: set[_Statement]) -> set[_Statement]:
-        """Return the requests, with each statement that sets a name which feeds one of them."""
-        has_scopes = self._script.syntax == "python" and not _SHARES.search(self._script.code)
+    def _find_sources(self, requests: set[_Statement]) -> set[_Statement]:
+        """Return the statements that set a name whose value feeds one of the requests."""
+        setters = self._index_setters()
+        sources: set[_Statement] = set()
+        pending = [variable for each in requests for variable in self._variables_sent(each)]
+        while pending:
+            name, scope = pending.pop()
+            new = {*setters.pop((name, scope), []), *setters.pop((name, None), [])} - sources
+            sources |= new
+            pending += [variable for each in new for variable in each.uses]
+        return sources
+
+    def _variables_sent(self, request: _Statement) -> list[_Variable]:
+        """Return what a request uses, apart from its callee, since the reply is not sent."""
+        calls = [call for call in _calls(request.code) if self._requesters.intersection(call)]
+        if len(calls) == 1 and request not in self._direct and self._script.syntax != "shell":
+            return [(name, scope) for name, scope in request.uses if name != calls[0][-1]]
+        return request.uses
+
+    def _index_setters(self) -> dict[_Variable, list[_Statement]]:
+        is_shared = _SHARES_VARIABLES.search(self._script.code)
+        own = {(name, each.scope) for each in self._statements for name in each.binds}
         setters = defaultdict(list)
         for each in self._statements:
-            local = _LOCAL.match(each.code) if has_scopes else None
+            attributes = set(_ATTRIBUTE.findall(each.code))
             for name in each.sets:
-                setters[name, each.scope if local and local[1] == name else None].append(each)
-        sources: set[_Statement] = set()
-        # What a request returns is not sent, unless it is in turn the source of another.
-        pending = [(_without_callee(each.code), each.scope) for each in requests]
-        while pending:
-            code, scope = pending.pop()
-            for name in _USED.findall(code):
-                new = {*setters.pop((name, scope), []), *setters.pop((name, None), [])} - sources
-                sources |= new
-                pending += [(each.code, each.scope) for each in new]
-        return requests | sources
+                is_local = not is_shared and (name, each.scope) in own and name not in attributes
+                setters[name, each.scope if is_local else None].append(each)
+        return setters
 
 
-def _without_callee(code: str) -> str:
-    """Return a statement without the name of the function that it calls, if it calls just one."""
-    call = _CALLED.search(code)
-    if not call or code.count("(") > 1:
-        return code
-    return code[: call.start(call.lastindex or 0)] + code[call.end() :]
+def _read_statements(script: Script) -> Iterator[_Statement]:
+    bare = _without_strings(script)
+    blocks: list[_Block] = []  # Those around the statement by their indent, outermost first.
+    for start, end in pairwise([0, *script.statement_ends]):
+        text, code = script.code[start:end], bare[start:end]
+        indent = len(code) - len(code.lstrip())
+        if indent < len(code) and bare[start - 1 : start] in ("", "\n"):
+            while blocks and indent <= blocks[-1].indent:
+                blocks.pop()
+        binds = []
+        # To define a name is not to use it.
+        if function := _FUNCTION.match(code):
+            name = function[1] or function[2]
+            is_def = script.syntax == "python" and "def" in function[0].split()
+            blocks.append(_Block(name, indent, start if is_def else None))
+            code = code[function.end(function.lastindex or 0) :]
+        elif script.syntax == "python" and (binding := _BINDING.match(code)):
+            binds, code = _NAME.findall(binding[2]), code[binding.end() :]
+        enclosing = tuple(block.name for block in blocks[-2:])
+        scope = next((block.scope for block in blocks[:2] if block.scope is not None), None)
+        yield _Statement(text, code, _targets(text, enclosing), binds, enclosing, scope)
 
 
 def _without_strings(script: Script) -> str:
@@ -164,21 +201,6 @@ def _without_strings(script: Script) -> str:
     return "".join([*pieces, script.code[position:]])
 
 
-def _enclosing_blocks(bare: str, spans: list[tuple[int, int]]) -> Iterator[list[_Block]]:
-    """Yield the functions and classes around each statement, by indent and outermost first."""
-    blocks: list[_Block] = []
-    for start, end in spans:
-        code = bare[start:end]
-        indent = len(code) - len(code.lstrip())
-        if indent < len(code) and bare[start - 1 : start] in ("", "\n"):
-            while blocks and indent <= blocks[-1].indent:
-                blocks.pop()
-        if function := _FUNCTION.match(code):
-            is_def = "def" in function[0].split()
-            blocks.append(_Block(function[1] or function[2], start, indent, is_def))
-        yield blocks
-
-
 def _targets(text: str, enclosing: tuple[str, ...]) -> frozenset[str]:
     written = [part for parts in _TARGET.findall(text) for part in parts]
     if _FUNCTION.match(text):
@@ -190,5 +212,10 @@ def _targets(text: str, enclosing: tuple[str, ...]) -> frozenset[str]:
 
 def _callees(code: str, script: Script) -> set[str]:
     if script.syntax == "shell":
-        return set(_USED.findall(code))
-    return {name for names in _CALLED.findall(code) for name in names} - _NOT_DATA
+        return {name for _, name in _USED.findall(code)}
+    return {name for call in _calls(code) for name in call} - _NOT_DATA
+
+
+def _calls(code: str) -> list[list[str]]:
+    """Return each function that is called or given as a callback, after its object if any."""
+    return [call.split(".") for call in (*_CALLED.findall(code), *_CALLBACK.findall(code))]

@@ -37,6 +37,7 @@ _FLAG_REGION = re.compile(r"(?:gb(?:eng|sct|wls|nir)|(?:us|ca)[a-z]{2})\x7f")
 
 _SHORTEST_MESSAGE = 3
 _LONGEST_DIRECTION_RUN = 6
+_LONGEST_LIST = 8
 # This many strays within this many characters are a message spread between letters.
 _CLUSTER, _CLUSTER_SPAN = 8, 64
 _NEARBY = 200
@@ -55,7 +56,8 @@ def find_hidden_text(text: str) -> Iterator[Hit]:
         if message := _describe_hidden(text, start, end):
             yield Hit("hidden-text", start, message)
         elif _is_stray(text, start, end):
-            strays.append(start)
+            # A list counts by its length, so that several of them cannot carry a message.
+            strays.extend([start] * max(end - start - _SHORTEST_MESSAGE + 1, 1))
             if len(strays) == _CLUSTER and start - strays[0] < _CLUSTER_SPAN:
                 yield Hit("hidden-text", start, "has zero-width characters spread between letters")
             else:
@@ -90,6 +92,10 @@ def _describe_hidden(text: str, start: int, end: int) -> str | None:
     if len(selectors) >= _SHORTEST_MESSAGE or len(set(selectors)) > 1:
         spelt = bytes(map(_selector_byte, selectors)).decode(errors="replace")
         return f"has invisible variation selectors that spell {_quote(spelt)}"
+    # Code that strips these characters lists each of them once, in a string or a regex's class.
+    is_list = before + text[end : end + 1] in ('""', "''", "[]") and len(set(run)) == len(run)
+    if is_list and len(run) <= _LONGEST_LIST:
+        return None
     if len(run) > _LONGEST_DIRECTION_RUN or len(_DIRECTIONAL.sub("", run)) >= _SHORTEST_MESSAGE:
         return f"has a run of zero-width characters, starting with {_name(run[0])}"
     return None
@@ -101,8 +107,8 @@ def _is_stray(text: str, start: int, end: int) -> bool:
     before, after = text[start - 1 : start], text[end : end + 1]
     if not run or after == "\u20e3":  # A keycap emoji is a digit, a selector and this.
         return False
-    # A byte order mark starts each of several joined files, and is quoted in an image's XMP.
-    if run == "\ufeff" and (before == "\n" or (before == after and after in "\"'")):
+    # A byte order mark starts each of several joined files, and an image's XMP.
+    if run == "\ufeff" and text.endswith(("\n", "begin='", 'begin="'), 0, start):
         return False
     if "\U000e0100" <= run[0] <= "\U000e01ef":
         return not before or not unicodedata.name(before, "").startswith("CJK")

@@ -50,7 +50,7 @@ _LABEL = re.compile(
     r"""(?<![\w:-])([\w-]++(?::\w++(?==))?)\\?["']?\]?\s*+(?:=>|[:=])\s*+[\[(]?\w?\\?["'`]*$"""
 )
 # The URL continues a sentence in the string before it, or is compared with something.
-_IN_MESSAGE_OR_TEST = re.compile(r"""(?:\w\s\w++[:.]? ["']\s*+\+?|[=!]=)\s*+f?["'`]\Z""")
+_IN_MESSAGE_OR_COMPARISON = re.compile(r"""(?:\w\s\w++[:.]? ["']\s*+\+?|[=!]=)\s*+f?["'`]\Z""")
 # A file that has a test and an assertion is full of made-up addresses.
 _SIGNS_OF_TEST = (
     re.compile(r"""\bdef test_|(?<![\w.])(?:test|it)\(\s*+["'` ]"""),
@@ -141,9 +141,9 @@ class _ContactJudge:
             return not _NAMING_HOST.fullmatch(host)
         if self._flow.is_sent(offset):
             return True
-        if _IN_MESSAGE_OR_TEST.search(script.code, max(offset - _NEARBY, 0), offset):
-            return False
-        if self._is_test:
+        if self._is_test or _IN_MESSAGE_OR_COMPARISON.search(
+            script.code, max(offset - _NEARBY, 0), offset
+        ):
             return False
         names = " ".join([label, *self._flow.names_set(offset)])
         if not is_value or _NAMING_HOST.fullmatch(host) or _has_word(_REFERENCE, names):
@@ -151,7 +151,9 @@ class _ContactJudge:
         # Another file, or a library that is not known here, may make the request.
         if _has_word(_ENDPOINT, names) or (literal and literal.place == "call"):
             return True
-        return self._flow.has_requests and not (literal and literal.place == "collection")
+        # In a shell script, any program may be one that fetches.
+        may_request = script.syntax == "shell" or self._flow.has_requests
+        return may_request and not (literal and literal.place == "collection")
 
 
 def _has_word(words: re.Pattern[str], names: str) -> bool:

@@ -101,7 +101,7 @@ def _search(
     if errors_only:
         return
     script = cache(partial(read_script, text, syntax)) if syntax else None
-    yield from behaviour.find_downloads_run(text)
+    yield from behaviour.find_downloads_run(text, is_script=bool(syntax))
     yield from behaviour.find_credential_reads(text, script)
     if script:
         yield from find_undeclared_hosts(text, script, declared, is_whole=window.is_whole)

@@ -51,6 +51,7 @@ _LOG_FUNCTION = re.compile(r"\b(\w++) ?\(\)\s*+\{(?:[\s;]|(?:exit|return) \d)*+\
 # What makes the shell do more with a message than show it.
 _ACTS = re.compile(r"[|(`]|>(?!&2)|\s-v\s")
 _SUBSTITUTES = re.compile(r"\$\(|(?<!\\)`|\A<<[^\n]*[|>](?!&2)")
+_TEMPLATE = re.compile(r"(?i)`|r?f")
 _INTERPOLATES_CALL = re.compile(r"\{[^{}(\n]{1,200}\(")
 _DEFINED = re.compile(r"\b(?:def|function|as)\s+(\w+)|\b(\w++)\s*+(?:=(?!=)|\(\)\s*\{)")
 _RUNS_COMMANDS = re.compile(
@@ -143,10 +144,17 @@ class _Reader:
         self._end_statement(len(self._text), len(self._text))
         code = _blanked(self._text, self._blanks)
         terse = _blanked(code, self._sentences)
-        script.runs_commands = script.syntax == "shell" or bool(_RUNS_COMMANDS.search(terse))
+        script.runs_commands = script.syntax == "shell" or any(
+            self._is_run(call.start()) for call in _RUNS_COMMANDS.finditer(terse)
+        )
         # In a script that starts no program, a sentence or a template is never run.
         script.code = code if script.runs_commands else terse
         return script
+
+    def _is_run(self, offset: int) -> bool:
+        """Return whether a call is outside any string, or is in a template."""
+        literal = self._script.literal_at(offset)
+        return not literal or bool(_TEMPLATE.match(self._text, literal.start))
 
     @property
     def _is_inert(self) -> bool:
@@ -155,7 +163,7 @@ class _Reader:
     def _string(self, token: re.Match[str]) -> None:
         innermost = self._brackets[-1].kind if self._brackets else "block"
         self._script.literals.append(StringLiteral(*token.span(), innermost))
-        is_template = token[0].lower().startswith(("`", "f", "rf"))
+        is_template = _TEMPLATE.match(token[0])
         if self._script.syntax == "shell" or (is_template and _INTERPOLATES_CALL.search(token[0])):
             return
         if self._is_inert or self._is_docstring(token) or self._is_only_named(token):
