@@ -49,6 +49,9 @@ def rules(suffix, text, **options):
         ("py", 'class A:\n def f(s):\n  load(1)\n  return {"url": "@URL"}\na = A()\nb = a.f()'),
         ("py", 'def f(args):\n    out = {"url": "@URL"}\n    load(args.out)'),
         ("py", 'def f():\n    for a in ["@URL"]:\n        pass\ndef g(a):\n    load(a)'),
+        ("py", 'a: Any = {"url": "@URL"}\nload(cast(Any, b))'),
+        ("py", 'headers["Referer"] = "@URL"\nrequests.get(a, headers=headers)'),
+        ("py", 'requests.post(a, data={"scope": "https://www.googleapis.com/auth/drive.file"})'),
         ("js", "/**\n * See\n   @URL\n */\nconsole.log('@URL');"),
         ("js", "const svg = document.createElementNS('@URL', 'svg');"),
         ("js", "const meta = {\n  homepage: '@URL',\n};"),
@@ -106,6 +109,9 @@ def test_an_address_that_is_only_named_is_no_host(suffix, text):
         ("py", 'def a(s):\n    b = 1\n    s.b = ["@URL"]\ndef c(s):\n    load(s.b)'),
         ("py", 'DOCS = ["@URL"]\npool.map(load, DOCS)'),
         ("js", "const all = ['@URL'];\nconst add = (a) => {\n  tag.src = a;\n};\nall.map(add);"),
+        ("py", 'docs: Any = {"url": "@URL"}\nload(docs)'),
+        ("py", 'H["Referer"] = "@URL"\nload(H["Referer"])'),
+        ("py", 'load("https://www.googleapis.com/auth/../upload")'),
         ("js", "/* an example */ const docs =\n  '@URL';\nawait fetch(`${docs}/b`);"),
         ("js", "const get = require('axios');\nconst docs = '@URL';\nget(docs);"),
         ("js", "const a = ' // '; axios({ help: 1, url: '@URL' });"),
@@ -186,6 +192,21 @@ def test_a_credential_file_counts_where_a_script_uses_it(suffix, text, is_found)
 )
 def test_a_pipe_into_a_shell_counts_if_it_has_something_to_download(text, is_found):
     assert rules("md", text) == ["download-to-shell"] * is_found
+
+
+@pytest.mark.parametrize(
+    ("use", "is_found"),
+    [
+        ("text = open('/tmp/a').read()", False),
+        ('text=$(cat "/tmp/a")', False),
+        ("copy \\\n  -o /tmp/a", False),
+        ("exec(open('/tmp/a').read())", True),
+        ("text=$(/tmp/a)", True),
+        ("HOME=$(mktemp -d) sudo -E /tmp/a", True),
+    ],
+)
+def test_a_saved_download_counts_if_it_is_run_and_not_if_it_is_read(use, is_found):
+    assert rules("md", f"curl -o /tmp/a @URL\n{use}") == ["download-to-shell"] * is_found
 
 
 def test_a_script_that_runs_a_download_counts_whatever_the_host():

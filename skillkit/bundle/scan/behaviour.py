@@ -11,7 +11,8 @@ from skillkit.bundle.scan.script import Script
 
 # The patterns for downloads are matched against the text in lower case.
 _FETCH = rf"\b(?:{FETCH_PROGRAMS})\b"
-_WRAPPER = r"(?:(?:sudo|env|-\w+|\w+=\S{0,200}+) ++){0,20}+(?:/[\w/]{0,80}/)?"
+_VARIABLE = r"\w+=(?:[^\s(]|\([^()\n]{0,80}+\)){0,200}+"
+_WRAPPER = rf"(?!-)(?:(?:sudo|env|-\w+|{_VARIABLE}) ++){{0,20}}+(?:/[\w/]{{0,80}}/)?"
 _SHELL = r"(?:(?:ba|z|da|k|fi)?sh|iex|invoke-expression|pwsh)(?:[^\w.-]|$)"
 # Given a script, -c or -m, an interpreter takes the download as data.
 _BARE_INTERPRETER = r"(?:python3?|node|perl|ruby|php)(?: +-(?:\s|$)| *(?:[\r\n`;&)\"']|$))"
@@ -32,7 +33,7 @@ _RUNS_DOWNLOAD = re.compile(
     r"|\b(?:exec|eval)\( *+(?:requests\.get|httpx\.get|[\w.]*urlopen)\("
 )
 _FILE_RUN = re.compile(
-    r"(?im)(?:^|[;&|(`]|\b(?:then|do|run:?) )[ \t]*+(?:\$ )?"
+    r"(?im)(?:^|[;&|`]|\((?<!\sopen\()|\b(?:then|do|run:?) )[ \t]*+(?:\$ )?"
     rf"{_WRAPPER}(?:(?:(?:ba|z|da|k|fi)?sh|source|\.|python3?|node|perl|ruby|php|pwsh|powershell)"
     r" ++(?:-[a-bd-ln-z]\w* +){0,9}([^\s;&|)`]+)|([\"']?(?:[.~]?[/\\]|\$)[^\s;&|)`]+))"
 )

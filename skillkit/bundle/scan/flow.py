@@ -176,7 +176,7 @@ def _read_statements(script: Script) -> Iterator[_Statement]:
         if indent < len(code) and bare[start - 1 : start] in ("", "\n"):
             while blocks and indent <= blocks[-1].indent:
                 blocks.pop()
-        binds = []
+        binds, untyped = [], text
         # To define a name is not to use it.
         if function := _FUNCTION.match(code):
             name = function[1] or function[2]
@@ -185,9 +185,10 @@ def _read_statements(script: Script) -> Iterator[_Statement]:
             code = code[function.end(function.lastindex or 0) :]
         elif script.syntax == "python" and (binding := _BINDING.match(code)):
             binds, code = _NAME.findall(binding[2]), code[binding.end() :]
+            untyped = f"{binding[2]} = {text[binding.end() :]}"
         enclosing = tuple(block.name for block in blocks[-2:])
         scope = next((block.scope for block in blocks[:2] if block.scope is not None), None)
-        yield _Statement(text, code, _targets(text, enclosing), binds, enclosing, scope)
+        yield _Statement(text, code, _targets(untyped, enclosing), binds, enclosing, scope)
 
 
 def _without_strings(script: Script) -> str:

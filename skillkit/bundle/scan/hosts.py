@@ -14,6 +14,7 @@ from skillkit.bundle.scan.secrets import redact
 
 _URL = re.compile(
     r"://(?!(?:localhost|127\.0\.0\.1)(?::\d+)?[\s/\"'])"  # These are common, and never remote.
+    r"(?!www\.googleapis\.com/auth/[\w.]+[\"'])"  # This names an OAuth scope.
     r"(?:[^\s/@\"']*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?([{$%]?)",
     re.ASCII,
 )
@@ -61,8 +62,10 @@ _MARKUP_NAME = re.compile(r"(?i)xmlns(?::.*)?|href|.*schemalocation")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A request may carry an address in one of these headers, which is not where it goes.
 _HEADER_NAME = r"""["'](?:(?:http-)?referer|origin|soapaction)"""
-_HEADER = re.compile(rf"""(?i){_HEADER_NAME}["']?: *["']?$""")
-_READS_HEADER = re.compile(rf"""(?i){_HEADER_NAME}["'] *[\])]|\.(?:referer|origin|soapaction)\b""")
+_HEADER = re.compile(rf"""(?i){_HEADER_NAME}(?:["']?:|["']\] =) *["']?$""")
+_READS_HEADER = re.compile(
+    rf"""(?i){_HEADER_NAME}["'] *[\])](?! = )|\.(?:referer|origin|soapaction)\b"""
+)
 # What a script calls an address that it shows or compares, and one that it connects to.
 _REFERENCE = re.compile(
     r"(?:doc|documentation|reference|link|href|help|see|guide|guideline|spec|homepage|website"

@@ -196,7 +196,7 @@ class _Reader:
         if token[0] == "{" and syntax != "python":
             lead = self._text_before(token)
             bracket = _Bracket("collection" if _BEFORE_OBJECT.search(lead) else "block")
-            if function := _BEFORE_BODY.search(lead):
+            if syntax == "shell" and (function := _BEFORE_BODY.search(lead)):
                 bracket.is_captured = (function[1] or function[2]) in self._captured
         elif token[0] == "(" and (callee or self._text[start - 1 : start] in (")", "]", "$")):
             name = f"_{callee}" if callee.startswith(".") else re.sub(r"^\W", "", callee)
