@@ -119,6 +119,8 @@ def test_an_address_that_is_only_named_is_no_host(suffix, text):
             "js",
             "function send(u) {\n  return fetch(u);\n}\nlet docs = ['@URL'];\nsend(docs[0]);",
         ),
+        ("sh", "echo a\rcurl @URL"),
+        ("py", 'def a():\n    b = 1\rdocs = ["@URL"]\rload(docs)'),
         ("sh", "case $1 in\n  *) curl @URL ;;\nesac"),
         ("sh", "echo ' # example'; git clone @URL"),
         ("sh", 'echo "$(curl @URL)"'),

@@ -173,7 +173,7 @@ def _read_statements(script: Script) -> Iterator[_Statement]:
     for start, end in pairwise([0, *script.statement_ends]):
         text, code = script.code[start:end], bare[start:end]
         indent = len(code) - len(code.lstrip())
-        if indent < len(code) and bare[start - 1 : start] in ("", "\n"):
+        if indent < len(code) and bare[start - 1 : start] in ("", "\n", "\r"):
             while blocks and indent <= blocks[-1].indent:
                 blocks.pop()
         binds, untyped = [], text

@@ -20,13 +20,13 @@ _SHARED = r"|(?P<name>[A-Za-z_][\w.]*+)|(?P<open>[(\[{])|(?P<close>[)\]}])|\\\r?
 _TOKENS = {
     "python": r"(?P<comment>#[^\r\n]*)"
     r"""|(?P<string>(?i:[rbfu]{0,2})(?:(?P<triple>'''|\"\"\")(?:\\.|(?!(?P=triple)).)*+(?P=triple)?"""
-    rf"|{_QUOTED}))|(?P<end>[;\n])",
+    rf"|{_QUOTED}))|(?P<end>[;\n]|\r(?!\n))",
     "c": r"(?P<comment>(?<![^\s;,{}()])(?://[^\r\n\u2028\u2029]*|/\*.*?(?:\*/|\Z)))"
     rf"|(?P<string>`(?:[^`\\]|\\.)*+`?|{_QUOTED})|[=+|?,]\s*+|(?P<end>;|\n(?![ \t]*+[.?:+|]))",
     "shell": r"(?P<comment>(?<![^\s;])(?<!\\\s)#[^\n]*|<#\s.*?(?:#>|\Z))"
     r"""|(?P<string>'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\$\{[^}\n]*+\}?|[a-z]{2,5}://[^\s"'`;|&()<>]*+"""
     r"""|<<(?<!<<<)-?[ ]?["']?(?P<word>[A-Za-z_]\w*+).*?(?:\n[ \t]*+(?P=word)\b|\Z))"""
-    r"|(?P<end>[;\n]|&&|\|\||(?<![<>])&(?!>))|\|\s*+",
+    r"|(?P<end>[;\n]|\r(?!\n)|&&|\|\||(?<![<>])&(?!>))|\|\s*+",
 }
 # Calls that show, compare or look up their arguments, and so never act on them.
 _INERT_CALL = re.compile(
@@ -47,7 +47,7 @@ _PROGRAM = re.compile(r"\s*+(?:(?:then|else|do|\{|[^\s()]{1,80}\))\s++)?([\w-]++
 _PRINTS = re.compile(r"(?i)(?:echo|printf|write-\w+|cat\s+<)[\s<]")
 _OPENS_FUNCTION = re.compile(r"\s*+\w++ ?\(\)\s*+\{")
 # This is a shell function in which nothing is left once its messages are blanked.
-_LOG_FUNCTION = re.compile(r"\b(\w++) ?\(\)\s*+\{(?:[\s;]|(?:exit|return) \d)*+\}(?=\s*?\n)")
+_LOG_FUNCTION = re.compile(r"\b(\w++) ?\(\)\s*+\{(?:[\s;]|(?:exit|return) \d)*+\}(?= *[\r\n])")
 # What makes the shell do more with a message than show it.
 _ACTS = re.compile(r"[|(`]|>(?!&2)|\s-v\s")
 _SUBSTITUTES = re.compile(r"\$\(|(?<!\\)`|\A<<[^\n]*[|>](?!&2)")
