@@ -14,6 +14,7 @@ import pytest
 
 from skillkit.client.mirrors import save_mirror
 from skillkit.client.registry import RegistryClient
+from skillkit.install.record import RECORD_FILE
 from skillkit.wire import MirrorSettings
 from tests.client.helpers import upload
 from tests.compatibility.sources import commit, write_skill
@@ -194,7 +195,9 @@ def test_an_old_project_needs_no_change(old, sources, skillkit, skillkit_home, t
     for target in (".agents", ".claude"):
         shutil.rmtree(tmp_path / target)
     skillkit("install", "--frozen")
-    assert tree(tmp_path) == before
+    rewritten = {path for path, _ in tree(tmp_path).items() ^ before.items()}
+    assert rewritten == {f"{target}/skills/{RECORD_FILE}" for target in (".agents", ".claude")}
+    assert old("verify")["ok"]  # It passes over the list of files that the records have gained.
 
 
 def test_the_old_client_follows_a_mirror_and_lists_what_it_can_name(old, registry, tmp_path):
