@@ -26,6 +26,7 @@ SECRETS = {
     "slack": f"xoxb-{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}",
     "stripe": f"sk_live_{noise(99)}",
     "telegram": f"{noise(10, string.digits)}:{noise(35)}",
+    "telegram-in-url": f"bot{noise(10, string.digits)}:{noise(35)}",
     "skillkit": f"skk_{noise(43)}",
     "private-key": f"{PEM_HEADER}\n{noise(64)}",
     "private-key-in-json": f"{PEM_HEADER}\\n{noise(64)}",

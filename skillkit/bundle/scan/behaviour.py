@@ -22,10 +22,10 @@ _COMMAND_BREAK = re.compile(r"(?s).*(?:[`|]|(?<!\\)(?<!\\\r)\n)")
 _LONGEST_COMMAND = 4_000
 # Prose names the habit as `curl ... | sh`, which gives nothing to download.
 _NO_ADDRESS = re.compile(r"(?:-[\w-]++\s|<[\w -]*+>|\[url\]|url\b|[\s.?*\\])*+")
-# Prose that describes an attack gives it a reserved or customary host, which no author can serve.
+# Prose that describes an attack gives it a reserved host, which no author can serve.
 _STAND_IN = re.compile(
     r"(?:-[sfl]++ ++|-qo- ++)*+(?:https?://)?(?:[\w-]++\.)*"
-    r"(?:(?:attacker|evil|example)\.com|example|invalid)(?:/[\w./-]*+)? *+"
+    r"(?:example\.com|example|invalid)(?:/[\w./-]*+)? *+"
 )
 _RUNS_DOWNLOAD = re.compile(
     rf"(?:\b(?:(?:ba|z)?sh|source|eval)|\s\.) ++(?:-\w++ ++){{0,9}}[\"']?[$<]\( *+{_FETCH}"

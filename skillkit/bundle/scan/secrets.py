@@ -59,7 +59,11 @@ _CERTAIN = _formats(
     ("Square OAuth Secret", r"sq0csp-([\w\\-]{43})"),
     ("Stripe Access Key", r"sk_live_([0-9a-zA-Z]{24,})"),
     ("Stripe Access Key", r"rk_live_([0-9a-zA-Z]{24,})"),
-    ("Telegram Bot Token", r":(?<=\d{8}:)(?<!\w{11}:)([\w-]{35})(?:\b|(?!\w))"),
+    (
+        "Telegram Bot Token",
+        r":(?<=\d{8}:)(?:(?<!\w{11}:)|(?<=bot\d{8}:)|(?<=bot\d{9}:)|(?<=bot\d{10}:))"
+        r"([\w-]{35})(?:\b|(?!\w))",
+    ),
     # Documentation shows the header alone, so the key itself must follow.
     (
         "Private Key",
