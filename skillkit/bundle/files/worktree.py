@@ -66,7 +66,8 @@ class WorkTree:
                 [find_program("git"), *options, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                env=git_environment(),
+                # A partial clone would fetch a missing object, with a program that it names.
+                env=git_environment() | {"GIT_ALLOW_PROTOCOL": ""},
                 check=True,
             ).stdout
         except (OSError, subprocess.CalledProcessError):
