@@ -109,6 +109,19 @@ def test_a_batch_is_listed_with_its_findings_before_it_is_decided(skillkit, tmp_
 
 
 @pytest.mark.slow
+def test_a_successor_without_its_namespace_is_refused_with_its_full_name(
+    skillkit, tmp_path, registry
+):
+    make_skill(tmp_path / "skills")
+    make_skill(tmp_path / "skills", "welcomer")
+    skillkit("publish", tmp_path / "skills", "--namespace", "team")
+
+    refused = skillkit("deprecate", "team/greeter", "--successor", "welcomer", code=1)
+
+    assert "--successor team/welcomer" in refused.stderr
+
+
+@pytest.mark.slow
 def test_a_deprecation_an_origin_and_notes_are_shown(skillkit, tmp_path, registry):
     origin = wire.Origin(repository="https://git.example/a", license="MIT")
     publish(make_skill(tmp_path), origin=origin, notes="Waves.\nDigest   forged")

@@ -34,6 +34,14 @@ def test_every_record_has_the_mark_but_only_a_successor_that_may_be_read(root, t
     ]
 
 
+def test_two_skills_cannot_succeed_each_other(root):
+    old, new = upload(root).skill, upload(root, "welcomer").skill
+    lifecycle.deprecate(root, old.id, wire.Deprecation(successor=new.id))
+
+    with pytest.raises(RegistryError, match="itself deprecated in favour of default/welcomer"):
+        lifecycle.deprecate(root, new.id, wire.Deprecation(successor=old.id))
+
+
 @pytest.mark.parametrize(("successor", "cause"), [("typo", "no skill"), ("greeter", "its own")])
 def test_a_successor_is_another_skill_that_exists(root, successor, cause):
     with pytest.raises(RegistryError, match=cause):

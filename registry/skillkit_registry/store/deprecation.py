@@ -26,6 +26,13 @@ def deprecate(
             f"{catalog.full_name(skill)} cannot be its own successor",
             hint="Name another skill, or none.",
         )
+    heir = successor.deprecation.successor if successor and successor.deprecation else None
+    if successor and heir == catalog.full_name(skill) and not by_mirror:
+        name = catalog.full_name(successor)
+        raise RegistryError(
+            f"{name} is itself deprecated in favour of {heir}",
+            hint=f"First run: skillkit deprecate {name} --undo",
+        )
     if by_mirror and skill.deprecation and not skill.deprecation.by_mirror:
         return skill
     mark = wire.Deprecation(

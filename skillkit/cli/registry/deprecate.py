@@ -3,10 +3,12 @@
 import click
 
 from skillkit import wire
+from skillkit.bundle import DEFAULT_NAMESPACE
 from skillkit.cli import output
 from skillkit.cli.registry.options import client_options
 from skillkit.client import lifecycle
-from skillkit.client.registry import connect
+from skillkit.client.registry import RegistryClient, connect
+from skillkit.errors import NotFoundError
 
 
 @click.command()
@@ -31,6 +33,8 @@ def deprecate(
         if undo:
             skill = lifecycle.undeprecate(client, default.skill_id)
         else:
+            if successor:
+                _require_full_name(client, successor, default.namespace)
             # The registry checks the text, and says what is wrong with it.
             mark = wire.Deprecation.model_construct(reason=reason, successor=successor)
             skill = lifecycle.deprecate(client, default.skill_id, mark)
@@ -38,3 +42,14 @@ def deprecate(
         output.print_json({"skill": skill.model_dump()})
     else:
         output.result(f"{skill.namespace}/{skill.name} is {skill.deprecation or 'not deprecated'}")
+
+
+def _require_full_name(client: RegistryClient, successor: str, namespace: str) -> None:
+    """Refuse a name alone that exists only in the deprecated skill's own namespace."""
+    if "/" not in successor:
+        named, sibling = client.find([successor, f"{namespace}/{successor}"])
+        if sibling and not named:
+            raise NotFoundError(
+                f"a name alone means {DEFAULT_NAMESPACE}/{successor}, which does not exist",
+                hint=f"Write: --successor {namespace}/{successor}",
+            )
