@@ -33,7 +33,8 @@ from skillkit.release.namespaces import NamespaceChooser
 from skillkit.release.planning import PublishStep, plan, with_namespace_rules
 from skillkit.release.provenance import Provenance
 from skillkit.release.requirements import check_requirements
-from skillkit.release.uploading import carry_out
+from skillkit.release.reverts import revert_notices
+from skillkit.release.uploading import Outcome, carry_out
 from skillkit.sources import Fetcher
 from skillkit.sources.protocol import OpenedSource
 
@@ -104,16 +105,36 @@ class _Run:
         versions = mirrors.mirrored_versions(client, mirror) if mirror else []
         self._marked = {v.name for v in versions if v.deprecation and v.deprecation.by_mirror}
         self._owned = {each.name: each for each in versions}
+        self._outcomes: list[Outcome] = []
 
     def complete(self) -> None:
-        candidates = candidates_of(self._opened, NamespaceChooser(self._namespace))
-        found = (checks.read(each, repair=True) for each in candidates)
-        present = checks.in_source_order(list(checks.one_of_each_name(found)))
+        present = self._read_all()
         unreadable = {f for each in present if not each.name for f in each.candidate.folders}
         self._upload_all([ready for each in present if (ready := self._sift(each, unreadable))])
         self._mark_departures(present)
         if self._mirror and not (self._options.dry_run or self._report.has_failed):
             mirrors.record_sync(self._client, self._mirror, self._opened.commit)
+        self._report.notices += revert_notices(self._client, self._outcomes)
+
+    def _read_all(self) -> list[Checked]:
+        """Read upstream's skills. Of two with one name, the one that is mirrored keeps it."""
+        repository = self._report.settings.repository  # A clone stands for its remote.
+        found = [
+            checks.read(replace(each, repository=repository), repair=True)
+            for each in candidates_of(self._opened, NamespaceChooser(self._namespace))
+        ]
+        found.sort(key=self._is_mirrored, reverse=True)
+        present = checks.in_source_order(list(checks.one_of_each_name(found)))
+        if any(each.is_name_taken for each in present):
+            self._report.notices.append(
+                "a namespace holds one skill of each name. Choose it with --exclude FOLDER, "
+                "or mirror SOURCE#FOLDER into another namespace."
+            )
+        return present
+
+    def _is_mirrored(self, checked: Checked) -> bool:
+        last = self._owned.get(checked.name or "")
+        return bool(last and last.origin and last.origin.folder in checked.candidate.folders)
 
     def _sift(self, checked: Checked, unreadable: Container[str]) -> Checked | None:
         """Return a skill if it is to be uploaded, and otherwise report it."""
@@ -167,6 +188,7 @@ class _Run:
             if step.refusal or not self._options.dry_run:
                 take_over = self._may_take(name)
                 outcome = carry_out(self._client, step, mirror=self._mirror, take_over=take_over)
+                self._outcomes.append(outcome)
                 version = outcome.version
         except (AuthenticationError, ForbiddenError, RateLimitError):
             raise  # The other skills would fare no better.

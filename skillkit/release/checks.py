@@ -64,6 +64,7 @@ class Checked:
     findings: tuple[Finding, ...] = ()
     error: BundleError | None = None
     repairs: tuple[str, ...] = ()
+    is_name_taken: bool = False
 
     @property
     def name(self) -> str | None:
@@ -136,7 +137,7 @@ def one_of_each_name(skills: Iterable[Checked]) -> Iterator[Checked]:
                 f"{first.path} and {upload.path} differ, but both are named {first.name}",
                 hint="Rename one, or leave one out with --exclude FOLDER.",
             )
-            yield replace(checked, error=clash)
+            yield replace(checked, error=clash, is_name_taken=True)
 
 
 def in_source_order(skills: Sequence[Checked]) -> list[Checked]:

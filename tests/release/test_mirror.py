@@ -73,6 +73,41 @@ def test_the_default_follows_edits_and_reverts_under_one_label(mirror, repositor
 
 
 @pytest.mark.slow
+def test_a_revert_names_the_version_that_ranges_still_choose(run, mirror, repository):
+    for version in ("1.0.0", "1.1.0"):
+        repository.commit(version=version)
+        mirror()
+    repository.commit(version="1.0.0")
+
+    assert "skillkit yank up/greeter@2" in run("mirror", "--all", "--namespace", "up").stderr
+
+
+@pytest.mark.slow
+def test_a_revert_names_the_version_that_still_waits_for_review(run, mirror, repository):
+    mirror()
+    run("namespace", "set", "up", "--require-review")
+    repository.commit(body="Bad.")
+    mirror()
+    repository.git("revert", "--no-edit", "HEAD~")
+
+    reverted = run("mirror", "--all", "--namespace", "up")
+
+    assert "skillkit review reject up/greeter@2" in reverted.stderr
+
+
+@pytest.mark.slow
+def test_a_newcomer_does_not_take_the_name_of_a_mirrored_skill(mirror, repository):
+    make_skill(repository.folder / "plugins/web/skills", "deploy", body="To the web.")
+    mirror()
+    make_skill(repository.folder / "plugins/cloud/skills", "deploy", body="To the cloud.")
+
+    assert mirror() == {"deploy": "skipped"}
+    assert defaults()["deploy"].origin.folder == "plugins/web/skills/deploy"
+    mirror("--exclude", "plugins/web")
+    assert defaults()["deploy"].origin.folder == "plugins/cloud/skills/deploy"
+
+
+@pytest.mark.slow
 def test_renames_removals_and_returns(mirror, repository):
     skills = repository.folder / "skills"
     for name in ("in-place", "moving", "leaving"):
@@ -212,6 +247,7 @@ def test_a_clone_and_a_commit_are_the_same_mirror(run, mirror, repository, tmp_p
     make_skill(tmp_path / "clone", "uncommitted")
 
     assert mirror(source="clone") == {"greeter": "added"}
+    assert defaults()["greeter"].origin.repository == repository.url
     assert mirror(source=f"{repository.url}@{repository.first}") == {}
     assert mirror(source=f"file://{tmp_path}/clone@{repository.first}") == {}
     assert len(run.json("mirror", "--list")["mirrors"]) == 1

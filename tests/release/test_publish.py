@@ -51,6 +51,8 @@ def test_invalid_and_excluded_skills_can_be_left_out(run, tmp_path):
     (good,) = report["published"]
     assert good["digest"] == read_folder(tmp_path / "all/good").digest
     assert [each["path"] for each in report["skipped"]] == ["all/broken", "all/x/good"]
+    counted = "Found 3 skills: 1 with errors, 1 fit to publish, 1 whose name is taken"
+    assert counted in run("publish", "all", *flags).stderr
     run("publish", "all/broken", "--skip-invalid", code=1)
     run("publish", "all/good", "misspelt", "--skip-invalid", code=1)
 
@@ -99,6 +101,17 @@ def test_a_revert_of_a_revert_moves_the_default_each_time(run, tmp_path):
     assert defaults == ["1.0.0", "1.1.0", "1.0.0", "1.1.0"]
     kept = run("publish", make_skill(tmp_path, version="1.0.0"), "--no-default")
     assert "the default is still @2" in kept.stdout
+
+
+@pytest.mark.slow
+def test_a_revert_names_the_command_that_makes_ranges_follow_it(run, tmp_path):
+    for version in ("1.0.0", "1.1.0", "1.2.0-rc.1", "1.0.0"):
+        result = run("publish", make_skill(tmp_path, version=version))
+
+    assert "a range can still choose default/greeter@2 (1.1.0)." in result.stderr
+    run(*result.stderr.rpartition("skillkit ")[2].split())
+    with connect() as client:
+        assert client.resolve(["greeter@^1"])[0].label == "1.0.0"
 
 
 def test_names_what_git_ignores_before_uploading_it(run, repository):

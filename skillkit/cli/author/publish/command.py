@@ -20,6 +20,7 @@ from skillkit.release.checks import Upload
 from skillkit.release.planning import PublishStep, plan, with_namespace_rules
 from skillkit.release.provenance import Provenance
 from skillkit.release.requirements import check_requirements
+from skillkit.release.reverts import revert_notices
 from skillkit.release.uploading import Outcome, carry_out
 from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
 
@@ -166,6 +167,8 @@ def _publish_all(
     finally:
         # What was published stays published, so the user must hear of it even after a failure.
         report.print_totals(list(done.values()), missing, skipped, as_json=as_json)
+    for notice in revert_notices(client, [each for each in done.values() if each.restored]):
+        output.warn(notice)
     return not missing
 
 

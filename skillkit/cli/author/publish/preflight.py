@@ -64,6 +64,9 @@ def check_all(
     _print_findings(checked)
     uploads = [upload for each in checked if not each.fault and (upload := each.as_upload())]
     invalid = [Failure.of(each) for each in checked if each.fault]
+    if invalid and len(checked) > 1:
+        fates = ", ".join(f"{n:,} {fate}" for fate, n in Counter(map(_fate, checked)).most_common())
+        output.note(f"Found {len(checked):,} skills: {fates}")
     if uploads and not unopened and (skip_invalid or not invalid):
         return uploads, invalid
     failures = [*invalid, *unopened]
@@ -72,11 +75,13 @@ def check_all(
     if not failures:
         raise BundleError("nothing was published: every skill is excluded")
     total = output.count(len(checked) + len(unopened), "skill")
-    skipping = ", or publish the others with --skip-invalid" if invalid and uploads else ""
-    raise BundleError(
-        f"nothing was published: errors in {len(failures):,} of {total}",
-        hint=f"Correct them{skipping}.",
-    )
+    hint = "Correct them."
+    if invalid and uploads:
+        hint = (
+            "Correct them, or publish the others with --skip-invalid. "
+            "If the repository is not yours, `skillkit mirror` mends what it can."
+        )
+    raise BundleError(f"nothing was published: errors in {len(failures):,} of {total}", hint=hint)
 
 
 def disclose_ignored(steps: Sequence[PublishStep], provenance: Provenance, *, ask: bool) -> None:
@@ -125,6 +130,15 @@ def _print_findings(checked: Sequence[Checked]) -> None:
     if is_brief:
         rules = listing([f"{number:,} {rule}" for rule, number in minor.most_common()], 8)
         output.note(f"Warnings, which `skillkit validate` and `skillkit scan` list: {rules}")
+
+
+def _fate(checked: Checked) -> str:
+    """Return a skill's group in the count, in the terms that `skillkit validate` uses."""
+    if checked.is_name_taken:
+        return "whose name is taken"
+    if not checked.as_upload():
+        return "that cannot be read"
+    return "with errors" if checked.fault else "fit to publish"
 
 
 def _is_minor(finding: Finding) -> bool:

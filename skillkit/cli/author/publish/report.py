@@ -40,6 +40,7 @@ def preview(
     steps: Sequence[PublishStep], skipped: Sequence[Failure], *, keep_default: bool, as_json: bool
 ) -> bool:
     """Print what would be done, and return whether all of it would succeed."""
+    uploads = sum(step.uploads for step in steps)
     if as_json:
         plan = [_plan_as_json(step, keep_default) for step in steps]
         output.print_json({"published": [], "plan": plan, "skipped": list(map(asdict, skipped))})
@@ -47,12 +48,11 @@ def preview(
         for step in steps:
             if step.action != "needs-eval" and is_worth_a_line(step, len(steps)):
                 output.result(_plan_line(step, keep_default))
-                if step.notes:
+                if step.notes and uploads <= _MOST_LISTED:
                     output.note(textwrap.indent(step.notes, "    "))
     refused = [step for step in steps if step.refusal]
     for step in refused:
         output.error(f"{step.upload.path}: {step.refusal}")
-    uploads = sum(step.uploads for step in steps)
     unchanged = len(steps) - uploads - len(refused)
     output.note(f"{uploads:,} to publish, {unchanged:,} unchanged{_skipped(skipped)}")
     output.note("Dry run: nothing was uploaded.")
@@ -101,7 +101,7 @@ def warn_of_default(step: PublishStep, *, keep_default: bool) -> None:
 
 def _skipped(skipped: Sequence[Failure]) -> str:
     paths = listing([each.path for each in skipped])
-    return f", {len(skipped):,} skipped as invalid ({paths})" if skipped else ""
+    return f", {len(skipped):,} skipped ({paths})" if skipped else ""
 
 
 def _plan_line(step: PublishStep, keep_default: bool) -> str:
