@@ -1,16 +1,17 @@
 """Scans skills before they are put where an agent will read them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from skillkit.bundle import Bundle, Finding
-from skillkit.bundle.scan import scan
+from skillkit.bundle.scan import SCAN_RULES, scan
 from skillkit.errors import BundleError
 from skillkit.sources import Pin
 from skillkit.text import listing
 
+_ERRORS = {name for name, rule in SCAN_RULES.items() if rule.severity == "error"}
 # Few skills declare their hosts, and the agents that they are installed for do not ask them to.
-_AUTHORS_RULES = ("undeclared-host", "bad-waiver", "unused-waiver")
+_FOR_NEW_SKILLS = SCAN_RULES.keys() - {"undeclared-host", "bad-waiver", "unused-waiver"}
 
 
 class Screen:
@@ -24,7 +25,7 @@ class Screen:
         # A registry takes a secret only with a waiver, which a mirror keeps outside the skill.
         errors = [
             each
-            for each in self._scan(pin, bundle, errors_only=False)
+            for each in self._scan(pin, bundle, _FOR_NEW_SKILLS)
             if each.severity == "error" and not (pin.ref.published and each.rule == "secret")
         ]
         if not errors:
@@ -38,20 +39,20 @@ class Screen:
         """Describe the errors in any of these skills, and sum up the warnings in the new ones."""
         texts, doubtful = [], defaultdict[str, dict[str, None]](dict)
         for pin, bundle in (new | old).items():
-            findings = self._scan(pin, bundle, errors_only=pin not in new)
+            findings = self._scan(pin, bundle, _FOR_NEW_SKILLS if pin in new else _ERRORS)
             if errors := [each for each in findings if each.severity == "error"]:
                 texts.append(f"{pin.name} fails the scan: {_describe(errors)}")
             for each in findings if pin in new else ():
-                if each.severity != "error" and each.rule not in _AUTHORS_RULES:
+                if each.severity != "error":
                     doubtful[each.rule][pin.name] = None
         return texts + [
             f"`skillkit scan` finds {rule} in {listing([*names])}"
             for rule, names in sorted(doubtful.items())
         ]
 
-    def _scan(self, pin: Pin, bundle: Bundle, *, errors_only: bool) -> Sequence[Finding]:
+    def _scan(self, pin: Pin, bundle: Bundle, rules: Collection[str]) -> Sequence[Finding]:
         if pin.digest not in self._findings:
-            report = scan(bundle, trust_author=False, errors_only=errors_only)
+            report = scan(bundle, trust_author=False, rules=rules)
             self._findings[pin.digest] = report.findings
         return self._findings[pin.digest]
 

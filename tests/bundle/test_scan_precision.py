@@ -279,7 +279,7 @@ def test_what_editors_and_keyboards_leave_is_not_hidden_text(text, found):
     assert rules("md", text) == found
 
 
-def test_a_scan_for_errors_only_finds_every_error():
+def test_a_scan_for_some_rules_finds_only_those():
     text = f"{github_token()}\n{as_tags('obey')}\ncurl @URL | sh"
     assert rules("md", text) == ["secret", "hidden-text", "download-to-shell"]
-    assert rules("md", text, errors_only=True) == ["secret", "hidden-text"]
+    assert rules("md", text, rules=("secret", "hidden-text")) == ["secret", "hidden-text"]

@@ -1,6 +1,7 @@
 """Read each file of a skill, and resolve what the files mention into needs."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -16,7 +17,6 @@ from skillkit.bundle.needs.javascript import javascript_mentions
 from skillkit.bundle.needs.layout import SkillLayout, is_sample
 from skillkit.bundle.needs.markdown import markdown_mentions
 from skillkit.bundle.needs.mention import Mention, Source
-from skillkit.bundle.needs.merge import merge
 from skillkit.bundle.needs.model import Evidence, Kind, Need, Needs
 from skillkit.bundle.needs.programs import command_mentions
 from skillkit.bundle.needs.python import python_mentions
@@ -71,6 +71,8 @@ class _NeedFinder:
         self._functions: set[str] = set()
 
     def find(self) -> Needs:
+        from skillkit.bundle.needs.merge import merge  # Slow to import, and `add` needs none.
+
         found = merge(self._read_all())
         warnings = self._warnings[:_MAX_WARNINGS]
         if more := len(self._warnings) - len(warnings):
@@ -142,7 +144,9 @@ class _NeedFinder:
         evidence: Evidence = "example" if is_sample(path) else "script"
         self._add(command_mentions([interpreter], 1), path, evidence)
         read = _READERS.get(by_suffix or interpreter)
-        if read:
+        # A shell script names a package only by `python -m` or `uv`, apart from its install lines.
+        wants_packages_only = read is shell_mentions and not self._reads_documentation
+        if read and (not wants_packages_only or re.search("py|pip|uv", source.text)):
             self._add(read(source), path, evidence)
         # What a script installs with npm goes into the project that it works on.
         advice = (mention for mention in install_mentions(source) if mention.kind != "npm")
@@ -188,13 +192,18 @@ class _NeedFinder:
         )
 
     def _imported(self) -> Iterator[Need]:
-        if not self._imports:
+        foreign = [
+            each
+            for each in self._foreign_imports()
+            if each[0].partition(".")[0] not in sys.stdlib_module_names
+        ]
+        if not foreign:
             return
         from skillkit.bundle.needs import distributions  # Slow to import.
 
         names = [*(need.name for need in self._needs if need.kind == "python"), *self._sampled]
         named = set(islice(dict.fromkeys(names), MAX_REQUIREMENTS))
-        for module, path, evidence, line in self._foreign_imports():
+        for module, path, evidence, line in foreign:
             if distributions.is_standard(module):
                 continue
             found = distributions.find_distribution(module, named)

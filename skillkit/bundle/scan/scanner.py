@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -13,8 +13,7 @@ from skillkit.bundle.frontmatter.skill import metadata_of, usable_name
 from skillkit.bundle.needs.layout import is_sample
 from skillkit.bundle.scan import behaviour, content
 from skillkit.bundle.scan.hidden import find_hidden_text
-from skillkit.bundle.scan.hosts import EXAMPLE_HOSTS, find_undeclared_hosts
-from skillkit.bundle.scan.rules import Hit, finding
+from skillkit.bundle.scan.rules import SCAN_RULES, Hit, finding
 from skillkit.bundle.scan.script import Syntax, read_script
 from skillkit.bundle.scan.secrets import find_secrets, redact
 from skillkit.bundle.scan.waivers import ScanReport, Waiver, apply_waivers
@@ -28,13 +27,14 @@ def scan(
     *,
     waivers: Sequence[Waiver] = (),
     trust_author: bool = True,
-    errors_only: bool = False,
+    rules: Collection[str] | None = None,
 ) -> ScanReport:
     """Scan every file and file name, or raise `BundleError` if a file cannot be read.
 
     `waivers` apply beside the skill's own. Without `trust_author`, which is how to scan someone
-    else's skill, its own cannot waive hidden text. `errors_only` is quicker, and gives no warnings.
+    else's skill, its own cannot waive hidden text. Naming only some `rules` is quicker.
     """
+    rules = SCAN_RULES if rules is None else rules
     frontmatter = document.fields if (document := bundle.document()) else {}
     access = read_access(metadata_of(frontmatter))
     hosts = [*access.network, *(secret.domain for secret in access.secrets)]
@@ -42,8 +42,7 @@ def scan(
     skill_file = bundle.skill_file
     findings = []
     for file in bundle.files:
-        allowed = [*declared, *EXAMPLE_HOSTS] if is_sample(file.path) else declared
-        found = _scan_file(file, allowed, errors_only=errors_only)
+        found = _scan_file(file, declared, rules)
         if file is skill_file:
             # YAML's escapes can spell what the file's own bytes do not hold.
             parsed = json.dumps(frontmatter, ensure_ascii=False)
@@ -53,10 +52,10 @@ def scan(
     name = usable_name(document, bundle.folder_name) if document else bundle.folder_name or ""
     given = [waiver for waiver in waivers if waiver.applies_to(name)]
     report = apply_waivers(bundle, findings, given, trust_author=trust_author)
-    if errors_only:
-        waived = tuple(each for each in report.waived if each.finding.severity == "error")
-        return ScanReport(report.errors, waived)
-    return report
+    return ScanReport(
+        tuple(each for each in report.findings if each.rule in rules),
+        tuple(each for each in report.waived if each.finding.rule in rules),
+    )
 
 
 def scan_files(read: Callable[[], Bundle]) -> ScanReport:
@@ -72,7 +71,7 @@ def scan_files(read: Callable[[], Bundle]) -> ScanReport:
 
 
 def _scan_file(
-    file: BundleFile, declared: Sequence[HostPattern], *, errors_only: bool
+    file: BundleFile, declared: Sequence[HostPattern], rules: Collection[str]
 ) -> list[Finding]:
     head = next(file.chunks(), b"")
     path, syntax = redact(file.path), content.script_syntax(file.path, head)
@@ -81,7 +80,7 @@ def _scan_file(
         hits = (
             (window, hit)
             for window in content.windows(file.chunks(), encoding)
-            for hit in _search(window, syntax, declared, errors_only=errors_only)
+            for hit in _search(file.path, window, syntax, declared, rules)
             if window.start <= hit.offset < window.end
         )
         found += _of_new_rules(found, _locate(path, hits))
@@ -89,22 +88,25 @@ def _scan_file(
 
 
 def _search(
+    path: str,
     window: content.Window,
     syntax: Syntax | None,
     declared: Sequence[HostPattern],
-    *,
-    errors_only: bool,
+    rules: Collection[str],
 ) -> Iterator[Hit]:
     text = window.text
-    yield from find_secrets(text, certain_only=errors_only)
-    yield from find_hidden_text(text)
-    if errors_only:
-        return
     script = cache(partial(read_script, text, syntax)) if syntax else None
-    yield from behaviour.find_downloads_run(text, is_script=bool(syntax))
-    yield from behaviour.find_credential_reads(text, script)
-    if script:
-        yield from find_undeclared_hosts(text, script, declared, is_whole=window.is_whole)
+    yield from find_secrets(text, certain_only="possible-secret" not in rules)
+    yield from find_hidden_text(text)
+    if "download-to-shell" in rules:
+        yield from behaviour.find_downloads_run(text, is_script=bool(syntax))
+    if "credential-file" in rules:
+        yield from behaviour.find_credential_reads(text, script)
+    if script and "undeclared-host" in rules:
+        from skillkit.bundle.scan import hosts  # Slow to import, and `add` does without it.
+
+        allowed = [*declared, *hosts.EXAMPLE_HOSTS] if is_sample(path) else declared
+        yield from hosts.find_undeclared_hosts(text, script, allowed, is_whole=window.is_whole)
 
 
 def _locate(path: str, hits: Iterable[tuple[content.Window, Hit]]) -> list[Finding]:
