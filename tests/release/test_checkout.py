@@ -40,3 +40,17 @@ def test_runs_no_filter_that_the_checkout_names(tmp_path):
 
     assert Checkouts().holding(repository.skill).is_committed("skills/greeter/SKILL.md")
     assert not (tmp_path / "ran").exists()
+
+
+def test_fetches_nothing_that_a_partial_clone_lacks(tmp_path):
+    repository = Repository(tmp_path / "repository")
+    repository.commit(body="Wave.")
+    tree = repository.git("rev-parse", "HEAD~^{tree}")
+    (repository.folder / ".git/objects" / tree[:2] / tree[2:]).unlink()
+    repository.git("config", "remote.origin.url", repository.url)
+    repository.git("config", "remote.origin.promisor", "true")
+    repository.git("config", "remote.origin.uploadpack", f"touch {tmp_path}/ran; false")
+
+    Checkouts().holding(repository.skill).subjects("skills/greeter", limit=5)
+
+    assert not (tmp_path / "ran").exists()
