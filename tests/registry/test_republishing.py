@@ -27,6 +27,7 @@ def play(client, history):
     return "".join(letters[each.version] for each in client.locate(["greeter", "greeter@latest"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("history", "default_and_latest"),
     [
@@ -59,12 +60,14 @@ def test_a_return_is_logged_and_makes_no_version(root):
     assert (entry.action, entry.detail) == ("version.republish", "replaces 2 as the default")
 
 
+@pytest.mark.slow
 def test_asking_for_the_default_overrules_a_rollback(root):
     play(root, "A B promote:A")
 
     assert upload(root, body="B", default=True).skill.default_version == "2"
 
 
+@pytest.mark.slow
 def test_a_return_needs_the_eval_that_any_default_does(root, team):
     play(root, "A B")
     team.admin("POST", "/v1/namespaces/default", require_eval=True)
@@ -74,6 +77,7 @@ def test_a_return_needs_the_eval_that_any_default_does(root, team):
     assert root.locate(["greeter@latest"])[0].version == "2"
 
 
+@pytest.mark.slow
 def test_content_that_waits_is_not_served_by_returning_but_wins_on_approval(root, team, client_for):
     team.namespace("default", require_review=True)
     replies = [upload(root, body=body) for body in "ABA"]
