@@ -60,6 +60,7 @@ def test_skills_lie_anywhere_and_each_can_be_named_alone(repo, source):
             ".hidden/deep/er/one/SKILL.md": skill_md("one"),
             "skills/test/SKILL.md": skill_md("test"),
             "skills/greeter/inner/SKILL.md": skill_md("inner"),
+            "skills/greeter/titled/SKILL.md": skill_md("Root Cause"),
             "skills/greeter/assets/sample/SKILL.md": skill_md("sample"),
             "skills/greeter/starter/SKILL.md": skill_md("'{{name}}'"),
             "tests/cases/fixture/SKILL.md": skill_md("fixture"),
@@ -67,7 +68,7 @@ def test_skills_lie_anywhere_and_each_can_be_named_alone(repo, source):
         },
     )
     skills, notices = fetched(source())
-    assert set(skills) == {"top", "one", "test", "greeter", "inner"}
+    assert set(skills) == {"top", "one", "test", "greeter", "inner", "root-cause"}
     assert all(name in notices for name in ("assets/sample", "starter", "cases/fixture"))
     for name, skill in skills.items():
         alone, _ = fetched(skill.asked_as)
@@ -135,6 +136,12 @@ def test_one_bad_skill_blocks_no_other(repo, source, monkeypatch):
             ("skills/large", "large", "excluded"),
         ]
         assert opened.content.notices == ["the exclusion absent matches no skill"]
+
+
+def test_names_that_clash_only_as_they_are_read_are_explained(repo):
+    for name in ("zoho-mail", "zoho_mail"):
+        make_skill(repo.folder / "skills", name)
+    assert "zoho_mail is read as zoho-mail, and skills/zoho-mail" in fetched(str(repo.folder))[1]
 
 
 def test_plugin_manifests_are_read(repo, source):

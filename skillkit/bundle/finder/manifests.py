@@ -84,7 +84,7 @@ class Manifests:
             elif spot := self._folder(top, f"{root or '.'}/{source}") or self._folder(top, source):
                 self._add_plugin(spot, plugin)
             else:
-                self._missing.append(join(top.folder, source))
+                self._missing.append(join(top.folder, posixpath.normpath(source)))
 
     def _add_plugin(self, spot: Spot, plugin: Mapping[str, Any]) -> None:
         paths = plugin.get("skills")

@@ -24,7 +24,8 @@ _SAMPLE_IN_SKILL = re.compile(
     rf"(?:^|(?<!skills)/)[_.]?(?:{_FIXTURES}|assets|evals?|(?:template|example|sample|test)s?)(?:/|$)",
     re.IGNORECASE,
 )
-_NAME_RULES = frozenset({"missing-name", "invalid-name"})
+# A name or a title, as opposed to a placeholder such as {{name}} or <name>.
+_REAL_NAME = re.compile(r"\w[^{}<>\[\]$%]*")
 
 SAMPLE = "a template, a sample or a test fixture"
 INSTALLED = "installed from elsewhere"
@@ -82,9 +83,9 @@ class Sifter:
         if "skills" in parent(skill.folder).removeprefix(around[-1]).split("/"):
             return None
         # Anywhere else in a skill, a SKILL.md is an ordinary file unless it is plainly a skill.
-        report = _report_on(skill)
-        is_named = _NAME_RULES.isdisjoint(each.rule for each in report.errors)
-        return None if report.skill and is_named else SAMPLE
+        found = _report_on(skill).skill
+        name = found and found.frontmatter.get("name")
+        return None if isinstance(name, str) and _REAL_NAME.fullmatch(name) else SAMPLE
 
     def _merged(self, group: Sequence[SkillFolder]) -> SkillFolder:
         if not group[1:]:

@@ -156,16 +156,19 @@ class SkillSource:
             limits.check_source_reads(self.tree.entries_read, self.tree.bytes_read)
             try:
                 bundle = found.read()
-                name = validate(bundle).require_readable().name
+                skill = validate(bundle).require_readable()
             except BundleError as error:
                 yield SkippedSkill(found, name_of(found), "invalid", error)
                 continue
+            name = skill.name
             if (owner := owners.setdefault(name, found)) is found:
                 yield FoundSkill(name, found, bundle)
                 continue
             own_reference = _as_typed(self.reference(found.folder))
+            written = skill.frontmatter.get("name") or name
+            reading = "" if written == name else f"{written} is read as {name}, and "
             clash = BundleError(
-                f"{owner.folder or 'the top skill'} is named {name} too",
+                f"{reading}{owner.folder or 'the top skill'} is named {name} too",
                 hint=f"To have this one instead, name it: {own_reference}",
             )
             yield SkippedSkill(found, name, "duplicate", clash)
