@@ -49,7 +49,12 @@ class LocalSources(ExitStack):
         self.notices: list[str] = []
         """What `distinct_skills` has to say of the sources that it searched."""
         self._opened: dict[Path, OpenedPath] = {}
+        self._attached: dict[Path, SkillSource] = {}
         self._work_trees: WorkTrees = {}
+
+    def attach(self, path: Path, source: SkillSource) -> None:
+        """Let `path` stand in `distinct_skills` for a source that is not on disk."""
+        self._attached[path] = source
 
     def open(self, path: Path, *, single: bool = False, exclude: Sequence[str] = ()) -> SkillSource:
         """Search a folder, a zip or `SOURCE#FOLDER`. A path to a SKILL.md implies `single`."""
@@ -76,7 +81,7 @@ class LocalSources(ExitStack):
 
     def _skills_at(self, path: Path, number: int) -> Iterator[LocalSkill]:
         try:
-            source = self.open(path)
+            source = self._attached.get(path) or self.open(path)
         except BundleError as error:
             yield LocalSkill(path, error)
             return
@@ -87,7 +92,7 @@ class LocalSources(ExitStack):
         for found in source.folders or [source.start]:
             is_named = found.folder == source.start.folder
             yield LocalSkill(
-                path if is_named else path_in(top, found.folder),
+                path if is_named and path not in self._attached else path_in(top, found.folder),
                 found,
                 [path_in(top, each) for each in found.aliases],
                 (number, ranks.get(found.folder, 0)),

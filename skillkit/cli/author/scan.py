@@ -12,22 +12,23 @@ from skillkit.bundle.finder.local import LocalSources
 from skillkit.bundle.scan import SCAN_RULES, ScanReport, scan_files
 from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
 from skillkit.cli.author.sarif import sarif_log
+from skillkit.cli.author.sources import skills_to_check
 from skillkit.cli.output import one_line, print_json, result, warn
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @format_option
-def scan(paths: tuple[Path, ...], strict: bool, output_format: Format) -> None:
+def scan(paths: tuple[str, ...], strict: bool, output_format: Format) -> None:
     """Look for secrets, hidden text and risky scripts, without running anything.
 
-    Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
-    The default is the current folder.
+    Each of PATHS is a skill's folder, its SKILL.md, a zip, a folder with skills under it,
+    or a git URL. The default is the current folder.
     To accept a finding, give its rule, its file and a reason in the skill's .skillwaivers.toml.
     """
     with LocalSources() as sources:
-        found = sources.distinct_skills(paths or [Path()])
+        found = skills_to_check(sources, paths)
         reports = {each.path: scan_files(each.read) for each in found}
     for notice in sources.notices:
         warn(one_line(notice))

@@ -19,6 +19,7 @@ from skillkit.bundle.validation.project import ignored_rules, require_ignorable
 from skillkit.bundle.validation.report import validate_files
 from skillkit.bundle.validation.targets import TARGETS, Target
 from skillkit.cli.author.findings import CheckedSkill, Format, format_option, place_of, print_run
+from skillkit.cli.author.sources import skills_to_check
 from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
 
@@ -53,7 +54,7 @@ def _ignorable(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) ->
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--fix", is_flag=True, help="First mend what can be mended mechanically.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
@@ -72,7 +73,7 @@ def _ignorable(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) ->
 )
 @format_option
 def validate(
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     fix: bool,
     strict: bool,
     target_names: tuple[str, ...],
@@ -81,12 +82,14 @@ def validate(
 ) -> None:
     """Check skills and report every problem.
 
-    Each of PATHS is a skill's folder, its SKILL.md, a zip, or a folder with skills under it.
-    The default is the current folder.
+    Each of PATHS is a skill's folder, its SKILL.md, a zip, a folder with skills under it,
+    or a git URL. The default is the current folder.
     """
+    if fix and any("://" in each for each in paths):
+        raise click.UsageError("--fix changes files on disk, so clone the repository first")
     targets = [TARGETS[name] for name in dict.fromkeys(target_names)]
     with LocalSources() as sources:
-        found = sources.distinct_skills(paths or [Path()])
+        found = skills_to_check(sources, paths)
         # Every project file is read first, so that a bad one stops the run before any edit.
         rules = ignored_rules([each.path for each in found])
         jobs = [_Job(each.path, ignore | off) for each, off in zip(found, rules, strict=True)]
