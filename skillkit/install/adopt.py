@@ -14,7 +14,7 @@ from skillkit.install import npx_lock
 from skillkit.install.copies import compare
 from skillkit.install.entries import path_entry
 from skillkit.install.installation import InstallResult
-from skillkit.install.inventory import find_unmanaged
+from skillkit.install.inventory import find_unmanaged, holds_skill
 from skillkit.install.operations import Installer
 from skillkit.install.registries import with_registry
 from skillkit.install.targets import explaining
@@ -97,6 +97,12 @@ class _Adoption:
                 f"{show(places[0])} has the name of a skill that the project already has",
                 hint="Delete that folder, or give its skill another name.",
             )
+        for home in (folder / name for folder in self._folders().values()):
+            if home not in places and (holds_skill(home) or home.is_file()):
+                raise ConflictError(
+                    f"{name} belongs at {show(home)}, but something else is there",
+                    hint="Rename that or, if it is a skill, adopt it first.",
+                )
         first, *others = map(read_folder, places)
         validate(first).require_readable()
         for place, other in zip(places[1:], others, strict=True):

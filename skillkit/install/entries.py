@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillkit.bundle import Reference
-from skillkit.errors import BadReferenceError
+from skillkit.errors import BadReferenceError, BundleError, NetworkError, NotFoundError
 from skillkit.install.checks import outside_targets
 from skillkit.project import Project
 from skillkit.project.collections import EVERYTHING, CollectionName
@@ -31,14 +31,15 @@ def entries_for(
     found = [entry for text in texts for entry in _entries(project, text, fetcher)]
     entries: dict[str, Ref] = {}
     warnings = []
-    for name, ref, source in sorted(found, key=lambda entry: entry.source is not None):
+    for entry in sorted(found, key=lambda each: each.source is not None):
+        name, ref, source = entry
         first = entries.get(name)
         if first and first != ref and not source:
             raise BadReferenceError(
                 f"{first} and {ref} are both called {name}",
                 hint="An agent knows a skill by its name, so add only one of them.",
             )
-        holder = first or (source and _from_elsewhere(project, name, source))
+        holder = first or _from_elsewhere(project, entry, fetcher)
         if not holder:
             entries[name] = ref
         elif holder != ref:
@@ -83,12 +84,22 @@ def _entries(project: Project, text: str, fetcher: Fetcher) -> Iterator[_Entry]:
         yield _Entry(name, own, None if is_named else source)
 
 
-def _from_elsewhere(project: Project, name: str, source: Ref) -> Ref | None:
-    """Return the reference by which the project has a skill, unless that leads into `source`."""
-    locked = project.locked.get(name)
-    if not (ref := project.manifest.wanted.get(name) or (locked and locked.pin.ref)):
+def _from_elsewhere(project: Project, entry: _Entry, fetcher: Fetcher) -> Ref | None:
+    """Return the reference by which the project has another skill of this entry's name."""
+    locked = project.locked.get(entry.name)
+    old = project.manifest.wanted.get(entry.name) or (locked and locked.pin.ref)
+    if not (old and entry.source) or _place(old) == _place(entry.ref):
         return None
-    if source.local_path() and locked:
-        return None if source.covers(locked.pin) else ref
-    addresses = {(each.kind, each.location.address.removesuffix(".git")) for each in (source, ref)}
-    return ref if len(addresses) > 1 else None
+    whole = _place(entry.source.widened())
+    if _place(old)[: len(whole)] == whole:
+        try:
+            fetcher.fetch_one(old)
+        except (BundleError, NotFoundError):  # It is the same skill, which has moved.
+            return None
+        except NetworkError:  # Offline, nobody can tell.
+            pass
+    return old
+
+
+def _place(ref: Ref) -> list[str]:
+    return [part.removesuffix(".git") for part in ref.place]

@@ -87,7 +87,9 @@ class Installation:
                 break
         if unsafe:  # The manifest asked for it before this command, so there is no way back.
             raise next(iter(unsafe.values()))
-        self.warnings += checks.edited_sources(self.fetcher, resolution.kept)
+        self.warnings += checks.edited_sources(
+            self.fetcher, [pin for pin in resolution.kept if pin.name not in relock.held]
+        )
         self.warnings += checks.moved_without_content(self.project, entries, unlock)
         # A first command that achieves nothing leaves no project behind.
         is_idle = relock.held and entries == self.project.locked

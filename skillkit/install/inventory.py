@@ -35,7 +35,7 @@ def list_installed(root: LockedRoot, project: Project) -> list[InstalledSkill]:
     copies = verify(root, project, offline=True).copies
     for name, found in grouped(copies, lambda copy: copy.name).items():
         status = next((copy.status for copy in found if copy.status != "ok"), "ok")
-        folders = [copy.folder for copy in found if copy.status != "missing"]
+        folders = [copy.folder for copy in found if holds_skill(root.path / copy.folder)]
         if entry := project.locked.get(name):
             pin, source = entry.pin, entry.wanted or entry.pin.ref.location.within
             skills.append(InstalledSkill(name, status, folders, pin.label, source, pin))
@@ -61,11 +61,15 @@ def find_unmanaged(root: LockedRoot, project: Project) -> dict[str, list[Path]]:
     return grouped(sorted(places, key=Path.is_symlink), _name)
 
 
+def holds_skill(place: Path) -> bool:
+    return place.is_dir() and any(is_skill_file(entry.name) for entry in place.iterdir())
+
+
 def _skills_in(folder: Path, *, but: set[str]) -> Iterator[Path]:
     for entry in sorted(folder.iterdir()) if folder.is_dir() else ():
         if normalise(entry.name) in but or entry.name.startswith(".") or not entry.is_dir():
             continue
-        if any(is_skill_file(child.name) for child in entry.iterdir()):
+        if holds_skill(entry):
             yield entry
         elif not entry.is_symlink():  # Some agents look in groups of skills too.
             yield from find_skills(entry)

@@ -32,11 +32,8 @@ class Restored:
         for skill in skills:
             self.bundles[skill.pin] = read_contents(skill.folder).bundle
             self.requires[skill.pin.name] = skill.requires
-            texts = [f"{skill.pin.name}: {text}" for text in skill.warnings]
-            if skill.record:  # Its warnings tell of yanks and deprecations.
-                self.warnings += texts
-            else:
-                self.remarks[skill.pin.name] = texts
+            self.warnings += [f"{skill.pin.name}: {text}" for text in skill.alerts]
+            self.remarks[skill.pin.name] = [f"{skill.pin.name}: {text}" for text in skill.warnings]
 
 
 def restore(
@@ -46,7 +43,7 @@ def restore(
 
     A copy comes with no signature, so it is of no use to a project that lists signers.
     """
-    restored = Restored()
+    restored, offline = Restored(), Fetcher(offline=True)
     for group in grouped(pins, lambda pin: pin.ref.location.address).values():
         with suppress(*ONE_SKILLS_FAULTS):
             restored.add(fetcher.restore(group))
@@ -55,7 +52,8 @@ def restore(
         for pin in group:
             try:
                 restored.add(_restore_one(pin, project, fetcher))
-            except ONE_SKILLS_FAULTS as error:
+            except ONE_SKILLS_FAULTS as fault:
+                error = fault if _is_alarming(fault, pin) else _known_block(pin, offline) or fault
                 may_copy = not project.signers and not _is_alarming(error, pin)
                 if may_copy and (bundle := originals.find(pin.name, pin.digest)):
                     restored.bundles[pin], restored.requires[pin.name] = bundle, _requires(bundle)
@@ -72,6 +70,16 @@ def _is_alarming(error: SkillkitError, pin: Pin) -> bool:
     """Return whether a version was blocked, or swapped at its source, which no copy may hide."""
     is_swapped = isinstance(error, PinMismatchError) and not pin.ref.local_path()
     return is_swapped or isinstance(error, BlockedError)
+
+
+def _known_block(pin: Pin, offline: Fetcher) -> BlockedError | None:
+    """Return the registry's refusal of a pin, if that is the last that was heard of it."""
+    try:
+        if record := offline.registry_status([pin]).get(pin):
+            record.require_served()
+    except BlockedError as error:
+        return error
+    return None
 
 
 def _restore_one(pin: Pin, project: Project, fetcher: Fetcher) -> list[FetchedSkill]:

@@ -43,7 +43,7 @@ class Goal:
     quarantined: Collection[str] = ()
     """Skills that are removed even if they were edited."""
     adopted: Collection[str] = ()
-    """Skills whose folders, or links, are known to hold nothing that would be lost."""
+    """Skills for which every folder or link of that name is known to be a copy."""
     force: bool = False
 
 

@@ -20,7 +20,7 @@ _YES = ("true", "yes", "on", "1")
 def as_loaded(fetched: FetchedSkill, base: Path = Path()) -> tuple[LoadedSkill, list[str]]:
     """Return the skill in its public form, and its warnings. Relative paths start at `base`."""
     skill, record, ref = fetched.skill, fetched.record, fetched.pin.ref
-    warnings = list(fetched.warnings)
+    warnings = [*fetched.alerts, *fetched.warnings]
     try:
         implicit = _allows_implicit_use(skill.frontmatter, fetched.folder)
     except ValueError as error:

@@ -152,6 +152,9 @@ class FetchedSkill:
     skill: Skill = field(compare=False)
     folder: Path = field(compare=False)
     warnings: Sequence[str] = field(default=(), compare=False)
+    """What was forgiven or left out in reading it."""
+    alerts: Sequence[str] = field(default=(), compare=False)
+    """What is worth saying at every use, such as that it was yanked."""
     record: wire.Version | None = field(default=None, compare=False)
     """What its registry says of it, if it is from one."""
     wanted: str | None = field(default=None, compare=False)

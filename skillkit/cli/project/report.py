@@ -130,7 +130,8 @@ def _summary(outcome: InstallResult) -> str:
     skills = output.count(len({*written.added, *written.updated, *written.unchanged}), "skill")
     failed = f"; {len(outcome.failures)} failed" if outcome.failures else ""
     done = _counts(outcome) or "no files changed"
-    return f"{skills} installed for {' and '.join(outcome.targets)}: {done}{failed}."
+    targets = " and ".join(filter(None, [", ".join(outcome.targets[:-1]), *outcome.targets[-1:]]))
+    return f"{skills} installed for {targets}: {done}{failed}."
 
 
 def _as_json(outcome: InstallResult) -> dict[str, object]:

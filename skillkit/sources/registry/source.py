@@ -252,7 +252,7 @@ class _Registry:
 
 
 def _warned(skill: FetchedSkill, warning: str) -> FetchedSkill:
-    return replace(skill, warnings=[warning, *skill.warnings])
+    return replace(skill, alerts=[warning, *skill.alerts])
 
 
 def _is_in_use(version: wire.Version) -> bool:

@@ -1,5 +1,6 @@
 """Adding folders, and where a project keeps its files."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -159,3 +160,40 @@ def test_adding_a_repository_downloads_it_once(repository, tmp_path, monkeypatch
     run("add", f"{repository.as_uri()}@v1")
     assert trace.read_text().count("built-in: git fetch") == 1
     assert versions().keys() == {"report", "chart"}
+
+
+def test_one_part_of_a_repository_does_not_replace_a_skill_from_another(project, repository):
+    url = repository.as_uri()
+    run("add", f"{url}#skills")
+    for name in ("report", "table"):
+        write(repository / "others", name, "2.0.0")
+    git(repository, "mv", "skills/chart", "others/chart")
+    git(repository, "add", ".")
+    git(repository, "commit", "-m", "Second")
+    for source in (f"{url}#others", url):
+        assert f"kept report from {url}#skills/report" in run("add", source).stderr
+    assert versions() == {"report": "1.0.0", "chart": "1.0.0", "table": "2.0.0"}
+    assert "#others/chart" in (project / "skills.toml").read_text()
+
+
+def test_hidden_text_is_refused_in_utf_16_too(project):
+    file = write(project / "src", "report", "1.0.0") / "SKILL.md"
+    file.write_text(file.read_text() + "Go.\U000e0041\U000e0042\n", encoding="utf-16")
+    assert "hidden-text" in run("add", file.parent, code=1).stderr
+
+
+def test_a_published_skills_flaws_are_remarked_on_only_when_it_is_new(publish):
+    publish("base", "1.0.0")
+    publish("report", "1.0.0", requires="base")
+    assert "means default/base" in run("add", "report").stderr
+    assert not run("install").stderr
+
+
+@pytest.mark.parametrize("command", ["validate", "scan"])
+def test_a_repository_can_be_checked_before_it_is_added(repository, command):
+    def folders(source):
+        skills = json.loads(run(command, source, "--json").stdout)["skills"]
+        return [each["path"].partition("@")[2][10:] for each in skills]
+
+    assert folders(repository.as_uri()) == ["/skills/chart", "/skills/report"]
+    assert folders(f"{repository.as_uri()}@v1#skills/chart") == ["/skills/chart"]

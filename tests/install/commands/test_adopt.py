@@ -103,3 +103,14 @@ def test_a_link_to_the_users_own_folder_makes_that_the_source(project):
     run("adopt")
     assert 'report = "./tools/report"' in Path("skills.toml").read_text()
     assert listed() == {"report": "ok"}
+
+
+def test_adopting_never_writes_over_another_skill_in_a_folder_of_that_name(project):
+    run("add", write(project / "src", "table", "1.0.0"))
+    write(project / ".agents/skills", "report", "1.0.0")
+    write(project / ".claude/skills", "chart", "1.0.0").rename(".claude/skills/report")
+    before = tree(project)
+    assert "something else is there" in run("adopt", "report", code=1).stderr
+    assert tree(project) == before
+    run("adopt")
+    assert listed() == {"table": "ok", "report": "ok", "chart": "ok"}

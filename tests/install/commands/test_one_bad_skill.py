@@ -154,3 +154,15 @@ def test_a_quarantined_skill_is_reported_and_taken_from_the_agents(publish, proj
     run("quarantine", "report@1.0.0", "--undo")
     assert versions() == {"base": "1.0.0", "report": "1.0.0", "chart": "2.0.0", "table": "1.0.0"}
     run("verify")
+
+
+def test_a_committed_copy_does_not_hide_a_known_quarantine(publish, project, clone):
+    publish("report", "1.0.0")
+    run("add", "report")
+    run("quarantine", "report@1.0.0", "--reason", "leaks")
+    folder = clone()
+    for flags in ((), ("--offline",)):
+        shutil.copytree(project / ".claude", folder / ".claude", dirs_exist_ok=True)
+        assert "quarantined: leaks" in run("install", "--frozen", *flags, code=1).stderr
+        assert not list(folder.glob(".*/skills/report"))
+    assert json.loads(run("installed", "--json").stdout)["skills"][0]["folders"] == []
