@@ -32,7 +32,7 @@ RULES: dict[str, Rule] = {
     "missing-skill-file": Rule("error", "There is no SKILL.md at the top of the skill."),
     "skill-file-case": Rule("warning", "SKILL.md is named in another letter case.", fixable=True),
     # The text of SKILL.md
-    "not-utf8": Rule("error", "SKILL.md is not saved as UTF-8.", fixable=True),
+    "not-utf8": Rule("error", "SKILL.md is not saved as UTF-8."),
     "byte-order-mark": Rule("warning", "SKILL.md starts with a byte order mark.", fixable=True),
     "line-ends": Rule("warning", "The lines of SKILL.md end in CR alone.", fixable=True),
     "missing-frontmatter": Rule("error", "SKILL.md has no frontmatter."),

@@ -55,18 +55,13 @@ class LoadedSkill:
 
     def read_text(self) -> str:
         """Return the whole of its SKILL.md."""
-        # A run with no skills does without these.
-        from skillkit.bundle.frontmatter.document import with_line_feeds
-        from skillkit.bundle.frontmatter.encoding import decode
-
         try:
-            data = (self.folder / self.skill_file).read_bytes()
+            return (self.folder / self.skill_file).read_text("utf-8-sig", errors="replace")
         except OSError as error:
             raise IntegrityError(
                 f"cannot read {self.name} in the cache: {error.strerror}",
                 hint="Load it again, which mends the cache.",
             ) from error
-        return with_line_feeds(decode(self.skill_file, data)[0]).removeprefix("\ufeff")
 
 
 def skill_root(path: Path) -> Path:

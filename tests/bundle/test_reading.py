@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skillkit import load
 from skillkit.bundle import (
     RULES,
     BundleFile,
@@ -15,10 +14,9 @@ from skillkit.bundle import (
     from_files,
     validate,
 )
-from skillkit.bundle.fix.folder import fix_skill
 from skillkit.bundle.names import is_skill_name
 from tests.support.command import CHECKOUT
-from tests.support.skills import DESCRIPTION, make_skill, skill_md
+from tests.support.skills import DESCRIPTION, skill_md
 
 CLEAN = skill_md(version="1.0.0", body="# Steps\n\n---\nSay hello.\n")
 
@@ -93,17 +91,6 @@ def test_every_fault_is_reported_at_once_on_its_own_line():
     assert refusal.value.findings == report.errors
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
-def test_a_file_in_a_windows_encoding_loads_and_is_converted(tmp_path, encoding):
-    text = skill_md(description="Crée un résumé — ça va.")
-    folder = make_skill(tmp_path, files={"SKILL.md": text.encode(encoding)})
-    [skill] = skills = load(folder)
-    assert (skill.description, skill.read_text()) == ("Crée un résumé — ça va.", text)
-    assert "UTF-8" in skills.warnings[0]
-    assert [each.rule for each in fix_skill(folder)] == ["not-utf8"]
-    assert (folder / "SKILL.md").read_bytes() == text.encode()
-
-
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "\n".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(12)
 )
@@ -113,9 +100,10 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "\n".join(f"a{n + 1}: &a{n + 1} [*a{n}]" for n i
 @pytest.mark.parametrize(
     ("content", "rule", "line", "words"),
     [
+        (CLEAN.encode("utf-16"), "not-utf8", 1, "UTF-16"),
         (CLEAN.encode("utf-16-le"), "not-utf8", 1, "UTF-16"),
-        (codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be")[1:], "not-utf8", 1, "UTF-16"),
-        (skill_md(description="Привет").encode("cp1251"), "not-utf8", 3, "0xCF"),
+        (codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"), "not-utf8", 1, "UTF-16"),
+        (skill_md(description="Café").encode("cp1252"), "not-utf8", 3, "0xE9"),
         ("", "missing-frontmatter", 1, "---"),
         ("# Title\n---\nname: a\n---\n", "missing-frontmatter", 1, "---"),
         ("---\nname: a\n", "unclosed-frontmatter", 1, "no closing ---"),

@@ -1,5 +1,6 @@
 """Reads the bytes of a SKILL.md as leniently as is safe, and records what it had to forgive."""
 
+import codecs
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from frontmatter.default_handlers import YAMLHandler
 
 from skillkit.bundle.findings import Finding, InvalidSkillError
 from skillkit.bundle.frontmatter.edits import Fault
-from skillkit.bundle.frontmatter.encoding import decode
 from skillkit.bundle.frontmatter.fences import BOM, FencedText
 from skillkit.bundle.frontmatter.header import Header, Value
 from skillkit.bundle.frontmatter.quoting import LINE_END
@@ -70,15 +70,14 @@ def read_document(
 
     Its faults are repaired in memory, but for those that break a rule in `skip`.
     """
-    text, encoding_faults = decode(path, data)
+    text = _decode(path, data)
     fenced = FencedText(path, text, skip)
-    faults = (*encoding_faults, *fenced.faults)
     source, body = _HANDLER.split(fenced.text.lstrip(BOM))
     repairer = HeaderRepairer(source, fenced.header_line, skip)
 
     def refusal(rule: str, row: int, message: str, remedy: str) -> InvalidSkillError:
         cause = Finding.of(rule, path, _line(repairer.lines, row), message, remedy)
-        return InvalidSkillError([*_as_findings(path, faults), cause])
+        return InvalidSkillError([*_as_findings(path, fenced.faults), cause])
 
     try:
         header = repairer.repair(repairs)
@@ -104,12 +103,24 @@ def read_document(
         header_lines=repairer.lines,
         body=with_line_feeds(body).removeprefix("\n"),
         body_line=fenced.body_line,
-        faults=(*faults, *repairer.faults),
+        faults=(*fenced.faults, *repairer.faults),
     )
 
 
 def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _decode(path: str, data: bytes) -> str:
+    line, message = 1, "the file is saved as UTF-16, not UTF-8"
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" not in data[:4]:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as failure:
+            line = data.count(b"\n", 0, failure.start) + 1
+            message = f"the byte 0x{data[failure.start]:02X} is not UTF-8"
+    remedy = "Save the file as UTF-8."
+    raise InvalidSkillError([Finding.of("not-utf8", path, line, message, remedy)])
 
 
 def _line(lines: Sequence[int], row: int) -> int:

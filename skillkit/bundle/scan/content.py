@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from skillkit.bundle.frontmatter.encoding import BYTE_ORDER_MARKS
 from skillkit.bundle.scan.rules import Hit
 from skillkit.bundle.scan.script import Syntax
 
@@ -34,6 +33,11 @@ _COMPRESSED = {
 }
 # Longer than anything that a rule matches or looks around at.
 _MARGIN = 4_096
+# UTF-32's mark starts with UTF-16's, so it goes first.
+_BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def find_opaque_content(head: bytes) -> Iterator[Hit]:
 
 def encodings(head: bytes) -> list[str]:
     """Return the encodings to try. UTF-8 is always one, as a byte order mark may be a decoy."""
-    marked = [name for name, marks in BYTE_ORDER_MARKS.items() if head.startswith(marks)]
+    marked = [name for name, marks in _BYTE_ORDER_MARKS.items() if head.startswith(marks)]
     return [*marked[:1], "utf-8-sig"]
 
 
