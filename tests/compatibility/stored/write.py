@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 from skillkit import __version__
+from tests.compatibility.sources import commit
 from tests.compatibility.stored.sample import EVAL, SAMPLES, TOKEN, Sample, give_key
 from tests.support.command import CHECKOUT, SKILLKIT
 from tests.support.endpoint import ScriptedEndpoint, say, shell
@@ -70,6 +71,12 @@ def fill_registry(user, sample):
     user(*publish, "--eval", "--key", SEEN_AS / key.path.name)
     user("yank", "team/greeter@1", "--reason", "Too curt.")
     user("quarantine", "team/greeter@2", "--reason", "Under study.")
+    user("collection", "create", "team/starter", "team/greeter@^1")
+    make_skill(user.root / "upstream", "chart")
+    commit(user.root / "upstream")
+    upstream = (SEEN_AS / "upstream").as_uri()
+    user("mirror", upstream, "--namespace", "team", "--exclude", "drafts")
+    user("deprecate", "team/chart", "--successor", "team/greeter", "--reason", "Too plain.")
     user("namespace", "set", "team", "--require-review")
     make_skill(user.project, "pending", files={"scripts/run.sh": "#!/bin/sh\necho hello\n"})
     user("publish", "./pending", "--namespace", "team")
@@ -87,6 +94,7 @@ def note_replies(registry, sample):
         skill = f"/v1/skills/{found['id']}"
         lists = ["/v1/search?q=greeter", "/v1/users", "/v1/namespaces", "/v1/reviews", "/v1/audit"]
         lists += ["/v1/namespaces/team/members", f"{skill}/versions"]
+        lists += ["/v1/skills", "/v1/mirrors", "/v1/collections"]
         lists += [f"{skill}/versions/3/{part}" for part in ("signatures", "evaluations")]
         replies = {path: {"data": get(path).json()["data"]} for path in lists}
         downloads = {
@@ -99,7 +107,7 @@ def note_replies(registry, sample):
 
 def use_skills(user, key, sample):
     (user.project / "skills.toml").write_text(f'signers = ["{key.line}"]\n')
-    user("add", "team/greeter@^1")
+    user("add", "team/greeter@^1", "team/starter")
     staged = user.json("stage", "team/greeter@1.0.0", "--into", "staged", "--json")
     (user.project / "sales.csv").write_text("region,total\nnorth,42\n")
     user.endpoint.script([shell("echo forty-two")], [say("The total is 42.")])
