@@ -1,8 +1,8 @@
 """20 local skills into both targets, beside npm skills and apm: python -m tests.benchmarks.install
 
 Each run is a whole process with a new project and an empty home, so no cache helps. Most of
-skillkit's time is Python's start and its imports. The rest goes to three copies of each skill (the
-cache and two targets), each of which is hashed as it is written.
+skillkit's time is Python's start and its imports. The rest goes to the scan, and to three copies
+of each skill (the cache and two targets), each of which is hashed as it is written.
 """
 
 import os

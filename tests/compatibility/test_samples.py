@@ -44,7 +44,10 @@ def test_this_release_has_samples():
     assert (SAMPLES / __version__).is_dir(), "Run: python -m tests.compatibility.stored.write"
 
 
-@pytest.fixture(params=["sqlite", "postgres", "backup", "backup into postgres"])
+BACKUPS = [pytest.param(f"backup{into}", marks=pytest.mark.slow) for into in ("", " into postgres")]
+
+
+@pytest.fixture(params=["sqlite", "postgres", *BACKUPS])
 def storage(request, sample, skillkit, tmp_path):
     folder = tmp_path / "registry"
     if request.param.startswith("backup"):

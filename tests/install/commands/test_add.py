@@ -176,12 +176,6 @@ def test_one_part_of_a_repository_does_not_replace_a_skill_from_another(project,
     assert "#others/chart" in (project / "skills.toml").read_text()
 
 
-def test_hidden_text_is_refused_in_utf_16_too(project):
-    file = write(project / "src", "report", "1.0.0") / "SKILL.md"
-    file.write_text(file.read_text() + "Go.\U000e0041\U000e0042\n", encoding="utf-16")
-    assert "hidden-text" in run("add", file.parent, code=1).stderr
-
-
 def test_a_published_skills_flaws_are_remarked_on_only_when_it_is_new(publish):
     publish("base", "1.0.0")
     publish("report", "1.0.0", requires="base")

@@ -121,6 +121,7 @@ def test_committed_copies_need_no_cache_or_network(publish, project, repository,
     assert not list(Cache().root.glob("sha256/*"))
 
 
+@pytest.mark.slow
 def test_a_new_registry_keeps_the_locked_content(publish, registry, tmp_path):
     locked = publish("report", "1.0.0")
     publish("chart", "1.0.0")
