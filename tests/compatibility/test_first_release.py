@@ -224,7 +224,8 @@ def test_an_old_cache_serves_offline(old, sources, skillkit, registry, tmp_path)
     now = skillkit.json("stage", *sources.references, "--into", "new", "--offline", "--json")
     assert [each["digest"] for each in now["skills"]] == [each["digest"] for each in staged]
     skillkit("install", "--frozen", "--offline")
-    assert tree(tmp_path / ".agents") == before
+    rewritten = {path for path, _ in tree(tmp_path / ".agents").items() ^ before.items()}
+    assert rewritten == {f"skills/{RECORD_FILE}"}  # It has gained a list of files.
 
 
 @pytest.mark.parametrize("cached", [True, False], ids=["offline", "without its cache"])
