@@ -13,6 +13,8 @@ from tests.compatibility.stored.sample import TOKEN
 from tests.support.gateway import running_gateway
 from tests.support.skills import tree
 
+pytestmark = pytest.mark.slow
+
 INSTALL = ("install", "--offline")
 
 

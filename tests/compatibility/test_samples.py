@@ -18,6 +18,8 @@ from tests.support.gateway import running_gateway
 from tests.support.registry import Storage, client_of, serving
 from tests.support.skills import make_skill, tree
 
+pytestmark = pytest.mark.slow
+
 
 def narrowed(now, then):
     """`now` without the fields that releases after `then` have added."""
@@ -44,10 +46,7 @@ def test_this_release_has_samples():
     assert (SAMPLES / __version__).is_dir(), "Run: python -m tests.compatibility.stored.write"
 
 
-BACKUPS = [pytest.param(f"backup{into}", marks=pytest.mark.slow) for into in ("", " into postgres")]
-
-
-@pytest.fixture(params=["sqlite", "postgres", *BACKUPS])
+@pytest.fixture(params=["sqlite", "postgres", "backup", "backup into postgres"])
 def storage(request, sample, skillkit, tmp_path):
     folder = tmp_path / "registry"
     if request.param.startswith("backup"):
@@ -82,7 +81,6 @@ def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, 
     skillkit("admin", "check", env=storage.env)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("storage", ["sqlite", "postgres"], indirect=True)
 def test_replicas_that_start_together_upgrade_a_registry_once(storage):
     with ExitStack() as stack, ThreadPoolExecutor() as pool:

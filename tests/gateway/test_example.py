@@ -6,12 +6,16 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from skillkit.config.endpoints import ROUTES
 from skillkit.model.items import text_of
 from tests.support.apis import EACH_API
 from tests.support.command import CHECKOUT
 from tests.support.endpoint import outputs, say, shell
 from tests.support.gateway import running_gateway
+
+pytestmark = pytest.mark.slow
 
 SKILL = CHECKOUT / "example-skills" / "sales-report"
 SCRIPTS = "/skills/sales-report/scripts"

@@ -11,6 +11,8 @@ from tests.registry.uploads import publish, skill_zip
 from tests.support.registry import client_of, serving
 from tests.support.team import Team
 
+pytestmark = pytest.mark.slow
+
 
 def as_local_user(url):
     token = config.load_settings().token_for(url)
