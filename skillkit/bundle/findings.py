@@ -101,9 +101,13 @@ class Finding:
         rule = "past-limit" if isinstance(failure, LimitError) else "unreadable"
         return cls.of(rule, ".", None, failure.message, failure.hint or "")
 
+    @property
+    def place(self) -> str:
+        """Return the file, and its line if the finding has one."""
+        return f"{self.file}:{self.line}" if self.line else self.file
+
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}" if self.line else self.file
-        return f"{place}: {self.severity}[{self.rule}] {self.message}"
+        return f"{self.place}: {self.severity}[{self.rule}] {self.message}"
 
 
 @dataclass(frozen=True)

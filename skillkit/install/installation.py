@@ -136,9 +136,11 @@ class Installation:
         self, refused: Mapping[str, SkillkitError], entries: Mapping[str, LockEntry]
     ) -> dict[str, SkillkitError]:
         """Return the skills whose change brings along that of a refused one."""
+        if not refused:
+            return {}
         return {
             root: error
-            for lock in (entries, self.project.locked) * bool(refused)
+            for lock in (entries, self.project.locked)
             for root in {name for each in lock.values() for name in each.required_by}
             for name, error in refused.items()
             if self._changes(root, entries) and name in required_by_any([root], lock)

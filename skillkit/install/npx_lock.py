@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from skillkit.bundle.files.paths import SKILLS_CLI_LOCK
 from skillkit.bundle.names import slug
 from skillkit.errors import BadReferenceError, ConfigError
 from skillkit.files import read_text
@@ -19,7 +20,7 @@ NEVER_COPIED = frozenset({"metadata.json", "README.md"})
 
 def lock_file(project: Project) -> Path:
     if not project.user:
-        return project.root / "skills-lock.json"
+        return project.root / SKILLS_CLI_LOCK
     state = os.environ.get("XDG_STATE_HOME")
     return (Path(state, "skills") if state else project.root / ".agents") / ".skill-lock.json"
 
@@ -55,4 +56,5 @@ def _places(entry: dict[str, Any]) -> list[Ref]:
             url = entry.get("sourceUrl", source)
     repository = f"git+{url}@{entry['ref']}" if entry.get("ref") else f"git+{url}"
     folder = posixpath.dirname(entry.get("skillPath", "").replace("\\", "/"))
-    return list(map(parse_ref, [f"{repository}#{folder}", repository][not folder :]))
+    texts = [f"{repository}#{folder}", repository] if folder else [repository]
+    return list(map(parse_ref, texts))

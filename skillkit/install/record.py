@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from skillkit.bundle import Bundle
+from skillkit.bundle.files.paths import INSTALL_RECORD
 from skillkit.bundle.names import is_skill_name
 from skillkit.errors import ConfigError
 from skillkit.files import real_path
 from skillkit.project.targets import target_folders
 from skillkit.transaction import LockedRoot
 
-RECORD_FILE = ".skillkit-installed.json"
 _RECORD_FORMAT = 1
 
 
@@ -43,7 +43,7 @@ def used_folders(root: LockedRoot, targets: Iterable[str]) -> dict[Path, bool]:
 
 def read_record(folder: Path) -> dict[str, Installed]:
     """Return the skills that were installed in a target's folder, by name."""
-    path = folder / RECORD_FILE
+    path = folder / INSTALL_RECORD
     if not path.is_file():
         return {}
     try:

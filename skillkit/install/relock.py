@@ -108,7 +108,9 @@ class Relock:
                 requires[name] = [each.name for each in found[0].requires if each.name]
             except ONE_SKILLS_FAULTS as error:
                 failures[name] = error
-        for name in [] if failures else filter(requires.get, names):
+        if failures:
+            return failures
+        for name in filter(requires.get, names):
             group = [name]
             for member in group:  # The project's own entry may stand in for what is required.
                 group += [n for n in requires[member] if n in requires and n not in group]

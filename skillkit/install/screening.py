@@ -58,8 +58,4 @@ class Screen:
 
 
 def _describe(errors: Sequence[Finding]) -> str:
-    lines = [
-        f"{each.file}{f':{each.line}' if each.line else ''}: {each.rule}: {each.message}"
-        for each in errors
-    ]
-    return listing(lines, most=2)
+    return listing([f"{each.place}: {each.rule}: {each.message}" for each in errors], most=2)

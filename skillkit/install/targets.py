@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillkit.bundle import Bundle
-from skillkit.bundle.files.paths import find_junk, is_skill_file
+from skillkit.bundle.files.paths import INSTALL_RECORD, find_junk, is_skill_file
 from skillkit.bundle.files.unpacked import Contents, read_contents
 from skillkit.errors import BundleError, ConfigError
 from skillkit.files import real_path
 from skillkit.install.copies import Comparison, Originals, additions, all_paths, compare, holds
-from skillkit.install.record import RECORD_FILE, Installed, read_record, render_record, used_folders
+from skillkit.install.record import Installed, read_record, render_record, used_folders
 from skillkit.install.replacement import EDITED_SUFFIX, collisions, replacing_step
 from skillkit.sources import Pin
 from skillkit.text import listing
@@ -136,7 +136,7 @@ class Plan:
                 after[name] = Installed.of(*new)
         if _digests(after) != _digests(record):
             data = render_record(after) if after else None
-            self._steps.append(file_step(folder / RECORD_FILE, data))
+            self._steps.append(file_step(folder / INSTALL_RECORD, data))
 
     def _add_skill(
         self, place: Path, new: tuple[str, Bundle] | None, ours: Sequence[str], *, recorded: bool

@@ -167,10 +167,7 @@ class FetchedSkill:
         """Read the skill leniently, with a warning for all that was forgiven or left out."""
         report = validate(bundle)
         skill = report.require_readable()
-        warnings = [
-            f"{finding.file}{f':{finding.line}' if finding.line else ''}: {finding.message}"
-            for finding in report.findings
-        ]
+        warnings = [f"{finding.place}: {finding.message}" for finding in report.findings]
         warnings += [f"left out {each.path} ({each.reason})" for each in bundle.left_out]
         skill_files = sum(is_skill_file(base_name(file.path)) for file in bundle.files)
         pin = Pin(skill.name, bundle.digest, ref, skill.version, has_nested_skills=skill_files > 1)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from skillkit.bundle.files.paths import INSTALL_RECORD
 from skillkit.client.mirrors import save_mirror
 from skillkit.client.registry import RegistryClient
-from skillkit.install.record import RECORD_FILE
 from skillkit.wire import MirrorSettings
 from tests.client.helpers import upload
 from tests.compatibility.sources import commit, write_skill
@@ -196,7 +196,7 @@ def test_an_old_project_needs_no_change(old, sources, skillkit, skillkit_home, t
         shutil.rmtree(tmp_path / target)
     skillkit("install", "--frozen")
     rewritten = {path for path, _ in tree(tmp_path).items() ^ before.items()}
-    assert rewritten == {f"{target}/skills/{RECORD_FILE}" for target in (".agents", ".claude")}
+    assert rewritten == {f"{target}/skills/{INSTALL_RECORD}" for target in (".agents", ".claude")}
     assert old("verify")["ok"]  # It passes over the list of files that the records have gained.
 
 
@@ -225,7 +225,7 @@ def test_an_old_cache_serves_offline(old, sources, skillkit, registry, tmp_path)
     assert [each["digest"] for each in now["skills"]] == [each["digest"] for each in staged]
     skillkit("install", "--frozen", "--offline")
     rewritten = {path for path, _ in tree(tmp_path / ".agents").items() ^ before.items()}
-    assert rewritten == {f"skills/{RECORD_FILE}"}  # It has gained a list of files.
+    assert rewritten == {f"skills/{INSTALL_RECORD}"}  # It has gained a list of files.
 
 
 @pytest.mark.parametrize("cached", [True, False], ids=["offline", "without its cache"])

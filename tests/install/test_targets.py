@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from skillkit import transaction
+from skillkit.bundle.files.paths import INSTALL_RECORD
 from skillkit.bundle.files.unpacked import read_contents
 from skillkit.errors import BundleError, ConfigError, IntegrityError
-from skillkit.install.record import RECORD_FILE
 from skillkit.install.targets import Goal, Plan, SyncResult, Targets, installing
 from skillkit.sources import Fetcher, Pin, path_ref
 from tests.support.skills import make_skill, tree
@@ -63,7 +63,7 @@ def test_skills_are_added_updated_and_removed(root, tmp_path, one, two):
     assert changes == SyncResult(["new"], ["greeter"], ["gone"], ["kept"])
     assert names(root) == [".agents", ".claude", "skills.lock"]
     for target in (AGENTS, CLAUDE):
-        assert names(root / target) == [RECORD_FILE, "greeter", "kept", "new"]
+        assert names(root / target) == [INSTALL_RECORD, "greeter", "kept", "new"]
         assert tree(root / target / "greeter") == tree(two.folder)
         status = (root / target / "greeter/bin/run").lstat()
         assert (status.st_mode, status.st_nlink) == (0o100755, 1)
@@ -163,7 +163,7 @@ def test_other_folders_are_left_alone(root, one):
 def test_committed_folders_are_adopted(root, one, two):
     shutil.copytree(one.folder, root / AGENTS / "greeter")
     assert sync(root, [one], ["agents"]).unchanged == ["greeter"]
-    (root / AGENTS / RECORD_FILE).unlink()
+    (root / AGENTS / INSTALL_RECORD).unlink()
     assert sync(root, [two], previous=[pin(one)]).updated == ["greeter"]
 
 
@@ -235,7 +235,7 @@ def test_a_cloned_journal_cannot_reach_outside(root, tmp_path, place):
 @pytest.mark.parametrize("text", ["<<<<<<<", "[]", '{"format": 1, "skills": {"../x": ""}}'])
 def test_a_damaged_record_is_named(root, one, text):
     sync(root, [one])
-    (root / AGENTS / RECORD_FILE).write_text(text)
+    (root / AGENTS / INSTALL_RECORD).write_text(text)
     with pytest.raises(ConfigError, match="is damaged"):
         sync(root, [one])
 

@@ -7,6 +7,9 @@ from itertools import accumulate
 from skillkit.bundle.files.limits import MAX_PATH_BYTES, MAX_PATH_DEPTH
 
 SKILL_FILE = "SKILL.md"
+# These say which skills skillkit and `npx skills` have installed.
+INSTALL_RECORD = ".skillkit-installed.json"
+SKILLS_CLI_LOCK = "skills-lock.json"
 
 _MAX_NAME_BYTES = 255
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -8,15 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from skillkit.bundle.files.limits import MB
+from skillkit.bundle.files.paths import INSTALL_RECORD, SKILLS_CLI_LOCK
 from skillkit.bundle.files.tree import Kind, Tree, base_name, join
-from skillkit.bundle.finder.search import (
-    GITMODULES,
-    INSTALL_RECORD,
-    PLUGIN_FOLDER,
-    SKILLS_CLI_LOCK,
-    Search,
-    Spot,
-)
+from skillkit.bundle.finder.search import GITMODULES, PLUGIN_FOLDER, Search, Spot
 from skillkit.errors import BundleError
 from skillkit.text import listing
 

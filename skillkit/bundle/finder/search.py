@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skillkit.bundle.files import limits
 from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.files.paths import find_junk, lineage
+from skillkit.bundle.files.paths import INSTALL_RECORD, SKILLS_CLI_LOCK, find_junk, lineage
 from skillkit.bundle.files.tree import (
     Kind,
     Tree,
@@ -22,8 +22,6 @@ from skillkit.errors import BundleError
 
 PLUGIN_FOLDER = ".claude-plugin"
 GITMODULES = ".gitmodules"
-INSTALL_RECORD = ".skillkit-installed.json"
-SKILLS_CLI_LOCK = "skills-lock.json"
 _MARKERS = (PLUGIN_FOLDER, GITMODULES, INSTALL_RECORD, SKILLS_CLI_LOCK)
 _SCRATCH_PREFIX = ".skillkit-"
 _TEXT_LINK = re.compile(rb"\.\./.*SKILL\.md", re.IGNORECASE)

@@ -8,6 +8,7 @@ from skillkit.cli import output
 from skillkit.model import Usage
 from skillkit.model.items import Item
 from skillkit.sandbox import Changes
+from skillkit.text import listing
 
 LIVE_LINES = 30
 LINE_WIDTH = 400
@@ -103,9 +104,7 @@ class ActivityView:
             ("Deleted", files.deleted),
         ):
             if paths:
-                more = len(paths) - FILES_LISTED
-                listed = ", ".join(paths[:FILES_LISTED])
-                self._note(f"{verb}: {listed}" + (f" and {more:,} more" if more > 0 else ""))
+                self._note(f"{verb}: {listing(paths, FILES_LISTED)}")
         if not files.complete:
             self._note("The workspace could not be read in full, so there may be more changes.")
         self._note(f"{output.count(self._steps, 'step')}, {describe_usage(self._usage)}", dim=True)

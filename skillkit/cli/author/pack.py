@@ -12,6 +12,7 @@ from skillkit.bundle.files.disk import replacing
 from skillkit.cli.author.findings import print_findings
 from skillkit.cli.output import count, json_option, note, one_line, print_json, result
 from skillkit.errors import BundleError
+from skillkit.text import listing
 
 _PATHS_SHOWN = 5
 
@@ -65,5 +66,4 @@ def _print_left_out(left_out: Iterable[LeftOut]) -> None:
     for item in left_out:
         by_reason.setdefault(item.reason, []).append(one_line(item.path))
     for reason, paths in by_reason.items():
-        more = f" and {len(paths) - _PATHS_SHOWN:,} more" if len(paths) > _PATHS_SHOWN else ""
-        note(f"Left out {', '.join(paths[:_PATHS_SHOWN])}{more}: {reason}")
+        note(f"Left out {listing(paths, _PATHS_SHOWN)}: {reason}")
