@@ -1,12 +1,14 @@
 """The web UI. Its pages are rendered on the server; they need no script and allow none."""
 
-from importlib.resources import files
+from importlib import resources
 
 from fastapi import FastAPI, HTTPException, Response
 
 from skillkit_registry.web import (
     audit,
     collections,
+    files,
+    home,
     members,
     namespaces,
     queue,
@@ -16,11 +18,14 @@ from skillkit_registry.web import (
     tokens,
     usage,
     users,
+    versions,
 )
 
 _PAGES = (
     audit,
     collections,
+    files,
+    home,
     members,
     namespaces,
     queue,
@@ -30,20 +35,24 @@ _PAGES = (
     tokens,
     usage,
     users,
+    versions,
 )
-_ASSET_TYPES = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
+_STATIC = resources.files(__name__) / "static"
+# Later sheets override earlier ones.
+_SHEETS = ("base.css", "home.css", "overview.css", "documents.css", "versions.css")
+_ASSETS = {"style.css": ("text/css", _SHEETS), "icon.svg": ("image/svg+xml", ("icon.svg",))}
 
 
 def install(app: FastAPI) -> None:
     app.get("/ui/static/{name}", include_in_schema=False)(_asset)
-    app.include_router(skill.front_page, include_in_schema=False)
     for module in _PAGES:
         app.include_router(module.router, include_in_schema=False)
 
 
 def _asset(name: str) -> Response:
     """Serve the style sheet or the icon. There is no guard, so no database is needed."""
-    if not (media_type := _ASSET_TYPES.get(name)):
+    if name not in _ASSETS:
         raise HTTPException(404)
-    content = (files(__name__) / "static" / name).read_bytes()
+    media_type, parts = _ASSETS[name]
+    content = b"\n".join((_STATIC / part).read_bytes() for part in parts)
     return Response(content, media_type=media_type, headers={"cache-control": "max-age=600"})

@@ -12,7 +12,7 @@ from skillkit_registry import usage
 from skillkit_registry.web.context import ThisContext
 from skillkit_registry.web.guard import page_router
 from skillkit_registry.web.namespaces import namespace_names
-from skillkit_registry.web.skill import find_version
+from skillkit_registry.web.subject import find_version
 
 ROWS_PER_PAGE = 100
 PERIODS = (7, DEFAULT_DAYS, 90, MAX_DAYS)
