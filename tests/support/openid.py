@@ -13,15 +13,12 @@ import subprocess
 from pathlib import Path
 
 import httpx
-import platformdirs
-from filelock import FileLock
 
 from skillkit.wire.logins import challenge_for
-from tests.support import needs
+from tests.support import needs, npm
 from tests.support.servers import Server
 
 PACKAGE = "oidc-provider@9.16.1"
-HOME = platformdirs.user_cache_path("skillkit-tests") / PACKAGE
 CLIENT_SECRET = "only+for/tests:~"
 
 
@@ -29,7 +26,7 @@ class OpenIdProvider(Server):
     def __init__(self, issuer=None):
         """`issuer` is its public address, if it is behind a proxy."""
         self.node = needs.program("node")
-        _install()
+        self.modules = npm.installed(PACKAGE) / "node_modules"
         super().__init__()
         self.url = f"http://127.0.0.1:{self.port}"
         self.issuer = issuer or self.url
@@ -42,7 +39,7 @@ class OpenIdProvider(Server):
     def spawn(self, **streams):
         script = Path(__file__).with_suffix(".cjs")
         command = [self.node, script, str(self.port), self.issuer, CLIENT_SECRET]
-        env = {"NODE_PATH": str(HOME / "node_modules"), "PATH": os.environ["PATH"]}
+        env = {"NODE_PATH": str(self.modules), "PATH": os.environ["PATH"]}
         return subprocess.Popen(command, env=env, **streams)
 
     def answers(self):
@@ -119,11 +116,3 @@ def _client(**options):
 @functools.cache
 def _tls_context():
     return ssl.create_default_context()  # Making one for each client is slow.
-
-
-def _install():
-    HOME.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{HOME}.lock"):
-        if not (HOME / "package-lock.json").exists():
-            install = [needs.program("npm"), "install", "--prefix", HOME, "--ignore-scripts"]
-            subprocess.run([*install, "--no-audit", "--no-fund", PACKAGE], check=True)
