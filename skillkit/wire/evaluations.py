@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from skillkit.errors import ConflictError
 from skillkit.wire.base import Digest, UnixTime, Wire
+from skillkit.wire.skills import Version
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -65,19 +66,44 @@ class NewEvaluation(Wire):
         return None if self.candidate.trials else "no trial passed or failed"
 
     @property
+    def is_regression(self) -> bool:
+        """Whether a real model did clearly worse with this content than with the baseline."""
+        return self.verdict == "worse" and not self.scripted
+
+    @property
+    def precedence(self) -> tuple[bool, bool, bool, int]:
+        """A sort key for a version's results, of which the greatest stands for the version.
+
+        A regression comes before all else, so that no other run can hide it.
+        """
+        trials = self.candidate.trials + self.baseline.trials
+        return self.is_regression, self.flaw is None, not self.scripted, trials
+
+    @property
     def against(self) -> str:
-        return self.baseline_digest[: len("sha256:") + 12] if self.baseline_digest else "no skill"
+        return "another version" if self.baseline_digest else "no skill"
 
     @property
     def finding(self) -> str:
-        return (
-            f"{self.verdict}: {self.candidate} passed, against {self.baseline} with {self.against}"
-        )
+        verdict = "scripted" if self.scripted else self.verdict
+        return f"{verdict}: {self.candidate} passed, against {self.baseline} with {self.against}"
 
 
 class Evaluation(NewEvaluation):
     reported_by: str
     created_at: UnixTime
+    baseline_version: Version | None = Field(
+        default=None, description="The version with the baseline's digest, if the caller sees one."
+    )
+
+    @property
+    def against(self) -> str:
+        if version := self.baseline_version:
+            return f"{version.pin} ({version.shown_label})" if version.label else version.pin
+        # An older registry does not look for the version, and leaves out the field.
+        if self.baseline_digest and "baseline_version" in self.model_fields_set:
+            return "an unpublished or private version"
+        return super().against
 
 
 class Evaluations(Wire):

@@ -139,7 +139,7 @@ def list_evaluations(
 ) -> wire.Evaluations:
     with registry.database.read() as connection:
         version = version_of(connection, caller, skill_id, number)
-        return wire.Evaluations(data=evaluations.of_version(connection, version))
+        return wire.Evaluations(data=evaluations.of_version(connection, caller, version))
 
 
 @router.get(f"{VERSION}/inspect")

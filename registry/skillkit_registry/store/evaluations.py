@@ -1,6 +1,9 @@
 """Eval results as publishers report them, and the rule that a default must have one."""
 
 import time
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
 
 from sqlalchemy import Connection, delete, exists, insert, select
 
@@ -16,39 +19,46 @@ MAY_BE_DEFAULT = ~exists().where(
 """Matches the rows of `catalog.VERSIONS` that `require_eval` does not hold back."""
 
 
-def of_version(connection: Connection, version: wire.Version) -> list[wire.Evaluation]:
+def of_version(
+    connection: Connection, caller: Caller, version: wire.Version
+) -> list[wire.Evaluation]:
     """Return a version's results, newest first. Whoever may see the version may see them."""
-    return list(_stored_results(connection, version).values())
+    results = _stored_results(connection, [version])[version.id].values()
+    return _with_baselines(connection, caller, [(version, each) for each in results])
 
 
-def newest(connection: Connection, listed: list[wire.Version]) -> dict[str, wire.NewEvaluation]:
-    """Return each version's newest result by its ID, preferring one that meets `require_eval`."""
-    query = (
-        select(*evaluations.c["version_id", "result"])
-        .where(evaluations.c.version_id.in_([version.id for version in listed]))
-        .order_by(*evaluations.c["counts", "pk"])
-    )
-    results = {row.version_id: row.result for row in connection.execute(query)}
-    return {key: wire.NewEvaluation.model_validate(result) for key, result in results.items()}
+def newest(
+    connection: Connection, listed: Sequence[wire.Version], caller: Caller = ANONYMOUS
+) -> dict[str, wire.Evaluation]:
+    """Return the result that stands for each version, by its ID. Of equals, that is the newest."""
+    stored = _stored_results(connection, listed)
+    chosen = [
+        (version, max(results.values(), key=attrgetter("precedence")))
+        for version in listed
+        if (results := stored[version.id])
+    ]
+    named = _with_baselines(connection, caller, chosen)
+    return {version.id: result for (version, _), result in zip(chosen, named, strict=True)}
 
 
 def add(
     connection: Connection, caller: Caller, version: wire.Version, result: wire.NewEvaluation
 ) -> wire.Evaluation:
-    """Add a result in place of an earlier one of its kind. A repeat changes and logs nothing."""
+    """Add a result in place of those that it supersedes. A repeat changes and logs nothing."""
     caller.require("uploader", version.namespace)
     require_content(result, version.digest)
-    fields, stored = result.model_dump(mode="json"), _stored_results(connection, version)
-    same_kind = next((pk for pk, each in stored.items() if _kind(each) == _kind(result)), None)
-    if same_kind and stored[same_kind].model_dump(mode="json", include=set(fields)) == fields:
-        return stored[same_kind]
+    fields = result.model_dump(mode="json")
+    stored = _stored_results(connection, [version])[version.id]
+    for each in stored.values():
+        if each.model_dump(mode="json", include=set(fields)) == fields:
+            return _with_baselines(connection, caller, [(version, each)])[0]
     caller.require_to_attach(version)
-    if same_kind:
-        connection.execute(delete(evaluations).where(evaluations.c.pk == same_kind))
+    if superseded := [pk for pk, each in stored.items() if _supersedes(result, each)]:
+        connection.execute(delete(evaluations).where(evaluations.c.pk.in_(superseded)))
     elif len(stored) >= wire.MAX_EVALUATIONS:
         raise ConflictError(
             f"{version.pin} has {wire.MAX_EVALUATIONS} eval results, which is the limit",
-            hint="Use a model and baseline that it has a result for, or publish a new version.",
+            hint="Use a model and baseline whose result is not `worse`, or publish a new version.",
         )
     now = int(time.time())
     connection.execute(
@@ -60,11 +70,12 @@ def add(
             created_at=now,
         )
     )
-    detail = f"{result.model}{' (scripted)' if result.scripted else ''}, {result.finding}"
+    baseline = f" ({result.baseline_digest})" if result.baseline_digest else ""
+    detail = f"{result.model}, {result.finding}{baseline}"
     audit.record(
         connection, caller, "version.eval", version.pin, namespace=version.namespace, detail=detail
     )
-    return wire.Evaluation(**fields, reported_by=caller.name, created_at=now)
+    return of_version(connection, caller, version)[0]
 
 
 def require_content(result: wire.NewEvaluation, digest: str) -> None:
@@ -79,23 +90,44 @@ def require_for_default(connection: Connection, skill_id: str, number: int) -> N
     this = catalog.VERSIONS.where(versions.c.skill_id == skill_id, versions.c.number == number)
     if row := connection.execute(this.where(~MAY_BE_DEFAULT)).first():
         version = catalog.as_version(connection, ANONYMOUS, row)
-        results = of_version(connection, version)
+        results = of_version(connection, ANONYMOUS, version)
         raise wire.eval_required(version.pin, results[0] if results else None)
 
 
-def _stored_results(connection: Connection, version: wire.Version) -> dict[int, wire.Evaluation]:
-    query = (
-        select(evaluations, users.c.name)
-        .join(users)
-        .where(evaluations.c.version_id == version.id)
-        .order_by(evaluations.c.pk.desc())
-    )
-    return {
-        row.pk: wire.Evaluation(**row.result, reported_by=row.name, created_at=row.created_at)
-        for row in connection.execute(query)
-    }
+def _stored_results(
+    connection: Connection, listed: Sequence[wire.Version]
+) -> dict[str, dict[int, wire.Evaluation]]:
+    """Return the results by their version's ID and then by their own key, newest first."""
+    stored: dict[str, dict[int, wire.Evaluation]] = {version.id: {} for version in listed}
+    query = select(evaluations, users.c.name).join(users)
+    query = query.where(evaluations.c.version_id.in_(stored)).order_by(evaluations.c.pk.desc())
+    for row in connection.execute(query):
+        result = wire.Evaluation(**row.result, reported_by=row.name, created_at=row.created_at)
+        stored[row.version_id][row.pk] = result
+    return stored
 
 
-def _kind(result: wire.NewEvaluation) -> tuple[object, ...]:
-    # The flaw is part of the key, so a flawed result never replaces a sound one.
-    return result.model, result.baseline_digest, result.flaw
+def _with_baselines(
+    connection: Connection, caller: Caller, results: Sequence[tuple[wire.Version, wire.Evaluation]]
+) -> list[wire.Evaluation]:
+    """Give each result its baseline's version, of those that `caller` may see.
+
+    Several skills can hold the same content. The evaluated skill's own version is preferred.
+    """
+    holders: defaultdict[str | None, dict[str, wire.Version]] = defaultdict(dict)
+    if digests := {result.baseline_digest for _, result in results} - {None}:
+        query = catalog.VERSIONS.where(versions.c.digest.in_(digests), catalog.visible(caller))
+        for row in connection.execute(query.order_by(skills.c.pk)).all():
+            holders[row.digest][row.skill_id] = catalog.as_version(connection, caller, row)
+    named = []
+    for version, result in results:
+        by_skill = holders[result.baseline_digest]
+        baseline = by_skill.get(version.skill_id) or next(iter(by_skill.values()), None)
+        named.append(result.model_copy(update={"baseline_version": baseline}))
+    return named
+
+
+def _supersedes(new: wire.NewEvaluation, old: wire.NewEvaluation) -> bool:
+    """A flawed result never replaces a sound one, and only a regression replaces a regression."""
+    kind = attrgetter("model", "baseline_digest", "flaw")
+    return kind(new) == kind(old) and (new.is_regression or not old.is_regression)

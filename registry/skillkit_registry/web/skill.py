@@ -20,7 +20,7 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
     with context.registry.database.read() as connection:
         details = catalog.version_details(connection, context.caller, version)
         signed = signatures.of_version(connection, version)
-        results = evaluations.of_version(connection, version)
+        results = evaluations.of_version(connection, context.caller, version)
     try:
         with subject.open() as bundle:
             document, access = contents.instructions(bundle, version), requested_access(bundle)

@@ -74,7 +74,7 @@ def show(ref: str, registry: str | None, as_json: bool) -> None:
     for each in signatures:
         signer = each["fingerprint"] or "INVALID: it does not match this name and digest"
         output.result(f"Signed   {signer} (added by {output.one_line(str(each['added_by']))})")
-    for result in results:
+    for result in sorted(results, key=lambda each: each.precedence, reverse=True):
         _print_result(result)
     if state := states(chosen):
         output.result(f"State    {', '.join(state)}", fg="yellow")
@@ -107,7 +107,7 @@ def _print_claims(version: wire.Version) -> None:
 
 def _print_result(result: wire.Evaluation) -> None:
     graded = ", model-graded" if result.model_graded else ""
-    output.result(f"Eval     {result.finding}")
+    output.result(f"Eval     {result.finding}", fg="red" if result.is_regression else None)
     output.result(
         f"         {output.count(result.cases, 'case')} on {result.model}{graded}, "
         f"as reported by the publisher ({output.one_line(result.reported_by)})"
