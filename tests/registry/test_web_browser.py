@@ -27,7 +27,7 @@ def test_an_admin_sets_up_a_team_and_its_member_reviews(page, registry, api):
     page.get_by_label("Name", exact=True).fill("laptop")
     page.get_by_label("Role").select_option("publisher")
     press(page, "Create token")
-    secret = page.locator("#secret").inner_text()
+    secret = page.locator("#secret").input_value()
 
     follow(page, "Namespaces")
     page.get_by_label("Name", exact=True).fill("default")

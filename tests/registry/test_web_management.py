@@ -309,14 +309,14 @@ def test_a_token_for_another_user_is_made_once_and_for_them(page, author, team):
     expect(page.get_by_role("status")).to_contain_text("It is read-only")
     expect(page.get_by_role("alert")).to_contain_text("It lasts less than 365 days")
     expect(row(page, "laptop")).to_contain_text("Personal · made just now by operations")
-    lost = page.locator("#secret").inner_text()
+    lost = page.locator("#secret").input_value()
 
     page.reload()
     expect(page.get_by_role("alertdialog")).to_contain_text("has already been created")
     assert [each["name"] for each in tokens_of(team, "author")] == ["laptop", "test"]
     settle(page)
     press(page, "Replace it")
-    assert page.locator("#secret").inner_text() != lost
+    assert page.locator("#secret").input_value() != lost
     page.reload()
     expect(page.get_by_role("alertdialog")).to_be_visible()
     assert [each["name"] for each in tokens_of(team, "author")] == ["laptop", "test"]
@@ -332,7 +332,7 @@ def test_a_new_users_first_token_does_all_that_they_may(page, registry, team):
 
     expect(page.get_by_role("status")).to_contain_text("It can do what newcomer can")
     expect(row(page, "laptop").locator("[data-label='Last used']")).to_have_text("never")
-    team.send(page.locator("#secret").inner_text(), "GET", "/v1/me")
+    team.send(page.locator("#secret").input_value(), "GET", "/v1/me")
     page.goto("/ui/tokens?user=newcomer")
     expect(row(page, "laptop").locator("[data-label='Last used']")).not_to_have_text("never")
 
