@@ -6,14 +6,15 @@ COPY example-skills example-skills
 COPY skillkit skillkit
 COPY registry/skillkit_registry registry/skillkit_registry
 RUN python -m venv /opt/skillkit \
-    && /opt/skillkit/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres,s3]'
+    && /opt/skillkit/bin/pip install --no-cache-dir --constraint constraints.txt \
+        '.[embeddings,postgres,s3]'
 
 FROM python:3.11-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home skillkit && install -d -o skillkit -m 700 /data
 COPY --from=build /opt/skillkit /opt/skillkit
-ENV PATH=/opt/skillkit/bin:$PATH SKILLKIT_DATA=/data SKILLKIT_LOGIN=false
+ENV PATH=/opt/skillkit/bin:$PATH SKILLKIT_DATA=/data SKILLKIT_LOGIN=false HF_HOME=/data/models
 USER 10001
 VOLUME /data
 EXPOSE 8765

@@ -16,6 +16,9 @@ services:
       AWS_SECRET_ACCESS_KEY:
       AWS_DEFAULT_REGION:
       AWS_ENDPOINT_URL:
+      SKILLKIT_EMBEDDINGS:
+      SKILLKIT_EMBEDDINGS_URL:
+      SKILLKIT_EMBEDDINGS_KEY:
       # Replicas publish no port, so only this project's containers can reach them.
       SKILLKIT_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     depends_on:

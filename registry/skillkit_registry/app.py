@@ -3,6 +3,7 @@
 import logging
 import socket
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 from fastapi import FastAPI
@@ -76,6 +77,7 @@ def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[],
         repeating(registry.usage.flush, FLUSH_SECONDS),
         repeating(Dispatcher(registry).start_ready, POLL_SECONDS),
         repeating(partial(_prune, registry), PRUNE_SECONDS),
+        registry.embeddings.running() if registry.embeddings else nullcontext(),
     ):
         on_ready()  # The listener queues connections until the server takes them.
         server.run([listener])
@@ -96,6 +98,8 @@ def create_app(registry: Registry) -> FastAPI:
     app = FastAPI(title="skillkit registry", version="1", docs_url=None, redoc_url=None)
     app.state.registry = registry
     app.state.metrics = Metrics()
+    if registry.embeddings:
+        app.state.metrics.watch_embeddings(registry.embeddings.status)
     problems.install(app)
     for module in _APIS:
         app.include_router(module.router)

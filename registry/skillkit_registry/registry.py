@@ -12,6 +12,8 @@ from skillkit.errors import ConfigError
 from skillkit_registry import migrations
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.blobs.disk import DiskBlobStore
+from skillkit_registry.embeddings.index import EmbeddingIndex
+from skillkit_registry.embeddings.model import EmbeddingSettings
 from skillkit_registry.sso.settings import SignOnSettings
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.sqlite import SqliteDatabase
@@ -37,6 +39,7 @@ class Settings:
     usage_retention_days: int = 730
     """A record of usage is kept for this long after its last change."""
     sign_on: SignOnSettings | None = None
+    embeddings: EmbeddingSettings | None = None
 
 
 DEFAULTS = Settings()
@@ -48,6 +51,7 @@ class Registry:
     blobs: BlobStore
     usage: UsageRecorder
     settings: Settings = DEFAULTS
+    embeddings: EmbeddingIndex | None = None
 
 
 @contextmanager
@@ -77,7 +81,20 @@ def open_registry(
                 if database
                 else "Check its permissions, restore it, or choose another folder with --data.",
             ) from error
-        yield Registry(db, store, UsageRecorder(db), settings)
+        index = _embeddings(db, settings.embeddings) if settings.embeddings else None
+        yield Registry(db, store, UsageRecorder(db), settings, index)
+
+
+def _embeddings(database: Database, settings: EmbeddingSettings) -> EmbeddingIndex:
+    with _needing_extra("embeddings"):
+        if settings.url:
+            from skillkit_registry.embeddings.endpoint import EndpointModel
+
+            endpoint = EndpointModel(settings.url, settings.model, settings.key)
+            return EmbeddingIndex(database, endpoint)
+        from skillkit_registry.embeddings.local import LocalModel
+
+        return EmbeddingIndex(database, LocalModel(settings.model))
 
 
 def _postgres(url: str) -> Database:

@@ -26,7 +26,7 @@ from skillkit_registry.archives import open_blob
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.migrations import history
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import audit, schema, search
+from skillkit_registry.store import audit, embeddings, schema, search
 
 FORMAT: Final = 1
 MANIFEST = "skillkit-backup.json"
@@ -34,16 +34,16 @@ MANIFEST = "skillkit-backup.json"
 _BATCH_ROWS = 500
 _DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, DataError, IntegrityError)
 
-# Parents come before children. Sign-ins and counts of attempts are not worth keeping.
+# Parents come before children. Sign-ins, counts of attempts and vectors are not worth keeping.
 TABLES = [
     table
     for table in schema.metadata.sorted_tables
-    if table not in (schema.sessions, schema.logins, schema.attempts)
+    if table not in (schema.sessions, schema.logins, schema.attempts, schema.embeddings)
 ]
 
 # The schemas whose backups can be restored. An older one's rows load as they are, because every
 # column that has been added since is optional, and its manifest names the tables that it has.
-_REVISIONS = ("0001", "0002", "0003")
+_REVISIONS = ("0001", "0002", "0003", "0004")
 
 
 class _Header(BaseModel):
@@ -165,6 +165,7 @@ def restore(
         if manifest.revision < "0003":
             history.recover(connection)
         search.rebuild(connection)
+        embeddings.add_missing(connection)
         detail = f"from a backup made at {manifest.created_at}"
         audit.record(connection, OPERATOR, "registry.restore", "registry", detail=detail)
     return manifest

@@ -1,9 +1,12 @@
 """Prometheus metrics. Labels come from our own code, so they are few and name nothing private."""
 
+from collections.abc import Callable
 from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from skillkit_registry.embeddings.index import IndexStatus
 
 _METHODS = frozenset(HTTPMethod)
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -38,6 +41,22 @@ class Metrics:
             registry=self.collectors,
         )
         self._series = cache(self._find_series)  # `labels` costs more than counting does.
+
+    def watch_embeddings(self, status: Callable[[], IndexStatus]) -> None:
+        Gauge(
+            "skillkit_embeddings_up",
+            "Whether searches use meaning as well as words.",
+            registry=self.collectors,
+        ).set_function(lambda: status().searching)
+        skills = Gauge(
+            "skillkit_embeddings_skills",
+            "Skills that have a vector, wait for one, or were refused by the model.",
+            ["state"],
+            registry=self.collectors,
+        )
+        skills.labels("indexed").set_function(lambda: status().indexed)
+        skills.labels("waiting").set_function(lambda: status().waiting)
+        skills.labels("refused").set_function(lambda: status().refused)
 
     def count(self, method: str, route: str, status: int, seconds: float) -> None:
         requests, durations = self._series(method if method in _METHODS else "other", route, status)

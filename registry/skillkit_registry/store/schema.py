@@ -12,6 +12,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -374,6 +375,17 @@ deliveries = Table(
     Column("result", Text),
     Column("due_at", BigInteger),  # None once it is delivered or given up.
     Index("ix_deliveries_due", "webhook_id", "due_at", "pk"),
+)
+
+# Each skill's vector for search by meaning. It can be made again, so backups leave it out.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("serial", Integer, primary_key=True),  # The order of changes.
+    Column("skill_pk", ForeignKey("skills.pk"), nullable=False, unique=True),
+    Column("model", Text),
+    Column("vector", LargeBinary),
+    sqlite_autoincrement=True,  # Otherwise a replaced row could get its old serial again.
 )
 
 audit = Table(

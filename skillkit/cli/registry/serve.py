@@ -21,6 +21,7 @@ from skillkit.errors import ConfigError
 from skillkit.server.listener import listen
 from skillkit_registry import app, auth
 from skillkit_registry.access import OPERATOR
+from skillkit_registry.embeddings.model import KEY_VARIABLE, EmbeddingSettings
 from skillkit_registry.registry import DEFAULTS, Settings, open_registry
 from skillkit_registry.store import accounts
 from skillkit_registry.store.database import Database
@@ -113,6 +114,19 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     metavar="URL",
     help="Where browsers reach the registry, if through a proxy. Single sign-on needs it.",
 )
+@click.option(
+    "--embeddings",
+    cls=_Setting,
+    metavar="MODEL",
+    help="Also search by meaning, with an ONNX model from a folder or the Hugging Face Hub, such "
+    "as Xenova/all-MiniLM-L6-v2.",
+)
+@click.option(
+    "--embeddings-url",
+    cls=_Setting,
+    metavar="URL",
+    help=f"An OpenAI-compatible API that runs that model instead. Its key goes in {KEY_VARIABLE}.",
+)
 @sign_on_options
 def serve(
     data: Path,
@@ -122,6 +136,8 @@ def serve(
     port: int,
     login: bool,
     public_url: str | None,
+    embeddings: str | None,
+    embeddings_url: str | None,
     **settings: Any,
 ) -> None:
     """Run a registry, and log you in to it as its administrator.
@@ -133,7 +149,9 @@ def serve(
         address, port = listener.getsockname()[:2]
         url = _local_url(address, port)
         sign_on = take_sign_on(settings, (public_url or url).rstrip("/"))
-        chosen = Settings(**settings, sign_on=sign_on)
+        chosen = Settings(
+            **settings, sign_on=sign_on, embeddings=_embedding_settings(embeddings, embeddings_url)
+        )
         registry = stack.enter_context(
             open_registry(data, database=database, blobs=blobs, settings=chosen)
         )
@@ -154,6 +172,15 @@ def serve(
         app.serve(
             registry, listener, on_ready=lambda: output.result(f"Serving the registry at {url}")
         )
+
+
+def _embedding_settings(model: str | None, url: str | None) -> EmbeddingSettings | None:
+    if url and not model:
+        raise ConfigError(
+            "--embeddings-url also needs the name of a model",
+            hint="Add --embeddings MODEL, with the name that the endpoint knows it by.",
+        )
+    return EmbeddingSettings(model, url, os.getenv(KEY_VARIABLE, "").strip()) if model else None
 
 
 def _local_url(address: str, port: int) -> str:

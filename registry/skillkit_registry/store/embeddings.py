@@ -1,0 +1,99 @@
+"""Stores each skill's vector, and tells replicas which skills have changed.
+
+A change replaces the skill's row, which so gets a higher serial and no vector. Writers take turns,
+so serials are committed in order. Saving a vector keeps the serial: each replica handles a change
+once, and replicas with different models do not undo each other's work for ever.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
+
+from skillkit_registry.access import Caller
+from skillkit_registry.store.catalog import SERVED, SKILLS, listable
+from skillkit_registry.store.schema import embeddings, namespaces, skills, versions
+
+_PAGE_ROWS = 1000
+
+
+class Entry(NamedTuple):
+    serial: int
+    pk: int
+    namespace: str
+    name: str
+    model: str | None
+    vector: bytes | None
+    description: str | None
+    """It is None if the skill is deleted, or its default version is not served."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.name.replace('-', ' ')}: {self.description}"
+
+
+_DESCRIPTION = select(versions.c.description).where(
+    versions.c.skill_id == skills.c.id,
+    versions.c.number == skills.c.default_number,
+    skills.c.deleted_at.is_(None),
+    SERVED,
+)
+_ENTRIES = select(
+    embeddings.c.serial,
+    *skills.c["pk", "namespace", "name"],
+    *embeddings.c["model", "vector"],
+    _DESCRIPTION.scalar_subquery(),
+).join_from(embeddings, skills)
+_HAS_ROW = select(embeddings.c.serial).where(embeddings.c.skill_pk == skills.c.pk).exists()
+_MISSING = select(skills.c.pk).where(skills.c.deleted_at.is_(None), ~_HAS_ROW)
+
+
+def mark_stale(connection: Connection, skill_id: str) -> None:
+    """Record a change, even with embeddings off, so that no old vector outlives its text."""
+    pk = connection.scalar(select(skills.c.pk).where(skills.c.id == skill_id))
+    connection.execute(delete(embeddings).where(embeddings.c.skill_pk == pk))
+    connection.execute(insert(embeddings).values(skill_pk=pk))
+
+
+def has_missing(connection: Connection) -> bool:
+    return connection.scalar(_MISSING.limit(1)) is not None
+
+
+def add_missing(connection: Connection) -> None:
+    """Add a row for each skill that came from a backup or an older release."""
+    connection.execute(insert(embeddings).from_select(["skill_pk"], _MISSING))
+
+
+def changed_since(connection: Connection, serial: int) -> list[Entry]:
+    """Return the next page of changes, oldest first."""
+    later = _ENTRIES.where(embeddings.c.serial > serial).order_by(embeddings.c.serial)
+    return _read(connection, later.limit(_PAGE_ROWS))
+
+
+def entries_of(connection: Connection, pks: Sequence[int]) -> list[Entry]:
+    return _read(connection, _ENTRIES.where(embeddings.c.skill_pk.in_(pks)))
+
+
+def save(connection: Connection, entries: Sequence[Entry]) -> None:
+    """Store the entries' vectors. One whose skill has changed meanwhile matches no row."""
+    connection.execute(
+        update(embeddings).where(embeddings.c.serial == bindparam("read")),
+        [{"read": each.serial, "model": each.model, "vector": each.vector} for each in entries],
+    )
+
+
+def readable_namespaces(connection: Connection, caller: Caller, only: str | None) -> Sequence[str]:
+    query = select(namespaces.c.name).where(caller.read_filter(namespaces.c.name))
+    return connection.scalars(query.where(namespaces.c.name == only) if only else query).all()
+
+
+def served_among(connection: Connection, caller: Caller, pks: Sequence[int]) -> set[int]:
+    """Return those of the skills that are served, and that `caller` may find."""
+    # As a condition, `read_filter` would have SQLite walk whole namespaces to find these few.
+    allowed = caller.read_filter(skills.c.namespace) & listable(caller)
+    query = SKILLS.with_only_columns(skills.c.pk, allowed).where(skills.c.pk.in_(pks), SERVED)
+    return {pk for pk, is_allowed in connection.execute(query) if is_allowed}
+
+
+def _read(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Entry]:
+    return [Entry(*row) for row in connection.execute(query)]
