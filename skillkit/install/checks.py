@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from skillkit.bundle import Reference
+from skillkit.bundle.agents import DEFAULT_TARGETS
 from skillkit.bundle.files.disk import skill_folder
 from skillkit.errors import ConfigError, NetworkError, NotFoundError, SkillkitError
 from skillkit.files import real_path
@@ -11,7 +12,7 @@ from skillkit.project import Project
 from skillkit.project.location import MANIFEST_FILE
 from skillkit.project.lock import LockEntry
 from skillkit.project.manifest import Manifest
-from skillkit.project.targets import DEFAULT_TARGETS, target_folders
+from skillkit.project.targets import target_folders
 from skillkit.sources import Fetcher, Pin, Ref
 from skillkit.sources.kinds import published_ref
 from skillkit.sources.resolve.candidates import Requirement

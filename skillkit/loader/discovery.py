@@ -4,11 +4,12 @@ import os
 import re
 from pathlib import Path
 
+from skillkit.bundle.agents import DEFAULT_TARGETS
 from skillkit.bundle.files.paths import is_skill_file
 from skillkit.config import user_path
 from skillkit.errors import BundleError, IntegrityError
 from skillkit.loader.skills import Skills, first_of_each_name
-from skillkit.project.targets import DEFAULT_TARGETS, target_folders
+from skillkit.project.targets import target_folders
 
 MAX_DEPTH = 6
 MAX_OTHER_FOLDERS = 2_000

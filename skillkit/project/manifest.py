@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skillkit.bundle import parse_selector
+from skillkit.bundle.agents import DEFAULT_TARGETS, TARGETS
 from skillkit.bundle.files.paths import normalise
 from skillkit.bundle.names import is_skill_name
 from skillkit.config import registry_url
@@ -17,7 +18,7 @@ from skillkit.files import read_toml
 from skillkit.project.collections import CollectionName
 from skillkit.project.location import MANIFEST_FILE
 from skillkit.project.lock import toml_line
-from skillkit.project.targets import DEFAULT_TARGETS, TARGETS, target_name
+from skillkit.project.targets import target_name
 from skillkit.sources import Pin, Ref, parse_ref
 from skillkit.sources.kinds import is_name, published_ref
 

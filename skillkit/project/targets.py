@@ -1,46 +1,14 @@
-"""The agents that skills can be installed for, and the folders in which they look."""
+"""Finds an agent by its name, and the folders in which it looks for skills."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
+from skillkit.bundle.agents import TARGETS, Target
 from skillkit.config import user_path
 from skillkit.errors import ConfigError
 from skillkit.files import real_path
 
-_SHARED = ".agents/skills"
-
-
-class Target(NamedTuple):
-    folder: str = _SHARED
-    """Where the agent looks in a project."""
-    user_folder: str | None = None
-    """Where it looks in the home folder, if that differs."""
-    variable: str | None = None
-    """The environment variable that moves the agent's home."""
-    moved_folder: str = "skills"
-    """Where it looks in the folder that the variable names."""
-
-
-TARGETS = {
-    "agents": Target(),
-    "claude": Target(".claude/skills", variable="CLAUDE_CONFIG_DIR"),
-    "codex": Target(variable="CODEX_HOME"),
-    "copilot": Target(variable="COPILOT_HOME"),
-    "cursor": Target(),
-    "gemini": Target(variable="GEMINI_CLI_HOME", moved_folder=".gemini/skills"),
-    "opencode": Target(variable="OPENCODE_CONFIG_DIR"),
-    "amp": Target(user_folder=".config/agents/skills"),
-    "cline": Target(),
-    "droid": Target(".factory/skills"),
-    "junie": Target(".junie/skills"),
-    "kiro": Target(".kiro/skills"),
-    "qwen": Target(".qwen/skills"),
-    "roo": Target(".roo/skills"),
-    "windsurf": Target(".windsurf/skills", ".codeium/windsurf/skills"),
-}
-DEFAULT_TARGETS = ("agents", "claude")
 OTHER_FOLDERS = tuple(
     f"{folder}/skills"
     for folder in (".codex", ".copilot", ".cursor", ".gemini", ".github", ".opencode")

@@ -2,9 +2,11 @@
 
 from fastapi import Response
 
+from skillkit.bundle.agents import DEFAULT_TARGETS, TARGETS
 from skillkit.bundle.requested import requested_access
 from skillkit.errors import BlockedError
-from skillkit_registry.store import catalog, evaluations, signatures
+from skillkit_registry.git import marketplace
+from skillkit_registry.store import catalog, evaluations, namespaces, signatures
 from skillkit_registry.web import contents
 from skillkit_registry.web.context import ThisContext
 from skillkit_registry.web.guard import page_router
@@ -19,6 +21,7 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
     skill, version = subject.skill, subject.version
     with context.registry.database.read() as connection:
         details = catalog.version_details(connection, context.caller, version)
+        namespace = namespaces.get_namespace(connection, context.caller, skill.namespace)
         signed = signatures.of_version(connection, version)
         results = evaluations.of_version(connection, context.caller, version)
     try:
@@ -33,6 +36,11 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
         document=document,
         served=version.served,
         reference=catalog.full_name(skill) + pin,
+        namespace=namespace,
+        targets=TARGETS,
+        default_targets=DEFAULT_TARGETS,
+        plugin=marketplace.plugin_name(skill.namespace, skill.name),
+        folder=marketplace.folder_name(skill.name),
         access=access,
         findings=details.findings,
         signatures=signed,

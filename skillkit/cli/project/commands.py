@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
+from skillkit.bundle.agents import TARGETS
 from skillkit.cli import output
 from skillkit.cli.options import combined
 from skillkit.cli.project.report import require_consent, show_diffs, show_outcome
@@ -11,7 +12,7 @@ from skillkit.install.changes import Change
 from skillkit.install.installation import InstallOptions, InstallResult
 from skillkit.install.operations import Installer, installer
 from skillkit.project import Project, any_project, require_project
-from skillkit.project.targets import ALIASES, TARGETS, target_name
+from skillkit.project.targets import ALIASES, target_name
 
 user_option = click.option(
     "--user", is_flag=True, help="Your own skills, for every project, in your home folder."

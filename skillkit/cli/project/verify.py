@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from skillkit.bundle.agents import TARGETS
 from skillkit.cli import output
 from skillkit.install import verify as verification
 from skillkit.install.compliance import Compliance, check_compliance
 from skillkit.install.targets import installing
 from skillkit.project import Project, any_project, require_project
-from skillkit.project.targets import TARGETS
 from skillkit.text import listing
 
 _WORDING = {
