@@ -17,7 +17,7 @@ PART_CHARACTERS = 30_000
 MAX_IMAGE_BYTES = 3_000_000
 IMAGE_FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 
-Query = Annotated[str, Field(min_length=1, max_length=200, description="A few keywords.")]
+Query = Annotated[str, Field(min_length=1, max_length=500, description="A task, or a name.")]
 Limit = Annotated[int, Field(ge=1, le=25, description="The most skills to give.")]
 Cursor = Annotated[str | None, Field(max_length=100, description="The last reply's next_cursor.")]
 Ref = Annotated[
@@ -42,7 +42,7 @@ class Tools:
         self._library = library
 
     def search_skills(self, query: Query, limit: Limit = 10, cursor: Cursor = None) -> Listing:
-        """Find skills that have every word of the query, best first. If none, try fewer words."""
+        """Find skills for a task, best first."""
         with _as_tool_error():
             return _listing(self._library.page(query=query, limit=limit, cursor=cursor))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import insert
 
-from skillkit_registry.store import schema, search
+from skillkit_registry.store import schema, search_index
 
 NAMESPACES = [f"team-{number}" for number in range(50)]
 BODY_WORDS = 40
@@ -52,7 +52,7 @@ def seed(registry, count):
             batch = [made_up(number) for number in range(start, min(start + 5_000, count))]
             connection.execute(insert(schema.skills), [_skill_row(skill) for skill in batch])
             connection.execute(insert(schema.versions), [_version_row(skill) for skill in batch])
-        search.rebuild(connection)
+        search_index.rebuild(connection)
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # Autovacuum would, within a minute.
 

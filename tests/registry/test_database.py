@@ -13,7 +13,6 @@ from sqlalchemy import select
 from skillkit.errors import ConfigError
 from skillkit_registry import auth
 from skillkit_registry.registry import open_registry
-from skillkit_registry.store.fulltext import entries
 from skillkit_registry.store.schema import attempts, metadata
 from tests.registry.uploads import send, zip_of
 
@@ -35,7 +34,7 @@ def refusal(opening):
 
 def test_the_migrations_build_the_schema(database):
     def not_search(name, kind, _parents):
-        return kind != "table" or not name.startswith(entries.name)
+        return kind != "table" or not name.startswith("search_")
 
     with database.read() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": not_search})

@@ -1,14 +1,18 @@
 import json
+from dataclasses import astuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import update
 
+from skillkit.search import words
 from skillkit_registry.access import OPERATOR
-from skillkit_registry.store import search
+from skillkit_registry.store import schema, search, search_index
 from tests.benchmarks import registry_corpus
 from tests.benchmarks.registry_corpus import NAMESPACES, VOCABULARY
 from tests.registry.uploads import problem, publish, skill_zip
+from tests.search.libraries import LIBRARIES
 from tests.support.team import Team
 
 
@@ -36,22 +40,23 @@ def ranked(api):
         ("paperwork", "Fills in PDF forms.", "Go."),
         ("forms", "Helps.", "Open the PDF."),
         ("taxes", "Helps.", "Print the forms as PDF."),
+        ("printer", "Helps.", "Print the PDF."),
     ]
     for skill in skills:
         add(api, *skill)
-    add(api, "pdf-merge")
+    add(api, "decoy")
     return [name for name, *_ in skills]
 
 
 def test_a_name_outranks_a_description_and_that_the_instructions(api, ranked):
     assert found(api, "pdf forms") == ranked
-    assert found(api, "PDF")[:2] == ["pdf", "pdf-merge"]
+    assert found(api, "PDF")[0] == "pdf"
     assert found(api, "default/pdf")[0] == "pdf"
 
 
 def test_pages_join_up_to_the_whole_result(api, ranked):
     whole = found(api, "pdf")
-    assert len(whole) == len(ranked) + 1
+    assert len(whole) == len(ranked)
     for limit in (1, 2, 3, len(whole)):
         seen, query, more = [], {"q": "pdf", "limit": limit}, True
         while more:
@@ -62,19 +67,21 @@ def test_pages_join_up_to_the_whole_result(api, ranked):
         assert seen == whole
 
 
-def test_words_match_as_people_type_them(api):
-    add(api, "sql-helper", "Generates queries for AWS in R.", "Résumé, Straße, Отчёт, snake_case.")
-    add(api, "translator", "把文档翻译成英文。", "レポートを作る")
-    add(api, "decoy", "Awesome reports.")
-    for query in (
-        *("query", "generating", "generat", "gen quer", "ＳＱＬ", "sql_helper", "sqlhelper"),  # noqa: RUF001
-        *("aws", "r", "resume", "re\u0301sume\u0301", "STRASSE", "отчет", "snake case"),
-        "how do I generate a query?",
-    ):
-        assert found(api, query) == ["sql-helper"], query
-    for query in ("翻译", "译", "文档翻译", "レポート"):
-        assert found(api, query) == ["translator"], query
-    for query in ("query translator", "译文", "", "  ", "?!"):
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_registry_follows_the_rankers_rules(api, library):
+    skills, searches = LIBRARIES[library]
+    for name, description in skills.items():
+        add(api, name, description)
+
+    assert {query: found(api, query) for query in searches} == searches
+
+
+def test_instructions_match_as_people_type_them(api):
+    add(api, "notes", body="Résumés, Straße, Отчёты, snake_case, レポートを作る")
+    add(api, "decoy")
+    for query in ("resume", "STRASSE", "отчет", "snake case", "レポート", "作"):
+        assert found(api, query) == ["notes"], query
+    for query in ("", "  ", "?!"):
         assert found(api, query) == [], query
 
 
@@ -82,7 +89,7 @@ def test_query_syntax_is_plain_text(api):
     add(api, "logic", "Explains NOT, NEAR and OR.")
     for query in ("NOT", '"near', "near*", "NEAR(not)", "!near & 'not':*", "-near", "near\0not"):
         assert found(api, query) == ["logic"], query
-    assert found(api, "logic OR missing") == []
+    assert found(api, "missing* OR lost") == []
 
 
 def test_any_text_can_be_indexed_and_finds_itself(api, registry):
@@ -92,7 +99,9 @@ def test_any_text_can_be_indexed_and_finds_itself(api, registry):
     @given(st.text(max_size=60) | st.text("\"'\\*:&|!()<->^{}+, \0aé译", max_size=60))
     def check(text):
         with registry.store.database.write() as connection:
-            search.index(connection, skill.id, f"marker {text}")
+            excerpt = f"marker {text}".replace("\0", " ")
+            connection.execute(update(schema.versions).values(excerpt=excerpt))
+            search_index.update(connection, skill.id)
             assert search.find(connection, OPERATOR, f"marker {text}").data == [skill]
 
     check()
@@ -124,7 +133,7 @@ def test_a_rebuilt_index_gives_the_same_results(api, registry, ranked):
         connection.exec_driver_sql("DELETE FROM search_index")
     assert found(api, "pdf forms") == []
     with registry.store.database.write() as connection:
-        search.rebuild(connection)
+        search_index.rebuild(connection)
     assert found(api, "pdf forms") == ranked
 
 
@@ -157,6 +166,23 @@ def test_private_skills_change_nothing_that_an_outsider_sees(api, registry):
             problem(ask(None, **query), 401, "invalid_api_key")
 
 
+def test_private_skills_do_not_make_a_word_common(api, registry):
+    with Team(registry) as team:
+        team.namespace("open", public=True)
+        team.namespace("secret")
+        add(api, "first", "Plans a merger.", namespace="open")
+        add(api, "second", "Plans a picnic.", namespace="open")
+        add(api, "third", "Plans a picnic.", namespace="open")
+        token = team.user("ada", {})
+        for number in range(4):
+            add(api, f"deal-{number}", "Plans a merger.", namespace="secret")
+
+        outsider = team.send(token, "GET", "/v1/search", params={"q": "merger picnic"})
+
+    assert names(outsider) == ["first", "third", "second"]
+    assert found(api, "merger picnic")[:2] == ["third", "second"]
+
+
 def test_a_skill_that_awaits_review_is_not_found(api, registry):
     with Team(registry) as team:
         team.namespace("careful", require_review=True)
@@ -178,26 +204,42 @@ def test_the_command_shows_the_best_and_says_when_there_are_more(ranked, skillki
     assert (done.stdout, "No skill matches 'pdf'" in done.stderr) == ("", True)
 
 
-@pytest.mark.parametrize("limit", [3, 30])
-def test_pages_are_the_same_when_the_newest_blocks_are_tried_first(registry, monkeypatch, limit):
-    monkeypatch.setattr(search, "BLOCK_SKILLS", 2)
+@pytest.fixture
+def shallow(monkeypatch):
+    """Has the ranker read so few matches that a small registry stands for a large one."""
+    monkeypatch.setattr(search, "DEPTH", 4)
+
+
+def every_page(registry, query, limit):
+    seen, after = [], None
+    with registry.store.database.read() as connection:
+        while True:
+            page = search.find(connection, OPERATOR, query, after=after, limit=limit)
+            seen, after = seen + [skill.name for skill in page.data], page.last_id
+            if not page.has_more:
+                return seen
+
+
+@pytest.mark.parametrize("limit", [3, 100])
+def test_paging_reaches_the_matches_that_the_ranker_did_not_read(
+    registry, shallow, monkeypatch, limit
+):
     with Team(registry) as team:
-        for name in NAMESPACES[:3]:
-            team.namespace(name)
-    monkeypatch.setattr(registry_corpus, "NAMESPACES", NAMESPACES[:3])
-    registry_corpus.seed(registry.store, 60)
+        team.namespace(NAMESPACES[0])
+    monkeypatch.setattr(registry_corpus, "NAMESPACES", NAMESPACES[:1])
+    registry_corpus.seed(registry.store, 40)
+    wanted = {VOCABULARY[0], VOCABULARY[3]}
+    skills = map(registry_corpus.made_up, range(40))
+    matching = [it.name for it in skills if wanted & set(words.split(" ".join(astuple(it))))]
 
-    def every_page(query):
-        seen, after = [], None
-        with registry.store.database.read() as connection:
-            while True:
-                page = search.find(connection, OPERATOR, query, after=after, limit=limit)
-                seen, after = seen + [skill.name for skill in page.data], page.last_id
-                if not page.has_more:
-                    return seen
+    assert len(matching) > 30
+    assert sorted(every_page(registry, " ".join(wanted), limit)) == sorted(matching)
 
-    queries = (VOCABULARY[0], VOCABULARY[30], registry_corpus.made_up(0).name)
-    in_blocks = [every_page(query) for query in queries]
-    monkeypatch.setattr(search, "_BLOCKS_TRIED", ())
-    assert in_blocks == [every_page(query) for query in queries]
-    assert len(in_blocks[0]) > 50 > len(in_blocks[1]) > len(in_blocks[2]) == 1
+
+def test_an_old_skill_with_two_common_words_beats_newer_ones_with_one(api, registry, shallow):
+    add(api, "oldest", "Shrinks Docker images.")
+    for number in range(5):
+        add(api, f"runner-{number}", "Runs Docker.")
+        add(api, f"cropper-{number}", "Crops images.")
+
+    assert every_page(registry, "docker image", 100)[0] == "oldest"

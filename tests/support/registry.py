@@ -16,7 +16,7 @@ import pytest
 from sqlalchemy import select
 
 from skillkit_registry.registry import Registry, open_registry
-from skillkit_registry.store import schema, search
+from skillkit_registry.store import schema, search_index
 
 READY = "Serving the registry at "
 
@@ -119,7 +119,7 @@ def empty(server):
     }
     with server.store.database.write() as connection:
         connection.execute(schema.skills.update().values(deleted_at=0))
-        search.rebuild(connection)
+        search_index.rebuild(connection)
         for table in reversed(schema.metadata.sorted_tables):
             connection.execute(table.delete().where(*doomed.get(table, [])))
     for blob in list(server.store.blobs.list()):

@@ -26,7 +26,7 @@ from skillkit_registry.archives import open_blob
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.migrations import history
 from skillkit_registry.registry import Registry
-from skillkit_registry.store import audit, embeddings, schema, search
+from skillkit_registry.store import audit, embeddings, schema, search_index
 
 FORMAT: Final = 1
 MANIFEST = "skillkit-backup.json"
@@ -164,7 +164,7 @@ def restore(
             _advance_sequence(connection, table)
         if manifest.revision < "0003":
             history.recover(connection)
-        search.rebuild(connection)
+        search_index.rebuild(connection)
         embeddings.add_missing(connection)
         detail = f"from a backup made at {manifest.created_at}"
         audit.record(connection, OPERATOR, "registry.restore", "registry", detail=detail)

@@ -105,7 +105,7 @@ def search_skills(
     registry: ThisRegistry,
     caller: ThisCaller,
     *,
-    q: Annotated[str, Query(description="Plain words. A result has all of them.")],
+    q: Annotated[str, Query(description="Plain words. A result has any of them.")],
     namespace: wire.Name | None = None,
     after: Annotated[str | None, Query(description="The `id` of the last item seen.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 20,

@@ -10,7 +10,7 @@ from skillkit import wire
 from skillkit.errors import ConflictError
 from skillkit.wire.trust import CiJob
 from skillkit_registry.access import Caller
-from skillkit_registry.store import audit, catalog, embeddings, evaluations, search
+from skillkit_registry.store import audit, catalog, embeddings, evaluations, search_index
 from skillkit_registry.store.schema import namespaces, skills, versions
 
 
@@ -160,9 +160,7 @@ def set_default(connection: Connection, skill_id: str, number: int) -> None:
 
 def reindex(connection: Connection, skill_id: str) -> None:
     embeddings.mark_stale(connection, skill_id)
-    default = (skills.c.id == skill_id) & (versions.c.number == skills.c.default_number)
-    excerpt = select(versions.c.excerpt).join(skills).where(default)
-    search.index(connection, skill_id, connection.execute(excerpt).scalar_one())
+    search_index.update(connection, skill_id)
 
 
 def refresh_latest(connection: Connection, skill_id: str) -> None:

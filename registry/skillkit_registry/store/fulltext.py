@@ -1,83 +1,95 @@
-"""Hides the differences between SQLite's and PostgreSQL's full-text indexes."""
+"""Hides the differences between SQLite's and PostgreSQL's full-text indexes.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+The index is derived data, and its tables differ between the two, so they are not in `schema`.
+"""
 
-from sqlalchemy import ColumnElement, Connection, Integer, Select, column, table, text
+from collections.abc import Sequence
+from typing import Protocol
 
-from skillkit_registry.store.schema import skills
+from sqlalchemy import Connection, Integer, Select, Text, column, literal_column, table, text
 
-SkillQuery = Select[*tuple[Any, ...]]
+from skillkit.search import fts5
+from skillkit.search.index import Term
 
-
-@dataclass(frozen=True, kw_only=True)
-class FullTextDialect:
-    """One database's SQL for the index, which is derived data and so is not in `schema`."""
-
-    create: tuple[str, ...]
-    before_bulk_load: tuple[str, ...] = ()
-    after_bulk_load: tuple[str, ...] = ()
-    matching: Callable[[SkillQuery], SkillQuery]
-    """Narrows a query to the skills that match the parameter `query`."""
-    key: ColumnElement[int]
-    """A matching skill's key, in the form that this database orders fastest."""
-    reads_every_match: bool
-    """Whether the database must read every match before it can give the newest."""
-    both: str
-    either: str
-    but_not: str
-
-    def all_of(self, *queries: str) -> str:
-        return f"({self.both.join(queries)})"
-
-    def any_of(self, *queries: str) -> str:
-        return f"({self.either.join(queries)})"
-
-    def without(self, query: str, *unwanted: str) -> str:
-        return self.but_not.join([query, *unwanted])
-
-
-# PostgreSQL's key takes the name that FTS5 gives its own.
-entries = table("search_index", column("rowid", Integer), column("terms"))
-
-_FTS5_MATCH = text("search_index MATCH :query")
-
-# With `fastupdate`, every query would also read up to 4 MB of entries that wait to be merged.
-_GIN = "CREATE INDEX ix_search_index_terms ON search_index USING gin (terms) WITH (fastupdate=off)"
-# Not a join: the planner takes a rare word for a common one, and walks the whole table for it.
-_GIN_MATCH = text(
-    "skills.pk = ANY(ARRAY(SELECT rowid FROM search_index WHERE terms @@ CAST(:query AS tsquery)))"
+documents = table(
+    "search_index",
+    column("key", Integer),  # The skill's `pk`.
+    column("namespace", Text),
+    column("whole_name", Text),
+    column("length", Integer),
 )
 
-_DIALECTS = {
-    "sqlite": FullTextDialect(
-        create=(
-            "CREATE VIRTUAL TABLE search_index"
-            " USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)",
+_COLUMNS = (
+    "key integer PRIMARY KEY, namespace text NOT NULL, whole_name text NOT NULL,"
+    " length integer NOT NULL"
+)
+_VALUES = ":key, :namespace, :whole_name, :length"
+_NAME_INDEX = "CREATE INDEX ix_search_index_whole_name ON search_index (whole_name)"
+
+Matches = Select[int, int]
+
+
+class FullTextDialect(Protocol):
+    tables: dict[str, str]
+    """The name of each table's key, by the table's name."""
+    create: Sequence[str]
+    insert: Sequence[str]
+    """Statements whose parameters are a `Document`'s fields and its `namespace`."""
+    after_load: Sequence[str]
+
+    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
+        """Narrow a query on `documents` as `Index.matches` does, highest key first."""
+
+
+class _Sqlite(FullTextDialect):
+    tables = {"search_index": "key"} | dict.fromkeys(fts5.TABLES, "rowid")
+    create = (f"CREATE TABLE search_index ({_COLUMNS})", *fts5.CREATE)
+    insert = (f"INSERT INTO search_index VALUES ({_VALUES})", *fts5.INSERT)
+    after_load = (_NAME_INDEX,)
+
+    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
+        terms = table(fts5.table_for(term), column("rowid", Integer))
+        return (
+            rows.join_from(documents, terms, terms.c.rowid == documents.c.key)
+            .where(literal_column(terms.name).match(fts5.query_for(term, beside)))
+            .order_by(terms.c.rowid.desc())  # FTS5 then stops at the limit, and sorts nothing.
+        )
+
+
+class _Postgres(FullTextDialect):
+    # Each field has a column and not a weight, as GIN cannot tell weights without reading the row.
+    tables = dict.fromkeys(["search_index"], "key")
+    create = (
+        f"CREATE TABLE search_index ({_COLUMNS}, name tsvector, summary tsvector, body tsvector)",
+    )
+    # The `simple` words are for prefixes: no stem starts with one such as "optimiz".
+    insert = (
+        f"INSERT INTO search_index VALUES ({_VALUES},"
+        " strip(to_tsvector('english', :name) || to_tsvector('simple', :name)),"
+        " strip(to_tsvector('english', :summary) || to_tsvector('simple', :summary)),"
+        " strip(to_tsvector('english', :body)))",
+    )
+    # With `fastupdate`, every query would also read up to 4 MB of entries that wait to be merged.
+    after_load = (
+        _NAME_INDEX,
+        *(
+            f"CREATE INDEX ON search_index USING gin ({field}) WITH (fastupdate=off)"
+            for field in ("name", "summary", "body")
         ),
-        matching=lambda rows: rows.join(entries, entries.c.rowid == skills.c.pk).where(_FTS5_MATCH),
-        key=entries.c.rowid,
-        reads_every_match=False,
-        both=" AND ",
-        either=" OR ",
-        but_not=" NOT ",
-    ),
-    "postgresql": FullTextDialect(
-        create=(
-            "CREATE TABLE search_index (rowid integer PRIMARY KEY, terms tsvector NOT NULL)",
-            _GIN,
-        ),
-        before_bulk_load=("DROP INDEX ix_search_index_terms",),
-        after_bulk_load=(_GIN,),
-        matching=lambda rows: rows.where(_GIN_MATCH),
-        key=skills.c.pk,
-        reads_every_match=True,
-        both=" & ",
-        either=" | ",
-        but_not=" & !",
-    ),
-}
+        "ANALYZE search_index",
+    )
+
+    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
+        language, mark = ("simple", ":*") if term.is_prefix else ("english", "")
+        has_word = text(f"{term.field} @@ to_tsquery('{language}', :word)")
+        rows = rows.where(has_word.bindparams(word=term.word + mark))
+        if beside:
+            has_other = text("summary @@ to_tsquery('english', :others)")
+            rows = rows.where(has_other.bindparams(others=" | ".join(beside)))
+        return rows.order_by(documents.c.key.desc())
+
+
+_DIALECTS: dict[str, FullTextDialect] = {"sqlite": _Sqlite(), "postgresql": _Postgres()}
 
 
 def of(connection: Connection) -> FullTextDialect:

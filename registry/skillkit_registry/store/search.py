@@ -1,64 +1,25 @@
-"""Finds skills by their words.
+"""Finds the skills that match a search, a page at a time."""
 
-A skill's rank comes from where the words stand in that skill alone. BM25 would weigh a word by how
-many skills have it, which would leak private ones, and must score every match to find the best.
-Here each rank is a query of its own, newest skill first, and reading stops when the page is full.
-"""
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from collections.abc import Iterable, Sequence
-
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
+from skillkit.search.ranking import DEPTH, Ranking, rank
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
-from skillkit_registry.store import fulltext, words
-from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow, as_skill, listable
-from skillkit_registry.store.fulltext import FullTextDialect, SkillQuery, entries
-from skillkit_registry.store.schema import skills, versions
+from skillkit_registry.store.catalog import MAX_NUMBER, SERVED, SKILLS, AnyRow, as_skill, listable
+from skillkit_registry.store.fulltext import documents
+from skillkit_registry.store.schema import skills
+from skillkit_registry.store.search_index import IndexView
 
 MAX_QUERY_LENGTH = 500
-MAX_QUERY_WORDS = 32
-BLOCK_SKILLS = 1024
-"""This many skills with neighbouring keys share a term. Stored indexes depend on the number."""
-_BLOCKS_TRIED = (3, 16)
-_REBUILD_BATCH = 500
+MAX_RANKED = 300
 
-# A term's first letter says where its word stands, so a look at names reads nothing of bodies.
-_WHOLE_NAME, _NAME, _SUMMARY, _BODY = "wnsb"
-_PREFIX, _STEM = "01"  # Its second says whether it is a prefix or a stem.
-_BLOCK = "k"
-_STOP_WORDS = frozenset(
-    words.split("a an and are as at by do for from how i in into is it me my of on or the to with")
-)
-
-_SERVED = SKILLS.add_columns(skills.c.pk).where(SERVED)
-_TOP = select(func.max(skills.c.pk))
-
-
-def create(connection: Connection) -> None:
-    _run(connection, fulltext.of(connection).create)
-
-
-def index(connection: Connection, skill_id: str, text: str) -> None:
-    """Index a skill's default version, whose body is `text`, or remove it if none is served."""
-    pk = select(skills.c.pk).where(skills.c.id == skill_id).scalar_subquery()
-    connection.execute(delete(entries).where(entries.c.rowid == pk))
-    if skill := connection.execute(_SERVED.where(skills.c.id == skill_id)).first():
-        connection.execute(insert(entries), _entry(skill, text))
-
-
-def rebuild(connection: Connection) -> None:
-    dialect = fulltext.of(connection)
-    _run(connection, dialect.before_bulk_load)
-    connection.execute(delete(entries))
-    query = _SERVED.add_columns(versions.c.excerpt).order_by(skills.c.pk).limit(_REBUILD_BATCH)
-    last = 0
-    while batch := connection.execute(query.where(skills.c.pk > last)).all():
-        connection.execute(insert(entries), [_entry(skill, skill.excerpt) for skill in batch])
-        last = batch[-1].pk
-    _run(connection, dialect.after_bulk_load)
+Similar = Sequence[tuple[int, float]]
+"""The keys and cosines of the skills that are nearest to a query in meaning, best first."""
 
 
 def find(
@@ -67,137 +28,85 @@ def find(
     query: str,
     *,
     namespace: str | None = None,
+    similar: Similar = (),
     after: str | None = None,
     limit: int = 20,
 ) -> wire.Page[wire.Skill]:
-    """Return the skills that `caller` may read and that have every word of `query`, best first."""
-    dialect = fulltext.of(connection)
-    matching = (
-        dialect.matching(_SERVED)
-        .where(caller.read_filter(skills.c.namespace), listable(caller))
-        .order_by(dialect.key.desc())
-        .limit(limit + 1)
-    )
+    """Return a page of the skills that `caller` may read and that match `query`, best first."""
+    index = _view(connection, caller, namespace)
+    ranking = _rank(index, query, similar)
+    keys = _keys_after(index, ranking, after) if after else _keys_from(index, ranking, 0)
+    rows = _served(connection, caller, keys, limit + 1)
+    return as_page([as_skill(connection, caller, row) for row in rows], limit)
+
+
+def ranked(
+    connection: Connection,
+    caller: Caller,
+    query: str,
+    *,
+    namespace: str | None = None,
+    similar: Similar = (),
+) -> list[int]:
+    """Return the `pk` of at most `MAX_RANKED` of the skills that `find` gives first."""
+    ranking = _rank(_view(connection, caller, namespace), query, similar)
+    return [row.pk for row in _served(connection, caller, iter(ranking.keys), MAX_RANKED)]
+
+
+def _view(connection: Connection, caller: Caller, namespace: str | None) -> IndexView:
+    readable = caller.read_filter(documents.c.namespace)
     if namespace:
-        matching = matching.where(skills.c.namespace == namespace)
-    ranks = _ranks(dialect, _query_words(query))
-    wanted = limit + 1
-    rows: list[AnyRow] = []
-    if after:
-        rank, pk = _position(connection, matching, ranks, after)
-        rows += _newest(connection, matching.where(dialect.key < pk), ranks[rank], wanted, top=pk)
-        ranks = ranks[rank + 1 :]
-    top = connection.scalar(_TOP) or 0
-    for ranked in ranks:
-        if len(rows) < wanted:
-            rows += _newest(connection, matching, ranked, wanted - len(rows), top=top)
-    return as_page([as_skill(connection, caller, row) for row in rows[:wanted]], limit)
+        readable &= documents.c.namespace == namespace
+    return IndexView(connection, readable)
 
 
-def _newest(
-    connection: Connection, matching: SkillQuery, query: str, wanted: int, *, top: int
-) -> Sequence[AnyRow]:
-    """Return the newest matches, at least `wanted` if there are so many, with keys up to `top`.
-
-    A common word fills a page from the newest blocks, so that its other matches are never read.
-    """
-    dialect, newest = fulltext.of(connection), top // BLOCK_SKILLS
-    for width in _BLOCKS_TRIED if dialect.reads_every_match else ():
-        if width > newest:
-            break
-        blocks = dialect.any_of(*(f"{_BLOCK}{newest - back}" for back in range(width)))
-        rows = connection.execute(matching, {"query": dialect.all_of(query, blocks)}).all()
-        if len(rows) >= wanted:
-            return rows
-        if not rows:  # The word is rare, so a wider look would hardly fill the page.
-            break
-    return connection.execute(matching, {"query": query}).all()
-
-
-def _run(connection: Connection, statements: Iterable[str]) -> None:
-    for statement in statements:
-        connection.exec_driver_sql(statement)
-
-
-def _entry(skill: AnyRow, text: str) -> dict[str, object]:
-    namespace, name = words.split(skill.namespace), words.split(skill.name)
-    summary = {*namespace, *name, *words.split(skill.description)}
-    body = set(words.split(text))
-    terms = [
-        f"{_BLOCK}{skill.pk // BLOCK_SKILLS}",
-        _whole_name(name),
-        _whole_name(namespace + name),
-        *_prefixes(_NAME, name),
-        *_stems(_NAME, name),
-        *_prefixes(_SUMMARY, summary),
-        *_stems(_SUMMARY, summary),
-        *_prefixes(_BODY, (word for word in body if not word.isascii())),  # Stems are English.
-        *_stems(_BODY, body),
-    ]
-    return {"rowid": skill.pk, "terms": " ".join(terms)}
-
-
-def _whole_name(parts: Iterable[str]) -> str:
-    return _WHOLE_NAME + "".join(parts)[:128]
-
-
-def _prefixes(place: str, found: Iterable[str]) -> set[str]:
-    """Return a term for each prefix. A prefix query would read all its matches to give one."""
-    return {place + _PREFIX + start for word in found for start in words.prefixes(word)}
-
-
-def _stems(place: str, found: Iterable[str]) -> set[str]:
-    return {place + _STEM + words.stem(word) for word in found}
-
-
-def _query_words(query: str) -> list[str]:
+def _rank(index: IndexView, query: str, similar: Similar) -> Ranking:
     if len(query) > MAX_QUERY_LENGTH:
         raise RegistryError(
             f"the search is longer than {MAX_QUERY_LENGTH} characters", hint="Use a few words."
         )
-    return words.split(query)[:MAX_QUERY_WORDS]
+    return rank(index, query, similar=similar, depth=DEPTH)
 
 
-def _ranks(dialect: FullTextDialect, typed: list[str]) -> list[str]:
-    """Return one query for each rank, best first. No skill matches two of them."""
-    if not typed:
-        return []
-    wanted = [word for word in typed if word not in _STOP_WORDS] or typed
-
-    def each_in(*places: str) -> list[str]:
-        return [_word_query(dialect, word, places) for word in dict.fromkeys(wanted)]
-
-    some_in_name = dialect.any_of(*each_in(_NAME))
-    in_name = dialect.all_of(*each_in(_NAME))
-    in_summary = dialect.all_of(*each_in(_SUMMARY))
-    anywhere = dialect.all_of(*each_in(_SUMMARY, _BODY))
-    exact = _whole_name(typed)
-    return [
-        exact,
-        dialect.without(in_name, exact),
-        dialect.without(dialect.all_of(in_summary, some_in_name), exact, in_name),
-        dialect.without(in_summary, exact, some_in_name),
-        dialect.without(dialect.all_of(anywhere, some_in_name), exact, in_summary),
-        dialect.without(anywhere, exact, in_summary, some_in_name),
-    ]
+def _keys_from(index: IndexView, ranking: Ranking, position: int) -> Iterator[int]:
+    yield from ranking.keys[position:]
+    yield from _unranked(index, ranking)
 
 
-def _word_query(dialect: FullTextDialect, word: str, places: Iterable[str]) -> str:
-    forms = (_PREFIX + word, _STEM + words.stem(word))
-    return dialect.any_of(*(place + form for place in places for form in forms))
-
-
-def _position(
-    connection: Connection, matching: SkillQuery, ranks: list[str], skill_id: str
-) -> tuple[int, int]:
-    """Return the rank and key of the skill that ended the page before."""
-    pk = connection.scalar(select(skills.c.pk).where(skills.c.id == skill_id)) or 0
-    dialect = fulltext.of(connection)
-    this, block = matching.where(dialect.key == pk), f"{_BLOCK}{pk // BLOCK_SKILLS}"
-    for rank, query in enumerate(ranks):
-        if connection.execute(this, {"query": dialect.all_of(query, block)}).first():
-            return rank, pk
+def _keys_after(index: IndexView, ranking: Ranking, skill_id: str) -> Iterator[int]:
+    pk = index.connection.scalar(select(skills.c.pk).where(skills.c.id == skill_id)) or 0
+    if pk in ranking.keys:
+        return _keys_from(index, ranking, ranking.keys.index(pk) + 1)
+    if next(rest := _unranked(index, ranking, pk), None) == pk:
+        return rest
     raise RegistryError(
         f"after: {skill_id!r} is not among the results of this search",
         hint="Pass the `last_id` of the page before. If that skill has changed, search again.",
     )
+
+
+def _unranked(index: IndexView, ranking: Ranking, top: int = MAX_NUMBER) -> Iterator[int]:
+    """Yield the matches that the ranker did not read, newest first from the key `top`."""
+    seen = set(ranking.keys)
+    while True:
+        older = IndexView(index.connection, index.condition & (documents.c.key <= top))
+        found = {key for term in ranking.unfinished for key in older.matches(term, DEPTH)}
+        if not (newest := sorted(found, reverse=True)[:DEPTH]):
+            return
+        yield from (key for key in newest if key not in seen)
+        top = newest[-1] - 1
+
+
+def _served(
+    connection: Connection, caller: Caller, keys: Iterator[int], limit: int
+) -> list[AnyRow]:
+    """Return the first skills among `keys` that are served, and that `caller` may find."""
+    # As a condition, `read_filter` would have SQLite walk whole namespaces to find these few.
+    allowed = caller.read_filter(skills.c.namespace) & listable(caller)
+    query = SKILLS.add_columns(skills.c.pk, allowed.label("allowed")).where(SERVED)
+    rows: list[AnyRow] = []
+    while batch := list(islice(keys, limit - len(rows))):
+        read = connection.execute(query.where(skills.c.pk.in_(batch)))
+        found = {row.pk: row for row in read if row.allowed}
+        rows += (found[key] for key in batch if key in found)
+    return rows

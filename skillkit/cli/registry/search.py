@@ -26,9 +26,9 @@ from skillkit.client.registry import connect
 def search(
     words: tuple[str, ...], namespace: str | None, limit: int, registry: str | None, as_json: bool
 ) -> None:
-    """Find the registry's skills that have all of WORDS, best first.
+    """Find the registry's skills for a task or by name, best first.
 
-    It looks in each skill's name, description and instructions.
+    It looks for any of WORDS in each skill's name, description and instructions.
     """
     query = " ".join(words)
     with connect(registry) as client:
@@ -37,8 +37,8 @@ def search(
     if as_json:
         output.print_json({"skills": [each.model_dump() for each in skills], "has_more": has_more})
     elif not skills:
-        output.note(f"No skill matches {query!r}. Try fewer words, or see them all: skillkit list")
+        output.note(f"No skill matches {query!r}. Try other words, or see them all: skillkit list")
     else:
         print_skills(skills)
         if has_more:
-            output.note("More skills match. Add a word, or raise --limit.")
+            output.note("More skills match, less well. To see them, raise --limit.")

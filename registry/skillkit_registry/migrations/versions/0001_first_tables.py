@@ -1,9 +1,7 @@
-"""Accounts, namespaces, skills and their versions, the audit log and the search index."""
+"""Accounts, namespaces, skills and their versions, and the audit log."""
 
 import sqlalchemy as sa
 from alembic import op
-
-from skillkit_registry.store import search
 
 revision = "0001"
 down_revision = None
@@ -164,4 +162,3 @@ def upgrade() -> None:
         op.create_index(
             name, table, columns, unique=unique, sqlite_where=live, postgresql_where=live
         )
-    search.create(op.get_bind())

@@ -1,7 +1,9 @@
-"""Vectors for search by meaning. The index adds the rows of existing skills when it starts."""
+"""The index for a search by relevance, and the vectors for a search by meaning."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from skillkit_registry.store import search_index
 
 revision = "0004"
 down_revision = "0003"
@@ -19,3 +21,4 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["skill_pk"], ["skills.pk"], name="fk_embeddings_skill_pk"),
         sqlite_autoincrement=True,
     )
+    search_index.rebuild(op.get_bind())

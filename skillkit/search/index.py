@@ -1,0 +1,64 @@
+"""What the ranker asks of a full-text index, and what an index keeps of a skill."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from skillkit.search import words
+
+Field = Literal["name", "summary", "body"]
+
+
+class Document(NamedTuple):
+    """A skill as it is indexed. Its fields hold the words of `words.split`, joined by spaces."""
+
+    key: int
+    """Of two skills that match equally well, the one with the higher key comes first."""
+    whole_name: str
+    length: int
+    """The number of words in the summary."""
+    name: str
+    summary: str
+    """The name and the description."""
+    body: str
+
+    @classmethod
+    def of(cls, key: int, name: str, description: str, body: str = "") -> "Document":
+        summary = words.split(f"{name} {description}")
+        fields = (" ".join(each) for each in (words.split(name), summary, words.split(body)))
+        return cls(key, whole_name(name), len(summary), *fields)
+
+
+class Term(NamedTuple):
+    """A word in one field. It matches any word with its stem, or any that it is a prefix of."""
+
+    word: str
+    field: Field
+    is_prefix: bool = False
+
+
+class Sample(NamedTuple):
+    """The skills with the highest keys, down to `lowest_key`."""
+
+    size: int
+    lowest_key: int
+
+
+class Index(Protocol):
+    """The skills that one caller may find. No answer may depend on any other skill."""
+
+    def sample(self, size: int) -> Sample:
+        """Return a sample of `size` skills, or of all if there are fewer."""
+
+    def named(self, query: str) -> Sequence[int]:
+        """Return the keys of the skills whose name is the whole query."""
+
+    def matches(self, term: Term, limit: int, beside: Sequence[str] = ()) -> Mapping[int, int]:
+        """Return the `length` by key of the `limit` matching skills with the highest keys.
+
+        If words are given in `beside`, a skill must also have one of them in its summary.
+        """
+
+
+def whole_name(text: str) -> str:
+    """Return a name in the form in which `pdf-forms`, `PDF forms` and `pdfforms` are equal."""
+    return "".join(words.split(text))[:256]
