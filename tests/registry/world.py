@@ -126,7 +126,7 @@ class World:
             for table, rows in state.items():
                 if rows:
                     connection.execute(insert(table), [row._asdict() for row in rows])
-            search.rebuild(connection)
+            search_index.rebuild(connection)
 
     def forget_failed_logins(self):
         with self.database.write() as connection:
