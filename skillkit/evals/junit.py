@@ -47,6 +47,8 @@ def _comparison(summary: Summary) -> Element:
     headline, evidence = wording.headline(summary), wording.evidence(summary)
     if summary.difference.verdict == "worse":
         SubElement(verdict, "failure", message=headline).text = "\n".join(evidence)
+    elif summary.scripted:
+        SubElement(verdict, "skipped", message=headline)
     elif not summary.difference.can_decide:
         SubElement(verdict, "skipped", message="too few trials to tell")
     rates = [

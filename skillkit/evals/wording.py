@@ -1,8 +1,11 @@
 """Puts a summary in words, so that the terminal, the page and JUnit say the same."""
 
+from typing import Literal
+
 from skillkit.evals.results import CheckResult, Trial
 from skillkit.evals.statistics import Interval
-from skillkit.evals.summary import ArmSummary, Summary, Tally
+from skillkit.evals.summary import ArmSummary, Summary, Tally, Verdict
+from skillkit.text import count
 
 NOTHING = "-"
 ARM_HEADINGS = (
@@ -39,8 +42,10 @@ def passed(tally: Tally) -> str:
 
 
 def case_cell(tally: Tally) -> str:
-    errors = f" +{tally.errors} error{'s' * (tally.errors > 1)}" if tally.errors else ""
-    return passed(tally) + errors
+    if not tally.errors:
+        return passed(tally)
+    errors = count(tally.errors, "error")
+    return f"{passed(tally)}, {errors}" if tally.trials else errors
 
 
 def used(tally: Tally) -> str:
@@ -69,13 +74,19 @@ def arms(summary: Summary) -> list[tuple[ArmSummary, str]]:
     return list(zip((summary.candidate, summary.baseline), titles(summary), strict=True))
 
 
+def verdict(summary: Summary) -> Verdict | Literal["scripted"]:
+    """Return the verdict to show. A script's figures say nothing about the skill."""
+    return "scripted" if summary.scripted else summary.difference.verdict
+
+
 def headline(summary: Summary) -> str:
     candidate, baseline = titles(summary)
     return {
+        "scripted": f"Scripted: this run gives no verdict on {candidate} against {baseline}.",
         "better": f"Better: {candidate} passes these cases more often than {baseline}.",
         "worse": f"Worse: {candidate} passes these cases less often than {baseline}.",
         "inconclusive": f"Inconclusive: these trials cannot tell {candidate} from {baseline}.",
-    }[summary.difference.verdict]
+    }[verdict(summary)]
 
 
 def evidence(summary: Summary) -> list[str]:
@@ -88,6 +99,8 @@ def evidence(summary: Summary) -> list[str]:
     lines = [
         f"Difference: {points(found.estimate)} points (95% interval {low} to {high}), {chance}."
     ]
+    if summary.scripted:  # More trials of a script would show nothing.
+        return lines
     if not found.can_decide:
         lines.append("With so few trials, no outcome could have given a verdict.")
     if found.trials_needed:
@@ -123,19 +136,34 @@ def caveats(summary: Summary) -> list[str]:
     return lines
 
 
-def outcome(trial: Trial) -> str:
+def outcomes(trial: Trial) -> list[tuple[str, str]]:
+    """Return a trial's outcomes, each as its kind and its words.
+
+    Triggering does not count toward the pass rate, so it has an outcome of its own.
+    """
     if trial.error is not None:
-        return "error"
-    return {True: "passed", False: "failed", None: "unscored"}[trial.passed]
+        return [("error", "error")]
+    found = []
+    if trial.passed is not None:
+        kind = "passed" if trial.passed else "failed"
+        found.append((kind, kind))
+    triggers = {check_outcome(trial, check) for check in trial.checks if check.about_triggering}
+    if "failed" in triggers:
+        found.append(("failed", "trigger check failed"))
+    elif "passed" in triggers and not found:
+        found.append(("passed", "trigger check passed"))
+    return found or [("unscored", "unscored")]
+
+
+def check_outcome(trial: Trial, check: CheckResult) -> Literal["passed", "failed", "unscored"]:
+    """In an arm with no skill, a check on triggering can neither pass nor fail."""
+    if check.about_triggering and trial.skill_used is None:
+        return "unscored"
+    return "passed" if check.passed else "failed"
 
 
 def failed_checks(trial: Trial) -> list[CheckResult]:
-    """Return the failed checks. In an arm with no skill, a check on triggering cannot fail."""
-    return [
-        check
-        for check in trial.checks
-        if not check.passed and not (check.about_triggering and trial.skill_used is None)
-    ]
+    return [check for check in trial.checks if check_outcome(trial, check) == "failed"]
 
 
 def label(check: CheckResult) -> str:

@@ -7,7 +7,7 @@ from skillkit.evals import wording
 from skillkit.evals.results import Run, Trial
 from skillkit.evals.summary import Summary, by_case, summarise
 
-_COLOURS = {"better": "green", "worse": "red", "inconclusive": "yellow"}
+_COLOURS = {"better": "green", "worse": "red", "inconclusive": "yellow", "scripted": "yellow"}
 _REASONS_PER_CASE = 5
 _DETAIL_WIDTH = 200
 
@@ -28,7 +28,7 @@ def print_report(run: Run) -> None:
     for line in wording.triggering(summary):
         result(line)
     result()
-    result(wording.headline(summary), fg=_COLOURS[summary.difference.verdict], bold=True)
+    result(wording.headline(summary), fg=_COLOURS[wording.verdict(summary)], bold=True)
     for line in wording.evidence(summary):
         result(line)
     for line in wording.caveats(summary):
