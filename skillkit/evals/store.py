@@ -41,6 +41,11 @@ class Runs:
 
 def latest_run(digest: str) -> Run | None:
     """Return the newest run of exactly this content that took all its cases without errors."""
+    return next(complete_runs(digest), None)
+
+
+def complete_runs(digest: str) -> Iterator[Run]:
+    """Yield every such run, newest first."""
     with closing(Database()) as database:
         runs = Runs(database).newest_first("digest", digest)
-        return next((run for run in runs if run.all_cases and not run.missing), None)
+        yield from (run for run in runs if run.all_cases and not run.missing)

@@ -28,7 +28,7 @@ def run(command, *args, code=0):
     return result
 
 
-def save_run(skill, *, scripted=False, model="some-model"):
+def save_run(skill, *, scripted=False, model="some-model", winner="candidate"):
     with open_named(skill) as bundle:
         digest = bundle.digest
     trials = [
@@ -37,13 +37,13 @@ def save_run(skill, *, scripted=False, model="some-model"):
             arm=arm,
             number=number,
             answer="private answer",
-            checks=[CheckResult(description="greets", passed=arm == "candidate")],
+            checks=[CheckResult(description="greets", passed=arm == winner)],
         )
         for arm in ("candidate", "baseline")
         for number in range(5)
     ]
     saved = Run(
-        id=f"run-{scripted}",
+        id=f"run-{scripted}-{winner}",
         skill=skill.name,
         model=model,
         scripted=scripted,
@@ -69,6 +69,17 @@ def test_the_figures_are_attached_and_shown(skill, published_before):
     [result] = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
     assert result["p_value"] == pytest.approx(2 / 252)
     assert "private" not in str(result)
+
+
+@pytest.mark.parametrize("published_before", [False, True])
+def test_a_later_run_does_not_keep_a_regression_from_the_registry(skill, published_before):
+    if published_before:
+        run(publish, skill)
+    save_run(skill, winner="baseline")
+    save_run(skill)
+    assert "found it worse" in run(publish, skill, "--eval").stderr
+    results = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
+    assert [each["verdict"] for each in results] == ["better", "worse"]
 
 
 def test_an_edit_after_the_eval_stops_every_upload(skill):

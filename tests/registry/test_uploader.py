@@ -44,7 +44,9 @@ def test_an_eval_that_it_may_not_attach_is_a_warning(api, team, client_for, capl
     client = client_for(team.user("uploader", {"default": "uploader"}))
     result = wire.NewEvaluation(**made_up_evaluation(FIRST))
 
-    outcome = carry_out(client, PublishStep(None, "unchanged", version, version), evaluation=result)
+    outcome = carry_out(
+        client, PublishStep(None, "unchanged", version, version), evaluations=[result]
+    )
 
     assert outcome.evaluation is None
     assert "default/greeter@1 keeps the eval results that it has" in caplog.text

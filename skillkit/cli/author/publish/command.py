@@ -91,7 +91,8 @@ def publish(
         if not include_ignored:
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
-            foresee = partial(with_namespace_rules, results=results, keep_default=no_default)
+            sent = {upload: found[0] for upload, found in results.items()}
+            foresee = partial(with_namespace_rules, results=sent, keep_default=no_default)
             steps = connections.steps(steps, foresee)
             succeeded = report.preview(steps, skipped, keep_default=no_default, as_json=as_json)
         else:
@@ -118,7 +119,7 @@ def _given_notes(text: str | None, file: Path | None) -> str | None:
     return notes
 
 
-def _saved_results(uploads: Sequence[Upload]) -> dict[Upload, wire.NewEvaluation]:
+def _saved_results(uploads: Sequence[Upload]) -> dict[Upload, list[wire.NewEvaluation]]:
     from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
 
     return saved_results(uploads)
@@ -151,7 +152,7 @@ def _publish_all(
     steps: Sequence[PublishStep],
     skipped: Sequence[Failure],
     signatures: Mapping[Upload, str],
-    results: Mapping[Upload, wire.NewEvaluation],
+    results: Mapping[Upload, Sequence[wire.NewEvaluation]],
     *,
     no_default: bool,
     as_json: bool,
@@ -161,12 +162,12 @@ def _publish_all(
     all_signed = True
     try:
         for position, step in enumerate(steps, 1):
-            upload, result = step.upload, results.get(step.upload)
+            upload, found = step.upload, results.get(step.upload, ())
             client = connections.clients[step.namespace]
             if step.uploads:
                 output.note(f"[{position}/{len(steps)}] Uploading {upload.full_name}")
             try:
-                outcome = carry_out(client, step, keep_default=no_default, evaluation=result)
+                outcome = carry_out(client, step, keep_default=no_default, evaluations=found)
             except (SkillkitError, OSError) as error:
                 missing[upload] = str(error)
                 if not isinstance(error, ConflictError):  # A conflict concerns this skill alone.

@@ -9,28 +9,38 @@ from skillkit import wire
 from skillkit.cli import output
 from skillkit.errors import ConfigError
 from skillkit.evals.results import Run
-from skillkit.evals.store import latest_run
+from skillkit.evals.store import complete_runs
 from skillkit.evals.summary import summarise
 from skillkit.release.checks import Upload
 
 
-def saved_results(uploads: Sequence[Upload]) -> dict[Upload, wire.NewEvaluation]:
-    """Return each upload's last eval, or raise an error that names all that have none."""
-    runs = {each: run for each in uploads if (run := latest_run(each.digest))}
-    if missing := [each for each in uploads if each not in runs]:
+def saved_results(uploads: Sequence[Upload]) -> dict[Upload, list[wire.NewEvaluation]]:
+    """Return each upload's results, or raise an error that names all that have none."""
+    runs = {each: _runs_to_attach(each.digest) for each in uploads}
+    if missing := [each for each in uploads if not runs[each]]:
         commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
         raise ConfigError(
             "no complete eval of the present content of "
             f"{', '.join(each.name for each in missing)}, so nothing was published",
             hint=f"Any edit to a skill needs a new eval. Run: {' && '.join(commands)}",
         )
-    results = {each: _as_reported(run) for each, run in runs.items()}
-    for each, result in results.items():
+    results = {each: list(map(_as_reported, runs[each])) for each in uploads}
+    for each, (result, *_) in results.items():
         if result.flaw:
             output.warn(f"{each.name}'s eval does not count where one is required: {result.flaw}")
         elif result.verdict == "worse":
             output.warn(f"{each.name}'s eval found it {result.finding}")
     return results
+
+
+def _runs_to_attach(digest: str) -> list[Run]:
+    """Return the newest run, preceded by an earlier regression that it would otherwise hide."""
+    newest: list[Run] = []
+    for run in complete_runs(digest):
+        if not run.scripted and summarise(run).difference.verdict == "worse":
+            return [run, *newest]
+        newest = newest or [run]
+    return newest
 
 
 def _as_reported(run: Run) -> wire.NewEvaluation:
