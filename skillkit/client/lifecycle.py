@@ -113,6 +113,11 @@ def audit_log(client: RegistryClient, namespace: str | None) -> Iterator[wire.Au
     return client.pages(wire.Page[wire.AuditEntry], "/v1/audit", namespace=namespace, order="desc")
 
 
+def predecessors_of(client: RegistryClient, version: wire.Version) -> list[wire.Version]:
+    """Return the versions that users had before one. The first is the one to compare it with."""
+    return client.call(wire.Predecessors, "GET", version_path(version, "predecessors")).data
+
+
 def evaluations_of(client: RegistryClient, version: wire.Version) -> list[wire.Evaluation]:
     """Return a version's eval results, newest first, and none that is of other content."""
     held = client.call(wire.Evaluations, "GET", version_path(version, "evaluations"))

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from skillkit.bundle.findings import RULES
 from skillkit.wire.base import Problem, Wire
+from skillkit.wire.evaluations import Evaluation
 from skillkit.wire.skills import Version
 
 
@@ -33,10 +34,17 @@ class PendingVersion(Version):
     """A version in the review queue."""
 
     findings: list[Finding] | None = Field(default=None, description="An older registry has none.")
+    evaluation: Evaluation | None = Field(
+        default=None, description="The result that stands for it, which is any that says `worse`."
+    )
 
     @property
     def scan_findings(self) -> list[Finding]:
         return [each for each in self.findings or () if each.by_scan]
+
+    @property
+    def has_regression(self) -> bool:
+        return self.evaluation is not None and self.evaluation.is_regression
 
 
 QueueName = Literal["pending", "rejected"]

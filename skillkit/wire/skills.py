@@ -149,6 +149,12 @@ class Version(Listed):
         return self
 
 
+class Predecessors(Wire):
+    """The versions that users had before one. The first is the one to compare it with."""
+
+    data: list[Version] = Field(description="Around a backport, the default comes second.")
+
+
 class DeletedSkill(Wire):
     id: SkillId
     object: Literal["skill.deleted"] = "skill.deleted"

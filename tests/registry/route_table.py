@@ -111,6 +111,8 @@ ROWS = [
     read(f"GET {VERSION}/evaluations"),
     row(f"GET {VERSION}/evaluations", "uploader", names=PENDING),
     row(f"POST {VERSION}/evaluations", "publisher", json=made_up_evaluation(FIRST_VERSION)),
+    read(f"GET {VERSION}/predecessors"),
+    row(f"GET {VERSION}/predecessors", "uploader", names=PENDING),
     read(f"GET {VERSION}/republication"),
     row(f"PUT {SKILL}/deprecation", "publisher", json=REASON),
     row(f"DELETE {SKILL}/deprecation", "publisher"),

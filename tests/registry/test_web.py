@@ -285,7 +285,9 @@ def test_a_command_is_shown_as_requested_access_and_stays_text(api, admin):
     publish(api, skill_zip(body="Today: !`date <b>`\n"))
 
     assert "Requested access Commandsdate <b>" in admin.read(SKILL)
-    assert "The requested access changes added commands date <b>" in admin.read(f"{SKILL}/diff")
+    assert "This version asks for more access added commands date <b>" in admin.read(
+        f"{SKILL}/diff"
+    )
 
 
 def test_an_action_says_what_it_did_once(admin):

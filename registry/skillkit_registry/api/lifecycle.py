@@ -22,6 +22,7 @@ from skillkit_registry.store import (
     deprecation,
     evaluations,
     lifecycle,
+    predecessors,
     republishing,
     signatures,
 )
@@ -140,6 +141,16 @@ def list_evaluations(
     with registry.database.read() as connection:
         version = version_of(connection, caller, skill_id, number)
         return wire.Evaluations(data=evaluations.of_version(connection, caller, version))
+
+
+@router.get(f"{VERSION}/predecessors")
+def list_predecessors(
+    registry: ThisRegistry, caller: ThisCaller, skill_id: str, number: str
+) -> wire.Predecessors:
+    """List the versions that users had before this one."""
+    with registry.database.read() as connection:
+        version = version_of(connection, caller, skill_id, number)
+        return wire.Predecessors(data=predecessors.of_version(connection, caller, version))
 
 
 @router.get(f"{VERSION}/inspect")

@@ -9,7 +9,7 @@ from skillkit.errors import NotFoundError, RegistryError
 from skillkit.server.paging import Paging
 from skillkit.wire.review import QueueName
 from skillkit_registry.access import Caller
-from skillkit_registry.store import catalog, lifecycle
+from skillkit_registry.store import catalog, evaluations, lifecycle
 from skillkit_registry.store.paging import read_page
 from skillkit_registry.store.schema import skills, versions
 
@@ -42,7 +42,7 @@ def queue(
     if commit:
         stated = versions.c.origin["commit"].as_string()
         query = query.where(stated.startswith(commit.lower(), autoescape=True))
-    return read_page(
+    page = read_page(
         connection,
         query,
         paging,
@@ -50,6 +50,9 @@ def queue(
         cursor=(versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine,
         item=lambda row: wire.PendingVersion(**catalog.fields_of(connection, caller, row)),
     )
+    results = evaluations.newest(connection, page.data, caller)
+    listed = [each.model_copy(update={"evaluation": results.get(each.id)}) for each in page.data]
+    return page.model_copy(update={"data": listed})
 
 
 def decide(

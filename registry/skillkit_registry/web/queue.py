@@ -72,13 +72,15 @@ def _page(context: PageContext, state: QueueName, refusals: Sequence[Notice] = (
         names = [
             name for name in namespace_names(connection, caller) if caller.can("publisher", name)
         ]
-    flagged = [version for version in page.data if is_waiting and version.scan_findings]
+    flagged = [version for version in page.data if version.scan_findings]
+    worse = [version for version in page.data if version.has_regression]
     return context.page(
         "review",
         page=page,
         state=state,
-        listed=sorted(page.data, key=lambda version: not (is_waiting and version.scan_findings)),
+        listed=sorted(page.data, key=_riskiest_first) if is_waiting else page.data,
         flagged=len(flagged),
+        worse=len(worse),
         own=own,
         namespaces=names,
         here=_url(context),
@@ -86,6 +88,10 @@ def _page(context: PageContext, state: QueueName, refusals: Sequence[Notice] = (
         namespace=filters["namespace"],
         commit=filters["commit"],
     )
+
+
+def _riskiest_first(version: wire.PendingVersion) -> tuple[bool, bool]:
+    return not version.scan_findings, not version.has_regression
 
 
 def _filters(context: PageContext) -> dict[str, str]:

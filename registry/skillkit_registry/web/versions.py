@@ -3,14 +3,14 @@
 from contextlib import nullcontext
 
 from fastapi import Response
-from sqlalchemy import Connection
 
 from skillkit import wire
 from skillkit.bundle import Bundle
 from skillkit.bundle.diff.compare import compare
+from skillkit.bundle.requested import AccessItem, requested_access, uncovered
 from skillkit.server.paging import Paging
 from skillkit_registry.resolve import locate
-from skillkit_registry.store import catalog, evaluations
+from skillkit_registry.store import catalog, evaluations, predecessors
 from skillkit_registry.web import contents
 from skillkit_registry.web.context import ThisContext
 from skillkit_registry.web.guard import page_router
@@ -30,29 +30,32 @@ def versions(context: ThisContext, subject: ThisVersion) -> Response:
 
 
 @router.get("/diff")
-def diff(context: ThisContext, subject: ThisVersion, base: str = "") -> Response:
-    skill, version = subject.skill, subject.version
+def diff(context: ThisContext, subject: ThisVersion, base: str | None = None) -> Response:
+    """Compare with `base`, with nothing if that is empty, or else with what users had before."""
+    caller, skill, version = context.caller, subject.skill, subject.version
     with context.registry.database.read() as connection:
         recent = Paging(limit=VERSIONS_TO_COMPARE)
-        choices = catalog.list_versions(connection, context.caller, skill, recent).data
-        old: wire.Version | None
-        if base:
-            old = locate(connection, context.caller, f"{skill.id}@{base}")
+        choices = catalog.list_versions(connection, caller, skill, recent).data
+        if base is None:
+            bases = predecessors.of_version(connection, caller, version)
         else:
-            old = _predecessor(connection, subject)
+            bases = [locate(connection, caller, f"{skill.id}@{base}")] if base else []
+    old = bases[0] if bases else None
     with subject.open(old) if old else nullcontext(Bundle(())) as before, subject.open() as after:
         changes = compare(before, after)
-    choices += [each for each in (version, old) if each and each not in choices]
-    rows = contents.diff_rows(changes)
-    return subject.page("diff", diff=changes, rows=rows, base=old, choices=choices)
+        also_new = [(each, _access_beyond(subject, each, after)) for each in bases[1:]]
+    choices += [each for each in (version, *bases) if each not in choices]
+    return subject.page(
+        "diff",
+        diff=changes,
+        rows=contents.diff_rows(changes),
+        base=old,
+        is_base_chosen=base is not None,
+        also_new=also_new,
+        choices=choices,
+    )
 
 
-def _predecessor(connection: Connection, subject: VersionContext) -> wire.Version | None:
-    """Return what users had before. It is never unapproved, or a change could hide in it."""
-    caller, skill, version = subject.context.caller, subject.skill, subject.version
-    default = catalog.get_version(connection, caller, skill, int(skill.default_version))
-    if version.review != "approved" and default.served:
-        return default
-    earlier = Paging(after=version.id, limit=VERSIONS_TO_COMPARE)
-    candidates = catalog.list_versions(connection, caller, skill, earlier).data
-    return next((each for each in candidates if each.served), None)
+def _access_beyond(subject: VersionContext, old: wire.Version, new: Bundle) -> list[AccessItem]:
+    with subject.open(old) as before:
+        return uncovered(requested_access(new), by=requested_access(before))

@@ -41,7 +41,7 @@ _decision_options = combined(
 def review() -> None:
     """List, approve or reject versions that wait for review.
 
-    To see what one changes: skillkit diff team/report team/report@4
+    To see what one changes: skillkit diff team/report@4
     """
 
 
@@ -207,6 +207,10 @@ def _print_queue(pending: Sequence[wire.PendingVersion]) -> None:
             jobs.setdefault(str(version.ci_job), []).append(version.pin)
     for job, pins in jobs.items():
         output.result(f"\nFrom a CI job, as signed by its issuer: {listing(pins)}\n  {job}")
+    for version in pending:
+        if version.evaluation and version.has_regression:
+            finding = version.evaluation.finding
+            output.result(f"\nAn eval found {pin_with_label(version)} {finding}", fg="red")
     flagged = [version for version in pending if version.scan_findings]
     for version in flagged:
         output.result(f"\n{pin_with_label(version)}", bold=True)

@@ -52,7 +52,8 @@ def diff(
 
     A REF is a folder, a zip, a git URL, or a published skill such as report@1.2.0. The old
     one comes first. A folder, zip or URL alone is compared with its published default
-    version, as is the current folder if no REF is given.
+    version, as is the current folder if no REF is given. A published version alone, such as
+    report@4, is compared with the one that users had before it.
     """
     with ExitStack() as stack:
         if second is not None:
@@ -68,6 +69,9 @@ def diff(
             folder = Path(first) if os.path.lexists(first) else None
             namespace = NamespaceChooser(namespace).namespace_of(folder)
             old = _published(stack, f"{namespace}/{name}", registry)
+        elif "@" in first:
+            new = _published(stack, first, registry)
+            old = _predecessor(stack, first, registry)
         else:
             raise click.UsageError(f"{first!r} is no folder or zip. Give one, or two references.")
         changes = compare(old.bundle, new.bundle)
@@ -119,6 +123,21 @@ def _published(stack: ExitStack, ref: str, registry: str | None) -> Side:
     label = f" ({version.label})" if version.label else ""
     title = f"{version.namespace}/{version.name}@{version.version}{label}"
     return Side(title, bundle, unapproved=version.review in ("pending", "rejected"))
+
+
+def _predecessor(stack: ExitStack, ref: str, registry: str | None) -> Side:
+    from skillkit.client.lifecycle import predecessors_of
+    from skillkit.client.registry import connect
+
+    with connect(registry) as client:
+        (version,) = client.locate([ref])
+        pins = [each.pin for each in predecessors_of(client, version)]
+    if not pins:
+        output.note("No earlier default is still in use, so every file is shown as new.")
+        return NOTHING
+    for pin in pins[1:]:
+        output.note(f"Users of the default had {pin}. See also: skillkit diff {pin} {version.pin}")
+    return _published(stack, pins[0], registry)
 
 
 def _as_json(old: Side, new: Side, changes: Diff, *, stat: bool) -> dict[str, object]:

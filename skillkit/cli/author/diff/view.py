@@ -11,6 +11,7 @@ from skillkit.bundle.frontmatter.header import Value
 from skillkit.cli.output import count, styled
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_ACCESS_COLOURS = {"added": "red", "removed": "green"}  # More access is the risk.
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 _BEYOND_ASCII = re.compile(r"[^\t -~]")
 # Variation selectors and Hangul fillers, which show as nothing although they count as printable.
@@ -35,7 +36,8 @@ def _summary(diff: Diff) -> Iterator[str]:
     if diff.access:
         yield from ("", _heading("Requested access"))
     for access in diff.access:
-        yield "  " + _marked(f"{_MARKS[access.status]} {access.kind}: {access.value}")
+        line = _escaped(f"{_MARKS[access.status]} {access.kind}: {access.value}")
+        yield "  " + styled(line, fg=_ACCESS_COLOURS[access.status])
     yield from ("", _heading("Files"))
     for file in diff.files:
         yield "  " + _marked(f"{_MARKS[file.status]} {file.path} ({', '.join(_details(file))})")
