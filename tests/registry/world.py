@@ -4,7 +4,7 @@ from sqlalchemy import delete, insert, select, update
 
 from skillkit_registry import auth
 from skillkit_registry.access import OPERATOR
-from skillkit_registry.store import identities, schema, search, sessions
+from skillkit_registry.store import identities, schema, search_index, sessions
 from tests.registry.route_table import MIRRORED, TRUSTED, WEBHOOK
 from tests.registry.uploads import publish, skill_zip
 from tests.support.team import bearer
