@@ -64,6 +64,7 @@ def _skill_row(skill):
         "name": skill.name,
         "default_number": 1,
         "latest_number": 1,
+        "approved": True,
         "created_at": 0,
     }
 

@@ -9,8 +9,9 @@ from tests.registry.route_table import MIRRORED, TRUSTED, WEBHOOK
 from tests.registry.uploads import publish, skill_zip
 from tests.support.team import bearer
 
-# Any request may add to these, and to `tokens.last_used_at`, a moment later.
+# Any request may change these a moment later.
 COUNTERS = (schema.attempts, schema.usage_by_user, schema.usage_by_day)
+COUNTER_COLUMNS = ("last_used_at", "recent_uses")
 TABLES = [table for table in schema.metadata.sorted_tables if table not in COUNTERS]
 
 # What each caller amounts to in the namespace `vault`, from least to most.
@@ -112,9 +113,9 @@ class World:
         with self.database.read() as connection:
             return {
                 table: connection.execute(
-                    select(*(each for each in table.c if each.name != "last_used_at")).order_by(
-                        *table.primary_key
-                    )
+                    select(
+                        *(each for each in table.c if each.name not in COUNTER_COLUMNS)
+                    ).order_by(*table.primary_key)
                 ).all()
                 for table in TABLES
             }

@@ -9,16 +9,19 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from sqlalchemy import JSON, Connection, bindparam, column, select, table, update
+from sqlalchemy import JSON, Connection, bindparam, column, exists, func, select, table, update
 
 _audit = table("audit", *map(column, ("pk", "created_at", "actor", "action", "subject", "detail")))
 _skills = table(
-    "skills", *map(column, ("id", "namespace", "name", "default_number", "usage_since"))
+    "skills",
+    *map(column, ("id", "namespace", "name", "default_number", "usage_since")),
+    *map(column, ("created_at", "approved", "updated_at")),
 )
 _tokens = table("tokens", *map(column, ("id", "made_by", "made_with")))
 _versions = table(
     "versions",
     *map(column, ("id", "skill_id", "number", "review", "as_default")),
+    *map(column, ("created_at", "deleted_at", "yanked", "quarantined")),
     column("rejection", JSON(none_as_null=True)),
 )
 
@@ -31,6 +34,20 @@ def recover(connection: Connection) -> None:
     _recover_versions(connection)
     _recover_makers(connection)
     connection.execute(update(_skills).values(usage_since=int(time.time())))
+
+
+def summarise_versions(connection: Connection) -> None:
+    """Set each skill's `approved` and `updated_at` from its versions."""
+    version = _versions.c
+    approved = (version.skill_id == _skills.c.id) & (version.review == "approved")
+    in_use = (each.is_(None) for each in version["deleted_at", "yanked", "quarantined"])
+    published_at = select(func.max(version.created_at)).where(approved, *in_use).scalar_subquery()
+    connection.execute(
+        update(_skills).values(
+            approved=exists().where(approved, version.number == _skills.c.default_number),
+            updated_at=func.coalesce(published_at, _skills.c.created_at),
+        )
+    )
 
 
 def _recover_makers(connection: Connection) -> None:

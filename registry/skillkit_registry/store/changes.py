@@ -37,6 +37,7 @@ class VersionDraft:
 def add_skill(connection: Connection, draft: VersionDraft) -> str:
     """Add a skill and return its ID. `add_version` must follow in the same transaction."""
     skill_id, number = _new_id("skill"), _next_number(connection, draft)
+    now = int(time.time())
     connection.execute(
         insert(skills).values(
             id=skill_id,
@@ -45,7 +46,8 @@ def add_skill(connection: Connection, draft: VersionDraft) -> str:
             default_number=number,
             latest_number=number,
             mirror_id=draft.mirror_id,
-            created_at=int(time.time()),
+            created_at=now,
+            updated_at=now,
         )
     )
     return skill_id
@@ -148,7 +150,7 @@ def update_pointers(connection: Connection, version: wire.Version) -> str:
 def set_default(connection: Connection, skill_id: str, number: int) -> None:
     """Make a version the default. Every way of doing so for a served version ends here."""
     evaluations.require_for_default(connection, skill_id, number)
-    _update_skill(connection, skill_id, default_number=number)
+    _update_skill(connection, skill_id, default_number=number, approved=True)
     its_own = update(versions).where(versions.c.skill_id == skill_id)
     this = its_own.where(versions.c.number == number)
     connection.execute(this.values(wants_default=True, as_default="kept"))
@@ -164,15 +166,19 @@ def reindex(connection: Connection, skill_id: str) -> None:
 
 
 def refresh_latest(connection: Connection, skill_id: str) -> None:
-    """Point `latest` at the last published of the versions in use, or else at the default."""
-    newest = (
-        select(versions.c.number)
-        .where(versions.c.skill_id == skill_id, versions.c.deleted_at.is_(None), catalog.IN_USE)
-        .order_by(catalog.TURN.desc())
-        .limit(1)
+    """Point `latest` at the last published of the versions in use, or else at the default.
+
+    The skill's `updated_at` follows the same versions, and otherwise is its creation.
+    """
+    in_use = (versions.c.skill_id == skill_id) & versions.c.deleted_at.is_(None) & catalog.IN_USE
+    newest = select(versions.c.number).where(in_use).order_by(catalog.TURN.desc()).limit(1)
+    published_at = select(func.max(versions.c.created_at)).where(in_use)
+    _update_skill(
+        connection,
+        skill_id,
+        latest_number=func.coalesce(newest.scalar_subquery(), skills.c.default_number),
+        updated_at=func.coalesce(published_at.scalar_subquery(), skills.c.created_at),
     )
-    latest = func.coalesce(newest.scalar_subquery(), skills.c.default_number)
-    _update_skill(connection, skill_id, latest_number=latest)
 
 
 def record_archive_hash(connection: Connection, digest: str, archive_sha256: str) -> None:

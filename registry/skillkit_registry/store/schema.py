@@ -205,9 +205,17 @@ skills = Table(
     Column("deprecation", JSON(none_as_null=True)),  # A `wire.Deprecation`.
     Column("mirror_id", Text),  # Not a foreign key: it outlasts the mirror's record.
     Column("usage_since", BigInteger),  # Set only if the skill is older than the record of usage.
+    # These three repeat what `versions` and `usage_by_day` say, so that lists need neither.
+    Column("approved", Boolean, nullable=False, server_default=false()),  # Whether its default is.
+    Column("updated_at", BigInteger, nullable=False, server_default="0"),
+    Column("recent_uses", BigInteger, nullable=False, server_default="0"),
     Index("ix_skills_name", "namespace", "name"),
     _live_index("ix_skills_live_name", "namespace", "name", unique=True),
     _live_index("ix_skills_live_page", "namespace", "pk"),
+    _live_index("ix_skills_live_by_name", "name", "namespace", "approved"),
+    _live_index("ix_skills_live_by_time", "updated_at", "pk", "namespace", "approved"),
+    _live_index("ix_skills_live_by_use", "recent_uses", "pk", "namespace", "approved"),
+    _live_index("ix_skills_live_count", "namespace", "approved"),
 )
 
 versions = Table(

@@ -16,6 +16,7 @@ from skillkit.wire.usage import DOWNLOADS, REPORTERS, Way
 from skillkit_registry.access import Caller
 from skillkit_registry.store.database import BUSY_SECONDS, Database, holding
 from skillkit_registry.store.schema import tokens, usage_by_day, usage_by_user
+from skillkit_registry.store.usage import recent
 
 logger = logging.getLogger(__name__)
 
@@ -176,6 +177,7 @@ def _add_to_days(connection: Connection, batch: Mapping[_Key, _Tally]) -> None:
             for (skill_id, day, number), counts in days.items()
         ],
     )
+    recent.recount(connection, {skill_id for skill_id, _, _ in days})
 
 
 def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -7,6 +7,7 @@ from sqlalchemy import exists
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.pruning import delete_rows
 from skillkit_registry.store.schema import usage_by_day, usage_by_user, versions
+from skillkit_registry.store.usage import recent
 from skillkit_registry.store.usage.recorder import DAY_SECONDS
 
 
@@ -20,3 +21,4 @@ def prune(database: Database, days: int) -> None:
     )
     delete_rows(database, usage_by_user, (usage_by_user.c.last_at < cutoff) & ~quarantined)
     delete_rows(database, usage_by_day, usage_by_day.c.day < cutoff // DAY_SECONDS)
+    recent.recount_stale(database)
