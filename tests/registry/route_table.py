@@ -213,7 +213,7 @@ ROWS = [
     row(DECIDE, "admin", names={"action": "release"}),
     row("GET /ui/review", "user"),
     row("POST /ui/review", "user", data={"action": "approve-shown", "shown": "skillver_0"}),
-    row("GET /ui/collections", "user"),
+    row("GET /ui/collections", "user", public=True),
     read("GET /ui/collections/{namespace}/{name}", names=KIT),
     row("GET /ui/audit", "user"),
     row("GET /ui/audit", "admin", params=IN_VAULT),

@@ -207,7 +207,7 @@ def test_bad_input_gets_a_page_that_names_the_cause(api, admin):
     assert "has no version '9'" in admin.read(f"{SKILL}?version=9", 404)
     assert "has no file" in admin.read(f"{SKILL}/files/%00", 404)
     assert "does not name a version" in admin.read(f"{SKILL}/diff?base=%00", 400)
-    assert "is not the ID" in admin.read("/?after=%00", 400)
+    assert "is not the ID" in admin.read("/ui/collections?after=%00", 400)
     assert "No user matches" in admin.read("/ui/users?group=%00&after=%00")
     assert "There is no user" in admin.read("/ui/users/%00", 404)
     assert "No active tokens" in admin.read("/ui/tokens?after=%00")

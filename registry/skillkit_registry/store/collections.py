@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from skillkit import wire
 from skillkit.bundle.reference import Default, Selector
@@ -47,6 +47,20 @@ def list_collections(
         cursor=shown & _named(after_namespace, after_name),
         item=partial(_as_collection, connection, caller),
     )
+
+
+def newest(
+    connection: Connection, caller: Caller, namespace: str | None, *, limit: int
+) -> tuple[list[wire.Collection], int]:
+    """Return the collections that were changed last, and how many `caller` may read in all."""
+    query = select(collections, func.count().over().label("total"))
+    query = query.where(caller.read_filter(collections.c.namespace))
+    if namespace:
+        query = query.where(collections.c.namespace == namespace)
+    query = query.order_by(collections.c.updated_at.desc(), *collections.primary_key)
+    rows = connection.execute(query.limit(limit)).all()
+    readable = _readable(connection, caller, [member for row in rows for member in row.members])
+    return [_with_readable(row, readable) for row in rows], rows[0].total if rows else 0
 
 
 def find_collection(
@@ -170,26 +184,30 @@ def _with(
 
 
 def _as_collection(connection: Connection, caller: Caller, row: AnyRow) -> wire.Collection:
-    shown = _readable(connection, caller, row.members)
+    return _with_readable(row, _readable(connection, caller, row.members))
+
+
+def _with_readable(row: AnyRow, readable: set[str]) -> wire.Collection:
+    shown = [member for member in row.members if member in readable]
     fields = {"members": shown, "hidden": len(row.members) - len(shown)}
     return wire.Collection(id=f"{row.namespace}/{row.name}", **row._asdict() | fields)
 
 
-def _readable(connection: Connection, caller: Caller, members: Sequence[str]) -> list[str]:
+def _readable(connection: Connection, caller: Caller, members: Sequence[str]) -> set[str]:
     """Return the members that `caller` may know of. A deleted skill stays, so it can be removed."""
     homes = {member.partition("/")[0] for member in members}
-    readable = {home for home in homes if namespaces.find_namespace(connection, caller, home)}
+    readable = namespaces.readable_among(connection, caller, homes)
     unapproved = catalog.SKILLS.where(
         skills.c.namespace.in_([home for home in readable if not caller.can("publisher", home)]),
         skills.c.name.in_([_bare_name(member) for member in members]),
         versions.c.review != "approved",
     )
     unknown = {f"{row.namespace}/{row.name}" for row in connection.execute(unapproved)}
-    return [
+    return {
         member
         for member in members
         if member.partition("/")[0] in readable and _full_name(member) not in unknown
-    ]
+    }
 
 
 def _differences(namespace: str, before: Sequence[str], after: Sequence[str]) -> list[str]:

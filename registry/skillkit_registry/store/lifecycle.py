@@ -5,7 +5,6 @@ One that would change nothing succeeds and is not logged, so a request is safe t
 """
 
 import time
-from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, case, update
 
@@ -14,7 +13,7 @@ from skillkit.errors import ConflictError, ForbiddenError, RegistryError
 from skillkit.wire.skills import Rejection
 from skillkit_registry.access import Caller
 from skillkit_registry.store import catalog, changes, evaluations
-from skillkit_registry.store.schema import skills, versions
+from skillkit_registry.store.schema import versions
 
 MAX_REASON_CHARS = 500
 _JOINERS = dict.fromkeys([0x200C, 0x200D])  # Unprintable, but part of Persian text and of emoji.
@@ -109,15 +108,6 @@ def reject(
     changes.record(connection, caller, "version.reject", version, detail)
     rejection = Rejection(reviewer=caller.name, reason=detail, created_at=int(time.time()))
     return _update(connection, version, review="rejected", rejection=rejection)
-
-
-def defaults_of(
-    connection: Connection, caller: Caller, listed: Sequence[wire.Skill]
-) -> dict[str, wire.Version]:
-    """Return the default version of each of these skills, by skill ID."""
-    query = catalog.VERSIONS.where(versions.c.number == skills.c.default_number)
-    rows = connection.execute(query.where(skills.c.id.in_([each.id for each in listed]))).all()
-    return {row.skill_id: catalog.as_version(connection, caller, row) for row in rows}
 
 
 def next_default(

@@ -1,6 +1,7 @@
 """Namespaces and their rules."""
 
 import time
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
@@ -21,6 +22,11 @@ _NAMESPACES = select(
 def list_namespaces(connection: Connection, caller: Caller) -> list[wire.Namespace]:
     query = _NAMESPACES.where(caller.read_filter(namespaces.c.name)).order_by(namespaces.c.name)
     return [_as_namespace(caller, row) for row in connection.execute(query)]
+
+
+def readable_among(connection: Connection, caller: Caller, names: Collection[str]) -> set[str]:
+    name = namespaces.c.name
+    return set(connection.scalars(select(name).where(name.in_(names), caller.read_filter(name))))
 
 
 def find_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace | None:

@@ -2,11 +2,12 @@
 
 from importlib import resources
 
-from fastapi import FastAPI, HTTPException, Response
+from fastapi import FastAPI, Response
 
 from skillkit_registry.web import (
     audit,
     collections,
+    fallback,
     files,
     home,
     members,
@@ -47,12 +48,13 @@ def install(app: FastAPI) -> None:
     app.get("/ui/static/{name}", include_in_schema=False)(_asset)
     for module in _PAGES:
         app.include_router(module.router, include_in_schema=False)
+    fallback.install(app)
 
 
 def _asset(name: str) -> Response:
     """Serve the style sheet or the icon. There is no guard, so no database is needed."""
     if name not in _ASSETS:
-        raise HTTPException(404)
+        return Response("There is no such file.", 404, media_type="text/plain")
     media_type, parts = _ASSETS[name]
     content = b"\n".join((_STATIC / part).read_bytes() for part in parts)
     return Response(content, media_type=media_type, headers={"cache-control": "max-age=600"})

@@ -12,17 +12,20 @@ from skillkit_registry.resolve import locate
 from skillkit_registry.store import collections
 from skillkit_registry.web.context import ThisContext
 from skillkit_registry.web.guard import page_router
+from skillkit_registry.web.namespaces import browsable_namespaces
 
 router = page_router("/ui/collections")
 
 
 @router.get("")
-def collection_list(context: ThisContext) -> Response:
-    context.caller.require_user()
+def collection_list(context: ThisContext, namespace: str = "") -> Response:
     by_name = context.paging.model_copy(update={"order": "asc"})
     with context.registry.database.read() as connection:
-        page = collections.list_collections(connection, context.caller, by_name)
-    return context.page("collections", page=page)
+        browsable_namespaces(connection, context.caller, namespace)
+        page = collections.list_collections(
+            connection, context.caller, by_name, namespace=namespace
+        )
+    return context.page("collections", page=page, namespace=namespace)
 
 
 @router.get("/{namespace}/{name}")

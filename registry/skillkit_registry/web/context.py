@@ -142,7 +142,11 @@ class PageContext:
         return "/ui/sign-in" + ("" if self.here == "/" else f"?{urlencode({'next': self.here})}")
 
     def page_url(self, after: str | None) -> str:
-        query = {**self.request.query_params, "after": after}
+        return self.url_with(after=after)
+
+    def url_with(self, **changes: str | int | None) -> str:
+        """Return this page's address with some parameters changed. None removes one."""
+        query = {**self.request.query_params, **changes}
         kept = urlencode({name: value for name, value in query.items() if value})
         # The path is spelt out, as a refused form's page is shown at the form's address.
         return f"{quote(self.request.scope['path'])}?{kept}"

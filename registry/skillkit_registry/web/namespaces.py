@@ -36,6 +36,15 @@ def namespace_names(connection: Connection, caller: Caller) -> list[str]:
     return [namespace.id for namespace in namespaces.list_namespaces(connection, caller)]
 
 
+def browsable_namespaces(connection: Connection, caller: Caller, chosen: str | None) -> list[str]:
+    """Return the namespaces that a list may be narrowed to, of which `chosen` must be one."""
+    if chosen:
+        namespaces.get_namespace(connection, caller, chosen)
+    if not (names := namespace_names(connection, caller)):
+        caller.require_user()  # Nothing is public, so signing in is all there is to do.
+    return names
+
+
 @router.get("")
 def namespace_list(context: ThisContext) -> Response:
     context.caller.require_user()
