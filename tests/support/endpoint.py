@@ -101,6 +101,7 @@ class ScriptedEndpoint(ThreadingHTTPServer):
         self.bodies = []
         self.headers = []
         self.paths = []
+        self.authorization = None
 
     def script(self, *replies):
         self.replies = list(replies)
@@ -127,6 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.authorization = self.headers["Authorization"]
         self.server.paths.append(self.path)
         route = self.path.partition("?")[0].replace("/v1beta/openai/", "/v1/")
         if route not in _APIS or route in self.server.routes:

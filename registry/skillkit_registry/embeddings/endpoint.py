@@ -20,8 +20,8 @@ MAX_DIMENSIONS = 8192
 _BYTES_PER_NUMBER = 48  # Some servers indent their JSON.
 _PROBE = "Fill in a PDF form, then chart the quarter's sales."
 _SIGNS = 128
-# llama.cpp and Ollama answer 500 to a text that is too long for them.
-_ABOUT_THE_TEXT = (400, 413, 422, 500)
+# Any other status may be about one text: llama.cpp gives a long one 500, and a firewall gives 403.
+_BUSY = (429, 503)
 _HINT = (
     "Check that --embeddings-url is an OpenAI-compatible API, such as https://HOST/v1, that it "
     f"has the model in --embeddings, and that its key is in {KEY_VARIABLE}."
@@ -95,9 +95,11 @@ class EndpointModel:
         try:
             reply = transport.handle_request(request)
         except OutboundError as error:
-            raise EmbeddingError(error.message, hint=_HINT) from None
+            # A batch may have a text that hangs the server. A search must not wait to find out.
+            kind = EmbeddingError if seconds == QUERY_SECONDS else RefusedTextError
+            raise kind(error.message, hint=_HINT) from None
         if not reply.is_success:
-            kind = RefusedTextError if reply.status_code in _ABOUT_THE_TEXT else EmbeddingError
+            kind = EmbeddingError if reply.status_code in _BUSY else RefusedTextError
             raise kind(f"the endpoint answered {reply.status_code}", hint=_HINT)
         try:
             data = _Reply.model_validate_json(reply.content).data

@@ -29,6 +29,7 @@ RECHECK_SECONDS = 600
 """An endpoint is asked this often whether it has the same model, and for the texts it refused."""
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 120
 BATCH_TEXTS = 32
+MAX_QUERY_CHARS = 1024
 
 
 class Vector(NamedTuple):
@@ -81,6 +82,7 @@ class EmbeddingIndex:
         contents = self._contents
         if self._failing or not contents.complete or not text.strip():
             return None
+        text = text[:MAX_QUERY_CHARS].encode(errors="replace").decode()  # No lone surrogates.
         try:
             return Vector(contents.model, self._model.embed_query(text))
         except RefusedTextError:
@@ -131,15 +133,19 @@ class EmbeddingIndex:
     def catch_up(self) -> None:
         """Index everything that has been committed, now, or raise `EmbeddingError`."""
         with self._updating:
-            if self._failing or time.monotonic() >= self._check_at:
+            if not self._contents.model:
+                self._add_missing_rows()
+            recovering = self._failing
+            if recovering or time.monotonic() >= self._check_at:
                 self._check_model()
             self._requeue_refused()
             self._read_changes()
             while self._contents.waiting and not self._stopping.is_set():
                 self._index_batch()
+                self._retry_seconds = FIRST_RETRY_SECONDS
                 self._read_changes()
             self._retry_seconds = FIRST_RETRY_SECONDS
-            if not self._contents.waiting and (self._failing or not self._contents.complete):
+            if not self._contents.waiting and (recovering or not self._contents.complete):
                 self._contents.complete, self._failing = True, False
                 logger.info("Search by meaning is ready")
 
@@ -160,14 +166,16 @@ class EmbeddingIndex:
             self._failing = True
             logger.warning("Searching by words alone for now: %s. %s", error.message, error.hint)
 
+    def _add_missing_rows(self) -> None:
+        with self._database.read() as connection:
+            missing = store.has_missing(connection)
+        if missing:  # Otherwise no write is needed, and a registry with a full disk can search.
+            with self._database.write() as connection:
+                store.add_missing(connection)
+
     def _check_model(self) -> None:
         identity = self._model.identify()
         if not self._model.is_same(identity, self._contents.model):
-            with self._database.read() as connection:
-                missing = store.has_missing(connection)
-            if missing:
-                with self._database.write() as connection:
-                    store.add_missing(connection)
             self._contents = _empty_contents(identity)
         self._check_at = time.monotonic() + RECHECK_SECONDS
 
