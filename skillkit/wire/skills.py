@@ -25,6 +25,7 @@ from skillkit.wire.base import (
 from skillkit.wire.trust import CiJob
 
 Review = Literal["pending", "approved", "rejected"]
+State = Literal["served", "pending", "rejected", "yanked", "quarantined"]
 
 MAX_REFS_PER_REQUEST = 500
 
@@ -87,6 +88,7 @@ class Skill(Listed):
     latest_version: VersionNumber
     deprecation: Deprecation | None = None
     mirror: MirrorId | None = Field(default=None, description="The mirror that keeps it in step.")
+    default_state: State | None = Field(default=None, description="An older registry has none.")
 
 
 class Version(Listed):

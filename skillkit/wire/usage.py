@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from skillkit.wire.base import Line, Listed, Name, SkillName, UnixTime, VersionNumber, Wire
+from skillkit.wire.skills import State
 
 Download = Literal["api", "index", "git", "page"]
 """The ways in which a version's files are downloaded."""
@@ -12,7 +13,6 @@ Reporter = Literal["run", "gateway", "hook"]
 """What can report that an agent used a version."""
 Way = Literal[Download, "resolve", "poll", "view", Reporter]
 """After a `resolve` or a `poll`, a cache or a clone may have the files. A `view` shows them."""
-State = Literal["served", "pending", "rejected", "yanked", "quarantined"]
 
 DOWNLOADS: tuple[Way, ...] = get_args(Download)
 REPORTERS: tuple[Way, ...] = get_args(Reporter)

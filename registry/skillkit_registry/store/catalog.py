@@ -13,6 +13,7 @@ from sqlalchemy import (
     Select,
     String,
     bindparam,
+    case,
     cast,
     func,
     literal_column,
@@ -33,6 +34,13 @@ MAX_NUMBER = 2**31 - 1  # What an INTEGER column holds in every database.
 
 AnyRow = Row[*tuple[Any, ...]]
 
+STATE = case(
+    (versions.c.quarantined.is_not(None), "quarantined"),
+    (versions.c.review != "approved", versions.c.review),
+    (versions.c.yanked.is_not(None), "yanked"),
+    else_="served",
+)
+
 # A skill is described by its default version, and is seen by whoever may see that.
 SKILLS = (
     select(
@@ -41,6 +49,7 @@ SKILLS = (
         *versions.c["description", "review"],
         cast(skills.c.default_number, String).label("default_version"),
         cast(skills.c.latest_number, String).label("latest_version"),
+        STATE.label("default_state"),
     )
     .join_from(skills, versions)
     .where(versions.c.number == skills.c.default_number, skills.c.deleted_at.is_(None))
@@ -90,10 +99,12 @@ def _of_default(column: ColumnElement[Any]) -> ColumnElement[Any]:
     return select(column).where(default).scalar_subquery()
 
 
+_FROM_DEFAULT = ("description", "review", "default_state")
 # This is `SKILLS` without its join, for which SQLite would sort every skill to find one page.
 _LISTED = select(
-    *(each for each in SKILLS.selected_columns if each.key not in ("description", "review")),
+    *(each for each in SKILLS.selected_columns if each.key not in _FROM_DEFAULT),
     _of_default(versions.c.description).label("description"),
+    _of_default(STATE).label("default_state"),
 ).where(skills.c.deleted_at.is_(None))
 
 _SKILL_BY_ID = _lookup(SKILLS, id=skills.c.id)

@@ -131,6 +131,8 @@ def _skill_row(skill: wire.Skill) -> list[str]:
     text = summary(skill.description)
     if mark := skill.deprecation:
         text = f"({mark.model_copy(update={'reason': summary(mark.reason)})}) {text}"
+    if skill.default_state not in ("served", None):
+        text = f"({skill.default_state}) {text}"
     name = f"{skill.namespace}/{skill.name}"
     return [name, skill.id, skill.default_version, skill.latest_version, text]
 

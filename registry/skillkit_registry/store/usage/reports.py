@@ -23,7 +23,7 @@ from skillkit import wire
 from skillkit.bundle import Default, Label, Number, Reference, parse_reference
 from skillkit.errors import NotFoundError, RegistryError
 from skillkit.server.paging import Paging, as_page
-from skillkit.wire.usage import Counts, Day, FetchRecord, SkillCounts, State, VersionUsage
+from skillkit.wire.usage import Counts, Day, FetchRecord, SkillCounts, VersionUsage
 from skillkit_registry.access import Caller
 from skillkit_registry.resolve import locate
 from skillkit_registry.store import catalog
@@ -65,7 +65,9 @@ def find_subject(connection: Connection, caller: Caller, name: str, version: str
     skill = replace(reference, selector=Default())
     names_shown = caller.can("publisher", skill.namespace)
     query = (
-        select(*versions.c["skill_id", "number", "label", "review", "yanked", "quarantined"])
+        select(
+            *versions.c["skill_id", "number", "label", "quarantined"], catalog.STATE.label("state")
+        )
         .add_columns(*versions.c["created_at", "deleted_at"], skills.c.usage_since)
         .join(skills)
         .where(skills.c.namespace == skill.namespace, skills.c.name == skill.name)
@@ -103,7 +105,7 @@ def version_counts(connection: Connection, listed: Sequence[AnyRow]) -> list[Ver
         VersionUsage(
             version=str(version.number),
             label=version.label,
-            state=_state(version),
+            state=version.state,
             deleted=version.deleted_at is not None,
             users=_count_users(connection, version),
             **totals.get(version.number, {}),
@@ -238,14 +240,6 @@ def _was_used(first_day: int) -> ColumnElement[bool]:
 def _records_of(version: AnyRow) -> ColumnElement[bool]:
     table = usage_by_user.c
     return and_(table.skill_id == version.skill_id, table.number == version.number)
-
-
-def _state(version: AnyRow) -> State:
-    if version.quarantined is not None:
-        return "quarantined"
-    if version.review != "approved":
-        return "pending" if version.review == "pending" else "rejected"
-    return "served" if version.yanked is None else "yanked"
 
 
 def _first_day(days: int) -> int:
