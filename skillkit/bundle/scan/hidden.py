@@ -16,7 +16,7 @@ _MARKS = r"\u200e\u200f\u061c\u00ad"  # Direction marks and the soft hyphen.
 _ZERO_WIDTH = (
     r"\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200d\u2060-\u2065\u206a-\u206f"
     r"\u3164\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a\U000e0080-\U000e00ff"
-    r"\U000e01f0-\U000e0fff"
+    r"\U000e01f0-\U000e0fff\U0001bca0-\U0001bca3"
 )
 _UNSEEN = f"{_TAGS}{_SELECTORS}{_OVERRIDES}{_EMBEDDINGS}{_MARKS}{_ZERO_WIDTH}"
 # A lone joiner or selector after an emoji or a foreign letter is always fine, and very common.
@@ -31,6 +31,9 @@ _OVERRIDE = re.compile(f"[{_OVERRIDES}]")
 _EMBEDDING = re.compile(f"[{_EMBEDDINGS}]")
 _DIRECTIONAL = re.compile(f"[{_MARKS}{_EMBEDDINGS}]")
 _RIGHT_TO_LEFT = re.compile(r"[\u05d0-\u05f2\u0620-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_RTL_MARK = re.compile(r"[\u200f\u061c]")
+_RTL_EMBEDDING = re.compile(r"[\u202b\u2067]")
+_LETTER = re.compile(r"[^\W\d_]")
 _EMOJI_TAIL = re.compile(r"\ufe0e?\ufe0f{1,4}\u200d?")
 _FLAG_BASE = "\U0001f3f4"
 _FLAG_REGION = re.compile(r"(?:gb(?:eng|sct|wls|nir)|(?:us|ca)[a-z]{2})\x7f")
@@ -62,6 +65,13 @@ def find_hidden_text(text: str) -> Iterator[Hit]:
                 yield Hit("hidden-text", start, "has zero-width characters spread between letters")
             else:
                 yield Hit("invisible-character", start, f"has the invisible {_name(match[0][0])}")
+
+
+def hidden_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each run that the scan reports, in what is known to be text."""
+    for match in _INVISIBLE.finditer(text):
+        if _describe_hidden(text, *match.span()) or _is_stray(text, *match.span()):
+            yield match.span()
 
 
 def _beyond_ascii(text: str) -> str:
@@ -103,6 +113,8 @@ def _describe_hidden(text: str, start: int, end: int) -> str | None:
 
 def _is_stray(text: str, start: int, end: int) -> bool:
     """Return whether a short run is where no emoji or writing system has a use for it."""
+    if _reverses_other_text(text, start, end):
+        return True
     run = _DIRECTIONAL.sub("", text[start:end])
     before, after = text[start - 1 : start], text[end : end + 1]
     if not run or after == "\u20e3":  # A keycap emoji is a digit, a selector and this.
@@ -113,6 +125,19 @@ def _is_stray(text: str, start: int, end: int) -> bool:
     if "\U000e0100" <= run[0] <= "\U000e01ef":
         return not before or not unicodedata.name(before, "").startswith("CJK")
     return before.isascii() and after.isascii()
+
+
+def _reverses_other_text(text: str, start: int, end: int) -> bool:
+    """Return whether a run turns the direction right to left for text that is not written so."""
+    if not _RTL_EMBEDDING.search(text, start, end):
+        has_mark = bool(_RTL_MARK.search(text, start, end))
+        return has_mark and not _is_right_to_left(text, start, end)
+    rest = _EMBEDDING.split(text[end : end + _NEARBY].partition("\n")[0])[0]
+    # A right-to-left sentence may begin with a Latin word.
+    if text[start - 1 : start] in ("", "\n"):
+        return not _RIGHT_TO_LEFT.search(rest)
+    letter = _LETTER.search(rest)
+    return not (letter and _RIGHT_TO_LEFT.match(letter[0]))
 
 
 def _is_right_to_left(text: str, start: int, end: int) -> bool:
