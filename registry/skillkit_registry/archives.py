@@ -2,8 +2,11 @@
 
 import hashlib
 import tempfile
+import threading
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from io import BufferedIOBase
 from typing import IO, cast
 
@@ -14,6 +17,8 @@ from skillkit_registry.access import Caller
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import lifecycle
+
+SHARED_ARCHIVES = 4
 
 
 def lost_files_error(version: wire.Version) -> IntegrityError:
@@ -31,6 +36,34 @@ def open_bundle(registry: Registry, caller: Caller, version: wire.Version) -> It
         if file is None:
             raise lost_files_error(version)
         yield read_zip(file)
+
+
+class _SharedArchive:
+    """An archive that stays open, in a temporary file, until nothing refers to it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.bundle: Bundle | None = None
+        self.files = ExitStack()
+        weakref.finalize(self, self.files.close)
+
+
+@lru_cache(maxsize=SHARED_ARCHIVES)
+def _shared_archive(_location: str, _digest: str) -> _SharedArchive:
+    return _SharedArchive()
+
+
+@contextmanager
+def open_shared_bundle(
+    registry: Registry, caller: Caller, version: wire.Version
+) -> Iterator[Bundle]:
+    """Like `open_bundle`, but a burst of requests fetches and checks the archive only once."""
+    lifecycle.require_inspectable(caller, version)
+    shared = _shared_archive(registry.blobs.location, version.digest)
+    with shared.lock:
+        if shared.bundle is None:
+            shared.bundle = shared.files.enter_context(open_bundle(registry, caller, version))
+        yield shared.bundle
 
 
 @contextmanager

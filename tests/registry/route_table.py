@@ -7,8 +7,9 @@ import io
 from dataclasses import dataclass, field
 
 from skillkit.bundle import read_zip
-from tests.registry.uploads import made_up_evaluation, skill_zip
+from tests.registry.uploads import made_up_evaluation, skill_zip, zip_of
 from tests.support.signing import simulated_hardware_signature
+from tests.support.skills import skill_md
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,12 @@ def upload(name):
     return {"files": ("skill.zip", skill_zip(name))}
 
 
-FIRST_VERSION = skill_zip("dossier", description="Classified, part 1.")
+def dossier(number):
+    text = skill_md("dossier", description=f"Classified, part {number}.")
+    return zip_of({"dossier/SKILL.md": text, "dossier/logo.svg": "<svg/>"})
+
+
+FIRST_VERSION = dossier(1)
 
 
 def signature_of_first_version():
@@ -199,6 +205,7 @@ ROWS = [
     read(f"GET {PAGE}/files"),
     read(f"GET {PAGE}/files/{{path:path}}"),
     read(f"GET {PAGE}/raw/{{path:path}}"),
+    read(f"GET {PAGE}/images/{{path:path}}", names={"path": "logo.svg"}),
     read(f"GET {PAGE}/download"),
     read(f"GET {PAGE}/versions"),
     read(f"GET {PAGE}/diff"),

@@ -179,13 +179,14 @@ def test_files_of_every_kind_have_a_page(api, admin):
         "SKILL.md": skill_md(body="word " * (contents.MAX_MARKDOWN_BYTES // 4)),
         "é #%.txt": "\ufeffone\r\ntwo\rthree\r\n",
         "picture.png": b"\x89PNG\xff",
+        "data.bin": b"\xff",
         "empty": "",
     }
     publish(api, zip_of({f"greeter/{path}": content for path, content in files.items()}))
     assert "too long to render" in admin.read(SKILL)
     link = re.search(r'href="([^"]*\.txt[^"]*)"', admin.get(f"{SKILL}/files").text)[1]
-    assert admin.read(link).endswith("1one 2twoU+000Dthree")
-    assert "not text" in admin.read(f"{SKILL}/files/picture.png")
+    assert admin.read(link).endswith("one two U+000Dthree")
+    assert "not text" in admin.read(f"{SKILL}/files/data.bin")
     assert "is empty" in admin.read(f"{SKILL}/files/empty")
     assert "not text" in admin.read(f"{SKILL}/diff")
     assert admin.get(f"{SKILL}/raw/picture.png").content == files["picture.png"]

@@ -1,10 +1,20 @@
+import re
+
 import pytest
 
+from skillkit import wire
+from skillkit.bundle import Bundle, BundleFile
+from skillkit_registry.web.links import LinkResolver
 from skillkit_registry.web.markdown import render
 
+PAGE = "/ui/skills/team/greeter"
+VERSION = wire.Version.model_construct(namespace="team", name="greeter", version="2")
+PATHS = ["SKILL.md", "a.png", "docs/a b.md", "docs/é.md", "docs/deep/c.md"]
+BUNDLE = Bundle(tuple(BundleFile.from_bytes(path, b"") for path in PATHS))
 
-def rendered(source):
-    return str(render(source, file_url=lambda path: f"/files/{path}"))
+
+def rendered(source, path="SKILL.md"):
+    return render(source, LinkResolver(VERSION, BUNDLE, path))
 
 
 @pytest.mark.parametrize(
@@ -16,6 +26,11 @@ def rendered(source):
         "[a]: b\n[a]: b 'unseen'",
         "[a](b 'unseen')",
         "![unseen](a.png)",
+        "![a](a.png 'unseen')",
+        "<img src=a.png data-note=unseen>",
+        "<a name=unseen></a>",
+        "[a](../unseen)",
+        "[](https://host.invalid/unseen)",
         "```sh unseen\nls\n```",
     ],
 )
@@ -31,7 +46,20 @@ def test_invisible_characters_are_spelled_out(source):
 @pytest.mark.parametrize(
     ("target", "href"),
     [
-        ("./docs/a%20b.md#top", "/files/docs/a b.md"),
+        ("../a%20b.md#Set-Up", f"{PAGE}/files/docs/a%20b.md?version=2#user-content-set-up"),
+        ("<../a b.md>", f"{PAGE}/files/docs/a%20b.md?version=2"),
+        ("../e\u0301.md#é", f"{PAGE}/files/docs/%C3%A9.md?version=2#user-content-%C3%A9"),
+        ("../../SKILL.md#L3-L5", f"{PAGE}/files/SKILL.md?version=2#L3"),
+        ("../../../greeter/SKILL.md", f"{PAGE}/files/SKILL.md?version=2"),
+        ("docs/é.md", f"{PAGE}/files/docs/%C3%A9.md?version=2"),
+        ("#L10", f"{PAGE}/files/docs/deep/c.md?version=2#L10"),
+        ("./", f"{PAGE}/files/docs/deep?version=2"),
+        ("../..", f"{PAGE}/files?version=2"),
+        ("#", "#top"),
+        ("#missing", None),
+        ("missing.md", None),
+        ("../../../other/SKILL.md", None),
+        ("//[", None),
         ("https://host.invalid/a", "https://host.invalid/a"),
         ("../outside", None),
         ("/ui/tokens", None),
@@ -41,7 +69,7 @@ def test_invisible_characters_are_spelled_out(source):
     ],
 )
 def test_a_link_leads_to_a_file_of_the_skill_or_to_the_web(target, href):
-    page = rendered(f"[text]({target})")
+    page = rendered(f"[text]({target})", "docs/deep/c.md")
     assert f'href="{href}"' in page if href else "href" not in page
 
 
@@ -54,4 +82,30 @@ def test_a_link_leads_to_a_file_of_the_skill_or_to_the_web(target, href):
     ids=["references", "table"],
 )
 def test_text_that_would_expand_without_bound_is_not_rendered(source):
-    assert render(source, file_url=str) is None
+    assert rendered(source) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "anchors"),
+    [
+        ("# A\n# A\n# A 1\n# A", ["a", "a-1", "a-1-1", "a-2"]),
+        ("# What's `new_here`? *Q&amp;A* / [more](b)", ["whats-new_here-qa--more"]),
+        ("# \U0001f680 Größe ½\n# 安装、设置\n# हिन्दी", ["-größe-", "安装设置", "हिन्दी"]),
+        ('# <a name="Old"></a>New <!-- note -->', ["new-", "old"]),
+        ("# Title {#short}", ["title-short", "short"]),
+        ('<p id="notice"><a name="notice"><input name=q>\n\n`<a name=code>`', ["notice"]),
+    ],
+)
+def test_anchors_are_those_of_github(source, anchors):
+    found = re.findall(r'<\w+[^<>]* id="([^"]*)"', rendered(source))
+    assert found == [f"user-content-{it}" for it in anchors]
+
+
+def test_headings_nest_under_the_title_of_the_page():
+    page = rendered("### a\n# b\n#### c\n## d\n### e\n#\n# f")
+    assert re.findall(r"<h(\d)", page) == list("223342")
+
+
+def test_an_image_from_elsewhere_does_not_break_the_link_around_it():
+    page = rendered("[![build](https://host.invalid/badge.svg)](https://host.invalid/ci)")
+    assert re.findall(r'(?:href|src)="([^"]*)"', page) == ["https://host.invalid/ci"]

@@ -5,7 +5,7 @@ from sqlalchemy import delete, insert, select, update
 from skillkit_registry import auth
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.store import identities, schema, search_index, sessions
-from tests.registry.route_table import MIRRORED, TRUSTED, WEBHOOK
+from tests.registry.route_table import MIRRORED, TRUSTED, WEBHOOK, dossier
 from tests.registry.uploads import publish, skill_zip
 from tests.support.team import bearer
 
@@ -71,8 +71,7 @@ class World:
         team.admin("PUT", "/v1/namespaces/vault/members/author", role="publisher")
         for number in (1, 2, 3):
             team.admin("POST", "/v1/namespaces/vault", require_review=number == 3)
-            archive = skill_zip("dossier", description=f"Classified, part {number}.")
-            version = self.publish(archive, "vault").version
+            version = self.publish(dossier(number), "vault").version
             if number == 1:
                 self.version = version
         team.admin("POST", "/v1/namespaces/vault", require_review=False)

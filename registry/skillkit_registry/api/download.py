@@ -43,8 +43,8 @@ def download(
 
 def zip_reply(request: Request, blobs: BlobStore, digest: str, stem: str) -> Response | None:
     """Return a blob as a download, or None if it is lost. The caller must check access."""
-    headers = _cache_headers(digest)
-    if _is_cached(request, headers["etag"]):
+    headers = cache_headers(digest)
+    if is_cached(request, headers["etag"]):
         return Response(status_code=304, headers=headers)
     if (blob := blobs.get(digest)) is None:
         return None
@@ -63,18 +63,18 @@ def zip_disposition(stem: str) -> str:
 
 def etag_response(request: Request, reply: BaseModel) -> Response:
     body = reply.model_dump_json().encode()
-    headers = _cache_headers(hashlib.sha256(body).hexdigest()[:32])
-    if _is_cached(request, headers["etag"]):
+    headers = cache_headers(hashlib.sha256(body).hexdigest()[:32])
+    if is_cached(request, headers["etag"]):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type="application/json")
 
 
-def _cache_headers(tag: str) -> dict[str, str]:
+def cache_headers(tag: str) -> dict[str, str]:
     # A cache must ask every time, or it would outlast a quarantine or a revoked token.
     return {"etag": f'"{tag}"', "cache-control": "private, no-cache"}
 
 
-def _is_cached(request: Request, etag: str) -> bool:
+def is_cached(request: Request, etag: str) -> bool:
     if not (held := request.headers.get("if-none-match")):
         return False
     return any(each.strip().removeprefix("W/") in (etag, "*") for each in held.split(","))

@@ -1,9 +1,9 @@
 """Prepares a skill's files and their differences, cut to what a page can hold."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 from markupsafe import Markup
 
@@ -15,11 +15,14 @@ from skillkit.bundle.files.limits import KB, MB
 from skillkit.bundle.frontmatter.document import read_document
 from skillkit.errors import NotFoundError
 from skillkit_registry.web import formatting, markdown
+from skillkit_registry.web.links import LinkResolver
 
 MAX_MARKDOWN_BYTES = 128 * KB
 MAX_SOURCE_BYTES = 1 * MB
 MAX_LINES = 20_000
 
+_MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
+_FRONTMATTER = re.compile(r"---[ \t]*\n(?![ \t]*\n)(.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
 _SHOWN_ELSEWHERE = ("name", "description", "metadata")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
@@ -30,6 +33,24 @@ class Instructions:
     html: Markup | None = None
     """The rendered body, or None if the file is too long to render."""
     facts: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FileView:
+    file: BundleFile
+    lines: list[Markup]
+    """Each line with its line end, or none if the file is not text or is too long."""
+    html: Markup | None
+    """The rendered file, or None if it is not Markdown or is too long to render."""
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.file.path.lower().endswith(_MARKDOWN_SUFFIXES)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether a line may run right to left. In code, that would move its symbols."""
+        return self.is_markdown or self.file.path.lower().endswith(".txt")
 
 
 @dataclass(frozen=True)
@@ -46,7 +67,7 @@ def instructions(bundle: Bundle, version: wire.Version) -> Instructions:
     if file.size > MAX_MARKDOWN_BYTES:
         return Instructions(file)
     document = read_document(file.path, file.read())
-    html = markdown.render(document.body, file_url=partial(formatting.file_url, version))
+    html = markdown.render(document.body, LinkResolver(version, bundle, file.path))
     facts = {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in document.fields.items()
@@ -61,17 +82,28 @@ def find_file(bundle: Bundle, path: str) -> BundleFile:
     raise NotFoundError(f"this version has no file {path!r}", hint="See its Files tab.")
 
 
-def source_lines(file: BundleFile) -> list[str]:
-    """Return a file's lines, or an empty list if it is not text or is too long."""
-    if not 0 < file.size <= MAX_SOURCE_BYTES:
-        return []
-    try:
-        text = file.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return []
+def view_file(bundle: Bundle, version: wire.Version, file: BundleFile) -> FileView:
+    text = _text(file)
     # `splitlines` would hide a lone CR or a form feed, neither of which ends a line for a shell.
-    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    return [] if "\0" in text or len(lines) > MAX_LINES else lines
+    lines = formatting.reveal_parts(re.findall(r".*\n|.+", text), verbatim=True)
+    view = FileView(file, lines, None)
+    if not (view.is_markdown and text and file.size <= MAX_MARKDOWN_BYTES):
+        return view
+    header = _FRONTMATTER.match(text)
+    body, frontmatter = (text[header.end() :], header[1]) if header else (text, "")
+    links = LinkResolver(version, bundle, file.path)
+    return FileView(file, lines, markdown.render(body, links, frontmatter=frontmatter))
+
+
+def _text(file: BundleFile) -> str:
+    """Return a file's text with LF line ends, or nothing if it is not text or is too long."""
+    if file.size > MAX_SOURCE_BYTES:
+        return ""
+    try:
+        text = file.read().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        return ""
+    return "" if "\0" in text or text.count("\n", 0, -1) >= MAX_LINES else text
 
 
 def diff_rows(diff: Diff) -> dict[str, list[DiffRow]]:

@@ -1,25 +1,48 @@
 """Formats text, times and links for the pages."""
 
+import html
 import re
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
 from skillkit import wire
+from skillkit.bundle.scan.hidden import hidden_spans
 from skillkit.text import count
 
-_BEYOND_ASCII = re.compile(r"[^\t\n -~]")
-# Variation selectors and Hangul fillers, which show as nothing although they count as printable.
-_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
+# Controls, line separators, surrogates and private use. The scan allows them, but none has a glyph.
+_NO_GLYPH = re.compile(
+    r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\uf8ff\ufdd0-\ufdef\ufffe\uffff"
+    r"\U000f0000-\U0010ffff]"
+)
 _OPENERS = ("a", "an", "no", "nothing", "only", "rejected", "the", "there", "this", "you")
 _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def reveal(text: str) -> Markup:
-    """Escape text, and spell out the characters that are invisible or that reorder others."""
-    return Markup(_BEYOND_ASCII.sub(_spell, str(escape(text))))
+    """Escape text, and spell out what the scan calls hidden, and characters with no glyph."""
+    return reveal_parts([text])[0]
+
+
+def reveal_parts(parts: Sequence[str], *, verbatim: bool = False) -> list[Markup]:
+    """Reveal each part of one text. Whether a character is hidden depends on its neighbours.
+
+    With `verbatim`, a mark also holds its character, so that a copy of the text is exact.
+    """
+    text = "".join(parts)
+    hidden = {match.start() for match in _NO_GLYPH.finditer(text)}
+    hidden.update(place for span in hidden_spans(text) for place in range(*span))
+    if not hidden:
+        return [escape(part) for part in parts]
+    shown = (
+        _spell(character, verbatim) if place in hidden else html.escape(character)
+        for place, character in enumerate(text)
+    )
+    return [Markup("".join(islice(shown, len(part)))) for part in parts]
 
 
 def sentence(message: str) -> str:
@@ -52,11 +75,11 @@ def relative_time(seconds: int) -> str:
     return "just now" if age > 0 else "in a moment"
 
 
-def _spell(match: re.Match[str]) -> str:
-    character = match[0]
-    if character.isprintable() and not _BLANK.match(character):
-        return character
-    return f'<mark title="A hidden character">U+{ord(character):04X}</mark>'
+def _spell(character: str, verbatim: bool) -> str:
+    # HTML would read a bare CR as a line end.
+    kept = "&#13;" if character == "\r" else character
+    mark = f'<mark title="A hidden character">U+{ord(character):04X}</mark>'
+    return f'<span class="verbatim">{kept}</span>{mark}' if verbatim else mark
 
 
 def skill_url(item: wire.Skill | wire.Version) -> str:

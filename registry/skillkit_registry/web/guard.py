@@ -34,6 +34,8 @@ from skillkit_registry.web.notices import Notice, advice
 logger = logging.getLogger(__name__)
 
 MAX_FORM_BYTES = 64 * 1024  # Room for a full page of the review queue.
+# An SVG may style itself. If it is ever opened as a document, it has no script and no origin.
+IMAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
@@ -83,7 +85,9 @@ class _PageRoute(APIRoute):
             except (OperationalError, OSError):
                 logger.exception("The registry's storage failed")
                 response = _failure(context, 503, "the registry cannot read or write its storage")
-            response.headers.update(_HEADERS)
+            # A skill's image has a policy of its own, and may be cached.
+            is_image = response.headers.get("content-security-policy") == IMAGE_POLICY
+            response.headers.update({"x-content-type-options": "nosniff"} if is_image else _HEADERS)
             return response
 
         return guard
