@@ -113,11 +113,15 @@ def evidence(summary: Summary) -> list[str]:
 def triggering(summary: Summary) -> list[str]:
     return [
         f"Triggering of {title}: "
-        f"precision {percent(seen.precision)} ({seen.hits}/{seen.hits + seen.false_alarms}), "
-        f"recall {percent(seen.recall)} ({seen.hits}/{seen.hits + seen.misses})."
+        f"precision {_share(seen.hits, seen.hits + seen.false_alarms)}, "
+        f"recall {_share(seen.hits, seen.hits + seen.misses)}."
         for arm, title in arms(summary)
         if (seen := arm.triggering)
     ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{percent(part / whole)} ({part}/{whole})" if whole else "not measured"
 
 
 def caveats(summary: Summary) -> list[str]:

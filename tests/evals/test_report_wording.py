@@ -56,6 +56,7 @@ def test_the_page_names_errors_and_failed_trigger_checks(report):
         )
     )
     expect(page.get_by_role("cell", name="2 errors", exact=True)).to_be_visible()
+    expect(page.get_by_text("precision not measured, recall 0% (0/2)")).to_be_visible()
     shown = page.locator(".trial")
     expect(shown.nth(0).locator("summary")).to_contain_text("#1 trigger check failed")
     expect(shown.nth(1).locator("b")).to_have_text(["unscored", "unscored"])  # It had no skill.
