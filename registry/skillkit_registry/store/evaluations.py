@@ -27,8 +27,8 @@ def of_version(
     return _with_baselines(connection, caller, [(version, each) for each in results])
 
 
-def newest(
-    connection: Connection, listed: Sequence[wire.Version], caller: Caller = ANONYMOUS
+def representative(
+    connection: Connection, listed: Sequence[wire.Version], caller: Caller
 ) -> dict[str, wire.Evaluation]:
     """Return the result that stands for each version, by its ID. Of equals, that is the newest."""
     stored = _stored_results(connection, listed)

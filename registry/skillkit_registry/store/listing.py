@@ -81,7 +81,7 @@ def cards(connection: Connection, caller: Caller, keys: Sequence[int]) -> list[S
     query = _CARDS.where(skills.c.pk.in_(keys), catalog.visible(caller))
     rows = sorted(connection.execute(query), key=lambda row: keys.index(row.pk))
     listed = _versions(connection, caller, rows)
-    results = evaluations.newest(connection, listed, caller)
+    results = evaluations.representative(connection, listed, caller)
     return [
         SkillCard(
             version=version,

@@ -50,7 +50,7 @@ def queue(
         cursor=(versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine,
         item=lambda row: wire.PendingVersion(**catalog.fields_of(connection, caller, row)),
     )
-    results = evaluations.newest(connection, page.data, caller)
+    results = evaluations.representative(connection, page.data, caller)
     listed = [each.model_copy(update={"evaluation": results.get(each.id)}) for each in page.data]
     return page.model_copy(update={"data": listed})
 

@@ -25,7 +25,7 @@ router = page_router(SKILL_PATH)
 def versions(context: ThisContext, subject: ThisVersion) -> Response:
     with context.registry.database.read() as connection:
         page = catalog.list_versions(connection, context.caller, subject.skill, context.paging)
-        results = evaluations.newest(connection, page.data, context.caller)
+        results = evaluations.representative(connection, page.data, context.caller)
     return subject.page("versions", page=page, evaluations=results)
 
 
