@@ -7,7 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    case,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from skillkit import wire
 from skillkit.bundle.frontmatter.access import Access, read_access
@@ -78,7 +89,7 @@ def named(
 
 def cards(connection: Connection, caller: Caller, keys: Sequence[int]) -> list[SkillCard]:
     """Return the cards of the skills with these keys, in the same order."""
-    query = _CARDS.where(skills.c.pk.in_(keys), catalog.visible(caller))
+    query = _CARDS.where(skills.c.pk.in_(keys), _unindexed(catalog.visible(caller)))
     rows = sorted(connection.execute(query), key=lambda row: keys.index(row.pk))
     listed = _versions(connection, caller, rows)
     results = evaluations.representative(connection, listed, caller)
@@ -98,12 +109,16 @@ def cards(connection: Connection, caller: Caller, keys: Sequence[int]) -> list[S
 
 def _visible(caller: Caller, namespace: str | None = None) -> Select[int]:
     """Select the keys of the skills that `catalog.visible` shows, without reading `versions`."""
-    query = select(skills.c.pk).where(
-        skills.c.deleted_at.is_(None),
-        caller.read_filter(skills.c.namespace),
-        or_(skills.c.approved, caller.role_filter("uploader", skills.c.namespace)),
-    )
-    return query.where(skills.c.namespace == namespace) if namespace else query
+    uploader = caller.role_filter("uploader", skills.c.namespace)
+    shown = caller.read_filter(skills.c.namespace) & or_(skills.c.approved, uploader)
+    if namespace:
+        shown &= skills.c.namespace == namespace
+    return select(skills.c.pk).where(skills.c.deleted_at.is_(None), _unindexed(shown))
+
+
+def _unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Keep the planner off the indexes on `namespace`, with which it would read and sort all."""
+    return case((condition, true()), else_=false())
 
 
 def _versions(connection: Connection, caller: Caller, rows: Sequence[AnyRow]) -> list[wire.Version]:
