@@ -211,11 +211,11 @@ skills = Table(
     Column("recent_uses", BigInteger, nullable=False, server_default="0"),
     Index("ix_skills_name", "namespace", "name"),
     _live_index("ix_skills_live_name", "namespace", "name", unique=True),
-    _live_index("ix_skills_live_page", "namespace", "pk"),
+    # It serves counts too. Given an index of their own, SQLite would misuse it for pages.
+    _live_index("ix_skills_live_page", "namespace", "pk", "approved"),
     _live_index("ix_skills_live_by_name", "name", "namespace", "approved"),
     _live_index("ix_skills_live_by_time", "updated_at", "pk", "namespace", "approved"),
     _live_index("ix_skills_live_by_use", "recent_uses", "pk", "namespace", "approved"),
-    _live_index("ix_skills_live_count", "namespace", "approved"),
 )
 
 versions = Table(

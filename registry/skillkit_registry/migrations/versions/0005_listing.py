@@ -17,11 +17,12 @@ def upgrade() -> None:
     ):
         op.add_column("skills", column)
     history.summarise_versions(op.get_bind())
+    op.drop_index("ix_skills_live_page", "skills")
     live = sa.text("deleted_at IS NULL")
     for name, columns in {
         "ix_skills_live_by_name": ["name", "namespace", "approved"],
         "ix_skills_live_by_time": ["updated_at", "pk", "namespace", "approved"],
         "ix_skills_live_by_use": ["recent_uses", "pk", "namespace", "approved"],
-        "ix_skills_live_count": ["namespace", "approved"],
+        "ix_skills_live_page": ["namespace", "pk", "approved"],
     }.items():
         op.create_index(name, "skills", columns, sqlite_where=live, postgresql_where=live)
