@@ -73,7 +73,10 @@ class LocalModel:
 class _Encoder:
     def __init__(self, graph: Path, files: Mapping[str, Path]) -> None:
         def settings(name: str) -> Any:
-            return json.loads(files[name].read_bytes()) if name in files else {}
+            try:
+                return json.loads(files[name].read_bytes()) if name in files else {}
+            except ValueError as error:
+                raise ValueError(f"{name} is not JSON: {error}") from error
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Requests have threads already, and indexing takes one.
@@ -92,7 +95,7 @@ class _Encoder:
             settings("tokenizer_config.json").get("model_max_length"),  # 1e30 means unknown.
             settings("config.json").get("max_position_embeddings"),
         )
-        stated = [int(limit) for limit in limits if limit and limit < 1e9]
+        stated = [int(limit) for limit in limits if limit and float(limit) < 1e9]
         tokenizer.truncation = Truncation(min(stated, default=_DEFAULT_MAX_TOKENS))
         self._tokenizer = tokenizer.compile()
         self._lower_case = sentences.get("do_lower_case", False)

@@ -107,6 +107,12 @@ def test_a_model_that_cannot_run_is_refused(folder, name, content, message):
         loaded(folder)
 
 
+def test_a_file_that_is_not_json_is_named(folder):
+    (folder / "modules.json").write_text("[,]")
+    with pytest.raises(EmbeddingError, match=r"modules\.json is not JSON"):
+        loaded(folder)
+
+
 def test_a_model_without_onnx_is_told_the_way_out(folder):
     shutil.rmtree(folder / "onnx")
     with pytest.raises(EmbeddingError, match=r"has no ONNX file\n.*export onnx.*--embeddings-url"):
