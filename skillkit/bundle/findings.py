@@ -71,6 +71,7 @@ RULES: dict[str, Rule] = {
     "script-line-ends": Rule("warning", "A script with a shebang has Windows line ends."),
     "long-body": Rule("warning", "The body has more than 500 lines or about 5,000 tokens."),
     "duplicate-name": Rule("warning", "Two of the skills that were checked have one name."),
+    "overlap": Rule("warning", "Skills that were checked together describe the same job."),
     # What one consumer asks for
     "target-limit": Rule("error", "The skill is past a limit of the chosen target."),
     "target-name": Rule("warning", "The chosen target may not take a name that is not ASCII."),

@@ -50,7 +50,8 @@ def generate(folder, numbers):
 
 def validate(folder, count):
     done = run(SKILLKIT, "validate", folder)
-    assert f"Checked {count:,} skills: 0 errors, {count // 20:,} warnings" in done.output
+    warnings = count // 20 + 1  # The descriptions have the same words, and so are one overlap.
+    assert f"Checked {count:,} skills: 0 errors, {warnings:,} warnings" in done.output
     return done
 
 

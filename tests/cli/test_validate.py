@@ -110,7 +110,9 @@ def test_the_nearest_project_file_and_the_flag_switch_rules_off(skillkit, tmp_pa
     saved_on_windows = b'\xef\xbb\xbf[validate]\r\nignore = ["outside-link"]\r\n'
     (tmp_path / "b/skillkit.toml").write_bytes(saved_on_windows)
     (tmp_path / "c/.git").mkdir()
-    run = skillkit.json("validate", "--json", "--ignore=long-body", "a", "b", "c")
+    run = skillkit.json(
+        "validate", "--json", "--ignore=long-body", "--ignore=overlap", "a", "b", "c"
+    )
     assert rules_of(run) == [["outside-link"], ["broken-link"], ["broken-link", "outside-link"]]
 
 
@@ -168,7 +170,7 @@ def test_a_large_repository_is_reported_in_order(skillkit, tmp_path):
     names = [f"skill-{number:03}" for number in range(500)]
     for name in names:
         make_skill(tmp_path / "many", name, body="[a](gone.md)" if name == names[-1] else "Hi.")
-    done = skillkit("validate", tmp_path / "many", "--json", "--target", "openai")
+    done = skillkit("validate", tmp_path / "many", "--json", "--target=openai", "--ignore=overlap")
     skills = json.loads(done.stdout)["skills"]
     assert [skill["name"] for skill in skills] == names
     assert [skill["name"] for skill in skills if skill["findings"]] == names[-1:]

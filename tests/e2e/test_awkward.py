@@ -138,9 +138,9 @@ def test_fix_mends_each_in_one_run_and_keeps_what_was_meant(skillkit, tmp_path, 
             text = text.replace(name, f"{name}-{number}")
         make_skill(tmp_path, f"greeter-{number}", files={"SKILL.md": text})
 
-    skillkit("validate", "--fix", "--strict", ".")
+    skillkit("validate", "--fix", "--strict", "--ignore=overlap", ".")
     mended = tree(tmp_path)
-    skillkit("validate", "--fix", "--strict", ".")
+    skillkit("validate", "--fix", "--strict", "--ignore=overlap", ".")
 
     assert tree(tmp_path) == mended
     for number, case in enumerate(MENDED.values()):

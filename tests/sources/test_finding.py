@@ -212,7 +212,7 @@ def test_a_missing_folder_is_not_found(repo, source):
 
 @pytest.mark.parametrize("source", ["folder", "zip"], indirect=True)
 def test_every_command_counts_alike(repo, source):
-    make_skill(repo.skill, "inner", files={"a.md": "A"})
+    make_skill(repo.skill, "inner", description="Counts words.", files={"a.md": "A"})
     link(repo.folder, {".codex/hello": "../skills/greeter", "skills/greeter/a.md": "../../a.md"})
     write(repo.folder, {"a.md": "A"})
     text = source()

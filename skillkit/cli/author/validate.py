@@ -22,6 +22,7 @@ from skillkit.cli.author.findings import CheckedSkill, Format, format_option, pl
 from skillkit.cli.author.sources import skills_to_check
 from skillkit.cli.output import note, one_line, result, warn
 from skillkit.errors import BundleError, ConfigError
+from skillkit.text import listing
 
 _SKILLS_PER_WORKER = 250  # Fewer do not repay the start of a process.
 _SKILLS_PER_TASK = 100
@@ -103,6 +104,8 @@ def validate(
         warn(one_line(notice))
     claims = sorted(zip(found, jobs, summaries, strict=True), key=lambda each: each[0].precedence)
     first_paths = {summary.name: job.path for _, job, summary in reversed(claims) if summary.name}
+    if len(first_paths) > 1:
+        _add_overlaps(jobs, summaries, first_paths)
     skills = [_checked(*pair, first_paths) for pair in zip(jobs, summaries, strict=True)]
     costs: list[dict[str, Any]] = [
         {"name": summary.name, "path": str(job.path), "tokens": summary.tokens}
@@ -167,6 +170,30 @@ def _fix(job: _Job, output_format: Format) -> None:
     for each in fixes:
         place = place_of(folder, each.file, each.line)
         say(one_line(f"{place}: fixed[{each.rule}] {each.summary}"))
+
+
+def _add_overlaps(
+    jobs: Sequence[_Job], summaries: list[_SkillSummary], first_paths: Mapping[str, Path]
+) -> None:
+    """Add a finding to the first of each group of skills that describe the same job."""
+    from skillkit.search import overlap  # One skill alone never needs it.
+
+    compared = [  # A skill whose name is taken has been reported already.
+        (position, summary.name, summary.description or "")
+        for position, (job, summary) in enumerate(zip(jobs, summaries, strict=True))
+        if summary.name and first_paths[summary.name] == job.path and "overlap" not in job.ignored
+    ]
+    remedy = (
+        "An agent may pick either. Say in each description what sets it apart, or keep one skill. "
+        "If that is meant, add --ignore overlap."
+    )
+    for group in overlap.groups(overlap.profiles(each[1:] for each in compared)):
+        first, *others = (compared[member][0] for member in group)
+        places = listing([f'"{summaries[at].name}" at {jobs[at].path}' for at in others])
+        summary = summaries[first]
+        message = f"the description competes with that of {places}"
+        finding = Finding.of("overlap", *summary.name_at, message, remedy)
+        summaries[first] = summary._replace(findings=(*summary.findings, finding))
 
 
 def _checked(job: _Job, summary: _SkillSummary, first_paths: Mapping[str, Path]) -> CheckedSkill:
