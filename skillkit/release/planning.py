@@ -39,6 +39,8 @@ class PublishStep:
     notes: str | None = None
     needs_promotion: bool = False
     """Whether earlier content has returned, which only a publisher may make the default again."""
+    overlaps: tuple[str, ...] = ()
+    """The full names of the skills that do the same job."""
 
     @property
     def namespace(self) -> str:

@@ -40,6 +40,7 @@ from skillkit.wire.evaluations import (
 )
 from skillkit.wire.mirrors import MAX_MIRROR_RULES, Mirror, MirrorSettings, Waiver
 from skillkit.wire.namespaces import Member, Namespace
+from skillkit.wire.overlaps import MAX_OVERLAP_QUERIES, OverlapQuery, OverlapReply
 from skillkit.wire.review import (
     MAX_DECISIONS_PER_REQUEST,
     Decision,
@@ -79,6 +80,7 @@ __all__ = [
     "MAX_LINE_CHARS",
     "MAX_MIRROR_RULES",
     "MAX_NOTES_CHARS",
+    "MAX_OVERLAP_QUERIES",
     "MAX_REFS_PER_REQUEST",
     "MAX_SIGNATURES",
     "MAX_SIGNATURE_LENGTH",
@@ -112,6 +114,8 @@ __all__ = [
     "NewToken",
     "Notes",
     "Origin",
+    "OverlapQuery",
+    "OverlapReply",
     "Page",
     "PendingVersion",
     "Predecessors",

@@ -31,6 +31,7 @@ def test_publishes_folders_and_zips_once(tmp_path, skillkit, registry):
         "restored": False,
         "origin": None,
         "notes": None,
+        "overlaps": ["team/other"],
     }
     assert other["name"] == "other"
     assert skillkit(*command).stdout.startswith("Unchanged team/greeter@1 (1.2.0, default)")

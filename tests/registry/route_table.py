@@ -122,6 +122,11 @@ ROWS = [
     read(f"GET {VERSION}/republication"),
     row(f"PUT {SKILL}/deprecation", "publisher", json=REASON),
     row(f"DELETE {SKILL}/deprecation", "publisher"),
+    row(
+        "POST /v1/overlaps",
+        "user",
+        json={"skills": [{"namespace": "x", "name": "y", "description": "Z."}]},
+    ),
     row("GET /v1/reviews", "user"),
     row("POST /v1/reviews", "user", json={"verdict": "approve", "versions": ["skillver_0"]}),
     row("GET /v1/audit", "user"),

@@ -12,7 +12,7 @@ from skillkit.errors import RegistryError
 from skillkit.server.paging import Paging
 from skillkit.text import count, listing
 from skillkit.wire.review import QueueName
-from skillkit_registry.store import review
+from skillkit_registry.store import overlap, review
 from skillkit_registry.web.context import PageContext, Text, ThisContext
 from skillkit_registry.web.guard import page_router
 from skillkit_registry.web.namespaces import namespace_names
@@ -69,6 +69,7 @@ def _page(context: PageContext, state: QueueName, refusals: Sequence[Notice] = (
         )
         page = queue(oldest_first if is_waiting else context.paging, state=state)
         own = queue(Paging(), state="rejected", own=True).data if is_waiting else []
+        overlaps = overlap.of_versions(connection, caller, page.data if is_waiting else [])
         names = [
             name for name in namespace_names(connection, caller) if caller.can("publisher", name)
         ]
@@ -82,6 +83,7 @@ def _page(context: PageContext, state: QueueName, refusals: Sequence[Notice] = (
         flagged=len(flagged),
         worse=len(worse),
         own=own,
+        overlaps=overlaps,
         namespaces=names,
         here=_url(context),
         refusals=refusals,

@@ -6,7 +6,7 @@ from skillkit.bundle.agents import DEFAULT_TARGETS, TARGETS
 from skillkit.bundle.requested import requested_access
 from skillkit.errors import BlockedError
 from skillkit_registry.git import marketplace
-from skillkit_registry.store import catalog, evaluations, namespaces, signatures
+from skillkit_registry.store import catalog, evaluations, namespaces, overlap, signatures
 from skillkit_registry.web import contents
 from skillkit_registry.web.context import ThisContext
 from skillkit_registry.web.guard import page_router
@@ -24,6 +24,7 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
         namespace = namespaces.get_namespace(connection, context.caller, skill.namespace)
         signed = signatures.of_version(connection, version)
         results = evaluations.of_version(connection, context.caller, version)
+        overlaps = overlap.of_versions(connection, context.caller, [version])
     try:
         with subject.open() as bundle:
             document, access = contents.instructions(bundle, version), requested_access(bundle)
@@ -45,5 +46,6 @@ def overview(context: ThisContext, subject: ThisVersion) -> Response:
         findings=details.findings,
         signatures=signed,
         evaluations=results,
+        overlaps=overlaps,
         actions=list(actions_for(context.caller, skill, version)),
     )

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,15 @@ from skillkit.cli import output
 from skillkit.cli.options import combined, namespace_filter
 from skillkit.cli.registry.lifecycle import report
 from skillkit.cli.registry.options import client_options
-from skillkit.cli.registry.wording import format_time, pin_with_label, states
+from skillkit.cli.registry.wording import (
+    OVERLAP_REMEDY,
+    format_time,
+    overlap_notice,
+    pin_with_label,
+    states,
+)
 from skillkit.client import lifecycle
+from skillkit.client.overlaps import find_overlaps
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.errors import ConflictError, SkillkitError
 from skillkit.text import count, listing
@@ -60,12 +67,15 @@ def list_pending(
         queue = partial(lifecycle.review_queue, client, namespace, commit=commit)
         pending = [] if rejected else queue()
         refused = queue(state="rejected", own=not rejected)
+        overlaps = _overlaps(client, pending)
     if as_json:
-        lists = {"versions": pending, "rejected": refused}
-        output.print_json({key: [each.model_dump() for each in lists[key]] for key in lists})
+        waiting = [each.model_dump() | {"overlaps": overlaps.get(each.id, [])} for each in pending]
+        output.print_json(
+            {"versions": waiting, "rejected": [each.model_dump() for each in refused]}
+        )
         return
     if pending:
-        _print_queue(pending)
+        _print_queue(pending, overlaps)
     elif not rejected:
         output.note("Nothing is waiting for review.")
     elif not refused:
@@ -127,7 +137,7 @@ def _decide(
         else:
             versions = pending = lifecycle.review_queue(client, namespace, commit=commit)
             if pending and not (as_json and yes):
-                _print_queue(pending)
+                _print_queue(pending, _overlaps(client, pending))
             if pending and not yes:
                 _confirm(f"{verdict.capitalize()} {count(len(pending), 'version')}?")
         decisions = lifecycle.decide(client, verdict, versions, reason)
@@ -195,7 +205,16 @@ def _report_batch(
         )
 
 
-def _print_queue(pending: Sequence[wire.PendingVersion]) -> None:
+def _overlaps(client: RegistryClient, pending: Sequence[wire.Version]) -> dict[str, list[str]]:
+    """Return the skills that do the same job as each version, by the version's ID."""
+    current = [each for each in pending if not each.deprecation]
+    found = find_overlaps(
+        client, [(each.namespace, each.name, each.description) for each in current]
+    )
+    return {version.id: others for version, others in zip(current, found, strict=True) if others}
+
+
+def _print_queue(pending: Sequence[wire.PendingVersion], overlaps: Mapping[str, list[str]]) -> None:
     """Print a row for each version, and then the scan's findings, where they are seen last."""
     output.print_table(
         ["VERSION", "LABEL", "PUBLISHER", "PUBLISHED (UTC)", "ORIGIN", "FINDINGS"],
@@ -211,6 +230,10 @@ def _print_queue(pending: Sequence[wire.PendingVersion]) -> None:
         if version.evaluation and version.has_regression:
             finding = version.evaluation.finding
             output.result(f"\nAn eval found {pin_with_label(version)} {finding}", fg="red")
+    if notices := [
+        overlap_notice(each.pin, overlaps[each.id]) for each in pending if each.id in overlaps
+    ]:
+        output.result("\n".join(["", *notices, f"  {OVERLAP_REMEDY}"]))
     flagged = [version for version in pending if version.scan_findings]
     for version in flagged:
         output.result(f"\n{pin_with_label(version)}", bold=True)

@@ -1,11 +1,16 @@
 """Formats versions and times for the registry's commands."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from skillkit import wire
 from skillkit.cli.output import one_line
 
 SUMMARY_WIDTH = 60
+OVERLAP_REMEDY = (
+    "An agent that has both may pick either. Say in the description what sets the skill apart, "
+    "or retire one with `skillkit deprecate`."
+)
 
 
 def states(version: wire.Version) -> list[str]:
@@ -18,6 +23,10 @@ def states(version: wire.Version) -> list[str]:
 
 def pin_with_label(version: wire.Version) -> str:
     return f"{version.pin} ({version.shown_label})" if version.label else version.pin
+
+
+def overlap_notice(skill: str, others: Sequence[str]) -> str:
+    return f"{skill} seems to do the same job as {', '.join(others)}"
 
 
 def summary(text: str) -> str:

@@ -19,6 +19,7 @@ from skillkit.errors import ConflictError, ForbiddenError, SkillkitError
 from skillkit.files import read_text
 from skillkit.release.checks import Upload
 from skillkit.release.connections import Connections, connect_to_publish
+from skillkit.release.overlaps import with_overlaps
 from skillkit.release.planning import PublishStep, plan, with_namespace_rules
 from skillkit.release.provenance import Provenance
 from skillkit.release.requirements import check_requirements
@@ -88,6 +89,8 @@ def publish(
             report.warn_of_default(step, keep_default=no_default)
             if step.adds_version and (notice := step.upload.lfs_notice()):
                 output.warn(f"{notice}\n  Publish from a clone, after: git lfs pull")
+        steps = connections.steps(steps, with_overlaps)
+        report.warn_of_overlaps(steps)
         if not include_ignored:
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
@@ -183,7 +186,7 @@ def _publish_all(
                 output.result(report.summary(outcome))
     finally:
         # What was published stays published, so the user must hear of it even after a failure.
-        report.print_totals(list(done.values()), missing, skipped, as_json=as_json)
+        report.print_totals(steps, done, missing, skipped, as_json=as_json)
     for namespace, client in connections.clients.items():
         restored = [
             done[each] for each in done if each.namespace == namespace and done[each].restored

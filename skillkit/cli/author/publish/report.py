@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from skillkit.bundle import Finding
 from skillkit.cli import output
-from skillkit.cli.registry.wording import states
+from skillkit.cli.registry.wording import OVERLAP_REMEDY, overlap_notice, states
 from skillkit.release.checks import Checked, Upload
 from skillkit.release.planning import PublishStep
 from skillkit.release.uploading import Outcome
@@ -60,13 +60,15 @@ def preview(
 
 
 def print_totals(
-    done: Sequence[Outcome],
+    steps: Sequence[PublishStep],
+    outcomes: Mapping[Upload, Outcome],
     missing: Mapping[Upload, str | None],
     skipped: Sequence[Failure],
     *,
     as_json: bool,
 ) -> None:
     """Print the totals. `missing` has why each skill failed, or None if it was never tried."""
+    done = outcomes.values()
     created, restored = sum(each.created for each in done), sum(each.restored for each in done)
     totals = f"{created:,} published, " + (f"{restored:,} restored, " if restored else "")
     totals += f"{len(done) - created - restored:,} unchanged{_skipped(skipped)}"
@@ -82,7 +84,11 @@ def print_totals(
         left = [Failure(str(each.path), each.name, error=why) for each, why in missing.items()]
         output.print_json(
             {
-                "published": list(map(_outcome_as_json, done)),
+                "published": [
+                    _outcome_as_json(outcome) | {"overlaps": step.overlaps}
+                    for step in steps
+                    if (outcome := outcomes.get(step.upload))
+                ],
                 "failed": list(map(asdict, left)),
                 "skipped": list(map(asdict, skipped)),
             }
@@ -103,6 +109,25 @@ def warn_of_default(step: PublishStep, *, keep_default: bool) -> None:
             f"{step.upload.full_name}@{step.upload.label} replaces the higher "
             f"{step.default.label} as the default. For a backport, publish with --no-default."
         )
+
+
+def warn_of_overlaps(steps: Sequence[PublishStep]) -> None:
+    """Name the skills that do the same job as one that is uploaded, each pair once."""
+    told: set[tuple[str, str]] = set()
+    notices = []
+    for step in steps:
+        name = step.upload.full_name
+        if others := [other for other in step.overlaps if (other, name) not in told]:
+            notices.append(overlap_notice(name, others))
+            told.update((name, other) for other in others)
+    if rest := notices[_MOST_LISTED:]:
+        notices[_MOST_LISTED:] = [
+            f"--json lists the overlaps of {output.count(len(rest), 'more skill')}"
+        ]
+    if notices:
+        notices[-1] += f"\n  {OVERLAP_REMEDY}"
+    for notice in notices:
+        output.warn(notice)
 
 
 def _skipped(skipped: Sequence[Failure]) -> str:
@@ -142,6 +167,7 @@ def _plan_as_json(step: PublishStep, keep_default: bool) -> dict[str, object]:
         "needs_review": step.needs_review,
         "origin": step.origin and step.origin.model_dump(),
         "notes": step.notes,
+        "overlaps": step.overlaps,
     }
 
 
