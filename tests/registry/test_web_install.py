@@ -7,20 +7,16 @@ from pathlib import Path
 import pytest
 
 from skillkit.bundle.agents import TARGETS
-from tests.registry.uploads import publish, skill_zip
+from tests.registry.uploads import publish, skill_zip, zip_of
 from tests.support.browser import sign_in
 from tests.support.command import SKILLKIT
 from tests.support.registry import client_of, running_registry
+from tests.support.skills import skill_md
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("backend", ["sqlite"], indirect=True)]
 
 SKILL = "/ui/skills/default/greeter"
 INSTALL = "Command to install"
-
-
-@pytest.fixture(scope="session")
-def backend():
-    return "sqlite"
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +49,7 @@ class Terminal:
             check=False,
         )
         assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def installed(self, name="greeter", folder=".agents/skills"):
         return (self.folder / folder / name / "SKILL.md").read_text()
@@ -136,6 +133,19 @@ def test_a_project_keeps_to_the_registry_of_the_page(page, api, terminal, other_
     publish(api, skill_zip(version="1.1.0", body="Ours again."))
     terminal.run("skillkit update")
     assert terminal.installed().endswith("Ours again.")
+
+
+@pytest.mark.usefixtures("public")
+def test_the_commands_of_a_collection_and_of_a_long_diff_work(page, api, team, terminal):
+    publish(api, skill_zip(body="Ours."))
+    team.admin("POST", "/v1/collections", name="kit", members=["default/greeter"])
+    page.goto("/ui/collections/default/kit")
+    terminal.run(copy(page, INSTALL))
+    assert terminal.installed().endswith("Ours.")
+
+    publish(api, zip_of({"greeter/SKILL.md": skill_md(), "greeter/a.txt": "Line\n" * 20_001}))
+    page.goto(f"{SKILL}/diff")
+    assert "+Line" in terminal.run(copy(page, "Command to compare"))
 
 
 def test_a_private_skill_says_how_to_log_in(page, registry, api, team, terminal):
