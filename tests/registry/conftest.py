@@ -5,6 +5,7 @@ import pytest
 
 from skillkit.client.registry import RegistryClient
 from tests.support.team import Team
+from tests.support.visitor import Visitor
 
 
 @pytest.fixture(
@@ -56,3 +57,21 @@ def client_for(registry):
 def root(registry, client_for):
     """A `RegistryClient` of an empty registry, with the administrator's token."""
     return client_for(registry.token)
+
+
+@pytest.fixture
+def visitor(registry):
+    with ExitStack() as stack:
+
+        def arrive(token=None):
+            client = stack.enter_context(Visitor(base_url=registry.url, verify=False))
+            if token:
+                assert client.submit("/ui/sign-in", token=token).status_code == 303
+            return client
+
+        yield arrive
+
+
+@pytest.fixture
+def admin(visitor, registry):
+    return visitor(registry.token)

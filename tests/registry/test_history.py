@@ -12,7 +12,7 @@ from skillkit.errors import BlockedError, ConflictError
 from skillkit_registry.admin.backup import MANIFEST, backup, restore
 from skillkit_registry.migrations import history
 from skillkit_registry.registry import DATABASE_FILE
-from skillkit_registry.store.schema import metadata, versions
+from skillkit_registry.store.schema import metadata, skills, versions
 from tests.client.helpers import upload
 
 pytestmark = pytest.mark.slow
@@ -128,6 +128,7 @@ def test_an_upgrade_and_an_older_backup_both_recover_the_history(
         expected = connection.execute(RECOVERED).all()
         copy_into_first_schema(connection, upgraded.data_dir / DATABASE_FILE)
         connection.execute(versions.update().values(as_default=None, rejection=None))
+        connection.execute(skills.update().values(approved=False))
     manifest = backup(registry.store, tmp_path / "new").model_copy(update={"revision": "0001"})
     with (
         zipfile.ZipFile(tmp_path / "new") as new,
@@ -142,3 +143,4 @@ def test_an_upgrade_and_an_older_backup_both_recover_the_history(
     for each in (upgraded, storage):
         with each.open() as store, store.database.read() as connection:
             assert connection.execute(RECOVERED).all() == expected
+            assert connection.scalar(select(skills.c.approved))

@@ -9,14 +9,12 @@ from sqlalchemy import event, insert, select, update
 from skillkit import wire
 from skillkit.client import lifecycle
 from skillkit.client.collections import create_collection
-from skillkit_registry.access import OPERATOR
+from skillkit.server.paging import Paging
+from skillkit_registry.access import ANONYMOUS, OPERATOR
 from skillkit_registry.migrations import history
-from skillkit_registry.store import collections, listing, schema
+from skillkit_registry.store import catalog, collections, listing, schema, search
 from skillkit_registry.store.usage import retention
 from tests.client.helpers import upload
-from tests.registry.test_web import admin, visitor
-
-__all__ = ["admin", "visitor"]
 
 DAY = 86_400
 
@@ -134,6 +132,29 @@ def test_a_page_takes_as_many_queries_for_three_cards_as_for_one(root, registry)
         create_collection(root, f"{home}-kit", [f"{home}/greeter"])
         counted.add(queries())
     assert len(counted) == 1
+
+
+def test_sqlite_reads_each_order_from_an_index(new_storage):
+    run = []
+    with new_storage("sqlite").open() as store, store.database.read() as connection:
+        event.listen(connection, "before_cursor_execute", lambda *call: run.append(call[2:4]))
+        listing.count_by_namespace(connection, ANONYMOUS)
+        for order in ("recent", "use", "name"):
+            listing.in_order(connection, ANONYMOUS, order, slice(0, 30))
+        catalog.list_skills(connection, ANONYMOUS, Paging(limit=20))
+        *sorts, api_list = [
+            str(connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values).all())
+            for sql, values in run.copy()
+        ]
+    assert [plan for plan in sorts if "TEMP B-TREE" in plan] == []
+    assert "ix_skills_live_page" in api_list
+
+
+@pytest.mark.slow
+def test_a_search_with_more_matches_than_are_ranked_claims_no_total(root, admin):
+    for number in range(search.MAX_RANKED + 1):
+        upload(root, f"skill-{number}")
+    assert f"of the best {search.MAX_RANKED} results" in admin.read("/?q=greets")
 
 
 @pytest.mark.parametrize("query", ["after=skill_0", "page=0", f"page={10**30}", "q=%00greeter"])

@@ -2,7 +2,6 @@
 
 import html
 import re
-from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -19,43 +18,6 @@ from tests.support.registry import running_registry
 from tests.support.skills import skill_md
 
 SKILL = "/ui/skills/default/greeter"
-
-
-class Visitor(httpx.Client):
-    def csrf(self):
-        page = self.get("/ui/sign-in?next=/ui/tokens", follow_redirects=True)
-        return re.search(r'name="csrf" value="(\w+)"', page.text)[1]
-
-    def submit(self, path, **fields):
-        return self.post(path, data={"csrf": self.csrf(), **fields})
-
-    def read(self, path, status=200):
-        """The words of a page."""
-        reply = self.get(path)
-        assert reply.status_code == status, reply.text
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
-
-    @property
-    def signed_in(self):
-        return self.get("/ui/tokens").status_code == 200
-
-
-@pytest.fixture
-def visitor(registry):
-    with ExitStack() as stack:
-
-        def arrive(token=None):
-            client = stack.enter_context(Visitor(base_url=registry.url, verify=False))
-            if token:
-                assert client.submit("/ui/sign-in", token=token).status_code == 303
-            return client
-
-        yield arrive
-
-
-@pytest.fixture
-def admin(visitor, registry):
-    return visitor(registry.token)
 
 
 def test_signing_in_trades_a_pasted_token_for_a_new_cookie(visitor, registry):
