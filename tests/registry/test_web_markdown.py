@@ -4,6 +4,7 @@ import pytest
 
 from skillkit import wire
 from skillkit.bundle import Bundle, BundleFile
+from skillkit_registry.web.contents import view_file
 from skillkit_registry.web.links import LinkResolver
 from skillkit_registry.web.markdown import render
 
@@ -109,3 +110,9 @@ def test_headings_nest_under_the_title_of_the_page():
 def test_an_image_from_elsewhere_does_not_break_the_link_around_it():
     page = rendered("[![build](https://host.invalid/badge.svg)](https://host.invalid/ci)")
     assert re.findall(r'(?:href|src)="([^"]*)"', page) == ["https://host.invalid/ci"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_frontmatter_of_a_file_is_shown_as_code(end):
+    file = BundleFile.from_bytes("a.md", end.join(["\ufeff---", "a: b", "---", "Text"]).encode())
+    assert "<code>a: b\n</code>" in view_file(BUNDLE, VERSION, file).html

@@ -12,7 +12,7 @@ from skillkit.bundle import Bundle, BundleFile
 from skillkit.bundle.diff.compare import Diff
 from skillkit.bundle.diff.hunks import Allowance, Hunk
 from skillkit.bundle.files.limits import KB, MB
-from skillkit.bundle.frontmatter.document import read_document
+from skillkit.bundle.frontmatter.document import read_document, with_line_feeds
 from skillkit.errors import NotFoundError
 from skillkit_registry.web import formatting, markdown
 from skillkit_registry.web.links import LinkResolver
@@ -89,7 +89,7 @@ def view_file(bundle: Bundle, version: wire.Version, file: BundleFile) -> FileVi
     view = FileView(file, lines, None)
     if not (view.is_markdown and text and file.size <= MAX_MARKDOWN_BYTES):
         return view
-    header = _FRONTMATTER.match(text)
+    header = _FRONTMATTER.match(text := with_line_feeds(text))
     body, frontmatter = (text[header.end() :], header[1]) if header else (text, "")
     links = LinkResolver(version, bundle, file.path)
     return FileView(file, lines, markdown.render(body, links, frontmatter=frontmatter))
