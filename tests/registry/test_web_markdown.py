@@ -53,6 +53,7 @@ def test_invisible_characters_are_spelled_out(source):
         ("../../SKILL.md#L3-L5", f"{PAGE}/files/SKILL.md?version=2#L3"),
         ("../../../greeter/SKILL.md", f"{PAGE}/files/SKILL.md?version=2"),
         ("docs/é.md", f"{PAGE}/files/docs/%C3%A9.md?version=2"),
+        ("{baseDir}/a.png", f"{PAGE}/files/a.png?version=2"),
         ("#L10", f"{PAGE}/files/docs/deep/c.md?version=2#L10"),
         ("./", f"{PAGE}/files/docs/deep?version=2"),
         ("../..", f"{PAGE}/files?version=2"),

@@ -16,6 +16,8 @@ ANCHOR_PREFIX = "user-content-"
 
 _SCHEMES = ("http", "https", "mailto")
 _LINES = re.compile(r"(L\d+)(C\d+)?(-L?\d+(C\d+)?)?")
+# Authors write these for the skill's own folder.
+_SKILL_FOLDER = re.compile(r"^(\{baseDir\}|\$\{CLAUDE_SKILL_DIR\})/")
 _IMAGE_TYPES = {
     ".gif": "image/gif",
     ".jpeg": "image/jpeg",
@@ -101,7 +103,8 @@ class LinkResolver:
         if not parts.path:
             return self._path
         # A link may leave the skill's folder and come back into it by name.
-        root, wanted = f"/skills/{self._version.name}/", normalise(unquote(parts.path))
+        root = f"/skills/{self._version.name}/"
+        wanted = _SKILL_FOLDER.sub("/", normalise(unquote(parts.path)))
         # Agents read a path from the skill's top, so authors write such paths in any file.
         for relative in (posixpath.join(posixpath.dirname(self._path), wanted), wanted):
             place = posixpath.normpath(root + relative) + "/"
