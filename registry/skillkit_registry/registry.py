@@ -9,7 +9,9 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from skillkit.errors import ConfigError
+from skillkit.search.ranking import Similar
 from skillkit_registry import migrations
+from skillkit_registry.access import Caller
 from skillkit_registry.blobs import BlobStore
 from skillkit_registry.blobs.disk import DiskBlobStore
 from skillkit_registry.embeddings.index import EmbeddingIndex
@@ -52,6 +54,12 @@ class Registry:
     usage: UsageRecorder
     settings: Settings = DEFAULTS
     embeddings: EmbeddingIndex | None = None
+
+    def similar(self, caller: Caller, query: str, namespace: str | None) -> Similar:
+        """Return the skills nearest to a search in meaning. Call it outside any transaction."""
+        if not self.embeddings or not query:
+            return ()
+        return self.embeddings.similar(caller, query, namespace)
 
 
 @contextmanager

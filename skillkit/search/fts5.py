@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from skillkit.search.index import Term
+from skillkit.search.index import FIELDS, SPELT_FIELDS, Term
 
-# There are two tables because no stem starts with a prefix such as "optimiz".
 TABLES = {
-    "search_stems": ("porter ascii", ("name", "summary", "body")),
-    "search_spellings": ("ascii", ("name", "summary")),
+    "search_stems": ("porter ascii", FIELDS),
+    "search_spellings": ("ascii", SPELT_FIELDS),
 }
 CREATE = tuple(
     f"CREATE VIRTUAL TABLE {table} USING fts5"
@@ -21,7 +20,7 @@ INSERT = tuple(
 
 
 def table_for(term: Term) -> str:
-    return "search_spellings" if term.is_prefix and term.field != "body" else "search_stems"
+    return "search_spellings" if term.is_prefix and term.field in SPELT_FIELDS else "search_stems"
 
 
 def query_for(term: Term, beside: Sequence[str]) -> str:

@@ -1,11 +1,17 @@
 """What the ranker asks of a full-text index, and what an index keeps of a skill."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from skillkit.search import words
 
-Field = Literal["name", "summary", "body"]
+Field = Literal["name", "summary", "body", "topics"]
+FIELDS: tuple[Field, ...] = get_args(Field)
+SPELT_FIELDS: tuple[Field, ...] = ("name", "summary")
+"""An index keeps these unstemmed too, as no stem starts with a prefix such as `optimiz`."""
+
+_TOPIC_MENTIONS = 3
 
 
 class Document(NamedTuple):
@@ -20,11 +26,15 @@ class Document(NamedTuple):
     summary: str
     """The name and the description."""
     body: str
+    topics: str
+    """The words that the body repeats."""
 
     @classmethod
     def of(cls, key: int, name: str, description: str, body: str = "") -> "Document":
         summary = words.split(f"{name} {description}")
-        fields = (" ".join(each) for each in (words.split(name), summary, words.split(body)))
+        mentions = Counter(words.split(body))
+        topics = (word for word, count in mentions.items() if count >= _TOPIC_MENTIONS)
+        fields = map(" ".join, (words.split(name), summary, mentions, topics))
         return cls(key, whole_name(name), len(summary), *fields)
 
 

@@ -11,19 +11,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from skillkit.search import words
-from skillkit.search.index import Field, Index, Sample, Term
+from skillkit.search.index import FIELDS, SPELT_FIELDS, Field, Index, Sample, Term
 
 MAX_WORDS = 32
-DEPTH = 1000
+DEPTH = 300
 """The most matches that are read for one term at a time."""
+NEAREST = 50
 
-_WEIGHTS: Mapping[Field, float] = {"name": 6, "summary": 5, "body": 2}
+Similar = Sequence[tuple[int, float]]
+"""The keys and cosines of the `NEAREST` skills to a query in meaning, best first."""
+
+_WEIGHTS: Mapping[Field, float] = {"name": 6, "summary": 4, "body": 1.5, "topics": 2}
 _SATURATION = 5  # BM25's k1.
 _LENGTH_EFFECT = 0.6  # BM25's b.
 _USUAL_LENGTH = 45  # The mean of public skills. A registry's own would tell of private ones.
 _PREFIX_SHARE = 0.5
 _RAREST_WORDS = 3
-_NEARNESS_WEIGHT = 1.0
+_SAMPLE_DEPTHS = 4
+_MEANING_WEIGHT = 0.6
+_UNRELATED = 0.2  # Common models give less than this cosine to texts with nothing in common.
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,12 @@ class Ranking:
     """The terms that have more matches than were read."""
 
 
-def rank(
-    index: Index, query: str, *, similar: Sequence[tuple[int, float]] = (), depth: int = DEPTH
-) -> Ranking:
+def rank(index: Index, query: str, *, similar: Similar = (), depth: int = DEPTH) -> Ranking:
     """Rank exact names first, and then by words and by the cosines of `similar` skills."""
     keywords = words.keywords(query)[:MAX_WORDS]
     if not keywords:
         return Ranking([], [])
-    sample = index.sample(2 * depth)
+    sample = index.sample(_SAMPLE_DEPTHS * depth)
     found = [_WordMatches(index, word, depth, sample) for word in keywords]
     found.sort(key=lambda each: each.rarity, reverse=True)
     scores: dict[int, float] = defaultdict(float)
@@ -93,10 +97,10 @@ class _WordMatches:
 
 
 def _terms(word: str) -> Iterator[Term]:
-    for field in _WEIGHTS:
+    for field in FIELDS:
         yield Term(word, field)
         # Stems are English, so other words need prefixes everywhere. A lone "r" finds only R.
-        if not word.isascii() or (len(word) > 1 and field != "body"):
+        if not word.isascii() or (len(word) > 1 and field in SPELT_FIELDS):
             yield Term(word, field, is_prefix=True)
 
 
@@ -106,11 +110,12 @@ def _idf(keys: set[int], sample: Sample) -> float:
     return math.log((sample.size + 1) / (count + 0.5))
 
 
-def _fuse(scores: Mapping[int, float], similar: Sequence[tuple[int, float]]) -> dict[int, float]:
+def _fuse(scores: Mapping[int, float], similar: Similar) -> dict[int, float]:
     """Add the two kinds of score, each scaled to at most 1, as models' cosines differ in range."""
     best = max(scores.values(), default=1)
     fused = defaultdict(float, {key: score / best for key, score in scores.items()})
     nearest, furthest = similar[0][1], similar[-1][1]
     for key, cosine in similar:
-        fused[key] += _NEARNESS_WEIGHT * (cosine - furthest) / (nearest - furthest or 1)
+        if cosine > _UNRELATED:
+            fused[key] += _MEANING_WEIGHT * (cosine - furthest) / (nearest - furthest or 1)
     return fused

@@ -18,6 +18,7 @@ BENCHMARKS = {
     "gateway": ["gateway"],
     "registry": ["registry"],
     "postgres": ["registry", "--postgres"],
+    "relevance": ["relevance"],
 }
 
 

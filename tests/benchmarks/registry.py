@@ -152,6 +152,25 @@ def uploads(start):
 PARTS = {"downloads": downloads, "growth": growth, "uploads": uploads}
 
 
+@contextmanager
+def registries(*, postgres):
+    """Gives a function that starts a new registry, with some more environment if need be."""
+    with ExitStack() as stack:
+        if postgres:
+            servers.pytest_configure()
+            database, s3 = map(stack.enter_context, (servers.Postgres(), servers.S3()))
+
+        @contextmanager
+        def start(**env):
+            with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+                shared = (database.new_database(), s3.new_bucket(), s3.env) if postgres else ()
+                storage = Storage(Path(folder), *shared)
+                with running_registry(storage, env=env, stderr=log) as registry:
+                    yield registry
+
+        yield start
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -161,20 +180,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    with ExitStack() as stack:
-        if options.postgres:
-            servers.pytest_configure()
-            postgres, s3 = map(stack.enter_context, (servers.Postgres(), servers.S3()))
-
-        @contextmanager
-        def start():
-            with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-                shared = (
-                    (postgres.new_database(), s3.new_bucket(), s3.env) if options.postgres else ()
-                )
-                with running_registry(Storage(Path(folder), *shared), stderr=log) as registry:
-                    yield registry
-
+    with registries(postgres=options.postgres) as start:
         met = [each for part in options.parts or PARTS for each in PARTS[part](start)]
     return 0 if all(met) else 1
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import insert
 
-from skillkit_registry.store import schema, search_index
+from skillkit_registry.store import embeddings, schema, search_index
 
 NAMESPACES = [f"team-{number}" for number in range(50)]
 BODY_WORDS = 40
@@ -26,7 +26,7 @@ _WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(VOCABULAR
 
 
 @dataclass(frozen=True)
-class MadeUpSkill:
+class SeededSkill:
     id: str
     namespace: str
     name: str
@@ -36,7 +36,7 @@ class MadeUpSkill:
 
 def made_up(number):
     words = random.Random(number).choices(VOCABULARY, cum_weights=_WEIGHTS, k=17 + BODY_WORDS)
-    return MadeUpSkill(
+    return SeededSkill(
         id=f"skill_{_hash(number)[:32]}",
         namespace=NAMESPACES[number % len(NAMESPACES)],
         name=f"{words[0]}-{words[1]}-{number}",
@@ -47,12 +47,17 @@ def made_up(number):
 
 def seed(registry, count):
     """Give a registry that has its administrator and `NAMESPACES` one version of `count` skills."""
+    store(registry, map(made_up, range(count)))
+
+
+def store(registry, skills):
+    skills = iter(skills)
     with registry.database.write() as connection:
-        for start in range(0, count, 5_000):
-            batch = [made_up(number) for number in range(start, min(start + 5_000, count))]
+        while batch := list(itertools.islice(skills, 5_000)):
             connection.execute(insert(schema.skills), [_skill_row(skill) for skill in batch])
             connection.execute(insert(schema.versions), [_version_row(skill) for skill in batch])
         search_index.rebuild(connection)
+        embeddings.add_missing(connection)
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # Autovacuum would, within a minute.
 

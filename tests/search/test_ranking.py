@@ -39,5 +39,5 @@ def test_meaning_adds_skills_and_reorders_them_but_an_exact_name_stays_first():
     similar = [(0, 0.8), (2, 0.7), (3, 0.1)]
 
     assert ranked(skills, "bills") == [1, 0]
-    assert ranked(skills, "bills", similar=similar)[:3] == [0, 1, 2]
+    assert ranked(skills, "bills", similar=similar) == [0, 1, 2]
     assert ranked(skills, "s3", similar=similar)[0] == 3

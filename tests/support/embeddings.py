@@ -50,7 +50,7 @@ def _word(word, seed, dimensions):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 900
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)

@@ -112,4 +112,8 @@ def search_skills(
 ) -> wire.Page[wire.Skill]:
     with registry.database.read() as connection:
         namespaces.require_listable(connection, caller, namespace)
-        return search.find(connection, caller, q, namespace=namespace, after=after, limit=limit)
+    similar = registry.similar(caller, q, namespace)
+    with registry.database.read() as connection:
+        return search.find(
+            connection, caller, q, namespace=namespace, similar=similar, after=after, limit=limit
+        )

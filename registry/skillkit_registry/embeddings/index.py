@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection
 
+from skillkit.search.ranking import NEAREST, Similar
 from skillkit_registry.access import Caller
 from skillkit_registry.background import repeating
 from skillkit_registry.embeddings.model import EmbeddingError, EmbeddingModel, RefusedTextError
 from skillkit_registry.store import embeddings as store
+from skillkit_registry.store import search
 from skillkit_registry.store.database import Database
 from skillkit_registry.store.embeddings import Entry
 
@@ -73,6 +75,16 @@ class EmbeddingIndex:
         self._failing = False
         self._check_at = 0.0
         self._retry_seconds = FIRST_RETRY_SECONDS
+
+    def similar(self, caller: Caller, query: str, namespace: str | None) -> Similar:
+        search.check_length(query)
+        with self._database.read() as connection:
+            if not store.readable_namespaces(connection, caller, namespace):
+                return ()  # A stranger must not cost the operator a call to an endpoint.
+        if not (vector := self.embed_query(query)):
+            return ()
+        with self._database.read() as connection:
+            return self.nearest(connection, caller, vector, namespace=namespace, limit=NEAREST)
 
     def embed_query(self, text: str) -> Vector | None:
         """Return the vector of a search, or None if it must go by words alone.

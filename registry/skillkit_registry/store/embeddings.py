@@ -8,13 +8,14 @@ once, and replicas with different models do not undo each other's work for ever.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Select, and_, bindparam, delete, func, insert, select, update
 
 from skillkit_registry.access import Caller
 from skillkit_registry.store.catalog import SERVED, SKILLS, listable
 from skillkit_registry.store.schema import embeddings, namespaces, skills, versions
 
 _PAGE_ROWS = 1000
+_OPENING_CHARS = 600
 
 
 class Entry(NamedTuple):
@@ -26,13 +27,15 @@ class Entry(NamedTuple):
     vector: bytes | None
     description: str | None
     """It is None if the skill is deleted, or its default version is not served."""
+    opening: str | None
+    """The start of its instructions, which often say in other words what it is for."""
 
     @property
     def text(self) -> str:
-        return f"{self.name.replace('-', ' ')}: {self.description}"
+        return f"{self.name.replace('-', ' ')}: {self.description}\n{self.opening}".rstrip()
 
 
-_DESCRIPTION = select(versions.c.description).where(
+_SERVED_DEFAULT = and_(
     versions.c.skill_id == skills.c.id,
     versions.c.number == skills.c.default_number,
     skills.c.deleted_at.is_(None),
@@ -42,8 +45,9 @@ _ENTRIES = select(
     embeddings.c.serial,
     *skills.c["pk", "namespace", "name"],
     *embeddings.c["model", "vector"],
-    _DESCRIPTION.scalar_subquery(),
-).join_from(embeddings, skills)
+    versions.c.description,
+    func.substr(versions.c.excerpt, 1, _OPENING_CHARS),
+).select_from(embeddings.join(skills).outerjoin(versions, _SERVED_DEFAULT))
 _HAS_ROW = select(embeddings.c.serial).where(embeddings.c.skill_pk == skills.c.pk).exists()
 _MISSING = select(skills.c.pk).where(skills.c.deleted_at.is_(None), ~_HAS_ROW)
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from sqlalchemy import Connection, Integer, Select, Text, column, literal_column, table, text
 
 from skillkit.search import fts5
-from skillkit.search.index import Term
+from skillkit.search.index import FIELDS, SPELT_FIELDS, Field, Term
 
 documents = table(
     "search_index",
@@ -56,25 +56,22 @@ class _Sqlite(FullTextDialect):
         )
 
 
+def _tsvector(field: Field) -> str:
+    spellings = f" || to_tsvector('simple', :{field})" if field in SPELT_FIELDS else ""
+    return f"strip(to_tsvector('english', :{field}){spellings})"
+
+
 class _Postgres(FullTextDialect):
     # Each field has a column and not a weight, as GIN cannot tell weights without reading the row.
     tables = dict.fromkeys(["search_index"], "key")
-    create = (
-        f"CREATE TABLE search_index ({_COLUMNS}, name tsvector, summary tsvector, body tsvector)",
-    )
-    # The `simple` words are for prefixes: no stem starts with one such as "optimiz".
-    insert = (
-        f"INSERT INTO search_index VALUES ({_VALUES},"
-        " strip(to_tsvector('english', :name) || to_tsvector('simple', :name)),"
-        " strip(to_tsvector('english', :summary) || to_tsvector('simple', :summary)),"
-        " strip(to_tsvector('english', :body)))",
-    )
+    create = (f"CREATE TABLE search_index ({_COLUMNS}, {' tsvector, '.join(FIELDS)} tsvector)",)
+    insert = (f"INSERT INTO search_index VALUES ({_VALUES}, {', '.join(map(_tsvector, FIELDS))})",)
     # With `fastupdate`, every query would also read up to 4 MB of entries that wait to be merged.
     after_load = (
         _NAME_INDEX,
         *(
             f"CREATE INDEX ON search_index USING gin ({field}) WITH (fastupdate=off)"
-            for field in ("name", "summary", "body")
+            for field in FIELDS
         ),
         "ANALYZE search_index",
     )

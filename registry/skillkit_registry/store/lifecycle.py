@@ -59,9 +59,10 @@ def quarantine(
 ) -> wire.Version:
     """Block a version, or release it if `reason` is None. The default never moves for this."""
     caller.require("admin", version.namespace)
-    version = _mark(connection, caller, version, "quarantined", reason, action="quarantine")
-    changes.reindex(connection, version.skill_id)
-    return version
+    marked = _mark(connection, caller, version, "quarantined", reason, action="quarantine")
+    if marked.served != version.served:
+        changes.reindex(connection, version.skill_id)
+    return marked
 
 
 def approve(

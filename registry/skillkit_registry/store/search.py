@@ -1,13 +1,13 @@
 """Finds the skills that match a search, a page at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 from sqlalchemy import Connection, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
-from skillkit.search.ranking import DEPTH, Ranking, rank
+from skillkit.search.ranking import DEPTH, Ranking, Similar, rank
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store.catalog import MAX_NUMBER, SERVED, SKILLS, AnyRow, as_skill, listable
@@ -17,9 +17,6 @@ from skillkit_registry.store.search_index import IndexView
 
 MAX_QUERY_LENGTH = 500
 MAX_RANKED = 300
-
-Similar = Sequence[tuple[int, float]]
-"""The keys and cosines of the skills that are nearest to a query in meaning, best first."""
 
 
 def find(
@@ -53,6 +50,13 @@ def ranked(
     return [row.pk for row in _served(connection, caller, iter(ranking.keys), MAX_RANKED)]
 
 
+def check_length(query: str) -> None:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise RegistryError(
+            f"the search is longer than {MAX_QUERY_LENGTH} characters", hint="Use a few words."
+        )
+
+
 def _view(connection: Connection, caller: Caller, namespace: str | None) -> IndexView:
     readable = caller.read_filter(documents.c.namespace)
     if namespace:
@@ -61,10 +65,7 @@ def _view(connection: Connection, caller: Caller, namespace: str | None) -> Inde
 
 
 def _rank(index: IndexView, query: str, similar: Similar) -> Ranking:
-    if len(query) > MAX_QUERY_LENGTH:
-        raise RegistryError(
-            f"the search is longer than {MAX_QUERY_LENGTH} characters", hint="Use a few words."
-        )
+    check_length(query)
     return rank(index, query, similar=similar, depth=DEPTH)
 
 

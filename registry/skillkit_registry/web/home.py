@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import Response
 from sqlalchemy import Connection
 
+from skillkit.search.ranking import Similar
 from skillkit_registry.access import Caller
 from skillkit_registry.store import collections, listing, search
 from skillkit_registry.store.usage.recent import RECENT_DAYS
@@ -28,13 +29,14 @@ def browse(
 ) -> Response:
     caller, q, within = context.caller, q.strip(), namespace or None
     order = sort or (None if q else "recent")
+    similar = context.registry.similar(caller, q, within)
     with context.registry.database.read() as connection:
         if q:
             names = namespace_names(connection, caller)
         else:
             names = browsable_namespaces(connection, caller, within)
         counts = listing.count_by_namespace(connection, caller)
-        matches = _matches(connection, caller, q, within) if q else None
+        matches = _matches(connection, caller, q, within, similar) if q else None
         total = counts.get(within, 0) if within else sum(counts.values())
         pages = Pagination.at(page, total if matches is None else len(matches))
         if order:
@@ -62,9 +64,11 @@ def browse(
     )
 
 
-def _matches(connection: Connection, caller: Caller, q: str, namespace: str | None) -> list[int]:
+def _matches(
+    connection: Connection, caller: Caller, q: str, namespace: str | None, similar: Similar
+) -> list[int]:
     """Return the keys of a search's results, best first."""
-    ranked = search.ranked(connection, caller, q, namespace=namespace)
+    ranked = search.ranked(connection, caller, q, namespace=namespace, similar=similar)
     # The index has only served skills, but whoever names another should learn what became of it.
     named = listing.named(connection, caller, q, namespace=namespace, limit=search.MAX_RANKED)
     unserved = [key for key in named if key not in ranked]

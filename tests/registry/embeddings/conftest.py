@@ -51,5 +51,5 @@ def replica(registry, model):
 @pytest.fixture
 def add(api):
     return lambda name, description, **form: publish(
-        api, skill_zip(name, description=description), **form
+        api, skill_zip(name, description=description, body=""), **form
     )
