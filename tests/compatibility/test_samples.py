@@ -13,6 +13,7 @@ import pytest
 from skillkit import __version__
 from tests.compatibility.stored.sample import EVAL, SAMPLES, TOKEN
 from tests.support import needs
+from tests.support.embeddings import EmbeddingsEndpoint, wait_for_index
 from tests.support.endpoint import outputs, say, shell
 from tests.support.gateway import running_gateway
 from tests.support.registry import Storage, client_of, serving
@@ -81,6 +82,20 @@ def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, 
         published = skillkit("publish", make_skill(tmp_path), "--namespace", "team", env=login)
         assert "team/greeter@4" in published.stdout + published.stderr
     skillkit("admin", "check", env=storage.env)
+
+
+@pytest.mark.slow
+def test_a_registrys_skills_are_indexed_by_words_and_by_meaning(storage):
+    with (
+        EmbeddingsEndpoint() as model,
+        serving(storage, env=model.env | {"SKILLKIT_LOGIN": "0"}) as (_, url),
+        client_of(url, TOKEN) as client,
+    ):
+        wait_for_index(url, up=1, waiting=0)
+        found = client.get("/v1/search", params={"q": "who greets?"}).json()["data"]
+
+    assert "greeter" in [skill["name"] for skill in found]
+    assert any(text.startswith("greeter: ") for text in model.texts)
 
 
 def test_usage_says_when_a_skill_is_older_than_its_record(sample, storage, skillkit, tmp_path):

@@ -43,7 +43,7 @@ TABLES = [
 
 # The schemas whose backups can be restored. An older one's rows load as they are, because every
 # column that has been added since is optional, and its manifest names the tables that it has.
-_REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+_REVISIONS = ("0001", "0002", "0003", "0004")
 
 
 class _Header(BaseModel):
@@ -164,7 +164,7 @@ def restore(
             _advance_sequence(connection, table)
         if manifest.revision < "0003":
             history.recover(connection)
-        if manifest.revision < "0005":
+        if manifest.revision < "0004":
             history.summarise_versions(connection)
         search_index.rebuild(connection)
         embeddings.add_missing(connection)

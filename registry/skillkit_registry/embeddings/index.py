@@ -145,8 +145,6 @@ class EmbeddingIndex:
     def catch_up(self) -> None:
         """Index everything that has been committed, now, or raise `EmbeddingError`."""
         with self._updating:
-            if not self._contents.model:
-                self._add_missing_rows()
             recovering = self._failing
             if recovering or time.monotonic() >= self._check_at:
                 self._check_model()
@@ -177,13 +175,6 @@ class EmbeddingIndex:
         if not self._failing:
             self._failing = True
             logger.warning("Searching by words alone for now: %s. %s", error.message, error.hint)
-
-    def _add_missing_rows(self) -> None:
-        with self._database.read() as connection:
-            missing = store.has_missing(connection)
-        if missing:  # Otherwise no write is needed, and a registry with a full disk can search.
-            with self._database.write() as connection:
-                store.add_missing(connection)
 
     def _check_model(self) -> None:
         identity = self._model.identify()

@@ -59,10 +59,6 @@ def mark_stale(connection: Connection, skill_id: str) -> None:
     connection.execute(insert(embeddings).values(skill_pk=pk))
 
 
-def has_missing(connection: Connection) -> bool:
-    return connection.scalar(_MISSING.limit(1)) is not None
-
-
 def add_missing(connection: Connection) -> None:
     """Add a row for each skill that came from a backup or an older release."""
     connection.execute(insert(embeddings).from_select(["skill_pk"], _MISSING))

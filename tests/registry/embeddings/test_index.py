@@ -4,13 +4,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from sqlalchemy import delete
 
 from skillkit_registry.access import ANONYMOUS
 from skillkit_registry.admin import backup
 from skillkit_registry.embeddings import index
 from skillkit_registry.embeddings.vectors import VectorMatrix, pack
-from skillkit_registry.store import schema
 from tests.support.endpoint import as_json
 
 pytestmark = pytest.mark.slow
@@ -33,12 +31,6 @@ def test_skills_published_with_the_setting_off_are_indexed(replica, model):
     assert one.index.embed_query("bread") is None
     assert (one.best("bread"), one.best("taxes")) == ("home-baker", "accountant")
     assert passages(model) == [f"accountant: {TAXES}", f"home baker: {BREAD}"]
-
-
-def test_skills_of_an_older_release_are_indexed(replica, registry):
-    with registry.store.database.write() as connection:
-        connection.execute(delete(schema.embeddings))
-    assert replica().best("bread") == "home-baker"
 
 
 def test_a_change_costs_one_text_and_an_idle_poll_none(replica, model, add):
