@@ -158,3 +158,13 @@ def test_the_pages_of_files_are_accessible(page, read):
     expect(page.get_by_role("heading", level=1)).to_have_text(re.compile("greeter"))
     expect(page.get_by_role("checkbox", name="Done")).to_be_checked()
     expect(page.get_by_role("checkbox", name="To do")).not_to_be_checked()
+
+
+@pytest.mark.parametrize(("tab", "link"), [("Overview", "Source"), ("Changes", "View")])
+def test_links_for_reviewers_open_the_source_of_markdown(page, read, tab, link):
+    read("Text.")
+    click(page, tab)
+
+    click(page, link)
+
+    expect(page.locator("#L1")).to_be_visible()
