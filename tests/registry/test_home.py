@@ -166,3 +166,13 @@ def test_an_old_or_odd_address_shows_the_nearest_page(root, admin, query):
 def test_a_bad_order_or_namespace_gets_a_page_that_says_so(admin):
     assert "'recent', 'use', 'name'" in admin.read("/?sort=stars", 400)
     assert "There is no namespace 'nope'" in admin.read("/?namespace=nope", 404)
+
+
+@pytest.mark.parametrize("namespace", ["open", "vault", "nope"])
+def test_the_search_form_keeps_the_namespace_that_was_searched(root, team, visitor, namespace):
+    team.namespace("open", public=True)
+    upload(root, "secret", namespace="vault")
+
+    page = visitor().get("/", params={"q": "secret", "namespace": namespace}).text
+
+    assert re.findall(r"<option[^>]* selected>(.*?)<", page) == [f"{namespace} (0)"]

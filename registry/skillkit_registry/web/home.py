@@ -32,7 +32,8 @@ def browse(
     similar = context.registry.similar(caller, q, within)
     with context.registry.database.read() as connection:
         if q:
-            names = namespace_names(connection, caller)
+            # The menu keeps a namespace that the caller cannot read, or Search would drop it.
+            names = [*namespace_names(connection, caller), *filter(None, [within])]
         else:
             names = browsable_namespaces(connection, caller, within)
         counts = listing.count_by_namespace(connection, caller)
