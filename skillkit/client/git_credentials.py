@@ -10,7 +10,7 @@ from skillkit.errors import ConfigError
 from skillkit.files import find_program
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_NOTHING_TO_UNSET = 5  # The exit code of `git config`.
+_NOT_FOUND = {"--get-regexp": 1, "--unset-all": 5}  # The exit codes of `git config`.
 
 
 def requested_registry(request: str, *, only: str | None = None) -> str | None:
@@ -36,13 +36,27 @@ def install_helper(registry: str) -> None:
     python = [Path(sys.executable).as_posix(), "-P", "-m", "skillkit"]
     command = shlex.join([*python, "git-credential", "--registry", registry])
     # The empty entry drops the helpers listed before it, so both go to the end of the file.
-    remove_helper(registry)
-    for helper in ("", f"!{command}"):
-        _git_config("--add", _key(registry), helper)
+    helpers = {_key(registry): ["", f"!{command}"]}
+    # This key also matches the registries under its sub-paths, so their helpers must follow it.
+    helpers |= sorted(_helpers_under(registry).items(), key=lambda entry: len(entry[0]))
+    for key, values in helpers.items():
+        _git_config("--unset-all", key)
+        for value in values:
+            _git_config("--add", key, value)
 
 
 def remove_helper(registry: str) -> None:
     _git_config("--unset-all", _key(registry))
+
+
+def _helpers_under(registry: str) -> dict[str, list[str]]:
+    """Return the helpers, by key, that the user has for the URLs under `registry`."""
+    helpers: dict[str, list[str]] = {}
+    for entry in _git_config("--get-regexp", "--null", r"^credential\..*\.helper$").split("\0"):
+        key, _, value = entry.partition("\n")
+        if key.startswith(f"credential.{registry}/"):
+            helpers.setdefault(key, []).append(value)
+    return helpers
 
 
 def _key(registry: str) -> str:
@@ -65,7 +79,7 @@ def _origin(url: str) -> tuple[str, str, int] | None:
     return None
 
 
-def _git_config(*arguments: str) -> None:
+def _git_config(*arguments: str) -> str:
     try:
         command = [find_program("git"), "config", "--global", *arguments]
         done = subprocess.run(
@@ -73,8 +87,9 @@ def _git_config(*arguments: str) -> None:
         )
     except OSError as error:
         raise ConfigError(f"cannot run git: {error.strerror}", hint="Install git.") from error
-    if done.returncode not in (0, _NOTHING_TO_UNSET):
+    if done.returncode not in (0, _NOT_FOUND.get(arguments[0])):
         raise ConfigError(
             f"cannot change git's configuration: {done.stderr.strip()}",
             hint="Check that this works: git config --global --edit",
         )
+    return done.stdout
