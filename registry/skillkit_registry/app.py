@@ -5,11 +5,14 @@ import socket
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from skillkit.server.listener import create_server
-from skillkit_registry import web
+from skillkit_registry import subpath, web
 from skillkit_registry.api import (
     accounts,
     collections,
@@ -34,7 +37,7 @@ from skillkit_registry.git import routes as git
 from skillkit_registry.observability import logs
 from skillkit_registry.observability.metrics import Metrics
 from skillkit_registry.observability.middleware import instrument
-from skillkit_registry.registry import Registry
+from skillkit_registry.registry import Registry, Settings
 from skillkit_registry.store import pruning
 from skillkit_registry.store.database import WRITE_ERRORS
 from skillkit_registry.store.usage import retention
@@ -68,10 +71,9 @@ _APIS = (
 def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
     """Serve until SIGINT or SIGTERM, then let the requests in flight finish."""
     logs.configure(registry.settings.log_level)
-    app = create_app(registry)
     server = create_server(
-        instrument(app, app.state.metrics),
-        forwarded_allow_ips=list(registry.settings.trusted_proxies),
+        _behind_proxies(create_app(registry), registry.settings),
+        proxy_headers=False,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     _prune(registry)
@@ -85,6 +87,15 @@ def serve(registry: Registry, listener: socket.socket, *, on_ready: Callable[[],
         server.run([listener])
     if not registry.usage.catch_up():
         logger.error("The last counts of usage are lost, because the database takes no writes")
+
+
+def _behind_proxies(app: FastAPI, settings: Settings) -> ASGIApp:
+    """Apply the X-Forwarded headers. uvicorn would replace the proxy's address too early."""
+    trusted = list(settings.trusted_proxies)
+    # uvicorn and Starlette spell the types of ASGI differently.
+    inner: Any = instrument(app, app.state.metrics)
+    forwarded: Any = ProxyHeadersMiddleware(inner, trusted)
+    return subpath.mount(forwarded, app.routes, fixed=settings.sub_path, trusted_proxies=trusted)
 
 
 def _prune(registry: Registry) -> None:

@@ -36,12 +36,14 @@ class Settings:
     uploads_per_minute: int = 3000
     """This limit applies to each user."""
     trusted_proxies: tuple[str, ...] = ("127.0.0.1", "::1")
-    """The addresses and networks whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    """The addresses and networks whose X-Forwarded-For, -Proto and -Prefix are believed."""
     log_level: str = "info"
     usage_retention_days: int = 730
     """A record of usage is kept for this long after its last change."""
     sign_on: SignOnSettings | None = None
     embeddings: EmbeddingSettings | None = None
+    sub_path: str = ""
+    """The path in the public URL, such as /tools. It overrides X-Forwarded-Prefix."""
 
 
 DEFAULTS = Settings()

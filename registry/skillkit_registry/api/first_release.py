@@ -5,6 +5,8 @@ from typing import Any
 
 from fastapi import Request, Response
 
+from skillkit_registry.subpath import route_path
+
 # These are the only replies that name a role.
 _PATHS_WITH_ROLES = ("/v1/me", "/v1/namespaces", "/v1/tokens")
 
@@ -15,7 +17,9 @@ def sent(request: Request) -> bool:
 
 def with_known_roles(request: Request, reply: Response) -> Response:
     """Return `reply` with each uploader shown as a publisher, the nearest role that can upload."""
-    if request.scope["path"].startswith(_PATHS_WITH_ROLES) and b'"uploader"' in bytes(reply.body):
+    if route_path(request.scope).startswith(_PATHS_WITH_ROLES) and b'"uploader"' in bytes(
+        reply.body
+    ):
         reply.body = json.dumps(json.loads(bytes(reply.body), object_hook=_rename_roles)).encode()
         reply.headers["content-length"] = str(len(reply.body))
     return reply

@@ -24,6 +24,7 @@ from skillkit.server.errors import (
 from skillkit_registry.api.anthropic import objects as anthropic
 from skillkit_registry.issuers import IssuerError
 from skillkit_registry.ratelimit import LoginLimitError
+from skillkit_registry.subpath import route_path
 
 logger = logging.getLogger(__name__)
 
@@ -102,6 +103,6 @@ def _reply(
     request: Request, status: int, problem: wire.Problem, headers: Mapping[str, str] | None = None
 ) -> Response:
     reply: BaseModel = wire.ErrorReply(error=problem)
-    if request.scope["path"].startswith(f"{anthropic.PREFIX}/"):
+    if route_path(request.scope).startswith(f"{anthropic.PREFIX}/"):
         reply = anthropic.ErrorReply.of(status, problem)
     return error_response(status, reply, headers)

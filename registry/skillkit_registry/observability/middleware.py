@@ -46,7 +46,7 @@ def instrument(app: ASGIApp, metrics: Metrics) -> ASGIApp:
 def _route(scope: Scope) -> str:
     """Return the pattern that matched, such as `/v1/skills/{skill_id}`."""
     route = scope.get("route")
-    return scope.get("root_path", "") + route.path_format if route else "other"
+    return route.path_format if route else "other"
 
 
 def _log(scope: Scope, route: str, status: int, seconds: float) -> None:

@@ -37,11 +37,7 @@ class SignOnSettings:
 
     def __post_init__(self) -> None:
         check_url(self.issuer)
-        if urlsplit(check_url(self.public_url, "the registry")).path:
-            raise ConfigError(
-                f"the registry's public URL cannot have a path, as {self.public_url} does",
-                hint="Give the registry a host name of its own.",
-            )
+        check_url(self.public_url, "the registry")
         if not re.fullmatch("[ -~]+", self.client_secret + self.old_client_secret):
             raise ConfigError(
                 "the client secret has a character that OAuth does not allow",

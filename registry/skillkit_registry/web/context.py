@@ -18,9 +18,11 @@ from skillkit import wire
 from skillkit.server.paging import Paging
 from skillkit.server.requests import from_state
 from skillkit.text import count
+from skillkit_registry import subpath
 from skillkit_registry.access import ANONYMOUS, Caller
 from skillkit_registry.registry import Registry
 from skillkit_registry.store import callers, sessions
+from skillkit_registry.store.hashes import hash_secret
 from skillkit_registry.web import formatting, notices
 from skillkit_registry.web.forms import Submission, fingerprint
 from skillkit_registry.web.notices import Notice, Tone
@@ -30,6 +32,8 @@ NOTICE_SECONDS = 60
 DRAFT_SECONDS = 15 * 60
 
 _LOCAL_PATH = re.compile(r"/(ui/[!-~]*|\?[!-~]*)?")
+# A browser would resolve this segment in a path, and so could leave the registry's sub-path.
+_PARENT_SEGMENT = re.compile(r"[^?#]*[/\\](\.|%2e){2}([/\\?#]|$)", re.IGNORECASE)
 
 _TEMPLATES = Environment(
     loader=PackageLoader("skillkit_registry.web"),
@@ -99,6 +103,11 @@ class PageContext:
 
     @property
     def origin(self) -> str:
+        return self.registry_url.removesuffix(self._sub_path)
+
+    @property
+    def registry_url(self) -> str:
+        """The registry's address as the browser has it, with any sub-path."""
         return str(self.request.base_url).removesuffix("/")
 
     @property
@@ -111,13 +120,13 @@ class PageContext:
 
     @property
     def previous_url(self) -> str:
-        return local_path(self.request.headers.get("referer", "").removeprefix(self.origin))
+        return local_path(self.request.headers.get("referer", "").removeprefix(self.registry_url))
 
     @property
     def address(self) -> str:
         """The path and query of this request."""
         query = urlencode(self.request.query_params)
-        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+        return self._path + (f"?{query}" if query else "")
 
     @property
     def here(self) -> str:
@@ -149,7 +158,7 @@ class PageContext:
         query = {**self.request.query_params, **changes}
         kept = urlencode({name: value for name, value in query.items() if value})
         # The path is spelt out, as a refused form's page is shown at the form's address.
-        return f"{quote(self.request.scope['path'])}?{kept}"
+        return f"{self._path}?{kept}"
 
     def typed(self, form: str) -> FormData:
         """Return what was typed into the form of this name, if it has just been refused."""
@@ -182,7 +191,7 @@ class PageContext:
             values, context=self, now=time.time()
         )
         # A skill's frontmatter can spell a lone surrogate, which UTF-8 cannot.
-        content = html.encode(errors="replace")
+        content = subpath.add_to_links(html, self._sub_path).encode(errors="replace")
         response = HTMLResponse(content, self.refusal.status if self.refusal else status)
         if self._notice_cookie in self.request.cookies:  # A notice is shown once.
             self._set_cookie(response, self._notice_cookie, None, 0)
@@ -211,13 +220,23 @@ class PageContext:
         return response
 
     @property
+    def _sub_path(self) -> str:
+        return str(self.request.scope.get("root_path", ""))
+
+    @property
+    def _path(self) -> str:
+        return quote(subpath.route_path(self.request.scope))
+
+    @property
     def _secure(self) -> bool:
         return bool(self.request.scope["scheme"] == "https")
 
     @property
     def _cookie_name(self) -> str:
-        # The prefix keeps sibling hosts from setting the cookie. Browsers want HTTPS for it.
-        return "__Host-skillkit" if self._secure else "skillkit"
+        # The prefix keeps sibling hosts from setting the cookie. Browsers want HTTPS and Path=/ for
+        # it, so it is the name that keeps apart the registries under one host's sub-paths.
+        name = "__Host-skillkit" if self._secure else "skillkit"
+        return f"{name}-{hash_secret(self._sub_path)[:12]}" if self._sub_path else name
 
     @property
     def _notice_cookie(self) -> str:
@@ -230,7 +249,7 @@ class PageContext:
 
 def local_path(wanted: str) -> str:
     """Return `wanted` if it is one of these pages, or "/", so no link leads off the registry."""
-    return wanted if _LOCAL_PATH.fullmatch(wanted) else "/"
+    return wanted if _LOCAL_PATH.fullmatch(wanted) and not _PARENT_SEGMENT.match(wanted) else "/"
 
 
 def redirect(url: str) -> Response:

@@ -6,6 +6,7 @@ from fastapi import FastAPI, Response
 from starlette.types import Receive, Scope, Send
 
 from skillkit.errors import NotFoundError
+from skillkit_registry.subpath import route_path
 from skillkit_registry.web.context import ThisContext, redirect
 from skillkit_registry.web.guard import page_router
 
@@ -17,7 +18,7 @@ def install(app: FastAPI) -> None:
     not_found, [route] = app.router.default, _router.routes
 
     async def default(scope: Scope, receive: Receive, send: Send) -> None:
-        is_page = scope.get("method") == "GET" and f"{scope['path']}/".startswith("/ui/")
+        is_page = scope.get("method") == "GET" and f"{route_path(scope)}/".startswith("/ui/")
         await (route.handle if is_page else not_found)(scope, receive, send)
 
     app.router.default = default
@@ -25,7 +26,7 @@ def install(app: FastAPI) -> None:
 
 @_router.get("/ui")
 def nearest_page(context: ThisContext) -> Response:
-    path = context.request.scope["path"]
+    path = route_path(context.request.scope)
     match [part for part in path.split("/") if part][1:]:
         case [] | ["skills"]:
             return redirect("/")

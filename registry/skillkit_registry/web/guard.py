@@ -98,17 +98,17 @@ class _InternalRedirect(Response):
 
     def __init__(self, address: str, refusal: Refusal) -> None:
         super().__init__()
-        path, _, query = address.partition("?")
+        self._path, _, query = address.partition("?")
         self._scope = {
             "method": "GET",
-            "path": unquote(path),
             "path_params": {},
             "query_string": query.encode(),
             _REFUSAL: refusal,
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await scope["app"]({**scope, **self._scope}, receive, send)
+        path = scope.get("root_path", "") + unquote(self._path)
+        await scope["app"]({**scope, **self._scope, "path": path}, receive, send)
 
 
 async def _admit(context: PageContext, *, is_open: bool) -> Request:

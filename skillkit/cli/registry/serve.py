@@ -19,7 +19,7 @@ from skillkit.config.settings import DEFAULT_PORT, save_login
 from skillkit.config.table import read_table
 from skillkit.errors import ConfigError
 from skillkit.server.listener import listen
-from skillkit_registry import app, auth
+from skillkit_registry import app, auth, subpath
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.embeddings.model import KEY_VARIABLE, EmbeddingSettings
 from skillkit_registry.registry import DEFAULTS, Settings, open_registry
@@ -75,7 +75,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     default=",".join(DEFAULTS.trusted_proxies),
     callback=_networks,
     metavar="NETWORKS",
-    help="Whose X-Forwarded-For and X-Forwarded-Proto to believe.",
+    help="Whose X-Forwarded-For, -Proto and -Prefix to believe.",
 )
 @click.option(
     "--failed-logins-per-minute",
@@ -112,7 +112,8 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     "--public-url",
     cls=_Setting,
     metavar="URL",
-    help="Where browsers reach the registry, if through a proxy. Single sign-on needs it.",
+    help="Where browsers reach the registry through a proxy, with any sub-path. Single sign-on "
+    "needs it.",
 )
 @click.option(
     "--embeddings",
@@ -150,7 +151,10 @@ def serve(
         url = _local_url(address, port)
         sign_on = take_sign_on(settings, (public_url or url).rstrip("/"))
         chosen = Settings(
-            **settings, sign_on=sign_on, embeddings=_embedding_settings(embeddings, embeddings_url)
+            **settings,
+            sign_on=sign_on,
+            embeddings=_embedding_settings(embeddings, embeddings_url),
+            sub_path=subpath.of_public_url(public_url) if public_url else "",
         )
         registry = stack.enter_context(
             open_registry(data, database=database, blobs=blobs, settings=chosen)
@@ -165,6 +169,8 @@ def serve(
             log_in(registry.database, url, token)
         else:
             _require_a_user(registry.database)
+        if public_url:
+            output.note(f"Browsers reach the registry at {public_url}")
         if sign_on:
             output.note(f"{sign_on.issuer} must allow the redirect URI {sign_on.redirect_uri}")
         if not ipaddress.ip_address(address).is_loopback:

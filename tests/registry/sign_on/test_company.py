@@ -1,7 +1,5 @@
 """A whole company: 300 people, and Chromium over HTTPS to two replicas behind nginx."""
 
-import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -12,9 +10,9 @@ from playwright.sync_api import expect, sync_playwright
 from tests.registry.sign_on.conftest import Company
 from tests.registry.sign_on.test_commands import logging_in, outcome
 from tests.support import needs
+from tests.support.nginx import Nginx
 from tests.support.openid import OpenIdProvider, ScriptedBrowser
 from tests.support.registry import running_registry
-from tests.support.servers import Server
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("backend", ["postgres"], indirect=True)]
 
@@ -22,55 +20,10 @@ TEAMS = ("design", "finance", "legal", "platform", "sales")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 # Each flow starts on one replica and ends on the other.
-NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-  access_log off;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-  uwsgi_temp_path .; scgi_temp_path .;
-  ssl_certificate certificate.pem; ssl_certificate_key key.pem;
-  proxy_set_header Host $http_host;
-  proxy_set_header X-Forwarded-For $remote_addr;
-  proxy_set_header X-Forwarded-Proto https;
-  server {{
-    listen 127.0.0.1:{port} ssl;
-    location / {{ proxy_pass {first}; }}
-    location ~ ^/(ui/sso/callback|v1/logins/token|v1/me)$ {{ proxy_pass {second}; }}
-  }}
-  server {{
-    listen 127.0.0.1:{port} ssl; server_name localhost;
-    location / {{ proxy_pass {provider}; }}
-  }}
-}}
+LOCATIONS = """
+location / {{ proxy_pass {first}; }}
+location ~ ^/(ui/sso/callback|v1/logins/token|v1/me)$ {{ proxy_pass {second}; }}
 """
-
-
-class Nginx(Server):
-    """Serves the registry as 127.0.0.1 and the provider as localhost, which is another site."""
-
-    def __init__(self):
-        self.program = needs.program("/usr/sbin/nginx")
-        super().__init__()
-        self.url, self.issuer = (
-            f"https://{host}:{self.port}" for host in ("127.0.0.1", "localhost")
-        )
-        self.env = {"SSL_CERT_FILE": str(self.folder / "certificate.pem"), "NO_PROXY": "*"}
-        request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem"
-        names = "-subj /CN=tests -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
-        command = [needs.program("openssl"), *request.split(), *names.split()]
-        subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
-
-    def to(self, **upstreams):
-        (self.folder / "nginx.conf").write_text(NGINX.format(port=self.port, **upstreams))
-        return self
-
-    def spawn(self, **streams):
-        options = ["-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
-        return subprocess.Popen([self.program, *options], **streams)
-
-    def answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 def test_300_people_get_five_namespaces_with_five_commands_and_no_secret(company, skillkit):
@@ -104,7 +57,9 @@ def deployment(new_storage, backend):
         # They start while the provider cannot be reached.
         first = stack.enter_context(running_registry(storage, env=env))
         second = stack.enter_context(running_registry(storage, env=env, token=first.token))
-        stack.enter_context(proxy.to(first=first.url, second=second.url, provider=provider.url))
+        stack.enter_context(
+            proxy.to(LOCATIONS.format(first=first.url, second=second.url), provider)
+        )
         yield Company(first, provider, stack), proxy
 
 

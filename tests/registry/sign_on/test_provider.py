@@ -202,7 +202,6 @@ def test_a_person_needs_one_of_the_allowed_claims():
         ({"client_secret": "# the secret\nsecret"}, "client secret has a character"),
         ({"issuer": "http://id.example"}, "URL of an issuer"),
         ({"public_url": "http://skills.example"}, "URL of the registry"),
-        ({"public_url": "https://example.com/skills"}, "cannot have a path"),
     ],
 )
 def test_unsafe_settings_are_refused(settings, cause):
