@@ -17,4 +17,4 @@ def search(skills: Sequence[LoadedSkill], query: str) -> list[LoadedSkill]:
     # The keys fall, so that equal matches keep their order.
     documents = (Document.of(-at, each.name, each.description) for at, each in enumerate(skills))
     with closing(MemoryIndex(documents)) as index:
-        return [skills[-key] for key in rank(index, query, depth=len(skills)).keys]
+        return [skills[-key] for key in rank(index, query, sample_size=len(skills) + 1).keys]

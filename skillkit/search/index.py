@@ -1,7 +1,7 @@
 """What the ranker asks of a full-text index, and what an index keeps of a skill."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, get_args
 
 from skillkit.search import words
@@ -46,18 +46,14 @@ class Term(NamedTuple):
     is_prefix: bool = False
 
 
-class Sample(NamedTuple):
-    """The skills with the highest keys, down to `lowest_key`."""
-
-    size: int
-    lowest_key: int
+Holders = Iterable[tuple[Term, Sequence[int]]]
 
 
 class Index(Protocol):
     """The skills that one caller may find. No answer may depend on any other skill."""
 
-    def sample(self, size: int) -> Sample:
-        """Return a sample of `size` skills, or of all if there are fewer."""
+    def newest(self, limit: int) -> Mapping[int, int]:
+        """Return the `length` by key of the `limit` skills with the highest keys."""
 
     def named(self, query: str) -> Sequence[int]:
         """Return the keys of the skills whose name is the whole query."""
@@ -65,8 +61,11 @@ class Index(Protocol):
     def matches(self, term: Term, limit: int, beside: Sequence[str] = ()) -> Mapping[int, int]:
         """Return the `length` by key of the `limit` matching skills with the highest keys.
 
-        If words are given in `beside`, a skill must also have one of them in its summary.
+        If words are given in `beside`, a skill must also have one of them in the same field.
         """
+
+    def matches_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Holders:
+        """Return those of the keys, of which there is at least one, that match each term."""
 
 
 def whole_name(text: str) -> str:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 
 from skillkit.search import fts5
-from skillkit.search.index import Document, Sample, Term, whole_name
+from skillkit.search.index import Document, Holders, Term, whole_name
 
 
 class MemoryIndex:
@@ -17,9 +17,9 @@ class MemoryIndex:
         for statement in fts5.INSERT:
             self._database.executemany(statement, rows)
 
-    def sample(self, size: int) -> Sample:
-        keys = sorted(self._documents, reverse=True)[:size]
-        return Sample(len(keys), min(keys, default=0))
+    def newest(self, limit: int) -> Mapping[int, int]:
+        keys = sorted(self._documents, reverse=True)[:limit]
+        return {key: self._documents[key].length for key in keys}
 
     def named(self, query: str) -> Sequence[int]:
         wanted = whole_name(query)
@@ -32,6 +32,9 @@ class MemoryIndex:
             (fts5.query_for(term, beside), limit),
         )
         return {key: self._documents[key].length for (key,) in rows}
+
+    def matches_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Holders:
+        return fts5.matches_among(self._database.execute, terms, keys)
 
     def close(self) -> None:
         self._database.close()

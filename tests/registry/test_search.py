@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from skillkit.search import words
+from skillkit.search import ranking, words
 from skillkit_registry.access import OPERATOR
 from skillkit_registry.store import schema, search, search_index
 from tests.benchmarks import registry_corpus
@@ -207,7 +207,9 @@ def test_the_command_shows_the_best_and_says_when_there_are_more(ranked, skillki
 @pytest.fixture
 def shallow(monkeypatch):
     """Has the ranker read so few matches that a small registry stands for a large one."""
-    monkeypatch.setattr(search, "DEPTH", 4)
+    monkeypatch.setattr(search, "SAMPLE_SIZE", 4)
+    monkeypatch.setattr(search, "_BATCH", 4)
+    monkeypatch.setattr(ranking, "_DEPTH", 4)
 
 
 def every_page(registry, query, limit):
@@ -243,3 +245,14 @@ def test_an_old_skill_with_two_common_words_beats_newer_ones_with_one(api, regis
         add(api, f"cropper-{number}", "Crops images.")
 
     assert every_page(registry, "docker image", 100)[0] == "oldest"
+
+
+def test_an_old_skill_is_found_by_a_rare_word_and_credited_with_a_common_one(
+    api, registry, shallow
+):
+    add(api, "both", body="Zebra stripes.")
+    add(api, "one", body="Zebra hooves.")
+    for number in range(5):
+        add(api, f"flag-{number}", body="Stripes.")
+
+    assert every_page(registry, "zebra stripes", 100)[:2] == ["both", "one"]

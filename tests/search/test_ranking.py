@@ -41,3 +41,8 @@ def test_meaning_adds_skills_and_reorders_them_but_an_exact_name_stays_first():
     assert ranked(skills, "bills") == [1, 0]
     assert ranked(skills, "bills", similar=similar) == [0, 1, 2]
     assert ranked(skills, "s3", similar=similar)[0] == 3
+
+
+def test_a_word_that_many_summaries_have_is_not_taken_for_a_prefix():
+    assert 0 in ranked(["Writes JavaScript.", *["Writes Java."] * 99], "java")
+    assert 0 not in ranked(["Writes JavaScript.", *["Writes Java."] * 100], "java")

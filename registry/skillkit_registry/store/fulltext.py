@@ -6,10 +6,23 @@ The index is derived data, and its tables differ between the two, so they are no
 from collections.abc import Sequence
 from typing import Protocol
 
-from sqlalchemy import Connection, Integer, Select, Text, column, literal_column, table, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Text,
+    column,
+    func,
+    literal,
+    literal_column,
+    select,
+    table,
+    text,
+)
 
 from skillkit.search import fts5
-from skillkit.search.index import FIELDS, SPELT_FIELDS, Field, Term
+from skillkit.search.index import FIELDS, SPELT_FIELDS, Field, Holders, Term
 
 documents = table(
     "search_index",
@@ -26,7 +39,9 @@ _COLUMNS = (
 _VALUES = ":key, :namespace, :whole_name, :length"
 _NAME_INDEX = "CREATE INDEX ix_search_index_whole_name ON search_index (whole_name)"
 
-Matches = Select[int, int]
+LENGTHS = select(documents.c.key, documents.c.length)
+
+Lengths = Select[int, int]
 
 
 class FullTextDialect(Protocol):
@@ -37,8 +52,13 @@ class FullTextDialect(Protocol):
     """Statements whose parameters are a `Document`'s fields and its `namespace`."""
     after_load: Sequence[str]
 
-    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
-        """Narrow a query on `documents` as `Index.matches` does, highest key first."""
+    def newest_matches(self, term: Term, beside: Sequence[str]) -> Lengths:
+        """Return a query on `documents` for `Index.matches`, to which conditions can be added."""
+
+    def matches_among(
+        self, connection: Connection, terms: Sequence[Term], keys: Sequence[int]
+    ) -> Holders:
+        """Do the work of `Index.matches_among`."""
 
 
 class _Sqlite(FullTextDialect):
@@ -47,13 +67,18 @@ class _Sqlite(FullTextDialect):
     insert = (f"INSERT INTO search_index VALUES ({_VALUES})", *fts5.INSERT)
     after_load = (_NAME_INDEX,)
 
-    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
+    def newest_matches(self, term: Term, beside: Sequence[str]) -> Lengths:
         terms = table(fts5.table_for(term), column("rowid", Integer))
         return (
-            rows.join_from(documents, terms, terms.c.rowid == documents.c.key)
+            LENGTHS.join_from(documents, terms, terms.c.rowid == documents.c.key)
             .where(literal_column(terms.name).match(fts5.query_for(term, beside)))
             .order_by(terms.c.rowid.desc())  # FTS5 then stops at the limit, and sorts nothing.
         )
+
+    def matches_among(
+        self, connection: Connection, terms: Sequence[Term], keys: Sequence[int]
+    ) -> Holders:
+        return fts5.matches_among(connection.exec_driver_sql, terms, keys)
 
 
 def _tsvector(field: Field) -> str:
@@ -76,14 +101,38 @@ class _Postgres(FullTextDialect):
         "ANALYZE search_index",
     )
 
-    def matching(self, rows: Matches, term: Term, beside: Sequence[str]) -> Matches:
-        language, mark = ("simple", ":*") if term.is_prefix else ("english", "")
-        has_word = text(f"{term.field} @@ to_tsquery('{language}', :word)")
-        rows = rows.where(has_word.bindparams(word=term.word + mark))
+    def newest_matches(self, term: Term, beside: Sequence[str]) -> Lengths:
+        rows = LENGTHS.where(_has(term))
         if beside:
-            has_other = text("summary @@ to_tsquery('english', :others)")
-            rows = rows.where(has_other.bindparams(others=" | ".join(beside)))
-        return rows.order_by(documents.c.key.desc())
+            rows = rows.where(_matches(term.field, "english", " | ".join(beside)))
+        # The sum keeps the planner from walking the keys, not knowing that bodies are slow to read.
+        key = documents.c.key if term.field in SPELT_FIELDS else documents.c.key + 0
+        return rows.order_by(key.desc())
+
+    def matches_among(
+        self, connection: Connection, terms: Sequence[Term], keys: Sequence[int]
+    ) -> Holders:
+        lists = (func.array_agg(column("key", Integer)).filter(_has(term)) for term in terms)
+        # `strip` unpacks a field once, where each term would otherwise do so again.
+        fields = ", ".join(f"strip({field}) AS {field}" for field in FIELDS)
+        rows = text(
+            f"(SELECT key, {fields} FROM search_index"
+            " WHERE key = ANY(CAST(:keys AS integer[])) OFFSET 0) AS unpacked"
+        ).bindparams(keys=f"{{{','.join(map(str, keys))}}}")
+        found = connection.execute(select(*lists).select_from(rows)).one()
+        return [(term, holders or ()) for term, holders in zip(terms, found, strict=True)]
+
+
+def _has(term: Term) -> ColumnElement[bool]:
+    if term.is_prefix:
+        return _matches(term.field, "simple", f"{term.word}:*")
+    return _matches(term.field, "english", term.word)
+
+
+def _matches(field: Field, language: str, query: str) -> ColumnElement[bool]:
+    # A prepared plan would treat common and rare words alike, and parse the word for each row.
+    values = (literal(each, literal_execute=True) for each in (language, query))
+    return column(field).bool_op("@@")(func.to_tsquery(*values))
 
 
 _DIALECTS: dict[str, FullTextDialect] = {"sqlite": _Sqlite(), "postgresql": _Postgres()}

@@ -66,7 +66,7 @@ def _candidates(
         in_summaries = (holders(word, "summary") for word in profile.keywords[:_WORDS])
         return overlap.likeliest(chain(in_names, in_summaries))
 
-    if index.sample(few).size == few:
+    if len(index.newest(few)) == few:
         usable = usable.where(
             skills.c.pk.in_({key for each in profiles for key in likeliest(each)})
         )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
-from skillkit.search.ranking import DEPTH, Ranking, Similar, rank
+from skillkit.search.ranking import SAMPLE_SIZE, Ranking, Similar, rank
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store.catalog import MAX_NUMBER, SERVED, SKILLS, AnyRow, as_skill, listable
@@ -17,6 +17,7 @@ from skillkit_registry.store.search_index import IndexView
 
 MAX_QUERY_LENGTH = 500
 MAX_RANKED = 300
+_BATCH = 1000
 
 
 def find(
@@ -66,7 +67,7 @@ def _view(connection: Connection, caller: Caller, namespace: str | None) -> Inde
 
 def _rank(index: IndexView, query: str, similar: Similar) -> Ranking:
     check_length(query)
-    return rank(index, query, similar=similar, depth=DEPTH)
+    return rank(index, query, similar=similar, sample_size=SAMPLE_SIZE)
 
 
 def _keys_from(index: IndexView, ranking: Ranking, position: int) -> Iterator[int]:
@@ -91,8 +92,8 @@ def _unranked(index: IndexView, ranking: Ranking, top: int = MAX_NUMBER) -> Iter
     seen = set(ranking.keys)
     while True:
         older = IndexView(index.connection, index.condition & (documents.c.key <= top))
-        found = {key for term in ranking.unfinished for key in older.matches(term, DEPTH)}
-        if not (newest := sorted(found, reverse=True)[:DEPTH]):
+        found = {key for term in ranking.unfinished for key in older.matches(term, _BATCH)}
+        if not (newest := sorted(found, reverse=True)[:_BATCH]):
             return
         yield from (key for key in newest if key not in seen)
         top = newest[-1] - 1

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, select, text
+from sqlalchemy import ColumnElement, Connection, select, text
 
-from skillkit.search.index import Document, Sample, Term, whole_name
+from skillkit.search.index import Document, Holders, Term, whole_name
 from skillkit_registry.store import fulltext
 from skillkit_registry.store.catalog import SERVED, SKILLS, AnyRow
-from skillkit_registry.store.fulltext import documents
+from skillkit_registry.store.fulltext import LENGTHS, Lengths, documents
 from skillkit_registry.store.schema import skills, versions
 
 _REBUILD_BATCH = 500
@@ -60,11 +60,8 @@ class IndexView:
     connection: Connection
     condition: ColumnElement[bool]
 
-    def sample(self, size: int) -> Sample:
-        keys = select(documents.c.key).where(self.condition).order_by(documents.c.key.desc())
-        key = keys.limit(size).subquery().c.key
-        count, lowest = self.connection.execute(select(func.count(), func.min(key))).one()
-        return Sample(count, lowest or 0)
+    def newest(self, limit: int) -> Mapping[int, int]:
+        return self._lengths(LENGTHS.order_by(documents.c.key.desc()), limit)
 
     def named(self, query: str) -> Sequence[int]:
         named = documents.c.whole_name == whole_name(query)
@@ -75,6 +72,10 @@ class IndexView:
         return self.connection.scalars(select(documents.c.key).where(self.condition, named)).all()
 
     def matches(self, term: Term, limit: int, beside: Sequence[str] = ()) -> Mapping[int, int]:
-        rows = select(documents.c.key, documents.c.length).where(self.condition).limit(limit)
-        matching = fulltext.of(self.connection).matching(rows, term, beside)
-        return dict(self.connection.execute(matching).all())
+        return self._lengths(fulltext.of(self.connection).newest_matches(term, beside), limit)
+
+    def matches_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Holders:
+        return fulltext.of(self.connection).matches_among(self.connection, terms, keys)
+
+    def _lengths(self, query: Lengths, limit: int) -> dict[int, int]:
+        return dict(self.connection.execute(query.where(self.condition).limit(limit)).all())
