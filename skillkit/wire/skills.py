@@ -154,7 +154,9 @@ class Version(Listed):
 class Predecessors(Wire):
     """The versions that users had before one. The first is the one to compare it with."""
 
-    data: list[Version] = Field(description="Around a backport, the default comes second.")
+    data: list[Version] = Field(
+        description="After a backport or a rollback, former defaults follow."
+    )
 
 
 class DeletedSkill(Wire):

@@ -71,6 +71,22 @@ def test_a_version_follows_what_users_had(api, history, numbers):
     assert [int(each["version"]) for each in found] == numbers
 
 
+@pytest.mark.parametrize(
+    ("history", "numbers"),
+    [
+        ("1.0.0 1.1.0 1.2.0:undone", [1, 3]),
+        ("1.0.0 1.1.0 1.2.0:yank", [1, 3]),
+        ("1.0.0 1.1.0 1.2.0:quarantine", [1]),
+        ("1.0.0 1.1.0 1.2.0:aside", [1]),
+        ("1.0.0 1.1.0 1.2.0:undone 1.3.0", [1]),
+    ],
+)
+def test_a_default_that_has_returned_also_follows_what_it_undid(api, history, numbers):
+    second = play(api, history).model_copy(update={"version": "2"})
+    found = api.get(version_path(second, "predecessors")).json()["data"]
+    assert [int(each["version"]) for each in found] == numbers
+
+
 def test_an_edit_follows_the_one_before_it(root):
     mirror = save(root)
     _, second, third = (upload(root, body=b, version="1.2.0", mirror=mirror).version for b in "ABC")

@@ -1,7 +1,7 @@
 """Chooses the versions that users had before a given one, with which to compare it.
 
-A change could hide in a version that users were never given, or that was taken back. So a
-predecessor is never unapproved, yanked, quarantined or rolled back.
+A change could hide in a version that users were never given, or that was taken back. So the version
+to compare with is never unapproved, yanked, quarantined or rolled back.
 """
 
 from collections.abc import Sequence
@@ -17,10 +17,11 @@ from skillkit_registry.store.schema import versions
 
 
 def of_version(connection: Connection, caller: Caller, version: wire.Version) -> list[wire.Version]:
-    """Return up to two predecessors, of which the first is the one to compare with.
+    """Return up to three predecessors, of which the first is the one to compare with.
 
     That is the default before it, except around a backport: 1.1.1 follows 1.1.0 although 2.0.0 was
     the default. If 1.1.1 takes over the default, 2.0.0 comes second, as its users move too.
+    For the same reason, the version that a rollback or a yank undid comes last.
     """
     query = select(*versions.c["number", "label", "as_default"]).where(
         versions.c.skill_id == version.skill_id,
@@ -39,7 +40,21 @@ def of_version(connection: Connection, caller: Caller, version: wire.Version) ->
     if default not in chosen and connection.scalar(wants_default):
         chosen.append(default)
     skill = catalog.get_skill(connection, caller, version.skill_id)
+    if skill.default_version == version.version:
+        chosen += _undone(connection, version)
     return [catalog.get_version(connection, caller, skill, row.number) for row in chosen]
+
+
+def _undone(connection: Connection, default: wire.Version) -> Sequence[AnyRow]:
+    """Return the newest version that the default has gone back from, if users may still open it."""
+    query = select(versions.c.number).where(
+        versions.c.skill_id == default.skill_id,
+        versions.c.number > int(default.version),
+        versions.c.deleted_at.is_(None),
+        versions.c.as_default == "rolled_back",
+        catalog.SERVED,
+    )
+    return connection.execute(query.order_by(versions.c.number.desc()).limit(1)).all()
 
 
 def _in_same_line(label: str | None, default: AnyRow, earlier: Sequence[AnyRow]) -> AnyRow:
