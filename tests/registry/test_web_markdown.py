@@ -66,6 +66,9 @@ def test_invisible_characters_are_spelled_out(source):
         ("../outside", None),
         ("/ui/tokens", None),
         ("//host.invalid/a", None),
+        ("http:/ui/tokens", None),
+        ("HTTPS:tokens", None),
+        ("mailto:a@host.invalid", "mailto:a@host.invalid"),
         ("javascript:alert(1)", None),
         ("data:image/png;base64,AA", None),
     ],
@@ -101,6 +104,15 @@ def test_text_that_would_expand_without_bound_is_not_rendered(source):
 def test_anchors_are_those_of_github(source, anchors):
     found = re.findall(r'<\w+[^<>]* id="([^"]*)"', rendered(source))
     assert found == [f"user-content-{it}" for it in anchors]
+
+
+@pytest.mark.parametrize("target", ["#-set-up", "#\ufe0f-set-up"])
+def test_a_link_to_a_heading_need_not_spell_the_selector_of_its_emoji(target):
+    assert 'href="#user-content--set-up"' in rendered(f"# \u2699\ufe0f Set up\n[text]({target})")
+
+
+def test_an_anchor_does_not_break_the_link_around_it():
+    assert re.search(r"<a href[^>]*>((?!</a>).)*text</a>", rendered("[<b id=x>text](a.png)"))
 
 
 def test_headings_nest_under_the_title_of_the_page():

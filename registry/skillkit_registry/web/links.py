@@ -14,7 +14,8 @@ from skillkit_registry.web.formatting import file_url, version_url
 # As on GitHub, the prefix keeps a skill's anchors apart from the page's own and from `L12`.
 ANCHOR_PREFIX = "user-content-"
 
-_SCHEMES = ("http", "https", "mailto")
+# With no host, a browser reads `http:/ui/users` as an address on the registry.
+_EXTERNAL = re.compile(r"https?://[^/]|mailto:", re.IGNORECASE)
 _LINES = re.compile(r"(L\d+)(C\d+)?(-L?\d+(C\d+)?)?")
 # Authors write these for the skill's own folder.
 _SKILL_FOLDER = re.compile(r"^(\{baseDir\}|\$\{CLAUDE_SKILL_DIR\})/")
@@ -36,7 +37,8 @@ class Anchors:
     """The anchors of one document."""
 
     def __init__(self) -> None:
-        self.ids: set[str] = set()
+        self.names: dict[str, str] = {}
+        """Each anchor's name as the document spells it, by its `id`."""
         self._slugs: Counter[str] = Counter()
 
     def add_heading(self, text: str) -> str | None:
@@ -50,9 +52,9 @@ class Anchors:
 
     def add(self, name: str) -> str | None:
         """Return the `id` for an anchor's name, or None if an earlier anchor has it."""
-        if (anchor := _anchor_id(name)) in self.ids:
+        if (anchor := _anchor_id(name)) in self.names:
             return None
-        self.ids.add(anchor)
+        self.names[anchor] = name
         return anchor
 
 
@@ -69,7 +71,7 @@ class LinkResolver:
 
     def link(self, destination: str, anchors: Anchors) -> str | None:
         """Return where a link leads, or None if that is neither the web nor in the skill."""
-        if destination.partition(":")[0].lower() in _SCHEMES and ":" in destination:
+        if _EXTERNAL.match(destination):
             return destination
         if (path := self._find(destination)) is None:
             return None
@@ -81,7 +83,7 @@ class LinkResolver:
         anchor = _anchor_id(fragment)
         if path != self._path:
             return f"{page}#{quote(anchor)}" if fragment else page
-        if fragment and anchor in anchors.ids:
+        if fragment and anchor in anchors.names:
             return f"#{quote(anchor)}"
         return "#top" if fragment.lower() in ("", "top") else None
 
@@ -115,7 +117,9 @@ class LinkResolver:
 
 
 def _anchor_id(name: str) -> str:
-    return ANCHOR_PREFIX + "-".join(name.lower().removeprefix(ANCHOR_PREFIX).split())
+    # GitHub's slug drops an emoji but keeps its invisible selector, which authors do not type.
+    name = name.lower().replace("\ufe0f", "").removeprefix(ANCHOR_PREFIX)
+    return ANCHOR_PREFIX + "-".join(name.split())
 
 
 def _is_in_slug(character: str) -> bool:

@@ -34,7 +34,7 @@ _TASK = re.compile(r"\[([ xX])\] ")
 _BLOCKS = {"p", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "blockquote"}
 _ATTRIBUTES = {
     "*": {"class", "dir", "id"},
-    "a": {"href"},
+    "a": {"href", "name"},
     "div": {"role", "tabindex", "aria-label"},
     "img": {"src", "alt", "width", "loading"},
     "input": {"type", "checked", "disabled", "aria-label"},
@@ -161,6 +161,10 @@ class _Renderer(RendererHTML):
             token.meta["shown"] = shown
         return super().renderInline(tokens, *rest)
 
+    def heading_open(self, tokens: Sequence[Token], idx: int, *rest: Any) -> str:
+        anchor = tokens[idx].attrs.get("id")
+        return self.renderToken(tokens, idx, *rest) + (self._alias(str(anchor)) if anchor else "")
+
     def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return str(tokens[idx].meta["shown"])
 
@@ -189,7 +193,9 @@ class _Renderer(RendererHTML):
 
     def html_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
-        places = "".join(f'<span id="{escape(each)}"></span>' for each in token.meta["ids"])
+        places = "".join(
+            f'<span id="{escape(each)}">{self._alias(each)}</span>' for each in token.meta["ids"]
+        )
         shown = self.text(tokens, idx)
         figure = token.tag == "img" and self._figure(token, str(token.attrs.get("alt", "")), shown)
         return places + (figure or shown)
@@ -222,6 +228,12 @@ class _Renderer(RendererHTML):
         meta = tokens[idx].meta
         source = f"[{meta['label']}]: {unquote(meta['url'])} {meta['title']}"
         return f"<p><small>{reveal(source)}</small></p>"
+
+    def _alias(self, anchor: str) -> str:
+        """Return a target for a plain `#name`. A browser prefers any `id` of the page to it."""
+        if self._link_end is not None:  # An `a` would end the link that it is in.
+            return ""
+        return f'<a name="{escape(self._anchors.names[anchor])}"></a>'
 
     def _figure(self, token: Token, alt: str, caption: str) -> str | None:
         """Return one of the skill's own images above its caption, or None for any other."""
