@@ -7,6 +7,7 @@ from skillkit.client.registry import version_path
 from tests.registry.test_eval_precedence import ONE_TRIAL, WORSE
 from tests.registry.test_evaluations import attach, set_rules
 from tests.registry.test_predecessors import asking
+from tests.registry.test_web_hidden import PERSIAN
 from tests.registry.uploads import publish
 from tests.support.accessibility import violations
 from tests.support.browser import follow, press, sign_in
@@ -52,6 +53,19 @@ def test_a_backport_names_the_access_that_is_new_to_users_of_the_default(page, r
     expect(page.locator(".notice.good")).to_contain_text("asks for less access")
 
 
+@pytest.mark.parametrize("way", ["rollback", "yank"])
+def test_going_back_names_the_access_that_returns(page, registry, api, way):
+    for label in ("1.0.0", "1.1.0"):
+        publish(api, asking(label, OLD))
+    undone = publish(api, asking("1.2.0")).version
+    if way == "yank":
+        api.put(version_path(undone, "yank"), json={"reason": "Bad"}).raise_for_status()
+    else:
+        api.post(f"/v1/skills/{undone.skill_id}", json={"default_version": "2"}).raise_for_status()
+    sign_in(page, registry.token, f"{SKILL}/diff")
+    expect(page.locator(".notice", has_text="more access than 1.2.0")).to_contain_text(OLD)
+
+
 def test_nothing_can_be_the_old_version(page, registry, api):
     for label in ("1.0.0", "1.1.0"):
         publish(api, asking(label, OLD))
@@ -63,14 +77,23 @@ def test_nothing_can_be_the_old_version(page, registry, api):
     expect(page.locator("tr.added").last).to_contain_text("Say hello.")
 
 
-def test_copied_changes_keep_their_blank_lines(page, registry, api):
+def test_copied_changes_keep_their_blank_lines_and_hidden_characters(page, registry, api):
     publish(api, asking("1.0.0", body="One.\n\nTwo.\n"))
-    publish(api, asking("1.0.1", body="One.\n\nTwo.\n\n\n  Three.\n"))
+    publish(api, asking("1.0.1", body="One.\n\nTwo.\n\n\n  Thr\u200bee.\n"))
     sign_in(page, registry.token, f"{SKILL}/diff")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.locator(".source").evaluate("each => getSelection().selectAllChildren(each)")
     page.keyboard.press("Control+C")
-    assert " One.\n \n Two.\n+\n+\n+  Three." in page.evaluate("navigator.clipboard.readText()")
+    copy = page.evaluate("navigator.clipboard.readText()")
+    assert " One.\n \n Two.\n+\n+\n+  Thr\u200bee." in copy
+    expect(page.locator(".source mark")).to_have_text(["U+200B"])
+
+
+def test_changes_mark_only_what_the_file_hides(page, registry, api):
+    publish(api, asking("1.0.0", body=f"\u202bnpm {PERSIAN}\u202c\n"))
+    sign_in(page, registry.token, f"{SKILL}/diff")
+    expect(page.locator("tr.added").last).to_contain_text(PERSIAN)
+    assert page.locator("mark").count() == 0
 
 
 def test_a_regression_stands_for_its_version_and_links_to_its_baseline(page, registry, api):

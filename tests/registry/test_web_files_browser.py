@@ -71,6 +71,19 @@ def test_section_links_reach_their_place(page, read):
     assert page.locator("#notice").count() == 0
 
 
+def test_an_address_may_end_in_a_plain_section(page, read):
+    places = {"set-up": "## Set up", "Old": '<a name="Old"></a> Before', "source": "## Source"}
+    text = GAP + GAP.join(places.values()) + GAP
+    read(text, {"notes.md": text})
+    for name, place in places.items():
+        page.goto(f"{SKILL}#{name}")
+        expect(page.get_by_role("article").get_by_text(place.split()[-1])).to_be_in_viewport()
+    page.goto(f"{SKILL}/files/notes.md#set-up")
+    expect(page.get_by_role("heading", name="Set up")).to_be_in_viewport()
+    page.goto(f"{SKILL}/files/notes.md#source")  # The page's own places come first.
+    expect(page.locator("#L1")).to_be_in_viewport()
+
+
 def test_links_lead_through_files_and_folders_of_the_same_version(page, read, api):
     guide = f"---\ntitle: Guide\n---\n{GAP}## Deep\n\n[Folder](../scripts/) [Back](../SKILL.md#end)"
     files = {"docs/a guide.md": guide, "scripts/run.py": "", "scripts.txt": ""}
@@ -127,6 +140,13 @@ def test_own_images_show_and_no_other_is_fetched(page, read, registry):
     assert [url for url in requests if "beacon" in url] == []
 
 
+def test_text_with_the_name_of_an_image_is_shown_as_text(page, read):
+    read("Hello.", {"chart.png": "oid sha256:0\nsize 1\n"})
+    page.goto(f"{SKILL}/files/chart.png")
+    assert page.locator("main img").count() == 0
+    expect(page.locator("#L2")).to_be_visible()
+
+
 def test_copied_code_is_the_text_of_the_file(page, read):
     block = f"```python\n{CODE}```\n"
     read(block, {"greet.py": CODE, "notes.md": block})
@@ -150,6 +170,7 @@ def test_the_pages_of_files_are_accessible(page, read):
     guide = (
         f"# Title\n\n#### Deep\n\n##\n\n{table * 2}- [x] Done\n- [ ] Open\n\n```sh\n{CODE}```\n\n"
         "![](../a.png) [![Logo](../a.png)](../SKILL.md) [](../a.png)\n\n> A [link](#deep).\n"
+        "\n## Contents\n\n- [Title](#title)\n- [Deep](#deep)\n- [Contents](#contents)\n"
     )
     read("Hello.", {"docs/guide.md": guide, "a.png": picture("png")})
     for path in ("", "/docs", "/a.png", "/docs/guide.md#L3", "/docs/guide.md"):

@@ -15,7 +15,7 @@ from skillkit.bundle.files.limits import KB, MB
 from skillkit.bundle.frontmatter.document import read_document, with_line_feeds
 from skillkit.errors import NotFoundError
 from skillkit_registry.web import formatting, markdown
-from skillkit_registry.web.links import LinkResolver
+from skillkit_registry.web.links import LinkResolver, image_type
 
 MAX_MARKDOWN_BYTES = 128 * KB
 MAX_SOURCE_BYTES = 1 * MB
@@ -48,6 +48,12 @@ class FileView:
         return self.file.path.lower().endswith(_MARKDOWN_SUFFIXES)
 
     @property
+    def is_image(self) -> bool:
+        """Only an SVG can be text as well. Other text, such as a Git LFS pointer, is no image."""
+        kind = image_type(self.file.path)
+        return kind == "image/svg+xml" or bool(kind and not self.lines)
+
+    @property
     def is_prose(self) -> bool:
         """Whether a line may run right to left. In code, that would move its symbols."""
         return self.is_markdown or self.file.path.lower().endswith(".txt")
@@ -56,7 +62,7 @@ class FileView:
 @dataclass(frozen=True)
 class DiffRow:
     kind: str
-    text: str
+    text: Markup
     old: int | None = None
     new: int | None = None
 
@@ -117,10 +123,12 @@ def diff_rows(diff: Diff) -> dict[str, list[DiffRow]]:
 
 
 def _rows(hunk: Hunk) -> Iterator[DiffRow]:
-    yield DiffRow("hunk", hunk.heading)
+    yield DiffRow("hunk", formatting.reveal(hunk.heading))
     old, new = hunk.old_start, hunk.new_start
     for line in hunk.lines:
+        # The sign is not part of the file, so it has no say in what counts as hidden.
+        [text] = formatting.reveal_parts([line[1:]], verbatim=True)
         in_old, in_new = line[0] in " -", line[0] in " +"
         kind = _KINDS.get(line[0], "hunk")
-        yield DiffRow(kind, line, old if in_old else None, new if in_new else None)
+        yield DiffRow(kind, line[0] + text, old if in_old else None, new if in_new else None)
         old, new = old + in_old, new + in_new

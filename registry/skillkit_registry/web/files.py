@@ -29,7 +29,7 @@ def file_or_folder(subject: ThisVersion, path: str) -> Response:
         if inside:
             return subject.page("files", path=path, files=inside)
         view = contents.view_file(bundle, subject.version, contents.find_file(bundle, path))
-        return subject.page("file", view=view, is_image=bool(image_type(path)))
+        return subject.page("file", view=view)
 
 
 @router.get("/images/{path:path}")
