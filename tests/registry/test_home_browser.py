@@ -153,6 +153,7 @@ def test_every_shortened_or_mistyped_address_gives_a_page(page, registry, root):
         ("/ui/skills/default/", "Skills in default"),
         ("/ui/collections/default", "Collections in default"),
         ("/ui/skills/default/greeter/versions/1", "default/greeter"),
+        ("/ui/skills/default/greeter@1", "default/greeter"),
         ("/ui/skils", "Not found"),
         ("/ui/a%0Ab/c", "Not found"),
     ]:

@@ -1,4 +1,4 @@
-"""Finds the version that a skill's page is about: the default one, or `?version=`."""
+"""Finds the version that a skill's page is about: the default one, `@` or `?version=`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,8 +41,9 @@ class VersionContext:
 def find_version(
     context: ThisContext, namespace: str, name: str, version: str = "default"
 ) -> VersionContext:
+    reference = f"{namespace}/{name}" if "@" in name else f"{namespace}/{name}@{version}"
     with context.registry.database.read() as connection:
-        found = locate(connection, context.caller, f"{namespace}/{name}@{version}")
+        found = locate(connection, context.caller, reference)
         skill = catalog.get_skill(connection, context.caller, found.skill_id)
     return VersionContext(context, skill, found)
 
