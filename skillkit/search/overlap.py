@@ -221,6 +221,8 @@ def _stems(found: Iterable[str]) -> dict[str, str]:
     """Return each word's stem, as SQLite's Porter stemmer gives it to a search."""
     listed = list(found)
     with closing(sqlite3.connect(":memory:")) as database:
+        # The stemmer works on bytes, and may cut a word inside a character.
+        database.text_factory = lambda stem: stem.decode(errors="surrogateescape")
         database.execute("CREATE VIRTUAL TABLE words USING fts5(word, tokenize='porter ascii')")
         database.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
         database.execute("INSERT INTO words VALUES (?)", [" ".join(listed)])

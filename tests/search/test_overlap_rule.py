@@ -20,6 +20,10 @@ SAME_JOB = {
         "code-review: Review code changes in pull requests for bugs, style and missing tests.",
         "code-reviewer: Reviews code, grades complexity and risk, and reports bugs with a score.",
     ),
+    "a word that the stemmer cuts inside a character": (
+        "amharic: Translates aለing letters.",
+        "ethiopic: Translating aለing letters.",
+    ),
     "Chinese": (
         "weekly-report: 根据本周的工作记录生成周报。总结完成的任务和下周计划。",
         "work-summary: 当用户需要写周报时使用。整理本周工作记录、总结已完成任务并列出下周计划。",
