@@ -62,7 +62,11 @@ def _from_hub(model: str) -> dict[str, Path]:
     disable_progress_bars()
     logging.getLogger("huggingface_hub").handlers.clear()
     logging.getLogger("huggingface_hub").propagate = True
-    validate_repo_id(model)
+    try:
+        validate_repo_id(model)
+    except ValueError:
+        problem = f"{model} is neither a folder nor a name on the hub, which is OWNER/NAME"
+        raise EmbeddingError(problem, hint=HINT) from None
     try:
         listed = hub.model_info(model, timeout=HUB_SECONDS).siblings or []
         names = {file.rfilename for file in listed}

@@ -107,6 +107,12 @@ def test_a_model_that_cannot_run_is_refused(folder, name, content, message):
         loaded(folder)
 
 
+@pytest.mark.parametrize("name", [f"https://hub.invalid/{MINI_LM}", "models/mini/model.onnx"])
+def test_a_url_or_a_file_is_told_what_a_name_is(name):
+    with pytest.raises(EmbeddingError, match="neither a folder nor a name"):
+        loaded(name)
+
+
 def test_a_file_that_is_not_json_is_named(folder):
     (folder / "modules.json").write_text("[,]")
     with pytest.raises(EmbeddingError, match=r"modules\.json is not JSON"):
