@@ -24,6 +24,7 @@ from skillkit.client.replies import (
 )
 from skillkit.config import load_settings, registry_url
 from skillkit.errors import BundleError, IntegrityError, LimitError
+from skillkit.search.ranking import check_length
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +94,9 @@ class RegistryClient:
         return [version for version in self.find(names) if version]
 
     def search(self, query: str, namespace: str | None = None) -> Iterator[wire.Skill]:
-        """Yield the skills that have every word of `query`, best first."""
+        """Yield the skills that match `query`, which is a task or a name, best first."""
+        check_length(query)  # A much longer one would not fit in a URL.
+        query = query.encode(errors="replace").decode()  # Arguments may have stray bytes.
         return self.pages(wire.Page[wire.Skill], "/v1/search", q=query, namespace=namespace or None)
 
     def versions(self, skill_id: str) -> Iterator[wire.Version]:

@@ -11,13 +11,16 @@ from pydantic import BaseModel, Field
 
 from skillkit.errors import SkillkitError
 from skillkit.mcp_server.library import SKILL_FILE, Library, OfferedSkill, Page
+from skillkit.search.ranking import MAX_QUERY_LENGTH
 
 # Under what clients take from one call before they cut it short.
 PART_CHARACTERS = 30_000
 MAX_IMAGE_BYTES = 3_000_000
 IMAGE_FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 
-Query = Annotated[str, Field(min_length=1, max_length=500, description="A task, or a name.")]
+Query = Annotated[
+    str, Field(min_length=1, max_length=MAX_QUERY_LENGTH, description="A task, or a name.")
+]
 Limit = Annotated[int, Field(ge=1, le=25, description="The most skills to give.")]
 Cursor = Annotated[str | None, Field(max_length=100, description="The last reply's next_cursor.")]
 Ref = Annotated[

@@ -15,9 +15,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from skillkit.errors import RegistryError
 from skillkit.search import words
 from skillkit.search.index import FIELDS, SPELT_FIELDS, Field, Index, Term
 
+MAX_QUERY_LENGTH = 500
 MAX_WORDS = 32
 SAMPLE_SIZE = 1000
 NEAREST = 50
@@ -35,6 +37,8 @@ _MANY_SUMMARIES = 100
 _MEANING_WEIGHT = 0.6
 _UNRELATED = 0.2  # Common models give less than this cosine to texts with nothing in common.
 
+_SHORTEST_ROOT, _ENDING_LETTERS = 5, 2
+
 # These concern only the skills that are older than the sample.
 _DEPTH = 300
 _RARE_SHARE, _COMMON_SHARE = 0.005, 0.3
@@ -47,6 +51,15 @@ class Ranking:
     """The skills' keys, best first."""
     unfinished: Sequence[Term]
     """The terms that may have more matches than were read."""
+
+
+def check_length(query: str) -> None:
+    """Refuse a search that is longer than a registry takes."""
+    if len(query) > MAX_QUERY_LENGTH:
+        raise RegistryError(
+            f"the search is longer than {MAX_QUERY_LENGTH} characters",
+            hint="Describe the task in a sentence.",
+        )
 
 
 def rank(
@@ -139,8 +152,11 @@ class _Matches:
 def _terms(word: str) -> Iterator[Term]:
     for field in FIELDS:
         yield Term(word, field)
-        # Stems are English, so other words need prefixes everywhere. A lone "r" finds only R.
-        if not word.isascii() or (len(word) > 1 and field in SPELT_FIELDS):
+        if not word.isascii():
+            # Stems are English, so a word in another script is a prefix, without a likely ending.
+            root = word[: max(_SHORTEST_ROOT, len(word) - _ENDING_LETTERS)]
+            yield Term(root, field, is_prefix=True)
+        elif len(word) > 1 and field in SPELT_FIELDS:  # A lone "r" finds only R.
             yield Term(word, field, is_prefix=True)
 
 

@@ -21,8 +21,11 @@ STOP_WORDS = frozenset(_ENGLISH_FUNCTION_WORDS.split())
 _IGNORED = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\xad\u200d\ufe00-\ufe0f]"
 )
-_LANGUAGE_NAME = re.compile(r"(?<![a-z0-9])(?:c\+\+|[cf]#)")
-_SPELT_OUT = {"c++": "cpp ", "c#": "csharp ", "f#": "fsharp "}
+_LANGUAGE_NAMES = {"c++": "cpp ", "c#": "csharp ", "f#": "fsharp "}
+# Unicode does not take these apart into a letter and an accent.
+_LETTERS = {"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
+_RESPELLINGS = _LANGUAGE_NAMES | _LETTERS
+_RESPELT = re.compile(rf"(?<![a-z0-9])(?:c\+\+|[cf]#)|[{''.join(_LETTERS)}]")
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces; Korean joins particles to words.
 _UNSPACED = (
     "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
@@ -40,7 +43,7 @@ def split(text: str, *, is_query: bool = False) -> list[str]:
     character of a text to index, so that every character begins some word.
     """
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
-    spelt = _LANGUAGE_NAME.sub(lambda name: _SPELT_OUT[name[0]], bare)
+    spelt = _RESPELT.sub(lambda found: _RESPELLINGS[found[0]], bare)
     words: list[str] = []
     for run, word in _WORD.findall(unicodedata.normalize("NFC", spelt)):
         if word:

@@ -204,6 +204,11 @@ def test_the_command_shows_the_best_and_says_when_there_are_more(ranked, skillki
     assert (done.stdout, "No skill matches 'pdf'" in done.stderr) == ("", True)
 
 
+def test_the_command_does_not_blame_the_registry_for_an_odd_search(ranked, skillkit):
+    assert "default/printer" in skillkit("search", "printer caf\udce9").stdout
+    assert "500 characters" in skillkit("search", "x" * 70_000, code=1).stderr
+
+
 @pytest.fixture
 def shallow(monkeypatch):
     """Has the ranker read so few matches that a small registry stands for a large one."""
@@ -252,7 +257,8 @@ def test_an_old_skill_is_found_by_a_rare_word_and_credited_with_a_common_one(
 ):
     add(api, "both", body="Zebra stripes.")
     add(api, "one", body="Zebra hooves.")
-    for number in range(5):
-        add(api, f"flag-{number}", body="Stripes.")
+    # A word that most of the sample has would count for too little to be read.
+    for number, body in enumerate(["Stripes.", "Stars.", "Stars.", "Stars."]):
+        add(api, f"flag-{number}", body=body)
 
     assert every_page(registry, "zebra stripes", 100)[:2] == ["both", "one"]

@@ -50,6 +50,7 @@ LIBRARIES = {
             "native": "Tests C++ code.",
             "csharp-docs": "Documents.",
             "kernel": "Tests C code.",
+            "travel": "Łódź, Tromsø, Đakovo, Diyarbakır and Sacré-Cœur.",  # noqa: RUF001
         },
         {
             "RESUME": ["cv"],
@@ -58,6 +59,21 @@ LIBRARIES = {
             "c++": ["native"],
             "C#": ["csharp-docs", "dotnet"],
             "c": ["kernel"],
+            **{place: ["travel"] for place in ("lodz", "tromso", "dakovo", "diyarbakir", "coeur")},
+        },
+    ),
+    "endings in other alphabets": (
+        {
+            "sales": "Составляет отчёты по продажам.",
+            "one-sale": "Оформляет чек продажи.",
+            "rest": "Планирует отпуск.",
+            "greek": "Μετάφραση εγγράφων.",
+        },
+        {
+            "отчетов": ["sales"],
+            "продажи": ["one-sale", "sales"],
+            "продажам": ["sales", "one-sale"],
+            "έγγραφα": ["greek"],
         },
     ),
     "scripts": (

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection
 
-from skillkit.search.ranking import NEAREST, Similar
+from skillkit.search.ranking import NEAREST, Similar, check_length
 from skillkit_registry.access import Caller
 from skillkit_registry.background import repeating
 from skillkit_registry.embeddings.model import EmbeddingError, EmbeddingModel, RefusedTextError
@@ -77,7 +77,7 @@ class EmbeddingIndex:
         self._retry_seconds = FIRST_RETRY_SECONDS
 
     def similar(self, caller: Caller, query: str, namespace: str | None) -> Similar:
-        search.check_length(query)
+        check_length(query)
         with self._database.read() as connection:
             if not store.readable_namespaces(connection, caller, namespace):
                 return ()  # A stranger must not cost the operator a call to an endpoint.
@@ -121,7 +121,7 @@ class EmbeddingIndex:
         readable = store.readable_namespaces(connection, caller, namespace)
         found = contents.matrix.nearest(vector.packed, readable, limit)
         # The matrix lags behind the database, but a quarantine holds from the next request.
-        served = store.served_among(connection, caller, [pk for pk, _ in found])
+        served = search.served_among(connection, caller, [pk for pk, _ in found])
         return [(pk, cosine) for pk, cosine in found if pk in served]
 
     def status(self) -> IndexStatus:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, and_, bindparam, delete, func, insert, select, update
 
 from skillkit_registry.access import Caller
-from skillkit_registry.store.catalog import SERVED, SKILLS, listable
+from skillkit_registry.store.catalog import SERVED
 from skillkit_registry.store.schema import embeddings, namespaces, skills, versions
 
 _PAGE_ROWS = 1000
@@ -85,14 +85,6 @@ def save(connection: Connection, entries: Sequence[Entry]) -> None:
 def readable_namespaces(connection: Connection, caller: Caller, only: str | None) -> Sequence[str]:
     query = select(namespaces.c.name).where(caller.read_filter(namespaces.c.name))
     return connection.scalars(query.where(namespaces.c.name == only) if only else query).all()
-
-
-def served_among(connection: Connection, caller: Caller, pks: Sequence[int]) -> set[int]:
-    """Return those of the skills that are served, and that `caller` may find."""
-    # As a condition, `read_filter` would have SQLite walk whole namespaces to find these few.
-    allowed = caller.read_filter(skills.c.namespace) & listable(caller)
-    query = SKILLS.with_only_columns(skills.c.pk, allowed).where(skills.c.pk.in_(pks), SERVED)
-    return {pk for pk, is_allowed in connection.execute(query) if is_allowed}
 
 
 def _read(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Entry]:

@@ -1,13 +1,13 @@
 """Finds the skills that match a search, a page at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from sqlalchemy import Connection, select
 
 from skillkit import wire
 from skillkit.errors import RegistryError
-from skillkit.search.ranking import SAMPLE_SIZE, Ranking, Similar, rank
+from skillkit.search.ranking import SAMPLE_SIZE, Ranking, Similar, check_length, rank
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
 from skillkit_registry.store.catalog import MAX_NUMBER, SERVED, SKILLS, AnyRow, as_skill, listable
@@ -15,7 +15,6 @@ from skillkit_registry.store.fulltext import documents
 from skillkit_registry.store.schema import skills
 from skillkit_registry.store.search_index import IndexView
 
-MAX_QUERY_LENGTH = 500
 MAX_RANKED = 300
 _BATCH = 1000
 
@@ -51,11 +50,9 @@ def ranked(
     return [row.pk for row in _served(connection, caller, iter(ranking.keys), MAX_RANKED)]
 
 
-def check_length(query: str) -> None:
-    if len(query) > MAX_QUERY_LENGTH:
-        raise RegistryError(
-            f"the search is longer than {MAX_QUERY_LENGTH} characters", hint="Use a few words."
-        )
+def served_among(connection: Connection, caller: Caller, keys: Sequence[int]) -> set[int]:
+    """Return those of the keys whose skills are served, and that `caller` may find."""
+    return {row.pk for row in _served(connection, caller, iter(keys), len(keys))}
 
 
 def _view(connection: Connection, caller: Caller, namespace: str | None) -> IndexView:
