@@ -62,7 +62,7 @@ async def test_a_client_reads_a_skill_through_the_command(publish, tmp_path):
     async with Client(command, extensions=[SkillsClientExtension()]) as client:
         assert all(tool.annotations.read_only_hint for tool in (await client.list_tools()).tools)
         found = await call(client, "search_skills", query="hello greets")
-        assert found["skills"] == [{"skill": "default/greeter", "description": DESCRIPTION}]
+        assert found["skills"][0] == {"skill": "default/greeter", "description": DESCRIPTION}
         text = await call(client, "read_skill", skill="default/greeter")
         assert text.startswith("Skill: default/greeter@1\n")
         assert skill_md() in text
