@@ -24,7 +24,6 @@ from skillkit.client.replies import (
 )
 from skillkit.config import load_settings, registry_url
 from skillkit.errors import BundleError, IntegrityError, LimitError
-from skillkit.search.ranking import check_length
 
 logger = logging.getLogger(__name__)
 
@@ -95,6 +94,8 @@ class RegistryClient:
 
     def search(self, query: str, namespace: str | None = None) -> Iterator[wire.Skill]:
         """Yield the skills that match `query`, which is a task or a name, best first."""
+        from skillkit.search.ranking import check_length  # Other commands start without it.
+
         check_length(query)  # A much longer one would not fit in a URL.
         query = query.encode(errors="replace").decode()  # Arguments may have stray bytes.
         return self.pages(wire.Page[wire.Skill], "/v1/search", q=query, namespace=namespace or None)
