@@ -31,10 +31,11 @@ class Document(NamedTuple):
 
     @classmethod
     def of(cls, key: int, name: str, description: str, body: str = "") -> "Document":
-        summary = words.split(f"{name} {description}")
+        name_words = words.split(name)
+        summary = name_words + words.split(description)
         mentions = Counter(words.split(body))
         topics = (word for word, count in mentions.items() if count >= _TOPIC_MENTIONS)
-        fields = map(" ".join, (words.split(name), summary, mentions, topics))
+        fields = map(" ".join, (name_words, summary, mentions, topics))
         return cls(key, whole_name(name), len(summary), *fields)
 
 

@@ -13,7 +13,8 @@ class MemoryIndex:
         self._database = sqlite3.connect(":memory:")
         for statement in fts5.CREATE:
             self._database.execute(statement)
-        rows = [document._asdict() for document in self._documents.values()]
+        # FTS5 writes out its buffer whenever a key is lower than the one before.
+        rows = [document._asdict() for document in sorted(self._documents.values())]
         for statement in fts5.INSERT:
             self._database.executemany(statement, rows)
 

@@ -137,7 +137,8 @@ def likeliest(holders: Iterable[Sequence[int]]) -> list[int]:
         found += each[:_SKILLS_PER_TERM]
         if len(found) >= _VOTES:
             break
-    return [skill for skill, _ in Counter(found).most_common(_CANDIDATES)]
+    votes = Counter(found)
+    return sorted(votes, key=votes.__getitem__, reverse=True)[:_CANDIDATES]
 
 
 class Finder:
