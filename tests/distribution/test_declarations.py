@@ -40,7 +40,7 @@ def test_the_declared_packages_are_those_that_the_source_imports():
     } - {"skillkit", "skillkit_registry", *sys.stdlib_module_names}
     providers = packages_distributions()
     imported = {canonicalize_name(providers.get(module, [module])[0]) for module in modules}
-    lines = [*PROJECT["dependencies"], *EXTRAS["postgres"], *EXTRAS["s3"]]
+    lines = [*PROJECT["dependencies"], *EXTRAS["embeddings"], *EXTRAS["postgres"], *EXTRAS["s3"]]
     assert imported == {Requirement(line).name for line in lines} - USED_WITHOUT_AN_IMPORT_STATEMENT
 
 

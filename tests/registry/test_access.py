@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from skillkit import wire
 from skillkit_registry.access import Caller, User
-from skillkit_registry.store.schema import namespaces, skills, versions
+from skillkit_registry.store.schema import embeddings, namespaces, skills, versions
 from tests.registry.uploads import problem, publish, skill_zip
 from tests.support.team import Team
 
@@ -77,6 +77,7 @@ def test_outsiders_get_the_same_replies_whether_or_not_a_private_skill_exists(te
     with_skill = replies()
     team.admin("DELETE", skill)
     with team.registry.store.database.write() as connection:
+        connection.execute(embeddings.delete())
         connection.execute(versions.delete())
         connection.execute(skills.delete())
         connection.execute(namespaces.delete().where(namespaces.c.name == "vault"))

@@ -16,6 +16,8 @@ from tests.registry.uploads import problem, skill_zip, zip_of
 from tests.support.skills import skill_md
 from tests.support.team import Team
 
+IN_QUEUE = {"findings": [], "evaluation": None}
+
 
 class Person:
     """Works on the skill team/greeter."""
@@ -157,7 +159,7 @@ def test_a_new_skill_does_not_exist_for_readers_until_a_second_person_approves(p
     assert (rae.resolve(""), ann.resolve("")) == (["not_found"], ["blocked"])
     problem(ann.act("approve", first), 403, "forbidden")
     problem(ann.promote(first), 403, "blocked")
-    assert people.bob.get("/v1/reviews")["data"] == [first | {"findings": []}]
+    assert people.bob.get("/v1/reviews")["data"] == [first | IN_QUEUE]
     assert people.bob.send("GET", f"{path_of(first)}/inspect").status_code == 200
 
     assert people.bob.act("approve", first).json()["review"] == "approved"
@@ -194,7 +196,7 @@ def test_a_rejected_first_version_gives_way_to_an_approved_one(people, registry)
 @pytest.mark.parametrize("order", ["asc", "desc"])
 def test_the_queue_pages_past_an_item_that_has_left_it(people, registry, order):
     require_review(registry)
-    waiting = [people.ann.publish(f"1.0.{patch}") | {"findings": []} for patch in range(3)]
+    waiting = [people.ann.publish(f"1.0.{patch}") | IN_QUEUE for patch in range(3)]
     waiting = waiting if order == "asc" else waiting[::-1]
 
     page = people.bob.get("/v1/reviews", limit=1, order=order)

@@ -16,7 +16,7 @@ import pytest
 from sqlalchemy import select
 
 from skillkit_registry.registry import Registry, open_registry
-from skillkit_registry.store import schema, search_index
+from skillkit_registry.store import fulltext, schema
 
 READY = "Serving the registry at "
 
@@ -118,8 +118,8 @@ def empty(server):
         schema.users: [schema.users.c.pk.not_in(select(schema.tokens.c.user_pk))],
     }
     with server.store.database.write() as connection:
-        connection.execute(schema.skills.update().values(deleted_at=0))
-        search_index.rebuild(connection)
+        for name in fulltext.of(connection).tables:
+            connection.exec_driver_sql(f"DELETE FROM {name}")
         for table in reversed(schema.metadata.sorted_tables):
             connection.execute(table.delete().where(*doomed.get(table, [])))
     for blob in list(server.store.blobs.list()):
