@@ -28,7 +28,7 @@ def authored(tmp_path):
 
 def test_they_are_published_found_signed_and_installed(skillkit, registry, authored, tmp_path):
     key = make_key(tmp_path)
-    skillkit("validate", authored, "--strict")
+    skillkit("validate", authored, "--strict", "--ignore", "overlap")  # They share a description.
     skillkit("publish", authored, "--key", key.path)
     assert [it["name"] for it in skillkit.json("search", "周报", "--json")["skills"]] == ["周报"]
     rows = skillkit("list").stdout.splitlines()

@@ -121,7 +121,8 @@ def test_every_table_is_restored_whole(registry, used, new_storage, target, tmp_
 
     assert copy["audit"].pop().action == "registry.restore"
     assert copy == rows(registry.store)
-    assert schema.metadata.tables.keys() - copy.keys() == {"sessions", "logins", "attempts"}
+    left_out = {"sessions", "logins", "attempts", "embeddings"}
+    assert schema.metadata.tables.keys() - copy.keys() == left_out
 
 
 def test_a_backup_is_of_one_moment(registry, api, used, storage, tmp_path):

@@ -173,8 +173,9 @@ def test_the_namespaces_page_names_the_remote_and_its_plugin(namespace, team):
 
     page = team.http.get("/ui/namespaces/team").text
 
-    assert f"marketplace add {team.registry.url}/git/team.git<" in page
-    assert f"install {catalog['plugins'][0]['name']}@{catalog['name']}<" in page
+    lines = re.split("[<>\n]", page)
+    assert f"claude plugin marketplace add {team.registry.url}/git/team.git" in lines
+    assert f"claude plugin install {catalog['plugins'][0]['name']}@{catalog['name']}" in lines
 
 
 @slow
