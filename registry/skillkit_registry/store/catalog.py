@@ -15,6 +15,7 @@ from sqlalchemy import (
     bindparam,
     case,
     cast,
+    false,
     func,
     literal_column,
     or_,
@@ -136,6 +137,11 @@ def visible(caller: Caller) -> ColumnElement[bool]:
 def listable(caller: Caller) -> ColumnElement[bool]:
     """Return a condition for the skills whose names the caller's client can read in a list."""
     return skills.c.name.regexp_match("^[a-z0-9-]+$") if caller.ascii_only else true()
+
+
+def unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Keep the planner off the indexes on `namespace`, with which it would read and sort all."""
+    return case((condition, true()), else_=false())
 
 
 def get_skill(connection: Connection, caller: Caller, skill_id: str) -> wire.Skill:

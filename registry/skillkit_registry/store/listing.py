@@ -11,13 +11,10 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
-    case,
     exists,
-    false,
     func,
     or_,
     select,
-    true,
 )
 
 from skillkit import wire
@@ -89,7 +86,7 @@ def named(
 
 def cards(connection: Connection, caller: Caller, keys: Sequence[int]) -> list[SkillCard]:
     """Return the cards of the skills with these keys, in the same order."""
-    query = _CARDS.where(skills.c.pk.in_(keys), _unindexed(catalog.visible(caller)))
+    query = _CARDS.where(skills.c.pk.in_(keys), catalog.unindexed(catalog.visible(caller)))
     rows = sorted(connection.execute(query), key=lambda row: keys.index(row.pk))
     listed = _versions(connection, caller, rows)
     results = evaluations.representative(connection, listed, caller)
@@ -113,12 +110,7 @@ def _visible(caller: Caller, namespace: str | None = None) -> Select[int]:
     shown = caller.read_filter(skills.c.namespace) & or_(skills.c.approved, uploader)
     if namespace:
         shown &= skills.c.namespace == namespace
-    return select(skills.c.pk).where(skills.c.deleted_at.is_(None), _unindexed(shown))
-
-
-def _unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Keep the planner off the indexes on `namespace`, with which it would read and sort all."""
-    return case((condition, true()), else_=false())
+    return select(skills.c.pk).where(skills.c.deleted_at.is_(None), catalog.unindexed(shown))
 
 
 def _versions(connection: Connection, caller: Caller, rows: Sequence[AnyRow]) -> list[wire.Version]:

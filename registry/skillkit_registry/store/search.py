@@ -10,7 +10,15 @@ from skillkit.errors import RegistryError
 from skillkit.search.ranking import SAMPLE_SIZE, Ranking, Similar, check_length, rank
 from skillkit.server.paging import as_page
 from skillkit_registry.access import Caller
-from skillkit_registry.store.catalog import MAX_NUMBER, SERVED, SKILLS, AnyRow, as_skill, listable
+from skillkit_registry.store.catalog import (
+    MAX_NUMBER,
+    SERVED,
+    SKILLS,
+    AnyRow,
+    as_skill,
+    listable,
+    unindexed,
+)
 from skillkit_registry.store.fulltext import documents
 from skillkit_registry.store.schema import skills
 from skillkit_registry.store.search_index import IndexView
@@ -100,12 +108,10 @@ def _served(
     connection: Connection, caller: Caller, keys: Iterator[int], limit: int
 ) -> list[AnyRow]:
     """Return the first skills among `keys` that are served, and that `caller` may find."""
-    # As a condition, `read_filter` would have SQLite walk whole namespaces to find these few.
     allowed = caller.read_filter(skills.c.namespace) & listable(caller)
-    query = SKILLS.add_columns(skills.c.pk, allowed.label("allowed")).where(SERVED)
+    query = SKILLS.add_columns(skills.c.pk).where(SERVED, unindexed(allowed))
     rows: list[AnyRow] = []
     while batch := list(islice(keys, limit - len(rows))):
-        read = connection.execute(query.where(skills.c.pk.in_(batch)))
-        found = {row.pk: row for row in read if row.allowed}
+        found = {row.pk: row for row in connection.execute(query.where(skills.c.pk.in_(batch)))}
         rows += (found[key] for key in batch if key in found)
     return rows

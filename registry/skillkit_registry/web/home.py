@@ -47,8 +47,11 @@ def browse(
         else:
             keys = (matches or [])[pages.rows]
         cards = listing.cards(connection, caller, keys)
-        shown = COLLECTIONS_SHOWN if not q and pages.number == 1 else 0
-        featured, collection_count = collections.newest(connection, caller, within, limit=shown)
+        featured, collection_count = (
+            collections.newest(connection, caller, within, limit=COLLECTIONS_SHOWN)
+            if not q and pages.number == 1
+            else ([], 0)
+        )
     return context.page(
         "browse",
         q=q,

@@ -20,6 +20,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from skillkit.bundle.frontmatter.document import with_line_feeds
 from skillkit_registry.web.formatting import reveal, reveal_parts
 from skillkit_registry.web.links import Anchors, LinkResolver
 
@@ -45,7 +46,7 @@ _ATTRIBUTES = {
 
 def render(source: str, links: LinkResolver, *, frontmatter: str = "") -> Markup | None:
     """Return HTML for a page that has its own `h1`, or None if it would be too large."""
-    lines = source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = with_line_feeds(source).split("\n")
     if len(lines) * max(line.count("|") for line in lines) > MAX_TABLE_CELLS:
         return None
     tokens = _PARSER.parse(source)
