@@ -109,15 +109,23 @@ def preload_tools() -> None:
         parameters(tool.arguments)
 
 
+def editing_tools(
+    container: Container, approvals: Approvals, *, native_shell: bool = False
+) -> list[Tool]:
+    """Return the tools that run commands and change files in `container`."""
+    git, asks = container.git_access(approvals), approvals.mode != "never"
+    shell = shell_tools(container.jobs, native_shell, git=git, confirm=asks)
+    return [*shell, ApplyPatchTool(container.sandbox)]
+
+
 def _built_in_tools(
     container: Container, options: AgentOptions, approvals: Approvals
 ) -> list[Tool]:
     asks = not options.hosted and options.approval != "never"
     tools: list[Tool] = []
     if not options.hosted:
-        git = container.git_access(approvals)
-        tools += shell_tools(container.jobs, options.native_shell, git=git, confirm=asks)
-        tools += [ApplyPatchTool(container.sandbox), PlanTool()]
+        tools += editing_tools(container, approvals, native_shell=options.native_shell)
+        tools.append(PlanTool())
     tools.append(ViewImageTool(container.sandbox))
     if asks:
         tools.append(RequestNetworkTool(approvals, container.network.allow))

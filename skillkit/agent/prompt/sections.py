@@ -38,6 +38,11 @@ def changes(present: Mapping[Tag, str], history: Iterable[Item]) -> list[Item]:
     return messages
 
 
+def as_text(present: Mapping[Tag, str]) -> str:
+    """Return the sections as one text, for an agent whose messages are not skillkit's to write."""
+    return "".join(filter(None, (_change(tag, body, None) for tag, body in present.items())))
+
+
 def last_said(history: Iterable[Item]) -> dict[Tag, str]:
     return {tag: body for item in history for tag, body in found_in(item).items()}
 
