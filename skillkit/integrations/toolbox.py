@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -26,8 +27,10 @@ from skillkit.loader import Skills, catalog_budget, load
 from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model.items import Item, ToolCall
 from skillkit.sandbox import check_workspace
-from skillkit.tools import Approvals, Emit, Tool, ToolError, ViewImageTool
+from skillkit.tools import ApplyPatchTool, Approvals, Emit, Tool, ToolError, ViewImageTool
 from skillkit.tools.events import ToolEvent
+from skillkit.tools.schema import parameters
+from skillkit.tools.shell.tool import JobTool, ShellTool, UnconfirmedArguments
 from skillkit.tools.skill_search import SkillSearchTool
 
 logger = logging.getLogger(__name__)
@@ -80,6 +83,17 @@ class ToolResult:
         return cls([output] if isinstance(output, str) else list(map(_part, output)))
 
 
+def tool_specs() -> list[ToolSpec]:
+    """Return the tools that every toolbox has, for a caller that lists them before one is open."""
+    tools = (JobTool, ApplyPatchTool, ViewImageTool, SkillSearchTool)
+    offered = [(ShellTool, UnconfirmedArguments), *((tool, tool.arguments) for tool in tools)]
+    # Each schema is a copy, since frameworks change the ones that they are given.
+    return [
+        ToolSpec(tool.name, tool.description, deepcopy(parameters(arguments)))
+        for tool, arguments in offered
+    ]
+
+
 async def _ignore(_: ToolEvent) -> None:
     pass
 
@@ -99,10 +113,7 @@ class Toolbox:
         self._is_open = True
         self.skills = container.skills
         self.warnings: Sequence[str] = (*container.skills.warnings, *container.warnings)
-        self.tools: Sequence[ToolSpec] = tuple(
-            ToolSpec(tool.name, tool.definition["description"], tool.definition["parameters"])
-            for tool in tools
-        )
+        self.tools: Sequence[ToolSpec] = tool_specs()
         self.instructions = INSTRUCTIONS + sections.as_text(
             {
                 "skills_instructions": self.skills.catalog(root, catalog_budget(context_window)),
