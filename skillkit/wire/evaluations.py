@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from skillkit.errors import ConflictError
-from skillkit.wire.base import Digest, UnixTime, Wire
+from skillkit.wire.base import Digest, Name, UnixTime, Wire
 from skillkit.wire.skills import Version
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -13,6 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Change = Annotated[float, Field(ge=-1, le=1)]
 
 MAX_EVALUATIONS = 32
+OWN_AGENT = "skillkit"
 
 
 def _printable(text: str) -> str:
@@ -20,6 +21,9 @@ def _printable(text: str) -> str:
     if not text.isprintable():
         raise ValueError("it must be one line of printable characters")
     return text
+
+
+ShortLine = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
 
 
 class Score(Wire):
@@ -44,11 +48,17 @@ class NewEvaluation(Wire):
     """What a publisher says that `skillkit eval` found. The registry cannot check it."""
 
     digest: Digest = Field(description="Of the content that was evaluated.")
-    model: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+    agent: Name = Field(default=OWN_AGENT, description="That ran the trials, such as `codex`.")
+    agent_version: ShortLine | None = None
+    model: ShortLine
     scripted: bool = Field(description="A script stood in for the model.")
     model_graded: bool = Field(description="A model judged some of the checks.")
     started_at: UnixTime
     cases: Count
+    trials_per_case: Count | None = Field(default=None, description="In each arm.")
+    unchecked_cases: bool = Field(
+        default=False, description="A model wrote some of the cases, and nobody has checked them."
+    )
     candidate: Score
     baseline: Score
     baseline_digest: Digest | None = Field(description="Null if the baseline had no skill.")
