@@ -9,7 +9,15 @@ from pathlib import Path, PurePosixPath
 
 from skillkit.agent.container import Container
 from skillkit.evals.checks import Check, SkillUsed, run_command
-from skillkit.evals.formats import CaseEntry, CasesError, CasesFile, Input, Place
+from skillkit.evals.formats import (
+    DRAFT_MARK,
+    CaseEntry,
+    CasesError,
+    CasesFile,
+    Input,
+    Place,
+    TriggerEntry,
+)
 
 CASES_FILES = ("evals/cases.yaml", "evals/cases.yml", "evals/evals.json")
 
@@ -25,6 +33,8 @@ class Case:
     """A hash of everything that could change an outcome, the files' content included."""
     env: Mapping[str, str] = field(default_factory=dict)
     setup: str | None = None
+    model_written: bool = False
+    """A model drafted the case, and the author has not yet marked it as checked."""
 
     @property
     def should_trigger(self) -> bool | None:
@@ -41,23 +51,36 @@ class Case:
             )
 
 
-def read_cases(skill_folder: Path, cases_file: Path | None = None) -> Sequence[Case]:
-    """Return the cases in `cases_file`, or else in all of the skill's `CASES_FILES`."""
+def read_cases(
+    skill_folder: Path, cases_file: Path | None = None, *, with_triggers: bool = False
+) -> Sequence[Case]:
+    """Return the cases in `cases_file`, or else in all of the skill's `CASES_FILES`.
+
+    `with_triggers` adds a case for each request that only tests the description.
+    """
     usual = [skill_folder / name for name in CASES_FILES if (skill_folder / name).is_file()]
     paths = [cases_file] if cases_file else usual
     if not paths:
         raise CasesError(
             f"{skill_folder} has no evals/cases.yaml or evals/evals.json",
-            hint="Write one as docs/evals.md shows, or name another file with --cases.",
+            hint="Have a model write one with --draft, write one as docs/evals.md shows, "
+            "or name another file with --cases.",
         )
     inputs = _Inputs(skill_folder.resolve(), frozenset(path.resolve() for path in usual + paths))
     cases: dict[str, Case] = {}
     for file in map(CasesFile, paths):
         for place, entry in file.entries():
+            if isinstance(entry, TriggerEntry) and not with_triggers:
+                continue
             if entry.name in cases:
                 file.note((*place, "name"), f"another case is named {entry.name!r}")
             cases[entry.name] = _build(entry, inputs, file, place)
         file.raise_faults()
+    if not cases:
+        raise CasesError(
+            f"{paths[0]} has only requests that test the description",
+            hint="Run them with --triggers, or add cases as docs/evals.md shows.",
+        )
     return list(cases.values())
 
 
@@ -112,6 +135,7 @@ def _build(entry: CaseEntry, inputs: _Inputs, file: CasesFile, place: Place) -> 
     for target in folders & files.keys():
         file.note((*place, "files"), f"files: {target} would be both a file and a folder")
     facts = [entry.model_dump(exclude={"name", "files"}), contents]
+    facts += [{DRAFT_MARK: True}] * file.model_written  # A resumed run would keep its old label.
     return Case(
         name=entry.name,
         prompt=entry.prompt,
@@ -119,6 +143,7 @@ def _build(entry: CaseEntry, inputs: _Inputs, file: CasesFile, place: Place) -> 
         checks=entry.checks,
         env=entry.env,
         setup=entry.setup,
+        model_written=file.model_written,
         fingerprint=hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest(),
     )
 

@@ -1,4 +1,4 @@
-"""Parses the two formats of a cases file, and finds the line of each fault in one."""
+"""Parses the formats of a cases file, and finds the line of each fault in one."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,8 @@ from skillkit.evals.checks import Check, Expectation, RelativePath, SkillUsed, S
 
 MAX_BYTES = 256 << 10
 MAX_VALUES = 100_000
+DRAFT_MARK = "written_by_model"
+"""The key that names the model which drafted a file. Its author deletes it after checking."""
 Place = tuple[str | int, ...]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 _PLAIN_WORDS = {
@@ -59,6 +61,7 @@ class Input(StrictModel):
 
 
 Inputs = Annotated[list[Input], BeforeValidator(_listed)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
 
 
@@ -79,6 +82,37 @@ class CaseEntry(StrictModel):
         return self
 
 
+class TriggerEntry(CaseEntry):
+    """A request that only tests the description, so that only a trigger-only run takes it."""
+
+    @classmethod
+    def of(cls, name: str, prompt: str, *, should_trigger: bool) -> Self:
+        return cls(name=name, prompt=prompt, checks=[SkillUsed(skill_used=should_trigger)])
+
+
+class Triggers(StrictModel):
+    """The requests that should, and should not, make an agent use the skill."""
+
+    should: Texts = Field(default_factory=list)
+    should_not: Texts = Field(default_factory=list)
+
+    def entries(self) -> Iterator[tuple[Place, TriggerEntry]]:
+        for key, prompts in self:
+            for index, prompt in enumerate(prompts):
+                name = f"{key.replace('_', '-')}-{index + 1}"
+                entry = TriggerEntry.of(name, prompt, should_trigger=key == "should")
+                yield ("triggers", key, index), entry
+
+
+class CreatorQuery(BaseModel):
+    """A request in skill-creator's set of trigger queries, which is a bare JSON list."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    query: Text
+    should_trigger: bool
+
+
 class CreatorEntry(BaseModel):
     """A case in skill-creator's evals.json. That tool owns the format, so more keys are fine."""
 
@@ -88,8 +122,8 @@ class CreatorEntry(BaseModel):
     prompt: Text
     expected_output: str | None = None
     files: Inputs = Field(default_factory=list)
-    expectations: Annotated[list[Text], BeforeValidator(_listed)] = []
-    assertions: Annotated[list[Text], BeforeValidator(_listed)] = []
+    expectations: Texts = []
+    assertions: Texts = []
 
     @model_validator(mode="after")
     def _can_be_graded(self) -> Self:
@@ -113,6 +147,8 @@ class CasesFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.model_written = False
+        """Whether the file has the mark of a draft. `entries` finds that out."""
         self._is_json = path.suffix.lower() == ".json"
         self._faults: list[tuple[int, str]] = []
         self._root: yaml.Node | None = None
@@ -120,20 +156,41 @@ class CasesFile:
     def entries(self) -> Iterator[tuple[Place, CaseEntry]]:
         """Yield the well-formed cases, and record a fault for each of the others."""
         document = self._load()
-        key = "evals" if self._is_json else "cases"
+        if not self._is_json:
+            return self._yaml_entries(document if isinstance(document, dict) else {})
+        if document and isinstance(document, list):
+            return self._creator_queries(document)
+        return self._creator_entries(document)
+
+    def _yaml_entries(self, document: dict[str, Any]) -> Iterator[tuple[Place, CaseEntry]]:
+        self.model_written = DRAFT_MARK in document
+        triggers = self._validate(Triggers, document.get("triggers") or {}, ("triggers",))
+        has_only_triggers = triggers != Triggers() and not document.get("cases")
+        cases = [] if has_only_triggers else self._list_under("cases", document)
+        for unknown in document.keys() - {"cases", "triggers", DRAFT_MARK}:
+            self.note((unknown,), f"{unknown}: there is no such key; is it indented enough?")
+        for index, case in enumerate(cases):
+            if entry := self._validate(CaseEntry, case, ("cases", index)):
+                yield ("cases", index), entry
+        if triggers:
+            yield from triggers.entries()
+
+    def _creator_entries(self, document: object) -> Iterator[tuple[Place, CaseEntry]]:
+        for index, case in enumerate(self._list_under("evals", document)):
+            if written := self._validate(CreatorEntry, case, ("evals", index)):
+                yield ("evals", index), written.as_entry()
+
+    def _creator_queries(self, queries: list[object]) -> Iterator[tuple[Place, CaseEntry]]:
+        for index, query in enumerate(queries):
+            if asked := self._validate(CreatorQuery, query, (index,)):
+                name, wanted = f"query-{index + 1}", asked.should_trigger
+                yield (index,), TriggerEntry.of(name, asked.query, should_trigger=wanted)
+
+    def _list_under(self, key: str, document: object) -> list[object]:
         cases = document.get(key) if isinstance(document, dict) else None
         if not cases or not isinstance(cases, list):
             raise self._give_up(1, f'the file needs a list of one or more cases under "{key}"')
-        if not self._is_json:
-            for unknown in document.keys() - {key}:
-                self.note((unknown,), f"{unknown}: there is no such key; is it indented enough?")
-        for index, case in enumerate(cases):
-            place = (key, index)
-            if self._is_json:
-                if written := self._validate(CreatorEntry, case, place):
-                    yield place, written.as_entry()
-            elif entry := self._validate(CaseEntry, case, place):
-                yield place, entry
+        return cases
 
     def note(self, place: Place, message: str) -> None:
         self._faults.append((self._line_of(place), message))
@@ -148,7 +205,7 @@ class CasesFile:
         except ValidationError as failure:
             for fault in failure.errors():
                 at = (*place, *fault["loc"])
-                key = next(part for part in reversed(at) if isinstance(part, str))
+                key = next((part for part in reversed(at) if isinstance(part, str)), "query")
                 cause = _PLAIN_WORDS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
                 self.note(at, f"{key}: {cause}")
             return None

@@ -141,12 +141,12 @@ def _tally(trials: Sequence[Trial]) -> Tally:
         mean_tokens=fmean(trial.tokens for trial in sound) if sound else None,
         mean_steps=fmean(trial.steps for trial in sound) if sound else None,
         mean_seconds=fmean(trial.seconds for trial in sound) if sound else None,
-        triggering=_triggering(sound),
+        triggering=count_triggering([(trial.should_trigger, trial.skill_used) for trial in sound]),
     )
 
 
-def _triggering(trials: Sequence[Trial]) -> Triggering | None:
-    seen = [(trial.should_trigger, trial.skill_used) for trial in trials]
+def count_triggering(seen: Sequence[tuple[bool | None, bool | None]]) -> Triggering | None:
+    """Count pairs of whether the skill should have been used, and whether it was."""
     hits, misses = seen.count((True, True)), seen.count((True, False))
     false_alarms, rightly_unused = seen.count((False, True)), seen.count((False, False))
     if not (hits or misses or false_alarms or rightly_unused):

@@ -4,10 +4,12 @@ from typing import Literal
 
 from skillkit.evals.results import CheckResult, Trial
 from skillkit.evals.statistics import Interval
-from skillkit.evals.summary import ArmSummary, Summary, Tally, Verdict
+from skillkit.evals.summary import ArmSummary, Summary, Tally, Triggering, Verdict
 from skillkit.text import count
 
 NOTHING = "-"
+SCRIPTED = "The model was scripted: this run is no evidence that the skill helps."
+MODEL_WRITTEN = "A model wrote these cases, and the author has not marked them as checked."
 ARM_HEADINGS = (
     "Arm",
     "Passed",
@@ -112,12 +114,17 @@ def evidence(summary: Summary) -> list[str]:
 
 def triggering(summary: Summary) -> list[str]:
     return [
-        f"Triggering of {title}: "
-        f"precision {_share(seen.hits, seen.hits + seen.false_alarms)}, "
-        f"recall {_share(seen.hits, seen.hits + seen.misses)}."
+        f"Triggering of {title}: {precision_and_recall(seen)}."
         for arm, title in arms(summary)
         if (seen := arm.triggering)
     ]
+
+
+def precision_and_recall(seen: Triggering) -> str:
+    return (
+        f"precision {_share(seen.hits, seen.hits + seen.false_alarms)}, "
+        f"recall {_share(seen.hits, seen.hits + seen.misses)}"
+    )
 
 
 def _share(part: int, whole: int) -> str:
@@ -127,7 +134,7 @@ def _share(part: int, whole: int) -> str:
 def caveats(summary: Summary) -> list[str]:
     lines = []
     if summary.scripted:
-        lines.append("The model was scripted: this run is no evidence that the skill helps.")
+        lines.append(SCRIPTED)
     if not summary.complete:
         lines.append(f"Incomplete: {summary.finished} of {summary.planned} trials ran.")
     if summary.errors:

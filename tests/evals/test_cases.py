@@ -151,3 +151,28 @@ def test_faults_in_json_have_lines_too(skill):
 def test_a_skill_with_no_cases_is_told_where_they_go(skill):
     with pytest.raises(SkillkitError, match=r"has no evals/cases\.yaml"):
         read_cases(skill)
+
+
+TRIGGERS = "triggers:\n  should: [Sum it up., Shorten it.]\n  should_not: Translate it.\n"
+
+
+def test_trigger_requests_are_cases_only_when_asked_for(skill):
+    assert [case.name for case in read(skill, CASES + TRIGGERS)] == ["1.10"]
+    _, *requests = read_cases(skill, with_triggers=True)
+    assert [(case.name, case.prompt, case.should_trigger) for case in requests] == [
+        ("should-1", "Sum it up.", True),
+        ("should-2", "Shorten it.", True),
+        ("should-not-1", "Translate it.", False),
+    ]
+
+
+def test_trigger_requests_may_stand_alone_and_their_faults_have_lines(skill):
+    assert "has only requests" in faults(skill, TRIGGERS)[0]
+    assert len(read_cases(skill, with_triggers=True)) == 3
+    assert faults(skill, TRIGGERS.replace("_not", "nt")) == ["3: shouldnt: there is no such key"]
+
+
+def test_a_run_of_marked_cases_cannot_be_resumed_as_one_of_checked_cases(skill):
+    (marked,), (checked,) = read(skill, f"written_by_model: a-model\n{CASES}"), read(skill, CASES)
+    assert (marked.model_written, checked.model_written) == (True, False)
+    assert marked.fingerprint != checked.fingerprint
