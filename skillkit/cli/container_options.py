@@ -12,6 +12,7 @@ import click
 from skillkit.agent import ContainerOptions, RunLimits, consent
 from skillkit.agent.consent import Consent, GrantRequest
 from skillkit.cli import output
+from skillkit.cli.help import section
 from skillkit.cli.options import combined, number, repeated
 from skillkit.config import user_path
 from skillkit.environment.selection import label
@@ -45,79 +46,101 @@ def parse_size(text: str) -> int | None:
 
 
 _size = partial(click.option, type=parse_size, default="4g", show_default=True, metavar="SIZE")
-sandbox_options = combined(
+sandbox_options = section(
+    "Sandbox",
     click.option("--sandbox", type=click.Choice(BACKENDS), help="Where commands run."),
     click.option("--image", help="The image for podman, docker or kubernetes."),
 )
 software_options = combined(
     click.option("--install-deps", is_flag=True, help="Install the packages that the skills need."),
-    repeated(
-        "--with SPEC", "with_packages", "Install this package too, such as pandas>=2 or npm:docx."
+    section(
+        "Software",
+        repeated(
+            "--with SPEC",
+            "with_packages",
+            "Install this package too, such as pandas>=2 or npm:docx.",
+        ),
+        click.option(
+            "--allow-packages",
+            is_flag=True,
+            help="Let commands install from the indexes that your pip, uv and npm are set to.",
+        ),
+        repeated(
+            "--mount DIR", "mounts", "A folder that commands may read, at its own path.", _PATH
+        ),
     ),
-    click.option(
-        "--allow-packages",
-        is_flag=True,
-        help="Let commands install from the indexes that your pip, uv and npm are set to.",
-    ),
-    repeated("--mount DIR", "mounts", "A folder that commands may read, at its own path.", _PATH),
 )
 access_options = combined(
     sandbox_options,
     software_options,
-    repeated(
-        "--allow-domain HOST",
-        "domains",
-        "A host that commands may reach, such as api.example.com or *.example.com.",
+    section(
+        "Network",
+        repeated(
+            "--allow-domain HOST",
+            "domains",
+            "A host that commands may reach, such as api.example.com or *.example.com.",
+        ),
+        repeated(
+            "--secret NAME@DOMAIN",
+            "secrets",
+            "Send the variable NAME to DOMAIN alone; commands see a placeholder.",
+        ),
+        click.option(
+            "--grant", is_flag=True, help="Grant the hosts and secrets that skills ask for."
+        ),
     ),
-    repeated(
-        "--secret NAME@DOMAIN",
-        "secrets",
-        "Send the variable NAME to DOMAIN alone; commands see a placeholder.",
-    ),
-    click.option("--grant", is_flag=True, help="Grant the hosts and secrets that skills ask for."),
 )
 container_options = combined(
     click.option(
         "--workspace",
         type=_PATH,
-        help="The folder that commands work in.  [default: the current one]",
+        help="Where commands work.  [default: the current folder]",
     ),
     access_options,
-    click.option(
-        "--mode",
-        type=click.Choice(MODES),
-        help="Whether commands may change the workspace.  [default: workspace-write]",
+    section(
+        "Files",
+        click.option(
+            "--mode",
+            type=click.Choice(MODES),
+            help="Whether commands may change the workspace.  [default: workspace-write]",
+        ),
+        repeated(
+            "--writable DIR",
+            "writable",
+            "Another folder that commands may change; a relative path starts at the workspace.",
+            _PATH,
+        ),
+        click.option(
+            "--allow-commits",
+            is_flag=True,
+            help="Let git add and commit without asking. Hooks and config stay read-only.",
+        ),
+        repeated("--file", "files", "A file or folder to put in /inputs.", _PATH),
+        repeated(
+            "--data FILE",
+            "data",
+            "A CSV, TSV, JSON, JSON Lines or xlsx file to load into SQLite.",
+            _PATH,
+        ),
     ),
-    repeated(
-        "--writable DIR",
-        "writable",
-        "Another folder that commands may change; a relative path starts at the workspace.",
-        _PATH,
+    section(
+        "Limits",
+        _size("--memory", help="The container's memory limit."),
+        number(
+            "--max-processes N",
+            "The most processes and threads at once.",
+            Limits.processes,
+            least=8,
+        ),
+        _size("--max-file-size", help="The largest file that a command may write."),
+        click.option(
+            "--cpus",
+            type=float,
+            metavar="N",
+            help="The CPUs that commands may use.  [default: all, or 2 in a pod]",
+        ),
+        _size("--disk", default="8g", help="A pod's disk limit."),
     ),
-    click.option(
-        "--allow-commits",
-        is_flag=True,
-        help="Let git add and commit without asking. Hooks and config stay read-only.",
-    ),
-    repeated("--file", "files", "A file or folder to put in /inputs.", _PATH),
-    repeated(
-        "--data FILE",
-        "data",
-        "A CSV, TSV, JSON, JSON Lines or xlsx file to load into SQLite.",
-        _PATH,
-    ),
-    _size("--memory", help="The container's memory limit."),
-    number(
-        "--max-processes N", "The most processes and threads at once.", Limits.processes, least=8
-    ),
-    _size("--max-file-size", help="The largest file that a command may write."),
-    click.option(
-        "--cpus",
-        type=float,
-        metavar="N",
-        help="The CPUs that commands may use.  [default: all, or 2 in a pod]",
-    ),
-    _size("--disk", default="8g", help="A pod's disk limit."),
 )
 
 

@@ -18,6 +18,7 @@ from skillkit.agent.container import configure_container
 from skillkit.cli import output
 from skillkit.cli.agent.options import skill_options
 from skillkit.cli.container_options import container_options, take_container
+from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.options import offline_option, registry_option, run_interruptibly
 from skillkit.errors import SandboxError
 from skillkit.loader import load_workspace
@@ -28,12 +29,11 @@ from skillkit.tools.shell.commits import GitRouter
 _CHUNK = 1 << 16
 
 
-@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.command("exec", cls=SectionedCommand, context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True)
 @skill_options
+@section("Skills", registry_option, offline_option)
 @container_options
-@registry_option
-@offline_option
 def execute(
     command: tuple[str, ...], refs: tuple[str, ...], no_discover: bool, **flags: Any
 ) -> None:
@@ -42,7 +42,7 @@ def execute(
     Its input, output and exit code are passed on. For a pipe or a variable, use a shell:
 
     \b
-    skillkit exec --skill ./pdf --install-deps -- sh -c 'ls /skills/* | head'
+      skillkit exec --skill ./pdf --install-deps -- sh -c 'ls /skills/* | head'
     """
     workspace = check_workspace(flags.pop("workspace"))
     options, consent = take_container(flags)

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, get_args
+from typing import Any, get_args
 
 import click
 
@@ -20,6 +20,7 @@ from skillkit.cli.container_options import (
     parse_size,
     software_options,
 )
+from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import api_option
 from skillkit.config.settings import DEFAULT_PORT
 from skillkit.errors import ConfigError
@@ -31,27 +32,6 @@ from skillkit.sandbox.advice import require_unix
 GATEWAY_PORT = DEFAULT_PORT + 1  # Beside the registry's.
 
 _Option = Callable[[Callable[..., None]], Callable[..., None]]
-
-
-class _SectionedCommand(click.Command):
-    """Shows the options under headings. Each heading comes before the option that it names."""
-
-    HEADINGS: ClassVar = {
-        "profile": "Model",
-        "sandbox": "Containers",
-        "max_containers": "Limits",
-        "store_days": "Stored responses and budgets",
-    }
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": (rows := [])}
-        for option in sorted(self.get_params(ctx), key=lambda each: each in self.params):
-            if option.name in self.HEADINGS:
-                rows = sections[self.HEADINGS[option.name]] = []
-            rows += filter(None, [option.get_help_record(ctx)])
-        for heading, rows in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(rows)
 
 
 def _count(flag: str, meaning: str) -> _Option:
@@ -83,95 +63,122 @@ def _budget(flag: str, unit: str, meaning: str) -> _Option:
     return click.option(flag, type=limit, multiple=True, metavar=f"[USER=]{unit}", help=meaning)
 
 
-@click.command(cls=_SectionedCommand)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.command(cls=SectionedCommand)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on.",
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     default=GATEWAY_PORT,
     show_default=True,
+    metavar="PORT",
     help="0 picks a free port.",
 )
-@click.option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for containers and their files.  [default: in skillkit's data folder]",
-)
-@click.option(
-    "--database",
-    envvar="SKILLKIT_GATEWAY_DATABASE",
-    show_envvar=True,
-    metavar="URL",
-    help="postgresql://USER@HOST/NAME, which makes this one of several replicas. It needs "
-    "--sandbox kubernetes and SKILLKIT_GATEWAY_KEY.",
-)
 @click.option("--registry", metavar="URL", help="Where skills and callers' tokens come from.")
-@click.option(
-    "--drain-seconds",
-    type=click.IntRange(0, 86_400),
-    default=GatewaySettings.drain_seconds,
-    show_default=True,
-    metavar="N",
-    help="How long responses get to end after SIGTERM.",
+@click.option("--profile", metavar="NAME", help="The upstream endpoint by name, such as ollama.")
+@section(
+    "Server",
+    click.option(
+        "--data",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The folder for containers and their files.  [default: in skillkit's data folder]",
+    ),
+    click.option(
+        "--database",
+        envvar="SKILLKIT_GATEWAY_DATABASE",
+        show_envvar=True,
+        metavar="URL",
+        help="postgresql://USER@HOST/NAME, which makes this one of several replicas. It needs "
+        "--sandbox kubernetes and SKILLKIT_GATEWAY_KEY.",
+    ),
+    click.option(
+        "--drain-seconds",
+        type=click.IntRange(0, 86_400),
+        default=GatewaySettings.drain_seconds,
+        show_default=True,
+        metavar="N",
+        help="How long responses get to end after SIGTERM.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print the address as JSON."),
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the address as JSON.")
-@click.option("--profile", help="The upstream endpoint by name, such as ollama.")
-@click.option("--base-url", metavar="URL", help="The upstream endpoint's address.")
-@api_option
-@click.option(
-    "--allow-model",
-    "models",
-    multiple=True,
-    metavar="NAME",
-    help="A model that callers may use.  [default: any]",
+@section(
+    "Model",
+    click.option("--base-url", metavar="URL", help="The upstream endpoint's address."),
+    api_option,
+    click.option(
+        "--allow-model",
+        "models",
+        multiple=True,
+        metavar="NAME",
+        help="A model that callers may use.  [default: any]",
+    ),
 )
-@click.option(
-    "--sandbox",
-    metavar=f"[{'|'.join(name for name in BACKENDS if name != 'none')}]",
-    help="Where commands run.",
+@section(
+    "Sandbox",
+    click.option(
+        "--sandbox",
+        metavar=f"[{'|'.join(name for name in BACKENDS if name != 'none')}]",
+        help="Where commands run.",
+    ),
+    click.option("--image", help="The image for podman, docker or kubernetes."),
+    section("Software", software_options),
+    click.option(
+        "--allow-domain",
+        "allowed_domains",
+        multiple=True,
+        metavar="HOST",
+        help="A host that a container's network policy may name, such as *.example.com.",
+    ),
 )
-@click.option("--image", help="The image for podman, docker or kubernetes.")
-@software_options
-@click.option(
-    "--allow-domain",
-    "allowed_domains",
-    multiple=True,
-    metavar="HOST",
-    help="A host that a container's network policy may name, such as *.example.com.",
+@section(
+    "Limits",
+    _count("--max-containers", "Containers of all callers together."),
+    _count("--max-containers-per-caller", "Containers of one caller."),
+    _count("--max-idle-minutes", "The longest expires_after of a container."),
+    _count("--max-runs", "Responses in progress at once."),
+    _count("--max-runs-per-caller", "Responses of one caller at once.  [default: a fair share]"),
+    _count("--max-steps", "Requests to the model in one response."),
+    _bytes("--max-upload", "max_upload_bytes", "The largest request."),
+    _bytes("--max-memory", "max_memory", "The largest memory limit of a container."),
+    click.option(
+        "--max-cpus",
+        type=float,
+        default=GatewaySettings.max_cpus,
+        show_default=True,
+        metavar="N",
+        help="The CPUs that one container may use.",
+    ),
+    _bytes("--max-disk", "max_disk", "The space for one container's files and packages."),
+    _bytes("--max-file-storage", "max_file_storage", "The space for one caller's /v1/files."),
 )
-@_count("--max-containers", "Containers of all callers together.")
-@_count("--max-containers-per-caller", "Containers of one caller.")
-@_count("--max-idle-minutes", "The longest expires_after of a container.")
-@_count("--max-runs", "Responses in progress at once.")
-@_count("--max-runs-per-caller", "Responses of one caller at once.  [default: a fair share]")
-@_count("--max-steps", "Requests to the model in one response.")
-@_bytes("--max-upload", "max_upload_bytes", "The largest request.")
-@_bytes("--max-memory", "max_memory", "The largest memory limit of a container.")
-@click.option(
-    "--max-cpus",
-    type=float,
-    default=GatewaySettings.max_cpus,
-    show_default=True,
-    metavar="N",
-    help="The CPUs that one container may use.",
+@section(
+    "Responses",
+    click.option(
+        "--store-days",
+        type=click.IntRange(1, 3650),
+        metavar="N",
+        help="Keep responses this long, for previous_response_id.  [default: none is stored]",
+    ),
+    _bytes(
+        "--max-stored", "max_stored_bytes", "One caller's stored responses. The oldest give way."
+    ),
 )
-@_bytes("--max-disk", "max_disk", "The space for one container's files and packages.")
-@_bytes("--max-file-storage", "max_file_storage", "The space for one caller's /v1/files.")
-@click.option(
-    "--store-days",
-    type=click.IntRange(1, 3650),
-    metavar="N",
-    help="Keep responses this long, for previous_response_id.  [default: none is stored]",
-)
-@_bytes("--max-stored", "max_stored_bytes", "One caller's stored responses. The oldest give way.")
-@_budget("--token-budget", "N", "The tokens that each caller, or USER, may use in a period.")
-@_budget("--container-budget", "SECONDS", "The same for container time. `none` lifts a budget.")
-@click.option(
-    "--budget-period",
-    type=click.Choice(get_args(Period)),
-    default=Budgets.period,
-    show_default=True,
-    help="When budgets reset, by the calendar in UTC.",
+@section(
+    "Budgets",
+    _budget("--token-budget", "N", "The tokens that each caller, or USER, may use in a period."),
+    _budget("--container-budget", "SECONDS", "The same for container time. `none` lifts a budget."),
+    click.option(
+        "--budget-period",
+        type=click.Choice(get_args(Period)),
+        default=Budgets.period,
+        show_default=True,
+        help="When budgets reset, by the calendar in UTC.",
+    ),
 )
 def gateway(
     host: str,
@@ -195,6 +202,9 @@ def gateway(
 
     With SKILLKIT_GATEWAY_TOKEN set, that is the only API key, and skills are loaded with your
     own registry login. Without it, each caller's API key is their own registry token.
+
+    \b
+      skillkit gateway --profile ollama
     """
     require_unix()
     user = config.load_settings(

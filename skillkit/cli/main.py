@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 # Section -> command -> (module:attribute, summary). The summaries stand here so that `--help`
 # imports no command.
 SECTIONS = {
+    "Get started": {
+        "demo": ("demo:demo", "Publish the example skills and run one, end to end."),
+        "doctor": ("doctor:doctor", "Check the sandbox, the registry and the model."),
+        "completion": ("completion:completion", "Print the script for tab completion."),
+    },
     "Write skills": {
         "new": ("author.new:new", "Start a skill, with a script and an eval case."),
         "validate": ("author.validate:validate", "Check skills and report every problem."),
@@ -33,9 +38,31 @@ SECTIONS = {
             "Check the skills that changed files belong to.",
         ),
     },
-    "Host and browse a registry": {
-        "serve": ("registry.serve:serve", "Run a registry."),
+    "Use skills in any agent": {
+        "add": ("project.commands:add", "Install skills for Claude Code, Codex and others."),
+        "remove": ("project.commands:remove", "Take skills out of the project."),
+        "install": ("project.commands:install", "Install the project's locked skills."),
+        "update": ("project.commands:update", "Move to newer versions, and show what changed."),
+        "outdated": ("project.outdated:outdated", "List the skills that have newer versions."),
+        "verify": ("project.verify:verify", "Check the installed files against the lock."),
+        "installed": ("project.installed:installed", "List what is installed, by anyone."),
+        "adopt": ("project.adopt:adopt", "Take over skills installed by hand or by npx skills."),
+        "report-use": ("report_use:report_use", "Report a skill's use, as another agent's hook."),
+        "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
+        "mcp": ("mcp:mcp", "Offer skills to an MCP client."),
+    },
+    "Run skillkit's agent": {
+        "run": ("agent.run:run", "Give a task to an agent that has skills and a sandbox."),
+        "chat": ("agent.chat:chat", "Talk with an agent that has skills and a sandbox."),
+        "exec": ("exec:execute", "Run a command in the container that an agent would get."),
+        "threads": ("agent.threads:threads", "List, search, show or delete saved conversations."),
+        "grants": ("grants:grants", "List or revoke the access granted to skills."),
         "gateway": ("gateway:gateway", "Serve a Responses API with containers, shell and skills."),
+        "mcp-login": ("mcp_login:mcp_login", "Sign in to an MCP server that needs OAuth."),
+        "mcp-logout": ("mcp_login:mcp_logout", "Sign out of an MCP server."),
+    },
+    "Host or use a registry": {
+        "serve": ("registry.serve:serve", "Run a registry, and log you in to it."),
         "login": ("registry.login:login", "Log in to a registry."),
         "logout": ("registry.login:logout", "Log out of a registry."),
         "whoami": ("registry.login:whoami", "Show your user, groups, roles and token."),
@@ -45,9 +72,7 @@ SECTIONS = {
         ),
         "list": ("registry.browse:list_skills", "List the registry's skills."),
         "show": ("registry.browse:show", "Show a skill and its versions."),
-        "search": ("registry.search:search", "Find skills by their words."),
-    },
-    "Manage a registry": {
+        "search": ("registry.search:search", "Find skills in the registry."),
         "mirror": (
             "registry.mirror.command:mirror",
             "Bring a repository's skills in, and keep them in step.",
@@ -79,35 +104,46 @@ SECTIONS = {
             "Back up, restore, check or clean the registry's storage.",
         ),
     },
-    "Install skills into any agent": {
-        "add": ("project.commands:add", "Add skills to the project, and install them."),
-        "remove": ("project.commands:remove", "Take skills out of the project."),
-        "install": ("project.commands:install", "Install the project's locked skills."),
-        "update": ("project.commands:update", "Move to newer versions, and show what changed."),
-        "outdated": ("project.outdated:outdated", "List the skills that have newer versions."),
-        "verify": ("project.verify:verify", "Check the installed files against the lock."),
-        "installed": ("project.installed:installed", "List what is installed, by anyone."),
-        "adopt": ("project.adopt:adopt", "Take over skills installed by hand or by npx skills."),
-        "report-use": ("report_use:report_use", "Report a skill's use, as another agent's hook."),
-        "mcp": ("mcp:mcp", "Offer a registry's skills to an MCP client."),
-    },
-    "Use skills": {
-        "stage": ("stage:stage", "Unpack skills for a container and print their catalog."),
-        "run": ("agent.run:run", "Give a task to an agent that has skills and a sandbox."),
-        "chat": ("agent.chat:chat", "Talk with an agent that has skills and a sandbox."),
-        "exec": ("exec:execute", "Run a command in the container that an agent would get."),
-        "threads": ("agent.threads:threads", "List, search, show or delete saved conversations."),
-        "grants": ("grants:grants", "List or revoke the access granted to skills."),
-        "mcp-login": ("mcp_login:mcp_login", "Sign in to an MCP server that needs OAuth."),
-        "mcp-logout": ("mcp_login:mcp_logout", "Sign out of an MCP server."),
-    },
-    "Get started": {
-        "demo": ("demo:demo", "Publish the example skills and run one, end to end."),
-        "doctor": ("doctor:doctor", "Check the sandbox, the registry and the model."),
-        "completion": ("completion:completion", "Print the script for tab completion."),
-    },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+# `--help` gives these a line each, and only names the rest.
+MAIN_COMMANDS = {"demo", "doctor", "completion", "new", "validate", "eval", "publish"}
+MAIN_COMMANDS |= {"add", "mcp", "run", "serve", "login"}
+# What other tools call a command. Spelling alone would suggest nothing, or the wrong one.
+SYNONYMS = {"init": "new", "create": "new", "check": "validate", "lint": "validate", "test": "eval"}
+SYNONYMS |= {"push": "publish", "upload": "publish", "ls": "list", "info": "show", "find": "search"}
+SYNONYMS |= {"rm": "remove", "uninstall": "remove", "upgrade": "update"}
+HELP_ALL = "skillkit.help_all"  # The key in a context's `meta` that asks for the whole help.
+
+
+def _show_all_help(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        ctx.meta[HELP_ALL] = True
+        click.echo(ctx.get_help(), color=ctx.color)
+        ctx.exit()
+
+
+help_all_option = click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_all_help,
+    help="Show the whole help and exit.",
+)
+
+
+def write_rows(formatter: click.HelpFormatter, rows: dict[str, str], *, width: int = 0) -> None:
+    """Write two columns. Unlike click's `write_dl`, never break a name at its hyphen."""
+    from textwrap import wrap
+
+    width = max(width, *map(len, rows)) + formatter.current_indent + 2
+    for term, text in rows.items():
+        margin = " " * formatter.current_indent + term
+        room = max(formatter.width - width, 10)
+        for line in wrap(text, room, break_on_hyphens=False, break_long_words=False):
+            formatter.write(f"{margin:{width}}{line}\n")
+            margin = ""
 
 
 class LazyGroup(click.Group):
@@ -126,13 +162,31 @@ class LazyGroup(click.Group):
             raise
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, COMMANDS))
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"] and not ctx.resilient_parsing:
+            args = [*args[1:2], "--help"]  # Only one word: `help exec rm` must not run rm.
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as unknown:  # click looks only among the imported commands.
+            name = unknown.command_name
+            error = click.NoSuchCommand(name, possibilities=COMMANDS, ctx=ctx)
+            if name in SYNONYMS:
+                error.possibilities = [SYNONYMS[name]]
+            raise error from None
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        described = COMMANDS if ctx.meta.get(HELP_ALL) else MAIN_COMMANDS
         for title, commands in SECTIONS.items():
+            rows = {name: summary for name, (_, summary) in commands.items() if name in described}
+            if others := [name for name in commands if name not in described]:
+                rows["..."] = ", ".join(others)
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
-                )
+                write_rows(formatter, rows, width=max(map(len, described)))
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
@@ -191,7 +245,15 @@ def _describe(failure: OSError) -> str:
     return f"{place}{failure.strerror or failure}"
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    options_metavar="[--version] [--help-all]",
+)
+@help_all_option
 @click.version_option(__version__, prog_name="skillkit")
 def main() -> None:
-    """Validate, publish, load and run Agent Skills."""
+    """Validate, publish, load and run Agent Skills.
+
+    Each command has its own --help, and --help-all here describes them all.
+    """

@@ -4,6 +4,7 @@ import click
 
 from skillkit import http
 from skillkit.cli import output
+from skillkit.cli.help import section
 from skillkit.cli.options import combined, number
 from skillkit.config import Endpoint
 from skillkit.config.endpoints import ROUTES
@@ -14,15 +15,23 @@ api_option = click.option(
     help="What the endpoint speaks: Responses, Chat Completions or Anthropic's Messages.",
 )
 endpoint_options = combined(
-    click.option("--profile", help="A named endpoint, such as ollama or one from config.toml."),
-    click.option("--model", help="The model's name at the endpoint."),
-    click.option("--base-url", metavar="URL", help="The endpoint's address."),
-    api_option,
+    click.option(
+        "--profile", metavar="NAME", help="An endpoint, such as ollama or one in config.toml."
+    ),
+    click.option("--model", metavar="NAME", help="The model's name at the endpoint."),
+    section(
+        "Model",
+        click.option("--base-url", metavar="URL", help="The endpoint's address."),
+        api_option,
+    ),
 )
 model_options = combined(
     endpoint_options,
-    click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
-    number("--context-window TOKENS", "How much the model can take."),
+    section(
+        "Model",
+        click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
+        number("--context-window TOKENS", "How much the model can take."),
+    ),
 )
 
 

@@ -35,6 +35,9 @@ def stage(
 
     REF is a folder (./report), a zip or a URL, with one skill or many, or a skill in the registry:
     an ID, a name or namespace/name, optionally with @3, @1.2.0, @^1.2 or @latest.
+
+    \b
+      skillkit stage sales-report@^1 ./my-skill --into build/skills
     """
     skills = load(*refs, registry=registry, offline=offline)
     for warning in skills.warnings[:_WARNINGS_SHOWN]:

@@ -38,7 +38,7 @@ def test_bash_completes_commands_flags_and_arguments(tmp_path):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("add", "add\tAdd skills to the project, and install them."),
+        ("add", "add\tInstall skills for Claude Code, Codex and others."),
         ("validate --format=s", "--format=sarif"),
         ("validate ~/SK", "~/SKILL.md"),
         ("eval --against SK", "SKILL.md"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from skillkit.cli.main import SECTIONS, main
+from skillkit.cli.main import HELP_ALL, SECTIONS, main
 from tests.support.command import CHECKOUT
 
 PAGE = CHECKOUT / "docs" / "cli.md"
@@ -12,13 +12,15 @@ WIDTH = 100
 INTRODUCTION = """\
 # Command line
 
-Each command's `--help`, written here by `make docs`. To change it, edit the command.
-[Configuration](configuration.md) has the settings, variables and exit codes.
+Each command's whole help, written here by `make docs`. To change it, edit the command.
+In a terminal, `--help` only names the rarer options of a long command, and `--help-all`
+explains them. [Configuration](configuration.md) has the settings, variables and exit codes.
 """
 
 
 def reference() -> str:
     root = click.Context(main, info_name="skillkit", terminal_width=WIDTH)
+    root.meta[HELP_ALL] = True
     parts = [INTRODUCTION, _contents()]
     for title, names in SECTIONS.items():
         parts.append(f"## {title}\n")

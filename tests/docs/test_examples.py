@@ -10,10 +10,16 @@ import pytest
 import yaml
 
 from skillkit.cli.main import main
+from tests.compatibility.surface.commands import walk
 from tests.docs.pages import PAGES, blocks, name_of, shell_lines, skillkit_commands
 from tests.support.command import CHECKOUT
 
-LINES = [(page, line) for page in PAGES for line in shell_lines(page)]
+LINES = [(name_of(page), line) for page in PAGES for line in shell_lines(page)]
+LINES += [
+    (f"{path} --help", line)
+    for path, command in walk("skillkit", main)
+    for line in re.findall(r"(?m)^ +(skillkit .+)", command.help or "")
+]
 
 
 def examples(*languages):
@@ -45,8 +51,8 @@ def any_path_exists(monkeypatch):
 @pytest.mark.parametrize(
     "arguments",
     [
-        pytest.param(arguments, id=f"{name_of(page)}: {' '.join(arguments)}")
-        for page, line in LINES
+        pytest.param(arguments, id=f"{place}: {' '.join(arguments)}")
+        for place, line in LINES
         if "skillkit" in line
         for arguments in skillkit_commands(line)
     ],

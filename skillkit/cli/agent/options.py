@@ -9,6 +9,7 @@ import click
 from skillkit.agent import RunLimits
 from skillkit.agent.session import SessionPlan, plan_session
 from skillkit.cli.container_options import container_options, take_container, take_limits
+from skillkit.cli.help import section
 from skillkit.cli.model_options import model_options
 from skillkit.cli.options import combined, number, offline_option, registry_option, repeated
 from skillkit.tools.approvals import ApprovalMode
@@ -24,40 +25,52 @@ def _check_seconds(
 
 skill_options = combined(
     repeated("--skill REF", "refs", "A skill's ID, name, folder, zip or git URL."),
-    click.option(
-        "--no-discover", is_flag=True, help="Leave out the project's and your own skill folders."
+    section(
+        "Skills",
+        click.option(
+            "--no-discover",
+            is_flag=True,
+            help="Leave out the project's and your own skill folders.",
+        ),
     ),
 )
 agent_options = combined(
     skill_options,
+    section("Skills", registry_option, offline_option),
     click.option("--resume", metavar="ID", help="Continue a thread; `last` is the newest."),
     model_options,
-    number("--compact-at TOKENS", "Compact at this size of prompt."),
-    click.option(
-        "--native-shell/--no-native-shell",
-        default=None,
-        help="Use the endpoint's own shell tool in place of a function.",
-    ),
-    click.option(
-        "--web-search/--no-web-search", default=None, help="Offer the endpoint's own web search."
-    ),
-    click.option(
-        "--approval",
-        type=click.Choice(get_args(ApprovalMode)),
-        help="When you are asked first.  [default: never in run, on-request in chat]",
+    section("Model", number("--compact-at TOKENS", "Compact at this size of prompt.")),
+    section(
+        "Tools",
+        click.option(
+            "--native-shell/--no-native-shell",
+            default=None,
+            help="Use the endpoint's own shell tool in place of a function.",
+        ),
+        click.option(
+            "--web-search/--no-web-search",
+            default=None,
+            help="Offer the endpoint's own web search.",
+        ),
+        click.option(
+            "--approval",
+            type=click.Choice(get_args(ApprovalMode)),
+            help="When you are asked first.  [default: never in run, on-request in chat]",
+        ),
     ),
     container_options,
-    number("--max-steps N", "End a turn after this many replies.", RunLimits.steps),
-    number("--max-tokens N", "End a turn once it has used this many."),
-    click.option(
-        "--max-time",
-        type=click.FloatRange(min=0, min_open=True),
-        metavar="SECONDS",
-        callback=_check_seconds,
-        help="End a turn after this long.",
+    section(
+        "Limits",
+        number("--max-steps N", "End a turn after this many replies.", RunLimits.steps),
+        number("--max-tokens N", "End a turn once it has used this many."),
+        click.option(
+            "--max-time",
+            type=click.FloatRange(min=0, min_open=True),
+            metavar="SECONDS",
+            callback=_check_seconds,
+            help="End a turn after this long.",
+        ),
     ),
-    registry_option,
-    offline_option,
 )
 
 

@@ -13,18 +13,25 @@ from skillkit.cli.agent.approve import terminal_ask
 from skillkit.cli.agent.json_events import JsonEventView, print_event
 from skillkit.cli.agent.options import agent_options, plan_from
 from skillkit.cli.agent.turn import TranscriptView, take_turn
+from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import announce_endpoint
 from skillkit.cli.options import repeated, run_interruptibly
 from skillkit.errors import SkillkitError
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("prompt", required=False)
 @agent_options
-@repeated(
-    "--image-file", "images", "A picture to send with the prompt.", click.Path(path_type=Path)
+@section(
+    "Files",
+    repeated(
+        "--image-file", "images", "A picture to send with the prompt.", click.Path(path_type=Path)
+    ),
 )
-@click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model.")
+@section(
+    "Debugging",
+    click.option("--show-prompt", is_flag=True, help="Print the first request, and call no model."),
+)
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
 def run(
     prompt: str | None, images: tuple[Path, ...], show_prompt: bool, as_json: bool, **flags: Any
@@ -32,6 +39,9 @@ def run(
     """Give a task to an agent that has skills and a sandbox.
 
     A PROMPT of - is read from standard input. With --resume it may be left out.
+
+    \b
+      skillkit run --skill ./sales-report "Which products' sales fell?"
     """
     if prompt == "-":
         prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")

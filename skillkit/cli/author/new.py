@@ -17,6 +17,9 @@ def new(folder: Path, description: str | None, as_json: bool) -> None:
     """Start a skill, with a script and an eval case.
 
     NAME may be a path, whose last part names the skill. Nothing is overwritten.
+
+    \b
+      skillkit new word-count --description "Counts words. Use for any text."
     """
     paths = [file.path for file in create_skill(folder, description=description).files]
     if as_json:

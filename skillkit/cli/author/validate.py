@@ -85,6 +85,9 @@ def validate(
 
     Each of PATHS is a skill's folder, its SKILL.md, a zip, a folder with skills under it,
     or a git URL. The default is the current folder.
+
+    \b
+      skillkit validate --fix skills/
     """
     if fix and any("://" in each for each in paths):
         raise click.UsageError("--fix changes files on disk, so clone the repository first")

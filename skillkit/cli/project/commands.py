@@ -59,6 +59,9 @@ def add(
       ./skills/report  ./report.zip           a folder or a zip
 
     A folder, repository or index that holds several skills adds them all. New skills are scanned.
+
+    \b
+      skillkit add 'https://github.com/anthropics/skills#skills/xlsx'
     """
     names = list(map(target_name, targets))
     run(

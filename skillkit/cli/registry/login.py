@@ -43,6 +43,9 @@ def login(
 
     A token on standard input is checked and saved. Otherwise you sign in through the registry's
     single sign-on or, if it has none, are asked for a token.
+
+    \b
+      skillkit login https://skills.example.com
     """
     url = _chosen_registry(url, registry)
     if browser is not None:

@@ -6,6 +6,7 @@ from typing import get_args
 import click
 
 from skillkit import config, wire
+from skillkit.cli.help import section
 from skillkit.cli.options import combined, registry_option
 from skillkit.cli.output import json_option
 
@@ -29,18 +30,21 @@ storage_options = combined(
         metavar="DIR",
         help="The registry's folder.  [default: `registry` in skillkit's data folder]",
     ),
-    click.option(
-        "--database",
-        envvar="SKILLKIT_DATABASE",
-        show_envvar=True,
-        metavar="URL",
-        help="postgresql://USER@HOST/NAME, in place of SQLite in --data.",
-    ),
-    click.option(
-        "--blobs",
-        envvar="SKILLKIT_BLOBS",
-        show_envvar=True,
-        metavar="URL",
-        help="s3://BUCKET/PREFIX for the skills' archives, in place of files in --data.",
+    section(
+        "Storage",
+        click.option(
+            "--database",
+            envvar="SKILLKIT_DATABASE",
+            show_envvar=True,
+            metavar="URL",
+            help="postgresql://USER@HOST/NAME, in place of SQLite in --data.",
+        ),
+        click.option(
+            "--blobs",
+            envvar="SKILLKIT_BLOBS",
+            show_envvar=True,
+            metavar="URL",
+            help="s3://BUCKET/PREFIX for the skills' archives, in place of files in --data.",
+        ),
     ),
 )

@@ -29,6 +29,9 @@ def search(
     """Find the registry's skills for a task or by name, best first.
 
     It looks for any of WORDS in each skill's name, description and instructions.
+
+    \b
+      skillkit search chart our sales
     """
     query = " ".join(words)
     with connect(registry) as client:

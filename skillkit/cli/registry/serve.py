@@ -11,6 +11,7 @@ import click
 
 from skillkit import config
 from skillkit.cli import output
+from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.registry.options import storage_options
 from skillkit.cli.registry.sign_on import sign_on_options, take_sign_on
 from skillkit.config.credentials import read_credentials
@@ -46,7 +47,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
         raise click.BadParameter(f"{error}. Write it like 10.0.0.0/8,192.0.2.7") from error
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @storage_options
 @click.option(
     "--host",
@@ -64,71 +65,81 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
     help="The port to listen on; 0 picks a free one.",
 )
 @click.option(
-    "--login/--no-login",
-    cls=_Setting,
-    default=True,
-    help="Save the administrator's token on this machine.",
-)
-@click.option(
-    "--trusted-proxies",
-    cls=_Setting,
-    default=",".join(DEFAULTS.trusted_proxies),
-    callback=_networks,
-    metavar="NETWORKS",
-    help="Whose X-Forwarded-For, -Proto and -Prefix to believe.",
-)
-@click.option(
-    "--failed-logins-per-minute",
-    cls=_Setting,
-    type=click.IntRange(1),
-    default=DEFAULTS.failed_logins_per_minute,
-    metavar="N",
-    help="The most failed logins from one client address.",
-)
-@click.option(
-    "--uploads-per-minute",
-    cls=_Setting,
-    type=click.IntRange(1),
-    default=DEFAULTS.uploads_per_minute,
-    metavar="N",
-    help="The most uploads by one user.",
-)
-@click.option(
-    "--usage-retention-days",
-    cls=_Setting,
-    type=click.IntRange(1, 36_500),
-    default=DEFAULTS.usage_retention_days,
-    metavar="N",
-    help="How long to remember who fetched or used a version.",
-)
-@click.option(
-    "--log-level",
-    cls=_Setting,
-    type=click.Choice(["info", "warning", "error"], case_sensitive=False),
-    default=DEFAULTS.log_level,
-    help="`info` logs every request.",
-)
-@click.option(
     "--public-url",
     cls=_Setting,
     metavar="URL",
     help="Where browsers reach the registry through a proxy, with any sub-path. Single sign-on "
     "needs it.",
 )
-@click.option(
-    "--embeddings",
-    cls=_Setting,
-    metavar="MODEL",
-    help="Also search by meaning, with an ONNX model from a folder or the Hugging Face Hub, such "
-    "as Xenova/all-MiniLM-L6-v2.",
+@section(
+    "Server",
+    click.option(
+        "--log-level",
+        cls=_Setting,
+        type=click.Choice(["info", "warning", "error"], case_sensitive=False),
+        default=DEFAULTS.log_level,
+        help="`info` logs every request.",
+    ),
+    click.option(
+        "--login/--no-login",
+        cls=_Setting,
+        default=True,
+        help="Save the administrator's token on this machine.",
+    ),
+    click.option(
+        "--trusted-proxies",
+        cls=_Setting,
+        default=",".join(DEFAULTS.trusted_proxies),
+        callback=_networks,
+        metavar="NETWORKS",
+        help="Whose X-Forwarded-For, -Proto and -Prefix to believe.",
+    ),
 )
-@click.option(
-    "--embeddings-url",
-    cls=_Setting,
-    metavar="URL",
-    help=f"An OpenAI-compatible API that runs that model instead. Its key goes in {KEY_VARIABLE}.",
+@section(
+    "Limits",
+    click.option(
+        "--failed-logins-per-minute",
+        cls=_Setting,
+        type=click.IntRange(1),
+        default=DEFAULTS.failed_logins_per_minute,
+        metavar="N",
+        help="The most failed logins from one client address.",
+    ),
+    click.option(
+        "--uploads-per-minute",
+        cls=_Setting,
+        type=click.IntRange(1),
+        default=DEFAULTS.uploads_per_minute,
+        metavar="N",
+        help="The most uploads by one user.",
+    ),
+    click.option(
+        "--usage-retention-days",
+        cls=_Setting,
+        type=click.IntRange(1, 36_500),
+        default=DEFAULTS.usage_retention_days,
+        metavar="N",
+        help="How long to remember who fetched or used a version.",
+    ),
 )
-@sign_on_options
+@section(
+    "Search",
+    click.option(
+        "--embeddings",
+        cls=_Setting,
+        metavar="MODEL",
+        help="Also search by meaning, with an ONNX model from a folder or the Hugging Face Hub, "
+        "such as Xenova/all-MiniLM-L6-v2.",
+    ),
+    click.option(
+        "--embeddings-url",
+        cls=_Setting,
+        metavar="URL",
+        help=f"An OpenAI-compatible API that runs that model instead. "
+        f"Its key goes in {KEY_VARIABLE}.",
+    ),
+)
+@section("Sign-in", sign_on_options)
 def serve(
     data: Path,
     database: str | None,
@@ -144,6 +155,9 @@ def serve(
     """Run a registry, and log you in to it as its administrator.
 
     Set SKILLKIT_ADMIN_TOKEN to choose the token yourself.
+
+    \b
+      skillkit serve --data ./registry-data
     """
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host or "0.0.0.0", port))

@@ -8,17 +8,21 @@ import click
 
 from skillkit.cli.agent.approve import terminal_ask
 from skillkit.cli.agent.options import agent_options
+from skillkit.cli.help import SectionedCommand
 from skillkit.errors import SkillkitError
 from skillkit.sandbox.advice import require_unix
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("prompt", required=False)
 @agent_options
 def chat(prompt: str | None, **flags: Any) -> None:
     """Talk with an agent that has skills and a sandbox.
 
     PROMPT is the first message. In the chat, /help lists the commands and keys.
+
+    \b
+      skillkit chat --skill ./sales-report --workspace sales
     """
     require_unix()
     ask = terminal_ask()

@@ -72,6 +72,9 @@ def publish(
     records its commit, and has notes from the skill's changelog or else from git's log.
 
     With no token, a CI job publishes by its own identity. See `skillkit trust`.
+
+    \b
+      skillkit publish skills/ --namespace team
     """
     notes = _given_notes(notes, notes_file)
     # An empty --key, as from an unset variable, must not lead to an unsigned release.

@@ -61,6 +61,9 @@ def mirror(
     SOURCE is a git URL, a repository's page or a clone. Only what changed is uploaded, and a skill
     that upstream renamed or removed is marked as deprecated. A skill with an error is skipped, and
     does not stop the others. The registry keeps exclusions and waivers for later runs.
+
+    \b
+      skillkit mirror https://github.com/anthropics/skills --namespace anthropic
     """
     rules = RuleChanges(
         exclude=exclude, unexclude=unexclude, waive=waive, unwaive=unwaive, reason=reason
