@@ -5,7 +5,7 @@ import json
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,12 @@ from skillkit.agent.consent import Consent, apply_grants
 from skillkit.agent.container import configure_container
 from skillkit.bundle.files.disk import skill_folder
 from skillkit.config import Endpoint
-from skillkit.errors import BundleError, SkillkitError
+from skillkit.errors import BundleError, ConfigError, SkillkitError
+from skillkit.evals.agents.builtin import BuiltInAgent
+from skillkit.evals.agents.choice import choose_agent
+from skillkit.evals.agents.protocol import TrialAgent
 from skillkit.evals.cases import Case, read_cases
+from skillkit.evals.checks import Expectation
 from skillkit.evals.isolation import EVALS_FOLDER, without_evals
 from skillkit.evals.results import Arm, ArmName, CheckResult, Run, Trial
 from skillkit.evals.summary import summarise
@@ -49,9 +53,21 @@ class EvalPlan:
     grader_model: str
     container: ContainerOptions
     agent: AgentOptions
+    program: TrialAgent | None = None
+    """This is another vendor's agent, which does the trials in place of skillkit's own loop."""
+    grader_endpoint: Endpoint | None = None
+    """This is where `grader_model` is, if not at `endpoint`."""
     reports: Sequence[str]
     """The reports that will be written inside `folder`, relative to it."""
     warnings: Sequence[str]
+
+    @property
+    def trial_agent(self) -> TrialAgent:
+        return self.program or BuiltInAgent(self.endpoint)
+
+    @property
+    def grader(self) -> Endpoint:
+        return replace(self.grader_endpoint or self.endpoint, model=self.grader_model)
 
     def rounds(self) -> Iterator[list[PlannedTrial]]:
         """Yield one case in both arms at a time. Every case runs once before any runs again."""
@@ -81,13 +97,17 @@ class EvalPlan:
             [container.backend, container.image, *container.requirements, *sorted(packages)],
             [*map(str, container.network.allowed), *other_access],
         ]
+        facts += [[self.program.name]] if self.program else []
+        facts += [[self.grader.base_url]] if self.grader.base_url != endpoint.base_url else []
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
-    def new_run(self) -> Run:
+    def new_run(self, agent_version: str | None = None) -> Run:
         return Run(
             id=str(uuid.uuid4()),
             skill=self.skills["candidate"][0].name,
             model=self.endpoint.model or "",
+            agent=self.trial_agent.name,
+            agent_version=agent_version,
             scripted=ScriptedModel.name in (self.endpoint.model, self.grader_model),
             started_at=int(time.time()),
             candidate=self.arms["candidate"],
@@ -111,6 +131,7 @@ class EvalPlan:
 def plan_eval(
     path: str | Path,
     *,
+    agent: str = BuiltInAgent.name,
     against: str | None = None,
     cases_file: Path | None = None,
     case_names: Sequence[str] = (),
@@ -124,25 +145,23 @@ def plan_eval(
 ) -> EvalPlan:
     """Plan to compare the skill in the folder `path` with no skill, or with the version `against`.
 
+    `agent` is NAME[@PROFILE][=MODEL]. Its own profile and model do not change the grader's.
     `limits` apply to each trial, and their `tokens` also to the whole eval. `reports` are the files
     that the caller will write, which no agent may see. `overrides` are settings, such as `model`.
     """
-    container, path = container or ContainerOptions(), Path(path)
-    if not (folder := skill_folder(path)):
-        raise BundleError(
-            f"{path} {'is not a folder' if path.exists() else 'does not exist'}",
-            hint="Give the skill's folder, which holds its SKILL.md and evals/.",
-        )
+    container, folder = container or ContainerOptions(), require_skill_folder(Path(path))
     registry, offline = overrides.get("registry"), container.offline
     candidate = load(folder, registry=registry, offline=offline)
     cases = read_cases(folder, cases_file)
-    chosen = _chosen(cases, case_names)
+    chosen = choose_cases(cases, case_names)
+    trial_agent = choose_agent(agent, container, overrides)
     container, settings = configure_container(container, overrides)
-    model = check_endpoint(endpoint := settings.endpoint())
+    endpoint = trial_agent.endpoint
+    grader = _grader(settings.endpoint(), grader_model, chosen) or endpoint
     baseline = Skills() if against is None else load(against, registry=registry, offline=offline)
-    written = _within(folder, *reports)
+    written = paths_within(folder, *reports)
     # An earlier report gives the expected results away, just as the cases do.
-    hidden = [*_within(folder, cases_file), *written]
+    hidden = [*paths_within(folder, cases_file), *written]
     return EvalPlan(
         folder=folder,
         arms={"candidate": _arm(candidate, written), "baseline": _arm(baseline, (), " (baseline)")},
@@ -155,28 +174,55 @@ def plan_eval(
         all_cases=len(chosen) == len(cases),
         trials=trials,
         endpoint=endpoint,
-        grader_model=grader_model or model,
+        grader_model=check_endpoint(grader),
+        grader_endpoint=None if replace(grader, model=endpoint.model) == endpoint else grader,
+        program=None if isinstance(trial_agent, BuiltInAgent) else trial_agent,
         # Both arms get the hosts and packages that either needs, so that only the skill differs.
         container=consent(Skills([*candidate, *baseline]), container),
-        agent=AgentOptions(
-            limits=limits,
-            agents_md=False,  # It differs from author to author, and would sway the result.
-            context_window=endpoint.context_window,
-            server_compaction=endpoint.server_compaction,
-            native_shell=endpoint.native_shell,
-        ),
+        agent=trial_options(endpoint, limits),
         reports=written,
         warnings=[*candidate.warnings, *baseline.warnings],
     )
 
 
-def _within(folder: Path, *paths: Path | None) -> list[str]:
+def require_skill_folder(path: Path) -> Path:
+    if not (folder := skill_folder(path)):
+        raise BundleError(
+            f"{path} {'is not a folder' if path.exists() else 'does not exist'}",
+            hint="Give the skill's folder, which holds its SKILL.md and evals/.",
+        )
+    return folder
+
+
+def trial_options(endpoint: Endpoint, limits: RunLimits) -> AgentOptions:
+    return AgentOptions(
+        limits=limits,
+        agents_md=False,  # It differs from author to author, and would sway the result.
+        context_window=endpoint.context_window,
+        server_compaction=endpoint.server_compaction,
+        native_shell=endpoint.native_shell,
+    )
+
+
+def _grader(shared: Endpoint, model: str | None, cases: Sequence[Case]) -> Endpoint | None:
+    """Return the grader that all agents share, or None if there is none and no case needs one."""
+    if model := model or shared.model:
+        return replace(shared, model=model)
+    if any(isinstance(check, Expectation) for case in cases for check in case.checks):
+        raise ConfigError(
+            "no model is configured to grade the `expect` checks",
+            hint="Name one with --grader-model.",
+        )
+    return None
+
+
+def paths_within(folder: Path, *paths: Path | None) -> list[str]:
     """Return those of `paths` that are in `folder`, relative to it."""
     root, resolved = folder.resolve(), (path.resolve() for path in paths if path)
     return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
 
 
-def _chosen(cases: Sequence[Case], names: Sequence[str]) -> Sequence[Case]:
+def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> Sequence[Case]:
     known = [case.name for case in cases]
     if unknown := [name for name in names if name not in known]:
         raise SkillkitError(

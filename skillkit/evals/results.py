@@ -56,6 +56,9 @@ class Run(FrozenModel):
     id: str
     skill: str
     model: str
+    agent: str = "skillkit"
+    agent_version: str | None = None
+    """This is the version of another vendor's program, and None for skillkit's own loop."""
     scripted: bool
     """A script stood in for the model, so the run is no evidence that the skill helps."""
     started_at: int
@@ -65,6 +68,8 @@ class Run(FrozenModel):
     """How many trials make the run complete."""
     all_cases: bool = True
     """This is False if only some cases were chosen. Such a run cannot stand for the skill."""
+    model_written: bool = False
+    """A model wrote some of the cases, and the author has not marked them as checked."""
     trials: list[Trial] = []
 
     @property

@@ -2,9 +2,10 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeVar
 
 from skillkit.agent.relay import run_concurrently
 from skillkit.database import Database
@@ -19,6 +20,8 @@ JOBS = 4
 # By then the endpoint is down or the key is wrong, and every other trial would only wait to fail.
 MOST_ERRORS_IN_A_ROW = 4
 _NOTHING_TO_RESUME = "no earlier run has these skills, cases, model and flags, so this one is new"
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
@@ -40,28 +43,28 @@ async def run_eval(
         on_warning(warning)
     for warning in await check_isolation(plan.skills["candidate"], plan.cases_path, plan.container):
         on_warning(warning)
-    async with (
-        open_model(plan.endpoint) as model,
-        open_model(replace(plan.endpoint, model=plan.grader_model)) as grader,
-    ):
+    version = await plan.trial_agent.check(plan.container)
+    async with open_model(plan.grader) as grader:
         with closing(Database()) as database:
             runs, note = Runs(database), plan.container.on_progress or logger.info
-            if resume and (run := next(runs.newest_first("setup", plan.fingerprint), None)):
+            earlier = runs.newest_first("setup", plan.fingerprint)
+            if resume and (run := next((r for r in earlier if r.agent_version == version), None)):
                 note(f"Resuming: {run.missing} of {run.planned:,} trials to go")
             else:
                 if resume:
                     on_warning(_NOTHING_TO_RESUME)
-                runs.add(run := plan.new_run(), plan.fingerprint)
+                runs.add(run := plan.new_run(version), plan.fingerprint)
                 arms = f"{run.candidate.title} against {run.baseline.title}"
-                note(f"Running {run.planned:,} trials on {run.model}: {arms}")
-            budget = _Budget(plan.agent.limits.tokens)
-            due, done = budget.due(plan, run), itertools.count(run.planned - run.missing + 1)
+                where = f" in {run.agent} {version}" if version else ""
+                note(f"Running {run.planned:,} trials{where} on {run.model}: {arms}")
+            budget = Budget(plan.agent.limits.tokens)
+            due, done = budget.due(_lacking(plan, run)), itertools.count(run.planned - run.missing + 1)
 
             async def work() -> None:
                 for planned in due:
-                    trial = await run_trial(planned, plan, model, grader, budget.spend)
+                    trial = await run_trial(planned, plan, grader, budget.spend)
                     runs.save(run, trial)
-                    budget.errors_in_a_row = budget.errors_in_a_row + 1 if trial.error else 0
+                    budget.record(trial.error)
                     progress = f"{next(done)}/{run.planned}, {budget.tokens:,} tokens"
                     note(f"[{progress}] {_describe(trial, plan)}")
                     on_trial(trial)
@@ -72,6 +75,13 @@ async def run_eval(
             return runs.with_trials(run)
 
 
+def _lacking(plan: EvalPlan, run: Run) -> Iterator[list[PlannedTrial]]:
+    """Yield the plan's rounds, without the trials that `run` has."""
+    had = {(each.case, each.number, each.arm) for each in run.trials if not each.error}
+    for planned in plan.rounds():
+        yield [each for each in planned if (each.case.name, each.number, each.arm) not in had]
+
+
 def _describe(trial: Trial, plan: EvalPlan) -> str:
     usage = "skill used" if trial.skill_used else "skill not used"
     outcome = {True: "passed", False: "failed", None: usage}[trial.passed]
@@ -80,7 +90,7 @@ def _describe(trial: Trial, plan: EvalPlan) -> str:
 
 
 @dataclass
-class _Budget:
+class Budget:
     """Hands out trials until too many tokens are used, or too many errors come in a row."""
 
     most_tokens: int | None
@@ -91,15 +101,16 @@ class _Budget:
     def spend(self, tokens: int) -> None:
         self.tokens += tokens
 
-    def due(self, plan: EvalPlan, run: Run) -> Iterator[PlannedTrial]:
-        """Yield the trials that `run` lacks. Stop only between rounds, so that the arms match."""
-        had = {(each.case, each.number, each.arm) for each in run.trials if not each.error}
-        for planned in plan.rounds():
-            if due := [it for it in planned if (it.case.name, it.number, it.arm) not in had]:
-                if self.most_tokens is not None and self.tokens >= self.most_tokens:
-                    self.stopped_by = f"the budget of {self.most_tokens:,} tokens is spent"
-                elif self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
-                    self.stopped_by = f"{self.errors_in_a_row} trials in a row ended in errors"
-                if self.stopped_by:
-                    return
-                yield from due
+    def record(self, error: str | None) -> None:
+        self.errors_in_a_row = self.errors_in_a_row + 1 if error else 0
+
+    def due(self, rounds: Iterable[Sequence[T]]) -> Iterator[T]:
+        """Yield each round's trials. Stop only between rounds, so that the arms match."""
+        for trials in filter(None, rounds):
+            if self.most_tokens is not None and self.tokens >= self.most_tokens:
+                self.stopped_by = f"the budget of {self.most_tokens:,} tokens is spent"
+            elif self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
+                self.stopped_by = f"{self.errors_in_a_row} trials in a row ended in errors"
+            if self.stopped_by:
+                return
+            yield from trials

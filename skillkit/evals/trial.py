@@ -1,35 +1,29 @@
 """Runs one trial: an agent works on a case in a fresh workspace, and what it leaves is graded."""
 
 import json
-import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillkit.agent import agent_in, events, open_container
-from skillkit.agent.history import History, HistoryEntry
-from skillkit.agent.prompt.attachments import injected_name
+from skillkit.agent import events, open_container
 from skillkit.errors import SkillkitError
+from skillkit.evals.agents.protocol import Ended, Recorded, Report, Spent, Started, Task, Used
 from skillkit.evals.cases import Case
 from skillkit.evals.checks import Evidence
 from skillkit.evals.grading import grade
 from skillkit.evals.isolation import for_trial, fresh_workspace
 from skillkit.evals.plan import EvalPlan, PlannedTrial
 from skillkit.evals.results import CheckResult, Trial
-from skillkit.loader import LoadedSkill, Skills
-from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.loader import Skills
 from skillkit.model import Model
-from skillkit.model.items import OUTPUTS, Item, encodable
-
-# A shorter line of a SKILL.md could turn up in a command's output by chance.
-_DISTINCTIVE_CHARACTERS = 40
+from skillkit.model.items import Item, encodable
 
 
 async def run_trial(
-    planned: PlannedTrial, plan: EvalPlan, model: Model, grader: Model, spend: Callable[[int], None]
+    planned: PlannedTrial, plan: EvalPlan, grader: Model, spend: Callable[[int], None]
 ) -> Trial:
     """Run and grade one trial, telling `spend` of its tokens. A failure becomes `Trial.error`."""
     case, number, arm = planned
@@ -38,7 +32,7 @@ async def run_trial(
     try:
         with fresh_workspace() as workspace:
             _place_files(case, workspace)
-            await attempt.work(workspace, plan.skills[arm], model)
+            await attempt.work(workspace, plan.skills[arm])
             checks = await attempt.check(workspace, grader)
     except (SkillkitError, OSError) as failure:
         error = encodable(str(failure))
@@ -68,26 +62,27 @@ class _Attempt:
     transcript: list[Item] = field(default_factory=list)
     tokens: int = 0
     steps: int = 0
+    started: float = 0
     seconds: float = 0
     answer: str = ""
     ending: events.Ending | None = None
+    used: set[str] = field(default_factory=set)
     skill_used: bool | None = None
 
-    async def work(self, workspace: Path, skills: Skills, model: Model) -> None:
-        history = History(record=self._record)
-        async with open_container(skills, workspace, for_trial(self.plan.container)) as container:
-            await self.case.prepare(container)
-            async with (
-                agent_in(container, model, options=self.plan.agent, history=history) as agent,
-                aclosing(agent.run(self.case.prompt)) as stream,
-            ):
-                start = time.monotonic()
-                async for event in stream:
-                    self._observe(event)
-                self.seconds = time.monotonic() - start
-            if skills:
-                root = container.sandbox.locate(CONTAINER_ROOT)
-                self.skill_used = was_used(skills[0], root, self.transcript)
+    async def work(self, workspace: Path, skills: Skills) -> None:
+        task = Task(
+            prompt=self.case.prompt,
+            skills=skills,
+            workspace=workspace,
+            container=for_trial(self.plan.container),
+            options=self.plan.agent,
+            prepare=self.case.prepare,
+        )
+        async with aclosing(self.plan.trial_agent.work(task)) as reports:
+            async for report in reports:
+                self._observe(report)
+        if skills:
+            self.skill_used = skills[0].name in self.used
         # These two say more about the endpoint's speed and the budget than about the skill.
         if self.ending == "time_limit":
             raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")
@@ -106,17 +101,21 @@ class _Attempt:
             checks.append(CheckResult(description=description, passed=False))
         return checks
 
-    def _record(self, entry: HistoryEntry) -> None:
-        if entry.kind != "restart":  # That is the context, and a summary of what we already have.
-            self.transcript += entry.items
-
-    def _observe(self, event: events.Event) -> None:
-        if isinstance(event, events.ModelReplied | events.Compacted):
-            self.tokens += event.usage.total_tokens
-            self.steps += isinstance(event, events.ModelReplied)
-            self.spend(event.usage.total_tokens)
-        elif isinstance(event, events.TurnEnded):
-            self.answer, self.ending = event.answer, event.reason
+    def _observe(self, report: Report) -> None:
+        match report:
+            case Started():
+                self.started = time.monotonic()
+            case Recorded(items):
+                self.transcript += items
+            case Spent(tokens, steps):
+                self.tokens += tokens
+                self.steps += steps
+                self.spend(tokens)
+            case Used(skill):
+                self.used.add(skill)
+            case Ended(reason, answer):
+                self.answer, self.ending = answer, reason
+                self.seconds = time.monotonic() - self.started
 
 
 def _place_files(case: Case, workspace: Path) -> None:
@@ -125,23 +124,3 @@ def _place_files(case: Case, workspace: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
         target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
-
-
-def was_used(skill: LoadedSkill, root: str, transcript: Sequence[Item]) -> bool:
-    """Return whether the prompt added the skill, or a call named its files or printed it."""
-    named = re.compile(rf"{re.escape(f'{root}/{skill.name}')}(?![\w-])")
-    # A path can be spelled in any way, such as /skills/*/SKILL.md, but the text gives it away.
-    # The line is from the frontmatter, since the body may quote the very files that are given.
-    frontmatter, _, _ = skill.read_text().partition("\n---")
-    longest_line = max(map(str.strip, frontmatter.splitlines()), key=len)
-    quoted = json.dumps(longest_line)[1:-1]
-    is_distinctive = len(longest_line) >= _DISTINCTIVE_CHARACTERS
-
-    def shows_use(item: Item) -> bool:
-        if item["type"] in OUTPUTS:
-            return is_distinctive and quoted in json.dumps(item)
-        if item["type"].endswith("_call"):
-            return bool(named.search(json.dumps(item, ensure_ascii=False)))
-        return injected_name(item) == skill.name
-
-    return any(map(shows_use, transcript))
