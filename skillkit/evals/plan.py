@@ -114,6 +114,7 @@ class EvalPlan:
             baseline=self.arms["baseline"],
             planned=len(self.cases) * self.trials * len(self.arms),
             all_cases=self.all_cases,
+            model_written=any(case.model_written for case in self.cases),
         )
 
     def can_show_regression(self) -> bool:

@@ -58,7 +58,10 @@ async def run_eval(
                 where = f" in {run.agent} {version}" if version else ""
                 note(f"Running {run.planned:,} trials{where} on {run.model}: {arms}")
             budget = Budget(plan.agent.limits.tokens)
-            due, done = budget.due(_lacking(plan, run)), itertools.count(run.planned - run.missing + 1)
+            due, done = (
+                budget.due(_lacking(plan, run)),
+                itertools.count(run.planned - run.missing + 1),
+            )
 
             async def work() -> None:
                 for planned in due:

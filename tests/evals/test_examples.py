@@ -14,6 +14,7 @@ from skillkit.model import ScriptedModel
 from skillkit.model.demo_script import follow_skill
 from tests.examples.skills import EXAMPLES
 from tests.support.containers import isolation_for
+from tests.support.endpoint import demo_script
 
 NAMES = sorted(path.parent.name for path in EXAMPLES.glob("*/SKILL.md"))
 CASES = [
@@ -31,7 +32,7 @@ def test_an_example_has_cases_that_should_and_should_not_trigger(name):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize(("name", "case"), CASES)
-async def test_a_case_fails_until_the_skill_is_followed(name, case):
+async def test_a_case_fails_until_the_skill_is_followed(name, case, endpoint):
     if (EXAMPLES / name / "requirements.txt").exists():  # In place of --install-deps.
         packages = [Path(package.__file__).parent for package in (openpyxl, et_xmlfile)]
         library = {
@@ -40,11 +41,12 @@ async def test_a_case_fails_until_the_skill_is_followed(name, case):
             for path in package.rglob("*.py*")
         }
         case = replace(case, files=case.files | library, env=case.env | {"PYTHONPATH": "lib"})
-    model = ScriptedModel(follow_skill)
-    plan = plan_eval(EXAMPLES / name, model=model.name, sandbox=isolation_for("bubblewrap").backend)
+    endpoint.script(demo_script)
+    grader = ScriptedModel(follow_skill)
+    plan = plan_eval(EXAMPLES / name, sandbox=isolation_for("bubblewrap").backend)
 
     async def attempt(arm):
-        trial = await run_trial(PlannedTrial(case, 1, arm), plan, model, model, lambda tokens: None)
+        trial = await run_trial(PlannedTrial(case, 1, arm), plan, grader, lambda tokens: None)
         assert trial.error is None
         return trial
 
