@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import ClassVar, Self
@@ -73,8 +73,9 @@ class HttpModel:
         url = http.parse_url(base_url)
         own = {name.lower() for name in self._endpoint.headers}
         usual = {name: value for name, value in self._headers().items() if name.lower() not in own}
+        self._own_headers = {**usual, **self._endpoint.headers}
         self._client = http.async_client(
-            self._base(url), headers={**usual, **self._endpoint.headers}, timeout=SILENCE_TIMEOUT
+            self._base(url), headers=self._own_headers, timeout=SILENCE_TIMEOUT
         )
         self._client.params = url.params.merge(dict(self._endpoint.query))
         self._server = f"the model's endpoint at {http.shown(self._client.base_url)}"
@@ -121,6 +122,11 @@ class HttpModel:
                     seconds, reason = self._delay(error, failures), error.message
                 yield Retrying(next(announced), seconds, self._redactor.redact(reason))
                 await asyncio.sleep(seconds)
+
+    def addressing(self) -> tuple[httpx.URL, dict[str, str], Sequence[str]]:
+        """Return the URL and headers of a request for a reply, and the credentials among them."""
+        url = self._url.copy_with(params=self._client.params or None)
+        return url, self._own_headers, self._redactor.credentials
 
     async def compact(self, request: Request) -> Reply | None:
         return None

@@ -225,10 +225,10 @@ class Redactor:
         words = {word for each in sent for word in each.split() if len(word) >= SHORTEST_CREDENTIAL}
         escaped = {quote(word, safe="") for word in words} | {w.replace("/", r"\/") for w in words}
         # The longest go first, in case one holds another.
-        self._credentials = sorted(words | escaped, key=len, reverse=True)
+        self.credentials = sorted(words | escaped, key=len, reverse=True)
 
     def redact(self, message: str) -> str:
-        for credential in self._credentials:
+        for credential in self.credentials:
             message = message.replace(credential, "[hidden]")
         if len(message) <= LONGEST_MESSAGE:
             return message

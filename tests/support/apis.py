@@ -133,15 +133,16 @@ def from_messages(body):
 
 
 def _messages_items(message):
-    if message["role"] == "user" and message["content"][0]["type"] != "tool_result":
-        yield _message("user", message["content"])
+    role, blocks = message["role"], message["content"]
+    if isinstance(blocks, str) or (role != "assistant" and blocks[0]["type"] != "tool_result"):
+        yield _message(role, blocks)
         return
-    for block in message["content"]:
+    for block in blocks:
         match block:
             case {"type": "thinking"}:
                 yield thought(block["thinking"], block["signature"])
             case {"type": "text"}:
-                yield items.assistant_message(block["text"])
+                yield items.message(role, block["text"])
             case {"type": "tool_use"}:
                 yield items.function_call(block["id"], block["name"], block["input"])
             case {"type": "tool_result", "content": content}:

@@ -78,7 +78,7 @@ def streamed(output, usage=USAGE, *, api="responses", cut=False):
         if text := items.text_of(item):
             events.append({"type": "response.output_text.delta", "delta": text})
         events.append({"type": "response.output_item.done", "item": item})
-    response = {"status": "completed", "output": output, "usage": usage}
+    response = {"id": "resp", "status": "completed", "output": output, "usage": usage}
     if cut:
         response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     return sse(*events, {"type": f"response.{response['status']}", "response": response})

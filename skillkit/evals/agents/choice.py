@@ -7,12 +7,22 @@ from typing import Any
 from skillkit.agent import ContainerOptions
 from skillkit.agent.container import configure_container
 from skillkit.config import Settings
-from skillkit.errors import ConfigError
+from skillkit.errors import ConfigError, SandboxError
 from skillkit.evals.agents.builtin import BuiltInAgent
+from skillkit.evals.agents.claude import CLAUDE
+from skillkit.evals.agents.codex import CODEX
+from skillkit.evals.agents.endpoints import endpoint_for
+from skillkit.evals.agents.external import ExternalAgent
+from skillkit.evals.agents.installation import find_installation
 from skillkit.evals.agents.protocol import TrialAgent
 from skillkit.model.factory import check_endpoint
 
-AGENTS = (BuiltInAgent.name,)
+PROGRAMS = {program.name: program for program in (CODEX, CLAUDE)}
+AGENTS = (BuiltInAgent.name, *PROGRAMS)
+_UNFIT_SANDBOXES = {
+    "none": "it could read your files and keys",
+    "kubernetes": "a pod cannot mount a program of this machine",
+}
 _CHOICE = re.compile(r"(?P<name>[^@=]+)(?:@(?P<profile>[^=]+))?(?:=(?P<model>.+))?")
 
 
@@ -30,8 +40,15 @@ def choose_agent(
             hint=f"Choose from {', '.join(AGENTS)}, written as NAME[@PROFILE][=MODEL].",
         )
     settings = _settings(parts["profile"], parts["model"], container, overrides)
-    check_endpoint(endpoint := settings.endpoint())
-    return BuiltInAgent(endpoint)
+    if not (program := PROGRAMS.get(parts["name"].lower())):
+        check_endpoint(endpoint := settings.endpoint())
+        return BuiltInAgent(endpoint)
+    if reason := _UNFIT_SANDBOXES.get(settings.sandbox):
+        raise SandboxError(
+            f"{program.name} cannot run with --sandbox {settings.sandbox}: {reason}",
+            hint="Use --sandbox bubblewrap, podman or docker.",
+        )
+    return ExternalAgent(program, find_installation(program), endpoint_for(program, settings))
 
 
 def _settings(

@@ -4,16 +4,26 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
+from typing import NamedTuple
 
 import h11
 
-from skillkit.outbound.dialer import Dialer, Origin, Upstream
+from skillkit.outbound.dialer import Dialer, Headers, Origin, Upstream
 from skillkit.outbound.errors import OutboundError
 from skillkit.outbound.peer import PEER_ERRORS, HttpPeer
 from skillkit.sandbox.egress.messages import decoded, incoming_head, outgoing_headers
 from skillkit.sandbox.egress.substitution import SecretSubstitution
 
 _WITHOUT_BODY = (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
+
+
+class Outgoing(NamedTuple):
+    origin: Origin
+    method: bytes
+    target: bytes
+    headers: Headers
+    body: bytes | None = None
+    """Without this, the client's own body is passed on as it comes."""
 
 
 class Forwarder:
@@ -33,14 +43,29 @@ class Forwarder:
         on_status: Callable[[int], None],
     ) -> None:
         """Forward one request. `OutboundError` is raised only before the reply has begun."""
+        target = secrets.into_target(target) if origin.tls else target
+        headers = outgoing_headers(request, origin, secrets)
+        await self.exchange(
+            client, Outgoing(origin, request.method, target, headers), secrets, on_status
+        )
+
+    async def exchange(
+        self,
+        client: HttpPeer,
+        request: Outgoing,
+        secrets: SecretSubstitution,
+        on_status: Callable[[int], None],
+        on_data: Callable[[bytes], None] = lambda _: None,
+    ) -> None:
+        """Send `request` as it is, and give `client` the reply with `secrets` redacted."""
+        origin = request.origin
         upstream, reused = await self._upstream_for(origin)
         server = upstream.peer
-        target = secrets.into_target(target) if origin.tls else target
-        head = upstream.request(request.method, target, outgoing_headers(request, origin, secrets))
+        head = upstream.request(request.method, request.target, request.headers)
         if client.http.they_are_waiting_for_100_continue:
             await client.send(h11.InformationalResponse(status_code=100, headers=[]))
         # A server may answer before it has read the body.
-        upload = asyncio.create_task(_upload(client, server, head))
+        upload = asyncio.create_task(_upload(client, server, head, request.body))
         try:
             try:
                 response = await server.response()
@@ -56,8 +81,10 @@ class Forwarder:
             on_status(response.status_code)
             await client.send(incoming_head(response, redactor, rewritten=rewritten))
             async for chunk in body:
-                await client.send_data(redactor.feed(chunk))
-            await client.send_data(redactor.finish())
+                on_data(redacted := redactor.feed(chunk))
+                await client.send_data(redacted)
+            on_data(redacted := redactor.finish())
+            await client.send_data(redacted)
             await client.send(h11.EndOfMessage())
         finally:
             upload.cancel()
@@ -79,7 +106,9 @@ class Forwarder:
         return self._upstream, False
 
 
-async def _upload(client: HttpPeer, server: HttpPeer, head: h11.Request) -> None:
+async def _upload(
+    client: HttpPeer, server: HttpPeer, head: h11.Request, body: bytes | None
+) -> None:
     """Pass the request on, then hang up on the server if the client stops waiting.
 
     The whole request is read even if the server stops listening, since its reply will say why.
@@ -87,9 +116,11 @@ async def _upload(client: HttpPeer, server: HttpPeer, head: h11.Request) -> None
     try:
         with suppress(*PEER_ERRORS):
             await server.send(head)
-        async for chunk in client.body():
-            with suppress(*PEER_ERRORS):
-                await server.send_data(chunk)
+            await server.send_data(body or b"")
+        if body is None:
+            async for chunk in client.body():
+                with suppress(*PEER_ERRORS):
+                    await server.send_data(chunk)
         with suppress(*PEER_ERRORS):
             await server.send(h11.EndOfMessage())
         client_left = await client.wait_for_hangup()

@@ -47,6 +47,7 @@ class Proxy:
         self._resolver = resolver
         self._authority = CertificateAuthority(seed)
         self._dialer = Dialer(policy, resolver)
+        self._origins: Sequence[Origin] = ()
 
     def ca_bundle(self) -> bytes:
         """Return the one certificate that the container needs to trust, as PEM."""
@@ -55,7 +56,7 @@ class Proxy:
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answer one connection's requests, then close it."""
         with closing(writer), suppress(*PEER_ERRORS):
-            await self._serve_requests(HttpPeer(h11.SERVER, reader, writer), origins=[])
+            await self._serve_requests(HttpPeer(h11.SERVER, reader, writer), self._origins)
 
     def share_loopback(self) -> None:
         """Allow all of the host's loopback, which unsandboxed commands can reach in any case."""
@@ -96,7 +97,7 @@ class Proxy:
         return first is not None
 
     async def _serve_tunnel(self, client: HttpPeer, connect: h11.Request) -> None:
-        entry = _LogEntry(self._report, connect.method)
+        entry = LogEntry(self._report, connect.method)
         try:
             origin = entry.origin = Origin.parse(connect.target, tls=True)
         except DeniedError as denial:
@@ -122,7 +123,7 @@ class Proxy:
         try:
             event = await client.receive()
         except h11.RemoteProtocolError:
-            entry = _LogEntry(self._report, b"", tunnel)
+            entry = LogEntry(self._report, b"", tunnel)
             await _refuse(client, entry, DeniedError("the request is not valid HTTP/1.1"))
             return None
         except OSError:
@@ -132,20 +133,30 @@ class Proxy:
     async def _answer(
         self, client: HttpPeer, request: h11.Request, tunnel: Origin | None, forwarder: Forwarder
     ) -> None:
-        entry = _LogEntry(self._report, request.method)
+        entry = LogEntry(self._report, request.method)
         try:
-            origin, target = destination(request, tunnel)
-            entry.origin, entry.target = origin, target
-            if denial := self._denial(origin):
-                raise denial
-            check_request(request, origin, target)
-            secrets = self.policy.secrets_for(origin.host, origin.port)
-            substitution = SecretSubstitution(secrets, self.placeholders)
-            await forwarder.forward(client, request, origin, target, substitution, entry.close)
+            await self._forward(client, request, tunnel, forwarder, entry)
         except OutboundError as error:
             await _refuse(client, entry, error)
         finally:
             entry.close(None, OutboundError("the connection ended before a reply"))
+
+    async def _forward(
+        self,
+        client: HttpPeer,
+        request: h11.Request,
+        tunnel: Origin | None,
+        forwarder: Forwarder,
+        entry: "LogEntry",
+    ) -> None:
+        origin, target = destination(request, tunnel)
+        entry.origin, entry.target = origin, target
+        if denial := self._denial(origin):
+            raise denial
+        check_request(request, origin, target)
+        secrets = self.policy.secrets_for(origin.host, origin.port)
+        substitution = SecretSubstitution(secrets, self.placeholders)
+        await forwarder.forward(client, request, origin, target, substitution, entry.close)
 
     def _denial(self, origin: Origin) -> DeniedError | None:
         if is_loopback(origin.host) and not self.policy.allows_private(origin.host, origin.port):
@@ -171,7 +182,7 @@ class _SharedLoopbackPolicy(NetworkPolicy):
 
 
 @dataclass
-class _LogEntry:
+class LogEntry:
     """An entry reports a request once, when its outcome is first known."""
 
     report: Callable[[NetworkRequest], None]
@@ -199,7 +210,7 @@ class _LogEntry:
         )
 
 
-async def _refuse(client: HttpPeer, entry: _LogEntry, error: OutboundError) -> None:
+async def _refuse(client: HttpPeer, entry: LogEntry, error: OutboundError) -> None:
     entry.close(error.status.value, error)
     http = client.http
     if http.their_state is h11.SEND_BODY and not http.client_is_waiting_for_100_continue:

@@ -1,0 +1,154 @@
+"""Runs another vendor's agent in skillkit's sandbox, where it holds no key."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from skillkit.agent import ContainerOptions, open_container
+from skillkit.agent.relay import relay, run_concurrently
+from skillkit.config import Endpoint
+from skillkit.config.endpoints import ROUTES
+from skillkit.errors import SandboxError, SkillkitError
+from skillkit.evals.agents.endpoints import route_to
+from skillkit.evals.agents.events import EventReader
+from skillkit.evals.agents.installation import Installation
+from skillkit.evals.agents.meter import Meter
+from skillkit.evals.agents.program import Connection, Program
+from skillkit.evals.agents.protocol import Ended, Recorded, Report, Started, Task, Used
+from skillkit.evals.agents.use import UseDetector
+from skillkit.evals.isolation import fresh_workspace
+from skillkit.loader import Skills
+from skillkit.loader.catalog import CONTAINER_ROOT
+from skillkit.model import items
+from skillkit.sandbox import Sandbox
+from skillkit.sandbox.capture import capture
+from skillkit.sandbox.egress.route import RouteProxy
+from skillkit.sandbox.protocol import Process
+
+_VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]{0,40}", re.ASCII)
+
+Emit = Callable[[Report], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class ExternalAgent:
+    program: Program
+    installation: Installation
+    endpoint: Endpoint
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    async def check(self, container: ContainerOptions) -> str:
+        command = f"{shlex.quote(self.installation.command)} --version 2>&1"
+        with fresh_workspace() as workspace:
+            async with open_container(Skills(), workspace, self._with_program(container)) as opened:
+                ran = await capture(opened.sandbox, command, limit=4096)
+        said = ran.stdout.decode(errors="replace").strip()
+        if ran.exit_code == 0 and (version := _VERSION.search(said)):
+            return version[0]
+        raise SandboxError(
+            f"{self.name} does not start in the sandbox: {said or 'it gave no reason'}",
+            hint=f"PATH must lead to {self.name} itself, not to a version manager's shim, and an "
+            "--image must have the C library that it was built for.",
+        )
+
+    def work(self, task: Task) -> AsyncGenerator[Report, None]:
+        return relay(partial(self._work, task))
+
+    async def _work(self, task: Task, emit: Emit) -> None:
+        options = self._with_program(task.container)
+        async with open_container(task.skills, task.workspace, options) as container:
+            if task.prepare:
+                await task.prepare(container)
+            await emit(await _Session(self, task, emit).run(container.sandbox))
+
+    def _with_program(self, options: ContainerOptions) -> ContainerOptions:
+        return replace(options, mounts=[*options.mounts, self.installation.mount])
+
+
+class _Session:
+    """One run of a program, from its start to its ending."""
+
+    def __init__(self, agent: ExternalAgent, task: Task, emit: Emit) -> None:
+        self._agent, self._task, self._emit = agent, task, emit
+        self._events = EventReader(agent.program)
+        self._uses = UseDetector(task.skills, [CONTAINER_ROOT, agent.program.skills_folder])
+        self._meter = Meter(agent.endpoint, task.options.limits, emit, self._inspect)
+
+    async def run(self, sandbox: Sandbox) -> Ended:
+        proxy = RouteProxy(await route_to(self._agent.endpoint), self._meter.guard)
+        command = self._command(await sandbox.listen(proxy.serve), proxy.placeholder)
+        await self._emit(Started())
+        await self._emit(Recorded([items.user_message(self._task.prompt)]))
+        process = await sandbox.start(command, stdin=True)
+        stopping = asyncio.create_task(self._kill_when_stopped(process))
+        try:
+            async with asyncio.timeout(self._task.options.limits.seconds):
+                prompt = items.encodable(self._task.prompt).encode()
+                await run_concurrently([process.write(prompt, close=True), self._follow(process)])
+                async with self._meter.turn:  # The last reply's tokens are reported by then.
+                    return self._ending(process.exit_code)
+        except TimeoutError:
+            return Ended("time_limit", "")
+        finally:
+            stopping.cancel()
+            self._meter.stopped.set()
+            process.kill()
+
+    def _command(self, port: int, placeholder: str) -> str:
+        program, endpoint = self._agent.program, self._agent.endpoint
+        arguments, environment = program.launch(
+            Connection(
+                url=f"http://127.0.0.1:{port}",
+                key=placeholder,
+                model=endpoint.model or "",
+                reasoning_effort=endpoint.reasoning_effort,
+                context_window=endpoint.context_window,
+                retries=endpoint.retries,
+            )
+        )
+        folder = shlex.quote(program.skills_folder)
+        variables = [f"{name}={value}" for name, value in environment.items()]
+        steps = [f"mkdir -p {folder}"]
+        steps += [f"ln -s {CONTAINER_ROOT}/* {folder}"] if self._task.skills else []
+        start = shlex.join(["env", *variables, self._agent.installation.command, *arguments])
+        return " && ".join([*steps, f"exec {start}"])
+
+    async def _kill_when_stopped(self, process: Process) -> None:
+        await self._meter.stopped.wait()
+        process.kill()
+
+    async def _follow(self, process: Process) -> None:
+        while output := await process.read():
+            if found := self._events.feed(output):
+                await self._emit(Recorded(found))
+            if used := self._uses.in_items(found):
+                # The reply that made the call is counted first, and the next request waits.
+                async with self._meter.turn:
+                    await self._report(used)
+
+    async def _inspect(self, request: str) -> None:
+        """Report the skills in a request. No event shows one that the prompt named."""
+        await self._report(self._uses.named(self._agent.program.given_skill.findall(request)))
+
+    async def _report(self, uses: list[Used]) -> None:
+        for use in uses:
+            await self._emit(use)
+
+    def _ending(self, exit_code: int | None) -> Ended:
+        meter, events = self._meter, self._events
+        if meter.ending:
+            return Ended(meter.ending, "")
+        if exit_code == 0 and events.answer is not None:
+            return Ended("answered", events.answer)
+        reason = meter.failure or events.reason or f"it exited with {exit_code} and no answer"
+        hint = None
+        if meter.failure:
+            route = ROUTES[self._agent.endpoint.api]
+            hint = f"Check the key and the model, and that the endpoint serves /{route}."
+        raise SkillkitError(f"{self._agent.name} failed: {reason}", hint=hint)

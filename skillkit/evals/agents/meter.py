@@ -1,0 +1,120 @@
+"""Counts an agent's steps and tokens outside its sandbox, and holds it to its limits."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from skillkit.agent import RunLimits
+from skillkit.agent.events import Ending
+from skillkit.config import Endpoint
+from skillkit.evals.agents.protocol import Report, Spent
+from skillkit.evals.agents.requests import checked_request
+from skillkit.model import Usage
+from skillkit.model.reader import count_at, dig
+from skillkit.outbound.errors import DeniedError, OutboundError
+from skillkit.outbound.peer import PEER_ERRORS
+from skillkit.sandbox.egress.route import MAX_BODY_BYTES, Admission
+from skillkit.text import estimate_tokens
+
+_COUNTS = (
+    *("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"),
+    *("prompt_tokens", "completion_tokens"),
+)
+_LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
+_REASON_BYTES = 500
+# An agent may drop a feature that the endpoint refuses, and ask again.
+_ADAPTATIONS = 3
+
+
+@dataclass
+class Meter:
+    """Guards the model's route. Whatever in the sandbox asks, the agent or a script, is counted."""
+
+    endpoint: Endpoint
+    limits: RunLimits
+    emit: Callable[[Report], Awaitable[None]]
+    on_request: Callable[[str], Awaitable[None]]
+    """This is given each request's JSON, before the request is sent."""
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Requests take turns, so that each is checked against all that came before it."""
+    stopped: asyncio.Event = field(default_factory=asyncio.Event)
+    """This is set once a limit is reached, or the endpoint has failed too often."""
+    ending: Ending | None = None
+    failure: str | None = None
+    """This says why the latest request failed, if it did."""
+    steps: int = 0
+    tokens: int = 0
+    _failures: int = 0
+
+    @asynccontextmanager
+    async def guard(self, body: bytes) -> AsyncIterator[Admission]:
+        async with self.turn:
+            request = json.dumps(
+                checked_request(body, self.endpoint.api, self.endpoint.model or "")
+            )
+            await self.on_request(request)
+            self.ending = self.limits.reached(self.steps, Usage(input_tokens=self.tokens))
+            if self.ending or self.stopped.is_set():
+                self.stopped.set()
+                raise DeniedError("the trial is over")
+            reply = _Reply()
+            try:
+                yield Admission(request.encode(), reply.begin, reply.feed)
+            except (OutboundError, *PEER_ERRORS) as error:
+                await self._settle(request, reply, error)
+                raise
+            await self._settle(request, reply, None)
+
+    async def _settle(self, request: str, reply: "_Reply", error: Exception | None) -> None:
+        is_refused = isinstance(error, OutboundError) or (reply.status or 0) >= 300
+        if not is_refused:  # Hanging up before the counts come must not make a request free.
+            spent = Spent(
+                sum(reply.counts.values()) or estimate_tokens(request), int(reply.is_whole)
+            )
+            self.tokens += spent.tokens
+            self.steps += spent.steps
+            await self.emit(spent)
+        if reply.is_whole:
+            self.failure, self._failures = None, 0
+            return
+        self.failure = str(error) if isinstance(error, OutboundError) else reply.fault()
+        self._failures += 1
+        if self._failures > self.endpoint.retries + _ADAPTATIONS:
+            self.stopped.set()
+
+
+@dataclass
+class _Reply:
+    """Reads the counts of tokens in a stream of any of the three APIs."""
+
+    status: int | None = None
+    is_whole: bool = False
+    counts: dict[str, int] = field(default_factory=dict)
+    _line: bytes = b""
+    _end: bytes = b""
+
+    def begin(self, status: int) -> None:
+        self.status = status
+
+    def feed(self, data: bytes) -> None:
+        self._end = (self._end + data)[-_REASON_BYTES:]
+        *lines, rest = (self._line + data).split(b"\n")
+        self._line = rest if len(rest) <= MAX_BODY_BYTES else b""
+        for line in lines:
+            if line.startswith(b"data:"):
+                with suppress(ValueError, RecursionError):
+                    self._read(json.loads(line.removeprefix(b"data:")))
+
+    def fault(self) -> str:
+        said = " ".join(self._end.decode(errors="replace").split())
+        what = f"answered {self.status}" if (self.status or 0) >= 300 else "gave no whole reply"
+        return f"the endpoint {what}: {said}".removesuffix(": ")
+
+    def _read(self, event: object) -> None:
+        is_last = dig(event, "type") in _LAST_EVENTS or count_at(event, "usage", "prompt_tokens")
+        self.is_whole |= bool(is_last)
+        for holder in (event, dig(event, "response"), dig(event, "message")):
+            # Later counts are totals, and leave out what is unchanged.
+            self.counts |= {name: n for name in _COUNTS if (n := count_at(holder, "usage", name))}
