@@ -20,7 +20,8 @@ EVALS_FOLDER = "evals"
 # How the HTML, JUnit and JSON reports start. Each quotes the checks.
 _REPORT_START = re.compile(
     rb'\s*(<!doctype html>.{,400}<title>Eval of |<\?xml[^>]*>\s*<testsuites name="skillkit eval '
-    rb'|\{\s*"format": 1,.{,400}"scripted":.{,20}"model_graded":)',
+    rb'|\{\s*"format": 1,.{,400}"scripted":.{,20}"model_graded":'
+    rb'|\{\s*"format": 1,\s*"kind": "triggers")',
     re.DOTALL,
 )
 

@@ -48,7 +48,7 @@ async def run_trial(
         tokens=attempt.tokens,
         steps=attempt.steps,
         seconds=attempt.seconds,
-        transcript=json.loads(encodable(json.dumps(attempt.transcript, ensure_ascii=False))),
+        transcript=storable(attempt.transcript),
     )
 
 
@@ -83,11 +83,7 @@ class _Attempt:
                 self._observe(report)
         if skills:
             self.skill_used = skills[0].name in self.used
-        # These two say more about the endpoint's speed and the budget than about the skill.
-        if self.ending == "time_limit":
-            raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")
-        if self.ending == "token_limit":
-            raise SkillkitError("the trial alone used up the budget", hint="Raise --max-tokens.")
+        check_ending(self.ending)
 
     async def check(self, workspace: Path, grader: Model) -> list[CheckResult]:
         # In a new container, no process of the agent's can watch a check or answer for it.
@@ -124,3 +120,18 @@ def _place_files(case: Case, workspace: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
         target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+
+
+def check_ending(ending: events.Ending | None) -> None:
+    """Raise `SkillkitError` if a trial that ended so has no outcome."""
+    # These two say more about the endpoint's speed and the budget than about the skill.
+    if ending == "time_limit":
+        raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")
+    if ending == "token_limit":
+        raise SkillkitError("the trial alone used up the budget", hint="Raise --max-tokens.")
+
+
+def storable(transcript: list[Item]) -> list[Item]:
+    """Return `transcript` without the lone surrogates that stand for stray bytes."""
+    cleaned: list[Item] = json.loads(encodable(json.dumps(transcript, ensure_ascii=False)))
+    return cleaned

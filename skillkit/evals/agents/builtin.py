@@ -42,6 +42,8 @@ class BuiltInAgent:
                     async for event in stream:
                         for report in _reports(unreported, uses, event):
                             yield report
+                        if task.stop_at_use and uses.has_found_any:
+                            return
                 except SkillkitError:
                     for report in _reports(unreported, uses):
                         yield report

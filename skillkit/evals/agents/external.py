@@ -65,7 +65,8 @@ class ExternalAgent:
         async with open_container(task.skills, task.workspace, options) as container:
             if task.prepare:
                 await task.prepare(container)
-            await emit(await _Session(self, task, emit).run(container.sandbox))
+            if ended := await _Session(self, task, emit).run(container.sandbox):
+                await emit(ended)
 
     def _with_program(self, options: ContainerOptions) -> ContainerOptions:
         return replace(options, mounts=[*options.mounts, self.installation.mount])
@@ -80,7 +81,7 @@ class _Session:
         self._uses = UseDetector(task.skills, [CONTAINER_ROOT, agent.program.skills_folder])
         self._meter = Meter(agent.endpoint, task.options.limits, emit, self._inspect)
 
-    async def run(self, sandbox: Sandbox) -> Ended:
+    async def run(self, sandbox: Sandbox) -> Ended | None:
         proxy = RouteProxy(await route_to(self._agent.endpoint), self._meter.guard)
         command = self._command(await sandbox.listen(proxy.serve), proxy.placeholder)
         await self._emit(Started())
@@ -92,13 +93,17 @@ class _Session:
                 prompt = items.encodable(self._task.prompt).encode()
                 await run_concurrently([process.write(prompt, close=True), self._follow(process)])
                 async with self._meter.turn:  # The last reply's tokens are reported by then.
-                    return self._ending(process.exit_code)
+                    return None if self._has_seen_enough else self._ending(process.exit_code)
         except TimeoutError:
             return Ended("time_limit", "")
         finally:
             stopping.cancel()
             self._meter.stopped.set()
             process.kill()
+
+    @property
+    def _has_seen_enough(self) -> bool:
+        return self._task.stop_at_use and self._uses.has_found_any
 
     def _command(self, port: int, placeholder: str) -> str:
         program, endpoint = self._agent.program, self._agent.endpoint
@@ -135,6 +140,8 @@ class _Session:
     async def _inspect(self, request: str) -> None:
         """Report the skills in a request. No event shows one that the prompt named."""
         await self._report(self._uses.named(self._agent.program.given_skill.findall(request)))
+        if self._has_seen_enough:
+            self._meter.stopped.set()
 
     async def _report(self, uses: list[Used]) -> None:
         for use in uses:

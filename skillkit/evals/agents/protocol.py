@@ -23,6 +23,8 @@ class Task:
     """Every agent keeps to their `limits`. The rest are for skillkit's own loop."""
     prepare: Callable[[Container], Awaitable[None]] | None = None
     """This is called with the open container, before the agent starts."""
+    stop_at_use: bool = False
+    """End the reports, with no `Ended`, after the first step that uses a skill."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class UseDetector:
     def __init__(self, skills: Iterable[LoadedSkill], roots: Sequence[str]) -> None:
         self._path = re.compile(rf"(?:{'|'.join(map(re.escape, roots))})/([\w-]+)")
         self._unused = {skill.name: _Marks.of(skill) for skill in skills}
+        self.has_found_any = False
 
     def in_items(self, items: Iterable[Item]) -> list[Used]:
         """Return the skills that the prompt added, or whose files a call named or printed."""
@@ -29,6 +30,7 @@ class UseDetector:
         new = [name for name in dict.fromkeys(names) if name and name in self._unused]
         for name in new:
             del self._unused[name]
+            self.has_found_any = True
         return [Used(name) for name in new]
 
     def _shown_by(self, item: Item) -> Sequence[str | None]:
