@@ -21,6 +21,7 @@ from skillkit_registry.store import (
     collections,
     deprecation,
     evaluations,
+    gate,
     lifecycle,
     mirrors,
     namespaces,
@@ -61,7 +62,7 @@ def publish(
     target: PublishTarget,
     *,
     default: bool | None,
-    evaluation: wire.NewEvaluation | None = None,
+    results: Sequence[wire.NewEvaluation] = (),
     origin: wire.Origin | None = None,
     notes: str | None = None,
 ) -> wire.Publication:
@@ -71,14 +72,14 @@ def publish(
     """
     caller.require("uploader", target.namespace)
     draft = replace(_draft(upload, target), origin=origin, notes=notes or None)
-    if evaluation:
-        evaluations.require_content(evaluation, draft.digest)
+    for result in results:
+        evaluations.require_content(result, draft.digest)
     by_itself = target.mirror is not None or is_release(draft.label)
     wants_default = by_itself if default is None else default
     with registry.database.read() as connection:  # Check first, so a refusal stores no blob.
         skill, version = _find_existing(connection, caller, draft, target)
         if version is None and (skill is None or wants_default):
-            _require_eval(connection, caller, draft, evaluation, first=skill is None)
+            _require_eval(connection, caller, draft, skill, results)
         recorded_hashes = changes.archive_hashes(connection, draft.digest)
 
     # The blob goes first, so no row ever names a missing one, and outside the write lock.
@@ -98,8 +99,8 @@ def publish(
         created, restored = version is None, False
         ci_job = ci_tokens.job_of(connection, caller)
         if skill and version:  # A repeated upload is no error.
-            if evaluation:
-                evaluations.add(connection, caller, version, evaluation)
+            for result in results:
+                evaluations.add(connection, caller, version, result)
             restored = _republish(connection, caller, skill, version, target, wants_default)
             is_default = restored or (version.served and version.version == skill.default_version)
             if default and version.review != "pending" and not is_default:
@@ -113,7 +114,7 @@ def publish(
                 replace(draft, ci_job=ci_job),
                 archive_sha256=archive_sha256,
                 default=wants_default,
-                evaluation=evaluation,
+                results=results,
             )
         skill = catalog.get_skill(connection, caller, version.skill_id)
         version = version.model_copy(update={"deprecation": skill.deprecation})
@@ -169,12 +170,14 @@ def _require_eval(
     connection: Connection,
     caller: Caller,
     draft: VersionDraft,
-    evaluation: wire.NewEvaluation | None,
-    *,
-    first: bool,
+    skill: wire.Skill | None,
+    results: Sequence[wire.NewEvaluation],
 ) -> None:
-    if namespace := namespaces.find_namespace(connection, caller, draft.namespace):
-        namespace.require_eval_for_default(draft.name, evaluation, first=first)
+    namespace = namespaces.find_namespace(connection, caller, draft.namespace)
+    if namespace and namespace.needs_eval:
+        default = gate.default_of(connection, skill.id) if skill else None
+        if refusal := namespace.upload_refusal(draft.name, wire.retained(results), default):
+            raise refusal
 
 
 def _find_existing(

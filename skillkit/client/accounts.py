@@ -101,6 +101,7 @@ class Accounts:
         require_eval: bool | None = None,
         report_use: bool | None = None,
         members: dict[str, wire.Role] | None = None,
+        **gate: object,
     ) -> wire.Namespace:
         path = _path("namespaces")
         return self._post(
@@ -112,6 +113,7 @@ class Accounts:
             require_review=require_review,
             require_eval=require_eval,
             report_use=report_use,
+            **self._gate_settings(gate),
         )
 
     def update_namespace(
@@ -122,6 +124,7 @@ class Accounts:
         require_review: bool | None = None,
         require_eval: bool | None = None,
         report_use: bool | None = None,
+        **gate: object,
     ) -> wire.Namespace:
         path = _path("namespaces", name)
         return self._post(
@@ -131,6 +134,7 @@ class Accounts:
             require_review=require_review,
             require_eval=require_eval,
             report_use=report_use,
+            **self._gate_settings(gate),
         )
 
     def members(self, namespace: str) -> list[wire.Member]:
@@ -144,6 +148,13 @@ class Accounts:
     def remove_member(self, namespace: str, user: str) -> wire.Member:
         path = _member_path(namespace, user)
         return self._client.call(wire.Member, "DELETE", path)
+
+    def _gate_settings(self, settings: dict[str, object]) -> dict[str, object]:
+        """Return settings of `wire.EvalGate`, unless the registry is too old to enforce them."""
+        given = any(value is not None for value in settings.values())
+        if given and not self._client.supports("eval-gates"):
+            raise UnsupportedError(self._client.url, "eval gates")
+        return settings
 
     def _post(self, shape: type[Reply], path: str, **fields: object) -> Reply:
         given = {key: value for key, value in fields.items() if value is not None}

@@ -127,5 +127,6 @@ def evaluations_of(client: RegistryClient, version: wire.Version) -> list[wire.E
 def attach_evaluation(
     client: RegistryClient, version: wire.Version, result: wire.NewEvaluation
 ) -> wire.Evaluation:
+    client.require_support_for([result])
     path = version_path(version, "evaluations")
     return client.call(wire.Evaluation, "POST", path, json=result.model_dump(mode="json"))

@@ -76,6 +76,12 @@ class RegistryClient:
         """Return whether the registry is new enough for `feature`. It is asked once."""
         return feature in self._features
 
+    def require_support_for(self, results: Sequence[wire.NewEvaluation]) -> None:
+        """Raise if the registry would drop any of the results, or a field that matters."""
+        is_plain = len(results) <= 1 and not any(each.needs_gate_support for each in results)
+        if not (is_plain or self.supports("eval-gates")):
+            raise UnsupportedError(self.url, "eval results by agent")
+
     @cached_property
     def _features(self) -> list[str]:
         return self.identity().features
@@ -155,7 +161,7 @@ class RegistryClient:
         name: str,
         namespace: str | None = None,
         default: bool | None = None,
-        evaluation: wire.NewEvaluation | None = None,
+        evaluations: Sequence[wire.NewEvaluation] = (),
         origin: wire.Origin | None = None,
         notes: str | None = None,
         mirror: wire.Mirror | None = None,
@@ -168,10 +174,13 @@ class RegistryClient:
         """
         if (origin or notes) and not self.supports("origins"):
             raise UnsupportedError(self.url, "release notes or origins")
+        self.require_support_for(evaluations)
+        results = [each.model_dump_json() for each in evaluations]
         options = {
             "namespace": mirror.namespace if mirror else namespace,
             "default": default,
-            "evaluation": evaluation and evaluation.model_dump_json(),
+            "evaluation": results[0] if len(results) == 1 else None,  # All that 0.1.0 reads.
+            "evaluations": f"[{','.join(results)}]" if len(results) > 1 else None,
             "origin": origin and origin.model_dump_json(),
             "notes": notes or None,
             "mirror": mirror and mirror.id,

@@ -174,7 +174,7 @@ class _Run:
         self._report.notices += [each.message for each in check_requirements(self._client, steps)]
         self._report.notices += filter(None, (step.upload.lfs_notice() for step in steps))
         if self._options.dry_run:
-            steps = with_namespace_rules(self._client, steps, {}, keep_default=False)
+            steps = with_namespace_rules(self._client, steps, {}, keep_default=False, mirrored=True)
         else:
             steps = Provenance().describe_for(self._client, steps)
         for position, step in enumerate(steps, 1):

@@ -9,10 +9,11 @@ from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE, is_prerelease
 from skillkit.bundle.version import is_at_least, normalise_label
 from skillkit.client.accounts import Accounts
-from skillkit.client.lifecycle import preview_republication
+from skillkit.client.lifecycle import evaluations_of, preview_republication
 from skillkit.client.registry import RegistryClient
 from skillkit.errors import ConflictError, NotFoundError
 from skillkit.release.checks import Upload
+from skillkit.release.evaluations import to_send, with_path
 
 Action = Literal[
     "new-skill",
@@ -91,25 +92,45 @@ def plan(
 def with_namespace_rules(
     client: RegistryClient,
     steps: Sequence[PublishStep],
-    results: Mapping[Upload, wire.NewEvaluation],
+    results: Mapping[Upload, Sequence[wire.NewEvaluation]],
     *,
     keep_default: bool,
+    mirrored: bool = False,
 ) -> list[PublishStep]:
-    """Return the steps as their namespaces would treat them: held for review, or refused."""
+    """Return the steps as their namespaces would treat them: held for review, or refused.
+
+    All that is `mirrored` becomes the default, even a prerelease.
+    """
     rules = {name: _rules(client, name) for name in {step.upload.namespace for step in steps}}
     foreseen = []
     for step in steps:
-        each = step.upload
-        if step.adds_version and (namespace := rules[each.namespace]):
-            step = replace(step, needs_review=namespace.require_review)
-            try:
-                if step.takes_default(keep_default=keep_default):
-                    first = step.action == "new-skill"
-                    namespace.require_eval_for_default(each.name, results.get(each), first=first)
-            except ConflictError as refusal:
-                step = step.refused("needs-eval", refusal)
+        sent = to_send(client, results.get(step.upload, ()))
+        if step.uploads and (namespace := rules[step.namespace]):
+            step = replace(step, needs_review=step.adds_version and namespace.require_review)
+            moves = mirrored or step.takes_default(keep_default=keep_default)
+            is_gated = moves and namespace.needs_eval
+            if is_gated and (refusal := _eval_refusal(client, namespace, step, sent)):
+                step = step.refused("needs-eval", with_path(refusal, step.upload))
         foreseen.append(step)
     return foreseen
+
+
+def _eval_refusal(
+    client: RegistryClient,
+    namespace: wire.Namespace,
+    step: PublishStep,
+    sent: Sequence[wire.NewEvaluation],
+) -> ConflictError | None:
+    if (earlier := step.existing) is None:
+        return namespace.upload_refusal(step.upload.name, sent, step.default)
+    if earlier == step.default or not earlier.served:  # A pending one is checked on its approval.
+        return None
+    if not (preview := preview_republication(client, earlier)).restores:
+        return None
+    results = wire.retained([*reversed(evaluations_of(client, earlier)), *sent])
+    return namespace.default_refusal(
+        earlier.pin, results, step.default, rollback=preview.is_rollback
+    )
 
 
 def _rules(client: RegistryClient, namespace: str) -> wire.Namespace | None:

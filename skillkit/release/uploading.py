@@ -8,7 +8,8 @@ from skillkit import wire
 from skillkit.bundle import Bundle
 from skillkit.client.lifecycle import attach_evaluation
 from skillkit.client.registry import RegistryClient
-from skillkit.errors import BundleError, ForbiddenError
+from skillkit.errors import BundleError, ConflictError, ForbiddenError
+from skillkit.release.evaluations import standing, to_send, with_path
 from skillkit.release.planning import PublishStep
 
 logger = logging.getLogger(__name__)
@@ -37,41 +38,44 @@ def carry_out(
 ) -> Outcome:
     """Upload the step's skill unless it is unchanged, or raise the step's refusal.
 
-    The first of `evaluations` travels with the upload, and any others are attached after it.
+    `evaluations` are all the results of its content, newest first.
     """
     upload = step.upload
     if step.refusal:
         raise step.refusal
+    results = to_send(client, evaluations)
     if not step.uploads and step.existing and step.default:
         outcome = Outcome(step.existing, step.default.version)
-        return _with_evaluations(client, outcome, evaluations)
+        return _with_evaluations(client, outcome, results)
     # A copy of a file has no remembered hash, so its content is read again.
     if Bundle(tuple(replace(file) for file in upload.bundle.files)).digest != upload.digest:
         raise BundleError(f"{upload.path} changed after it was checked", hint="Publish again.")
-    evaluation = evaluations[0] if evaluations else None
-    reply = client.publish(
-        upload.bundle,
-        name=upload.name,
-        namespace=upload.namespace,
-        default=False if keep_default else None,
-        evaluation=evaluation,
-        origin=step.origin,
-        notes=step.notes,
-        mirror=mirror,
-        take_over=take_over,
-    )
-    default = reply.skill.default_version
-    outcome = Outcome(reply.version, default, reply.created, reply.restored, evaluation=evaluation)
-    return _with_evaluations(client, outcome, evaluations[1:])
+    try:
+        reply = client.publish(
+            upload.bundle,
+            name=upload.name,
+            namespace=upload.namespace,
+            default=False if keep_default else None,
+            evaluations=results,
+            origin=step.origin,
+            notes=step.notes,
+            mirror=mirror,
+            take_over=take_over,
+        )
+    except ConflictError as refusal:
+        raise with_path(refusal, upload) from None
+    default, shown = reply.skill.default_version, standing(results)
+    return Outcome(reply.version, default, reply.created, reply.restored, evaluation=shown)
 
 
 def _with_evaluations(
-    client: RegistryClient, outcome: Outcome, evaluations: Sequence[wire.NewEvaluation]
+    client: RegistryClient, outcome: Outcome, results: Sequence[wire.NewEvaluation]
 ) -> Outcome:
+    attached = []
     try:
-        for evaluation in evaluations:
-            attach_evaluation(client, outcome.version, evaluation)
-            outcome = replace(outcome, evaluation=outcome.evaluation or evaluation)
+        for result in results:
+            attach_evaluation(client, outcome.version, result)
+            attached.append(result)
     except ForbiddenError as error:  # It must not keep an uploader from the skills that changed.
         logger.warning("%s keeps the eval results that it has: %s", outcome.version.pin, error)
-    return outcome
+    return replace(outcome, evaluation=standing(attached))

@@ -37,7 +37,9 @@ from skillkit.wire.evaluations import (
     Score,
     Share,
     eval_required,
+    retained,
 )
+from skillkit.wire.gate import EvalGate
 from skillkit.wire.mirrors import MAX_MIRROR_RULES, Mirror, MirrorSettings, Waiver
 from skillkit.wire.namespaces import Member, Namespace
 from skillkit.wire.overlaps import MAX_OVERLAP_QUERIES, OverlapQuery, OverlapReply
@@ -96,6 +98,7 @@ __all__ = [
     "Deprecation",
     "Digest",
     "ErrorReply",
+    "EvalGate",
     "Evaluation",
     "Evaluations",
     "Feature",
@@ -144,5 +147,6 @@ __all__ = [
     "Waiver",
     "Wire",
     "eval_required",
+    "retained",
     "without_credentials",
 ]

@@ -12,7 +12,7 @@ TokenKind = Literal["personal", "login", "ci"]
 """A token is made by a person, by signing in through the provider, or for a CI job's identity."""
 
 # A registry ignores the fields of an upload that it does not know, so a client has to ask.
-Feature = Literal["origins", "restoring"]
+Feature = Literal["origins", "restoring", "eval-gates"]
 
 
 class Identity(Wire):

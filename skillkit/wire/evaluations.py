@@ -1,5 +1,7 @@
 """The eval results that publishers attach to versions."""
 
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -14,6 +16,7 @@ Change = Annotated[float, Field(ge=-1, le=1)]
 
 MAX_EVALUATIONS = 32
 OWN_AGENT = "skillkit"
+EVAL_COMMAND = "skillkit eval PATH"
 
 
 def _printable(text: str) -> str:
@@ -81,13 +84,33 @@ class NewEvaluation(Wire):
         return self.verdict == "worse" and not self.scripted
 
     @property
-    def precedence(self) -> tuple[bool, bool, bool, int]:
+    def precedence(self) -> tuple[bool, bool, bool, bool, int]:
         """A sort key for a version's results, of which the greatest stands for the version.
 
         A regression comes before all else, so that no other run can hide it.
         """
         trials = self.candidate.trials + self.baseline.trials
-        return self.is_regression, self.flaw is None, not self.scripted, trials
+        checked = not self.unchecked_cases
+        return self.is_regression, self.flaw is None, not self.scripted, checked, trials
+
+    def supersedes(self, old: "NewEvaluation") -> bool:
+        """Return whether this result takes the place of an earlier one of the same content.
+
+        It must be of the same kind and no smaller, and only a regression replaces a regression.
+        """
+        kind = attrgetter("agent", "model", "baseline_digest", "flaw", "unchecked_cases")
+        hides = old.is_regression and not self.is_regression
+        is_smaller = self.candidate.trials < old.candidate.trials
+        return kind(self) == kind(old) and not (hides or is_smaller)
+
+    @property
+    def needs_gate_support(self) -> bool:
+        """Whether a registry without `eval-gates` would pass it off as something that it is not."""
+        return self.agent != OWN_AGENT or self.unchecked_cases
+
+    @property
+    def setting(self) -> str:
+        return f"{self.model} in {self.agent}"
 
     @property
     def against(self) -> str:
@@ -122,10 +145,18 @@ class Evaluations(Wire):
     data: list[Evaluation] = Field(max_length=MAX_EVALUATIONS)
 
 
+def retained(results: Iterable[NewEvaluation]) -> list[NewEvaluation]:
+    """Return the results that are left if they arrive in this order."""
+    kept: list[NewEvaluation] = []
+    for result in results:
+        kept = [*(each for each in kept if not result.supersedes(each)), result]
+    return kept
+
+
 def eval_required(subject: str, result: NewEvaluation | None, *, hint: str = "") -> ConflictError:
     """Build the error of a namespace with `require_eval`. `result` is one that does not count."""
     lack = f"this one does not count: {result.flaw}" if result else "it has none"
     return ConflictError(
         f"{subject} needs an eval result to become the default, and {lack}",
-        hint=f"Run `skillkit eval PATH` on a real model, then publish with --eval. {hint}".strip(),
+        hint=f"Run `{EVAL_COMMAND}` on a real model, then publish with --eval. {hint}".strip(),
     )

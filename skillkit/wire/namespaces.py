@@ -1,10 +1,15 @@
 """Namespaces and their members."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
+from skillkit.errors import ConflictError
 from skillkit.wire.accounts import Role
 from skillkit.wire.base import Listed, Name, UnixTime
 from skillkit.wire.evaluations import NewEvaluation, eval_required
+from skillkit.wire.gate import EvalGate
+from skillkit.wire.skills import Version
 
 GROUP_PREFIX = "group:"
 ALL_GROUPS = "*"
@@ -14,7 +19,7 @@ EVERYONE = "everyone"
 MAX_GROUP_CHARS = 256
 
 
-class Namespace(Listed):
+class Namespace(EvalGate, Listed):
     id: Name = Field(description="The namespace's name.")
     public: bool
     require_review: bool
@@ -23,13 +28,35 @@ class Namespace(Listed):
     created_at: UnixTime
     role: Role | None = Field(default=None, description="The caller's, through this token.")
 
-    def require_eval_for_default(
-        self, name: str, result: NewEvaluation | None, *, first: bool
-    ) -> None:
-        """Refuse an upload as the default if it lacks an eval result that is required."""
-        if self.require_eval and (result is None or result.flaw):
-            hint = "A first version is always the default." if first else "Or use --no-default."
-            raise eval_required(f"{self.id}/{name}", result, hint=hint)
+    @property
+    def needs_eval(self) -> bool:
+        return self.require_eval or bool(self.gate_summary)
+
+    def default_refusal(
+        self,
+        subject: str,
+        results: Sequence[NewEvaluation],
+        default: Version | None,
+        *,
+        rollback: bool = False,
+        hint: str = "",
+    ) -> ConflictError | None:
+        """Return why a version with these results, oldest first, may not replace `default`.
+
+        The gate lets a `rollback` through, so that it never keeps a bad default in place.
+        """
+        if not rollback and (refusal := self.gate_refusal(subject, results, default, hint)):
+            return refusal
+        if self.require_eval and all(each.flaw for each in results):
+            return eval_required(subject, results[-1] if results else None, hint=hint)
+        return None
+
+    def upload_refusal(
+        self, name: str, results: Sequence[NewEvaluation], default: Version | None
+    ) -> ConflictError | None:
+        """Return why new content may not be published as the default, if it may not."""
+        hint = "Or use --no-default." if default else "A first version is always the default."
+        return self.default_refusal(f"{self.id}/{name}", results, default, hint=hint)
 
 
 class Member(Listed):

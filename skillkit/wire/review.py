@@ -37,6 +37,9 @@ class PendingVersion(Version):
     evaluation: Evaluation | None = Field(
         default=None, description="The result that stands for it, which is any that says `worse`."
     )
+    evaluations: list[Evaluation] = Field(
+        default=[], description="The result that stands for each agent and model."
+    )
 
     @property
     def scan_findings(self) -> list[Finding]:

@@ -186,6 +186,7 @@ class Republication(Wire):
 
     restores: bool = Field(description="It would become the default again.")
     needs_publisher: bool = Field(default=False, description="It would, but for the caller's role.")
+    is_rollback: bool = Field(default=False, description="The eval gate would not apply.")
 
 
 class ResolveRequest(Wire):

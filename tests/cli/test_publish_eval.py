@@ -65,7 +65,8 @@ def test_the_figures_are_attached_and_shown(skill, published_before):
     assert "eval attached" in run(publish, skill, "--eval").stdout
     shown = run(show, "greeter").stdout
     assert "better: 5 of 5 passed, against 0 of 5 with no skill" in shown
-    assert "1 case on some-model, as reported by the publisher (admin)" in shown
+    assert "Eval     some-model in skillkit" in shown
+    assert "1 case, as reported by the publisher (admin)" in shown
     [result] = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
     assert result["p_value"] == pytest.approx(2 / 252)
     assert "private" not in str(result)

@@ -233,6 +233,7 @@ ROWS = [
     row("POST /ui/namespaces", "root", data={"name": "annex"}),
     read("GET /ui/namespaces/{name}", names=VAULT_PAGE),
     row("POST /ui/namespaces/{name}", "admin", names=VAULT_PAGE, data={"require_review": "on"}),
+    row("POST /ui/namespaces/{name}/eval-gate", "admin", names=VAULT_PAGE, data={"trials": "9"}),
     row(
         "POST /ui/namespaces/{name}/members",
         "admin",

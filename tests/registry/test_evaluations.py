@@ -57,7 +57,7 @@ def test_a_result_is_logged_once_and_replaced_only_by_its_kind(api, first):
     ]
     log = [each for each in api.get("/v1/audit").json()["data"] if each["action"] == "version.eval"]
     assert len(log) == 4
-    assert "some-model, better: 5 of 5 passed, against 0 of 5 with no skill" in str(log)
+    assert "some-model in skillkit, better: 5 of 5 passed, against 0 of 5 with no" in str(log)
 
 
 def test_only_a_possible_result_of_this_content_is_kept(api, first):

@@ -156,6 +156,27 @@ def test_an_old_page_saves_only_the_settings_that_were_changed_on_it(page, regis
     assert (saved["public"], saved["require_review"], saved["require_eval"]) == (False, True, True)
 
 
+def test_the_eval_gate_is_set_and_cleared_but_not_from_an_old_page(page, registry, team):
+    team.namespace("default")
+    sign_in(page, registry.token, SETTINGS)
+    page.get_by_label("Least pass rate").fill("57")
+    page.get_by_label("Agents, with").fill("Codex")
+    press(page, "Save the gate")
+    says(page, "agents")
+    page.get_by_label("Agents, with").fill("codex, claude")
+    press(page, "Save the gate")
+    expect(page.locator("main")).to_contain_text("a pass rate of 57% or more, in codex and claude.")
+
+    team.admin("POST", "/v1/namespaces/default", eval_min_trials=20)
+    press(page, "Save the gate")
+    says(page, "out of date")
+    expect(page.get_by_label("Least trials")).to_have_value("20")
+    for label in ("Least trials", "Least pass rate", "Agents, with"):
+        page.get_by_label(label).fill("")
+    press(page, "Save the gate")
+    says(page, "default has no eval gate")
+
+
 def test_an_old_page_neither_changes_nor_brings_back_a_member(page, registry, author, team):
     member = "/v1/namespaces/default/members/author"
     sign_in(page, registry.token, SETTINGS)

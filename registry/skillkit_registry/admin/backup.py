@@ -44,7 +44,7 @@ TABLES = [
 
 # The schemas whose backups can be restored. An older one's rows load as they are, because every
 # column that has been added since is optional, and its manifest names the tables that it has.
-_REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+_REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 
 
 class _Header(BaseModel):

@@ -52,7 +52,7 @@ def publish_skill(
         upload,
         target,
         default=options.default,
-        evaluation=options.evaluation,
+        results=[*(options.evaluations or ()), *filter(None, [options.evaluation])],
         origin=options.origin,
         notes=options.notes,
     )

@@ -27,6 +27,7 @@ from skillkit_registry.store import (
     catalog,
     deprecation,
     evaluations,
+    gate,
     lifecycle,
     predecessors,
     republishing,
@@ -180,7 +181,11 @@ def preview_republication(
             version.label
         )
         allowed = republishing.may_restore(connection, caller, version)
-    return wire.Republication(restores=returns and allowed, needs_publisher=returns and not allowed)
+        return wire.Republication(
+            restores=returns and allowed,
+            needs_publisher=returns and not allowed,
+            is_rollback=gate.is_rollback(connection, version),
+        )
 
 
 @router.put("/skills/{skill_id}/deprecation")

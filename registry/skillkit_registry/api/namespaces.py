@@ -4,13 +4,24 @@ from pydantic import Field
 
 from skillkit import wire
 from skillkit.server.paging import as_page
+from skillkit.wire.gate import AgentNames, MinTrials, ModelNames
 from skillkit_registry.api.guard import RequestBody, ThisCaller, ThisRegistry, guarded_router
 from skillkit_registry.store import members, namespaces, scopes
 
 router = guarded_router("/v1/namespaces")
 
 
-class NamespaceRequest(RequestBody):
+class GateChange(RequestBody):
+    """The settings of `wire.EvalGate`. Zero, false or an empty list clears one."""
+
+    eval_min_trials: MinTrials | None = None
+    eval_min_pass: wire.Share | None = None
+    eval_no_regression: bool | None = None
+    eval_agents: AgentNames | None = None
+    eval_models: ModelNames | None = None
+
+
+class NamespaceRequest(GateChange):
     name: str
     public: bool = False
     require_review: bool = False
@@ -21,7 +32,7 @@ class NamespaceRequest(RequestBody):
     )
 
 
-class NamespaceChange(RequestBody):
+class NamespaceChange(GateChange):
     public: bool | None = None
     require_review: bool | None = None
     require_eval: bool | None = None

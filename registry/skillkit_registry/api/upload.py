@@ -7,7 +7,7 @@ from typing import IO, Annotated
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Json, ValidationError
+from pydantic import BaseModel, Field, Json, ValidationError
 
 from skillkit import wire
 from skillkit.bundle import DEFAULT_NAMESPACE
@@ -25,10 +25,14 @@ from skillkit_registry.intake.workers import Workers
 MAX_BODY_BYTES = limits.MAX_ARCHIVE_BYTES + limits.MAX_FILES * limits.KB
 
 
+_Results = Annotated[list[wire.NewEvaluation], Field(max_length=wire.MAX_EVALUATIONS)]
+
+
 class Options(BaseModel):
     namespace: wire.Name = DEFAULT_NAMESPACE
     default: bool | None = None
     evaluation: Json[wire.NewEvaluation] | None = None
+    evaluations: Json[_Results] | None = None
     origin: Json[wire.Origin] | None = None
     notes: wire.Notes | None = None
     mirror: wire.MirrorId | None = None

@@ -1,9 +1,12 @@
 """Users and their tokens. Only a token's hash is stored."""
 
+import json
 import re
 import secrets
 import time
+from collections.abc import Mapping
 from itertools import islice
+from typing import TypeVar
 
 from sqlalchemy import Connection, false, func, insert, or_, select, update
 
@@ -23,6 +26,8 @@ from skillkit_registry.store.schema import (
     user_groups,
     users,
 )
+
+_Setting = TypeVar("_Setting")
 
 ADMIN = "admin"
 """The user that `skillkit serve` logs in as. It stays an admin, so there is always one."""
@@ -256,7 +261,7 @@ def new_secret() -> str:
     return f"skk_{secrets.token_urlsafe(32)}"
 
 
-def changed(item: wire.Wire, **settings: bool | None) -> dict[str, bool]:
+def changed(item: wire.Wire, **settings: _Setting | None) -> dict[str, _Setting]:
     """Return the `settings` that are not None and differ from those of `item`."""
     return {
         key: value
@@ -265,8 +270,8 @@ def changed(item: wire.Wire, **settings: bool | None) -> dict[str, bool]:
     }
 
 
-def describe(settings: dict[str, bool]) -> str:
-    return ", ".join(f"{key}={str(value).lower()}" for key, value in settings.items())
+def describe(settings: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={json.dumps(value)}" for key, value in settings.items())
 
 
 def _owner(caller: Caller, user: str | None) -> str:

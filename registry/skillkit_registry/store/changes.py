@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, insert, select, update
@@ -10,7 +11,7 @@ from skillkit import wire
 from skillkit.errors import ConflictError
 from skillkit.wire.trust import CiJob
 from skillkit_registry.access import Caller
-from skillkit_registry.store import audit, catalog, embeddings, evaluations, search_index
+from skillkit_registry.store import audit, catalog, embeddings, evaluations, gate, search_index
 from skillkit_registry.store.schema import namespaces, skills, versions
 
 
@@ -61,7 +62,7 @@ def add_version(
     *,
     archive_sha256: str,
     default: bool,
-    evaluation: wire.NewEvaluation | None = None,
+    results: Sequence[wire.NewEvaluation] = (),
 ) -> wire.Version:
     number = _next_number(connection, draft)
     needs_review = connection.scalar(
@@ -95,8 +96,8 @@ def add_version(
     )
     skill = catalog.get_skill(connection, caller, skill_id)
     version = catalog.get_version(connection, caller, skill, number)
-    if evaluation:
-        evaluations.add(connection, caller, version, evaluation)
+    for result in results:
+        evaluations.add(connection, caller, version, result)
     moved = "" if needs_review else update_pointers(connection, version)
     detail = f"{draft.digest}, {moved}" if moved else draft.digest
     record(connection, caller, "version.publish", version, detail)
@@ -149,7 +150,8 @@ def update_pointers(connection: Connection, version: wire.Version) -> str:
 
 def set_default(connection: Connection, skill_id: str, number: int) -> None:
     """Make a version the default. Every way of doing so for a served version ends here."""
-    evaluations.require_for_default(connection, skill_id, number)
+    if refusal := gate.refusal(connection, skill_id, number):
+        raise refusal
     _update_skill(connection, skill_id, default_number=number, approved=True)
     its_own = update(versions).where(versions.c.skill_id == skill_id)
     this = its_own.where(versions.c.number == number)

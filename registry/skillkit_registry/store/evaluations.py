@@ -1,22 +1,19 @@
-"""Eval results as publishers report them, and the rule that a default must have one."""
+"""Eval results as publishers report them."""
 
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from skillkit import wire
 from skillkit.errors import ConflictError, RegistryError
-from skillkit_registry.access import ANONYMOUS, Caller
+from skillkit_registry.access import Caller
 from skillkit_registry.store import audit, catalog
-from skillkit_registry.store.schema import evaluations, namespaces, skills, users, versions
+from skillkit_registry.store.schema import evaluations, skills, users, versions
 
-MAY_BE_DEFAULT = ~exists().where(
-    namespaces.c.name == skills.c.namespace, namespaces.c.require_eval
-) | exists().where(evaluations.c.version_id == versions.c.id, evaluations.c.counts)
-"""Matches the rows of `catalog.VERSIONS` that `require_eval` does not hold back."""
+_PRECEDENCE = attrgetter("precedence")
 
 
 def of_version(
@@ -27,18 +24,34 @@ def of_version(
     return _with_baselines(connection, caller, [(version, each) for each in results])
 
 
+def as_reported(connection: Connection, version: wire.Version) -> list[wire.Evaluation]:
+    """Return a version's results, oldest first, without looking for their baselines."""
+    return list(_stored_results(connection, [version])[version.id].values())[::-1]
+
+
+def by_agent_and_model(
+    connection: Connection, listed: Sequence[wire.Version], caller: Caller
+) -> dict[str, list[wire.Evaluation]]:
+    """Return the result that stands for each agent and model, the foremost first, by version ID."""
+    stored = _stored_results(connection, listed)
+    chosen = []
+    for version in listed:
+        foremost: dict[tuple[str, str], wire.Evaluation] = {}
+        for each in sorted(stored[version.id].values(), key=_PRECEDENCE, reverse=True):
+            foremost.setdefault((each.agent, each.model), each)
+        chosen += [(version, each) for each in foremost.values()]
+    named: dict[str, list[wire.Evaluation]] = {version.id: [] for version in listed}
+    for (version, _), each in zip(chosen, _with_baselines(connection, caller, chosen), strict=True):
+        named[version.id].append(each)
+    return named
+
+
 def representative(
     connection: Connection, listed: Sequence[wire.Version], caller: Caller
 ) -> dict[str, wire.Evaluation]:
     """Return the result that stands for each version, by its ID. Of equals, that is the newest."""
-    stored = _stored_results(connection, listed)
-    chosen = [
-        (version, max(results.values(), key=attrgetter("precedence")))
-        for version in listed
-        if (results := stored[version.id])
-    ]
-    named = _with_baselines(connection, caller, chosen)
-    return {version.id: result for (version, _), result in zip(chosen, named, strict=True)}
+    found = by_agent_and_model(connection, listed, caller)
+    return {version_id: results[0] for version_id, results in found.items() if results}
 
 
 def add(
@@ -53,13 +66,8 @@ def add(
         if each.model_dump(mode="json", include=set(fields)) == fields:
             return _with_baselines(connection, caller, [(version, each)])[0]
     caller.require_to_attach(version)
-    if superseded := [pk for pk, each in stored.items() if _supersedes(result, each)]:
-        connection.execute(delete(evaluations).where(evaluations.c.pk.in_(superseded)))
-    elif len(stored) >= wire.MAX_EVALUATIONS:
-        raise ConflictError(
-            f"{version.pin} has {wire.MAX_EVALUATIONS} eval results, which is the limit",
-            hint="Use a model and baseline whose result is not `worse`, or publish a new version.",
-        )
+    if displaced := _displaced(version, stored, result):
+        connection.execute(delete(evaluations).where(evaluations.c.pk.in_(displaced)))
     now = int(time.time())
     connection.execute(
         insert(evaluations).values(
@@ -71,7 +79,7 @@ def add(
         )
     )
     baseline = f" ({result.baseline_digest})" if result.baseline_digest else ""
-    detail = f"{result.model}, {result.finding}{baseline}"
+    detail = f"{result.setting}, {result.finding}{baseline}"
     audit.record(
         connection, caller, "version.eval", version.pin, namespace=version.namespace, detail=detail
     )
@@ -86,12 +94,20 @@ def require_content(result: wire.NewEvaluation, digest: str) -> None:
         )
 
 
-def require_for_default(connection: Connection, skill_id: str, number: int) -> None:
-    this = catalog.VERSIONS.where(versions.c.skill_id == skill_id, versions.c.number == number)
-    if row := connection.execute(this.where(~MAY_BE_DEFAULT)).first():
-        version = catalog.as_version(connection, ANONYMOUS, row)
-        results = of_version(connection, ANONYMOUS, version)
-        raise wire.eval_required(version.pin, results[0] if results else None)
+def _displaced(
+    version: wire.Version, stored: dict[int, wire.Evaluation], result: wire.NewEvaluation
+) -> list[int]:
+    """Return the keys of the results that make way for `result`, or raise if there is no room."""
+    superseded = [pk for pk, each in stored.items() if result.supersedes(each)]
+    if superseded or len(stored) < wire.MAX_EVALUATIONS:
+        return superseded
+    least = min(reversed(stored), key=lambda pk: stored[pk].precedence)
+    if result.is_regression and not stored[least].is_regression:  # Filling up must not hide one.
+        return [least]
+    raise ConflictError(
+        f"{version.pin} has {wire.MAX_EVALUATIONS} eval results, which is the limit",
+        hint="Repeat a run that is not `worse`, with as many trials, or publish a new version.",
+    )
 
 
 def _stored_results(
@@ -125,9 +141,3 @@ def _with_baselines(
         baseline = by_skill.get(version.skill_id) or next(iter(by_skill.values()), None)
         named.append(result.model_copy(update={"baseline_version": baseline}))
     return named
-
-
-def _supersedes(new: wire.NewEvaluation, old: wire.NewEvaluation) -> bool:
-    """A flawed result never replaces a sound one, and only a regression replaces a regression."""
-    kind = attrgetter("model", "baseline_digest", "flaw")
-    return kind(new) == kind(old) and (new.is_regression or not old.is_regression)

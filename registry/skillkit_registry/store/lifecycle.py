@@ -12,7 +12,7 @@ from skillkit import wire
 from skillkit.errors import ConflictError, ForbiddenError, RegistryError
 from skillkit.wire.skills import Rejection
 from skillkit_registry.access import Caller
-from skillkit_registry.store import catalog, changes, evaluations
+from skillkit_registry.store import catalog, changes, gate
 from skillkit_registry.store.schema import versions
 
 MAX_REASON_CHARS = 500
@@ -119,10 +119,13 @@ def next_default(
     Former defaults come first, newest first. Those that a rollback undid come last.
     """
     others = (versions.c.skill_id == version.skill_id) & (versions.c.id != version.id)
-    query = catalog.VERSIONS.where(others, catalog.IN_USE, evaluations.MAY_BE_DEFAULT, *conditions)
+    query = catalog.VERSIONS.where(others, catalog.IN_USE, gate.MAY_BE_DEFAULT, *conditions)
     rank = case({"kept": 0, "rolled_back": 2}, value=versions.c.as_default, else_=1)
-    row = connection.execute(query.order_by(rank, versions.c.number.desc()).limit(1)).first()
-    return catalog.as_version(connection, caller, row) if row else None
+    for row in connection.execute(query.order_by(rank, versions.c.number.desc())).all():
+        candidate = catalog.as_version(connection, caller, row)
+        if not gate.refusal(connection, candidate.skill_id, int(candidate.version)):
+            return candidate
+    return None
 
 
 def _mark(

@@ -13,14 +13,15 @@ from skillkit_registry.access import Caller
 from skillkit_registry.store import accounts, audit
 from skillkit_registry.store.schema import namespaces
 
-_NAMESPACES = select(
+NAMESPACES = select(
     namespaces.c.name.label("id"),
     *namespaces.c["public", "require_review", "require_eval", "report_use", "created_at"],
+    *(namespaces.c[name] for name in wire.EvalGate.model_fields),
 )
 
 
 def list_namespaces(connection: Connection, caller: Caller) -> list[wire.Namespace]:
-    query = _NAMESPACES.where(caller.read_filter(namespaces.c.name)).order_by(namespaces.c.name)
+    query = NAMESPACES.where(caller.read_filter(namespaces.c.name)).order_by(namespaces.c.name)
     return [_as_namespace(caller, row) for row in connection.execute(query)]
 
 
@@ -31,7 +32,7 @@ def readable_among(connection: Connection, caller: Caller, names: Collection[str
 
 def find_namespace(connection: Connection, caller: Caller, name: str) -> wire.Namespace | None:
     """Return a namespace, or None if it does not exist or `caller` may not read it."""
-    query = _NAMESPACES.where(namespaces.c.name == name, caller.read_filter(namespaces.c.name))
+    query = NAMESPACES.where(namespaces.c.name == name, caller.read_filter(namespaces.c.name))
     row = connection.execute(query).first() if is_valid_name(name) else None
     return _as_namespace(caller, row) if row else None
 
@@ -71,6 +72,7 @@ def create_namespace(
     require_review: bool = False,
     require_eval: bool = False,
     report_use: bool = False,
+    **gate: Any,
 ) -> wire.Namespace:
     caller.require_admin()  # Anyone else would learn from a conflict which names are taken.
     if not is_valid_name(name):
@@ -82,11 +84,12 @@ def create_namespace(
         raise ConflictError(
             f"the namespace {name} exists already", hint="Change it with `skillkit namespace set`."
         )
-    rules = {
+    rules: dict[str, Any] = {
         "public": public,
         "require_review": require_review,
         "require_eval": require_eval,
         "report_use": report_use,
+        **accounts.changed(wire.EvalGate(), **gate),
     }
     now = int(time.time())
     connection.execute(insert(namespaces).values(name=name, created_at=now, **rules))
@@ -96,23 +99,10 @@ def create_namespace(
 
 
 def update_namespace(
-    connection: Connection,
-    caller: Caller,
-    name: str,
-    *,
-    public: bool | None = None,
-    require_review: bool | None = None,
-    require_eval: bool | None = None,
-    report_use: bool | None = None,
+    connection: Connection, caller: Caller, name: str, **rules: object
 ) -> wire.Namespace:
-    """Change a namespace's rules. One that is None stays as it is."""
+    """Change a namespace's rules. One that is None, or not given, stays as it is."""
     namespace = get_with_role(connection, caller, name, "admin")
-    rules = {
-        "public": public,
-        "require_review": require_review,
-        "require_eval": require_eval,
-        "report_use": report_use,
-    }
     if changes := accounts.changed(namespace, **rules):
         connection.execute(update(namespaces).where(namespaces.c.name == name).values(changes))
         detail = accounts.describe(changes)

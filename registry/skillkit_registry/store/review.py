@@ -51,8 +51,11 @@ def queue(
         cursor=(versions.c.id == paging.after) & (versions.c.skill_id == skills.c.id) & mine,
         item=lambda row: wire.PendingVersion(**catalog.fields_of(connection, caller, row)),
     )
-    results = evaluations.representative(connection, page.data, caller)
-    listed = [each.model_copy(update={"evaluation": results.get(each.id)}) for each in page.data]
+    results = evaluations.by_agent_and_model(connection, page.data, caller)
+    listed = [
+        each.model_copy(update={"evaluations": own, "evaluation": next(iter(own), None)})
+        for each, own in zip(page.data, results.values(), strict=True)
+    ]
     return page.model_copy(update={"data": listed})
 
 

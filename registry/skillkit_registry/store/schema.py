@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -134,6 +135,11 @@ namespaces = Table(
     Column("require_review", Boolean, nullable=False, default=False),
     Column("require_eval", Boolean, nullable=False, default=False),
     Column("report_use", Boolean, nullable=False, server_default=false()),
+    Column("eval_min_trials", Integer, nullable=False, server_default="0"),
+    Column("eval_min_pass", Double, nullable=False, server_default="0"),
+    Column("eval_no_regression", Boolean, nullable=False, server_default=false()),
+    Column("eval_agents", JSON, nullable=False, server_default="[]"),
+    Column("eval_models", JSON, nullable=False, server_default="[]"),
     Column("created_at", BigInteger, nullable=False),
 )
 

@@ -3,8 +3,12 @@
 from typing import NamedTuple
 
 from fastapi import Response
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from skillkit import wire
+from skillkit.errors import RegistryError
+from skillkit.wire.gate import MAX_MIN_TRIALS
 from skillkit_registry.access import Caller
 from skillkit_registry.store import accounts, members, namespaces, scopes, trust
 from skillkit_registry.web.context import PageContext, Text, ThisContext
@@ -92,6 +96,41 @@ def update_namespace(context: ThisContext, name: str) -> Response:
     if theirs := {rule: on for rule, on in present.items() if context.form.differs(rule, on)}:
         text += f" Since you opened the page, someone else has set these: {_describe(theirs)}."
     return context.done(text, namespace_url(name), tone="warn" if theirs or not changes else "good")
+
+
+@router.post("/{name}/eval-gate")
+def set_eval_gate(context: ThisContext, name: str) -> Response:
+    with context.write(scopes.namespace(name)) as connection:
+        before = namespaces.get_with_role(connection, context.caller, name, "admin").gate_summary
+        context.form.require_current("gate", before, f"someone else has changed the gate of {name}")
+        gate = _typed_gate(context)
+        namespaces.update_namespace(connection, context.caller, name, **gate.model_dump())
+    text = f"Saved the eval gate of {name}." if gate.gate_summary else f"{name} has no eval gate."
+    return context.done(text, namespace_url(name))
+
+
+def _typed_gate(context: PageContext) -> wire.EvalGate:
+    text = context.form.text
+    try:
+        return wire.EvalGate(
+            eval_min_trials=int(text("trials") or 0),
+            eval_min_pass=float(text("percent") or 0) / 100,
+            eval_no_regression=text("no_regression") == "on",
+            eval_agents=_names(text("agents")),
+            eval_models=_names(text("models")),
+        )
+    except ValueError as error:
+        faults = error.errors() if isinstance(error, ValidationError) else []
+        what = str(faults[0]["loc"][0]).removeprefix("eval_") if faults else "numbers"
+        raise RegistryError(
+            f"the gate's {what.replace('_', ' ')} cannot be that",
+            hint=f"Give up to {MAX_MIN_TRIALS} trials, up to 100 percent, and up to 8 agents and "
+            "8 models. An agent's name is in lower case, such as codex.",
+        ) from error
+
+
+def _names(typed: str) -> list[str]:
+    return [name for each in typed.split(",") if (name := each.strip()) not in ("", "any")]
 
 
 def _ticked(context: PageContext) -> dict[str, bool]:

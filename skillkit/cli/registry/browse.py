@@ -107,11 +107,15 @@ def _print_claims(version: wire.Version) -> None:
 
 def _print_result(result: wire.Evaluation) -> None:
     graded = ", model-graded" if result.model_graded else ""
-    output.result(f"Eval     {result.finding}", fg="red" if result.is_regression else None)
+    agent = f"{result.agent} {result.agent_version or ''}".strip()
+    output.result(f"Eval     {result.model} in {agent}")
+    output.result(f"         {result.finding}", fg="red" if result.is_regression else None)
     output.result(
-        f"         {output.count(result.cases, 'case')} on {result.model}{graded}, "
+        f"         {output.count(result.cases, 'case')}{graded}, "
         f"as reported by the publisher ({output.one_line(result.reported_by)})"
     )
+    if result.unchecked_cases:
+        output.result("         Its model-written cases have not been checked.", fg="yellow")
     if result.flaw:
         output.result(f"         {result.flaw.capitalize()}.", fg="yellow")
 

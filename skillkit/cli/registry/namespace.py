@@ -1,13 +1,17 @@
 """`skillkit namespace`."""
 
+from typing import Any
+
 import click
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.cli.options import combined
+from skillkit.cli.options import combined, number, repeated
+from skillkit.cli.rates import rate
 from skillkit.cli.registry.options import ROLES, client_options
 from skillkit.client.accounts import open_accounts
 from skillkit.text import count
+from skillkit.wire.gate import MAX_MIN_TRIALS
 
 _rule_options = combined(
     click.option(
@@ -28,6 +32,22 @@ _rule_options = combined(
         default=None,
         help="Whether agents tell the registry when they use one of its skills.",
     ),
+    number(
+        "--eval-min-trials N",
+        "The trials, over all cases, that a new default's eval needs.",
+        least=0,
+        most=MAX_MIN_TRIALS,
+    ),
+    click.option(
+        "--eval-min-pass", type=rate, metavar="RATE", help="The pass rate it needs, such as 80%."
+    ),
+    click.option(
+        "--eval-no-regression/--eval-allow-regression",
+        default=None,
+        help="Whether it must be run against the default, and not be worse.",
+    ),
+    repeated("--eval-agent NAME", "eval_agents", "An agent that it must be run in, or `any`."),
+    repeated("--eval-model NAME", "eval_models", "A model that it must be run on, or `any`."),
 )
 
 
@@ -67,11 +87,11 @@ def create(
     members: dict[str, wire.Role],
     registry: str | None,
     as_json: bool,
-    **rules: bool | None,
+    **rules: Any,
 ) -> None:
     """Create a namespace, by default private and without review."""
     with open_accounts(registry) as accounts:
-        _show(accounts.create_namespace(name, members=members, **rules), as_json)
+        _show(accounts.create_namespace(name, members=members, **_given(rules)), as_json)
         if members and not as_json:
             _show_members(accounts.members(name))
 
@@ -79,10 +99,14 @@ def create(
 @namespace.command("set")
 @click.argument("name")
 @_rule_options
+@click.option("--no-eval-gate", is_flag=True, help="Clear the --eval-* settings not given here.")
 @client_options
-def set_rules(name: str, registry: str | None, as_json: bool, **rules: bool | None) -> None:
+def set_rules(
+    name: str, no_eval_gate: bool, registry: str | None, as_json: bool, **rules: Any
+) -> None:
     """Make a namespace public or private, or require review or evals."""
-    if all(value is None for value in rules.values()):
+    rules = (wire.EvalGate().model_dump() if no_eval_gate else {}) | _given(rules)
+    if not rules:
         raise click.UsageError("Give a rule to change, such as --public or --require-review.")
     with open_accounts(registry) as accounts:
         _show(accounts.update_namespace(name, **rules), as_json)
@@ -157,14 +181,25 @@ def revoke(name: str, user: str, registry: str | None, as_json: bool) -> None:
         output.result(f"{member} is no longer a member of {name}.")
 
 
+def _given(rules: dict[str, Any]) -> dict[str, Any]:
+    """Return the rules that have a flag, where `any` empties a list of agents or models."""
+    given = {name: value for name, value in rules.items() if value not in (None, ())}
+    for name in given.keys() & {"eval_agents", "eval_models"}:
+        if "any" in given[name] and len(given[name]) > 1:
+            raise click.UsageError("Give `any` or names, not both.")
+        given[name] = [each for each in given[name] if each != "any"]
+    return given
+
+
 def _show(found: wire.Namespace, as_json: bool) -> None:
     if as_json:
         output.print_json({"namespace": found.model_dump()})
     else:
         access, review, _ = _rules(found)
         output.result(f"{found.id} is {access}, and review is {review}.")
-        if found.require_eval:
-            output.result("A version needs an eval result to become the default.")
+        if found.needs_eval:
+            conditions = f": {found.gate_summary}" if found.gate_summary else ""
+            output.result(f"A version needs an eval result to become the default{conditions}.")
         if found.report_use:
             output.result("Agents report when they use its skills. To opt out, set DO_NOT_TRACK=1.")
 
@@ -184,5 +219,5 @@ def _rules(found: wire.Namespace) -> tuple[str, str, str]:
     return (
         "public" if found.public else "private",
         "required" if found.require_review else "off",
-        "required" if found.require_eval else "off",
+        "gated" if found.gate_summary else "required" if found.require_eval else "off",
     )

@@ -214,6 +214,15 @@ def _overlaps(client: RegistryClient, pending: Sequence[wire.Version]) -> dict[s
     return {version.id: others for version, others in zip(current, found, strict=True) if others}
 
 
+def _print_results(version: wire.PendingVersion) -> None:
+    if version.evaluations:
+        output.result(f"\nEvals of {pin_with_label(version)}, as reported by the publisher:")
+    for result in version.evaluations:
+        unchecked = " (unchecked model-written cases)" if result.unchecked_cases else ""
+        line = f"  {result.setting}, {result.finding}{unchecked}"
+        output.result(line, fg="red" if result.is_regression else None)
+
+
 def _print_queue(pending: Sequence[wire.PendingVersion], overlaps: Mapping[str, list[str]]) -> None:
     """Print a row for each version, and then the scan's findings, where they are seen last."""
     output.print_table(
@@ -227,9 +236,7 @@ def _print_queue(pending: Sequence[wire.PendingVersion], overlaps: Mapping[str, 
     for job, pins in jobs.items():
         output.result(f"\nFrom a CI job, as signed by its issuer: {listing(pins)}\n  {job}")
     for version in pending:
-        if version.evaluation and version.has_regression:
-            finding = version.evaluation.finding
-            output.result(f"\nAn eval found {pin_with_label(version)} {finding}", fg="red")
+        _print_results(version)
     if notices := [
         overlap_notice(each.pin, overlaps[each.id]) for each in pending if each.id in overlaps
     ]:

@@ -97,8 +97,7 @@ def publish(
         if not include_ignored:
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
-            sent = {upload: found[0] for upload, found in results.items()}
-            foresee = partial(with_namespace_rules, results=sent, keep_default=no_default)
+            foresee = partial(with_namespace_rules, results=results, keep_default=no_default)
             steps = connections.steps(steps, foresee)
             succeeded = report.preview(steps, skipped, keep_default=no_default, as_json=as_json)
         else:
