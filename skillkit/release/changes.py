@@ -75,7 +75,8 @@ def checkout_of(folder: Path) -> Checkout:
     if not (checkout and checkout.head):
         raise BadReferenceError(
             f"{folder} is in no git repository with a commit, so there is nothing to compare with",
-            hint="To compare with a registry, run `skillkit login URL`, and leave out --since.",
+            hint="To change one skill, give its folder. "
+            "To compare with a registry, run `skillkit login URL` and use no --since.",
         )
     return checkout
 

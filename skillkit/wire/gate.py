@@ -79,7 +79,7 @@ class EvalGate(Wire):
         if not (shortfalls := list(check.shortfalls())):
             return None
         commands = _distinct([each.command for each in shortfalls])
-        advice = f"Then publish with --eval. {hint}".strip()
+        advice = f"Then attach the results, by publishing with --eval. {hint}".strip()
         if check.cases is None and check.least_trials > 1:
             advice = f"--trials is for each case, so with several cases fewer will do. {advice}"
         return ConflictError(

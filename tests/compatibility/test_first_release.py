@@ -179,6 +179,14 @@ def test_the_old_client_manages_versions_and_accounts(old, sources, monkeypatch)
     assert "ann" in {entry["actor"] for entry in old("audit")["entries"]}
 
 
+def test_the_old_client_keeps_an_eval_gate_and_is_held_to_it(old, sources, skillkit):
+    skillkit("namespace", "set", "default", "--eval-min-trials", "20")
+    old("namespace", "set", "default", "--public", "--no-require-eval")
+    assert skillkit.json("namespace", "show", "default", "--json")["namespace"]["public"]
+    with pytest.raises(AssertionError, match="at least 20 trials"):
+        sources.release("1.1.0")
+
+
 def test_the_old_client_works_where_there_are_uploaders(old, skillkit, tmp_path, monkeypatch):
     grants = ["--grant", "everyone=uploader", "--grant", "group:/data=reader"]
     skillkit("namespace", "create", "data", *grants)

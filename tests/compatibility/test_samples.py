@@ -81,6 +81,8 @@ def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, 
         login = {"SKILLKIT_REGISTRY": url, "SKILLKIT_TOKEN": TOKEN}
         published = skillkit("publish", make_skill(tmp_path), "--namespace", "team", env=login)
         assert "team/greeter@4" in published.stdout + published.stderr
+        gated = skillkit("namespace", "set", "team", "--eval-agent", "codex", env=login)
+        assert "the default: in codex." in gated.stdout
     skillkit("admin", "check", env=storage.env)
 
 

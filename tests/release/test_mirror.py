@@ -65,6 +65,16 @@ def test_a_version_records_its_origin_and_a_dry_run_changes_nothing(mirror, repo
 
 
 @pytest.mark.slow
+def test_an_eval_gate_holds_back_what_changed_and_a_dry_run_says_so(run, mirror, repository):
+    mirror()
+    run("namespace", "set", "up", "--eval-no-regression")
+    assert mirror("--dry-run") == mirror() == {}
+    make_skill(repository.folder / "skills", version="2.0.0-rc.1")
+    assert mirror("--dry-run", code=1) == mirror(code=1) == {"greeter": "failed"}
+    assert defaults()["greeter"].version == "1"
+
+
+@pytest.mark.slow
 def test_the_default_follows_edits_and_reverts_under_one_label(mirror, repository):
     for body in ("One.", "Two.", "One.", "Two."):
         make_skill(repository.folder / "skills", version="1.0.0", body=body)

@@ -261,7 +261,11 @@ def full_name(item: wire.Skill | wire.Version) -> str:
 
 
 def no_such_skill(caller: Caller, wanted: str) -> NotFoundError:
-    return _unknown(caller, f"the registry has no skill {wanted!r}")
+    error = _unknown(caller, f"the registry has no skill {wanted!r}")
+    if "/" in wanted or wanted.startswith("skill_"):
+        return error
+    bare = "A bare name is looked for in the namespace default. For another, write NAMESPACE/NAME."
+    return NotFoundError(error.message, hint=f"{bare}\n  {error.hint}")
 
 
 def no_such_version(skill: wire.Skill, wanted: str) -> NotFoundError:

@@ -43,4 +43,4 @@ def default_of(connection: Connection, skill_id: str) -> wire.Version:
 def is_rollback(connection: Connection, version: wire.Version) -> bool:
     """Return whether `version` has been the default, and no rollback has undone that."""
     history = select(versions.c.as_default).where(versions.c.id == version.id)
-    return connection.scalar(history) == "kept"
+    return bool(connection.scalar(history) == "kept")

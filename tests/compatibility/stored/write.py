@@ -61,6 +61,8 @@ def fill_registry(user, sample):
     """Something in every table that a backup keeps, but those that need another server."""
     key = make_key(user.root)
     user("namespace", "create", "team")
+    gate = ("--eval-min-trials", "20", "--eval-min-pass", "80%", "--eval-no-regression")
+    user("namespace", "create", "gated", *gate, "--eval-agent", "codex", "--eval-model", "big")
     user("user", "add", "ann", "--no-token")
     user("namespace", "grant", "team", "ann", "publisher")
     user("namespace", "grant", "team", "group:/data", "uploader")
