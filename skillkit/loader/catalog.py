@@ -86,7 +86,7 @@ def _entry(skill: LoadedSkill, root: str | os.PathLike[str]) -> str:
 
 
 def entry(name: str, description: str, path: str) -> str:
-    description = _visible_line(description)
+    description = visible_line(description)
     if len(description) > _DESCRIPTION_LENGTH:
         description = f"{description[:_DESCRIPTION_LENGTH]}…"
     return (
@@ -98,7 +98,7 @@ def entry(name: str, description: str, path: str) -> str:
     )
 
 
-def _visible_line(text: str) -> str:
+def visible_line(text: str) -> str:
     return "".join(
         character
         for character in " ".join(text.split())

@@ -1,4 +1,4 @@
-"""Offers a registry's skills to MCP clients: as tools, as resources and by the skills extension."""
+"""Offers skills to MCP clients: a registry to read, or a sandbox in which to run them."""
 
 from skillkit.mcp_server.library import Library
 from skillkit.mcp_server.server import build_server
