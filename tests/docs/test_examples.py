@@ -98,7 +98,8 @@ def test_python_compiles_and_its_skillkit_names_exist(language, block):
             case _:
                 names = []
         for name in names:
-            if name.startswith("skillkit"):
+            # The adapters need their frameworks, in which tests/integrations runs their examples.
+            if name.startswith("skillkit") and not name.startswith("skillkit.integrations."):
                 pkgutil.resolve_name(name)
 
 
