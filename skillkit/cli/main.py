@@ -160,6 +160,9 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:  # Tab completion has nowhere to show an error.
                 return click.Command(cmd_name)
             raise
+        if isinstance(command, click.Group):  # click would cut a long summary short with "...".
+            for each in command.commands.values():
+                each.short_help = each.short_help or (each.help or "").partition("\n\n")[0]
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

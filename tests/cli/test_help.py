@@ -53,6 +53,12 @@ def test_a_short_help_names_every_option_and_the_whole_help_explains_it(path):
             assert "".join(option.help.split()) in "".join(whole.split())
 
 
+def test_no_summary_of_a_subcommand_is_cut_short():
+    groups = [path for path, each in EVERY_COMMAND.items() if isinstance(each, click.Group)]
+    assert "skillkit user" in groups
+    assert [path for path in groups if re.search(r"[a-z,]\.\.\.\n", shown(f"{path} --help"))] == []
+
+
 def test_an_option_keeps_its_innermost_section():
     @click.command(cls=SectionedCommand)
     @click.option("--common")
