@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -33,6 +34,8 @@ class Case:
     """A hash of everything that could change an outcome, the files' content included."""
     env: Mapping[str, str] = field(default_factory=dict)
     setup: str | None = None
+    is_request: bool = False
+    """The case only tests the description, and an ordinary eval leaves it out."""
     model_written: bool = False
     """A model drafted the case, and the author has not yet marked it as checked."""
 
@@ -40,6 +43,13 @@ class Case:
     def should_trigger(self) -> bool | None:
         wishes = (check.skill_used for check in self.checks if isinstance(check, SkillUsed))
         return next(wishes, None)
+
+    def place_files(self, workspace: Path) -> None:
+        for place, source in self.files.items():
+            target = workspace / place
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+            target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
 
     async def prepare(self, container: Container) -> None:
         """Apply `env` and run `setup`. Call it with the files in place, before the agent starts."""
@@ -143,6 +153,7 @@ def _build(entry: CaseEntry, inputs: _Inputs, file: CasesFile, place: Place) -> 
         checks=entry.checks,
         env=entry.env,
         setup=entry.setup,
+        is_request=isinstance(entry, TriggerEntry),
         model_written=file.model_written,
         fingerprint=hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest(),
     )

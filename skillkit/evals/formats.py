@@ -43,6 +43,15 @@ class CasesError(SkillkitError):
     """A skill's cases cannot be found or understood."""
 
 
+class FormatError(CasesError):
+    """A cases file has `faults`, each of which is a line's number and a message."""
+
+    def __init__(self, path: Path, faults: Sequence[tuple[int, str]]) -> None:
+        lines = (f"{path}:{line}: {message}" for line, message in faults)
+        super().__init__("\n".join(lines), hint="The format is in docs/evals.md.")
+        self.faults = faults
+
+
 def _listed(value: object) -> object:
     """Take one value as a list of one, and a key with nothing after it as an empty list."""
     if not value:
@@ -303,5 +312,4 @@ class CasesFile:
         return self._error()
 
     def _error(self) -> CasesError:
-        lines = (f"{self.path}:{line}: {message}" for line, message in sorted(set(self._faults)))
-        return CasesError("\n".join(lines), hint="The format is in docs/evals.md.")
+        return FormatError(self.path, sorted(set(self._faults)))

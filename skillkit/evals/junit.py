@@ -1,4 +1,4 @@
-"""Renders a run as JUnit XML, for the test tab of a CI system."""
+"""Renders the runs of an eval as JUnit XML, for the test tab of a CI system."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -11,19 +11,36 @@ from skillkit.text import printable
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def as_junit(run: Run) -> str:
-    summary = summarise(run)
-    trials = [trial for case in by_case(run).values() for trial in case]
-    candidate, baseline = wording.titles(summary)
-    root = Element("testsuites", name=f"skillkit eval {run.skill}")
-    root.append(_comparison(summary))
-    root.append(_arm(run, candidate, in_arm(trials, "candidate")))
-    root.append(_arm(run, baseline, in_arm(trials, "baseline")))
+def as_junit(*runs: Run) -> str:
+    root = Element("testsuites", name=f"skillkit eval {runs[0].skill}")
+    for run in runs:
+        suites = _suites(run)
+        root.extend(_qualified(suite, run) if len(runs) > 1 else suite for suite in suites)
     for group in (root, *root):
         _add_totals(group)
     indent(root)
     document = printable(tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _suites(run: Run) -> list[Element]:
+    summary = summarise(run)
+    trials = [trial for case in by_case(run).values() for trial in case]
+    candidate, baseline = wording.titles(summary)
+    return [
+        _comparison(summary),
+        _arm(run, candidate, in_arm(trials, "candidate")),
+        _arm(run, baseline, in_arm(trials, "baseline")),
+    ]
+
+
+def _qualified(suite: Element, run: Run) -> Element:
+    """Add the agent and the model to a suite's names, as CI systems merge tests of one name."""
+    setting = f"{run.agent} on {run.model}"  # With the version, an upgrade would rename each test.
+    suite.set("name", f"{setting}: {suite.attrib['name']}")
+    for test in suite.iter("testcase"):
+        test.set("name", f"{test.attrib['name']} [{setting}]")
+    return suite
 
 
 def _comparison(summary: Summary) -> Element:
@@ -35,6 +52,9 @@ def _comparison(summary: Summary) -> Element:
         "scripted": str(summary.scripted).lower(),
         "model_graded": str(summary.model_graded).lower(),
         "verdict": summary.difference.verdict,
+        "agent": summary.agent,
+        "agent_version": summary.agent_version or "",
+        "model_written": str(summary.model_written).lower(),
     }.items():
         SubElement(properties, "property", name=name, value=value)
 

@@ -1,4 +1,4 @@
-"""Renders a run as one HTML page that loads nothing and runs no script."""
+"""Renders the runs of an eval as one HTML page that loads nothing and runs no script."""
 
 import json
 from contextlib import suppress
@@ -23,7 +23,7 @@ class TranscriptEntry(NamedTuple):
     folded: bool = False
 
 
-def as_html(run: Run) -> str:
+def as_html(*runs: Run) -> str:
     templates = Environment(
         loader=PackageLoader("skillkit.evals"),
         autoescape=True,
@@ -32,9 +32,8 @@ def as_html(run: Run) -> str:
         lstrip_blocks=True,
     )
     page = templates.get_template("report.html").render(
-        summary=summarise(run),
-        trials=by_case(run),
-        started=datetime.fromtimestamp(run.started_at, UTC),
+        runs=[(summarise(run), by_case(run)) for run in runs],
+        started=datetime.fromtimestamp(min(run.started_at for run in runs), UTC),
         words=wording,
         entry_for=_entry,
     )

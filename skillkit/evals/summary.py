@@ -73,6 +73,9 @@ class Summary(FrozenModel):
     model: str
     scripted: bool
     model_graded: bool
+    model_written: bool = False
+    agent: str = "skillkit"
+    agent_version: str | None = None
     started_at: int
     planned: int
     finished: int
@@ -89,7 +92,7 @@ def summarise(run: Run) -> Summary:
     candidate = ArmSummary(**dict(run.candidate), **dict(_tally(in_arm(run.trials, "candidate"))))
     baseline = ArmSummary(**dict(run.baseline), **dict(_tally(in_arm(run.trials, "baseline"))))
     return Summary(
-        **run.model_dump(include={"id", "skill", "model", "scripted", "started_at", "planned"}),
+        **run.model_dump(include=set(Summary.model_fields) - {"candidate", "baseline"}),
         model_graded=any(case.model_graded for case in cases),
         finished=len(run.trials),
         complete=len(run.trials) >= run.planned,

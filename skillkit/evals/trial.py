@@ -1,7 +1,6 @@
 """Runs one trial: an agent works on a case in a fresh workspace, and what it leaves is graded."""
 
 import json
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -31,7 +30,7 @@ async def run_trial(
     checks, error = [], None
     try:
         with fresh_workspace() as workspace:
-            _place_files(case, workspace)
+            case.place_files(workspace)
             await attempt.work(workspace, plan.skills[arm])
             checks = await attempt.check(workspace, grader)
     except (SkillkitError, OSError) as failure:
@@ -112,14 +111,6 @@ class _Attempt:
             case Ended(reason, answer):
                 self.answer, self.ending = answer, reason
                 self.seconds = time.monotonic() - self.started
-
-
-def _place_files(case: Case, workspace: Path) -> None:
-    for place, source in case.files.items():
-        target = workspace / place
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-        target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
 
 
 def check_ending(ending: events.Ending | None) -> None:

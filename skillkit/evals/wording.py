@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from skillkit.evals.results import CheckResult, Trial
+from skillkit.evals.results import CheckResult, Run, Trial
 from skillkit.evals.statistics import Interval
 from skillkit.evals.summary import ArmSummary, Summary, Tally, Triggering, Verdict
 from skillkit.text import count
 
 NOTHING = "-"
 SCRIPTED = "The model was scripted: this run is no evidence that the skill helps."
-MODEL_WRITTEN = "A model wrote these cases, and the author has not marked them as checked."
+MODEL_WRITTEN = "The cases are model-written, and the author has not marked them as checked."
 ARM_HEADINGS = (
     "Arm",
     "Passed",
@@ -76,6 +76,33 @@ def arms(summary: Summary) -> list[tuple[ArmSummary, str]]:
     return list(zip((summary.candidate, summary.baseline), titles(summary), strict=True))
 
 
+def agent(run: Run | Summary) -> str:
+    return f"{run.agent} {run.agent_version}" if run.agent_version else run.agent
+
+
+def setting(run: Run | Summary) -> str:
+    """Return the agent and the model, which is what tells the runs of one eval apart."""
+    return f"{agent(run)} on {run.model}"
+
+
+def agent_headings(summary: Summary) -> tuple[str, ...]:
+    return ("Agent", "Model", *titles(summary), "Points", "Skill used", "Tokens", "Verdict")
+
+
+def agent_row(summary: Summary) -> list[str]:
+    """Return a run's line in the table that sets several side by side."""
+    return [
+        agent(summary),
+        summary.model,
+        case_cell(summary.candidate),
+        case_cell(summary.baseline),
+        points(summary.difference.estimate),
+        used(summary.candidate),
+        f"{summary.candidate.tokens + summary.baseline.tokens:,}",
+        verdict(summary) + ", incomplete" * (not summary.complete),
+    ]
+
+
 def verdict(summary: Summary) -> Verdict | Literal["scripted"]:
     """Return the verdict to show. A script's figures say nothing about the skill."""
     return "scripted" if summary.scripted else summary.difference.verdict
@@ -121,9 +148,10 @@ def triggering(summary: Summary) -> list[str]:
 
 
 def precision_and_recall(seen: Triggering) -> str:
+    # With no request that the skill should leave alone, precision could be nothing but 100%.
+    uses = seen.hits + seen.false_alarms if seen.false_alarms or seen.rightly_unused else 0
     return (
-        f"precision {_share(seen.hits, seen.hits + seen.false_alarms)}, "
-        f"recall {_share(seen.hits, seen.hits + seen.misses)}"
+        f"precision {_share(seen.hits, uses)}, recall {_share(seen.hits, seen.hits + seen.misses)}"
     )
 
 
@@ -135,6 +163,8 @@ def caveats(summary: Summary) -> list[str]:
     lines = []
     if summary.scripted:
         lines.append(SCRIPTED)
+    if summary.model_written:
+        lines.append(MODEL_WRITTEN)
     if not summary.complete:
         lines.append(f"Incomplete: {summary.finished} of {summary.planned} trials ran.")
     if summary.errors:

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from skillkit.bundle import read_folder
 from skillkit.cli.main import main
+from skillkit.evals.comparison import plan_evals
 from skillkit.evals.plan import plan_eval
 from skillkit.evals.runner import run_eval
 from skillkit.evals.store import latest_run
@@ -241,6 +242,9 @@ def test_a_run_of_some_cases_does_not_stand_for_the_skill(tmp_path):
     ("flags", "code", "message"),
     [
         (["--case=count"], 1, "The cases are: counts."),
+        (["--cases=nowhere.yaml"], 2, "does not exist"),
+        (["--among=other"], 2, "--among needs --triggers"),
+        (["--agent=skillkit", "--agent=clippy"], 1, "there is no agent 'clippy'"),
         (["--min-pass=80"], 2, "like 0.8 or 80%"),
         (["--min-pass=nan"], 2, "like 0.8 or 80%"),
         (["--trials=2", "--fail-on-regression"], 1, "could never fail"),
@@ -252,6 +256,39 @@ def test_a_pointless_eval_is_refused_before_any_request(skill, endpoint, flags, 
     assert not endpoint.requests
 
 
+@pytest.mark.slow
+def test_each_agent_has_its_own_run_gates_and_budget(skill, endpoint):
+    endpoint.script(lambda body: [say("No.")] if body["model"] == "idle" else demo_script(body))
+    page, junit = skill / "report.html", skill / "junit.xml"
+    flags = ["--agent=skillkit", "--agent=skillkit=idle", "--agent=skillkit=scripted", "--jobs=1"]
+    flags += ["--trials=2", "--min-pass=1", "--html", page, "--junit", junit]
+    cut = evaluate(skill, *flags, "--max-tokens=400", code=1)
+    assert [(run["model"], run["finished"]) for run in cut["runs"]] == [
+        ("scripted", 2),
+        ("idle", 4),
+    ]
+
+    done = invoke(skill, *flags, "--resume", "--json", code=1)
+    whole = json.loads(done.stdout)
+    assert [run["id"] for run in whole["runs"]] == [run["id"] for run in cut["runs"]]
+    assert [len(run["failures"]) for run in whole["runs"]] == [0, 1]
+    assert whole["failures"] == [
+        "skillkit on idle: the pass rate, 0.0%, is below --min-pass 100.0%"
+    ]
+
+    (skill / "report.json").write_text(done.stdout)
+    shown = plan_eval(skill).skills["candidate"][0].folder
+    assert sorted(path.name for path in shown.iterdir()) == ["SKILL.md", "count.sh"]
+
+
+def test_consent_is_asked_once_for_all_agents(skill):
+    asked = []
+    plans = plan_evals(
+        skill, ["skillkit", "skillkit=other"], consent=lambda _, given: asked.append(1) or given
+    )
+    assert (len(plans), asked) == (2, [1])
+
+
 def test_a_repository_in_a_trials_workspace_is_not_warned_of(tmp_path, skillkit):
     skill = counter(tmp_path, cases=[CASE | {"setup": "mkdir .git"}])
     progress = skillkit("eval", skill, "--trials", 1).stderr
@@ -260,7 +297,7 @@ def test_a_repository_in_a_trials_workspace_is_not_warned_of(tmp_path, skillkit)
 
 
 def test_the_help_explains_its_flags_in_place():
-    shown = " ".join(invoke("--help", code=0).stdout.split())
+    shown = " ".join(invoke("--help-all", code=0).stdout.split())
     assert "--max-time SECONDS" in shown
     assert "--allow-domain HOST A host that" in shown
     assert "--secret NAME@DOMAIN Send the variable" in shown

@@ -1,5 +1,7 @@
 """A run's summary, and its reports in the terminal, as JUnit and as a page."""
 
+import re
+
 import pytest
 from defusedxml.ElementTree import fromstring
 from playwright.sync_api import sync_playwright
@@ -121,10 +123,37 @@ def test_every_report_says_what_weakens_the_result(capsys):
     graded = [CheckResult(description="is polite", passed=True, model_graded=True)]
     more = trials("P", "candidate", "tone", checks=graded)
     weak, sound = run_of("PE", "FF", *more, scripted=True, planned=8), run_of("PP", "FF")
+    weak = weak.model_copy(update={"model_written": True})
+    caveats = ("no evidence", "5 of 8 trials ran", "in an error", "model-graded", "model-written")
     for report in (lambda run: printed(run, capsys), as_junit, as_html):
-        for words in ("no evidence", "5 of 8 trials ran", "ended in an error", "are model-graded"):
+        for words in caveats:
             assert words in report(weak)
             assert words not in report(sound)
+
+
+def test_several_runs_stand_side_by_side(capsys):
+    codex = run_of("FFFFF", "PPPPP", agent="codex", agent_version="1.2", model=MARKUP)
+    runs = run_of("PPPPP", "FFFFF"), codex
+    print_report(*runs)
+    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[-2:]] == [
+        "skillkit a-model 5/5 0/5 +100 - 1,000 better",
+        f"codex 1.2 {MARKUP} 0/5 5/5 -100 - 1,000 worse",
+    ]
+
+    root = fromstring(as_junit(*runs).encode())
+    names = {(test.get("classname"), test.get("name")) for test in root.iter("testcase")}
+    assert (len(names), root.get("tests"), root.get("failures")) == (24, "24", "6")
+    assert ("report.comparison", f"no regression [codex on {MARKUP}]") in names
+
+    page = as_html(*runs)
+    assert "<script" not in page
+    targets = re.findall(r' id="(.*?)"', page)
+    assert sorted(re.findall(r'href="#(.*?)"', page)) == sorted(set(targets)) == sorted(targets)
+
+
+def test_precision_needs_a_request_that_should_not_trigger(capsys):
+    wanted = trials("PP", "candidate", should_trigger=True, skill_used=True)
+    assert "precision not measured, recall 100%" in printed(run_of("", "", *wanted), capsys)
 
 
 def test_the_terminal_gives_each_reason_once_and_only_the_candidates_failures(capsys):

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,25 @@ from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
 from skillkit.cli.author.eval.report import print_report
 from skillkit.cli.container_options import access_options, take_container, take_limits
+from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import announce_endpoint, model_options
-from skillkit.cli.options import number, offline_option, registry_option, run_interruptibly
+from skillkit.cli.options import (
+    number,
+    offline_option,
+    registry_option,
+    repeated,
+    run_interruptibly,
+)
 from skillkit.errors import SkillkitError
+from skillkit.evals import wording
+from skillkit.evals.agents.choice import AGENTS
+from skillkit.evals.comparison import plan_evals, run_evals
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
-from skillkit.evals.plan import TRIAL_SECONDS, TRIAL_STEPS, TRIALS, EvalPlan, plan_eval
+from skillkit.evals.plan import TRIAL_SECONDS, TRIAL_STEPS, TRIALS, EvalPlan
 from skillkit.evals.results import Run
-from skillkit.evals.runner import JOBS, run_eval
-from skillkit.evals.summary import Summary, summarise
+from skillkit.evals.runner import JOBS
+from skillkit.evals.summary import summarise
 
 _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
@@ -36,45 +46,97 @@ def _rate(text: str) -> float:
     return rate
 
 
-@click.command("eval")
+@click.command("eval", cls=SectionedCommand)
 @click.argument("path", type=click.Path(path_type=Path), default=".")
+@click.option("--draft", is_flag=True, help="Have a model write cases, for you to check.")
+@click.option("--triggers", is_flag=True, help="Only test which skill takes each request.")
+@repeated("--agent NAME", "agents", f"Run in {', '.join(AGENTS)}; or NAME[@PROFILE][=MODEL].")
 @click.option(
     "--against",
     type=click.Path(readable=False),
     metavar="REF",
     help="Compare with this version, not with no skill.",
 )
-@click.option(
-    "--cases",
-    "cases_file",
-    type=click.Path(path_type=Path, exists=True, dir_okay=False),
-    help="The cases.  [default: the skill's evals/cases.yaml or evals/evals.json]",
-)
-@click.option("--case", "case_names", multiple=True, metavar="NAME", help="Run only this case.")
-@number("--trials N", "How often each case runs in each arm.", TRIALS, most=1000)
-@number("--jobs N", "How many trials run at once.", JOBS, most=64)
-@number("--max-tokens N", "Start no more trials once this many are used.")
-@number("--max-steps N", "Fail a trial that has no answer after this many replies.", TRIAL_STEPS)
-@number(
-    "--max-time SECONDS", "End a trial with an error after this long.", TRIAL_SECONDS, most=86_400
-)
-@click.option("--resume", is_flag=True, help="Keep the trials of the same eval's last run.")
-@click.option("--min-pass", type=_rate, metavar="RATE", help="Fail below this rate, such as 80%.")
-@click.option("--fail-on-regression", is_flag=True, help="Fail if the skill is shown to be worse.")
-@output.json_option
-@click.option("--junit", type=_REPORT, help="Write a JUnit XML report.")
+@number("--trials N", "Runs of each case in each arm.", TRIALS, most=1000)
 @click.option("--html", type=_REPORT, help="Write a page with a chart and every transcript.")
-@model_options
-@click.option(
-    "--grader-model",
-    metavar="NAME",
-    help="The model that judges the cases' `expect` checks, at the same endpoint.  "
-    "[default: the agent's model]",
+@section(
+    "Cases",
+    click.option(
+        "--cases",
+        "cases_file",
+        type=click.Path(path_type=Path, dir_okay=False),
+        help="The cases, or with --draft a new file for them.  "
+        "[default: the skill's evals/cases.yaml or evals/evals.json]",
+    ),
+    repeated("--case NAME", "case_names", "Run only this case."),
+    repeated("--among REF", "among", "With --triggers, a skill or skills to compete with."),
+    click.option("--resume", is_flag=True, help="Keep the trials of the same eval's last run."),
 )
-@access_options
-@registry_option
-@offline_option
-def evaluate(
+@section(
+    "Limits",
+    number("--jobs N", "How many trials run at once.", JOBS, most=64),
+    number("--max-tokens N", "Start no more of an agent's trials once it has used this many."),
+    number(
+        "--max-steps N", "Fail a trial that has no answer after this many replies.", TRIAL_STEPS
+    ),
+    number(
+        "--max-time SECONDS",
+        "End a trial with an error after this long.",
+        TRIAL_SECONDS,
+        most=86_400,
+    ),
+)
+@section(
+    "For CI",
+    click.option(
+        "--min-pass", type=_rate, metavar="RATE", help="Fail below this rate, such as 80%."
+    ),
+    click.option(
+        "--fail-on-regression", is_flag=True, help="Fail if the skill is shown to be worse."
+    ),
+    output.json_option,
+    click.option("--junit", type=_REPORT, help="Write a JUnit XML report."),
+)
+@model_options
+@section(
+    "Model",
+    click.option(
+        "--grader-model",
+        metavar="NAME",
+        help="The model that judges the cases' `expect` checks, for every agent.  "
+        "[default: --model]",
+    ),
+)
+@section("Software", access_options)
+@section("Skills", registry_option, offline_option)
+def evaluate(draft: bool, triggers: bool, among: Sequence[str], **flags: Any) -> None:
+    """Run a skill's cases with it and without it, and compare.
+
+    Exits with 1 if a gate fails, or a trial is missing or had an error.
+
+    \b
+      skillkit eval my-skill --draft
+      skillkit eval my-skill --agent codex --agent claude
+    """
+    context, cases_file = click.get_current_context(), flags["cases_file"]
+    if draft:
+        from skillkit.cli.author.eval.draft import draft_cases
+
+        draft_cases(context)
+    elif cases_file and not cases_file.exists():
+        raise click.BadParameter(f"{cases_file} does not exist.", param_hint="--cases")
+    elif triggers:
+        from skillkit.cli.author.eval.triggers import evaluate_triggers
+
+        evaluate_triggers(context)
+    elif among:
+        raise click.UsageError("--among needs --triggers.")
+    else:
+        _compare(**flags)
+
+
+def _compare(
+    agents: Sequence[str],
     jobs: int,
     resume: bool,
     min_pass: float | None,
@@ -82,56 +144,64 @@ def evaluate(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Run a skill's cases with it and without it, and compare.
-
-    Exits with 1 if a gate fails, or if any trial is missing or ended in an error.
-    """
     paths = {as_junit: flags.pop("junit"), as_html: flags.pop("html")}
     reports = {path: render for render, path in paths.items() if path}
     container, consent = take_container(flags)
-    limits = take_limits(flags)
-    plan = plan_eval(
-        container=container, limits=limits, consent=consent, reports=[*reports], **flags
-    )
-    announce_endpoint(plan.endpoint)
-    if fail_on_regression and not plan.can_show_regression():
+    flags |= {"limits": take_limits(flags), "container": container, "reports": [*reports]}
+    plans = plan_evals(agents=agents or AGENTS[:1], consent=consent, **flags)
+    for plan in plans:
+        announce_endpoint(plan.endpoint)
+    if fail_on_regression and not plans[0].can_show_regression():
         raise SkillkitError(
-            f"with --trials {plan.trials}, --fail-on-regression could never fail",
+            f"with --trials {plans[0].trials}, --fail-on-regression could never fail",
             hint="Raise --trials, or add cases.",
         )
     for report in reports:
         report.parent.mkdir(parents=True, exist_ok=True)  # A fault shows before tokens are spent.
 
+    runs = _run(plans, jobs, resume)
+    each_runs = [list(_failures(run, min_pass, fail_on_regression)) for run in runs]
+    failures = [
+        f"{wording.setting(run)}: {failure}" if len(runs) > 1 else failure
+        for run, found in zip(runs, each_runs, strict=True)
+        for failure in found
+    ]
+    if as_json:
+        documents = list(map(_as_json, runs, each_runs))
+        several = {"format": 1, "runs": documents, "failures": failures}
+        output.print_json(several if len(agents) > 1 else documents[0])
+    else:
+        print_report(*runs)
+    for path, render in reports.items():
+        path.write_text(render(*runs), encoding="utf-8")
+        output.note(f"Wrote {path}")
+    _warn_if_unpublishable(runs[0], plans[0])
+    if failures:
+        is_cut_short = any(run.missing for run in runs)
+        raise SkillkitError("; ".join(failures), hint=_RESUME if is_cut_short else None)
+
+
+def _run(plans: Sequence[EvalPlan], jobs: int, resume: bool) -> list[Run]:
+    if len(plans) > 1 and (tokens := plans[0].agent.limits.tokens):
+        output.note(f"--max-tokens covers each agent, so {tokens * len(plans):,} in all.", dim=True)
     # A trial can write only to a workspace that is then deleted, so nothing there runs later.
     logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
     try:
-        run = run_interruptibly(
-            lambda: run_eval(plan, jobs=jobs, resume=resume, on_warning=output.warn)
+        return run_interruptibly(
+            lambda: run_evals(plans, jobs=jobs, resume=resume, on_warning=output.warn)
         )
     except KeyboardInterrupt:
         output.note(f"The trials that ended are saved. {_RESUME}")
         raise
 
+
+def _as_json(run: Run, failures: Sequence[str]) -> dict[str, Any]:
+    results = [trial.model_dump(mode="json") | {"passed": trial.passed} for trial in run.trials]
+    return summarise(run).model_dump(mode="json") | {"failures": failures, "results": results}
+
+
+def _failures(run: Run, min_pass: float | None, fail_on_regression: bool) -> Iterator[str]:
     summary = summarise(run)
-    failures = list(_failures(run, summary, min_pass, fail_on_regression))
-    if as_json:
-        results = [trial.model_dump(mode="json") | {"passed": trial.passed} for trial in run.trials]
-        output.print_json(
-            summary.model_dump(mode="json") | {"failures": failures, "results": results}
-        )
-    else:
-        print_report(run)
-    for path, render in reports.items():
-        path.write_text(render(run), encoding="utf-8")
-        output.note(f"Wrote {path}")
-    _warn_if_unpublishable(run, plan)
-    if failures:
-        raise SkillkitError("; ".join(failures), hint=_RESUME if run.missing else None)
-
-
-def _failures(
-    run: Run, summary: Summary, min_pass: float | None, fail_on_regression: bool
-) -> Iterator[str]:
     if run.missing:
         yield f"{run.missing} of {output.count(run.planned, 'trial')} did not run or had errors"
         return

@@ -12,12 +12,26 @@ _REASONS_PER_CASE = 5
 _DETAIL_WIDTH = 200
 
 
-def print_report(run: Run) -> None:
-    """Print the report with its verdict last, where the eye is when the command ends."""
-    summary = summarise(run)
+def print_report(*runs: Run) -> None:
+    """Print the report with its verdicts last, where the eye is when the command ends."""
+    summaries = list(map(summarise, runs))
+    if len(runs) == 1:
+        _print_run(runs[0], summaries[0])
+        return
+    for run, summary in zip(runs, summaries, strict=True):
+        _print_run(run, summary)
+        result()
+    result(one_line(f"{runs[0].skill} by agent and model"), bold=True)
+    result()
+    print_table(wording.agent_headings(summaries[0]), map(wording.agent_row, summaries))
+    if runs[0].model_written:
+        result(wording.MODEL_WRITTEN, fg="yellow")
+
+
+def _print_run(run: Run, summary: Summary) -> None:
     tokens = count(summary.candidate.tokens + summary.baseline.tokens, "token")
     trials = count(summary.finished, "trial")
-    result(one_line(f"{run.skill} on {run.model}: {trials}, {tokens}"), bold=True)
+    result(one_line(f"{run.skill} in {wording.setting(run)}: {trials}, {tokens}"), bold=True)
     if summary.cases:
         result()
         _print_cases(summary)

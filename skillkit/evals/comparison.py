@@ -1,0 +1,41 @@
+"""Plans and runs the same eval in several agents, or on several models."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skillkit.agent import ContainerOptions
+from skillkit.agent.consent import Consent, apply_grants
+from skillkit.evals.plan import EvalPlan, plan_eval
+from skillkit.evals.results import Run
+from skillkit.evals.runner import run_eval
+from skillkit.loader import Skills
+
+
+def plan_evals(
+    path: str | Path, agents: Sequence[str], *, consent: Consent = apply_grants, **choices: Any
+) -> list[EvalPlan]:
+    """Return a plan for each of `agents`, with the `choices` of `plan_eval`. Consent is asked once.
+
+    Two ways of naming the same agent and model give one plan.
+    """
+    granted: ContainerOptions | None = None
+
+    def consent_once(skills: Skills, options: ContainerOptions) -> ContainerOptions:
+        nonlocal granted
+        granted = granted or consent(skills, options)
+        return granted
+
+    plans = [plan_eval(path, agent=agent, consent=consent_once, **choices) for agent in agents]
+    first, *others = {plan.fingerprint: plan for plan in plans}.values()
+    return [first, *(replace(plan, warnings=()) for plan in others)]
+
+
+async def run_evals(
+    plans: Sequence[EvalPlan], *, jobs: int, resume: bool, on_warning: Callable[[str], None]
+) -> list[Run]:
+    """Run the plans one after another, each with its own budget."""
+    for plan in plans[1:]:  # An agent that cannot start shows before the first spends anything.
+        await plan.trial_agent.check(plan.container)
+    return [await run_eval(plan, jobs=jobs, resume=resume, on_warning=on_warning) for plan in plans]
