@@ -73,8 +73,7 @@ def read_cases(
     if not paths:
         raise CasesError(
             f"{skill_folder} has no evals/cases.yaml or evals/evals.json",
-            hint="Have a model write one with --draft, write one as docs/evals.md shows, "
-            "or name another file with --cases.",
+            hint="Have a model write one with --draft, or name another file with --cases.",
         )
     inputs = _Inputs(skill_folder.resolve(), frozenset(path.resolve() for path in usual + paths))
     cases: dict[str, Case] = {}

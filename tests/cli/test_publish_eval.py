@@ -1,6 +1,7 @@
 """From a saved run to what `show` says. The runs are made up: no model is involved."""
 
 import json
+import uuid
 from contextlib import closing
 
 import pytest
@@ -28,7 +29,7 @@ def run(command, *args, code=0):
     return result
 
 
-def save_run(skill, *, scripted=False, model="some-model", winner="candidate"):
+def save_run(skill, *, scripted=False, model="some-model", winner="candidate", **fields):
     with open_named(skill) as bundle:
         digest = bundle.digest
     trials = [
@@ -40,10 +41,10 @@ def save_run(skill, *, scripted=False, model="some-model", winner="candidate"):
             checks=[CheckResult(description="greets", passed=arm == winner)],
         )
         for arm in ("candidate", "baseline")
-        for number in range(5)
+        for number in range(1, 6)
     ]
     saved = Run(
-        id=f"run-{scripted}-{winner}",
+        id=str(uuid.uuid4()),
         skill=skill.name,
         model=model,
         scripted=scripted,
@@ -52,6 +53,7 @@ def save_run(skill, *, scripted=False, model="some-model", winner="candidate"):
         baseline=Arm(title="no skill", digest=None),
         planned=len(trials),
         trials=trials,
+        **fields,
     )
     with closing(Database()) as database:
         Runs(database).add(saved, "setup")
@@ -83,6 +85,28 @@ def test_a_later_run_does_not_keep_a_regression_from_the_registry(skill, publish
     assert [each["verdict"] for each in results] == ["better", "worse"]
 
 
+def test_the_newest_run_of_each_agent_and_model_is_attached(skill):
+    save_run(skill, agent="codex", agent_version="1.0")
+    save_run(skill, agent="codex", agent_version="2.0")
+    save_run(skill, agent="codex", agent_version="2.0", model="other-model")
+    save_run(skill)
+    assert "warning" not in run(publish, skill, "--eval").stderr
+    results = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
+    assert {(each["agent"], each["agent_version"], each["model"]) for each in results} == {
+        ("skillkit", None, "some-model"),
+        ("codex", "2.0", "some-model"),
+        ("codex", "2.0", "other-model"),
+    }
+    assert {each["trials_per_case"] for each in results} == {5}
+
+
+def test_a_result_says_that_its_cases_are_unchecked(skill):
+    save_run(skill, model_written=True)
+    assert "delete their written_by_model line" in run(publish, skill, "--eval").stderr
+    [result] = json.loads(run(show, "greeter", "--json").stdout)["evaluations"]
+    assert result["unchecked_cases"]
+
+
 def test_an_edit_after_the_eval_stops_every_upload(skill):
     edited = make_skill(skill.parent, "waver")
     save_run(edited)
@@ -99,6 +123,8 @@ def test_a_model_name_that_no_registry_takes_is_a_clear_error(skill):
     save_run(skill, model="m" * 201)
     with pytest.raises(ConfigError, match="for its model"):
         run(publish, skill, "--eval")
+    save_run(skill)
+    assert "earlier run is left out" in run(publish, skill, "--eval").stderr
 
 
 def test_a_namespace_refuses_a_scripted_result_and_a_dry_run_says_so(skill):

@@ -162,6 +162,13 @@ def test_endpoint_failures_are_errors_that_pass_no_gate(skill, endpoint):
     assert latest_run(report["candidate"]["digest"]) is None
 
 
+def test_a_run_with_nothing_but_errors_ends_in_their_cause(skill, endpoint):
+    endpoint.script(REFUSAL)
+    done = invoke(skill, "--trials=1", code=1)
+    assert "bad key" in done.stderr.partition("every trial ended in an error")[2]
+    assert not done.stdout
+
+
 def test_a_budget_cuts_both_arms_and_resuming_repeats_only_errors(skill, endpoint):
     endpoint.script(REFUSAL, demo_script)
     cut = evaluate(skill, "--trials=2", "--jobs=1", "--max-tokens=100", code=1)

@@ -82,7 +82,7 @@ def test_a_draft_is_mended_saved_marked_and_runs(skill, endpoint, api):
     assert "(at: - answer_has: " in items.text_of(endpoint.requests[1]["input"][-1])
     assert "wrote 1 case and 2 trigger requests" in said
     assert "was scripted" in said
-    assert f"skillkit eval {skill} --triggers" in said
+    assert f"skillkit eval {skill} --api {api} --triggers" in said
     file = skill / "evals/cases.yaml"
     assert file.read_text().endswith(f'written_by_model: "scripted"\n\n{CASES}')
 

@@ -1,16 +1,15 @@
 """Asks a model for a draft, and sends its faults back until it has none."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skillkit.agent import ContainerOptions
+from skillkit.agent import ContainerOptions, open_container
 from skillkit.agent.compaction.clipping import clip_text
 from skillkit.agent.consent import Consent, apply_grants
 from skillkit.agent.container import configure_container
-from skillkit.bundle.files.bundle import Bundle
 from skillkit.config import Endpoint
 from skillkit.errors import ModelError, SandboxError
 from skillkit.evals.draft import prompt
@@ -20,7 +19,7 @@ from skillkit.evals.draft.reply import Draft, RefusedDraftError, read_draft
 from skillkit.evals.formats import MAX_BYTES
 from skillkit.evals.isolation import fresh_workspace
 from skillkit.evals.plan import require_skill_folder
-from skillkit.loader import load
+from skillkit.loader import Skills, load
 from skillkit.model import Request, items, open_model
 from skillkit.model.factory import check_endpoint
 from skillkit.model.protocol import complete
@@ -45,8 +44,8 @@ class SavedDraft:
 @dataclass(frozen=True, kw_only=True)
 class DraftPlan:
     destination: Destination
-    skill_name: str
-    skill: Bundle
+    skills: Skills
+    """The skill, then those that it requires."""
     endpoint: Endpoint
     container: ContainerOptions
 
@@ -71,8 +70,7 @@ def plan_draft(
     skills = load(destination.skill, registry=overrides.get("registry"), offline=container.offline)
     return DraftPlan(
         destination=destination,
-        skill_name=skills[0].name,
-        skill=Cache().require(skills[0].name, skills[0].digest),
+        skills=skills,
         endpoint=endpoint,
         # Commands that nobody has read get the trials' packages, but no host and no secret.
         container=replace(
@@ -81,21 +79,14 @@ def plan_draft(
     )
 
 
-async def write_draft(plan: DraftPlan) -> SavedDraft:
+async def write_draft(
+    plan: DraftPlan, *, on_warning: Callable[[str], None] = logger.warning
+) -> SavedDraft:
     """Save the model's first draft that has no weakness, or else its last one that is valid."""
     note, name = plan.container.on_progress or logger.info, check_endpoint(plan.endpoint)
-    software = await list_software(plan.skill, plan.container)
-    # A character of the skill for each token of the window leaves room for two replies.
-    room = min(prompt.VIEW_CHARACTERS, plan.endpoint.context_window or prompt.VIEW_CHARACTERS)
-    opening = items.user_message(prompt.record_of(plan.skill, software, room))
-    request = Request(
-        instructions=prompt.instructions(plan.destination.inputs_folder),
-        tools=[],
-        input=[opening],
-        cache_key="skillkit-draft",
-    )
+    request = await _first_request(plan, on_warning)
     kept, tokens = None, 0
-    note(f"Asking {name} for cases for {plan.skill_name}…")
+    note(f"Asking {name} for cases for {plan.skills[0].name}…")
     async with open_model(plan.endpoint) as model:
         for attempt in range(1, ATTEMPTS + 1):
             try:
@@ -114,7 +105,7 @@ async def write_draft(plan: DraftPlan) -> SavedDraft:
             note(f"The draft has {count(len(faults), 'fault')}. Asking {name} to mend it…")
             said = items.assistant_message(clip_text(answer.strip() or "(nothing)", MAX_BYTES))
             correction = items.user_message(prompt.correction(faults))
-            request = replace(request, input=[opening, said, correction])
+            request = replace(request, input=[request.input[0], said, correction])
     if not kept:
         listed = "".join(f"\n  {' '.join(fault.split())}" for fault in faults)
         raise ModelError(
@@ -123,6 +114,23 @@ async def write_draft(plan: DraftPlan) -> SavedDraft:
         )
     plan.destination.save(kept[0])
     return SavedDraft(draft=kept[0], tokens=tokens, weaknesses=kept[1])
+
+
+async def _first_request(plan: DraftPlan, on_warning: Callable[[str], None]) -> Request:
+    with fresh_workspace() as workspace:
+        async with open_container(plan.skills, workspace, plan.container) as container:
+            software = await list_software(container)
+    for warning in (*plan.skills.warnings, *container.warnings):
+        on_warning(warning)
+    # A character of the skill for each token of the window leaves room for two replies.
+    room = min(prompt.VIEW_CHARACTERS, plan.endpoint.context_window or prompt.VIEW_CHARACTERS)
+    skill = Cache().require(plan.skills[0].name, plan.skills[0].digest)
+    return Request(
+        instructions=prompt.instructions(plan.destination.inputs_folder),
+        tools=[],
+        input=[items.user_message(prompt.record_of(skill, software, room))],
+        cache_key="skillkit-draft",
+    )
 
 
 async def _review(answer: str, plan: DraftPlan) -> tuple[Draft | None, Sequence[str]]:
@@ -137,7 +145,7 @@ async def _review(answer: str, plan: DraftPlan) -> tuple[Draft | None, Sequence[
             )
         except RefusedDraftError as refusal:
             return None, refusal.faults
-        weaknesses = list(read_weaknesses(draft, plan.skill_name))
+        weaknesses = list(read_weaknesses(draft, plan.skills[0].name))
         for case in draft.cases:
             weaknesses += await rehearse(case, plan.container)
     return draft, weaknesses

@@ -1,12 +1,12 @@
 """Finds the weaknesses of a draft, in part by running its cases in a sandbox with no agent."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from skillkit.agent import ContainerOptions, open_container
 from skillkit.agent.compaction.clipping import clip_text
-from skillkit.bundle.files.bundle import Bundle
-from skillkit.bundle.needs.finder import read_needs
+from skillkit.agent.container import Container
 from skillkit.evals.cases import Case
 from skillkit.evals.checks import (
     DETAIL_LENGTH,
@@ -28,17 +28,15 @@ _CANNOT_RUN = re.compile(
 )
 
 
-async def list_software(skill: Bundle, options: ContainerOptions) -> list[str]:
+async def list_software(container: Container) -> list[str]:
     """Return the granted packages, and those of the usual and needed programs that exist."""
-    needed = [need.name for need in read_needs(skill).found if need.kind == "program"]
-    names = [name for name in (*_USUAL_PROGRAMS, *needed) if re.fullmatch(r"\w[\w.+-]*", name)]
-    probe = f"for name in {' '.join(names)}; do command -v $name >/dev/null && echo $name; done"
-    with fresh_workspace() as workspace:
-        async with open_container(Skills(), workspace, options) as container:
-            found = (await run_command(container, probe)).text.split()
-            failed = [each.need for each in container.environment.packages.left_out]
-    packages = (f"{it.kind} package {it.name}" for it in options.packages if it not in failed)
-    return list(dict.fromkeys([*(name for name in names if name in found), *packages]))
+    needed = [need.name for need in container.needs if need.kind == "program"]
+    names = [*_USUAL_PROGRAMS, *needed]
+    probe = f'for it in {shlex.join(names)}; do command -v "$it" >/dev/null && echo "$it"; done'
+    programs = (await run_command(container, probe)).text.split()
+    failed = [each.need for each in container.environment.packages.left_out]
+    packages = (need for need in container.options.packages if need not in failed)
+    return list(dict.fromkeys([*programs, *(f"{it.kind} package {it.name}" for it in packages)]))
 
 
 def read_weaknesses(draft: Draft, skill_name: str) -> Iterator[str]:

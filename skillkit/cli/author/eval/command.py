@@ -1,7 +1,6 @@
 """Defines the `skillkit eval` command."""
 
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from skillkit.cli.options import (
     repeated,
     run_interruptibly,
 )
+from skillkit.cli.rates import rate
 from skillkit.errors import SkillkitError
 from skillkit.evals import wording
 from skillkit.evals.agents.choice import AGENTS
@@ -36,21 +36,15 @@ _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
 
 
-def _rate(text: str) -> float:
-    try:
-        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        rate = math.nan
-    if not 0 <= rate <= 1:
-        raise ValueError(f"{text!r} is not a rate. Write it like 0.8 or 80%.")
-    return rate
-
-
 @click.command("eval", cls=SectionedCommand)
 @click.argument("path", type=click.Path(path_type=Path), default=".")
 @click.option("--draft", is_flag=True, help="Have a model write cases, for you to check.")
 @click.option("--triggers", is_flag=True, help="Only test which skill takes each request.")
-@repeated("--agent NAME", "agents", f"Run in {', '.join(AGENTS)}; or NAME[@PROFILE][=MODEL].")
+@repeated(
+    "--agent NAME",
+    "agents",
+    f"One of {', '.join(AGENTS)}. NAME=MODEL or NAME@PROFILE gives it a model of its own.",
+)
 @click.option(
     "--against",
     type=click.Path(readable=False),
@@ -89,7 +83,7 @@ def _rate(text: str) -> float:
 @section(
     "For CI",
     click.option(
-        "--min-pass", type=_rate, metavar="RATE", help="Fail below this rate, such as 80%."
+        "--min-pass", type=rate, metavar="RATE", help="Fail below this rate, such as 80%."
     ),
     click.option(
         "--fail-on-regression", is_flag=True, help="Fail if the skill is shown to be worse."
@@ -170,12 +164,14 @@ def _compare(
         documents = list(map(_as_json, runs, each_runs))
         several = {"format": 1, "runs": documents, "failures": failures}
         output.print_json(several if len(agents) > 1 else documents[0])
-    else:
+    elif not _errors_alone(runs):  # Tables of dashes would only bury the cause.
         print_report(*runs)
     for path, render in reports.items():
         path.write_text(render(*runs), encoding="utf-8")
         output.note(f"Wrote {path}")
     _warn_if_unpublishable(runs[0], plans[0])
+    if errors := _errors_alone(runs):
+        raise SkillkitError(f"every trial ended in an error. The last was: {errors[-1]}")
     if failures:
         is_cut_short = any(run.missing for run in runs)
         raise SkillkitError("; ".join(failures), hint=_RESUME if is_cut_short else None)
@@ -195,6 +191,12 @@ def _run(plans: Sequence[EvalPlan], jobs: int, resume: bool) -> list[Run]:
         raise
 
 
+def _errors_alone(runs: Sequence[Run]) -> list[str]:
+    """Return the errors of the trials if every one had an error, and else nothing."""
+    errors = [trial.error for run in runs for trial in run.trials]
+    return [error for error in errors if error] if all(errors) else []
+
+
 def _as_json(run: Run, failures: Sequence[str]) -> dict[str, Any]:
     results = [trial.model_dump(mode="json") | {"passed": trial.passed} for trial in run.trials]
     return summarise(run).model_dump(mode="json") | {"failures": failures, "results": results}
@@ -205,13 +207,13 @@ def _failures(run: Run, min_pass: float | None, fail_on_regression: bool) -> Ite
     if run.missing:
         yield f"{run.missing} of {output.count(run.planned, 'trial')} did not run or had errors"
         return
-    rate = summary.candidate.rate
-    if rate is None:
+    passed = summary.candidate.rate
+    if passed is None:
         if min_pass is not None or fail_on_regression:
             yield "there is no pass rate to gate on, as the cases check only triggering"
         return
-    if min_pass is not None and rate < min_pass:
-        yield f"the pass rate, {rate:.1%}, is below --min-pass {min_pass:.1%}"
+    if min_pass is not None and passed < min_pass:
+        yield f"the pass rate, {passed:.1%}, is below --min-pass {min_pass:.1%}"
     if fail_on_regression and summary.difference.verdict == "worse":
         yield f"regression: {run.candidate.title} does worse than {run.baseline.title}"
 

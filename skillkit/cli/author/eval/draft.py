@@ -1,11 +1,12 @@
 """Runs `skillkit eval --draft`, and tells the author what to do next."""
 
 import shlex
+from collections.abc import Collection, Iterator
 
 import click
 
 from skillkit.cli import output
-from skillkit.cli.author.eval.modes import refuse_other_flags
+from skillkit.cli.author.eval.modes import refuse_other_flags, typed_options
 from skillkit.cli.container_options import take_container
 from skillkit.cli.model_options import announce_endpoint
 from skillkit.cli.options import run_interruptibly
@@ -13,11 +14,11 @@ from skillkit.evals.draft.drafting import DraftPlan, SavedDraft, plan_draft, wri
 from skillkit.evals.formats import DRAFT_MARK
 from skillkit.model import ScriptedModel
 
-_FLAGS = (
-    *("path", "cases_file", "registry", "offline"),
+_FOR_EVERY_MODE = (
+    *("cases_file", "registry", "offline", "sandbox", "image", "mounts"),
     *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
-    *("sandbox", "image", "install_deps", "with_packages", "mounts"),
 )
+_FLAGS = (*_FOR_EVERY_MODE, "path", "install_deps", "with_packages")
 
 
 def draft_cases(context: click.Context) -> None:
@@ -26,29 +27,33 @@ def draft_cases(context: click.Context) -> None:
     container, consent = take_container(flags)
     plan = plan_draft(container=container, consent=consent, **flags)
     announce_endpoint(plan.endpoint)
-    saved = run_interruptibly(lambda: write_draft(plan))
-    _print_draft(saved, plan)
-    command = ["skillkit", "eval", str(plan.destination.skill)]
-    command += ["--cases", str(flags["cases_file"])] * bool(flags["cases_file"])
-    for line in (
-        "",
-        "Next:",
-        f"  1. Correct what is unfair or wrong in that file, then delete its {DRAFT_MARK} line.",
-        f"  2. Test the description:  {shlex.join(command)} --triggers",
-        f"  3. Measure the skill:     {shlex.join(command)}",
-    ):
-        output.result(line)
+    _print_draft(run_interruptibly(lambda: write_draft(plan, on_warning=output.warn)), plan)
+    command = ["skillkit", "eval", str(plan.destination.skill), *_typed(context, _FOR_EVERY_MODE)]
+    output.result("\nNext:")
+    output.result(f"1. Correct what is unfair or wrong there, then delete the {DRAFT_MARK} line.")
+    output.result(f"2. Test the description: {shlex.join([*command, '--triggers'])}")
+    command += _typed(context, ["with_packages"])
+    output.result(f"3. Measure the skill: {shlex.join(command)}")
+
+
+def _typed(context: click.Context, names: Collection[str]) -> Iterator[str]:
+    """Yield the flags among `names` as they were given, for a command that can be pasted."""
+    for option in typed_options(context):
+        if option.name in names:
+            given = context.params[option.name]
+            for value in given if option.multiple else [given]:
+                yield from option.opts[:1] if value is True else (option.opts[0], str(value))
 
 
 def _print_draft(saved: SavedDraft, plan: DraftPlan) -> None:
     draft, place = saved.draft, plan.destination
     rows = [(case.name, _start_of(case.prompt)) for case in draft.cases]
+    cost = f", using {output.count(saved.tokens, 'token')}" if saved.tokens else ""
     output.print_table(("Case", "Prompt"), rows)
     output.result()
     output.result(
         f"{plan.endpoint.model} wrote {output.count(len(draft.cases), 'case')} and "
-        f"{output.count(len(draft.requests), 'trigger request')} to {place.cases_file}, "
-        f"using {output.count(saved.tokens, 'token')}.",
+        f"{output.count(len(draft.requests), 'trigger request')} to {place.cases_file}{cost}.",
         bold=True,
     )
     if draft.inputs.files:

@@ -1,13 +1,14 @@
 """The results that `skillkit publish --eval` attaches."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pydantic import ValidationError
 
 from skillkit import wire
 from skillkit.cli import output
 from skillkit.errors import ConfigError
+from skillkit.evals.formats import DRAFT_MARK
 from skillkit.evals.results import Run
 from skillkit.evals.store import complete_runs
 from skillkit.evals.summary import summarise
@@ -15,32 +16,44 @@ from skillkit.release.checks import Upload
 
 
 def saved_results(uploads: Sequence[Upload]) -> dict[Upload, list[wire.NewEvaluation]]:
-    """Return each upload's results, or raise an error that names all that have none."""
-    runs = {each: _runs_to_attach(each.digest) for each in uploads}
-    if missing := [each for each in uploads if not runs[each]]:
+    """Return each upload's results, newest first, or raise an error naming all that have none."""
+    results = {each: _results_of(each.digest) for each in uploads}
+    if missing := [each for each in uploads if not results[each]]:
         commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
         raise ConfigError(
             "no complete eval of the present content of "
             f"{', '.join(each.name for each in missing)}, so nothing was published",
             hint=f"Any edit to a skill needs a new eval. Run: {' && '.join(commands)}",
         )
-    results = {each: list(map(_as_reported, runs[each])) for each in uploads}
-    for each, (result, *_) in results.items():
-        if result.flaw:
-            output.warn(f"{each.name}'s eval does not count where one is required: {result.flaw}")
-        elif result.verdict == "worse":
-            output.warn(f"{each.name}'s eval found it {result.finding}")
+    for each, found in results.items():
+        output.warn_all(_warnings(each.name, wire.retained(reversed(found))))
     return results
 
 
-def _runs_to_attach(digest: str) -> list[Run]:
-    """Return the newest run, preceded by an earlier regression that it would otherwise hide."""
-    newest: list[Run] = []
+def _results_of(digest: str) -> list[wire.NewEvaluation]:
+    """Return every complete run as a result. One that no registry takes matters only if newest."""
+    results = []
     for run in complete_runs(digest):
-        if not run.scripted and summarise(run).difference.verdict == "worse":
-            return [run, *newest]
-        newest = newest or [run]
-    return newest
+        try:
+            results.append(_as_reported(run))
+        except ConfigError as refusal:
+            if not results:
+                raise
+            output.warn(f"{refusal.message}, so that earlier run is left out")
+    return results
+
+
+def _warnings(name: str, results: Sequence[wire.NewEvaluation]) -> Iterator[str]:
+    for result in results:
+        if result.is_regression:
+            yield f"{name}'s eval on {result.setting} found it {result.finding}"
+    if all(result.flaw for result in results):
+        yield f"{name}'s eval does not count where one is required: {results[-1].flaw}"
+    elif all(result.flaw or result.unchecked_cases for result in results):
+        yield (
+            f"{name}'s eval will be shown as one of unchecked, model-written cases. Check them, "
+            f"delete their {DRAFT_MARK} line, and run it again."
+        )
 
 
 def _as_reported(run: Run) -> wire.NewEvaluation:
@@ -49,11 +62,15 @@ def _as_reported(run: Run) -> wire.NewEvaluation:
     try:
         return wire.NewEvaluation(
             digest=run.candidate.digest or "",
+            agent=run.agent,
+            agent_version=run.agent_version,
             model=run.model,
             scripted=run.scripted,
             model_graded=summary.model_graded,
             started_at=run.started_at,
             cases=len(summary.cases),
+            trials_per_case=max((trial.number for trial in run.trials), default=None),
+            unchecked_cases=run.model_written,
             candidate=wire.Score.model_validate(summary.candidate, from_attributes=True),
             baseline=wire.Score.model_validate(summary.baseline, from_attributes=True),
             baseline_digest=run.baseline.digest,
