@@ -22,6 +22,7 @@ from skillkit.cli.container_options import (
 )
 from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import api_option
+from skillkit.config.endpoints import OPENAI_URL
 from skillkit.config.settings import DEFAULT_PORT
 from skillkit.errors import ConfigError
 from skillkit.gateway.settings import GatewaySettings
@@ -264,3 +265,8 @@ def _describe(settings: GatewaySettings, backend: str) -> None:
     output.note(f"Sandbox:  {backend}")
     output.note(f"Network:  {', '.join(settings.allowed_domains) or 'none'}")
     output.note(f"Data:     {settings.data_dir}")
+    if settings.endpoint.base_url.rstrip("/") == OPENAI_URL and not settings.endpoint.api_key:
+        output.warn(
+            "no model is configured, so every response will fail. Set OPENAI_API_KEY, "
+            "ANTHROPIC_API_KEY or GEMINI_API_KEY, or name an endpoint with --profile or --base-url"
+        )
