@@ -34,7 +34,7 @@ def choose_agent(
     `overrides` are the settings that all agents share, such as `base_url`.
     """
     parts = _CHOICE.fullmatch(choice.strip())
-    if not parts or parts["name"].lower() not in AGENTS:
+    if not parts or parts["name"].lower() not in (BuiltInAgent.name, *PROGRAMS):
         raise ConfigError(
             f"there is no agent {choice!r}",
             hint=f"Choose from {', '.join(AGENTS)}, written as NAME[@PROFILE][=MODEL].",

@@ -10,7 +10,10 @@ from skillkit.model import items
 from skillkit.sandbox.layout import HOME
 
 _HOME = f"{HOME}/.codex"
-_FEATURES_OFF = ("plugins", "apps", "remote_plugin", "daemon_auto_start", "image_generation")
+_FEATURES_OFF = (
+    *("plugins", "apps", "remote_plugin", "daemon_auto_start", "image_generation"),
+    *("enable_request_compression", "unbounded_connection_retries"),
+)
 
 
 def _launch(connection: Connection) -> Launch:

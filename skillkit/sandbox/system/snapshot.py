@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 CHROME_WRAPPER = "/etc/skillkit/chrome"
+# Codex runs commands in the account's shell, and models write them for bash.
+_SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 OWN_FILES = {
     "/etc/passwd": (
-        f"agent:x:1000:1000:Agent:{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+        f"agent:x:1000:1000:Agent:{HOME}:{_SHELL}\nnobody:x:65534:65534::/:/bin/false\n"
     ),
     "/etc/group": "agent:x:1000:\nnogroup:x:65534:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
