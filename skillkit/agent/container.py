@@ -34,6 +34,8 @@ class ContainerOptions:
     writable: Sequence[Path] = ()
     mounts: Sequence[Mount] = ()
     """What is mounted besides the workspace, the skills and the inputs."""
+    protected: Sequence[Path] = ()
+    """More paths that commands may not change, even in the workspace."""
     limits: Limits = field(default_factory=Limits)
     network: NetworkPolicy = field(default_factory=NetworkPolicy)
     on_pull: Callable[[str], None] | None = None
@@ -167,7 +169,10 @@ async def open_container(
             mode=options.mode,
             writable=options.writable,
             # Commands get the cache's copy of a skill, but its source may be in the workspace.
-            protected=[skill_root(Path(skill.path)) for skill in skills if skill.path],
+            protected=[
+                *(skill_root(Path(skill.path)) for skill in skills if skill.path),
+                *options.protected,
+            ],
             host_paths=options.host_paths,
             guarded=options.guarded,
             limits=options.limits,

@@ -30,6 +30,7 @@ PROGRAMS = """
     grep head id ln ls mkdir mkfifo mktemp mv printenv printf readlink rm rmdir sed seq setsid sleep
     sort stat tail tee test timeout touch tr true uname wc whoami xargs yes
 """
+LIBRARIES = ("librt.so.1", "libpthread.so.0", "libdl.so.2")  # Claude Code links to these.
 NOBODY = 65534
 GIT_HELPERS = ("git", "git-remote-http", "git-remote-https")
 LEFT_OUT = re.compile(r"/(test|config-3[^/]*|idlelib|tkinter|ensurepip|lib2to3)(/|$)")
@@ -87,7 +88,7 @@ def _image():
         Path(shutil.which(name, path="/usr/bin:/bin") or needs.unavailable(f"no /usr/bin/{name}"))
         for name in PROGRAMS.split()
     ]
-    stamp = repr([(str(path), path.stat().st_mtime) for path in programs])
+    stamp = repr([(str(path), path.stat().st_mtime) for path in programs]) + repr(LIBRARIES)
     name = f"localhost/skillkit-tests:{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
     with Path(__file__).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test runs build it once.
@@ -105,7 +106,9 @@ def _pack(programs, destination):
     linked = subprocess.run(
         ["ldd", *binaries, *library.glob("lib-dynload/*.so")], capture_output=True, check=False
     )
-    shared = map(Path, re.findall(r"(/\S+) \(0x", linked.stdout.decode()))
+    shared = [*map(Path, re.findall(r"(/\S+) \(0x", linked.stdout.decode()))]
+    libc = next(path for path in shared if path.name.startswith("libc.so"))
+    shared += map(libc.with_name, LIBRARIES)
     modules = (path for path in library.rglob("*") if not LEFT_OUT.search(str(path)))
     data = [Path("/usr/share/git-core/templates"), *Path("/usr/lib/locale").glob("C.*/**/*")]
     added = set()

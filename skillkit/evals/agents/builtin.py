@@ -42,7 +42,7 @@ class BuiltInAgent:
                     async for event in stream:
                         for report in _reports(unreported, uses, event):
                             yield report
-                        if task.stop_at_use and uses.has_found_any:
+                        if task.stop_at_use and uses.used:
                             return
                 except SkillkitError:
                     for report in _reports(unreported, uses):

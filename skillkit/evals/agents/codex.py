@@ -53,8 +53,8 @@ def _read(event: dict[str, Any]) -> Iterator[Reading]:
     match event:
         case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
             yield items.assistant_message(text)
-        case {"type": str(stage), "item": {"id": str(call_id), **item}}:
-            yield from _action(call_id, item, is_done=stage == "item.completed")
+        case {"type": str(stage), "item": {"id": str(call_id)}}:
+            yield from _action(call_id, event["item"], is_done=stage == "item.completed")
         case {"type": "turn.completed"}:
             yield Answered()
         case {"type": "turn.failed", "error": {"message": str(reason)}}:

@@ -22,8 +22,7 @@ _SHARED_WITH_VENDOR = {"model", "retries", "reasoning_effort"}
 def endpoint_for(program: Program, settings: Settings) -> Endpoint:
     """Return the endpoint that the user named, or else the one of the program's vendor."""
     endpoint = settings.endpoint()
-    is_named = bool(settings.profile) or "base_url" in settings.model_fields_set
-    if not is_named and endpoint.api != program.api:
+    if endpoint.api != program.api and not _is_named_for(program, settings):
         # The key and the headers were meant for another vendor.
         shared = settings.model_dump(include=_SHARED_WITH_VENDOR, exclude_unset=True)
         endpoint = named_endpoint(program.profile, settings.profiles, shared)
@@ -31,6 +30,17 @@ def endpoint_for(program: Program, settings: Settings) -> Endpoint:
     _check_vendor(program, endpoint)
     check_endpoint(endpoint)
     return replace(endpoint, api=program.api)
+
+
+def _is_named_for(program: Program, settings: Settings) -> bool:
+    """Return whether the user chose an address for this program, or for all programs."""
+    if settings.profile:
+        return True
+    # OPENAI_BASE_URL gives way to the vendor's own variable, such as ANTHROPIC_BASE_URL.
+    own = named_endpoint(program.profile, {}, {}).base_url
+    has_own = own != BUILT_IN[program.profile]["base_url"]
+    gives_way = has_own and settings.base_url == os.getenv("OPENAI_BASE_URL")
+    return "base_url" in settings.model_fields_set and not gives_way
 
 
 def _vendor_of(endpoint: Endpoint) -> str | None:

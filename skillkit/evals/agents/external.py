@@ -29,6 +29,8 @@ from skillkit.sandbox.egress.route import RouteProxy
 from skillkit.sandbox.protocol import Process
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]{0,40}", re.ASCII)
+# These agents' own prompts fill less, such as the 4,096 that is assumed of Ollama.
+_SMALLEST_WINDOW = 16_000
 
 Emit = Callable[[Report], Awaitable[None]]
 
@@ -103,17 +105,18 @@ class _Session:
 
     @property
     def _has_seen_enough(self) -> bool:
-        return self._task.stop_at_use and self._uses.has_found_any
+        return self._task.stop_at_use and bool(self._uses.used)
 
     def _command(self, port: int, placeholder: str) -> str:
         program, endpoint = self._agent.program, self._agent.endpoint
+        window = endpoint.context_window or 0
         arguments, environment = program.launch(
             Connection(
                 url=f"http://127.0.0.1:{port}",
                 key=placeholder,
                 model=endpoint.model or "",
                 reasoning_effort=endpoint.reasoning_effort,
-                context_window=endpoint.context_window,
+                context_window=window if window >= _SMALLEST_WINDOW else None,
                 retries=endpoint.retries,
             )
         )

@@ -19,24 +19,23 @@ class UseDetector:
 
     def __init__(self, skills: Iterable[LoadedSkill], roots: Sequence[str]) -> None:
         self._path = re.compile(rf"(?:{'|'.join(map(re.escape, roots))})/([\w-]+)")
-        self._unused = {skill.name: _Marks.of(skill) for skill in skills}
-        self.has_found_any = False
+        self._marks = {skill.name: _Marks.of(skill) for skill in skills}
+        self.used: set[str] = set()
 
     def in_items(self, items: Iterable[Item]) -> list[Used]:
         """Return the skills that the prompt added, or whose files a call named or printed."""
         return self.named(name for item in items for name in self._shown_by(item))
 
     def named(self, names: Iterable[str | None]) -> list[Used]:
-        new = [name for name in dict.fromkeys(names) if name and name in self._unused]
-        for name in new:
-            del self._unused[name]
-            self.has_found_any = True
+        known = (name for name in dict.fromkeys(names) if name and name in self._marks)
+        new = [name for name in known if name not in self.used]
+        self.used.update(new)
         return [Used(name) for name in new]
 
     def _shown_by(self, item: Item) -> Sequence[str | None]:
         if item["type"] in OUTPUTS:
             text = json.dumps(item)
-            shown = {n: marks for n, marks in self._unused.items() if marks.appear_in(text)}
+            shown = {n: marks for n, marks in self._marks.items() if marks.appear_in(text)}
             # A search that prints many descriptions is a look at the catalog, and uses none.
             return [name for name, marks in shown.items() if len(shown) == 1 or marks.body in text]
         if item["type"].endswith("_call"):

@@ -59,6 +59,13 @@ def test_one_server_serves_both_and_gets_no_key_of_anthropic_s(choose):
     )
 
 
+def test_each_vendor_s_variable_gives_its_agent_an_address(choose, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", LOCAL)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:8")
+    assert choose("codex=a")[:3] == (LOCAL, "responses", "openai-key")
+    assert choose("claude")[:3] == ("http://127.0.0.1:8/v1", "messages", "anthropic-key")
+
+
 def test_an_agent_s_own_profile_replaces_the_shared_endpoint(choose):
     shared = {"base_url": LOCAL, "model": "a", "api_key": "local-key"}
     assert choose("claude@ollama", **shared) == ("http://localhost:11434/v1", "messages", None, "a")

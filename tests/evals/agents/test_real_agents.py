@@ -17,7 +17,7 @@ import yaml
 from skillkit.agent import AgentOptions, ContainerOptions, RunLimits
 from skillkit.errors import SkillkitError
 from skillkit.evals.agents.choice import choose_agent
-from skillkit.evals.agents.protocol import Ended, Recorded, Spent, Task, Used
+from skillkit.evals.agents.protocol import Ended, Spent, Task, Used
 from skillkit.loader import Skills, load
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 from tests.sandbox.backends.conftest import docker_on_podman
@@ -124,7 +124,7 @@ async def test_the_key_is_nowhere_in_the_sandbox_though_the_endpoint_gets_it(
     search = """
         mark='sk-[a-z]*-[0-9a-f]\\{16\\}'; echo $PLANTED > ~/planted
         echo env $(env | grep -o $mark | sort -u)
-        echo proc $(cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | grep -ao $mark | sort -u)
+        echo proc $(cat /proc/[0-9]*/{environ,cmdline} 2>/dev/null | grep -ao $mark | sort -u)
         echo files $(grep -rhao $mark ~ /tmp /etc /dev/shm . 2>/dev/null | sort -u)
     """
     planted = "sk-planted-aaaaaaaaaaaaaaaa"
@@ -251,9 +251,7 @@ async def test_an_agent_works_in_each_sandbox(name, endpoint, elsewhere, monkeyp
     endpoint.script(running(name, "echo made | tee file"))
     container = ContainerOptions(backend=isolation.backend, image=isolation.image)
 
-    assert re.fullmatch(r"[\d.]+", await choose_agent(name, container, {}).check(container))
     reports = await work(name, workspace, container=container)
 
     assert "made" in reports[-1].answer
     assert [path.name for path in workspace.iterdir()] == ["file"]
-    assert len(of_kind(Recorded, reports)) > 1

@@ -27,8 +27,9 @@ import json, sys, urllib.request
 def post(path="/v1/chat/completions", key=sys.argv[2], method="POST", headers={}, **fields):
     body = json.dumps({"stream": True, "messages": [], **fields}).encode()
     headers = {"Authorization": f"Bearer {key}", **headers}
+    request = urllib.request.Request(sys.argv[1] + path, body, headers, method=method)
     try:
-        with urllib.request.urlopen(urllib.request.Request(sys.argv[1] + path, body, headers, method=method)) as reply:
+        with urllib.request.urlopen(request) as reply:
             return reply.read() and reply.status
     except urllib.error.HTTPError as error:
         return error.code
