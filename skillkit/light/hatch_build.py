@@ -18,6 +18,8 @@ class BoundsHook(MetadataHookInterface):
         declared = {Requirement(line).name: line for line in full["dependencies"]}
         metadata["requires-python"] = full["requires-python"]
         metadata["dependencies"] = [declared[name] for name in self.config["dependencies"]]
+        extras = full["optional-dependencies"]
+        metadata["optional-dependencies"] = {name: extras[name] for name in self.config["extras"]}
 
 
 class SourceHook(BuildHookInterface):

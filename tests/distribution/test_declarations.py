@@ -4,6 +4,7 @@ import ast
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
+from itertools import chain
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -14,6 +15,7 @@ PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 LIGHT = CHECKOUT / "skillkit/light"
 USED_WITHOUT_AN_IMPORT_STATEMENT = {"defusedxml"}
+NOT_INSTALLED = {"agents": ["openai-agents"], "pydantic_ai": ["pydantic-ai-slim"]}
 
 
 def imported_modules(statements):
@@ -38,10 +40,10 @@ def test_the_declared_packages_are_those_that_the_source_imports():
         if source.parent != LIGHT
         for module in imported_modules(ast.parse(source.read_bytes()).body)
     } - {"skillkit", "skillkit_registry", *sys.stdlib_module_names}
-    providers = packages_distributions()
+    providers = {**packages_distributions(), **NOT_INSTALLED}
     imported = {canonicalize_name(providers.get(module, [module])[0]) for module in modules}
-    lines = [*PROJECT["dependencies"], *EXTRAS["embeddings"], *EXTRAS["postgres"], *EXTRAS["s3"]]
-    lines += EXTRAS["kubernetes"]
+    for_users = (EXTRAS[name] for name in EXTRAS.keys() - {"dev", "live"})
+    lines = chain(PROJECT["dependencies"], *for_users)
     assert imported == {Requirement(line).name for line in lines} - USED_WITHOUT_AN_IMPORT_STATEMENT
 
 

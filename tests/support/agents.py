@@ -81,9 +81,10 @@ def _npm_install(package, prefix):
         subprocess.run([*_isolated(), node, script], check=True)
 
 
-def _isolated():
+def _isolated(*, nesting=False):
     bwrap = [needs.program("bwrap"), "--dev-bind", "/", "/", "--die-with-parent"]
-    return [*bwrap, "--unshare-net", "--unshare-pid", "--proc", "/proc"]
+    # Under the /proc that bubblewrap mounts, no sandbox can mount its own.
+    return [*bwrap, "--unshare-net", *([] if nesting else ["--unshare-pid", "--proc", "/proc"])]
 
 
 @contextmanager
@@ -117,10 +118,11 @@ def relay(listen, target, *, tls=None):
             portal.call(server.close)
 
 
-def run_isolated(program, *arguments, port, home, cwd, env=None, tls=None, also=()):
+def run_isolated(program, *arguments, port, home, cwd, env=None, tls=None, also=(), nesting=False):
     """Run a vendor's program with its own `home`, where it can reach only our loopback's `port`.
 
     With the server context `tls`, the program finds HTTPS on that port. `also` has more ports.
+    `nesting` lets it start a sandbox of its own.
     """
     folders = [installed(program)] if program in PACKAGES else []
     path = os.pathsep.join(map(str, [*folders, NODE / "bin", os.defpath]))
@@ -130,7 +132,7 @@ def run_isolated(program, *arguments, port, home, cwd, env=None, tls=None, also=
             stack.enter_context(relay(f"{folder}/{other}", other))
         inside = [sys.executable, "-c", _INSIDE, folder, cwd]
         return subprocess.run(
-            [*_isolated(), *inside, program, *arguments],
+            [*_isolated(nesting=nesting), *inside, program, *arguments],
             cwd=CHECKOUT,
             env={"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", **QUIET, **(env or {})},
             stdin=subprocess.DEVNULL,

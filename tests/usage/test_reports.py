@@ -5,6 +5,8 @@ import socket
 import pytest
 
 import skillkit as library
+from skillkit.agent import ContainerOptions
+from skillkit.integrations.toolbox import open_toolbox
 from skillkit.usage.reporter import PublishedVersion, UseReporter
 from tests.support import needs
 from tests.support.endpoint import Raw, as_json, say, shell
@@ -109,6 +111,15 @@ class TestAgents:
     def test_run_reports_what_was_read_and_not_what_was_listed(self, company, skillkit, endpoint):
         endpoint.script([shell("ls /skills")], [READ], [READ], [say("Done.")])
         skillkit("run", "--sandbox", "bubblewrap", *BOTH, "Take notes.")
+        assert (company.uses("run"), company.uses("run", "team/idle")) == (ONCE, {})
+
+    @pytest.mark.anyio
+    async def test_a_toolbox_reports_as_a_run_does(self, company, tmp_path, monkeypatch):
+        monkeypatch.setattr("skillkit.usage.reporter.GRACE_SECONDS", 60)
+        options = {"workspace": tmp_path, "container": ContainerOptions(backend="bubblewrap")}
+        async with open_toolbox("team/notes", "team/idle", **options) as toolbox:
+            for each in (shell("ls /skills"), READ, READ):
+                await toolbox.call("shell", each["arguments"])
         assert (company.uses("run"), company.uses("run", "team/idle")) == (ONCE, {})
 
     def test_a_resumed_thread_does_not_report_its_past(self, company, skillkit, endpoint):
