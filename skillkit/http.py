@@ -15,6 +15,17 @@ from skillkit.errors import ConfigError, NetworkError
 CONNECT_TIMEOUT = 10.0
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
+_HOST_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(?:\.[\w-]+)+)(:\d+)?(/[\w./-]*)?")
+# OpenSSL's names for failures, which httpx passes on only as text.
+_TLS_HINTS = {
+    "WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE": (
+        "That port does not speak TLS. Use http://, or the address of a TLS proxy in front of it."
+    ),
+    "CERTIFICATE_VERIFY_FAILED": (
+        "If a private authority signed its certificate, name the authority's file in SSL_CERT_FILE."
+    ),
+}
+
 
 def client(
     base_url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 60
@@ -38,9 +49,10 @@ def bearer(token: str | None) -> dict[str, str]:
 
 
 def parse_url(text: str) -> httpx.URL:
-    problem = ConfigError(
-        f"{text!r} is not a web address", hint="Write it like http://localhost:8080."
-    )
+    example = "http://localhost:8080"
+    if bare := _HOST_WITHOUT_SCHEME.fullmatch(text):
+        example = f"{'http' if bare[1] in LOOPBACK_HOSTS else 'https'}://{text}"
+    problem = ConfigError(f"{text!r} is not a web address", hint=f"Write it like {example}")
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL as error:
@@ -63,6 +75,7 @@ def reaching(server: str, *, hint: str) -> Iterator[None]:
     except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
         # The last two are for a redirect to something that is no URL, and a host like a..b.
         cause = str(error) or type(error).__name__
+        hint = next((each for name, each in _TLS_HINTS.items() if re.search(name, cause)), hint)
         raise NetworkError(f"cannot reach {server}: {cause}", hint=hint) from error
 
 

@@ -39,7 +39,10 @@ DRAIN_TIMEOUT = 0.25
 WINDOW_TIMEOUT = 3.0
 WINDOW_RETRY_SECONDS = 10.0
 
-UNREACHABLE = "Start it, or name another with --profile, --base-url or OPENAI_BASE_URL."
+UNREACHABLE = (
+    "Check the connection and that the server is running, "
+    "or name another with --profile, --base-url or OPENAI_BASE_URL."
+)
 NO_SUCH_ROUTE = (404, 405, 501)
 
 # Where vLLM, OpenRouter, Groq, Anthropic, Mistral and llama.cpp list a model's window.

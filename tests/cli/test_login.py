@@ -62,3 +62,15 @@ def test_a_browser_is_of_no_use_without_single_sign_on(skillkit, registry_server
     done = skillkit("login", registry_server.url, "--no-browser", code=1)
 
     assert "has no single sign-on" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_mistaken_address_is_answered_with_the_right_one(skillkit, registry_server):
+    url = registry_server.url
+
+    def refusal(address):
+        return skillkit("login", address, stdin=registry_server.token, code=1).stderr
+
+    assert refusal(url.removeprefix("http://")).endswith(f"Write it like {url}\n")
+    assert refusal(f"{url}/ui/sign-in").endswith(f"skillkit login {url}\n")
+    assert "does not speak TLS" in refusal(url.replace("http:", "https:"))

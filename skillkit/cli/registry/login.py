@@ -1,6 +1,7 @@
 """`skillkit login`, `logout` and `whoami`."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -16,7 +17,7 @@ from skillkit.client.registry import RegistryClient, connect
 from skillkit.client.replies import NoSignOnError
 from skillkit.config.credentials import read_credentials
 from skillkit.config.settings import ENVIRONMENT, forget_login, save_login
-from skillkit.errors import AuthenticationError, SkillkitError
+from skillkit.errors import AuthenticationError, RegistryError, SkillkitError
 from skillkit.wire.logins import CurrentLogin
 
 
@@ -57,11 +58,7 @@ def login(
     if not (token := token.strip()):
         raise click.UsageError("No token given. Pipe it in, or pass --token.")
     with RegistryClient(url, token=token) as client:
-        try:
-            identity = client.identity()
-        except AuthenticationError as error:
-            hint = "Nothing was saved. Check the token, or ask the registry's admin for a new one."
-            raise AuthenticationError(error.message, hint=hint) from error
+        identity = _check_token(client)
         _warn_if_unrenewable(current_login(client))
     earlier = read_credentials().tokens.get(url)
     save_login(url, token)
@@ -119,6 +116,18 @@ def whoami(registry: str | None, as_json: bool) -> None:
         facts["Token"] = _describe(current.token)
     for label, fact in facts.items():
         output.result(f"{label:<10}{output.one_line(fact)}")
+
+
+def _check_token(client: RegistryClient) -> wire.Identity:
+    try:
+        return client.identity()
+    except AuthenticationError as error:
+        hint = "Nothing was saved. Check the token, or ask the registry's admin for a new one."
+        raise AuthenticationError(error.message, hint=hint) from error
+    except RegistryError as error:
+        if page := re.fullmatch(r"(.+://.+?)/ui(/.*)?", client.url):  # Copied from a browser.
+            error.hint = f"That is one of its pages. Run: skillkit login {page[1]}"
+        raise
 
 
 def _warn_if_unrenewable(current: CurrentLogin | None) -> None:
