@@ -11,7 +11,7 @@ from typing import Self
 
 from skillkit.bundle import Bundle
 from skillkit.bundle.files.checkout import as_pinned
-from skillkit.bundle.files.disk import LocalPath, naming
+from skillkit.bundle.files.disk import LocalPath, MissingPathError, naming
 from skillkit.bundle.files.folder import FolderTree, place_on_disk
 from skillkit.bundle.files.paths import SKILL_FILE, is_skill_file
 from skillkit.bundle.files.tree import is_within
@@ -21,6 +21,8 @@ from skillkit.config import user_path
 from skillkit.errors import BundleError
 from skillkit.sources.protocol import FetchedSkill, Location, OpenedSource, Pin, Ref, Source
 from skillkit.sources.trees import no_skills_hint, readings, take_skills
+
+_URL_WITHOUT_SCHEME = re.compile(r"([a-z0-9-]+\.)+[a-z]{2,}/[^/]+/.+")
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,12 @@ class LocalSource(Source[PathRef]):
         self, ref: PathRef, sources: LocalSources, exclude: Sequence[str] = ()
     ) -> SkillSource:
         with naming(path := ref.local_path(self.options.base)):
-            return sources.open(path, single=ref.single, exclude=exclude)
+            try:
+                return sources.open(path, single=ref.single, exclude=exclude)
+            except MissingPathError as error:
+                if _URL_WITHOUT_SCHEME.fullmatch(ref.path):
+                    error.hint = f"If you mean a repository, write https://{ref.path}"
+                raise
 
     def _fetch(self, ref: PathRef, digest: str | None, sources: LocalSources) -> list[FetchedSkill]:
         source = self._search(ref, sources)

@@ -277,3 +277,14 @@ def test_a_folder_is_found_however_its_accents_are_stored(repo):
     repo.skill.rename(repo.folder / "cafe\u0301")
     repo.commit()
     assert fetch(f"{repo.url}#caf\u00e9").pin.name == "greeter"
+
+
+def test_a_missing_folder_is_answered_with_the_nearest_skill(repo):
+    def hint(folder):
+        with pytest.raises(NotFoundError) as raised:
+            fetch(f"{repo.url}@v1#{folder}")
+        return raised.value.hint
+
+    assert hint("greeter") == f"The nearest is {repo.url}@v1#skills/greeter"
+    assert hint("skills/greter") == hint("greeter")
+    assert "nearest" not in hint("invoice")

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 from skillkit.bundle.files.lfs import lfs_pointers
-from skillkit.bundle.files.tree import Kind, MissingSubmoduleError
-from skillkit.errors import NetworkError, NotFoundError
+from skillkit.bundle.files.tree import Kind, MissingSubmoduleError, base_name
+from skillkit.errors import NetworkError, NotFoundError, SkillkitError
 from skillkit.sources.git.ref import GitRef, is_commit
 from skillkit.sources.protocol import FetchedSkill, OpenedSource, Source
+from skillkit.text import printable
 
 if TYPE_CHECKING:
     from skillkit.bundle import Bundle
@@ -64,7 +65,7 @@ class GitSource(Source[GitRef]):
         ref = self.settle(ref)
         with _OpenCommits(self) as commits:
             commit = self._commit_of(ref)
-            yield OpenedSource(ref, commit, commits.search(ref, commit, exclude))
+            yield OpenedSource(ref, commit, commits.search_or_suggest(ref, commit, exclude))
 
     def history(self, ref: GitRef) -> list[GitRef]:
         ref = self.settle(ref)
@@ -132,7 +133,7 @@ class GitSource(Source[GitRef]):
         from skillkit.sources.trees import no_skills_hint, take_skills
 
         commit = self._commit_of(ref)
-        source = commits.search(ref, commit)
+        source = commits.search_or_suggest(ref, commit)
         if not source.folders:
             hint = no_skills_hint(source, _NAME_A_FOLDER)
             raise NotFoundError(f"{ref} has no SKILL.md", hint=hint)
@@ -197,6 +198,22 @@ class _OpenCommits(ExitStack):
             single=ref.single,
             exclude=exclude,
         )
+
+    def search_or_suggest(
+        self, ref: GitRef, commit: str, exclude: Sequence[str] = ()
+    ) -> SkillSource:
+        """Do as `search` does, but for a missing folder name a skill's folder that is like it."""
+        try:
+            return self.search(ref, commit, exclude)
+        except NotFoundError as error:
+            from difflib import get_close_matches
+
+            with suppress(SkillkitError):
+                whole = self.search(replace(ref, folder="", single=False), commit)
+                folders = {base_name(each.folder): each.folder for each in whole.folders}
+                if meant := get_close_matches(base_name(ref.folder), folders, 1, cutoff=0.8):
+                    error.hint = f"The nearest is {printable(ref.spelled_with(folders[meant[0]]))}"
+            raise
 
     def _tree(self, url: str, commit: str) -> GitTree:
         from skillkit.sources.git.tree import open_tree
