@@ -47,3 +47,9 @@ def test_the_default_path_is_the_current_folder(tmp_path, skillkit):
     assert (
         "Scanned 1 skill: 0 errors, 0 warnings" in skillkit("scan", cwd=make_skill(tmp_path)).stdout
     )
+
+
+def test_a_folder_with_no_skill_does_not_pass_in_silence(skillkit, tmp_path):
+    assert "found no SKILL.md" in skillkit("scan").stderr
+    make_skill(tmp_path)
+    assert skillkit("scan").stderr == ""

@@ -48,6 +48,8 @@ class LocalSources(ExitStack):
         super().__init__()
         self.notices: list[str] = []
         """What `distinct_skills` has to say of the sources that it searched."""
+        self.without_skills: list[Path] = []
+        """The paths in which `distinct_skills` found no SKILL.md."""
         self._opened: dict[Path, OpenedPath] = {}
         self._attached: dict[Path, SkillSource] = {}
         self._work_trees: WorkTrees = {}
@@ -86,6 +88,8 @@ class LocalSources(ExitStack):
             yield LocalSkill(path, error)
             return
         self.notices += [f"{path}: {notice}" for notice in source.notices]
+        if not source.folders:
+            self.without_skills.append(path)
         top = LocalPath.parse(path).source
         ranks = {each.folder: rank for rank, each in enumerate(source.by_precedence())}
         # A folder with no skill under it is taken for one, so that it cannot pass in silence.

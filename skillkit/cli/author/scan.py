@@ -15,6 +15,8 @@ from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.author.sources import skills_to_check
 from skillkit.cli.output import one_line, print_json, result, warn
 
+_NO_SKILL = "found no SKILL.md, so all its files were scanned as one skill. Is it the right folder?"
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
@@ -30,7 +32,8 @@ def scan(paths: tuple[str, ...], strict: bool, output_format: Format) -> None:
     with LocalSources() as sources:
         found = skills_to_check(sources, paths)
         reports = {each.path: scan_files(each.read) for each in found}
-    for notice in sources.notices:
+        notices = [*sources.notices, *(f"{path}: {_NO_SKILL}" for path in sources.without_skills)]
+    for notice in notices:
         warn(one_line(notice))
     if output_format == "sarif":
         print_json(_as_sarif(reports))
