@@ -1,6 +1,6 @@
 import os
 
-from skillkit.bundle import open_bundle
+from skillkit.bundle import open_bundle, read_folder
 from tests.support.skills import make_skill, tree
 
 
@@ -31,3 +31,10 @@ def test_many_omissions_are_told_briefly(skillkit, tmp_path):
     done = skillkit("pack", "greeter")
     assert "4.log and 4 more: listed in .skillignore" in done.stderr
     assert "Packed 1 file " in done.stdout
+
+
+def test_the_default_path_is_the_current_folder(skillkit, tmp_path):
+    folder = make_skill(tmp_path)
+
+    assert skillkit.json("pack", "--json", cwd=folder)["digest"] == read_folder(folder).digest
+    assert (folder / "greeter.zip").is_file()

@@ -18,7 +18,7 @@ _PATHS_SHOWN = 5
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", default=".", type=click.Path(path_type=Path))
 @click.option(
     "-o",
     "--output",
@@ -29,8 +29,8 @@ _PATHS_SHOWN = 5
 def pack(path: Path, output: Path | None, as_json: bool) -> None:
     """Make a reproducible zip of a skill.
 
-    A skill with errors is refused. Junk such as .env and .git, and whatever .skillignore lists,
-    is left out and named.
+    PATH defaults to the current folder. A skill with errors is refused. Junk such as .env and .git,
+    and whatever .skillignore lists, is left out and named.
     """
     if output is None:
         with open_bundle(path) as bundle:
