@@ -70,3 +70,12 @@ def test_a_change_of_web_search_that_must_wait_is_pointed_out(skillkit, endpoint
     assert "stays" not in skillkit("run", "--web-search", "go").stderr
     resumed = skillkit("run", "--resume", "last", "--no-web-search", "more")
     assert "web search stays on" in resumed.stderr
+
+
+@pytest.mark.slow
+def test_says_when_the_thread_works_in_another_folder(skillkit, endpoint, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    skillkit("run", "go", cwd=other)
+
+    assert f"Resuming in {other}" in skillkit("run", "--resume", "last", "more").stderr
+    assert "Resuming" not in skillkit("run", "--resume", "last", "more", cwd=other).stderr

@@ -68,6 +68,8 @@ async def _run_turn(
     announce_endpoint(plan.endpoint)
     async with open_session(plan, ask=terminal_ask()) as session:
         output.warn_all(session.warnings)
+        if plan.thread_id and not as_json and plan.workspace != Path.cwd():
+            output.note(f"Resuming in {plan.workspace}")  # `last` may be another project's thread.
         if prompt is None and not images and not session.thread.has_begun:
             raise SkillkitError(
                 "this thread ended before its first message", hint="Give the PROMPT again."
