@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from skillkit.bundle import read_folder
 from skillkit.client.registry import connect
 from tests.client.conftest import impostor as impostor
@@ -181,3 +183,21 @@ def test_the_command_offered_after_a_conflict_can_be_pasted(tmp_path, skillkit, 
     errors = skillkit(*command, code=1).stderr
 
     assert "skillkit version 'my skills/greeter' --namespace team\n" in errors
+
+
+@pytest.mark.slow
+def test_says_when_an_upload_creates_its_namespace(tmp_path, skillkit, registry):
+    first, second = (
+        skillkit("publish", make_skill(tmp_path, name), "--namespace", "taem").stderr
+        for name in ("greeter", "other")
+    )
+
+    assert "no namespace taem yet" in first
+    assert "no namespace" not in second
+
+
+def test_a_missing_source_is_not_counted_as_a_skill(skillkit):
+    lines = skillkit("publish", "absent", code=1).stderr.splitlines()
+
+    assert lines[0] == "error: absent does not exist"
+    assert lines[2:] == ["error: nothing was published"]

@@ -299,3 +299,9 @@ def test_a_mirror_is_known_by_any_address_of_its_repository(address, is_same):
         id="mirror_1", namespace="up", repository="https://example.com/team/skills", created_at=0
     )
     assert bool(Upstream.locate(address, Fetcher()).mirror_among([known])) == is_same
+
+
+def test_a_dry_run_says_that_the_namespace_would_be_new(run, repository):
+    done = run("mirror", repository.url, "--namespace", "pu", "--dry-run")
+
+    assert "no namespace pu yet" in done.stderr

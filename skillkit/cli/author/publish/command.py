@@ -14,6 +14,7 @@ from skillkit.cli import output
 from skillkit.cli.author.publish import preflight, report
 from skillkit.cli.author.publish.report import Failure
 from skillkit.cli.options import project_namespace_option, registry_option, repeated
+from skillkit.cli.registry.new_namespace import note_if_new
 from skillkit.client.registry import RegistryClient
 from skillkit.errors import ConflictError, ForbiddenError, SkillkitError
 from skillkit.files import read_text
@@ -94,6 +95,8 @@ def publish(
                 output.warn(f"{notice}\n  Publish from a clone, after: git lfs pull")
         steps = connections.steps(steps, with_overlaps)
         report.warn_of_overlaps(steps)
+        for name in dict.fromkeys(step.namespace for step in steps if step.action == "new-skill"):
+            note_if_new(connections.clients[name], name)
         if not include_ignored:
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:

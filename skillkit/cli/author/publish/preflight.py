@@ -58,7 +58,8 @@ def check_all(
     as_json: bool,
 ) -> tuple[list[Upload], list[Failure]]:
     """Print all that is wrong, and return the skills to upload and those to skip, or raise."""
-    output.note(f"Checking {output.count(len(candidates), 'skill')}")
+    if candidates:
+        output.note(f"Checking {output.count(len(candidates), 'skill')}")
     named = checks.one_of_each_name(map(checks.read, candidates))
     checked = checks.in_source_order(list(map(checks.inspect, named)))
     _print_findings(checked)
@@ -74,6 +75,8 @@ def check_all(
         output.print_json({"published": [], "failed": list(map(asdict, failures))})
     if not failures:
         raise BundleError("nothing was published: every skill is excluded")
+    if not checked:  # Each source's own error has been printed.
+        raise BundleError("nothing was published")
     total = output.count(len(checked) + len(unopened), "skill")
     hint = "Correct them."
     if invalid and uploads:

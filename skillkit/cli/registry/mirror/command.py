@@ -7,6 +7,7 @@ import click
 from skillkit.cli import output
 from skillkit.cli.options import check_namespace, repeated
 from skillkit.cli.registry.mirror import view
+from skillkit.cli.registry.new_namespace import note_if_new
 from skillkit.cli.registry.options import client_options
 from skillkit.client import mirrors
 from skillkit.client.registry import RegistryClient, connect
@@ -86,7 +87,9 @@ def mirror(
             _forget(client, source, namespace, dry_run=dry_run, as_json=as_json)
         else:
             fetcher = Fetcher()
-            report = sync(client, fetcher, Upstream.locate(source, fetcher), namespace, options)
+            upstream = Upstream.locate(source, fetcher)
+            note_if_new(client, namespace)
+            report = sync(client, fetcher, upstream, namespace, options)
             _finish([report], dry_run=dry_run, strict=strict, as_json=as_json)
 
 
