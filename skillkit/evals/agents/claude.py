@@ -68,6 +68,7 @@ CLAUDE = Program(
     package="@anthropic-ai/claude-code",
     native="claude-code-linux-*/claude",
     api="messages",
+    headers=["anthropic-beta"],
     profile="anthropic",
     skills_folder=f"{_HOME}/skills",
     given_skill=re.compile(r"Base directory for this skill: [\w/.]*/skills/([\w-]+)"),

@@ -15,7 +15,6 @@ from skillkit.sandbox.egress.route import Route
 
 # Each vendor's own server, which has only its own API, and how its models' names start.
 _VENDORS = {"openai": "gpt-", "anthropic": "claude-", "gemini": "gemini-"}
-_PASSED_HEADERS = ("accept", "user-agent", "anthropic-beta", "originator", "session-id")
 _SHARED_WITH_VENDOR = {"model", "retries", "reasoning_effort"}
 
 
@@ -80,7 +79,7 @@ def _check_vendor(program: Program, endpoint: Endpoint) -> None:
         )
 
 
-async def route_to(endpoint: Endpoint) -> Route:
+async def route_to(endpoint: Endpoint, program: Program) -> Route:
     """Return the route that sends a request where, and as whom, skillkit's own client would."""
     async with open_model(endpoint) as model:
         url, headers, secrets = model.addressing()
@@ -93,6 +92,6 @@ async def route_to(endpoint: Endpoint) -> Route:
         origin=Origin.parse(url.netloc, tls=url.scheme == "https"),
         target=url.raw_path,
         headers=headers,
-        passed_headers=_PASSED_HEADERS,
+        passed_headers=["accept", "user-agent", *program.headers],
         secrets=secrets,
     )

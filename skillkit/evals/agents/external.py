@@ -71,7 +71,7 @@ class ExternalAgent:
                 await emit(ended)
 
     def _with_program(self, options: ContainerOptions) -> ContainerOptions:
-        return replace(options, mounts=[*options.mounts, self.installation.mount])
+        return replace(options, mounts=[*options.mounts, *self.installation.mounts])
 
 
 class _Session:
@@ -84,7 +84,8 @@ class _Session:
         self._meter = Meter(agent.endpoint, task.options.limits, emit, self._inspect)
 
     async def run(self, sandbox: Sandbox) -> Ended | None:
-        proxy = RouteProxy(await route_to(self._agent.endpoint), self._meter.guard)
+        route = await route_to(self._agent.endpoint, self._agent.program)
+        proxy = RouteProxy(route, self._meter.guard)
         command = self._command(await sandbox.listen(proxy.serve), proxy.placeholder)
         await self._emit(Started())
         await self._emit(Recorded([items.user_message(self._task.prompt)]))

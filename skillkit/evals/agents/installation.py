@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _SHIM_TARGET = re.compile(rb'"\$basedir/([^"\0]*node_modules/[^"\0]+)"\s+"\$@"')
 
 
 class Installation(NamedTuple):
-    mount: Mount
+    mounts: Sequence[Mount]
     command: str
     """This is the program's path in the sandbox."""
 
@@ -35,8 +36,9 @@ def find_installation(program: Program) -> Installation:
     start = _start(path)
     if start.startswith(_LINUX_BINARY):
         # A manifest marks a folder that holds the program's helpers, and nothing of the user's.
-        has_helpers = (path.parent.parent / f"{program.name}-package.json").is_file()
-        return _mounted(path, path.parent.parent if has_helpers else path)
+        if (path.parent.parent / f"{program.name}-package.json").is_file():
+            return _mounted(path, path.parent.parent)
+        return _mounted(path, path, *filter(Path.is_file, map(path.with_name, program.helpers)))
     if start.startswith(_SCRIPT) and package:
         return _mounted(path, package)
     if start.startswith(_SCRIPT):
@@ -69,8 +71,6 @@ def _native_binary(program: Program, package: Path) -> Path | None:
     return next((path.resolve() for path in binaries if path.is_file()), None)
 
 
-def _mounted(path: Path, root: Path) -> Installation:
-    target = Path(_FOLDER, root.name)
-    return Installation(
-        Mount(root, target.as_posix()), (target / path.relative_to(root)).as_posix()
-    )
+def _mounted(path: Path, root: Path, *others: Path) -> Installation:
+    mounts = [Mount(each, f"{_FOLDER}/{each.name}") for each in (root, *others)]
+    return Installation(mounts, f"{_FOLDER}/{path.relative_to(root.parent).as_posix()}")

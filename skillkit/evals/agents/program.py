@@ -53,7 +53,11 @@ class Program:
     """This is its npm package."""
     native: str
     """This glob finds, among the packages of its npm scope, the binary that a wrapper starts."""
+    helpers: Sequence[str] = ()
+    """It needs these programs, which lie beside a binary that was installed with no manifest."""
     api: Api
+    headers: Sequence[str] = ()
+    """Its endpoint needs these headers of its requests. Others could steer a gateway."""
     profile: str
     """This is the built-in profile of its vendor."""
     skills_folder: str

@@ -106,11 +106,14 @@ def test_all_agents_share_a_grader_and_no_run(choose, tmp_path):
         plan_eval(skill, agent="codex=a", base_url=LOCAL, sandbox="bubblewrap")
 
 
-def test_a_linked_binary_is_mounted_alone(commands, user_home):
+def test_a_linked_binary_is_mounted_without_its_neighbours(commands, user_home):
     binary = write(user_home / ".local/share/codex/1.0", BINARY)
     (commands / "codex").symlink_to(binary)
-    mount, command = find_installation(CODEX)
-    assert (mount.source, mount.writable, command) == (binary, False, mount.target)
+    helper = write(binary.with_name("codex-code-mode-host"), BINARY)
+    write(binary.with_name("auth.json"), "{}")
+    mounts, command = find_installation(CODEX)
+    assert [(each.source, each.writable) for each in mounts] == [(binary, False), (helper, False)]
+    assert command == mounts[0].target
 
 
 @pytest.mark.parametrize("scope", [f"{PACKAGE}/node_modules/@openai", "lib/node_modules/@openai"])
@@ -123,7 +126,7 @@ def test_a_node_wrapper_gives_way_to_its_binary_and_helpers(commands, user_home,
         (commands / "codex").symlink_to(wrapper)
     else:
         write(commands / "codex", f'#!/bin/sh\nexec node "$basedir/../{PACKAGE}/bin/codex.js" "$@"')
-    mount, command = find_installation(CODEX)
+    [mount], command = find_installation(CODEX)
     assert (mount.source, command) == (root, f"{mount.target}/bin/codex")
 
 

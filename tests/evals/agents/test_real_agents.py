@@ -17,7 +17,7 @@ import yaml
 from skillkit.agent import AgentOptions, ContainerOptions, RunLimits
 from skillkit.errors import SkillkitError
 from skillkit.evals.agents.choice import choose_agent
-from skillkit.evals.agents.protocol import Ended, Spent, Task, Used
+from skillkit.evals.agents.protocol import Ended, Recorded, Spent, Task, Used
 from skillkit.loader import Skills, load
 from skillkit.sandbox.egress import NetworkPolicy, Secret
 from tests.sandbox.backends.conftest import docker_on_podman
@@ -204,6 +204,17 @@ async def test_an_agent_stops_after_the_step_that_uses_a_skill(name, endpoint, t
     skills = load(counter(tmp_path), make_skill(tmp_path))
     reports = await work(name, tmp_path, skills=skills, stop_at_use=True)
     assert of_kind(Used | Spent | Ended, reports) == [Spent(110, 1), Used("counter")]
+
+
+@pytest.mark.parametrize("name", ["codex"], indirect=True)
+async def test_a_model_that_calls_tools_from_code_works(name, endpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKILLKIT_MODEL", "gpt-6-sol")
+    code = "await tools.exec_command({cmd: 'echo $((6 * 7))'})"
+    calling = {"type": "custom_tool_call", "call_id": "1", "name": "exec", "input": code}
+    endpoint.script([calling], [say("Done.")])
+    recorded = of_kind(Recorded, await work(name, tmp_path))
+    assert outputs(item for each in recorded for item in each.items)[0].split()[-1] == "42"
+    assert endpoint.headers[0]["x-openai-internal-codex-responses-lite"] == "true"
 
 
 @pytest.mark.parametrize(
