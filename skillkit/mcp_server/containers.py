@@ -86,9 +86,12 @@ class Containers:
         return await self._chosen.wait()
 
     async def found(self, offer: OfferedSkill) -> ReadyContainer:
+        async def plan() -> ContainerPlan:
+            return await asyncio.to_thread(self._planner.for_found_skill, offer, await self.plan())
+
         holder = self._found.pop(offer.version.pin, None)
         if not holder or holder.is_over:
-            holder = self._hold(lambda: asyncio.to_thread(self._planner.for_found_skill, offer))
+            holder = self._hold(plan)
         self._found[offer.version.pin] = holder  # The one that was used longest ago is first.
         if len(self._found) > MAX_FOUND_CONTAINERS:
             self._found.pop(next(iter(self._found))).close()

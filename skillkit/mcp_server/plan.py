@@ -9,6 +9,7 @@ from skillkit.agent.consent import GrantRequest, apply_grants
 from skillkit.agent.container import ContainerOptions
 from skillkit.grants import Permissions, read_grants
 from skillkit.loader import Skills, load, load_workspace
+from skillkit.loader.skill import skill_root
 from skillkit.mcp_server.library import OfferedSkill
 from skillkit.sandbox import check_workspace
 from skillkit.sandbox.egress import NetworkPolicy
@@ -57,13 +58,13 @@ class Planner:
             warnings.append("there is no sandbox: commands can do all that the user can")
         return ContainerPlan(skills, workspace, options, warnings + _refusals(requests, workspace))
 
-    def for_found_skill(self, offer: OfferedSkill) -> ContainerPlan:
+    def for_found_skill(self, offer: OfferedSkill, chosen: ContainerPlan) -> ContainerPlan:
         """Plan a container for a skill that the model chose, with only its remembered grants.
 
         `grant` and the user's own hosts and secrets were given with other skills in mind. The
         grants of the skills that it requires are left out too, since anyone can require a skill.
         """
-        workspace, own = check_workspace(self.workspace), self.configure()
+        workspace, own = chosen.workspace, self.configure()
         skills = load(offer.version.pin, registry=offer.skill.registry, workspace=workspace)
         requests: list[GrantRequest] = []
         warnings = [*skills.warnings]
@@ -74,7 +75,9 @@ class Planner:
             on_request=requests.extend,
             on_warning=warnings.append,
         )
-        options = replace(granted, install_deps=own.install_deps)
+        # A folder's grants go by its path, so whoever could edit it would get them next time.
+        folders = [skill_root(Path(skill.path)) for skill in chosen.skills if skill.path]
+        options = replace(granted, install_deps=own.install_deps, protected=folders)
         return ContainerPlan(skills, workspace, options, warnings + _refusals(requests, workspace))
 
 

@@ -20,7 +20,7 @@ from skillkit.mcp_server.sandbox_definitions import definitions, instructions
 from skillkit.mcp_server.sandbox_tools import SandboxTools
 
 # Clients give a server about ten seconds to start. Slower skills are left to list_skills.
-CATALOG_SECONDS = 3
+CATALOG_SECONDS = 2
 STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import threading
 from contextlib import asynccontextmanager
 
 import pytest
@@ -190,7 +191,7 @@ async def test_declared_access_works_only_once_granted(tmp_path, upstreams, monk
 
 
 async def test_a_found_skill_has_only_its_own_grants(
-    registry, skillkit, tmp_path, upstreams, monkeypatch
+    registry, skillkit, tmp_path, workspace, upstreams, monkeypatch
 ):
     monkeypatch.setenv("API_KEY", KEY)
     api = upstreams.start()
@@ -201,7 +202,7 @@ async def test_a_found_skill_has_only_its_own_grants(
     remember(load("trusted")[0].source, "trusted", access)
     flags = ["--any-skill", "--grant", "--secret", f"API_KEY@{api.domain}"]
 
-    async with connected("--skill", make_skill(tmp_path), *flags, log=tmp_path / "log") as client:
+    async with connected("--skill", make_skill(workspace), *flags, log=tmp_path / "log") as client:
         assert "- default/other: Calls" in await call(client, "search_skills", query="calls API")
         listed = await call(client, "list_skills")
         assert "<name>greeter</name>" in listed
@@ -213,6 +214,7 @@ async def test_a_found_skill_has_only_its_own_grants(
         refused = await shell(client, f"ls /skills; {FETCH}{api.url}", skill="default/other@1")
         assert "other\ntrusted\nkey: unset" in refused
         assert not api.requests
+        assert "Read-only" in await shell(client, "touch greeter/planted", skill="other")
         assert "greedy was not granted" in await shell(client, "true", skill="greedy")
         assert [grant.name for grant in read_grants().values()] == ["trusted"]
 
@@ -222,7 +224,7 @@ async def test_a_found_skill_has_only_its_own_grants(
         refusal = await call(client, "shell", command="ls", skill=str(tmp_path), fails=True)
         assert "does not name a skill" in refusal
 
-        await shell(client, "sleep 600", skill="trusted", wait_seconds=0)
+        await shell(client, "sleep 600", skill="default/trusted@1", wait_seconds=0)
         skillkit("quarantine", "default/trusted@1", "--reason", "It is unsafe.")
         await call(client, "shell", command="touch ran", skill="default/trusted@1", fails=True)
         assert "Stopped" in await call(client, "job", id=1, stop=True, skill="trusted")
@@ -283,6 +285,32 @@ async def test_no_call_outlasts_a_clients_patience(tmp_path, monkeypatch):
         assert "Still running as job 1" in await shell(client, "sleep 600", wait_seconds=3600)
         assert "Still running" in await call(client, "job", id=1, wait_seconds="3600")
         assert "bad arguments" in await call(client, "job", id=1, wait_seconds="x", fails=True)
+
+
+async def test_a_slow_source_does_not_hold_up_the_handshake(tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox_server, "CATALOG_SECONDS", 0.01)
+    may_load = threading.Event()
+
+    def configure():
+        may_load.wait(60)
+        return ContainerOptions(backend="bubblewrap")
+
+    planner = Planner(configure=configure, refs=[str(make_skill(tmp_path))])
+    async with (
+        containers.Containers(planner, print) as opened,
+        Client(await sandbox_server.build_sandbox_server(opened, None)) as client,
+    ):
+        assert "Call list_skills" in client.instructions
+        may_load.set()
+        assert "<name>greeter</name>" in await call(client, "list_skills")
+
+
+async def test_discovered_skills_are_offered_only_on_request(tmp_path, workspace):
+    make_skill(workspace / ".agents/skills", "local")
+    async with connected("--discover", log=tmp_path / "log") as client:
+        assert await shell(client, "ls /skills") == "Exit code: 0\nlocal\n"
+    async with connected("--skill", make_skill(tmp_path), log=tmp_path / "log") as client:
+        assert await shell(client, "ls /skills") == "Exit code: 0\ngreeter\n"
 
 
 async def test_a_lost_sandbox_is_replaced(tmp_path):
