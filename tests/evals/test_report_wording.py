@@ -19,9 +19,9 @@ def report(browser):
     """Opens a run's page with every transcript unfolded."""
     with browser.new_context() as context:
 
-        def open_page(run):
+        def open_page(*runs):
             page = context.new_page()
-            page.set_content(as_html(run))
+            page.set_content(as_html(*runs))
             page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
             return page
 
@@ -80,3 +80,13 @@ def test_the_page_is_accessible_with_long_transcripts(report):
     long = trials("E", "candidate", "long", error="A line.\n" * 200)
     run = hostile_run()
     assert violations(report(run.model_copy(update={"trials": [*run.trials, *long]}))) == []
+
+
+@pytest.mark.slow
+def test_the_page_of_several_agents_is_accessible_and_leads_to_each(report):
+    page = report(run_of("PPPPP", "FFFFF"), run_of("FFFFF", "PPPPP", agent="codex"))
+    rows = page.get_by_role("region", name="By agent and model").get_by_role("row")
+    expect(rows.locator(".headline")).to_have_text(["better", "worse"])
+    target = rows.get_by_role("link", name="codex").get_attribute("href")
+    expect(page.locator(target)).to_have_text("codex on a-model")
+    assert violations(page) == []

@@ -47,22 +47,24 @@ the skill's words or field but need something that it plainly does not do.
 
 # The format
 
-Reply with each file between tags, as below. The cases go in cases.yaml. Input files go in INPUTS/,
-and are plain text of up to 60 lines, with invented data and nothing like a key or a password. Make
-a binary or large input with `setup`, a shell command that runs in the folder before the agent and
-leaves nothing there that gives the answer away. There are no other keys or checks than these.
+Reply with each file between tags, as below. The example shows every kind of check, but two or three
+are enough for a case. The cases go in cases.yaml. Input files go in INPUTS/, and are plain text of
+up to 60 lines, with invented data and nothing like a key or a password. Make a binary or large
+input with `setup`, a shell command that runs in the folder before the agent and leaves nothing
+there that gives the answer away. There are no other keys or checks than these.
 
 <file path="cases.yaml">
 cases:
   - name: totals-by-region
     prompt: |
-      Total sales.csv.gz by region into totals.json, as {"REGION": NUMBER}. Which region leads?
+      Total sales.csv.gz by region into totals.json, as {"REGION": NUMBER}. Leave no unpacked copy.
+      Tell me which region leads, and name no other.
     files: [INPUTS/sales.csv]  # Optional. It arrives as sales.csv; or write {from: PATH, to: PATH}.
     setup: gzip sales.csv  # Optional.
     checks:
       - skill_used: true  # Start every case with this. It does not count toward the pass rate.
       - file_exists: totals.json
-      - file_absent: totals.csv
+      - file_absent: sales.csv
       - file_matches: {path: totals.json, pattern: '(?i)"south"'}  # For text files only.
       # North is 1,200 + 30. A command passes if it exits with 0 within 60 seconds.
       - command: |
@@ -72,7 +74,7 @@ cases:
           assert totals["North"] == 1230, totals
           END
       - answer_matches: '(?i)\bnorth\b'  # The agent's final message.
-      - answer_lacks: '(?i)\bwest\b'
+      - answer_lacks: '(?i)\bsouth\b'
       # A model judges this from the commands, the answer and the start of each text file.
       - expect: The answer says that North leads.
 triggers:

@@ -187,6 +187,7 @@ def _publishing(record: Recorder) -> None:
     record.endpoint.script([shell("cat /skills/greeter/SKILL.md")], [say("Hello.")])
     record.run("publish helper --namespace team")
     record("eval ./greeter --trials 1 --jobs 1")
+    record("eval ./greeter --trials 1 --jobs 1 --agent skillkit --agent skillkit=scripted")
     record(f"publish greeter --namespace team --eval --key {make_key(record.root).path}")
     record("list")
     record("search greets")
