@@ -146,7 +146,7 @@ class _Check:
             return [result.flaw]
         faults, score = [], result.candidate
         if result.unchecked_cases:
-            faults.append("its model-written cases have not been checked")
+            faults.append("its model-written cases must be checked first")
         if score.trials < self.least_trials:
             faults.append(f"it has {count(score.trials, 'trial')}, and needs {self.least_trials}")
         elif self.baseline and result.baseline.trials < TRIALS_TO_COMPARE:

@@ -69,7 +69,7 @@ def test_a_refusal_says_what_each_result_lacks(api, first):
         "not run against the default, default/greeter@1": run(),
         "a script stood in": run(against=first, scripted=True),
         "ended in an error": run(against=first, baseline=score(9, 9, errors=1)),
-        "cases have not been checked": run(against=first, unchecked_cases=True),
+        "cases must be checked first": run(against=first, unchecked_cases=True),
         "its baseline needs 6 trials": run(against=first, baseline=score(1, 1)),
     }
     for lack, result in lacking.items():

@@ -16,7 +16,7 @@ from tests.registry.uploads import problem, skill_zip, zip_of
 from tests.support.skills import skill_md
 from tests.support.team import Team
 
-IN_QUEUE = {"findings": [], "evaluation": None}
+IN_QUEUE = {"findings": [], "evaluation": None, "evaluations": []}
 
 
 class Person:

@@ -88,4 +88,4 @@ def test_no_way_of_uploading_promotes(uploader, api, team, obstacle):
     )
     assert uploader.get(skill).json()["default_version"] == "2"
     preview = uploader.get(f"{path_of(first)}/republication").json()
-    assert preview == {"restores": False, "needs_publisher": True}
+    assert preview == {"restores": False, "needs_publisher": True, "is_rollback": True}
