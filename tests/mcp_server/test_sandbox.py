@@ -227,7 +227,7 @@ async def test_a_found_skill_has_only_its_own_grants(
         await shell(client, "sleep 600", skill="default/trusted@1", wait_seconds=0)
         skillkit("quarantine", "default/trusted@1", "--reason", "It is unsafe.")
         await call(client, "shell", command="touch ran", skill="default/trusted@1", fails=True)
-        assert "Stopped" in await call(client, "job", id=1, stop=True, skill="trusted")
+        assert "Stopped" in await call(client, "job", id=1, stop=True, skill="default/trusted@1")
 
 
 async def test_the_container_used_longest_ago_makes_room(
