@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from skillkit.client.registry import RegistryClient
 
 
-def connect(url: str, policy: Policy, namespace: str) -> "RegistryClient":
+def connect(
+    url: str, policy: Policy, namespace: str, chosen: str | None = None
+) -> "RegistryClient":
     """Open a project's registry for a namespace, with only the token that is meant for it."""
     from skillkit.client.registry import client_for  # Slow to import.
 
     policy.check_registry(url, namespace, f"the namespace {namespace}")
-    return client_for(url, config.load_settings().token_for(url))
+    return client_for(url, config.load_settings(registry=chosen).token_for(url))
 
 
 def namespaces(refs: Iterable[Ref]) -> set[str]:
@@ -98,7 +100,7 @@ def with_current_members(
     """Return the manifest with what a collection holds today, and why any member is left out."""
     url = manifest.registry_for(collection.namespace)
     with connect(url, project.policy, collection.namespace) as client:
-        listed, unfit, warnings = _listing(client, collection)
+        listed, unfit, warnings = list_members(client, collection)
     # A newcomer never takes the name of a skill that the project has from elsewhere.
     others = replace(manifest, collections=[c for c in manifest.collections if c != collection])
     taken = {name: each.pin.ref for name, each in project.locked.items() if each.required_by}
@@ -120,7 +122,7 @@ def with_current_members(
     return replace(manifest, members=current), warnings
 
 
-def _listing(
+def list_members(
     client: "RegistryClient", collection: CollectionName
 ) -> tuple[list[str], dict[str, str], list[str]]:
     """Return a collection's members, why some are not fit to be added, and any warnings."""

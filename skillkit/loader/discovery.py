@@ -25,12 +25,18 @@ def discover(workspace: str | os.PathLike[str], *, offline: bool = False) -> Ski
     Whatever cannot be loaded is a warning: nobody asked for it, so it must not stop a run.
     So is whatever a policy forbids. With `offline`, no source is asked about that.
     """
+    return discover_in(workspace, offline=offline, user=True)
+
+
+def discover_in(workspace: str | os.PathLike[str], *, offline: bool, user: bool) -> Skills:
+    """Do as `discover` does, but search the home folder only if `user` is set."""
     search = _Search()
     home = user_path("~").resolve()
     project = [each for each in up_to_root(user_path(workspace).resolve()) if each != home]
     for each in project:
         search.look_in(each, within=project[-1])
-    search.look_in(home, within=None)
+    if user:
+        search.look_in(home, within=None)
     if not search.folders:
         return Skills(warnings=search.warnings)
 

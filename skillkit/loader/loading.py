@@ -58,7 +58,7 @@ def load(
         if is_name(text) and os.path.lexists(text)
     ]
     project = find_project(config.user_path(workspace))
-    registry_for = partial(_registry_for, project, registry)
+    registry_for = partial(registry_of, project, registry)
     policy = project.policy if project else Policy.in_force()
     signers = _signers(signers, project)
     fetcher = Fetcher(
@@ -108,7 +108,7 @@ def load_required(
     locked = [*user_project().pins, *(project.pins if project else ())]
 
     def registry_for(namespace: str) -> str:
-        url = _registry_for(project, registry, namespace)
+        url = registry_of(project, registry, namespace)
         for each in required:
             if each.reference.namespace == namespace:
                 url = each.registry(url) or url
@@ -181,7 +181,8 @@ def _as_skills(fetched: Sequence[FetchedSkill], base: Path = Path()) -> Skills:
     )
 
 
-def _registry_for(project: Project | None, chosen: str | None, namespace: str) -> str:
+def registry_of(project: Project | None, chosen: str | None, namespace: str) -> str:
+    """Return the URL of a namespace's registry: the `chosen` one, the project's or the user's."""
     listed = project and project.manifest.registries.get(namespace, project.manifest.registry)
     return chosen or listed or config.load_settings().registry
 

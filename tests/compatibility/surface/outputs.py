@@ -188,6 +188,11 @@ def _publishing(record: Recorder) -> None:
     record.run("publish helper --namespace team")
     record("eval ./greeter --trials 1 --jobs 1")
     record("eval ./greeter --trials 1 --jobs 1 --agent skillkit --agent skillkit=scripted")
+    (record.root / "queries.json").write_text('[{"query": "Greet me.", "should_trigger": true}]')
+    record.endpoint.script([shell("cat /skills/greeter/SKILL.md")])
+    for agents in ("", "--agent skillkit --agent skillkit=scripted"):
+        record(f"eval ./greeter --triggers --trials 1 --cases ../queries.json {agents}")
+    record.endpoint.script([say("Hello.")])
     record(f"publish greeter --namespace team --eval --key {make_key(record.root).path}")
     record("list")
     record("search greets")

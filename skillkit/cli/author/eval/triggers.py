@@ -1,0 +1,138 @@
+"""Runs `skillkit eval --triggers`, and prints who took each request."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from skillkit.cli import output
+from skillkit.cli.author.eval.modes import refuse_other_flags
+from skillkit.cli.container_options import take_container, take_limits
+from skillkit.cli.model_options import announce_endpoint
+from skillkit.cli.options import run_interruptibly
+from skillkit.cli.output import count, one_line, result
+from skillkit.errors import SkillkitError
+from skillkit.evals.triggers import wording
+from skillkit.evals.triggers.plan import TRIGGER_STEPS, TRIGGER_TRIALS, TriggerPlan, plan_triggers
+from skillkit.evals.triggers.results import TriggerRun
+from skillkit.evals.triggers.runner import run_triggers
+from skillkit.evals.wording import percent, precision_and_recall
+from skillkit.text import listing
+
+_MEANINGFUL = {
+    *("path", "among", "agents", "cases_file", "case_names", "min_pass", "as_json"),
+    *("trials", "jobs", "max_tokens", "max_steps", "max_time", "registry", "offline"),
+    *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
+    *("sandbox", "image", "mounts"),
+}
+_DEFAULTS = {"trials": TRIGGER_TRIALS, "max_steps": TRIGGER_STEPS}
+_PROMPT_WIDTH, _DESCRIPTION_WIDTH, _COMPETITORS_SHOWN, _ERRORS_SHOWN = 50, 1024, 20, 5
+
+
+def evaluate_triggers(context: click.Context) -> None:
+    """Run the triggers with the parameters of `skillkit eval`, once for each agent."""
+    plans, flags = _plan(context), context.params
+    for plan in plans:
+        announce_endpoint(plan.agent.endpoint)
+    # A trial can write only to a workspace that is then deleted, so nothing there runs later.
+    logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
+    runs = run_interruptibly(partial(_run, plans, flags["jobs"]))
+    by_run = [list(_failures(run, flags["min_pass"])) for run in runs]
+    failures = [each for found in by_run for each in found]
+    if flags["as_json"]:
+        documents = [
+            run.model_dump(mode="json") | {"failures": found}
+            for run, found in zip(runs, by_run, strict=True)
+        ]
+        several = {"format": 1, "kind": "triggers", "runs": documents, "failures": failures}
+        output.print_json(several if len(flags["agents"]) > 1 else documents[0])
+    else:
+        for run in runs:
+            if run is not runs[0]:
+                result()
+            _print_report(run)
+    if failures:
+        raise SkillkitError("; ".join(failures))
+
+
+def _plan(context: click.Context) -> list[TriggerPlan]:
+    refuse_other_flags(context, "--triggers", _MEANINGFUL)
+    flags: dict[str, Any] = context.params | {
+        name: value
+        for name, value in _DEFAULTS.items()
+        if context.get_parameter_source(name) is ParameterSource.DEFAULT
+    }
+    container, _ = take_container(flags)
+    limits = take_limits(flags)
+    printing = {"agents", "jobs", "min_pass", "as_json"}
+    choices = {name: flags[name] for name in flags.keys() & _MEANINGFUL - printing}
+    plan = partial(plan_triggers, container=container, limits=limits, **choices)
+    return [plan(agent=agent) for agent in dict.fromkeys(flags["agents"])] or [plan()]
+
+
+async def _run(plans: Sequence[TriggerPlan], jobs: int) -> list[TriggerRun]:
+    for plan in plans[1:]:  # A fault shows before the first agent has spent any tokens.
+        await plan.agent.check(plan.container)
+    warn = cache(output.warn)  # The plans have the same warnings.
+    return [await run_triggers(plan, jobs=jobs, on_warning=warn) for plan in plans]
+
+
+def _failures(run: TriggerRun, min_pass: float | None) -> Iterator[str]:
+    where = f"in {run.agent} on {run.model}"
+    if run.missing or run.rate is None:
+        yield f"{where}, {run.missing} of {count(run.planned, 'trial')} did not run or had errors"
+    elif min_pass is not None and run.rate < min_pass:
+        yield f"{where}, the pass rate, {run.rate:.1%}, is below --min-pass {min_pass:.1%}"
+
+
+def _print_report(run: TriggerRun) -> None:
+    tokens = count(sum(trial.tokens for trial in run.trials), "token")
+    agent = f"{run.agent} {run.agent_version or ''}"
+    title = f"{run.skill} in {agent} on {run.model}: {count(len(run.trials), 'trial')}, {tokens}"
+    result(one_line(title), bold=True)
+    names = listing([each.name for each in run.competitors], _COMPETITORS_SHOWN)
+    result(f"Competitors: {names or 'none'}\n")
+    rows = [
+        (
+            case.name,
+            run.skill if case.should_trigger else f"not {run.skill}",
+            wording.takers(case),
+            wording.outcome(run, case),
+            _clipped(case.prompt, _PROMPT_WIDTH),
+        )
+        for case in run.cases
+    ]
+    output.print_table(("Case", "Expected", "Taken by", "Outcome", "Request"), rows)
+    errors = Counter(one_line(trial.error) for trial in run.trials if trial.error is not None)
+    for error, times in errors.most_common(_ERRORS_SHOWN):
+        result(f"  {times}x error: {error}", fg="red")
+    result()
+    if run.triggering:
+        right = f"{percent(run.rate)} of the trials went as expected"
+        result(f"{right}: {precision_and_recall(run.triggering)}.", bold=True)
+    _print_advice(run)
+    for line in wording.caveats(run):
+        result(line, fg="yellow")
+
+
+def _print_advice(run: TriggerRun) -> None:
+    def describe(name: str) -> None:
+        result(f"  {name}: {_clipped(wording.description_of(run, name), _DESCRIPTION_WIDTH)}")
+
+    for name, deeds in wording.rivals(run):
+        result(one_line(deeds))
+        describe(name)
+    for line in wording.own_faults(run):
+        result(one_line(line))
+    if any(case.as_expected(run.skill) < case.takers.total() for case in run.cases):
+        result("The description to reword:")
+        describe(run.skill)
+
+
+def _clipped(text: str, width: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= width else f"{line[: width - 3]}..."

@@ -1,0 +1,119 @@
+"""Plans a trigger run: its requests, the competing skills and the agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from skillkit.agent import ContainerOptions, RunLimits
+from skillkit.agent.container import configure_container
+from skillkit.errors import SkillkitError
+from skillkit.evals.agents.builtin import BuiltInAgent
+from skillkit.evals.agents.choice import choose_agent
+from skillkit.evals.agents.protocol import TrialAgent
+from skillkit.evals.cases import Case, read_cases
+from skillkit.evals.formats import CasesError
+from skillkit.evals.isolation import EVALS_FOLDER, without_evals
+from skillkit.evals.plan import TRIAL_SECONDS, choose_cases, paths_within, require_skill_folder
+from skillkit.evals.triggers.competitors import load_competitors
+from skillkit.loader import LoadedSkill, Skills, load
+from skillkit.loader.skill import skill_root
+from skillkit.sandbox.egress import NetworkPolicy
+
+# Four steps let an agent look around and search a large catalog before it chooses.
+TRIGGER_TRIALS, TRIGGER_STEPS = 3, 4
+TRIGGER_LIMITS = RunLimits(steps=TRIGGER_STEPS, seconds=TRIAL_SECONDS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriggerPlan:
+    skill: LoadedSkill
+    competitors: Skills
+    offered: Skills
+    """What the agent gets: copies of the skill and its competitors, without their evals."""
+    cases: Sequence[Case]
+    cases_path: Path
+    trials: int
+    """How often each request is made."""
+    agent: TrialAgent
+    container: ContainerOptions
+    limits: RunLimits
+    warnings: Sequence[str]
+
+
+def plan_triggers(
+    path: str | Path,
+    *,
+    among: Sequence[str] = (),
+    agent: str = BuiltInAgent.name,
+    cases_file: Path | None = None,
+    case_names: Sequence[str] = (),
+    trials: int = TRIGGER_TRIALS,
+    container: ContainerOptions | None = None,
+    limits: RunLimits = TRIGGER_LIMITS,
+    **overrides: Any,
+) -> TriggerPlan:
+    """Plan to see which skill takes each request that the skill in `path` should take or leave.
+
+    `among` has references to the competitors, which are otherwise the skill's neighbours. The rest
+    is as for `plan_eval`, but a trial gets no hosts, secrets or packages.
+    """
+    if isinstance(among, str):
+        raise TypeError("among is a list of references: write among=[ref]")
+    container, folder = container or ContainerOptions(), require_skill_folder(Path(path))
+    registry, offline = overrides.get("registry"), container.offline
+    own = load(folder, registry=registry, offline=offline)
+    if not (skill := own[0]).implicit:
+        raise SkillkitError(
+            f"a model may not choose {skill.name}, so its description triggers nothing",
+            hint="Remove disable-model-invocation from its SKILL.md, "
+            "or allow_implicit_invocation from its agents/openai.yaml.",
+        )
+    cases = _requests(skill, read_cases(folder, cases_file, with_triggers=True), case_names)
+    trial_agent = choose_agent(agent, container, overrides)
+    competitors = load_competitors(own, folder, among, registry=registry, offline=offline)
+    alone = f"{skill.name} has no competitor, which makes this an easy test; name some with --among"
+    secret = [*(folder / EVALS_FOLDER).rglob("*"), *filter(None, [cases_file])]
+    # The first place in a catalog, which may be cut short, would flatter the skill.
+    by_name = sorted([skill, *competitors], key=lambda each: each.name)
+    return TriggerPlan(
+        skill=skill,
+        competitors=competitors,
+        offered=Skills(_without(secret, each) for each in by_name),
+        cases=cases,
+        cases_path=(cases_file or folder / EVALS_FOLDER).resolve(),
+        trials=trials,
+        agent=trial_agent,
+        container=_without_access(configure_container(container, overrides)[0]),
+        limits=limits,
+        warnings=[*own.warnings, *competitors.warnings, *[alone] * (not competitors)],
+    )
+
+
+def _requests(skill: LoadedSkill, cases: Sequence[Case], names: Sequence[str]) -> Sequence[Case]:
+    chosen = choose_cases(cases, names)
+    requests = [case for case in chosen if case.should_trigger is not None]
+    hint = "Give a case a skill_used check, or list requests under triggers as docs/evals.md shows."
+    if names and (silent := [case.name for case in chosen if case.should_trigger is None]):
+        raise CasesError(f"the case {silent[0]} has no skill_used check", hint=hint)
+    if not requests:
+        raise CasesError(f"no case says whether {skill.name} should be used", hint=hint)
+    return requests
+
+
+def _without(secret: Sequence[Path], skill: LoadedSkill) -> LoadedSkill:
+    """Return a copy that lacks its own evals, and the `secret` files that lie in its folder."""
+    hidden = paths_within(skill_root(Path(skill.path)), *secret) if skill.path else []
+    return without_evals(Skills([skill]), hidden)[0]
+
+
+def _without_access(container: ContainerOptions) -> ContainerOptions:
+    """Choosing a skill takes no host or package, and a competitor may be anybody's."""
+    return replace(
+        container,
+        network=NetworkPolicy(),
+        requirements=(),
+        packages=(),
+        install_deps=False,
+        allow_packages=False,
+    )

@@ -1,0 +1,141 @@
+"""Makes each request of a trigger run, and sees which skills the agent turns to first."""
+
+import itertools
+import logging
+from collections.abc import Callable
+from contextlib import aclosing
+
+from skillkit.agent.relay import run_concurrently
+from skillkit.errors import SkillkitError
+from skillkit.evals.agents.builtin import BuiltInAgent
+from skillkit.evals.agents.protocol import Ended, Recorded, Spent, Task, Used
+from skillkit.evals.cases import Case
+from skillkit.evals.isolation import check_isolation, fresh_workspace
+from skillkit.evals.plan import trial_options
+from skillkit.evals.runner import JOBS, Budget
+from skillkit.evals.trial import check_ending, storable
+from skillkit.evals.triggers import wording
+from skillkit.evals.triggers.plan import TriggerPlan
+from skillkit.evals.triggers.results import Competitor, TriggerCase, TriggerRun, TriggerTrial
+from skillkit.loader import catalog_budget
+from skillkit.model import ScriptedModel, open_model
+from skillkit.model.items import Item, encodable
+from skillkit.model.protocol import SupportsContextWindow
+from skillkit.text import count
+
+logger = logging.getLogger(__name__)
+
+
+async def run_triggers(
+    plan: TriggerPlan, *, jobs: int = JOBS, on_warning: Callable[[str], None] = logger.warning
+) -> TriggerRun:
+    """Run the plan's trials, `jobs` at a time. Nothing is saved.
+
+    Lines of progress go to the `on_progress` of the plan's container.
+    """
+    for warning in plan.warnings:
+        on_warning(warning)
+    # Its warnings are of packages that the skills lack, and no trial gets as far as those.
+    await check_isolation(plan.offered, plan.cases_path, plan.container)
+    version = await plan.agent.check(plan.container)
+    if await _outgrows_catalog(plan):
+        on_warning(
+            f"{len(plan.offered):,} skills are too many for skillkit's catalog, which lists the "
+            "first few by name and leaves the model to search for the rest"
+        )
+    note, model = plan.container.on_progress or logger.info, plan.agent.endpoint.model or ""
+    planned, done = len(plan.cases) * plan.trials, itertools.count(1)
+    note(f"Running {count(planned, 'trial')} in {plan.agent.name} on {model}")
+    budget = Budget(plan.limits.tokens)
+    due = budget.due([(case, n)] for n in range(1, plan.trials + 1) for case in plan.cases)
+    trials: dict[str, list[TriggerTrial]] = {case.name: [] for case in plan.cases}
+
+    async def work() -> None:
+        for case, number in due:
+            trial = await _run_trial(plan, case, number, budget.spend)
+            trials[case.name].append(trial)
+            budget.record(trial.error)
+            progress = f"{next(done)}/{planned}, {budget.tokens:,} tokens"
+            note(f"[{progress}] {case.name} #{number}: {wording.trial_outcome(trial)}")
+
+    await run_concurrently(work() for _ in range(jobs))
+    if budget.stopped_by:
+        on_warning(f"stopped early: {budget.stopped_by}")
+    return TriggerRun(
+        skill=plan.skill.name,
+        description=plan.skill.description,
+        agent=plan.agent.name,
+        agent_version=version,
+        model=model,
+        scripted=model == ScriptedModel.name,
+        planned=planned,
+        competitors=[
+            Competitor(name=each.name, description=each.description, digest=each.digest)
+            for each in plan.competitors
+        ],
+        cases=[
+            TriggerCase(
+                name=case.name,
+                prompt=case.prompt,
+                should_trigger=bool(case.should_trigger),
+                model_written=case.model_written,
+                trials=sorted(trials[case.name], key=lambda trial: trial.number),
+            )
+            for case in plan.cases
+        ],
+    )
+
+
+async def _outgrows_catalog(plan: TriggerPlan) -> bool:
+    if not isinstance(plan.agent, BuiltInAgent):
+        return False  # Another agent has its own budget, and its own way to keep to it.
+    window = plan.agent.endpoint.context_window
+    async with open_model(plan.agent.endpoint) as model:
+        if not window and isinstance(model, SupportsContextWindow):
+            window = await model.context_window()
+    return not plan.offered.fits(catalog_budget(window))
+
+
+async def _run_trial(
+    plan: TriggerPlan, case: Case, number: int, spend: Callable[[int], None]
+) -> TriggerTrial:
+    used: list[str] = []
+    transcript: list[Item] = []
+    tokens, steps, ending, error = 0, 0, None, None
+    try:
+        with fresh_workspace() as workspace:
+            case.place_files(workspace)
+            task = Task(
+                prompt=case.prompt,
+                skills=plan.offered,
+                workspace=workspace,
+                container=plan.container,
+                options=trial_options(plan.agent.endpoint, plan.limits),
+                prepare=case.prepare,
+                stop_at_use=True,
+            )
+            async with aclosing(plan.agent.work(task)) as reports:
+                async for report in reports:
+                    match report:
+                        case Recorded(items):
+                            transcript += items
+                        case Spent():
+                            tokens, steps = tokens + report.tokens, steps + report.steps
+                            spend(report.tokens)
+                        case Used(skill):
+                            used.append(skill)
+                        case Ended(reason):
+                            ending = reason
+        if not used:
+            check_ending(ending)
+    except (SkillkitError, OSError) as failure:
+        error = encodable(str(failure))
+    return TriggerTrial(
+        number=number,
+        taken_by=tuple(sorted(used)),
+        error=error,
+        out_of_steps=ending == "step_limit" and not used,
+        tokens=tokens,
+        steps=steps,
+        transcript=storable(transcript),
+    )
