@@ -116,8 +116,10 @@ class LocalSource(Source[PathRef]):
             try:
                 return sources.open(path, single=ref.single, exclude=exclude)
             except MissingPathError as error:
-                if _URL_WITHOUT_SCHEME.fullmatch(ref.path):
-                    error.hint = f"If you mean a repository, write https://{ref.path}"
+                # `add` has put its folder before what was typed, so take the part that is missing.
+                existing = next(filter(os.path.exists, path.parents), path)
+                if _URL_WITHOUT_SCHEME.fullmatch(typed := path.relative_to(existing).as_posix()):
+                    error.hint = f"If you mean a repository, write https://{typed}"
                 raise
 
     def _fetch(self, ref: PathRef, digest: str | None, sources: LocalSources) -> list[FetchedSkill]:

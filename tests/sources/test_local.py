@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from skillkit.bundle import find_skills, open_bundle
-from skillkit.errors import IntegrityError, NotFoundError
+from skillkit.errors import IntegrityError
 from skillkit.sources import Fetcher, path_ref
 from tests.sources.test_finding import fetched, link, restored, write
 from tests.support.skills import make_skill, tree
@@ -118,8 +118,11 @@ def test_a_pin_made_on_windows_matches_a_checkout_with_lf(tmp_path):
     assert (restored(pin).folder / "SKILL.md").read_bytes() == crlf
 
 
-def test_a_repository_without_its_scheme_is_recognised():
-    with pytest.raises(NotFoundError, match=r"write https://example\.com/acme/skills$"):
-        fetched("example.com/acme/skills")
-    with pytest.raises(NotFoundError, match="Give a skill's folder"):
-        fetched("./example.com/acme/skills")
+@pytest.mark.slow
+def test_a_repository_without_its_scheme_is_recognised(skillkit, tmp_path):
+    def refusal():
+        return skillkit("add", "example.com/acme/skills", code=1).stderr
+
+    assert refusal().endswith("write https://example.com/acme/skills\n")
+    (tmp_path / "example.com").mkdir()
+    assert "https://" not in refusal()
