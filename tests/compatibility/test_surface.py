@@ -65,7 +65,7 @@ def test_released_gateway_routes_remain(tmp_path):
 
 
 def test_the_docs_import_only_public_names():
-    public = python.current().keys()
+    public = python.current().keys() | python.adapter_names()
     modules = {name.rpartition(".")[0] for name in public}
     imported = {
         f"{module}.{name}"

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from skillkit.model import items
+from tests.compatibility.surface.python import adapter_names
 from tests.docs.pages import DOCS, blocks
 from tests.integrations.frameworks import CLIENTS, Framework, script
 from tests.integrations.skills import make_fetcher
@@ -122,6 +123,12 @@ def assert_shown_once(body, image):
     if "messages" in body:  # OpenAI refuses an image elsewhere, and a message between results.
         assert holder["role"] == "user"
         assert body["messages"][body["messages"].index(holder) + 1]["role"] == "assistant"
+
+
+def test_the_public_names_remain(framework, endpoint, tmp_path):
+    names = [name for name in adapter_names() if f".{framework.module}." in name]
+    program = "import pkgutil, sys; print(len(list(map(pkgutil.resolve_name, sys.argv[1:]))))"
+    assert int(framework.run("-c", program, *names, endpoint=endpoint, cwd=tmp_path).stdout) > 0
 
 
 def test_the_adapter_has_the_frameworks_types(framework):

@@ -29,6 +29,11 @@ def current() -> Surface:
     return surface
 
 
+def adapter_names() -> set[str]:
+    """The public names that need a framework, which only tests/integrations installs."""
+    return {f"{module}.{name}" for (module,), _, names in _table("Adapters") for name in names}
+
+
 def describe(path: str, value: object, usable: bool = True, only: set | None = None) -> Surface:
     """`usable` makes a class's constructor public, and `only` limits its members."""
     if not inspect.isclass(value):
