@@ -176,11 +176,10 @@ class LazyGroup(click.Group):
         try:
             return super().resolve_command(ctx, args)
         except click.NoSuchCommand as unknown:  # click looks only among the imported commands.
-            name = unknown.command_name
-            error = click.NoSuchCommand(name, possibilities=COMMANDS, ctx=ctx)
-            if name in SYNONYMS:
-                error.possibilities = [SYNONYMS[name]]
-            raise error from None
+            if meant := SYNONYMS.get(name := unknown.command_name):
+                message = f"No such command {name!r}. Did you mean {meant!r}?"
+                raise click.NoSuchCommand(name, message, ctx=ctx) from None
+            raise click.NoSuchCommand(name, possibilities=COMMANDS, ctx=ctx) from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         described = COMMANDS if ctx.meta.get(HELP_ALL) else MAIN_COMMANDS
