@@ -52,6 +52,14 @@ def test_the_architecture_names_every_package():
     assert (packages | modules) - quoted_in("architecture.md") == set()
 
 
+def test_the_readme_says_what_for_whom_and_how_on_its_first_screen():
+    first_screen = "\n".join(README.read_text().splitlines()[:25])
+    assert "make demo" in first_screen
+    assert {"#write-a-skill", "#host-a-registry", "#load-skills-into-an-agent"} <= set(
+        re.findall(r"#[a-z-]+", first_screen)
+    )
+
+
 def test_the_readmes_figures_are_those_of_the_performance_page():
     figures = re.compile(r"[\d.]+ m?s\b")
     headline = set(figures.findall(README.read_text()))

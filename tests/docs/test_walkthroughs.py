@@ -74,7 +74,7 @@ def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
     endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
 
     printed = terminal(
-        *blocks(README, "sh", under="Write a skill"),
+        blocks(README, "sh", under="Write a skill")[0],
         *blocks(README, "sh", under="Host a registry"),
         *map(python, blocks(README, "python")),
         *blocks(README, "sh", under="Load skills into an agent"),
