@@ -26,6 +26,8 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
 _REASON_BYTES = 500
 # An agent may drop a feature that the endpoint refuses, and ask again.
 _ADAPTATIONS = 3
+# The key, the model or the address is wrong, though the agents would try again.
+_LASTING_FAULTS = (401, 403, 404, 405)
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Meter:
             return
         self.failure = str(error) if isinstance(error, OutboundError) else reply.fault()
         self._failures += 1
-        if self._failures > self.endpoint.retries + _ADAPTATIONS:
+        if reply.status in _LASTING_FAULTS or self._failures > self.endpoint.retries + _ADAPTATIONS:
             self.stopped.set()
 
 

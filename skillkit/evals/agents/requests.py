@@ -24,6 +24,8 @@ _FIXED: Mapping[Api, Mapping[str, object]] = {
     "chat": {"stream_options": {"include_usage": True}},
 }
 _CLIENT_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
+# These are refused wherever they stand, since a message too may add a tool.
+_HOSTED_TOOLS = ("web_search", "web_fetch", "code_execution", "code_interpreter", "mcp")
 _ADDRESSES = ("url", "image_url", "file_url")
 # What a tool is given, or its schema, is the agent's own data and means nothing to the vendor.
 _OPAQUE = ("input_schema", "parameters", "arguments")
@@ -55,7 +57,8 @@ def _objects(value: object) -> Iterator[dict[str, Any]]:
 
 def _check(part: dict[str, Any]) -> None:
     tools = part.get("tools") or []
-    if not (isinstance(tools, list) and all(map(_runs_in_sandbox, tools))):
+    is_hosted = str(part.get("type")).startswith(_HOSTED_TOOLS)
+    if is_hosted or not (isinstance(tools, list) and all(map(_runs_in_sandbox, tools))):
         raise DeniedError("tools that the vendor runs, such as web search and MCP, are not allowed")
     addresses = [part[name] for name in _ADDRESSES if isinstance(part.get(name), str)]
     if not all(address.startswith("data:") for address in addresses):

@@ -231,11 +231,11 @@ async def test_an_agent_that_never_answers_is_stopped(name, endpoint, tmp_path, 
 async def test_an_endpoint_that_fails_is_an_error_with_its_reason(
     name, endpoint, tmp_path, monkeypatch, status
 ):
-    monkeypatch.setenv("SKILLKIT_RETRIES", "0")
+    monkeypatch.setenv("SKILLKIT_RETRIES", "0" if status == 500 else "4")
     endpoint.script(as_json({"error": {"message": f"no luck with {KEY}"}}, status))
     with pytest.raises(SkillkitError, match=f"{name} failed: .*{status}.*no luck with skillkit-"):
         await work(name, tmp_path)
-    assert len(endpoint.requests) <= 4
+    assert len(endpoint.requests) == 1
 
 
 @pytest.fixture(params=["unprivileged", "podman", "docker"])

@@ -25,6 +25,7 @@ def checked(api, **fields):
         ("responses", {"input": [{"content": [{"type": "input_image", "image_url": URL}]}]}),
         ("responses", {"input": [{"content": [{"type": "input_file", "file_id": "file-1"}]}]}),
         ("responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}),
+        ("messages", {"messages": [{"content": [{"tool": {"type": "web_search_20250305"}}]}]}),
         ("messages", {"tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}),
         ("messages", {"messages": [{"content": [{"source": {"type": "url", "url": URL}}]}]}),
     ],
