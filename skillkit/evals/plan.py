@@ -13,6 +13,7 @@ from skillkit.agent import AgentOptions, ContainerOptions, RunLimits
 from skillkit.agent.consent import Consent, apply_grants
 from skillkit.agent.container import configure_container
 from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.files.paths import is_skill_file
 from skillkit.config import Endpoint
 from skillkit.errors import BundleError, ConfigError, SkillkitError
 from skillkit.evals.agents.builtin import BuiltInAgent
@@ -27,6 +28,7 @@ from skillkit.loader import Skills, load
 from skillkit.model import ScriptedModel
 from skillkit.model.factory import check_endpoint
 from skillkit.sources import Cache
+from skillkit.text import listing
 
 TRIALS, TRIAL_STEPS, TRIAL_SECONDS = 5, 50, 900
 TRIAL_LIMITS = RunLimits(steps=TRIAL_STEPS, seconds=TRIAL_SECONDS)
@@ -192,6 +194,10 @@ def require_skill_folder(path: Path) -> Path:
             f"{path} {'is not a folder' if path.exists() else 'does not exist'}",
             hint="Give the skill's folder, which holds its SKILL.md and evals/.",
         )
+    if not any(is_skill_file(entry.name) for entry in folder.iterdir()):
+        inside = sorted(str(file.parent) for file in folder.glob("*/SKILL.md"))
+        such_as = f", such as {listing(inside, 3)}" if inside else ""
+        raise BundleError(f"{path} has no SKILL.md", hint=f"Give one skill's folder{such_as}.")
     return folder
 
 

@@ -143,3 +143,9 @@ def test_a_program_that_cannot_be_mounted_is_named(commands, content, message):
         write(commands / "codex", content)
     with pytest.raises(SkillkitError, match=message):
         find_installation(CODEX)
+
+
+def test_a_folder_of_skills_is_not_taken_for_its_first(tmp_path):
+    make_skill(tmp_path)
+    with pytest.raises(SkillkitError, match=r"has no SKILL\.md\s+Give one .* such as .*greeter"):
+        plan_eval(tmp_path)
