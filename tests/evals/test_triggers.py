@@ -26,7 +26,7 @@ from tests.support.skills import make_skill
 ENTRY = re.compile(r"<description>(.*?)</description>\n<location>(.*?)</location>")
 VAGUE, REWORDED = "Handles sales tables.", "Handles sales tables, quarterly revenue charts."
 SHOULD, SHOULD_NOT = ["Summarise sales tables", "Draw quarterly revenue charts"], ["Tell jokes"]
-BOTH = "Chart sales revenue"
+BOTH, OWN = "Chart sales revenue", "Go with what you came with"
 
 
 def words(text):
@@ -245,26 +245,38 @@ def test_a_skill_that_no_model_may_choose_is_refused(skill):
 
 def vendors_chooser(body):
     """Choose as `chooser` does, from the `- name: description` lines of a vendor's catalog."""
-    texts = [body.get("instructions") or "", *map(text_of, body["input"])]
-    listed = dict(re.findall(r"^- (sales|plotter): (.*)", "\n".join(texts), re.MULTILINE))
-    prompt = next(each for each in (*SHOULD, *SHOULD_NOT, BOTH) if each in "".join(texts))
+    text = "\n".join(map(text_of, body["input"]))
+    listed = dict(re.findall(r"^- (sales|plotter): (.*)", text, re.MULTILINE))
+    prompt = next(each for each in (*SHOULD, *SHOULD_NOT, BOTH, OWN) if each in text)
     names = [*listed] if prompt == BOTH else best_matches(prompt, listed)
     if any(tool.get("name") == "Skill" for tool in body["tools"]):
-        calls = [call("Skill", skill=name) for name in names]
+        calls = [call("Skill", skill=name) for name in (["dataviz"] if prompt == OWN else names)]
     else:
-        calls = [call("exec_command", cmd=f"cat /skills/{name}/SKILL.md") for name in names]
+        folders = [".system/imagegen"] if prompt == OWN else names
+        calls = [
+            call("exec_command", cmd=f"cat /home/agent/.codex/skills/{it}/SKILL.md")
+            for it in folders
+        ]
     return calls or [say("No.")]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", ["codex", "claude"])
-def test_a_real_agent_chooses_from_its_own_catalog(agent, skill, tmp_path, endpoint, monkeypatch):
+@pytest.mark.parametrize(
+    ("agent", "by_description", "own"),
+    # Codex lists only the names and paths of skills.
+    [("codex", "no skill", "codex:imagegen"), ("claude", "plotter", "claude:dataviz")],
+)
+def test_a_real_agent_chooses_from_its_own_catalog(
+    agent, by_description, own, skill, tmp_path, endpoint, monkeypatch
+):
     monkeypatch.setenv("PATH", str(installed(agent)), prepend=os.pathsep)
-    sales(tmp_path, should=[*SHOULD, BOTH])
+    sales(tmp_path, should=[*SHOULD, BOTH, OWN])
     endpoint.script(vendors_chooser)
-    report = report_of(skill, "--agent", agent, "--base-url", endpoint.url, "--jobs=2")
+    printed = invoke(skill, "--agent", agent, "--base-url", endpoint.url, "--jobs=2").stdout
 
-    by_description = [] if agent == "codex" else ["plotter"]  # Codex lists only names and paths.
-    assert takers(report) == [[["sales"]], [by_description], [["plotter", "sales"]], [[]]]
-    assert (report["agent"], len(endpoint.requests)) == (agent, 4)
-    assert {case["trials"][0]["tokens"] for case in report["cases"]} == {110}
+    taken_by = re.findall(r"  (\S+(?: \S+)*) 1/1  ", printed)
+    assert taken_by == ["sales", by_description, "plotter + sales", own, "no skill"]
+    assert "5 trials, 550 tokens" in printed  # Each made one request.
+    assert f"{own}: (This skill is built into {agent}.)" in printed
+    assert ("left out all or part of the description" in printed) == (agent == "codex")
+    assert ("The description to reword" in printed) == (agent == "claude")

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from skillkit.evals.agents.program import Answered, Connection, Failed, Launch, Program, Reading
+from skillkit.loader import Skills
 from skillkit.model import items
 from skillkit.sandbox.layout import HOME
 
 _HOME = f"{HOME}/.claude"
+_CHOSEN_SKILL = re.compile(r'"skill": "/?([\w-]{1,64})"')
 _MODEL_SIZES = ("HAIKU", "SONNET", "OPUS")
 
 
@@ -63,6 +65,11 @@ def _item(role: str, block: object) -> items.Item | None:
     return None
 
 
+def _own_skills(call: items.Item, given: Skills) -> list[str]:
+    names = _CHOSEN_SKILL.findall(call["arguments"]) if call["name"] == "Skill" else []
+    return [name for name in names if name not in given]
+
+
 CLAUDE = Program(
     name="claude",
     package="@anthropic-ai/claude-code",
@@ -72,6 +79,7 @@ CLAUDE = Program(
     profile="anthropic",
     skills_folder=f"{_HOME}/skills",
     given_skill=re.compile(r"Base directory for this skill: [\w/.]*/skills/([\w-]+)"),
+    own_skills=_own_skills,
     launch=_launch,
     read=_read,
 )

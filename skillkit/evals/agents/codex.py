@@ -10,6 +10,7 @@ from skillkit.model import items
 from skillkit.sandbox.layout import HOME
 
 _HOME = f"{HOME}/.codex"
+_OWN_SKILL = re.compile(r"/skills/\.system/([\w-]{1,64})/")
 _FEATURES_OFF = (
     *("plugins", "apps", "remote_plugin", "daemon_auto_start", "image_generation"),
     *("enable_request_compression", "unbounded_connection_retries"),
@@ -85,6 +86,7 @@ CODEX = Program(
     profile="openai",
     skills_folder=f"{_HOME}/skills",
     given_skill=re.compile(r'"<skill>\\n<name>([\w-]+)</name>'),
+    own_skills=lambda call, _: _OWN_SKILL.findall(call["arguments"]),
     launch=_launch,
     read=_read,
 )

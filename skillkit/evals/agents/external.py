@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from skillkit.evals.agents.events import EventReader
 from skillkit.evals.agents.installation import Installation
 from skillkit.evals.agents.meter import Meter
 from skillkit.evals.agents.program import Connection, Program
-from skillkit.evals.agents.protocol import Ended, Recorded, Report, Started, Task, Used
+from skillkit.evals.agents.protocol import Ended, Recorded, Report, Requested, Started, Task, Used
 from skillkit.evals.agents.use import UseDetector
 from skillkit.evals.isolation import fresh_workspace
 from skillkit.loader import Skills
@@ -136,16 +136,24 @@ class _Session:
         while output := await process.read():
             if found := self._events.feed(output):
                 await self._emit(Recorded(found))
-            if used := self._uses.in_items(found):
+            if used := self._uses.in_items(found) + self._uses.record(self._own_skills(found)):
                 # The reply that made the call is counted first, and the next request waits.
                 async with self._meter.turn:
                     await self._report(used)
+
+    def _own_skills(self, found: Sequence[items.Item]) -> Iterator[str]:
+        program = self._agent.program
+        for call in (item for item in found if item["type"] == "function_call"):
+            for name in program.own_skills(call, self._task.skills):
+                yield f"{program.name}:{name}"
 
     async def _inspect(self, request: str) -> None:
         """Report the skills in a request. No event shows one that the prompt named."""
         await self._report(self._uses.named(self._agent.program.given_skill.findall(request)))
         if self._has_seen_enough:
             self._meter.stopped.set()
+        else:
+            await self._emit(Requested(request))
 
     async def _report(self, uses: list[Used]) -> None:
         for use in uses:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from skillkit.config.endpoints import Api
+from skillkit.loader import Skills
 from skillkit.model.items import Item
 
 
@@ -64,6 +65,8 @@ class Program:
     """It discovers skills here, in the sandbox."""
     given_skill: re.Pattern[str]
     """This finds, in a request's JSON, the name of each skill that the program has loaded."""
+    own_skills: Callable[[Item, Skills], Sequence[str]] = lambda _call, _given: ()
+    """This names the program's built-in skills that a call uses, as opposed to the given ones."""
     launch: Callable[[Connection], Launch]
     read: Callable[[dict[str, Any]], Iterator[Reading]]
     """This reads one event, which is untrusted. It may yield a call more than once."""

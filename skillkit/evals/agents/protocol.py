@@ -33,6 +33,13 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Requested:
+    """Another vendor's program asks the model with this JSON, which no transcript shows whole."""
+
+    body: str
+
+
+@dataclass(frozen=True)
 class Recorded:
     """These items come next in the transcript."""
 
@@ -52,6 +59,7 @@ class Used:
     """The agent was given the skill of this name, or turned to its files, for the first time."""
 
     skill: str
+    """One that is built into the agent has the agent's name before its own, as in `claude:init`."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ class Ended:
     answer: str
 
 
-Report = Started | Recorded | Spent | Used | Ended
+Report = Started | Requested | Recorded | Spent | Used | Ended
 
 
 class TrialAgent(Protocol):

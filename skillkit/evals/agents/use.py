@@ -27,8 +27,11 @@ class UseDetector:
         return self.named(name for item in items for name in self._shown_by(item))
 
     def named(self, names: Iterable[str | None]) -> list[Used]:
-        known = (name for name in dict.fromkeys(names) if name and name in self._marks)
-        new = [name for name in known if name not in self.used]
+        return self.record(name for name in names if name and name in self._marks)
+
+    def record(self, names: Iterable[str]) -> list[Used]:
+        """Return the uses that are new, whether or not their skills were given to the agent."""
+        new = [name for name in dict.fromkeys(names) if name not in self.used]
         self.used.update(new)
         return [Used(name) for name in new]
 

@@ -19,12 +19,14 @@ class TriggerTrial(FrozenModel):
     taken_by: tuple[str, ...]
     """The skills that were used in the first step that used any, in alphabetical order.
 
-    One that is built into the agent has the agent's name before its own, as in `claude:init`.
+    The agent's own have its name before theirs, as in `claude:init`.
     """
     error: str | None
     """Why there is no outcome. Such a trial is neither right nor wrong."""
     out_of_steps: bool
     """The agent was stopped at the limit of steps, and had used no skill by then."""
+    description_withheld: bool
+    """Another vendor's agent showed the model only a part of the description, or none of it."""
     tokens: int
     steps: int
     transcript: list[Item]

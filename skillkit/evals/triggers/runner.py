@@ -1,14 +1,16 @@
 """Makes each request of a trigger run, and sees which skills the agent turns to first."""
 
 import itertools
+import json
 import logging
+import re
 from collections.abc import Callable
 from contextlib import aclosing
 
 from skillkit.agent.relay import run_concurrently
 from skillkit.errors import SkillkitError
 from skillkit.evals.agents.builtin import BuiltInAgent
-from skillkit.evals.agents.protocol import Ended, Recorded, Spent, Task, Used
+from skillkit.evals.agents.protocol import Ended, Recorded, Requested, Spent, Task, Used
 from skillkit.evals.cases import Case
 from skillkit.evals.isolation import check_isolation, fresh_workspace
 from skillkit.evals.plan import trial_options
@@ -22,6 +24,8 @@ from skillkit.model import ScriptedModel, open_model
 from skillkit.model.items import Item, encodable
 from skillkit.model.protocol import SupportsContextWindow
 from skillkit.text import count
+
+_ESCAPES_AND_PUNCTUATION = re.compile(r"\\.|\W")
 
 logger = logging.getLogger(__name__)
 
@@ -101,6 +105,7 @@ async def _run_trial(
 ) -> TriggerTrial:
     used: list[str] = []
     transcript: list[Item] = []
+    shown: list[bool] = []
     tokens, steps, ending, error = 0, 0, None, None
     try:
         with fresh_workspace() as workspace:
@@ -117,6 +122,8 @@ async def _run_trial(
             async with aclosing(plan.agent.work(task)) as reports:
                 async for report in reports:
                     match report:
+                        case Requested(body):
+                            shown.append(_quotes(body, plan.skill.description))
                         case Recorded(items):
                             transcript += items
                         case Spent():
@@ -135,7 +142,17 @@ async def _run_trial(
         taken_by=tuple(sorted(used)),
         error=error,
         out_of_steps=ending == "step_limit" and not used,
+        description_withheld=bool(shown) and not any(shown),
         tokens=tokens,
         steps=steps,
         transcript=storable(transcript),
     )
+
+
+def _quotes(request: str, text: str) -> bool:
+    """Return whether the JSON `request` has all the words of `text`, however they are spaced."""
+    whole, part = (
+        _ESCAPES_AND_PUNCTUATION.sub("", json.dumps(each, ensure_ascii=False))
+        for each in (json.loads(request), text)
+    )
+    return part in whole

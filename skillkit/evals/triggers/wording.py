@@ -84,6 +84,11 @@ def caveats(run: TriggerRun) -> Iterator[str]:
         yield f"Incomplete: {len(trials)} of {run.planned} trials ran."
     if errors := sum(trial.error is not None for trial in trials):
         yield f"{errors} of {len(trials)} trials ended in an error, and count for nothing."
+    if any(trial.description_withheld for trial in trials):
+        yield (
+            f"{run.agent} left out all or part of the description when it listed {run.skill} for "
+            "the model, so rewording it may change nothing here. The name counts all the more."
+        )
     if stopped := sum(trial.out_of_steps for trial in trials):
         yield (
             f"{stopped} of {len(trials)} trials were stopped before the agent had used a skill or "

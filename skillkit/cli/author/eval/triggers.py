@@ -128,7 +128,8 @@ def _print_advice(run: TriggerRun) -> None:
         describe(name)
     for line in wording.own_faults(run):
         result(one_line(line))
-    if any(case.as_expected(run.skill) < case.takers.total() for case in run.cases):
+    went_wrong = run.rate is not None and run.rate < 1
+    if went_wrong and not any(trial.description_withheld for trial in run.trials):
         result("The description to reword:")
         describe(run.skill)
 
