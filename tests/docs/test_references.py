@@ -4,6 +4,7 @@ import re
 
 from skillkit.cli.main import COMMANDS, main
 from skillkit.config import Settings
+from tests.compatibility.surface.commands import parameters, walk
 from tests.docs import cli_reference
 from tests.docs.pages import DOCS, README
 from tests.support.command import CHECKOUT
@@ -28,6 +29,15 @@ def test_the_cli_reference_is_the_same_anywhere(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     assert cli_reference.reference() == here
     assert str(CHECKOUT) not in here
+
+
+def test_the_cli_reference_explains_every_flag():
+    page = cli_reference.reference()
+    sections = dict(re.findall(r"(?s)### (skillkit [^\n]+)\n\n```text(.*?)```", page))
+    for path, command in list(walk("skillkit", main))[1:]:
+        flags = {flag for flag in parameters(command) if flag.startswith("-")} - {"--help-all"}
+        explained = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)(?: / (--[\w-]+))?", sections[path])
+        assert flags <= {flag for pair in explained for flag in pair}, path
 
 
 def test_every_variable_is_documented():

@@ -73,8 +73,13 @@ def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
     needs.program("bwrap")
     endpoint.script(lambda request: follow_skill(SimpleNamespace(input=request["input"])))
 
+    writing, evaluating = blocks(README, "sh", under="Write a skill")
+    # tests/evals has the other vendors' agents, and a model that drafts cases.
+    quick = {r".*--(agent|draft) .*\n": "", r"eval \S+": r"\g<0> --trials 1"}
+
     printed = terminal(
-        blocks(README, "sh", under="Write a skill")[0],
+        writing,
+        adapted(evaluating, quick),
         *blocks(README, "sh", under="Host a registry"),
         *map(python, blocks(README, "python")),
         *blocks(README, "sh", under="Load skills into an agent"),
