@@ -213,6 +213,17 @@ def test_each_agent_has_its_own_run_and_a_draft_is_labelled(skill, tmp_path):
     assert invoke(skill, *agents).stdout.count(MODEL_WRITTEN) == 2
 
 
+def test_a_setup_is_skipped_only_if_the_skill_needs_packages(tmp_path):
+    case = {"name": "made", "prompt": "Go.", "setup": "true", "checks": [{"skill_used": True}]}
+    skill = sales(tmp_path, cases=[case])
+    assert plan_triggers(skill).cases[0].name == "made"
+
+    (skill / "requirements.txt").write_text("reportlab\n")
+    plan = plan_triggers(skill)
+    assert (plan.cases[0].name, plan.warnings[0][:13]) == ("should-1", "skipped made:")
+    assert plan_triggers(skill, case_names=["made"]).cases[0].name == "made"
+
+
 def test_python_cannot_give_a_trial_hosts_or_packages_either(skill):
     given = ContainerOptions(network=NetworkPolicy(["127.0.0.1:9"]), install_deps=True)
     container = plan_triggers(skill, container=given, with_packages=["six"]).container

@@ -7,6 +7,7 @@ from typing import Any
 
 from skillkit.agent import ContainerOptions, RunLimits
 from skillkit.agent.container import configure_container
+from skillkit.environment.needs import cached_needs
 from skillkit.errors import SkillkitError
 from skillkit.evals.agents.builtin import BuiltInAgent
 from skillkit.evals.agents.choice import choose_agent
@@ -19,6 +20,7 @@ from skillkit.evals.triggers.competitors import load_competitors
 from skillkit.loader import LoadedSkill, Skills, load
 from skillkit.loader.skill import skill_root
 from skillkit.sandbox.egress import NetworkPolicy
+from skillkit.text import listing
 
 # Four steps let an agent look around and search a large catalog before it chooses.
 TRIGGER_TRIALS, TRIGGER_STEPS = 3, 4
@@ -70,9 +72,20 @@ def plan_triggers(
             "or allow_implicit_invocation from its agents/openai.yaml.",
         )
     cases = _requests(skill, read_cases(folder, cases_file, with_triggers=True), case_names)
+    warnings = [*own.warnings]
+    if not case_names and (skipped := _may_need_packages(skill, cases)):
+        cases = [case for case in cases if case.name not in skipped]
+        warnings.append(
+            f"skipped {listing(skipped)}: a setup may need the packages of {skill.name}, and a "
+            "trigger run installs none. --case runs a case anyway."
+        )
     trial_agent = choose_agent(agent, container, overrides)
     competitors = load_competitors(own, folder, among, registry=registry, offline=offline)
-    alone = f"{skill.name} has no competitor, which makes this an easy test; name some with --among"
+    warnings += competitors.warnings
+    if not competitors:
+        warnings.append(
+            f"{skill.name} has no competitor, so the test is easy; add some with --among"
+        )
     secret = [*(folder / EVALS_FOLDER).rglob("*"), *filter(None, [cases_file])]
     # The first place in a catalog, which may be cut short, would flatter the skill.
     by_name = sorted([skill, *competitors], key=lambda each: each.name)
@@ -86,7 +99,7 @@ def plan_triggers(
         agent=trial_agent,
         container=_without_access(configure_container(container, overrides)[0]),
         limits=limits,
-        warnings=[*own.warnings, *competitors.warnings, *[alone] * (not competitors)],
+        warnings=warnings,
     )
 
 
@@ -99,6 +112,15 @@ def _requests(skill: LoadedSkill, cases: Sequence[Case], names: Sequence[str]) -
     if not requests:
         raise CasesError(f"no case says whether {skill.name} should be used", hint=hint)
     return requests
+
+
+def _may_need_packages(skill: LoadedSkill, cases: Sequence[Case]) -> list[str]:
+    """Name the cases whose setup may fail without the skill's packages, if any others remain."""
+    names = [case.name for case in cases if case.setup]
+    if not 0 < len(names) < len(cases):
+        return []
+    needs = cached_needs(skill.folder, skill.digest).found
+    return names if any(need.kind != "program" for need in needs) else []
 
 
 def _without(secret: Sequence[Path], skill: LoadedSkill) -> LoadedSkill:
