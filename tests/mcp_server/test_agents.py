@@ -11,6 +11,7 @@ import pytest
 from tests.docs.pages import DOCS, blocks
 from tests.support.agents import run_isolated
 from tests.support.command import CHECKOUT, SKILLKIT
+from tests.support.containers import isolation_for
 from tests.support.endpoint import call, say, sse, streamed
 
 pytestmark = pytest.mark.slow
@@ -33,8 +34,8 @@ def example():
     [block] = [each for each in blocks(DOCS / "loading.md", "sh") if "mcp --skill" in each]
     adding, asking = (shlex.split(line)[1:] for line in block.splitlines())
     adding = [SKILLKIT if w == "skillkit" else w.replace("$PWD", str(CHECKOUT)) for w in adding]
-    # The agents' own isolation masks parts of /proc, and bubblewrap cannot start inside that.
-    return [*adding, "--sandbox", "none", "--registry", "http://127.0.0.1:1"], asking
+    backend = isolation_for("bubblewrap").backend
+    return [*adding, "--sandbox", backend, "--registry", "http://127.0.0.1:1"], asking
 
 
 @pytest.fixture
@@ -45,7 +46,12 @@ def agent(endpoint, tmp_path):
 
     def run(*command, **env):
         done = run_isolated(
-            *command, port=endpoint.server_port, home=Path.home(), cwd=tmp_path, env=env
+            *command,
+            port=endpoint.server_port,
+            home=Path.home(),
+            cwd=tmp_path,
+            env=env,
+            nesting=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
