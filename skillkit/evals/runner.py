@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 from skillkit.agent.relay import run_concurrently
@@ -57,7 +58,7 @@ async def run_eval(
                 arms = f"{run.candidate.title} against {run.baseline.title}"
                 where = f" in {run.agent} {version}" if version else ""
                 note(f"Running {run.planned:,} trials{where} on {run.model}: {arms}")
-            budget = Budget(plan.agent.limits.tokens)
+            budget, warn_once = Budget(plan.agent.limits.tokens), cache(on_warning)
             due, done = (
                 budget.due(_lacking(plan, run)),
                 itertools.count(run.planned - run.missing + 1),
@@ -65,7 +66,7 @@ async def run_eval(
 
             async def work() -> None:
                 for planned in due:
-                    trial = await run_trial(planned, plan, grader, budget.spend)
+                    trial = await run_trial(planned, plan, grader, budget.spend, warn_once)
                     runs.save(run, trial)
                     budget.record(trial.error)
                     progress = f"{next(done)}/{run.planned}, {budget.tokens:,} tokens"

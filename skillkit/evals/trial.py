@@ -22,11 +22,15 @@ from skillkit.model.items import Item, encodable
 
 
 async def run_trial(
-    planned: PlannedTrial, plan: EvalPlan, grader: Model, spend: Callable[[int], None]
+    planned: PlannedTrial,
+    plan: EvalPlan,
+    grader: Model,
+    spend: Callable[[int], None],
+    on_warning: Callable[[str], None],
 ) -> Trial:
     """Run and grade one trial, telling `spend` of its tokens. A failure becomes `Trial.error`."""
     case, number, arm = planned
-    attempt = _Attempt(case, plan, spend)
+    attempt = _Attempt(case, plan, spend, on_warning)
     checks, error = [], None
     try:
         with fresh_workspace() as workspace:
@@ -58,6 +62,7 @@ class _Attempt:
     case: Case
     plan: EvalPlan
     spend: Callable[[int], None]
+    on_warning: Callable[[str], None]
     transcript: list[Item] = field(default_factory=list)
     tokens: int = 0
     steps: int = 0
@@ -76,6 +81,7 @@ class _Attempt:
             container=for_trial(self.plan.container),
             options=self.plan.agent,
             prepare=self.case.prepare,
+            on_warning=self.on_warning,
         )
         async with aclosing(self.plan.trial_agent.work(task)) as reports:
             async for report in reports:

@@ -46,7 +46,9 @@ async def test_a_case_fails_until_the_skill_is_followed(name, case, endpoint):
     plan = plan_eval(EXAMPLES / name, sandbox=isolation_for("bubblewrap").backend)
 
     async def attempt(arm):
-        trial = await run_trial(PlannedTrial(case, 1, arm), plan, grader, lambda tokens: None)
+        trial = await run_trial(
+            PlannedTrial(case, 1, arm), plan, grader, lambda tokens: None, pytest.fail
+        )
         assert trial.error is None
         return trial
 

@@ -29,6 +29,7 @@ def _launch(connection: Connection) -> Launch:
         "ANTHROPIC_AUTH_TOKEN": connection.key,
         **{f"ANTHROPIC_DEFAULT_{size}_MODEL": connection.model for size in _MODEL_SIZES},
         "CLAUDE_CONFIG_DIR": _HOME,
+        "CLAUDE_ENV_FILE": connection.restore_script,  # A skill may call Anthropic itself.
         "CLAUDE_CODE_MAX_RETRIES": str(connection.retries),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
@@ -75,7 +76,8 @@ CLAUDE = Program(
     package="@anthropic-ai/claude-code",
     native="claude-code-linux-*/claude",
     api="messages",
-    headers=["anthropic-beta"],
+    headers=["anthropic-beta", "x-app", "x-claude-code-*"],
+    dispensable=["metadata", "x-stainless-*", "*-browser-access", "*/count_tokens"],
     profile="anthropic",
     skills_folder=f"{_HOME}/skills",
     given_skill=re.compile(r"Base directory for this skill: [\w/.]*/skills/([\w-]+)"),

@@ -3,19 +3,19 @@
 import asyncio
 import re
 import shlex
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from skillkit.agent import ContainerOptions, open_container
 from skillkit.agent.relay import relay, run_concurrently
 from skillkit.config import Endpoint
-from skillkit.config.endpoints import ROUTES
 from skillkit.errors import SandboxError, SkillkitError
 from skillkit.evals.agents.endpoints import route_to
 from skillkit.evals.agents.events import EventReader
 from skillkit.evals.agents.installation import Installation
 from skillkit.evals.agents.meter import Meter
+from skillkit.evals.agents.omissions import OmissionWarner
 from skillkit.evals.agents.program import Connection, Program
 from skillkit.evals.agents.protocol import Ended, Recorded, Report, Requested, Started, Task, Used
 from skillkit.evals.agents.use import UseDetector
@@ -25,12 +25,15 @@ from skillkit.loader.catalog import CONTAINER_ROOT
 from skillkit.model import items
 from skillkit.sandbox import Sandbox
 from skillkit.sandbox.capture import capture
+from skillkit.sandbox.egress.policy import NetworkRequest
 from skillkit.sandbox.egress.route import RouteProxy
+from skillkit.sandbox.layout import HOME
 from skillkit.sandbox.protocol import Process
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]{0,40}", re.ASCII)
 # These agents' own prompts fill less, such as the 4,096 that is assumed of Ollama.
 _SMALLEST_WINDOW = 16_000
+_RESTORE_SCRIPT = f"{HOME}/.restore-environment"
 
 Emit = Callable[[Report], Awaitable[None]]
 
@@ -81,11 +84,14 @@ class _Session:
         self._agent, self._task, self._emit = agent, task, emit
         self._events = EventReader(agent.program)
         self._uses = UseDetector(task.skills, [CONTAINER_ROOT, agent.program.skills_folder])
-        self._meter = Meter(agent.endpoint, task.options.limits, emit, self._inspect)
+        self._omissions = OmissionWarner(agent.program, task.on_warning)
+        on_dropped = partial(self._omissions.dropped, "fields")
+        self._meter = Meter(agent.endpoint, task.options.limits, emit, self._inspect, on_dropped)
 
     async def run(self, sandbox: Sandbox) -> Ended | None:
         route = await route_to(self._agent.endpoint, self._agent.program)
-        proxy = RouteProxy(route, self._meter.guard)
+        on_dropped = partial(self._omissions.dropped, "headers")
+        proxy = RouteProxy(route, self._meter.guard, report=self._log, on_dropped=on_dropped)
         command = self._command(await sandbox.listen(proxy.serve), proxy.placeholder)
         await self._emit(Started())
         await self._emit(Recorded([items.user_message(self._task.prompt)]))
@@ -119,14 +125,19 @@ class _Session:
                 reasoning_effort=endpoint.reasoning_effort,
                 context_window=window if window >= _SMALLEST_WINDOW else None,
                 retries=endpoint.retries,
+                restore_script=_RESTORE_SCRIPT,
             )
         )
         folder = shlex.quote(program.skills_folder)
         variables = [f"{name}={value}" for name, value in environment.items()]
-        steps = [f"mkdir -p {folder}"]
+        steps = [f"mkdir -p {folder}", _saving(environment)]
         steps += [f"ln -s {CONTAINER_ROOT}/* {folder}"] if self._task.skills else []
         start = shlex.join(["env", *variables, self._agent.installation.command, *arguments])
         return " && ".join([*steps, f"exec {start}"])
+
+    def _log(self, request: NetworkRequest) -> None:
+        if not (request.allowed or self._meter.stopped.is_set()):
+            self._omissions.refused(request)
 
     async def _kill_when_stopped(self, process: Process) -> None:
         await self._meter.stopped.wait()
@@ -165,9 +176,14 @@ class _Session:
             return Ended(meter.ending, "")
         if exit_code == 0 and events.answer is not None:
             return Ended("answered", events.answer)
-        reason = meter.failure or events.reason or f"it exited with {exit_code} and no answer"
-        hint = None
-        if meter.failure:
-            route = ROUTES[self._agent.endpoint.api]
-            hint = f"Check the key and the model, and that the endpoint serves /{route}."
-        raise SkillkitError(f"{self._agent.name} failed: {reason}", hint=hint)
+        failure = meter.failure or SkillkitError(
+            events.reason or f"it exited with {exit_code} and no answer"
+        )
+        raise SkillkitError(f"{self._agent.name} failed: {failure.message}", hint=failure.hint)
+
+
+def _saving(variables: Collection[str]) -> str:
+    """Return a command that writes the script that puts `variables` back as they are now."""
+    exports = shlex.quote(f"^(export|declare -x) ({'|'.join(variables)})=")
+    unset = shlex.join(["echo", "unset", *variables])
+    return f"{{ {unset}; export -p | grep -E {exports} || true; }} > {_RESTORE_SCRIPT}"

@@ -2,16 +2,19 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from skillkit.agent import RunLimits
 from skillkit.agent.events import Ending
 from skillkit.config import Endpoint
+from skillkit.config.endpoints import ROUTES
+from skillkit.errors import ModelError
 from skillkit.evals.agents.protocol import Report, Spent
 from skillkit.evals.agents.requests import checked_request
 from skillkit.model import Usage
+from skillkit.model.failures import Fault
 from skillkit.model.reader import count_at, dig
 from skillkit.outbound.errors import DeniedError, OutboundError
 from skillkit.outbound.peer import PEER_ERRORS
@@ -23,7 +26,7 @@ _COUNTS = (
     *("prompt_tokens", "completion_tokens"),
 )
 _LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
-_REASON_BYTES = 500
+_REFUSAL_BYTES = 16_384
 # An agent may drop a feature that the endpoint refuses, and ask again.
 _ADAPTATIONS = 3
 # The key, the model or the address is wrong, though the agents would try again.
@@ -39,12 +42,14 @@ class Meter:
     emit: Callable[[Report], Awaitable[None]]
     on_request: Callable[[str], Awaitable[None]]
     """This is given each request's JSON, before the request is sent."""
+    on_dropped: Callable[[Sequence[str]], None]
+    """This is given the names of each request's fields that are dropped or replaced."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Requests take turns, so that each is checked against all that came before it."""
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
     """This is set once a limit is reached, or the endpoint has failed too often."""
     ending: Ending | None = None
-    failure: str | None = None
+    failure: ModelError | None = None
     """This says why the latest request failed, if it did."""
     steps: int = 0
     tokens: int = 0
@@ -53,10 +58,9 @@ class Meter:
     @asynccontextmanager
     async def guard(self, body: bytes) -> AsyncIterator[Admission]:
         async with self.turn:
-            request = json.dumps(
-                checked_request(body, self.endpoint.api, self.endpoint.model or "")
-            )
-            await self.on_request(request)
+            checked, dropped = checked_request(body, self.endpoint.api, self.endpoint.model or "")
+            self.on_dropped(dropped)
+            await self.on_request(request := json.dumps(checked))
             self.ending = self.limits.reached(self.steps, Usage(input_tokens=self.tokens))
             if self.ending or self.stopped.is_set():
                 self.stopped.set()
@@ -81,10 +85,21 @@ class Meter:
         if reply.is_whole:
             self.failure, self._failures = None, 0
             return
-        self.failure = str(error) if isinstance(error, OutboundError) else reply.fault()
+        reason = str(error) if isinstance(error, OutboundError) else reply.reason()
+        self.failure = ModelError(reason, hint=self._hint(reply.status))
         self._failures += 1
         if reply.status in _LASTING_FAULTS or self._failures > self.endpoint.retries + _ADAPTATIONS:
             self.stopped.set()
+
+    def _hint(self, status: int | None) -> str:
+        return {
+            None: "Check the endpoint's address, and that its server is running.",
+            401: "Check the key. The agent's own login is not used.",
+            403: "Check that the key may use this model.",
+            404: f"Check that the endpoint serves /{ROUTES[self.endpoint.api]}, and that the model "
+            "has its full name: the agent's aliases do not apply.",
+            429: "Lower --jobs, or check the account's quota.",
+        }.get(status, "Check the endpoint and its own log.")
 
 
 @dataclass
@@ -95,13 +110,14 @@ class _Reply:
     is_whole: bool = False
     counts: dict[str, int] = field(default_factory=dict)
     _line: bytes = b""
-    _end: bytes = b""
+    _start: bytes = b""
+    _error: str = ""
 
     def begin(self, status: int) -> None:
         self.status = status
 
     def feed(self, data: bytes) -> None:
-        self._end = (self._end + data)[-_REASON_BYTES:]
+        self._start += data[: _REFUSAL_BYTES - len(self._start)]
         *lines, rest = (self._line + data).split(b"\n")
         self._line = rest if len(rest) <= MAX_BODY_BYTES else b""
         for line in lines:
@@ -109,8 +125,10 @@ class _Reply:
                 with suppress(ValueError, RecursionError):
                     self._read(json.loads(line.removeprefix(b"data:")))
 
-    def fault(self) -> str:
-        said = " ".join(self._end.decode(errors="replace").split())
+    def reason(self) -> str:
+        said = self._error
+        if not said and b"data:" not in self._start:
+            said = Fault.in_refusal(self._start.decode(errors="replace"), self.status or 0).message
         what = f"answered {self.status}" if (self.status or 0) >= 300 else "gave no whole reply"
         return f"the endpoint {what}: {said}".removesuffix(": ")
 
@@ -118,5 +136,7 @@ class _Reply:
         is_last = dig(event, "type") in _LAST_EVENTS or count_at(event, "usage", "prompt_tokens")
         self.is_whole |= bool(is_last)
         for holder in (event, dig(event, "response"), dig(event, "message")):
+            if error := dig(holder, "error"):
+                self._error = Fault.read({"error": error}).message
             # Later counts are totals, and leave out what is unchanged.
             self.counts |= {name: n for name in _COUNTS if (n := count_at(holder, "usage", name))}

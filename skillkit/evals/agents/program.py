@@ -22,6 +22,8 @@ class Connection:
     reasoning_effort: str | None
     context_window: int | None
     retries: int
+    restore_script: str
+    """A shell that sources this file gets back the variables that the `Launch` replaced."""
 
 
 class Launch(NamedTuple):
@@ -58,7 +60,9 @@ class Program:
     """It needs these programs, which lie beside a binary that was installed with no manifest."""
     api: Api
     headers: Sequence[str] = ()
-    """Its endpoint needs these headers of its requests. Others could steer a gateway."""
+    """Headers that match these patterns are passed on. Others could steer a gateway."""
+    dispensable: Sequence[str] = ()
+    """It works as well without the headers, fields and paths that match these patterns."""
     profile: str
     """This is the built-in profile of its vendor."""
     skills_folder: str

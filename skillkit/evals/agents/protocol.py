@@ -1,5 +1,6 @@
 """Defines what a trial gives an agent, and what the agent reports while it works."""
 
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ class Task:
     """This is called with the open container, before the agent starts."""
     stop_at_use: bool = False
     """End the reports, with no `Ended`, after the first step that uses a skill."""
+    on_warning: Callable[[str], None] = logging.getLogger(__name__).warning
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ _ADDRESSES = ("url", "image_url", "file_url")
 _OPAQUE = ("input_schema", "parameters", "arguments")
 
 
-def checked_request(body: bytes, api: Api, model: str) -> dict[str, Any]:
-    """Return the request to send to `model`, or raise `DeniedError`."""
+def checked_request(body: bytes, api: Api, model: str) -> tuple[dict[str, Any], list[str]]:
+    """Return the request for `model` and the fields that it lost, or raise `DeniedError`."""
     try:
         given = json.loads(body)
         if not isinstance(given, dict) or given.get("stream") is not True:
@@ -42,7 +42,8 @@ def checked_request(body: bytes, api: Api, model: str) -> dict[str, Any]:
             _check(part)
     except (ValueError, RecursionError):
         raise DeniedError("the request is not valid JSON") from None
-    return {"model": model, **request, **_FIXED[api]}
+    request = {"model": model, **request, **_FIXED[api]}
+    return request, [name for name, value in given.items() if request.get(name) != value]
 
 
 def _objects(value: object) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import aclosing
+from functools import cache
 
 from skillkit.agent.relay import run_concurrently
 from skillkit.errors import SkillkitError
@@ -50,13 +51,13 @@ async def run_triggers(
     note, model = plan.container.on_progress or logger.info, plan.agent.endpoint.model or ""
     planned, done = len(plan.cases) * plan.trials, itertools.count(1)
     note(f"Running {count(planned, 'trial')} in {plan.agent.name} on {model}")
-    budget = Budget(plan.limits.tokens)
+    budget, warn_once = Budget(plan.limits.tokens), cache(on_warning)
     due = budget.due([(case, n)] for n in range(1, plan.trials + 1) for case in plan.cases)
     trials: dict[str, list[TriggerTrial]] = {case.name: [] for case in plan.cases}
 
     async def work() -> None:
         for case, number in due:
-            trial = await _run_trial(plan, case, number, budget.spend)
+            trial = await _run_trial(plan, case, number, budget.spend, warn_once)
             trials[case.name].append(trial)
             budget.record(trial.error)
             progress = f"{next(done)}/{planned}, {budget.tokens:,} tokens"
@@ -101,7 +102,11 @@ async def _outgrows_catalog(plan: TriggerPlan) -> bool:
 
 
 async def _run_trial(
-    plan: TriggerPlan, case: Case, number: int, spend: Callable[[int], None]
+    plan: TriggerPlan,
+    case: Case,
+    number: int,
+    spend: Callable[[int], None],
+    on_warning: Callable[[str], None],
 ) -> TriggerTrial:
     used: list[str] = []
     transcript: list[Item] = []
@@ -118,6 +123,7 @@ async def _run_trial(
                 options=trial_options(plan.agent.endpoint, plan.limits),
                 prepare=case.prepare,
                 stop_at_use=True,
+                on_warning=on_warning,
             )
             async with aclosing(plan.agent.work(task)) as reports:
                 async for report in reports:

@@ -56,6 +56,7 @@ class Forwarder:
         secrets: SecretSubstitution,
         on_status: Callable[[int], None],
         on_data: Callable[[bytes], None] = lambda _: None,
+        edit_head: Callable[[h11.Response], h11.Response] = lambda head: head,
     ) -> None:
         """Send `request` as it is, and give `client` the reply with `secrets` redacted."""
         origin = request.origin
@@ -79,7 +80,7 @@ class Forwarder:
             body = decoded(response, server.body()) if rewritten else server.body()
             redactor = secrets.redactor()
             on_status(response.status_code)
-            await client.send(incoming_head(response, redactor, rewritten=rewritten))
+            await client.send(edit_head(incoming_head(response, redactor, rewritten=rewritten)))
             async for chunk in body:
                 on_data(redacted := redactor.feed(chunk))
                 await client.send_data(redacted)

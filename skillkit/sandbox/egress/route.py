@@ -1,8 +1,10 @@
 """Let a container post to one address, with credentials that it never holds."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from http import HTTPStatus
 from secrets import token_hex
 
 import h11
@@ -11,11 +13,18 @@ from skillkit.outbound.dialer import Headers, Origin
 from skillkit.outbound.errors import DeniedError
 from skillkit.outbound.peer import HttpPeer
 from skillkit.sandbox.egress.forwarder import Forwarder, Outgoing
-from skillkit.sandbox.egress.policy import NetworkPolicy, Secret
+from skillkit.sandbox.egress.messages import header
+from skillkit.sandbox.egress.policy import NetworkPolicy, NetworkRequest, Secret
 from skillkit.sandbox.egress.proxy import LogEntry, Proxy
 from skillkit.sandbox.egress.substitution import SecretSubstitution
 
 MAX_BODY_BYTES = 64 << 20
+RETRY_AFTER_SECONDS = 10
+# The route has its own credentials and its own connection, so a request loses nothing with these.
+_REPLACED_HEADERS = (
+    *("authorization", "x-api-key", "api-key"),
+    *("connection", "expect", "transfer-encoding"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +37,7 @@ class Route:
     headers: Mapping[str, str] = field(repr=False)
     """These are added to each request, even over plain HTTP, since the user chose the address."""
     passed_headers: Collection[str]
-    """Only these of the container's own headers are passed on."""
+    """Only the container's headers that match these patterns are passed on."""
     secrets: Collection[str] = field(repr=False)
     """These are taken out of each reply."""
 
@@ -49,12 +58,21 @@ Guard = Callable[[bytes], AbstractAsyncContextManager[Admission]]
 class RouteProxy(Proxy):
     """A proxy that stands in for one route of one server, at a port of the container."""
 
-    def __init__(self, route: Route, guard: Guard) -> None:
+    def __init__(
+        self,
+        route: Route,
+        guard: Guard,
+        *,
+        report: Callable[[NetworkRequest], None],
+        on_dropped: Callable[[Sequence[str]], None],
+    ) -> None:
+        """`on_dropped` is given the names of each request's headers that are not passed on."""
         address = f"{route.origin.host}:{route.origin.port}"
-        super().__init__(NetworkPolicy([address]), report=lambda _: None)
+        super().__init__(NetworkPolicy([address]), report=report)
         self.placeholder = f"skillkit-placeholder-{token_hex(12)}"
         self._route = route
         self._guard = guard
+        self._on_dropped = on_dropped
         self._origins = [route.origin]
         self._redaction = SecretSubstitution(
             [Secret("KEY", address, value) for value in route.secrets], {"KEY": self.placeholder}
@@ -68,7 +86,7 @@ class RouteProxy(Proxy):
         forwarder: Forwarder,
         entry: LogEntry,
     ) -> None:
-        route = self._route
+        route, entry.target = self._route, request.target
         if (request.method, request.target.partition(b"?")[0]) != (b"POST", route.path.encode()):
             raise DeniedError(f"only POST {route.path} is passed on to the model's endpoint")
         if not any(self.placeholder.encode() in value for _, value in request.headers):
@@ -77,7 +95,12 @@ class RouteProxy(Proxy):
             headers = self._headers(request, len(admitted.body))
             outgoing = Outgoing(route.origin, b"POST", route.target, headers, admitted.body)
             await forwarder.exchange(
-                client, outgoing, self._redaction, admitted.on_status, admitted.on_data
+                client,
+                outgoing,
+                self._redaction,
+                admitted.on_status,
+                admitted.on_data,
+                _with_retry_after,
             )
 
     def _headers(self, request: h11.Request, length: int) -> Headers:
@@ -89,9 +112,25 @@ class RouteProxy(Proxy):
             "content-length": str(length),
             "accept-encoding": "identity",  # A compressed reply would hide a secret.
         }
-        passed = {name.encode() for name in route.passed_headers if name not in ours}
-        theirs = [(name, value) for name, value in request.headers if name in passed]
-        return [*((name.encode(), value.encode()) for name, value in ours.items()), *theirs]
+        headers = {name.encode(): value.encode() for name, value in ours.items()}
+        dropped = []
+        for name, value in request.headers:
+            if not any(fnmatchcase(name.decode(), each) for each in route.passed_headers):
+                dropped.append(name.decode())
+            elif name not in headers:
+                headers[name] = value
+            elif name.endswith(b"-beta"):  # The body needs the program's betas, beside the user's.
+                headers[name] += b"," + value
+        self._on_dropped([name for name in dropped if name not in (*ours, *_REPLACED_HEADERS)])
+        return list(headers.items())
+
+
+def _with_retry_after(head: h11.Response) -> h11.Response:
+    """Give a rate limit a time to wait if it has none, since Codex would give up at once."""
+    if head.status_code != HTTPStatus.TOO_MANY_REQUESTS or header(head, b"retry-after"):
+        return head
+    headers = [*head.headers, (b"retry-after", b"%d" % RETRY_AFTER_SECONDS)]
+    return h11.Response(status_code=head.status_code, headers=headers, reason=head.reason)
 
 
 async def _whole_body(client: HttpPeer) -> bytes:

@@ -19,7 +19,7 @@ from skillkit.errors import SkillkitError
 from skillkit.evals.agents.choice import choose_agent
 from skillkit.evals.agents.protocol import Ended, Recorded, Spent, Task, Used
 from skillkit.loader import Skills, load
-from skillkit.sandbox.egress import NetworkPolicy, Secret
+from skillkit.sandbox.egress import NetworkPolicy, Secret, route
 from tests.sandbox.backends.conftest import docker_on_podman
 from tests.support.agents import installed
 from tests.support.containers import bubblewrap_as_nobody, isolation_for
@@ -236,6 +236,41 @@ async def test_an_endpoint_that_fails_is_an_error_with_its_reason(
     with pytest.raises(SkillkitError, match=f"{name} failed: .*{status}.*no luck with skillkit-"):
         await work(name, tmp_path)
     assert len(endpoint.requests) == 1
+
+
+async def test_a_rate_limit_that_names_no_wait_is_waited_out(name, endpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(route, "RETRY_AFTER_SECONDS", 1)
+    endpoint.script(as_json({"error": {"message": "Slow down."}}, 429), [say("Done.")])
+    assert (await work(name, tmp_path))[-1] == Ended("answered", "Done.")
+
+
+async def test_nothing_is_lost_of_a_request_for_the_vendor_s_own_model(
+    name, endpoint, tmp_path, monkeypatch
+):
+    model = {"codex": "gpt-6.3-astra", "claude": "claude-opus-5-6"}[name]
+    monkeypatch.setenv("SKILLKIT_MODEL", model)
+    warnings = []
+    ended = (await work(name, tmp_path, on_warning=warnings.append))[-1]
+    assert (ended.answer, warnings) == ("Done.", [])
+
+
+@pytest.mark.parametrize("name", ["claude"], indirect=True)
+def test_an_omission_is_warned_of_once_in_a_whole_eval(name, endpoint, skillkit):
+    skill = counter(skillkit.cwd, env={"ANTHROPIC_CUSTOM_HEADERS": "X-New: 1"})
+    for flags in ((), ("--triggers",)):
+        done = skillkit("eval", skill, "--agent", name, "--trials", 2, *flags)
+        assert done.stderr.count("warning: claude's headers were not passed on (x-new)") == 1
+
+
+@pytest.mark.parametrize("name", ["claude"], indirect=True)
+async def test_a_script_that_calls_anthropic_has_its_own_settings(name, endpoint, tmp_path):
+    async def prepare(container):
+        own = {"ANTHROPIC_BASE_URL": "http://it's $own", "ANTHROPIC_API_KEY": "granted"}
+        container.sandbox.set_environment(own)
+
+    endpoint.script(running(name, "env | grep ^ANTHROPIC_ | sort"))
+    answer = (await work(name, tmp_path, prepare=prepare))[-1].answer
+    assert answer == "ANTHROPIC_API_KEY=granted\nANTHROPIC_BASE_URL=http://it's $own"
 
 
 @pytest.fixture(params=["unprivileged", "podman", "docker"])

@@ -11,7 +11,7 @@ URL = "https://elsewhere.invalid/secret"
 
 
 def checked(api, **fields):
-    return checked_request(json.dumps({"stream": True, **fields}).encode(), api, "chosen")
+    return checked_request(json.dumps({"stream": True, **fields}).encode(), api, "chosen")[0]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from skillkit.evals.agents.program import Answered, Launch, Program
 from skillkit.evals.agents.protocol import Ended, Spent, Task
 from skillkit.loader import Skills
 from tests.support.containers import isolation_for
-from tests.support.endpoint import Raw
+from tests.support.endpoint import Raw, as_json, sse
 
 pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 
@@ -41,6 +41,8 @@ THIRD = Program(
     package="@vendor/third",
     native="third-linux-*/third",
     api="chat",
+    headers=["third-*"],
+    dispensable=["telemetry"],
     profile="gemini",
     skills_folder="/home/agent/.third/skills",
     given_skill=re.compile(r"<activated (\w+)>"),
@@ -87,6 +89,48 @@ async def test_nothing_but_a_reply_can_be_had_with_the_placeholder(work, endpoin
     assert endpoint.paths == ["/v1/chat/completions"]
     assert endpoint.bodies[0].keys() == {"model", "stream", "stream_options", "messages"}
     assert (endpoint.bodies[0]["model"], endpoint.headers[0]["X-Route"]) == ("scripted", None)
+
+
+async def test_what_does_not_reach_the_endpoint_is_warned_of(work, caplog):
+    await work("""[
+        post(telemetry=1), post("/v1/compact"), post(tools=[{"type": "web_search"}]),
+        post(speed="fast", model="small", headers={"X-New": "1"}), post(headers={"X-New": "2"}),
+        [post(**{f"field{number}": 1}) for number in range(9)],
+    ]""")
+    assert [message.partition(", so it may")[0] for message in caplog.messages] == [
+        "third's POST /v1/compact was refused "
+        "(only POST /v1/chat/completions is passed on to the model's endpoint)",
+        "third's POST /v1/chat/completions was refused "
+        "(tools that the vendor runs, such as web search and MCP, are not allowed)",
+        "third's fields were not passed on (model, speed)",
+        "third's headers were not passed on (x-new)",
+        "third's fields were not passed on (field0)",
+    ]
+
+
+async def test_a_profile_s_betas_are_added_to_the_agent_s(work, endpoint):
+    settings = {"headers": {"Third-Beta": "long-context", "Third-Team": "ours"}}
+    await work("post(headers={'third-beta': 'thinking', 'third-team': 'theirs'})", settings)
+    [sent] = endpoint.headers
+    assert sent.get_all("third-beta") == ["long-context,thinking"]
+    assert sent.get_all("third-team") == ["ours"]
+
+
+ERROR = {"error": {"message": "too much"}, "instructions": "long " * 500}
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (as_json(ERROR, 429), "answered 429: too much\\s+Lower --jobs"),
+        (sse({"type": "response.failed", "response": ERROR}), "no whole reply: too much\\s+Check"),
+    ],
+    ids=["refusal", "stream"],
+)
+async def test_a_failure_gives_the_endpoint_s_own_reason(work, endpoint, reply, said):
+    endpoint.script(reply)
+    with pytest.raises(SkillkitError, match=said):
+        await work("sys.exit(post())")
 
 
 async def test_a_profile_s_query_and_headers_are_added_outside(work, endpoint):
