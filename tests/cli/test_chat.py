@@ -56,6 +56,15 @@ def assert_each_request_extends_the_last(requests):
         assert after["prompt_cache_key"] == before["prompt_cache_key"]
 
 
+@pytest.mark.slow
+def test_a_bare_exit_leaves_and_a_sentence_with_it_is_sent(chat, endpoint):
+    with chat() as screen:
+        tell(screen, "exit codes?", "Done.")
+        screen.enter("exit")
+        screen.wait_for("To continue")
+    assert len(endpoint.requests) == 1
+
+
 def test_a_turn_shows_reasoning_the_plan_commands_and_markdown(chat, endpoint):
     thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Let me look."}]}
     steps = [{"step": "Look", "status": "completed"}, {"step": "Tell", "status": "pending"}]

@@ -13,7 +13,7 @@ from skillkit.agent.prompt.attachments import attach_image
 from skillkit.cli import output
 from skillkit.cli.agent.activity import describe_usage
 from skillkit.cli.agent.chat.conversation import Conversation
-from skillkit.cli.agent.chat.typeahead import SLASH_COMMAND
+from skillkit.cli.agent.chat.typeahead import parse_command
 from skillkit.config import user_path
 from skillkit.errors import SkillkitError
 from skillkit.loader.catalog import CONTAINER_ROOT
@@ -48,10 +48,10 @@ class Command:
 
 async def handle_line(chat: Conversation, line: str) -> None:
     """Run `line` if it is a command, and otherwise send it to the model."""
-    if not (match := SLASH_COMMAND.fullmatch(line.rstrip())):
+    if not (parsed := parse_command(line)):
         await chat.send(line.strip())
         return
-    name, argument = match[1].lower(), match[2] or ""
+    name, argument = parsed
     command = COMMANDS.get(_ALIASES.get(name, name))
     if not command:
         close = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.7)

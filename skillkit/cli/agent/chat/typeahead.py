@@ -39,7 +39,7 @@ _EDITS: dict[str, Callable[[Buffer], object]] = {
     **dict.fromkeys((Keys.End, Keys.ControlE), lambda line: _move(line, len(line.text))),
 }
 # One word, so that a message may begin with a path such as /etc/hosts.
-SLASH_COMMAND = re.compile(r"(/[a-z]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+_SLASH_COMMAND = re.compile(r"(/[a-z]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 class Typeahead:
@@ -127,6 +127,14 @@ class _History(FileHistory):
         super().store_string(encodable(string))
 
 
+def parse_command(line: str) -> tuple[str, str] | None:
+    """Return a command's name and argument, or None for a message. `exit` needs no slash."""
+    if line.rstrip().lower() in ("exit", "quit"):
+        return "/quit", ""
+    match = _SLASH_COMMAND.fullmatch(line.rstrip())
+    return (match[1].lower(), match[2] or "") if match else None
+
+
 class Inbox:
     """Queues a message for the turn's next step, and a command and later lines for its end."""
 
@@ -136,7 +144,7 @@ class Inbox:
         self._agent = agent
 
     def add(self, line: str) -> None:
-        if self.held or SLASH_COMMAND.fullmatch(line.rstrip()):
+        if self.held or parse_command(line):
             self.held.append(line)
         else:
             self._agent().steer(line)
