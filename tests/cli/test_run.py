@@ -163,7 +163,7 @@ def test_a_run_stopped_by_its_token_limit_resumes_where_it_was(skillkit, endpoin
     endpoint.script([shell("echo one >> log")], [shell("cat log")], [say("Done.")])
     stopped = skillkit("run", "--max-tokens", 100, "--mode", "workspace-write", "go", code=1)
     assert "--max-tokens" in stopped.stderr
-    (thread,) = re.findall(r"skillkit run --resume (\S+)", stopped.stderr)
+    (thread,) = re.findall(r"skillkit run --resume (\S+)", stopped.stderr.splitlines()[-1])
     for _ in range(2):
         assert skillkit("run", "--resume", thread).stdout == "Done.\n"
     assert len(endpoint.requests) == 3
