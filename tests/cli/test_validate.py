@@ -22,6 +22,11 @@ def test_findings_give_the_place_the_cause_and_the_way_out(skillkit, tmp_path):
     ]
 
 
+def test_a_missing_path_is_an_error_but_no_skill(skillkit, tmp_path):
+    (tmp_path / "damaged.zip").write_text("no zip")
+    assert "Checked 1 skill: 2 errors" in skillkit("validate", "gone", "damaged.zip", code=1).stdout
+
+
 def test_warnings_fail_only_when_strict_and_cannot_steer_the_terminal(skillkit, tmp_path):
     text = '---\nname: greeter\ndescription: Hi.\n"\\e[2J\\nx": a\n---\n'
     make_skill(tmp_path, files={"SKILL.md": text})

@@ -1,5 +1,6 @@
 """Prints findings as text, JSON or SARIF, for every command that checks skills."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Literal, TypeAlias, TypeVar
 
 import click
 
-from skillkit.bundle.files.disk import skill_folder
+from skillkit.bundle.files.disk import LocalPath, skill_folder
 from skillkit.bundle.findings import Finding, Rule
 from skillkit.cli.author.sarif import sarif_log
 from skillkit.cli.output import count, one_line, print_json, result, styled
@@ -25,6 +26,12 @@ class CheckedSkill:
     path: Path
     findings: Sequence[Finding]
     details: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def exists(self) -> bool:
+        """This is False for a mistyped path. A skill in a repository has no path on disk either."""
+        is_unreadable = [finding.rule for finding in self.findings] == ["unreadable"]
+        return not is_unreadable or os.path.lexists(LocalPath.parse(self.path).source)
 
 
 def format_option(command: Command) -> Command:
@@ -65,7 +72,7 @@ def print_run(
             print_findings(skill.path, skill.findings)
         severities = [finding.severity for skill in skills for finding in skill.findings]
         totals = ", ".join(count(severities.count(each), each) for each in ("error", "warning"))
-        result(f"{verb} {count(len(skills), 'skill')}: {totals}")
+        result(f"{verb} {count(sum(each.exists for each in skills), 'skill')}: {totals}")
 
 
 def print_findings(path: Path, findings: Iterable[Finding], *, err: bool = False) -> None:
