@@ -38,6 +38,8 @@ def pin_as_json(pin: Pin) -> dict[str, object]:
 
 def show_diffs(changes: Sequence[Change], *, stat: bool) -> None:
     for change in changes:
+        if change.diff and change.diff.identical:
+            continue  # Only its source has changed, which the outcome says.
         if change.old and change.new:
             old, new = (f"{change.name} {each}" for each in versions_of(change.old, change.new))
             if change.diff:

@@ -108,6 +108,13 @@ def test_agents_that_share_a_folder_get_one_copy(project):
     assert found == [".agents", ".windsurf"]
 
 
+def test_the_same_files_from_another_place_are_not_compared(project):
+    run("add", write(project / "old", "report", "1.0.0"))
+    shown = run("add", write(project / "new", "report", "1.0.0")).stdout
+    assert "in place of ./old/report" in shown
+    assert "differences" not in shown
+
+
 def test_a_repository_does_not_replace_a_skill_from_elsewhere(project, repository):
     run("add", write(project / "src", "report", "0.1.0"))
     command = f"skillkit add {repository.as_uri()}#skills/report"
