@@ -4,37 +4,44 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import Self
 
 from skillkit.agent.consent import Consent
 from skillkit.agent.container import ContainerOptions
 from skillkit.errors import ConfigError
 from skillkit.integrations.background import BackgroundToolbox
-from skillkit.integrations.toolbox import SkillSource, open_toolbox
+from skillkit.integrations.toolbox import SkillSource, logger, open_toolbox
 
 IMAGE_FOLLOWS = "The image is in a message after this result."
-
-
-class ToolboxOptions(TypedDict, total=False):
-    """The keyword arguments of `open_toolbox`."""
-
-    workspace: str | Path | None
-    container: ContainerOptions | None
-    consent: Consent | None
-    context_window: int | None
-    on_warning: Callable[[str], None]
 
 
 class Adapter:
     """Holds one container, which every run and every agent that is given this object shares.
 
     `with` and `async with` open and close it. Without them it opens at the first run, and lasts
-    until `close` or the program's end.
+    until `close`, or until nothing refers to this object or to an agent that has it.
     """
 
-    def __init__(self, *skills: SkillSource, **options: Unpack[ToolboxOptions]) -> None:
+    def __init__(
+        self,
+        *skills: SkillSource,
+        workspace: str | Path,
+        container: ContainerOptions | None = None,
+        consent: Consent | None = None,
+        context_window: int | None = None,
+        on_warning: Callable[[str], None] = logger.warning,
+    ) -> None:
         super().__init__()
-        self._toolbox = BackgroundToolbox(partial(open_toolbox, *skills, **options))
+        opener = partial(
+            open_toolbox,
+            *skills,
+            workspace=workspace,
+            container=container,
+            consent=consent,
+            context_window=context_window,
+            on_warning=on_warning,
+        )
+        self._toolbox = BackgroundToolbox(opener)
 
     def close(self) -> None:
         """Stop every command and remove the container. The workspace stays."""
@@ -64,9 +71,6 @@ class Adapter:
     async def __aexit__(self, *_: object) -> None:
         # The shield lets the closing go on when the caller is cancelled.
         await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.close))
-
-    async def _instructions(self) -> str:
-        return (await asyncio.wrap_future(self._toolbox.open())).instructions
 
 
 def name_taken_error(name: str) -> ConfigError:

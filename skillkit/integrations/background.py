@@ -7,13 +7,15 @@ threads. A container belongs to one loop, and has to outlast those.
 import asyncio
 import atexit
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, suppress
 from contextvars import Context
 from typing import Any
 
-from skillkit.integrations.toolbox import Toolbox, ToolResult, closed_error
+from skillkit.errors import SandboxError
+from skillkit.integrations.toolbox import Toolbox, ToolResult, closed_error, describe_loss
 
 Opener = Callable[[], AbstractAsyncContextManager[Toolbox]]
 
@@ -21,7 +23,10 @@ CALLS_END_SECONDS = 5
 
 
 class BackgroundToolbox:
-    """Opens its toolbox at the first use, and closes it at `close` or when the program ends."""
+    """Opens its toolbox at the first use, and again after the sandbox is lost.
+
+    It closes at `close`, when it is garbage, or when the program ends.
+    """
 
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
@@ -31,49 +36,71 @@ class BackgroundToolbox:
 
     def open(self) -> Future[Toolbox]:
         """Start to open the toolbox, unless that has been done."""
-        with self._lock:
-            return self._current_thread().opened
+        return self._current_thread().opened
+
+    async def instructions(self) -> str:
+        return (await asyncio.wrap_future(self.open())).instructions
 
     def call(self, name: str, arguments: str | Mapping[str, Any]) -> ToolResult:
-        toolbox = self.open().result()
-        calling = self._start_call(toolbox, name, arguments)
+        thread = self._current_thread()
+        thread.opened.result()
+        calling = self._start_call(thread, name, arguments)
         try:
             return calling.result()
+        except SandboxError as error:
+            return self._discard(thread, error)
         finally:
             calling.cancel()  # After Ctrl-C, this stops the command.
 
     async def acall(self, name: str, arguments: str | Mapping[str, Any]) -> ToolResult:
-        toolbox = await asyncio.wrap_future(self.open())
-        return await asyncio.wrap_future(self._start_call(toolbox, name, arguments))
+        thread = self._current_thread()
+        await asyncio.wrap_future(thread.opened)
+        try:
+            return await asyncio.wrap_future(self._start_call(thread, name, arguments))
+        except SandboxError as error:
+            return await asyncio.to_thread(self._discard, thread, error)
 
     def close(self) -> None:
         """Stop every command, and wait until nothing of the container is left."""
         with self._lock:
             self._is_closed = True
             thread, self._thread = self._thread, None
-        atexit.unregister(self.close)
         if thread:
             thread.close()
 
     def _start_call(
-        self, toolbox: Toolbox, name: str, arguments: str | Mapping[str, Any]
+        self, thread: "_ToolboxThread", name: str, arguments: str | Mapping[str, Any]
     ) -> Future[ToolResult]:
         with self._lock:  # A call that reached the loop after its end would never be answered.
-            loop = self._current_thread().loop
-            return asyncio.run_coroutine_threadsafe(toolbox.call(name, arguments), loop)
+            if thread is self._thread:
+                calling = thread.opened.result().call(name, arguments)
+                return asyncio.run_coroutine_threadsafe(calling, thread.loop)
+        refused: Future[ToolResult] = Future()
+        refused.set_exception(SandboxError("the sandbox was lost"))
+        return refused
+
+    def _discard(self, thread: "_ToolboxThread", error: SandboxError) -> ToolResult:
+        """Close a sandbox that has failed, and return what the model must know to go on."""
+        with self._lock:
+            if self._is_closed:
+                raise closed_error() from error
+            if thread is self._thread:
+                self._thread = None
+        thread.close()
+        return ToolResult([f"Error: {describe_loss(error)}"], is_error=True)
 
     def _current_thread(self) -> "_ToolboxThread":
-        if self._is_closed:
-            raise closed_error()
-        # A failure to open, such as a registry's outage, must not last as long as the program.
-        if not (self._thread and self._thread.is_usable):
-            self._thread = _ToolboxThread(self._opener)
-            atexit.register(self.close)
-        return self._thread
+        with self._lock:
+            if self._is_closed:
+                raise closed_error()
+            # A failure to open, such as a registry's outage, must not last as long as the program.
+            if not (self._thread and self._thread.is_usable):
+                self._thread = _ToolboxThread(self._opener, owner=self)
+            return self._thread
 
 
 class _ToolboxThread:
-    def __init__(self, opener: Opener) -> None:
+    def __init__(self, opener: Opener, owner: BackgroundToolbox) -> None:
         self.opened: Future[Toolbox] = Future()
         # Many may wait for it, so none of them may cancel it.
         self.opened.set_running_or_notify_cancel()
@@ -81,6 +108,9 @@ class _ToolboxThread:
         self._closing = asyncio.Event()
         self._holding = self.loop.create_task(self._hold(opener), context=Context())
         self._thread = threading.Thread(target=self._run, name="skillkit-toolbox", daemon=True)
+        # The finalizer must not wait for the thread, on which the collector may be running.
+        self._finalizer = weakref.finalize(owner, self._start_closing)
+        atexit.register(self.close)
         self._thread.start()
 
     @property
@@ -88,11 +118,15 @@ class _ToolboxThread:
         """This is False after a failure to open, and in a forked child, which has no thread."""
         return self._thread.is_alive() and not (self.opened.done() and self.opened.exception())
 
+    def _start_closing(self) -> None:
+        if self._thread.is_alive():
+            with suppress(RuntimeError):  # The loop ends by itself if the toolbox cannot be opened.
+                self.loop.call_soon_threadsafe(self._stop)
+
     def close(self) -> None:
         if not self._thread.is_alive():
             return
-        with suppress(RuntimeError):  # The loop ends by itself if the toolbox cannot be opened.
-            self.loop.call_soon_threadsafe(self._stop)
+        self._start_closing()
         self._thread.join()
         if not self.opened.exception():
             self._holding.result()
@@ -100,7 +134,7 @@ class _ToolboxThread:
     def _stop(self) -> None:
         if self.opened.done():
             self._closing.set()
-        else:
+        elif not self._holding.cancelling():  # A second one would interrupt its clean-up.
             self._holding.cancel()
 
     async def _hold(self, opener: Opener) -> None:
@@ -117,3 +151,5 @@ class _ToolboxThread:
             elif calls := asyncio.all_tasks(self.loop):
                 # Without their sandbox they end at once, and say why. Cancelling would not.
                 runner.run(asyncio.wait(calls, timeout=CALLS_END_SECONDS))
+        self._finalizer.detach()
+        atexit.unregister(self.close)

@@ -1,15 +1,16 @@
 """Gives skills to an agent of LangChain's `create_agent`, as middleware."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 from pydantic import Field
 
 from skillkit.extras import needing_extra
-from skillkit.integrations.adapter import IMAGE_FOLLOWS, Adapter, ToolboxOptions, name_taken_error
+from skillkit.integrations.adapter import IMAGE_FOLLOWS, Adapter, name_taken_error
 from skillkit.integrations.background import BackgroundToolbox
-from skillkit.integrations.toolbox import Image, SkillSource, ToolResult, tool_specs
+from skillkit.integrations.toolbox import Image, ToolResult, tool_specs
 
 with needing_extra("langchain"):
     from langchain.agents.middleware import (
@@ -33,9 +34,9 @@ _IMAGE_CONTENT = "skillkit_content"
 class SkillkitMiddleware(Adapter, AgentMiddleware[AgentState[Any], Any]):
     """Skills and their sandbox, for `middleware`. It takes the arguments of `open_toolbox`."""
 
-    def __init__(self, *skills: SkillSource, **options: Unpack[ToolboxOptions]) -> None:
-        super().__init__(*skills, **options)
-        self.tools = [
+    @cached_property
+    def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
+        return [
             _Tool(
                 name=spec.name,
                 description=spec.description,
@@ -51,7 +52,7 @@ class SkillkitMiddleware(Adapter, AgentMiddleware[AgentState[Any], Any]):
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        return await handler(self._extended(request, await self._instructions()))
+        return await handler(self._extended(request, await self._toolbox.instructions()))
 
     @hook_config(can_jump_to=["model"])
     def after_model(self, state: AgentState[Any], runtime: object) -> dict[str, Any] | None:

@@ -5,10 +5,17 @@ from typing import Any, TypeVar
 from skillkit.extras import needing_extra
 from skillkit.integrations.adapter import IMAGE_FOLLOWS, Adapter, name_taken_error
 from skillkit.integrations.toolbox import Image, ToolSpec, tool_specs
+from skillkit.tools import ViewImageTool
 
 with needing_extra("openai-agents"):
-    from agents import Agent, FunctionTool, RunContextWrapper, ToolOutputImage, ToolOutputText
-    from agents.run import CallModelData, ModelInputData
+    from agents import (
+        Agent,
+        AgentHooks,
+        FunctionTool,
+        RunContextWrapper,
+        ToolOutputImage,
+        ToolOutputText,
+    )
 
 Context = TypeVar("Context")
 
@@ -21,12 +28,14 @@ class SkillkitTools(Adapter):
 
         async def instructions(context: RunContextWrapper[Context], running: Agent[Context]) -> str:
             own = await running.clone(instructions=agent.instructions).get_system_prompt(context)
-            return "\n\n".join(filter(None, [own, await self._instructions()]))
+            return "\n\n".join(filter(None, [own, await self._toolbox.instructions()]))
 
         tools = list(map(self._tool, tool_specs()))
         if taken := {tool.name for tool in tools} & {tool.name for tool in agent.tools}:
             raise name_taken_error(min(taken))
-        return agent.clone(instructions=instructions, tools=[*agent.tools, *tools])
+        return agent.clone(
+            instructions=instructions, tools=[*agent.tools, *tools], hooks=_ImageHooks(agent.hooks)
+        )
 
     def _tool(self, spec: ToolSpec) -> FunctionTool:
         async def invoke(_: object, arguments: str) -> str | list[ToolOutputText | ToolOutputImage]:
@@ -38,16 +47,38 @@ class SkillkitTools(Adapter):
         )
 
 
-def images_as_messages(data: CallModelData[Any]) -> ModelInputData:
-    """Move tools' images to user messages, the only place where Chat Completions takes them.
+class _ImageHooks(AgentHooks[Any]):
+    """Passes every event on to the agent's own hooks, and puts images where any model sees them.
 
-    This is a `call_model_input_filter` for `RunConfig`. The Responses API does not need it.
+    The SDK drops a tool's images on Chat Completions. Its filter of a model's input belongs to a
+    run, so this is an agent's only way to change that input. The run's history stays as it was.
     """
+
+    def __init__(self, own: AgentHooks[Any] | None) -> None:
+        self._own = own or AgentHooks()
+        for name in dir(AgentHooks):
+            if name.startswith("on_") and name != "on_llm_start":
+                setattr(self, name, getattr(self._own, name))
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[Any],
+    ) -> None:
+        input_items[:] = _with_images_as_messages(input_items)
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+
+
+def _with_images_as_messages(items: list[Any]) -> list[Any]:
+    """Move each image of `view_image` from its result to a user message that follows."""
+    calls = {item.get("call_id") for item in items if item.get("name") == ViewImageTool.name}
     moved: list[Any] = []
     waiting: list[Any] = []  # Nothing may come between the results of calls made together.
-    for item in data.model_data.input:
+    for item in items:
         match item:
-            case {"type": "function_call_output", "output": [*parts]} if any(map(_is_image, parts)):
+            case {"call_id": call_id, "output": [*parts]} if call_id in calls:
                 moved.append({**item, "output": IMAGE_FOLLOWS})
                 waiting.append({"role": "user", "content": parts})
             case {"type": "function_call_output"}:
@@ -55,11 +86,7 @@ def images_as_messages(data: CallModelData[Any]) -> ModelInputData:
             case _:
                 moved += [*waiting, item]
                 waiting = []
-    return ModelInputData([*moved, *waiting], data.model_data.instructions)
-
-
-def _is_image(part: Any) -> bool:
-    return bool(part["type"] == "input_image")
+    return [*moved, *waiting]
 
 
 def _output(part: str | Image) -> ToolOutputText | ToolOutputImage:

@@ -1,6 +1,5 @@
 """Gives skills to a pydantic-ai agent, as a capability whose toolset has the instructions."""
 
-import asyncio
 from base64 import b64decode
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +42,7 @@ class SkillkitToolset(AbstractToolset[Any]):
         return "skillkit"
 
     async def get_instructions(self, ctx: RunContext[Any]) -> str:
-        return (await asyncio.wrap_future(self.toolbox.open())).instructions
+        return await self.toolbox.instructions()
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         return {

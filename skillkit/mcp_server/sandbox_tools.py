@@ -9,7 +9,7 @@ from typing import Any
 from skillkit.agent.prompt.facts import describe_environment
 from skillkit.agent.prompt.permissions import describe_permissions
 from skillkit.errors import NotFoundError, SandboxError, SkillkitError
-from skillkit.integrations.toolbox import ToolResult
+from skillkit.integrations.toolbox import ToolResult, describe_loss
 from skillkit.loader import LoadedSkill, Skills
 from skillkit.loader.catalog import CONTAINER_ROOT, visible_line
 from skillkit.mcp_server.containers import Containers, ReadyContainer
@@ -132,10 +132,7 @@ async def _run(ready: ReadyContainer, name: str, arguments: Mapping[str, Any]) -
         result = await ready.toolbox.call(name, arguments)
     except SandboxError as error:
         ready.close()
-        raise ToolError(
-            f"{error.message}. The next call gets a new sandbox, with the same workspace but "
-            "without the jobs and scratch files."
-        ) from error
+        raise ToolError(describe_loss(error)) from error
     if ready.warned or not ready.warnings:
         return result
     return ToolResult([*result.content, "\n".join(["", *_warnings(ready)])], result.is_error)

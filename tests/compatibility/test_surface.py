@@ -23,6 +23,10 @@ def test_released_python_names_remain():
     check("python", python.current())
 
 
+def test_released_adapters_remain():
+    check("adapters", python.adapters())
+
+
 def test_released_commands_and_flags_remain():
     check("commands", commands.current())
 
@@ -65,7 +69,7 @@ def test_released_gateway_routes_remain(tmp_path):
 
 
 def test_the_docs_import_only_public_names():
-    public = python.current().keys() | python.adapter_names()
+    public = python.current().keys() | python.adapters().keys()
     modules = {name.rpartition(".")[0] for name in public}
     imported = {
         f"{module}.{name}"

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,6 @@ import pytest
 from PIL import Image
 
 from skillkit.model import items
-from tests.compatibility.surface.python import adapter_names
 from tests.docs.pages import DOCS, blocks
 from tests.integrations.frameworks import CLIENTS, Framework, script
 from tests.integrations.skills import make_fetcher
@@ -125,21 +125,9 @@ def assert_shown_once(body, image):
         assert body["messages"][body["messages"].index(holder) + 1]["role"] == "assistant"
 
 
-def test_the_public_names_remain(framework, endpoint, tmp_path):
-    names = [name for name in adapter_names() if f".{framework.module}." in name]
-    program = "import pkgutil, sys; print(len(list(map(pkgutil.resolve_name, sys.argv[1:]))))"
-    assert int(framework.run("-c", program, *names, endpoint=endpoint, cwd=tmp_path).stdout) > 0
-
-
 def test_the_adapter_has_the_frameworks_types(framework):
-    options = ["--python-executable", framework.python, "--follow-imports", "silent"]
-    options += ["--cache-dir", framework.folder.with_name("mypy")]
-    command = [
-        sys.executable,
-        "-m",
-        "mypy",
-        *options,
-        f"skillkit/integrations/{framework.module}.py",
-    ]
+    command = [sys.executable, "-m", "mypy", "--python-executable", framework.python]
+    command += ["--config-file", PROGRAMS.with_name("mypy.ini"), "--cache-dir", os.devnull]
+    command += [f"skillkit/integrations/{framework.module}.py"]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

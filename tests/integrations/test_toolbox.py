@@ -1,12 +1,16 @@
 """The tools that every adapter offers, and their container's lifetime, with a real sandbox."""
 
 import asyncio
+import gc
 import multiprocessing
+import os
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -137,6 +141,47 @@ async def test_a_failure_to_open_is_raised_and_does_not_last(opener, tmp_path):
     make_skill(tmp_path, "greeter")
     assert "greeter" in background.call("shell", {"command": "ls /skills"}).text
     background.close()
+
+
+@pytest.mark.slow
+async def test_a_lost_sandbox_is_told_to_the_model_and_replaced(opener, work):
+    background = BackgroundToolbox(opener)
+    for call in (background.acall, partial(asyncio.to_thread, background.call)):
+        holding = asyncio.create_task(call("shell", HOLD_LOCK))
+        await until_exists(work / "held")
+        [thread] = toolbox_threads()
+        [sandbox] = Path(f"/proc/self/task/{thread.native_id}/children").read_text().split()
+        os.kill(int(sandbox), signal.SIGKILL)
+        lost = await holding
+        assert lost.is_error
+        assert "The next call gets a new sandbox" in lost.text
+        assert (await call("shell", {"command": "rm held"})).text.strip() == "Exit code: 0"
+    background.close()
+    assert not toolbox_threads()
+
+
+@pytest.mark.slow
+def test_a_toolbox_that_is_dropped_unclosed_gives_up_its_sandbox(opener):
+    background = BackgroundToolbox(opener)
+    background.open().result()
+    [thread] = toolbox_threads()
+    del background
+    gc.collect()
+    thread.join(60)
+    assert not toolbox_threads()
+
+
+def test_the_programs_own_folder_is_never_the_workspace_by_default():
+    for make in (Adapter, open_toolbox):
+        with pytest.raises(TypeError, match="workspace"):
+            make("./greeter")
+
+
+def test_an_error_that_names_a_flag_says_what_to_pass_instead(work, monkeypatch):
+    monkeypatch.setenv("PATH", str(work))
+    adapter = Adapter(workspace=work, container=BUBBLEWRAP)
+    with pytest.raises(SandboxError, match="--sandbox is container=ContainerOptions"), adapter:
+        pass
 
 
 @pytest.mark.slow

@@ -24,6 +24,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, running_registry(folder, env=quiet) as registry:
         surfaces = {
             "python": python.current(),
+            "adapters": python.adapters(),
             "commands": commands.current(),
             "registry": routes.of_registry(registry.url, registry.token),
             "gateway": gateway_routes(),

@@ -5,11 +5,14 @@ import inspect
 import re
 import textwrap
 from importlib import import_module
+from importlib.util import find_spec
 from inspect import Parameter
+from pathlib import Path
 from typing import Protocol
 
 from pydantic import BaseModel
 
+from skillkit.integrations.adapter import Adapter
 from tests.compatibility.surface.terms import Surface
 from tests.support.command import CHECKOUT
 
@@ -29,9 +32,22 @@ def current() -> Surface:
     return surface
 
 
-def adapter_names() -> set[str]:
-    """The public names that need a framework, which only tests/integrations installs."""
-    return {f"{module}.{name}" for (module,), _, names in _table("Adapters") for name in names}
+def adapters() -> Surface:
+    """The classes that need a framework, which only tests/integrations installs.
+
+    What they inherit is read from `Adapter`, and their further methods from their source.
+    """
+    surface: Surface = {}
+    for (module,), _, (name,), methods in _table("Adapters"):
+        surface |= describe(path := f"{module}.{name}", Adapter)
+        source = ast.parse(Path(find_spec(module).origin).read_text(encoding="utf-8"))
+        [body] = [node.body for node in source.body if getattr(node, "name", "") == name]
+        for method in methods:
+            [node] = [node for node in body if getattr(node, "name", "") == method]
+            exec(f"from __future__ import annotations\n{ast.unparse(node)}", scope := {})
+            surface[path].add(f".{method}")
+            surface |= describe(f"{path}.{method}", scope[method])
+    return surface
 
 
 def describe(path: str, value: object, usable: bool = True, only: set | None = None) -> Surface:

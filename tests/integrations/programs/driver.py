@@ -2,12 +2,14 @@
 
 import asyncio
 import atexit
+import inspect
 import json
 import sys
 from pathlib import Path
 
 from skillkit import SkillkitError
 from skillkit.agent import ContainerOptions
+from skillkit.integrations.toolbox import open_toolbox
 
 INSTRUCTIONS = "You are a florist."
 PROMPTS = ("First turn.", "Second turn.")
@@ -31,6 +33,7 @@ def print_children():
 
 def main(adapter, conversation, conflict=SkillkitError):
     """`conversation(adapter, tool)` has the methods `run_sync`, `run` and `stream`."""
+    assert inspect.signature(adapter).parameters == inspect.signature(open_toolbox).parameters
     container = ContainerOptions(backend="bubblewrap")
     skills = adapter("./greeter", "./fetcher", workspace="work", container=container)
 

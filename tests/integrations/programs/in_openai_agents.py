@@ -1,7 +1,22 @@
 import driver
-from agents import Agent, RunConfig, Runner, function_tool, set_default_openai_api
+from agents import Agent, AgentHooks, Runner, function_tool, set_default_openai_api
 
-from skillkit.integrations.openai_agents import SkillkitTools, images_as_messages
+from skillkit.integrations.openai_agents import SkillkitTools
+
+
+def is_user(item):
+    return item.get("role") == "user"
+
+
+class Hooks(AgentHooks):
+    def __init__(self):
+        self.events = set()
+
+    async def on_llm_start(self, *_):
+        self.events.add("model")
+
+    async def on_tool_end(self, *_):
+        self.events.add("tool")
 
 
 class Conversation:
@@ -10,18 +25,20 @@ class Conversation:
             return driver.INSTRUCTIONS
 
         own = driver.INSTRUCTIONS if driver.WAY == "sync" else dynamic
-        agent = Agent("Florist", model="scripted", instructions=own, tools=[function_tool(tool)])
-        self.agent, self.history, self.options = skills.added_to(agent), [], {"max_turns": 50}
+        self.hooks, tools = Hooks(), [function_tool(tool)]
+        agent = Agent("Florist", model="scripted", instructions=own, tools=tools, hooks=self.hooks)
+        self.agent, self.history = skills.added_to(agent), []
         if driver.API == "chat":
             set_default_openai_api("chat_completions")
-            self.options["run_config"] = RunConfig(call_model_input_filter=images_as_messages)
 
     def start(self, method, prompt):
         messages = [*self.history, {"role": "user", "content": prompt}]
-        return method(self.agent, messages, **self.options)
+        return method(self.agent, messages, max_turns=50)
 
     def keep(self, result):
         self.history = result.to_input_list()
+        assert self.hooks.events == {"model", "tool"}
+        assert all(item["content"] in driver.PROMPTS for item in self.history if is_user(item))
         return result.final_output
 
     def run_sync(self, prompt):
