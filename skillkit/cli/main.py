@@ -128,9 +128,18 @@ help_all_option = click.option(
     is_flag=True,
     is_eager=True,
     expose_value=False,
+    hidden=True,  # A help that leaves something out names it in its own words.
     callback=_show_all_help,
-    help="Show the whole help and exit.",
 )
+
+
+def _complete_help(command: click.Command) -> None:
+    """Give a command and its subcommands `--help-all`, and summaries that click will not cut."""
+    if not any("--help-all" in option.opts for option in command.params):
+        help_all_option(command)
+    for each in command.commands.values() if isinstance(command, click.Group) else ():
+        each.short_help = each.short_help or (each.help or "").partition("\n\n")[0]
+        _complete_help(each)
 
 
 def write_rows(formatter: click.HelpFormatter, rows: dict[str, str], *, width: int = 0) -> None:
@@ -160,15 +169,21 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:  # Tab completion has nowhere to show an error.
                 return click.Command(cmd_name)
             raise
-        if isinstance(command, click.Group):  # click would cut a long summary short with "...".
-            for each in command.commands.values():
-                each.short_help = each.short_help or (each.help or "").partition("\n\n")[0]
+        _complete_help(command)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"] and not ctx.resilient_parsing:
-            args = [*args[1:2], "--help"]  # Only one word: `help exec rm` must not run rm.
+            args = [*args[1:3], "--help"]
+            if len(args) > 2 and not self._is_group(ctx, args[0]):
+                del args[1]  # `help exec rm` must not run rm.
         return super().parse_args(ctx, args)
+
+    def _is_group(self, ctx: click.Context, name: str) -> bool:
+        try:
+            return isinstance(self.get_command(ctx, name), click.Group)
+        except (ModuleNotFoundError, SkillkitError):
+            return False  # `invoke` reports it.
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

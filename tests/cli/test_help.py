@@ -107,6 +107,14 @@ def test_each_synonym_stands_for_a_command_and_is_none_itself():
     assert not set(SYNONYMS) & set(COMMANDS)
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("", ""), ("run", "run"), ("exec true", "exec")])
+def test_a_help_that_is_whole_already_is_also_the_whole_help():
+    for path in EVERY_COMMAND.keys() - {"skillkit", *SECTIONED}:
+        assert shown(f"{path} --help-all") == shown(f"{path} --help")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("", ""), ("run", "run"), ("exec true", "exec"), ("token create x", "token create")],
+)
 def test_help_works_as_a_command_and_runs_nothing(typed, meant):
     assert shown(f"skillkit help {typed}") == shown(f"skillkit {meant} --help")
