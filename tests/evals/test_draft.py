@@ -246,3 +246,11 @@ def test_the_model_sees_a_bounded_view_without_secrets_or_earlier_cases(tmp_path
     assert len(record) < VIEW_CHARACTERS + 3000
     assert "hidden" not in record
     assert list(json.loads(record)["contents"].items())[1] == ("key", "[secret]")
+
+
+def test_the_room_that_short_files_leave_goes_to_the_long_ones(tmp_path):
+    files = {"short.py": "x" * 100, "middle.py": "y" * 20_000, "long.py": "z" * 90_000}
+    record = record_of(read_folder(make_skill(tmp_path, "big", files=files)), [])
+    shown = json.loads(record)["contents"]
+    assert (shown["short.py"], shown["middle.py"]) == (files["short.py"], files["middle.py"])
+    assert 35_000 < len(shown["long.py"]) < 40_000

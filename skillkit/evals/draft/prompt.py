@@ -9,8 +9,9 @@ from skillkit.bundle.scan.secrets import redact
 from skillkit.evals.isolation import EVALS_FOLDER
 
 VIEW_CHARACTERS = 60_000
-_FILE_CHARACTERS = 4_000
+_LEAST_EXCERPT = 4_000
 _FILES_LISTED = 150
+_BYTES_READ = 4 * VIEW_CHARACTERS
 _INSTRUCTIONS = r"""You write eval cases for an Agent Skill, which is a folder of instructions and
 scripts that an AI agent reads when a request matches the skill's description.
 
@@ -23,6 +24,7 @@ An agent gets a case's prompt, a shell, and a folder with the case's files. It d
 times with the skill and several times without, and the pass rates are compared. Nobody answers its
 questions. Then the checks run in that folder, in a new sandbox that does not have the skill. Assume
 that there is no network, and no software but what the record lists and Python's standard library.
+A setup and a check can use all of that, and `python3 -I` imports the listed Python packages.
 
 # What to write
 
@@ -104,12 +106,15 @@ def record_of(skill: Bundle, software: Sequence[str], room: int = VIEW_CHARACTER
     files = [file for file in skill.files if not file.path.startswith(f"{EVALS_FOLDER}/")]
     # What lies near the top says most about the skill's use.
     files.sort(key=lambda file: (file is not skill.skill_file, file.path.count("/")))
-    texts = {}
-    for file in files[:_FILES_LISTED]:
-        limit = room * 2 // 3 if file is skill.skill_file else _FILE_CHARACTERS
-        if limit <= room and (text := _excerpt(file, limit)):
-            texts[file.path] = text
-            room -= len(text)
+    skill_md, *others = files[:_FILES_LISTED]
+    texts = {skill_md.path: clip_text(_text_of(skill_md), room * 2 // 3)}
+    room -= len(texts[skill_md.path])
+    whole = {file.path: text for file in others if (text := _text_of(file))}
+    limit = max(_fair_share([len(text) for text in whole.values()], room), _LEAST_EXCERPT)
+    for path, text in whole.items():
+        if (size := min(len(text), limit)) <= room:
+            texts[path] = clip_text(text, limit)
+            room -= size
     record = {
         "sandbox_software": software,
         "files": [file.path for file in files[:_FILES_LISTED]],
@@ -119,12 +124,21 @@ def record_of(skill: Bundle, software: Sequence[str], room: int = VIEW_CHARACTER
     return json.dumps(record, indent=1, ensure_ascii=False)
 
 
-def _excerpt(file: BundleFile, limit: int) -> str:
+def _fair_share(lengths: Sequence[int], room: int) -> int:
+    """Return the length to which the longest texts must be cut for all of them to fit `room`."""
+    for taken, length in enumerate(sorted(lengths)):
+        if length > (share := room // (len(lengths) - taken)):
+            return share
+        room -= length
+    return max(lengths, default=0)
+
+
+def _text_of(file: BundleFile) -> str:
     """Return the text of a file without its secrets, or nothing for a binary file or a licence."""
     start = next(file.chunks(), b"")
     if b"\0" in start or start.startswith(b"%PDF") or file.path.upper().startswith("LICEN"):
         return ""
-    return clip_text(redact(start.decode("utf-8-sig", errors="replace")), limit)
+    return redact(start[:_BYTES_READ].decode("utf-8-sig", errors="replace"))
 
 
 def correction(faults: Sequence[str]) -> str:
