@@ -33,9 +33,15 @@ def plan_evals(
 
 
 async def run_evals(
-    plans: Sequence[EvalPlan], *, jobs: int, resume: bool, on_warning: Callable[[str], None]
-) -> list[Run]:
-    """Run the plans one after another, each with its own budget."""
+    plans: Sequence[EvalPlan],
+    on_run: Callable[[Run], None],
+    *,
+    jobs: int,
+    resume: bool,
+    on_warning: Callable[[str], None],
+) -> None:
+    """Run the plans one after another, each with its own budget, and hand over each as it ends."""
     for plan in plans[1:]:  # An agent that cannot start shows before the first spends anything.
         await plan.trial_agent.check(plan.container)
-    return [await run_eval(plan, jobs=jobs, resume=resume, on_warning=on_warning) for plan in plans]
+    for plan in plans:
+        on_run(await run_eval(plan, jobs=jobs, resume=resume, on_warning=on_warning))

@@ -288,6 +288,24 @@ def test_each_agent_has_its_own_run_gates_and_budget(skill, endpoint):
     assert sorted(path.name for path in shown.iterdir()) == ["SKILL.md", "count.sh"]
 
 
+@pytest.mark.slow
+def test_the_agents_that_finished_are_reported_when_a_later_one_is_stopped(
+    skill, endpoint, tmp_path
+):
+    def reply(body):
+        if body["model"] == "later":
+            os.kill(os.getpid(), signal.SIGTERM)
+        return demo_script(body)
+
+    endpoint.script(reply)
+    flags = ["--agent=skillkit", "--agent=skillkit=later", "--trials=1", "--jobs=1"]
+    report = evaluate(skill, *flags, "--html", tmp_path / "report.html", code=130)
+
+    assert [run["model"] for run in report["runs"]] == ["scripted"]
+    assert report["failures"] == ["1 of the 2 agents did not finish"]
+    assert (tmp_path / "report.html").exists()
+
+
 def test_consent_is_asked_once_for_all_agents(skill):
     asked = []
     plans = plan_evals(

@@ -22,6 +22,7 @@ from tests.support.agents import installed
 from tests.support.containers import isolation_for
 from tests.support.endpoint import as_json, call, outputs, say, shell
 from tests.support.skills import make_skill
+from tests.support.wheels import write_wheel
 
 ENTRY = re.compile(r"<description>(.*?)</description>\n<location>(.*?)</location>")
 VAGUE, REWORDED = "Handles sales tables.", "Handles sales tables, quarterly revenue charts."
@@ -213,15 +214,29 @@ def test_each_agent_has_its_own_run_and_a_draft_is_labelled(skill, tmp_path):
     assert invoke(skill, *agents).stdout.count(MODEL_WRITTEN) == 2
 
 
-def test_a_setup_is_skipped_only_if_the_skill_needs_packages(tmp_path):
-    case = {"name": "made", "prompt": "Go.", "setup": "true", "checks": [{"skill_used": True}]}
-    skill = sales(tmp_path, cases=[case])
-    assert plan_triggers(skill).cases[0].name == "made"
+@pytest.mark.slow
+def test_a_setup_gets_the_packages_that_are_granted_to_the_skill(tmp_path, wheels):
+    write_wheel(wheels, "tally", files={"tally.py": ""})
+    case = {"name": "made", "prompt": SHOULD[0], "checks": [{"skill_used": True}]}
+    skill = sales(tmp_path, cases=[case | {"setup": "python3 -I -c 'import tally'"}])
+    (skill / "requirements.txt").write_text("tally\n")
 
-    (skill / "requirements.txt").write_text("reportlab\n")
-    plan = plan_triggers(skill)
-    assert (plan.cases[0].name, plan.warnings[0][:13]) == ("should-1", "skipped made:")
-    assert plan_triggers(skill, case_names=["made"]).cases[0].name == "made"
+    assert "add --install-deps" in invoke(skill, "--case=made", code=1).stderr
+    invoke(skill, "--case=made", "--install-deps")
+    assert takers(report_of(skill))[0] == [["sales"]]
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_shows_what_it_found(skill, endpoint):
+    def interrupt(body):
+        os.kill(os.getpid(), signal.SIGTERM)
+        return chooser(body)
+
+    endpoint.script(chooser, interrupt)
+    printed = invoke(skill, "--jobs=1", code=130).stdout
+
+    assert "sales 1/1" in printed
+    assert "Incomplete: " in printed
 
 
 def test_python_cannot_give_a_trial_hosts_or_packages_either(skill):
@@ -232,7 +247,7 @@ def test_python_cannot_give_a_trial_hosts_or_packages_either(skill):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--junit=a.xml", "--html=a.html", "--resume", "--against=x", "--grant", "--with=a"]
+    "flag", ["--junit=a.xml", "--html=a.html", "--resume", "--against=x", "--grant"]
 )
 def test_a_flag_with_no_meaning_here_is_refused(skill, flag):
     refusal = f"{flag.partition('=')[0]} does not go with --triggers"

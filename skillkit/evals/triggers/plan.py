@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skillkit.agent import ContainerOptions, RunLimits
+from skillkit.agent.consent import apply_grants
 from skillkit.agent.container import configure_container
 from skillkit.environment.needs import cached_needs
 from skillkit.errors import SkillkitError
@@ -20,7 +21,6 @@ from skillkit.evals.triggers.competitors import load_competitors
 from skillkit.loader import LoadedSkill, Skills, load
 from skillkit.loader.skill import skill_root
 from skillkit.sandbox.egress import NetworkPolicy
-from skillkit.text import listing
 
 # Four steps let an agent look around and search a large catalog before it chooses.
 TRIGGER_TRIALS, TRIGGER_STEPS = 3, 4
@@ -58,7 +58,8 @@ def plan_triggers(
     """Plan to see which skill takes each request that the skill in `path` should take or leave.
 
     `among` has references to the competitors, which are otherwise the skill's neighbours. The rest
-    is as for `plan_eval`, but a trial gets no hosts, secrets or packages.
+    is as for `plan_eval`, but a trial gets no hosts or secrets, and only a setup brings in the
+    packages that are granted to the skill.
     """
     if isinstance(among, str):
         raise TypeError("among is a list of references: write among=[ref]")
@@ -73,13 +74,14 @@ def plan_triggers(
         )
     cases = _requests(skill, read_cases(folder, cases_file, with_triggers=True), case_names)
     warnings = [*own.warnings]
-    if not case_names and (skipped := _may_need_packages(skill, cases)):
-        cases = [case for case in cases if case.name not in skipped]
-        warnings.append(
-            f"skipped {listing(skipped)}: a setup may need the packages of {skill.name}, and a "
-            "trigger run installs none. --case runs a case anyway."
-        )
     trial_agent = choose_agent(agent, container, overrides)
+    container = configure_container(container, overrides)[0]
+    if any(case.setup for case in cases):
+        container = apply_grants(own, container, on_warning=lambda _: None)
+        if not container.packages and _needs_packages(skill):
+            warnings.append(f"if a setup needs the packages of {skill.name}, add --install-deps")
+    else:
+        container = replace(container, requirements=(), packages=(), install_deps=False)
     competitors = load_competitors(own, folder, among, registry=registry, offline=offline)
     warnings += competitors.warnings
     if not competitors:
@@ -97,7 +99,8 @@ def plan_triggers(
         cases_path=(cases_file or folder / EVALS_FOLDER).resolve(),
         trials=trials,
         agent=trial_agent,
-        container=_without_access(configure_container(container, overrides)[0]),
+        # Choosing a skill takes no host, and a competitor may be anybody's.
+        container=replace(container, network=NetworkPolicy(), allow_packages=False),
         limits=limits,
         warnings=warnings,
     )
@@ -114,28 +117,11 @@ def _requests(skill: LoadedSkill, cases: Sequence[Case], names: Sequence[str]) -
     return requests
 
 
-def _may_need_packages(skill: LoadedSkill, cases: Sequence[Case]) -> list[str]:
-    """Name the cases whose setup may fail without the skill's packages, if any others remain."""
-    names = [case.name for case in cases if case.setup]
-    if not 0 < len(names) < len(cases):
-        return []
-    needs = cached_needs(skill.folder, skill.digest).found
-    return names if any(need.kind != "program" for need in needs) else []
+def _needs_packages(skill: LoadedSkill) -> bool:
+    return any(need.kind != "program" for need in cached_needs(skill.folder, skill.digest).found)
 
 
 def _without(secret: Sequence[Path], skill: LoadedSkill) -> LoadedSkill:
     """Return a copy that lacks its own evals, and the `secret` files that lie in its folder."""
     hidden = paths_within(skill_root(Path(skill.path)), *secret) if skill.path else []
     return without_evals(Skills([skill]), hidden)[0]
-
-
-def _without_access(container: ContainerOptions) -> ContainerOptions:
-    """Choosing a skill takes no host or package, and a competitor may be anybody's."""
-    return replace(
-        container,
-        network=NetworkPolicy(),
-        requirements=(),
-        packages=(),
-        install_deps=False,
-        allow_packages=False,
-    )

@@ -1,10 +1,11 @@
 """Makes each request of a trigger run, and sees which skills the agent turns to first."""
 
+import asyncio
 import itertools
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from functools import cache
 
@@ -32,10 +33,15 @@ logger = logging.getLogger(__name__)
 
 
 async def run_triggers(
-    plan: TriggerPlan, *, jobs: int = JOBS, on_warning: Callable[[str], None] = logger.warning
+    plan: TriggerPlan,
+    *,
+    jobs: int = JOBS,
+    on_warning: Callable[[str], None] = logger.warning,
+    on_cancel: Callable[[TriggerRun], None] = lambda _: None,
 ) -> TriggerRun:
     """Run the plan's trials, `jobs` at a time. Nothing is saved.
 
+    If the run is cancelled after some trials have ended, `on_cancel` gets those.
     Lines of progress go to the `on_progress` of the plan's container.
     """
     for warning in plan.warnings:
@@ -63,9 +69,21 @@ async def run_triggers(
             progress = f"{next(done)}/{planned}, {budget.tokens:,} tokens"
             note(f"[{progress}] {case.name} #{number}: {wording.trial_outcome(trial)}")
 
-    await run_concurrently(work() for _ in range(jobs))
+    try:
+        await run_concurrently(work() for _ in range(jobs))
+    except asyncio.CancelledError:
+        if any(trials.values()):
+            on_cancel(_as_run(plan, version, trials))
+        raise
     if budget.stopped_by:
         on_warning(f"stopped early: {budget.stopped_by}")
+    return _as_run(plan, version, trials)
+
+
+def _as_run(
+    plan: TriggerPlan, version: str | None, trials: Mapping[str, list[TriggerTrial]]
+) -> TriggerRun:
+    model = plan.agent.endpoint.model or ""
     return TriggerRun(
         skill=plan.skill.name,
         description=plan.skill.description,
@@ -73,7 +91,7 @@ async def run_triggers(
         agent_version=version,
         model=model,
         scripted=model == ScriptedModel.name,
-        planned=planned,
+        planned=len(plan.cases) * plan.trials,
         competitors=[
             Competitor(name=each.name, description=each.description, digest=each.digest)
             for each in plan.competitors

@@ -1,7 +1,7 @@
 """Defines the `skillkit eval` command."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import click
 from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
 from skillkit.cli.author.eval.report import print_report
+from skillkit.cli.author.eval.running import collect_runs
 from skillkit.cli.container_options import access_options, take_container, take_limits
 from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import announce_endpoint, model_options
@@ -18,13 +19,13 @@ from skillkit.cli.options import (
     offline_option,
     registry_option,
     repeated,
-    run_interruptibly,
 )
 from skillkit.cli.rates import rate
 from skillkit.errors import SkillkitError
 from skillkit.evals import wording
 from skillkit.evals.agents.choice import AGENTS
 from skillkit.evals.comparison import plan_evals, run_evals
+from skillkit.evals.formats import DRAFT_MARK
 from skillkit.evals.junit import as_junit
 from skillkit.evals.page import as_html
 from skillkit.evals.plan import TRIAL_SECONDS, TRIAL_STEPS, TRIALS, EvalPlan
@@ -34,6 +35,10 @@ from skillkit.evals.summary import summarise
 
 _REPORT = click.Path(path_type=Path, dir_okay=False, writable=True)
 _RESUME = "To run the rest, repeat the command with --resume."
+_UNCHECKED = (
+    "the cases are an unchecked draft, so this run can meet no eval gate, even once they are "
+    f"checked.\n  For a result to publish, stop now, check them and delete their {DRAFT_MARK} line."
+)
 
 
 @click.command("eval", cls=SectionedCommand)
@@ -143,23 +148,17 @@ def _compare(
     container, consent = take_container(flags)
     flags |= {"limits": take_limits(flags), "container": container, "reports": [*reports]}
     plans = plan_evals(agents=agents or AGENTS[:1], consent=consent, **flags)
-    for plan in plans:
-        announce_endpoint(plan.endpoint)
-    if fail_on_regression and not plans[0].can_show_regression():
-        raise SkillkitError(
-            f"with --trials {plans[0].trials}, --fail-on-regression could never fail",
-            hint="Raise --trials, or add cases.",
-        )
-    for report in reports:
-        report.parent.mkdir(parents=True, exist_ok=True)  # A fault shows before tokens are spent.
+    _prepare(plans, reports, fail_on_regression=fail_on_regression)
 
-    runs = _run(plans, jobs, resume)
+    runs, stop = _run(plans, jobs, resume)
     each_runs = [list(_failures(run, min_pass, fail_on_regression)) for run in runs]
     failures = [
-        f"{wording.setting(run)}: {failure}" if len(runs) > 1 else failure
+        f"{wording.setting(run)}: {failure}" if len(plans) > 1 else failure
         for run, found in zip(runs, each_runs, strict=True)
         for failure in found
     ]
+    if stop:
+        failures.append(f"{len(plans) - len(runs)} of the {len(plans)} agents did not finish")
     if as_json:
         documents = list(map(_as_json, runs, each_runs))
         several = {"format": 1, "runs": documents, "failures": failures}
@@ -170,6 +169,8 @@ def _compare(
         path.write_text(render(*runs), encoding="utf-8")
         output.note(f"Wrote {path}")
     _warn_if_unpublishable(runs[0], plans[0])
+    if stop:
+        raise stop
     if errors := _errors_alone(runs):
         raise SkillkitError(f"every trial ended in an error. The last was: {errors[-1]}")
     if failures:
@@ -177,18 +178,39 @@ def _compare(
         raise SkillkitError("; ".join(failures), hint=_RESUME if is_cut_short else None)
 
 
-def _run(plans: Sequence[EvalPlan], jobs: int, resume: bool) -> list[Run]:
+def _prepare(
+    plans: Sequence[EvalPlan], reports: Iterable[Path], *, fail_on_regression: bool
+) -> None:
+    """Raise or warn of whatever would make the run useless, before any tokens are spent."""
+    for plan in plans:
+        announce_endpoint(plan.endpoint)
+    if fail_on_regression and not plans[0].can_show_regression():
+        raise SkillkitError(
+            f"with --trials {plans[0].trials}, --fail-on-regression could never fail",
+            hint="Raise --trials, or add cases.",
+        )
+    for report in reports:
+        report.parent.mkdir(parents=True, exist_ok=True)
+    if any(case.model_written for case in plans[0].cases):
+        output.warn(_UNCHECKED)
+
+
+def _run(
+    plans: Sequence[EvalPlan], jobs: int, resume: bool
+) -> tuple[list[Run], BaseException | None]:
+    """Return the runs that ended, and what stopped the others. Raise that if none ended."""
     if len(plans) > 1 and (tokens := plans[0].agent.limits.tokens):
         output.note(f"--max-tokens covers each agent, so {tokens * len(plans):,} in all.", dim=True)
-    # A trial can write only to a workspace that is then deleted, so nothing there runs later.
-    logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
     try:
-        return run_interruptibly(
-            lambda: run_evals(plans, jobs=jobs, resume=resume, on_warning=output.warn)
+        runs, stop = collect_runs(
+            partial(run_evals, plans, jobs=jobs, resume=resume, on_warning=output.warn)
         )
     except KeyboardInterrupt:
         output.note(f"The trials that ended are saved. {_RESUME}")
         raise
+    if stop:
+        output.note(f"The trials that ended are saved. {_RESUME}")
+    return runs, stop
 
 
 def _errors_alone(runs: Sequence[Run]) -> list[str]:

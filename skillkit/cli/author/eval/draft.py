@@ -15,10 +15,10 @@ from skillkit.evals.formats import DRAFT_MARK
 from skillkit.model import ScriptedModel
 
 _FOR_EVERY_MODE = (
-    *("cases_file", "registry", "offline", "sandbox", "image", "mounts"),
+    *("cases_file", "registry", "offline", "sandbox", "image", "mounts", "with_packages"),
     *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
 )
-_FLAGS = (*_FOR_EVERY_MODE, "path", "install_deps", "with_packages")
+_FLAGS = (*_FOR_EVERY_MODE, "path", "install_deps")
 
 
 def draft_cases(context: click.Context) -> None:
@@ -32,7 +32,6 @@ def draft_cases(context: click.Context) -> None:
     output.result("\nNext:")
     output.result(f"1. Correct what is unfair or wrong there, then delete the {DRAFT_MARK} line.")
     output.result(f"2. Test the description: {shlex.join([*command, '--triggers'])}")
-    command += _typed(context, ["with_packages"])
     output.result(f"3. Measure the skill: {shlex.join(command)}")
 
 

@@ -1,8 +1,7 @@
 """Runs `skillkit eval --triggers`, and prints who took each request."""
 
-import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -11,9 +10,9 @@ from click.core import ParameterSource
 
 from skillkit.cli import output
 from skillkit.cli.author.eval.modes import refuse_other_flags
+from skillkit.cli.author.eval.running import collect_runs
 from skillkit.cli.container_options import take_container, take_limits
 from skillkit.cli.model_options import announce_endpoint
-from skillkit.cli.options import run_interruptibly
 from skillkit.cli.output import count, one_line, result
 from skillkit.errors import SkillkitError
 from skillkit.evals.triggers import wording
@@ -27,7 +26,7 @@ _MEANINGFUL = {
     *("path", "among", "agents", "cases_file", "case_names", "min_pass", "as_json"),
     *("trials", "jobs", "max_tokens", "max_steps", "max_time", "registry", "offline"),
     *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
-    *("sandbox", "image", "mounts"),
+    *("sandbox", "image", "mounts", "install_deps", "with_packages"),
 }
 _DEFAULTS = {"trials": TRIGGER_TRIALS, "max_steps": TRIGGER_STEPS}
 _PROMPT_WIDTH, _DESCRIPTION_WIDTH, _COMPETITORS_SHOWN, _ERRORS_SHOWN = 50, 1024, 20, 5
@@ -38,11 +37,11 @@ def evaluate_triggers(context: click.Context) -> None:
     plans, flags = _plan(context), context.params
     for plan in plans:
         announce_endpoint(plan.agent.endpoint)
-    # A trial can write only to a workspace that is then deleted, so nothing there runs later.
-    logging.getLogger("skillkit.sandbox.guarded").setLevel(logging.ERROR)
-    runs = run_interruptibly(partial(_run, plans, flags["jobs"]))
+    runs, stop = collect_runs(partial(_run, plans, flags["jobs"]))
     by_run = [list(_failures(run, flags["min_pass"])) for run in runs]
     failures = [each for found in by_run for each in found]
+    if len(runs) < len(plans):
+        failures.append(f"{len(plans) - len(runs)} of the {len(plans)} agents did not finish")
     if flags["as_json"]:
         documents = [
             run.model_dump(mode="json") | {"failures": found}
@@ -55,8 +54,8 @@ def evaluate_triggers(context: click.Context) -> None:
             if run is not runs[0]:
                 result()
             _print_report(run)
-    if failures:
-        raise SkillkitError("; ".join(failures))
+    if stop or failures:
+        raise stop or SkillkitError("; ".join(failures))
 
 
 def _plan(context: click.Context) -> list[TriggerPlan]:
@@ -69,16 +68,19 @@ def _plan(context: click.Context) -> list[TriggerPlan]:
     container, _ = take_container(flags)
     limits = take_limits(flags)
     printing = {"agents", "jobs", "min_pass", "as_json"}
-    choices = {name: flags[name] for name in flags.keys() & _MEANINGFUL - printing}
+    choices = {name: flags[name] for name in (flags.keys() & _MEANINGFUL) - printing}
     plan = partial(plan_triggers, container=container, limits=limits, **choices)
     return [plan(agent=agent) for agent in dict.fromkeys(flags["agents"])] or [plan()]
 
 
-async def _run(plans: Sequence[TriggerPlan], jobs: int) -> list[TriggerRun]:
+async def _run(
+    plans: Sequence[TriggerPlan], jobs: int, on_run: Callable[[TriggerRun], None]
+) -> None:
     for plan in plans[1:]:  # A fault shows before the first agent has spent any tokens.
         await plan.agent.check(plan.container)
     warn = cache(output.warn)  # The plans have the same warnings.
-    return [await run_triggers(plan, jobs=jobs, on_warning=warn) for plan in plans]
+    for plan in plans:
+        on_run(await run_triggers(plan, jobs=jobs, on_warning=warn, on_cancel=on_run))
 
 
 def _failures(run: TriggerRun, min_pass: float | None) -> Iterator[str]:
