@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from skillkit import __version__
+from skillkit.evals.cases import read_cases
 from tests.compatibility.stored.sample import EVAL, GATEWAY_FLAGS, SAMPLES, TOKEN
 from tests.support import needs
 from tests.support.embeddings import EmbeddingsEndpoint, wait_for_index
@@ -81,6 +82,9 @@ def test_a_registry_answers_as_it_did_and_takes_more(sample, storage, skillkit, 
         login = {"SKILLKIT_REGISTRY": url, "SKILLKIT_TOKEN": TOKEN}
         published = skillkit("publish", make_skill(tmp_path), "--namespace", "team", env=login)
         assert "team/greeter@4" in published.stdout + published.stderr
+        if sample.folder.name != "0.1.0":
+            refused = skillkit("publish", "greeter", "--namespace", "gated", env=login, code=1)
+            assert "--agent codex --model big --trials 20" in refused.stderr
         gated = skillkit("namespace", "set", "team", "--eval-agent", "codex", env=login)
         assert "the default: in codex." in gated.stdout
     skillkit("admin", "check", env=storage.env)
@@ -192,6 +196,20 @@ def test_a_saved_eval_run_can_be_published(sample, project, skillkit, registry):
     then = sample.noted("eval-report")
     assert now["started_at"] == then["started_at"]
     assert now["candidate"]["passes"] == then["candidate"]["passes"]
+
+
+def test_a_draft_and_its_runs_in_two_agents_are_read(sample, project, skillkit, registry):
+    if sample.folder.name == "0.1.0":
+        pytest.skip("this release had neither")
+    cases = read_cases(project / "waver", with_triggers=True)
+    assert [case.name for case in cases] == ["greets", "should-1", "should-not-1"]
+    assert all(case.model_written for case in cases)
+
+    skillkit("publish", "./waver", "--eval")
+    own, codex = skillkit.json("show", "waver", "--json")["evaluations"]
+    assert (own["agent"], own["pooled"]["trials"], own["unchecked_cases"]) == ("skillkit", 2, True)
+    assert (codex["agent"], codex["candidate"]["passes"]) == ("codex", 1)
+    assert codex["agent_version"]
 
 
 def test_grants_are_listed(sample, home, skillkit):

@@ -15,6 +15,7 @@ from pathlib import Path
 from skillkit import __version__
 from tests.compatibility.sources import commit
 from tests.compatibility.stored.sample import EVAL, GATEWAY_FLAGS, SAMPLES, TOKEN, Sample, give_key
+from tests.support.agents import installed
 from tests.support.command import CHECKOUT, SKILLKIT
 from tests.support.endpoint import ScriptedEndpoint, say, shell
 from tests.support.gateway import running_gateway
@@ -26,6 +27,7 @@ from tests.support.skills import make_skill, skill_md
 # Commands see the scratch folder here, so that what they store names no real folder.
 SEEN_AS = Path("/srv")
 CASES = "cases:\n  - {name: greets, prompt: Greet me., checks: [answer_matches: Grüß]}\n"
+DRAFT = f"{CASES}triggers:\n  should: [Welcome me.]\n  should_not: [Define a greeting.]\n"
 POLICY = '[policy]\ndeny = ["team/legacy"]\n'
 ASKS_FOR_NETWORK = skill_md("weather").replace(
     "\n---\n", "\nmetadata:\n  skillkit-network: weather.example\n---\n"
@@ -37,13 +39,14 @@ class User:
 
     def __init__(self, root, endpoint):
         self.root, self.endpoint, self.project = root, endpoint, root / "project"
+        self.path = os.pathsep.join([os.defpath, str(installed("codex"))])
         self.project.mkdir()
 
     def __call__(self, *args, stdin=""):
         moved = ["--dev-bind", "/", "/", "--bind", self.root, SEEN_AS]
         command = ["bwrap", *moved, "--chdir", SEEN_AS / "project", SKILLKIT, *args]
         env = {
-            "PATH": os.defpath,
+            "PATH": self.path,
             "HOME": str(SEEN_AS / "user"),
             "SKILLKIT_HOME": str(SEEN_AS / "home"),
             "SKILLKIT_SYSTEM_CACHE": str(SEEN_AS / "system"),  # It holds this machine's files.
@@ -87,11 +90,23 @@ def fill_registry(user, sample):
     upstream = (SEEN_AS / "upstream").as_uri()
     user("mirror", upstream, "--namespace", "team", "--exclude", "drafts")
     user("deprecate", "team/chart", "--successor", "team/greeter", "--reason", "Too plain.")
+    evaluate_a_draft(user)
     user("namespace", "set", "team", "--require-review")
     make_skill(user.project, "pending", files={"scripts/run.sh": "#!/bin/sh\necho hello\n"})
     user("publish", "./pending", "--namespace", "team")
     shutil.rmtree(user.project / "pending")
     return key
+
+
+def evaluate_a_draft(user):
+    """Model-written cases, and their results in two agents, of which one repeats a run."""
+    make_skill(user.project, "waver", description="Waves a hand.")
+    user.endpoint.script([say(DRAFT)])
+    user("eval", "./waver", "--draft")
+    user.endpoint.script([say("Grüß dich.")])
+    for agents in (["--agent=skillkit", "--agent=codex"], []):
+        user("eval", "./waver", "--trials=1", "--jobs=1", "--model=another-script", *agents)
+    user("publish", "./waver", "--namespace", "team", "--eval")
 
 
 def note_replies(registry, sample):
@@ -106,6 +121,8 @@ def note_replies(registry, sample):
         lists += ["/v1/namespaces/team/members", f"{skill}/versions"]
         lists += ["/v1/skills", "/v1/mirrors", "/v1/collections"]
         lists += [f"{skill}/versions/3/{part}" for part in ("signatures", "evaluations")]
+        (waver,) = get("/v1/search?q=waver").json()["data"]
+        lists += [f"/v1/skills/{waver['id']}/versions/1/evaluations"]
         lists += ["/v1/namespaces/team/trust", "/v1/webhooks", "/v1/audit?limit=100"]
         replies = {path: {"data": get(path).json()["data"]} for path in lists}
         for each in replies["/v1/users"]["data"]:
