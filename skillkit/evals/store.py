@@ -33,6 +33,10 @@ class Runs:
         trials = [Trial.model_validate_json(trial) for (trial,) in rows]
         return run.model_copy(update={"trials": trials})
 
+    def setups(self, digest: str) -> dict[str, str]:
+        """Return the setup of each run of this content, by the run's ID."""
+        return dict(self._database.rows("SELECT id, setup FROM eval_runs WHERE digest = ?", digest))
+
     def newest_first(self, column: Literal["digest", "setup"], value: str) -> Iterator[Run]:
         query = f"SELECT details FROM eval_runs WHERE {column} = ? ORDER BY rowid DESC"
         for (details,) in self._database.rows(query, value):
@@ -49,3 +53,16 @@ def complete_runs(digest: str) -> Iterator[Run]:
     with closing(Database()) as database:
         runs = Runs(database).newest_first("digest", digest)
         yield from (run for run in runs if run.all_cases and not run.missing)
+
+
+def with_repeated_runs(digest: str) -> Iterator[tuple[Run, list[Run]]]:
+    """Yield each of `complete_runs` with the earlier ones whose trials can be counted with its."""
+    runs = list(complete_runs(digest))
+    with closing(Database()) as database:
+        setups = Runs(database).setups(digest)
+
+    def kind(run: Run) -> tuple[str, str | None, bool]:
+        return setups[run.id], run.agent_version, run.model_written
+
+    for index, run in enumerate(runs, 1):
+        yield run, [earlier for earlier in runs[index:] if kind(earlier) == kind(run)]

@@ -3,14 +3,17 @@
 import logging
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skillkit import wire
+from skillkit.bundle.files.disk import open_named
 from skillkit.client.registry import RegistryClient
-from skillkit.errors import ConflictError
-from skillkit.release.checks import Upload
-from skillkit.wire.evaluations import EVAL_COMMAND
+from skillkit.errors import ConflictError, SkillkitError
+from skillkit.wire.evaluations import WHICH_PATH
+
+_PATH_IN_COMMAND = re.compile(r"(?m)^((?:    |Run `)skillkit (?:eval|publish)) PATH")
 
 logger = logging.getLogger(__name__)
 
@@ -42,14 +45,35 @@ def standing(results: Sequence[wire.NewEvaluation]) -> wire.NewEvaluation | None
     return next(iter(_foremost(results, 1)), None)
 
 
-def with_path(refusal: ConflictError, upload: Upload) -> ConflictError:
+def with_path(refusal: ConflictError, folder: str | Path) -> ConflictError:
     """Return a refusal whose commands name the skill's folder, which no registry knows."""
-    folder = str(upload.path)
-    if not (refusal.hint and Path(folder).is_dir()):
+    if not (refusal.hint and _PATH_IN_COMMAND.search(refusal.hint) and Path(folder).is_dir()):
         return refusal
-    command = shlex.join(["skillkit", "eval", f"./{folder}" if folder.startswith("-") else folder])
-    hint = re.sub(rf"(?m)(?<=^    ){EVAL_COMMAND}", lambda _: command, refusal.hint)
-    return ConflictError(refusal.message, hint=hint)
+    word = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+    hint = refusal.hint.removesuffix(WHICH_PATH).rstrip()
+    return ConflictError(
+        refusal.message, hint=_PATH_IN_COMMAND.sub(lambda m: f"{m[1]} {word}", hint)
+    )
+
+
+@contextmanager
+def finding_path(version: wire.Version) -> Iterator[None]:
+    """Make a refusal name the folder that holds `version`, if it is here or not far below."""
+    try:
+        yield
+    except ConflictError as refusal:
+        folder = _folder_of(version) if WHICH_PATH in (refusal.hint or "") else None
+        raise (with_path(refusal, folder) if folder else refusal) from None
+
+
+def _folder_of(version: wire.Version) -> Path | None:
+    here = Path()
+    below = (path for above in ("", "*/") for path in here.glob(f"{above}{version.name}/SKILL.md"))
+    for skill_file in (*here.glob("SKILL.md"), *below):
+        with suppress(SkillkitError, OSError), open_named(skill_file.parent) as bundle:
+            if bundle.digest == version.digest:
+                return skill_file.parent
+    return None
 
 
 def _foremost(results: Sequence[wire.NewEvaluation], most: int) -> list[wire.NewEvaluation]:

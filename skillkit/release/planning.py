@@ -110,7 +110,7 @@ def with_namespace_rules(
             moves = mirrored or step.takes_default(keep_default=keep_default)
             is_gated = moves and namespace.needs_eval
             if is_gated and (refusal := _eval_refusal(client, namespace, step, sent)):
-                step = step.refused("needs-eval", with_path(refusal, step.upload))
+                step = step.refused("needs-eval", with_path(refusal, step.upload.path))
         foreseen.append(step)
     return foreseen
 
@@ -128,9 +128,7 @@ def _eval_refusal(
     if not (preview := preview_republication(client, earlier)).restores:
         return None
     results = wire.retained([*reversed(evaluations_of(client, earlier)), *sent])
-    return namespace.default_refusal(
-        earlier.pin, results, step.default, rollback=preview.is_rollback
-    )
+    return namespace.default_refusal(earlier, results, step.default, rollback=preview.is_rollback)
 
 
 def _rules(client: RegistryClient, namespace: str) -> wire.Namespace | None:

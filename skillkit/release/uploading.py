@@ -63,7 +63,7 @@ def carry_out(
             take_over=take_over,
         )
     except ConflictError as refusal:
-        raise with_path(refusal, upload) from None
+        raise with_path(refusal, upload.path) from None
     default, shown = reply.skill.default_version, standing(results)
     return Outcome(reply.version, default, reply.created, reply.restored, evaluation=shown)
 

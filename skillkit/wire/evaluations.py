@@ -17,6 +17,7 @@ Change = Annotated[float, Field(ge=-1, le=1)]
 MAX_EVALUATIONS = 32
 OWN_AGENT = "skillkit"
 EVAL_COMMAND = "skillkit eval PATH"
+WHICH_PATH = "PATH is a folder with exactly this version's content."
 
 
 def _printable(text: str) -> str:
@@ -63,6 +64,10 @@ class NewEvaluation(Wire):
         default=False, description="A model wrote some of the cases, and nobody has checked them."
     )
     candidate: Score
+    pooled: Score | None = Field(
+        default=None,
+        description="The candidate's, over this run and the earlier ones that it repeats, if any.",
+    )
     baseline: Score
     baseline_digest: Digest | None = Field(description="Null if the baseline had no skill.")
     difference_interval: tuple[Change, Change] | None = Field(description="95%.")

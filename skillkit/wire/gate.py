@@ -14,12 +14,20 @@ from pydantic import AfterValidator, Field
 from skillkit.errors import ConflictError
 from skillkit.text import count
 from skillkit.wire.base import Name, Wire
-from skillkit.wire.evaluations import EVAL_COMMAND, OWN_AGENT, NewEvaluation, Share, ShortLine
+from skillkit.wire.evaluations import (
+    EVAL_COMMAND,
+    OWN_AGENT,
+    NewEvaluation,
+    Score,
+    Share,
+    ShortLine,
+)
 from skillkit.wire.skills import Version
 
 MAX_MIN_TRIALS = 1000
 TRIALS_TO_COMPARE = 6
 """With this many in each arm, a run can say `worse` however they are spread over its cases."""
+FOR_ONE_CASE = "--trials is for each case, so with several cases fewer will do."
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -63,7 +71,10 @@ class EvalGate(Wire):
     def gate_refusal(
         self, subject: str, results: Sequence[NewEvaluation], default: Version | None, hint: str
     ) -> ConflictError | None:
-        """Return why a version with these results may not replace `default`, if it may not."""
+        """Return why a version with these results may not replace `default`, if it may not.
+
+        `hint` says what to do once the missing evals have run.
+        """
         if not self.gate_summary:
             return None
         headline = f"{subject} does not meet its namespace's eval gate ({self.gate_summary}):"
@@ -71,7 +82,7 @@ class EvalGate(Wire):
         if self.eval_no_regression and (worse := [e for e in relevant if e.is_regression]):
             return ConflictError(
                 _indented(headline, [f"{each.setting}: {each.finding}" for each in worse]),
-                hint=f"No other run undoes that. Mend the skill, then evaluate it. {hint}".strip(),
+                hint="No other run undoes that. Mend the skill, then evaluate it.",
             )
         # Nobody can load a default that is blocked, so nobody could run an eval against it.
         baseline = default if self.eval_no_regression and default and default.served else None
@@ -79,12 +90,14 @@ class EvalGate(Wire):
         if not (shortfalls := list(check.shortfalls())):
             return None
         commands = _distinct([each.command for each in shortfalls])
-        advice = f"Then attach the results, by publishing with --eval. {hint}".strip()
+        advice = [_indented("Run, on a real model:", commands, depth=4)]
         if check.cases is None and check.least_trials > 1:
-            advice = f"--trials is for each case, so with several cases fewer will do. {advice}"
+            advice.append(FOR_ONE_CASE)
+        if any(check.low_score(each) for each in relevant if not each.flaw):
+            advice.append("Mend the skill first: a repeated run is counted with the earlier ones.")
         return ConflictError(
             _indented(headline, _distinct([each.lack for each in shortfalls])),
-            hint=f"{_indented('Run, on a real model:', commands, depth=4)}\n  {advice}",
+            hint="\n  ".join([*advice, hint]),
         )
 
     def _covers(self, result: NewEvaluation) -> bool:
@@ -132,8 +145,8 @@ class _Check:
             return
         closest = min(results, key=self._distance)
         if faults := self._faults(closest):
-            larger = self._larger_failure(closest)
-            trials = max(self.least_trials, larger.candidate.trials if larger else 0)
+            low = self.low_score(closest)
+            trials = max(self.least_trials, low.trials if low else 0)
             agent = closest.agent if agent or closest.agent != OWN_AGENT else None
             command = self._command(agent, model if closest.scripted else closest.model, trials)
             yield _Shortfall(f"{closest.setting}: {'; '.join(faults)}", command)
@@ -151,32 +164,27 @@ class _Check:
             faults.append(f"it has {count(score.trials, 'trial')}, and needs {self.least_trials}")
         elif self.baseline and result.baseline.trials < TRIALS_TO_COMPARE:
             faults.append(f"its baseline needs {TRIALS_TO_COMPARE} trials to show a regression")
-        rate = _percent(self.gate.eval_min_pass)
-        if not self._passes(result):
-            faults.append(f"{score} passed, which is below {rate}")
-        elif larger := self._larger_failure(result):
-            faults.append(f"in a larger run {larger.candidate} passed, which is below {rate}")
+        if low := self.low_score(result):
+            runs = "" if low == score else "over more runs, "
+            faults.append(f"{runs}{low} passed, which is below {_percent(self.gate.eval_min_pass)}")
         if self.baseline and result.baseline_digest != self.baseline.digest:
             faults.append(f"it was not run against the default, {self.baseline.pin}")
         return faults
 
-    def _passes(self, result: NewEvaluation) -> bool:
-        score = result.candidate
-        return not score.trials or score.passes / score.trials >= self.gate.eval_min_pass
+    def low_score(self, result: NewEvaluation) -> Score | None:
+        """Return the largest real score in the same agent and model, if its rate is too low.
 
-    def _larger_failure(self, result: NewEvaluation) -> NewEvaluation | None:
-        """Return the largest real run with the same agent and model, if its rate is too low.
-
-        That keeps a lucky small run from hiding it, whatever their baselines are.
+        That keeps a lucky run from hiding the others, whatever their baselines are.
         """
-        alike = [
-            each
+        scores = [
+            each.pooled or each.candidate
             for each in self.results
             if (each.agent, each.model) == (result.agent, result.model)
-            and not (each.scripted or each.unchecked_cases)
+            and (each is result or not (each.scripted or each.unchecked_cases))
         ]
-        largest = max(alike, key=lambda e: (e.candidate.trials, e.candidate.passes), default=None)
-        return largest if largest and not self._passes(largest) else None
+        largest = max(scores, key=lambda score: (score.trials, score.passes))
+        is_low = largest.trials and largest.passes / largest.trials < self.gate.eval_min_pass
+        return largest if is_low else None
 
     def _command(self, agent: str | None, model: str | None, trials: int) -> str:
         flags = {

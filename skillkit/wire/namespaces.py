@@ -7,7 +7,7 @@ from pydantic import Field
 from skillkit.errors import ConflictError
 from skillkit.wire.accounts import Role
 from skillkit.wire.base import Listed, Name, UnixTime
-from skillkit.wire.evaluations import NewEvaluation, eval_required
+from skillkit.wire.evaluations import WHICH_PATH, NewEvaluation, eval_required
 from skillkit.wire.gate import EvalGate
 from skillkit.wire.skills import Version
 
@@ -34,29 +34,36 @@ class Namespace(EvalGate, Listed):
 
     def default_refusal(
         self,
-        subject: str,
+        version: Version,
         results: Sequence[NewEvaluation],
         default: Version | None,
         *,
-        rollback: bool = False,
-        hint: str = "",
+        rollback: bool,
     ) -> ConflictError | None:
         """Return why a version with these results, oldest first, may not replace `default`.
 
         The gate lets a `rollback` through, so that it never keeps a bad default in place.
         """
-        if not rollback and (refusal := self.gate_refusal(subject, results, default, hint)):
-            return refusal
-        if self.require_eval and all(each.flaw for each in results):
-            return eval_required(subject, results[-1] if results else None, hint=hint)
-        return None
+        attach = f"skillkit publish PATH --namespace {self.id} --eval"
+        hint = f"Then attach the results, and try again:\n    {attach}\n  {WHICH_PATH}"
+        refusal = None if rollback else self.gate_refusal(version.pin, results, default, hint)
+        return refusal or self._lack_of_result(version.pin, results, WHICH_PATH)
 
     def upload_refusal(
         self, name: str, results: Sequence[NewEvaluation], default: Version | None
     ) -> ConflictError | None:
         """Return why new content may not be published as the default, if it may not."""
+        subject = f"{self.id}/{name}"
         hint = "Or use --no-default." if default else "A first version is always the default."
-        return self.default_refusal(f"{self.id}/{name}", results, default, hint=hint)
+        refusal = self.gate_refusal(subject, results, default, f"Then publish with --eval. {hint}")
+        return refusal or self._lack_of_result(subject, results, hint)
+
+    def _lack_of_result(
+        self, subject: str, results: Sequence[NewEvaluation], hint: str
+    ) -> ConflictError | None:
+        if self.require_eval and all(each.flaw for each in results):
+            return eval_required(subject, results[-1] if results else None, hint=hint)
+        return None
 
 
 class Member(Listed):

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from skillkit import wire
-from skillkit.cli.author.publish import command
+from skillkit.cli.author.publish import evaluations
 from skillkit.cli.author.publish.command import publish
 from skillkit.cli.registry.browse import show
 from skillkit.cli.registry.lifecycle import promote
@@ -39,7 +39,9 @@ def saved(monkeypatch):
             for each in runs
         ]
 
-    monkeypatch.setattr(command, "_saved_results", lambda found: {e: results(e) for e in found})
+    monkeypatch.setattr(
+        evaluations, "saved_results", lambda found, _: {e: results(e) for e in found}
+    )
     return runs
 
 

@@ -56,7 +56,7 @@ def save_run(skill, *, scripted=False, model="some-model", winner="candidate", *
         **fields,
     )
     with closing(Database()) as database:
-        Runs(database).add(saved, "setup")
+        Runs(database).add(saved, f"{saved.agent} {model}")
 
 
 @pytest.mark.parametrize("published_before", [False, True])

@@ -39,7 +39,7 @@ def refused(reply):
 
 
 def commands(error):
-    return [shlex.split(line) for line in error.hint.splitlines() if "skillkit eval" in line]
+    return [shlex.split(line) for line in error.hint.splitlines() if "  skillkit eval" in line]
 
 
 def promote(api, version):

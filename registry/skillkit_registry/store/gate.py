@@ -26,7 +26,7 @@ def refusal(connection: Connection, skill_id: str, number: int) -> ConflictError
     version = catalog.as_version(connection, ANONYMOUS, connection.execute(this).one())
     default = default_of(connection, skill_id)
     return namespace.default_refusal(
-        version.pin,
+        version,
         evaluations.as_reported(connection, version),
         None if default.id == version.id else default,  # A first version is the default already.
         rollback=is_rollback(connection, version),

@@ -9,6 +9,7 @@ from skillkit.cli.registry.options import client_options
 from skillkit.cli.registry.wording import pin_with_label, states
 from skillkit.client import lifecycle
 from skillkit.client.registry import RegistryClient, connect
+from skillkit.release.evaluations import finding_path
 
 _mark_options = combined(
     click.argument("ref"),
@@ -36,7 +37,8 @@ def promote(ref: str, registry: str | None, as_json: bool) -> None:
         [version] = client.locate([ref])
         before = client.skill(version.skill_id).default_version
         [earlier] = client.locate([f"{version.skill_id}@{before}"])
-        lifecycle.promote(client, version)
+        with finding_path(version):
+            lifecycle.promote(client, version)
         done = "Already the default:" if before == version.version else "Promoted"
         report(client, done, version, as_json=as_json)
     if before != version.version and not states(earlier):  # Only one in use can be promoted.

@@ -24,6 +24,7 @@ from skillkit.client import lifecycle
 from skillkit.client.overlaps import find_overlaps
 from skillkit.client.registry import RegistryClient, connect
 from skillkit.errors import ConflictError, SkillkitError
+from skillkit.release.evaluations import finding_path
 from skillkit.text import count, listing
 
 _REFUSALS_SHOWN = 10
@@ -159,7 +160,8 @@ def _approve_one(
             _confirm("Approve it?")
     before = client.skill(version.skill_id).default_version
     done = "Already approved:" if version.review == "approved" else "Approved"
-    approved = lifecycle.approve(client, version)
+    with finding_path(version):
+        approved = lifecycle.approve(client, version)
     report(client, done, approved, default_before=before, as_json=as_json)
 
 

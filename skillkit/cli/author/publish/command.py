@@ -27,6 +27,7 @@ from skillkit.release.requirements import check_requirements
 from skillkit.release.reverts import revert_notices
 from skillkit.release.uploading import Outcome, carry_out
 from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
+from skillkit.wire.gate import FOR_ONE_CASE
 
 
 @click.command()
@@ -46,7 +47,7 @@ from skillkit.sources.signing.ssh_keygen import choose_key, sign_all
 @click.option("--no-default", is_flag=True, help="Leave each skill's default version as it is.")
 @click.option("--sign", is_flag=True, help="Sign each skill, changed or not, with your SSH key.")
 @click.option("--key", metavar="FILE", help="Sign with this key.  [default: git's user.signingkey]")
-@click.option("--eval", "with_eval", is_flag=True, help="Attach each skill's last `skillkit eval`.")
+@click.option("--eval", "with_eval", is_flag=True, help="Attach each skill's `skillkit eval` runs.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @registry_option
 @output.json_option
@@ -83,10 +84,10 @@ def publish(
     with ExitStack() as stack:
         found = preflight.find_all(stack, sources, namespace, exclude)
         uploads, skipped = preflight.check_all(*found, skip_invalid=skip_invalid, as_json=as_json)
-        results = _saved_results(uploads) if with_eval else {}
         namespaces, provenance = [each.namespace for each in uploads], Provenance()
         connections = stack.enter_context(connect_to_publish(registry, namespaces))
         steps = connections.steps(uploads, partial(plan, keep_default=no_default))
+        results = _saved_results(connections, steps, keep_default=no_default) if with_eval else {}
         steps = _with_requirements(connections, steps)
         steps = connections.steps(steps, partial(provenance.describe_for, notes=notes))
         for step in steps:
@@ -101,7 +102,10 @@ def publish(
             preflight.disclose_ignored(steps, provenance, ask=not dry_run)
         if dry_run:
             foresee = partial(with_namespace_rules, results=results, keep_default=no_default)
-            steps = connections.steps(steps, foresee)
+            steps = [
+                replace(step, refusal=step.refusal and _fewest_trials(step.refusal, step.upload))
+                for step in connections.steps(steps, foresee)
+            ]
             succeeded = report.preview(steps, skipped, keep_default=no_default, as_json=as_json)
         else:
             signatures = _sign(steps, key) if key else {}
@@ -127,10 +131,30 @@ def _given_notes(text: str | None, file: Path | None) -> str | None:
     return notes
 
 
-def _saved_results(uploads: Sequence[Upload]) -> dict[Upload, list[wire.NewEvaluation]]:
+def _saved_results(
+    connections: Connections, steps: Sequence[PublishStep], *, keep_default: bool
+) -> dict[Upload, list[wire.NewEvaluation]]:
     from skillkit.cli.author.publish.evaluations import saved_results  # Slow to import.
 
-    return saved_results(uploads)
+    def gate_hints(missing: Sequence[Upload]) -> dict[Upload, str]:
+        foresee = partial(with_namespace_rules, results={}, keep_default=keep_default)
+        foreseen = connections.steps([step for step in steps if step.upload in missing], foresee)
+        return {
+            step.upload: _fewest_trials(step.refusal, step.upload).hint or ""
+            for step in foreseen
+            if step.refusal and step.action == "needs-eval"
+        }
+
+    return saved_results([step.upload for step in steps], gate_hints)
+
+
+def _fewest_trials(refusal: ConflictError, upload: Upload) -> ConflictError:
+    """Return a refusal that asks for no more trials than the skill's cases need."""
+    if not (refusal.hint and FOR_ONE_CASE in refusal.hint and Path(upload.path).is_dir()):
+        return refusal
+    from skillkit.cli.author.publish.evaluations import spread_over_cases  # Slow to import.
+
+    return ConflictError(refusal.message, hint=spread_over_cases(refusal.hint, Path(upload.path)))
 
 
 def _with_requirements(connections: Connections, steps: Sequence[PublishStep]) -> list[PublishStep]:
@@ -180,7 +204,7 @@ def _publish_all(
                 missing[upload] = str(error)
                 if not isinstance(error, ConflictError):  # A conflict concerns this skill alone.
                     raise
-                output.error(f"{upload.path}: {error}")
+                output.error(f"{upload.path}: {_fewest_trials(error, upload)}")
                 continue
             del missing[upload]
             done[upload] = outcome

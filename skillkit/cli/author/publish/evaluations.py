@@ -1,41 +1,67 @@
 """The results that `skillkit publish --eval` attaches."""
 
+import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import ceil
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from skillkit import wire
 from skillkit.cli import output
-from skillkit.errors import ConfigError
+from skillkit.errors import ConfigError, SkillkitError
+from skillkit.evals.cases import read_cases
+from skillkit.evals.checks import SkillUsed
 from skillkit.evals.formats import DRAFT_MARK
 from skillkit.evals.results import Run
-from skillkit.evals.store import complete_runs
+from skillkit.evals.store import with_repeated_runs
 from skillkit.evals.summary import summarise
 from skillkit.release.checks import Upload
+from skillkit.wire.gate import FOR_ONE_CASE
 
 
-def saved_results(uploads: Sequence[Upload]) -> dict[Upload, list[wire.NewEvaluation]]:
-    """Return each upload's results, newest first, or raise an error naming all that have none."""
+def saved_results(
+    uploads: Sequence[Upload], gate_hints: Callable[[Sequence[Upload]], Mapping[Upload, str]]
+) -> dict[Upload, list[wire.NewEvaluation]]:
+    """Return each upload's results, newest first, or raise an error naming all that have none.
+
+    `gate_hints` says what the namespaces ask of those, so that the first eval is the right one.
+    """
     results = {each: _results_of(each.digest) for each in uploads}
     if missing := [each for each in uploads if not results[each]]:
-        commands = (shlex.join(["skillkit", "eval", str(each.path)]) for each in missing)
+        gated = gate_hints(missing)
+        plain = [shlex.join(["skillkit", "eval", str(e.path)]) for e in missing if e not in gated]
+        advice = [f"Run: {' && '.join(plain)}"] * bool(plain)
         raise ConfigError(
             "no complete eval of the present content of "
             f"{', '.join(each.name for each in missing)}, so nothing was published",
-            hint=f"Any edit to a skill needs a new eval. Run: {' && '.join(commands)}",
+            hint="Any edit to a skill needs a new eval. " + "\n  ".join([*advice, *gated.values()]),
         )
     for each, found in results.items():
         output.warn_all(_warnings(each.name, wire.retained(reversed(found))))
     return results
 
 
+def spread_over_cases(hint: str, folder: Path) -> str:
+    """Divide the --trials of a gate's commands among the skill's cases, which no registry knows."""
+    try:
+        cases = sum(
+            any(not isinstance(check, SkillUsed) for check in case.checks)
+            for case in read_cases(folder)
+        )
+    except SkillkitError:
+        return f"{hint}\n  It needs cases first, which `skillkit eval --draft` has a model write."
+    hint = hint.replace(f"\n  {FOR_ONE_CASE}", "")
+    return re.sub(r"(?<= --trials )\d+", lambda n: str(ceil(int(n[0]) / max(cases, 1))), hint)
+
+
 def _results_of(digest: str) -> list[wire.NewEvaluation]:
     """Return every complete run as a result. One that no registry takes matters only if newest."""
     results = []
-    for run in complete_runs(digest):
+    for run, repeated in with_repeated_runs(digest):
         try:
-            results.append(_as_reported(run))
+            results.append(_as_reported(run, repeated))
         except ConfigError as refusal:
             if not results:
                 raise
@@ -56,7 +82,13 @@ def _warnings(name: str, results: Sequence[wire.NewEvaluation]) -> Iterator[str]
         )
 
 
-def _as_reported(run: Run) -> wire.NewEvaluation:
+def _pooled(runs: Sequence[Run]) -> wire.Score:
+    trials = [trial for run in runs for trial in run.trials if trial.arm == "candidate"]
+    outcomes = [trial.passed for trial in trials if trial.passed is not None]
+    return wire.Score(passes=sum(outcomes), trials=len(outcomes), errors=0, interval=None)
+
+
+def _as_reported(run: Run, repeated: Sequence[Run]) -> wire.NewEvaluation:
     """Return a run's figures alone. Its transcripts, case names and paths may be private."""
     summary = summarise(run)
     try:
@@ -72,6 +104,7 @@ def _as_reported(run: Run) -> wire.NewEvaluation:
             trials_per_case=max((trial.number for trial in run.trials), default=None),
             unchecked_cases=run.model_written,
             candidate=wire.Score.model_validate(summary.candidate, from_attributes=True),
+            pooled=_pooled([run, *repeated]) if repeated else None,
             baseline=wire.Score.model_validate(summary.baseline, from_attributes=True),
             baseline_digest=run.baseline.digest,
             difference_interval=summary.difference.interval,
