@@ -82,7 +82,10 @@ CODEX = Program(
     native="codex*/vendor/*-linux-*/*/codex",
     helpers=["codex-code-mode-host"],
     api="responses",
-    headers=["originator", "session-id", "thread-id", "openai-beta", "x-codex-*", "x-openai-*"],
+    headers=[
+        *("originator", "session-id", "thread-id", "openai-beta", "x-openai-subagent"),
+        *("x-codex-*", "x-openai-internal-codex-*"),
+    ],
     dispensable=["client_metadata", "x-client-request-id"],
     profile="openai",
     skills_folder=f"{_HOME}/skills",
