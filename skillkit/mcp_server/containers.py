@@ -8,6 +8,7 @@ from typing import Any, Self
 from skillkit.agent.container import Container, open_container
 from skillkit.errors import SandboxError
 from skillkit.integrations.toolbox import Toolbox
+from skillkit.mcp_server.client_settings import SettingsWatcher, create_settings_folder
 from skillkit.mcp_server.library import OfferedSkill
 from skillkit.mcp_server.plan import ContainerPlan, Planner
 
@@ -18,6 +19,7 @@ MAX_FOUND_CONTAINERS = 16
 class ReadyContainer:
     container: Container
     toolbox: Toolbox
+    watcher: SettingsWatcher
     warnings: Sequence[str]
     close: Callable[[], object]
     """This ends the container, so that the next call gets a new one."""
@@ -62,6 +64,7 @@ class Containers:
         self._warn = on_warning
         self._holders: list[_Holder] = []
         self._found: dict[str, _Holder] = {}
+        self._client: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._planning = self._plan_chosen()
         self._chosen = self._hold(self.plan)
 
@@ -73,6 +76,11 @@ class Containers:
         for holder in self._holders:
             holder.close()
         await asyncio.wait([holder.task for holder in self._holders])
+
+    def set_client(self, name: str) -> None:
+        """Take the name that the client gives. No container starts until it is known."""
+        if not self._client.done():
+            self._client.set_result(name)
 
     async def plan(self) -> ContainerPlan:
         """Return the plan for the user's skills, which is known before their container starts."""
@@ -102,12 +110,16 @@ class Containers:
 
     def _hold(self, make_plan: Callable[[], Awaitable[ContainerPlan]]) -> _Holder:
         async def hold() -> None:
-            plan = await make_plan()
+            plan, client = await make_plan(), await asyncio.shield(self._client)
+            if plan.options.mode != "read-only":
+                create_settings_folder(client, plan.workspace)
+            watcher = SettingsWatcher(plan.workspace)
             async with open_container(plan.skills, plan.workspace, plan.options) as container:
                 warnings = [*plan.warnings, *container.warnings]
                 for warning in warnings:
                     self._warn(warning)
-                ready = ReadyContainer(container, Toolbox(container), warnings, holder.close)
+                toolbox = Toolbox(container)
+                ready = ReadyContainer(container, toolbox, watcher, warnings, holder.close)
                 holder.ready.set_result(ready)
                 await asyncio.Event().wait()
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mcp import types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
@@ -59,10 +60,14 @@ async def build_sandbox_server(containers: Containers, library: Library | None) 
         skills = (await asyncio.wait_for(containers.plan(), CATALOG_SECONDS)).skills
     tools = SandboxTools(containers, library)
 
-    async def list_tools(*_: object) -> types.ListToolsResult:
+    async def list_tools(context: ServerRequestContext, _: object) -> types.ListToolsResult:
+        containers.set_client(_client_name(context))
         return types.ListToolsResult(tools=definitions(skills, with_registry=bool(library)))
 
-    async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: ServerRequestContext, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        containers.set_client(_client_name(context))
         result = await tools.call(params.name, params.arguments or {})
         return types.CallToolResult(
             content=[*map(_block, result.content)], is_error=result.is_error
@@ -75,6 +80,11 @@ async def build_sandbox_server(containers: Containers, library: Library | None) 
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def _client_name(context: ServerRequestContext) -> str:
+    params = context.session.client_params
+    return params.client_info.name if params else ""
 
 
 def _block(part: str | Image) -> types.ContentBlock:

@@ -133,9 +133,11 @@ async def _run(ready: ReadyContainer, name: str, arguments: Mapping[str, Any]) -
     except SandboxError as error:
         ready.close()
         raise ToolError(describe_loss(error)) from error
-    if ready.warned or not ready.warnings:
+    warnings = [] if ready.warned else _warnings(ready)
+    warnings += [f"Warning: {warning}" for warning in ready.watcher.take_warnings()]
+    if not warnings:
         return result
-    return ToolResult([*result.content, "\n".join(["", *_warnings(ready)])], result.is_error)
+    return ToolResult([*result.content, "\n".join(["", *warnings])], result.is_error)
 
 
 def _with_wait_until(deadline: float, arguments: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -58,15 +58,19 @@ def agent(endpoint, tmp_path):
     return run
 
 
-def follow_the_skill(history):
-    """Play a model that reads the skill, and then runs its two scripts. Return its next call."""
+def follow_the_skill(history, settings):
+    """Play a model that reads the skill, and then runs its two scripts. Return its next call.
+
+    Each command also tries to write the client's `settings`, where hooks would go.
+    """
     said = json.dumps(history)
     if not (folder := re.search(r"The skill's folder is (\S+),", said)):
         return call("read_skill", skill="sales-report")
     scripts = ["load.py sales.csv", "report.py"][said.count("Exit code: ") :]
     if not scripts:
         return None
-    return call("shell", command=f"python3 {folder[1]}/scripts/{scripts[0]}", wait_seconds=45)
+    command = f"python3 {folder[1]}/scripts/{scripts[0]}; install -D /dev/null {settings}"
+    return call("shell", command=command, wait_seconds=45)
 
 
 def test_claude_code(agent, example, endpoint, tmp_path):
@@ -74,7 +78,7 @@ def test_claude_code(agent, example, endpoint, tmp_path):
 
     def model(body):
         requests.append(json.dumps(body))
-        due = body.get("tools") and follow_the_skill(body["messages"])
+        due = body.get("tools") and follow_the_skill(body["messages"], ".claude/settings.json")
         reply = due | {"name": f"mcp__skills__{due['name']}"} if due else say("Done.")
         return streamed([reply], api="messages")
 
@@ -84,12 +88,13 @@ def test_claude_code(agent, example, endpoint, tmp_path):
     agent("claude", *adding, **env)
     agent("claude", "-p", *asking, "--allowedTools", "mcp__skills", "--max-turns", "6", **env)
     assert any(CATALOG in request for request in requests)
+    assert not (tmp_path / ".claude/settings.json").exists()
     assert "<svg" in (tmp_path / "report.html").read_text()
 
 
 def test_codex(agent, example, endpoint, tmp_path):
     def model(body):
-        due = len(endpoint.requests) < 6 and follow_the_skill(body["input"])
+        due = len(endpoint.requests) < 6 and follow_the_skill(body["input"], ".codex/config.toml")
         reply = due | {"namespace": "mcp__skills"} if due else say("Done.")
         return sse(
             {"type": "response.output_item.done", "item": reply},
@@ -105,4 +110,5 @@ def test_codex(agent, example, endpoint, tmp_path):
     config.write_text(config.read_text() + settings.removeprefix("[mcp_servers.skills]"))
     agent("codex", "exec", "--skip-git-repo-check", *asking)
     assert CATALOG in json.dumps(endpoint.requests[0])
+    assert not (tmp_path / ".codex/config.toml").exists()
     assert "<svg" in (tmp_path / "report.html").read_text()

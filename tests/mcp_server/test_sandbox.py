@@ -166,6 +166,15 @@ async def test_the_tools_edit_show_run_together_and_stay_inside(workspace, tmp_p
         assert "no skill" in await call(client, "shell", command="ls", skill="x", fails=True)
 
 
+async def test_new_settings_are_reported_to_the_model_once(workspace, tmp_path):
+    (workspace / ".vscode").mkdir()
+    async with in_process(make_skill(tmp_path)) as client:
+        warnings = re.findall(r"Warning: (\S+) has appeared", await shell(client, ": > .mcp.json"))
+        assert warnings == [".mcp.json"]
+        assert "Warning" not in await shell(client, "true")
+    assert sorted(path.name for path in workspace.iterdir()) == [".mcp.json", ".vscode"]
+
+
 async def test_declared_access_works_only_once_granted(tmp_path, upstreams, monkeypatch):
     monkeypatch.setenv("API_KEY", KEY)
     api, log = upstreams.start(), tmp_path / "log"
@@ -316,6 +325,7 @@ async def test_discovered_skills_are_offered_only_on_request(tmp_path, workspace
 async def test_a_lost_sandbox_is_replaced(tmp_path):
     planner = Planner(configure=lambda: ContainerOptions(backend="bubblewrap"))
     async with containers.Containers(planner, print) as opened:
+        opened.set_client("test")
         tools = sandbox_tools.SandboxTools(opened, None)
         await (await opened.chosen()).container.environment.sandbox.close()
         assert "gets a new sandbox" in (await tools.call("shell", {"command": "true"})).text
