@@ -38,7 +38,7 @@ async def run_trial(
             await attempt.work(workspace, plan.skills[arm])
             checks = await attempt.check(workspace, grader)
     except (SkillkitError, OSError) as failure:
-        error = encodable(str(failure))
+        error = error_text(failure)
     return Trial(
         case=case.name,
         arm=arm,
@@ -126,6 +126,13 @@ def check_ending(ending: events.Ending | None) -> None:
         raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")
     if ending == "token_limit":
         raise SkillkitError("the trial alone used up the budget", hint="Raise --max-tokens.")
+
+
+def error_text(failure: SkillkitError | OSError) -> str:
+    """Return a trial's error, whose hint still reads as a sentence where reports join the lines."""
+    if isinstance(failure, SkillkitError) and failure.hint:
+        return encodable(f"{failure.message.removesuffix('.')}.\n  {failure.hint}")
+    return encodable(str(failure))
 
 
 def storable(transcript: list[Item]) -> list[Item]:

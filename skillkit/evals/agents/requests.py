@@ -28,7 +28,7 @@ _CLIENT_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch"
 _HOSTED_TOOLS = ("web_search", "web_fetch", "code_execution", "code_interpreter", "mcp")
 _ADDRESSES = ("url", "image_url", "file_url")
 # What a tool is given, or its schema, is the agent's own data and means nothing to the vendor.
-_OPAQUE = ("input_schema", "parameters", "arguments")
+_OPAQUE = ("input_schema", "parameters", "arguments", "schema")
 
 
 def checked_request(body: bytes, api: Api, model: str) -> tuple[dict[str, Any], list[str]]:

@@ -17,13 +17,13 @@ from skillkit.evals.cases import Case
 from skillkit.evals.isolation import check_isolation, fresh_workspace
 from skillkit.evals.plan import trial_options
 from skillkit.evals.runner import JOBS, Budget
-from skillkit.evals.trial import check_ending, storable
+from skillkit.evals.trial import check_ending, error_text, storable
 from skillkit.evals.triggers import wording
 from skillkit.evals.triggers.plan import TriggerPlan
 from skillkit.evals.triggers.results import Competitor, TriggerCase, TriggerRun, TriggerTrial
 from skillkit.loader import catalog_budget
 from skillkit.model import ScriptedModel, open_model
-from skillkit.model.items import Item, encodable
+from skillkit.model.items import Item
 from skillkit.model.protocol import SupportsContextWindow
 from skillkit.text import count
 
@@ -160,7 +160,7 @@ async def _run_trial(
         if not used:
             check_ending(ending)
     except (SkillkitError, OSError) as failure:
-        error = encodable(str(failure))
+        error = error_text(failure)
     return TriggerTrial(
         number=number,
         taken_by=tuple(sorted(used)),

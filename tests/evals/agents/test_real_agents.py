@@ -262,6 +262,16 @@ def test_an_omission_is_warned_of_once_in_a_whole_eval(name, endpoint, skillkit)
         assert done.stderr.count("warning: claude's headers were not passed on (x-new)") == 1
 
 
+@pytest.mark.parametrize("name", ["codex"], indirect=True)
+def test_two_agents_say_once_what_is_missing_and_each_why_it_failed(name, endpoint, skillkit):
+    skill = counter(skillkit.cwd)
+    (skill / "requirements.txt").write_text("tally\n")
+    endpoint.script(as_json({"error": {"message": "no such key"}}, 401))
+    done = skillkit("eval", skill, "--agent=skillkit", "--agent=codex", "--trials=1", code=1)
+    assert len(re.findall("warning: .*tally", done.stderr)) == 1
+    assert "codex failed: the endpoint answered 401: no such key. Check the key." in done.stderr
+
+
 @pytest.mark.parametrize("name", ["claude"], indirect=True)
 async def test_a_script_that_calls_anthropic_has_its_own_settings(name, endpoint, tmp_path):
     async def prepare(container):

@@ -44,7 +44,8 @@ def test_other_fields_are_dropped_and_the_model_is_the_chosen_one():
 def test_an_agent_s_own_tools_may_speak_of_addresses():
     tools = [{"name": "WebFetch", "input_schema": {"properties": {"file_id": {"type": "string"}}}}]
     blocks = [{"type": "tool_use", "input": {"url": URL}}, {"image_url": "data:image/png;base64,"}]
-    fields = {"tools": tools, "messages": [{"content": blocks}]}
+    output = {"format": {"schema": {"properties": {"tools": {"type": "array"}}}}}
+    fields = {"tools": tools, "messages": [{"content": blocks}], "output_config": output}
     assert checked("messages", **fields).items() >= fields.items()
 
 
