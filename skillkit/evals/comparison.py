@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,5 +44,6 @@ async def run_evals(
     """Run the plans one after another, each with its own budget, and hand over each as it ends."""
     for plan in plans[1:]:  # An agent that cannot start shows before the first spends anything.
         await plan.trial_agent.check(plan.container)
+    warn_once = cache(on_warning)  # The agents' sandboxes lack the same programs.
     for plan in plans:
-        on_run(await run_eval(plan, jobs=jobs, resume=resume, on_warning=on_warning))
+        on_run(await run_eval(plan, jobs=jobs, resume=resume, on_warning=warn_once))
