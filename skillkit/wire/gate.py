@@ -90,11 +90,14 @@ class EvalGate(Wire):
         if not (shortfalls := list(check.shortfalls())):
             return None
         commands = _distinct([each.command for each in shortfalls])
-        advice = [_indented("Run, on a real model:", commands, depth=4)]
-        if check.cases is None and check.least_trials > 1:
-            advice.append(FOR_ONE_CASE)
+        advice = []
         if any(check.low_score(each) for each in relevant if not each.flaw):
             advice.append("Mend the skill first: a repeated run is counted with the earlier ones.")
+        if relevant and all(each.unchecked_cases for each in relevant):
+            advice.append("Check the cases first, and delete their written_by_model line.")
+        advice.append(_indented("Run, on a real model:", commands, depth=4))
+        if check.cases is None and check.least_trials > 1:
+            advice.append(FOR_ONE_CASE)
         return ConflictError(
             _indented(headline, _distinct([each.lack for each in shortfalls])),
             hint="\n  ".join([*advice, hint]),

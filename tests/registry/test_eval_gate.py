@@ -78,6 +78,13 @@ def test_a_refusal_says_what_each_result_lacks(api, first):
     assert default_of(api, first) == "2"
 
 
+def test_a_refusal_says_what_to_do_before_running_again(api, first):
+    set_rules(api, eval_min_pass=0.8)
+    lucky = run(pooled=score(10, 20))
+    for step, result in {"Mend the": lucky, "Check the cases": run(unchecked_cases=True)}.items():
+        assert refused(send(api, TWO, **carrying(TWO, result))).hint.startswith(step)
+
+
 def test_conditions_are_not_met_by_different_results_together(api, first):
     set_rules(api, **STRICT)
     refused(send(api, TWO, **carrying(TWO, run(20, 20), run(6, 6, against=first))))
