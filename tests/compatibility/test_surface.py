@@ -135,6 +135,12 @@ def test_a_lost_choice_or_a_new_required_flag_is_noticed():
     assert terms.breaks(released, later) == ["c lost --as=json", "c now requires --to"]
 
 
+def test_a_required_field_breaks_nothing_inside_a_new_optional_object():
+    released = {"r": {"body.old"}}
+    later = {"r": {"body.old", "!body.old.a", "body.new", "!body.new.a", "!body.b"}}
+    assert terms.breaks(released, later) == ["r now requires body.b", "r now requires body.old.a"]
+
+
 def test_a_changed_default_of_a_parameter_or_field_is_noticed():
     @dataclass
     class Options:

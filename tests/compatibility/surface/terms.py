@@ -29,8 +29,15 @@ def breaks(released: Surface, current: Surface) -> list[str]:
             continue
         now = current[subject]
         found += [f"{subject} lost {term}" for term in sorted(_offers(terms) - now)]
-        found += [f"{subject} now requires {term[1:]}" for term in sorted(_demands(now) - terms)]
+        demands = (term[1:] for term in sorted(_demands(now) - terms))
+        found += [f"{subject} now requires {each}" for each in demands if _binds(each, terms)]
     return found
+
+
+def _binds(field: str, released: set[str]) -> bool:
+    """A new object's required field asks nothing of a program that never sends the object."""
+    parent = field.rpartition(".")[0]
+    return not parent.startswith("body.") or parent in released
 
 
 def read(name: str, *, with_this_version: bool = True) -> Surface:
