@@ -65,6 +65,15 @@ def test_a_bare_exit_leaves_and_a_sentence_with_it_is_sent(chat, endpoint):
     assert len(endpoint.requests) == 1
 
 
+@pytest.mark.slow
+def test_an_error_that_ends_the_chat_comes_before_how_to_continue(chat, tmp_path):
+    with chat() as screen:
+        tell(screen, "hello", "Done.")
+        (tmp_path / "work").rmdir()
+        screen.enter("/new")
+        assert "To continue" in screen.wait_for("[exit 1]").rpartition("error")[2]
+
+
 def test_a_turn_shows_reasoning_the_plan_commands_and_markdown(chat, endpoint):
     thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Let me look."}]}
     steps = [{"step": "Look", "status": "completed"}, {"step": "Tell", "status": "pending"}]

@@ -31,7 +31,7 @@ async def run_chat(flags: dict[str, Any], ask: Ask, first: str | None) -> None:
             while not chat.over and (line := await _next_line(chat, editor)) is not None:
                 await _act(chat, line)
         finally:
-            chat.say_how_to_resume()
+            chat.say_how_to_resume(at_exit=True)
 
 
 async def _next_line(chat: Conversation, editor: Editor) -> str | None:
