@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from skillkit.agent import ContainerOptions
 from skillkit.agent.consent import Consent, apply_grants
 from skillkit.evals.plan import EvalPlan, plan_eval
-from skillkit.evals.results import Run
+from skillkit.evals.results import Run, Trial
 from skillkit.evals.runner import run_eval
+from skillkit.evals.wording import NO_USAGE
 from skillkit.loader import Skills
 
 
@@ -45,5 +46,11 @@ async def run_evals(
     for plan in plans[1:]:  # An agent that cannot start shows before the first spends anything.
         await plan.trial_agent.check(plan.container)
     warn_once = cache(on_warning)  # The agents' sandboxes lack the same programs.
+
+    def check_usage(trial: Trial) -> None:
+        if plans[0].agent.limits.tokens and trial.steps and not trial.tokens:
+            warn_once(NO_USAGE)
+
+    run = partial(run_eval, jobs=jobs, resume=resume, on_trial=check_usage, on_warning=warn_once)
     for plan in plans:
-        on_run(await run_eval(plan, jobs=jobs, resume=resume, on_warning=warn_once))
+        on_run(await run(plan))

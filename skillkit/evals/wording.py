@@ -10,6 +10,7 @@ from skillkit.text import count
 NOTHING = "-"
 SCRIPTED = "The model was scripted: this run is no evidence that the skill helps."
 MODEL_WRITTEN = "The cases are model-written, and the author has not marked them as checked."
+NO_USAGE = "the endpoint reports no tokens, so --max-tokens cannot stop this run"
 ARM_HEADINGS = (
     "Arm",
     "Passed",
@@ -39,6 +40,11 @@ def span(interval: Interval | None) -> str:
     return " to ".join(map(percent, interval)) if interval else NOTHING
 
 
+def tokens(spent: int) -> str:
+    """Say how many tokens were spent. Some endpoints count none."""
+    return count(spent, "token") if spent else "tokens not reported"
+
+
 def passed(tally: Tally) -> str:
     return f"{tally.passes}/{tally.trials}" if tally.trials else NOTHING
 
@@ -59,7 +65,7 @@ def used(tally: Tally) -> str:
 
 
 def arm_row(arm: ArmSummary, title: str) -> list[str]:
-    means = [(arm.mean_tokens, ",.0f"), (arm.mean_steps, ".1f"), (arm.mean_seconds, ".1f")]
+    means = [(arm.mean_tokens or None, ",.0f"), (arm.mean_steps, ".1f"), (arm.mean_seconds, ".1f")]
     costs = [NOTHING if mean is None else format(mean, style) for mean, style in means]
     return [title, passed(arm), percent(arm.rate), span(arm.interval), str(arm.errors), *costs]
 
@@ -98,7 +104,7 @@ def agent_row(summary: Summary) -> list[str]:
         case_cell(summary.baseline),
         points(summary.difference.estimate),
         used(summary.candidate),
-        f"{summary.candidate.tokens + summary.baseline.tokens:,}",
+        f"{spent:,}" if (spent := summary.candidate.tokens + summary.baseline.tokens) else NOTHING,
         verdict(summary) + ", incomplete" * (not summary.complete),
     ]
 
@@ -130,11 +136,18 @@ def evidence(summary: Summary) -> list[str]:
     ]
     if summary.scripted:  # More trials of a script would show nothing.
         return lines
+    if summary.candidate.rate == summary.baseline.rate == 0:
+        return [*lines, "Every trial failed in both arms. Mend the cases or the skill first."]
+    if summary.baseline.rate == 1 and found.verdict == "inconclusive":
+        lines.append(
+            "The baseline passed every trial, so these cases cannot show a gain. "
+            "That takes harder cases, not more trials."
+        )
     if not found.can_decide:
         lines.append("With so few trials, no outcome could have given a verdict.")
     if found.trials_needed:
         lines.append(f"If these rates hold, --trials {found.trials_needed} would probably show it.")
-    elif found.verdict == "inconclusive":
+    elif found.verdict == "inconclusive" and summary.baseline.rate != 1:
         lines.append("That does not show that the two are equal.")
     return lines
 

@@ -22,7 +22,7 @@ from skillkit.evals.summary import summarise
 from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
 from tests.support.containers import isolation_for
-from tests.support.endpoint import as_json, demo_script, outputs, say, shell
+from tests.support.endpoint import as_json, demo_script, outputs, say, shell, streamed
 from tests.support.skills import make_skill
 
 STEPS = '## Steps\n\n```sh\nsh "$SKILL/count.sh"\n```\n'
@@ -304,6 +304,15 @@ def test_the_agents_that_finished_are_reported_when_a_later_one_is_stopped(
     assert [run["model"] for run in report["runs"]] == ["scripted"]
     assert report["failures"] == ["1 of the 2 agents did not finish"]
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [[], ["--triggers"]])
+def test_an_endpoint_that_counts_no_tokens_is_not_taken_for_free(skill, endpoint, mode):
+    endpoint.script(streamed([say("No.")], usage=None))
+    done = invoke(skill, *mode, "--trials=2", "--max-tokens=1000", code=0)
+    assert done.stderr.count("--max-tokens cannot stop this run") == 1
+    assert "trials, tokens not reported" in done.stdout
 
 
 def test_consent_is_asked_once_for_all_agents(skill):

@@ -75,7 +75,9 @@ def hostile_run():
     [
         ("PPPPP", "FFFFF", "better", "+100 points (95% interval +15 to +100), p = 0.008"),
         ("FFFFF", "PPPPP", "worse", "-100 points"),
-        ("PPPPP", "PPPPP", "inconclusive", "does not show that the two are equal"),
+        ("PPPPF", "PPPPF", "inconclusive", "does not show that the two are equal"),
+        ("PPPPP", "PPPPP", "inconclusive", "harder cases, not more trials"),
+        ("FFFFF", "FFFFF", "inconclusive", "Every trial failed in both arms"),
         ("PPP", "FFF", "inconclusive", "no outcome could have given a verdict"),
         ("PPP", "FFF", "inconclusive", "--trials 4"),
         ("PPPPP", "EEEEE", "inconclusive", "nothing to compare"),

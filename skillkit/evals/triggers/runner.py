@@ -21,6 +21,7 @@ from skillkit.evals.trial import check_ending, error_text, storable
 from skillkit.evals.triggers import wording
 from skillkit.evals.triggers.plan import TriggerPlan
 from skillkit.evals.triggers.results import Competitor, TriggerCase, TriggerRun, TriggerTrial
+from skillkit.evals.wording import NO_USAGE
 from skillkit.loader import catalog_budget
 from skillkit.model import ScriptedModel, open_model
 from skillkit.model.items import Item
@@ -66,6 +67,8 @@ async def run_triggers(
             trial = await _run_trial(plan, case, number, budget.spend, warn_once)
             trials[case.name].append(trial)
             budget.record(trial.error)
+            if plan.limits.tokens and trial.steps and not trial.tokens:
+                warn_once(NO_USAGE)
             progress = f"{next(done)}/{planned}, {budget.tokens:,} tokens"
             note(f"[{progress}] {case.name} #{number}: {wording.trial_outcome(trial)}")
 

@@ -29,7 +29,7 @@ def print_report(*runs: Run) -> None:
 
 
 def _print_run(run: Run, summary: Summary) -> None:
-    tokens = count(summary.candidate.tokens + summary.baseline.tokens, "token")
+    tokens = wording.tokens(summary.candidate.tokens + summary.baseline.tokens)
     trials = count(summary.finished, "trial")
     result(one_line(f"{run.skill} in {wording.setting(run)}: {trials}, {tokens}"), bold=True)
     if summary.cases:

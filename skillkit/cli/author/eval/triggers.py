@@ -19,7 +19,7 @@ from skillkit.evals.triggers import wording
 from skillkit.evals.triggers.plan import TRIGGER_STEPS, TRIGGER_TRIALS, TriggerPlan, plan_triggers
 from skillkit.evals.triggers.results import TriggerRun
 from skillkit.evals.triggers.runner import run_triggers
-from skillkit.evals.wording import percent, precision_and_recall
+from skillkit.evals.wording import percent, precision_and_recall, tokens
 from skillkit.text import listing
 
 _MEANINGFUL = {
@@ -92,9 +92,9 @@ def _failures(run: TriggerRun, min_pass: float | None) -> Iterator[str]:
 
 
 def _print_report(run: TriggerRun) -> None:
-    tokens = count(sum(trial.tokens for trial in run.trials), "token")
+    spent = tokens(sum(trial.tokens for trial in run.trials))
     agent = f"{run.agent} {run.agent_version or ''}"
-    title = f"{run.skill} in {agent} on {run.model}: {count(len(run.trials), 'trial')}, {tokens}"
+    title = f"{run.skill} in {agent} on {run.model}: {count(len(run.trials), 'trial')}, {spent}"
     result(one_line(title), bold=True)
     names = listing([each.name for each in run.competitors], _COMPETITORS_SHOWN)
     result(f"Competitors: {names or 'none'}\n")
