@@ -11,11 +11,16 @@ from skillkit.text import printable
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def as_junit(*runs: Run) -> str:
+def as_junit(*runs: Run, unfinished: Sequence[Run] = ()) -> str:
+    """Render `runs`, and an error for each of the `unfinished` ones that were to follow them."""
     root = Element("testsuites", name=f"skillkit eval {runs[0].skill}")
+    several = len(runs) + len(unfinished) > 1
     for run in runs:
-        suites = _suites(run)
-        root.extend(_qualified(suite, run) if len(runs) > 1 else suite for suite in suites)
+        root.extend(_qualified(suite, run) if several else suite for suite in _suites(run))
+    for run in unfinished:
+        suite = Element("testsuite", name="comparison")
+        suite.append(_every_trial_ran(run.skill, wording.unfinished(run)))
+        root.append(_qualified(suite, run))
     for group in (root, *root):
         _add_totals(group)
     indent(root)
@@ -58,11 +63,10 @@ def _comparison(summary: Summary) -> Element:
     }.items():
         SubElement(properties, "property", name=name, value=value)
 
-    group = f"{summary.skill}.comparison"
-    complete = SubElement(suite, "testcase", classname=group, name="every trial ran", time="0")
-    if not summary.complete:
-        SubElement(complete, "error", message=f"{summary.finished} of {summary.planned} trials ran")
+    progress = f"{summary.finished} of {summary.planned} trials ran"
+    suite.append(_every_trial_ran(summary.skill, None if summary.complete else progress))
 
+    group = f"{summary.skill}.comparison"
     verdict = SubElement(suite, "testcase", classname=group, name="no regression", time="0")
     headline, evidence = wording.headline(summary), wording.evidence(summary)
     if summary.difference.verdict == "worse":
@@ -78,6 +82,13 @@ def _comparison(summary: Summary) -> Element:
     lines = [*wording.caveats(summary), headline, *evidence, *rates, *wording.triggering(summary)]
     SubElement(verdict, "system-out").text = "\n".join(lines)
     return suite
+
+
+def _every_trial_ran(skill: str, error: str | None) -> Element:
+    test = Element("testcase", classname=f"{skill}.comparison", name="every trial ran", time="0")
+    if error:
+        SubElement(test, "error", message=error)
+    return test
 
 
 def _arm(run: Run, title: str, trials: Sequence[Trial]) -> Element:

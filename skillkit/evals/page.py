@@ -1,6 +1,7 @@
 """Renders the runs of an eval as one HTML page that loads nothing and runs no script."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ class TranscriptEntry(NamedTuple):
     folded: bool = False
 
 
-def as_html(*runs: Run) -> str:
+def as_html(*runs: Run, unfinished: Sequence[Run] = ()) -> str:
+    """Render `runs`, and name the `unfinished` ones that were to follow them."""
     templates = Environment(
         loader=PackageLoader("skillkit.evals"),
         autoescape=True,
@@ -33,6 +35,7 @@ def as_html(*runs: Run) -> str:
     )
     page = templates.get_template("report.html").render(
         runs=[(summarise(run), by_case(run)) for run in runs],
+        unfinished=unfinished,
         started=datetime.fromtimestamp(min(run.started_at for run in runs), UTC),
         words=wording,
         entry_for=_entry,

@@ -91,6 +91,10 @@ def setting(run: Run | Summary) -> str:
     return f"{agent(run)} on {run.model}"
 
 
+def unfinished(run: Run) -> str:
+    return f"Incomplete: the eval stopped before {setting(run)} had finished."
+
+
 def agent_headings(summary: Summary) -> tuple[str, ...]:
     return ("Agent", "Model", *titles(summary), "Points", "Skill used", "Tokens", "Verdict")
 

@@ -299,11 +299,16 @@ def test_the_agents_that_finished_are_reported_when_a_later_one_is_stopped(
 
     endpoint.script(reply)
     flags = ["--agent=skillkit", "--agent=skillkit=later", "--trials=1", "--jobs=1"]
-    report = evaluate(skill, *flags, "--html", tmp_path / "report.html", code=130)
+    page, junit = tmp_path / "report.html", tmp_path / "junit.xml"
+    report = evaluate(skill, *flags, "--html", page, "--junit", junit, code=130)
 
     assert [run["model"] for run in report["runs"]] == ["scripted"]
     assert report["failures"] == ["1 of the 2 agents did not finish"]
-    assert (tmp_path / "report.html").exists()
+    assert "stopped before skillkit on later had finished" in page.read_text()
+    tests = ElementTree.fromstring(junit.read_bytes())
+    assert tests.get("errors") == "1"
+    assert tests.find(".//error/..").get("name") == "every trial ran [skillkit on later]"
+    assert tests.find(".//*[@name='every trial ran [skillkit on scripted]']") is not None
 
 
 @pytest.mark.slow

@@ -151,22 +151,23 @@ def _compare(
     _prepare(plans, reports, fail_on_regression=fail_on_regression)
 
     runs, stop = _run(plans, jobs, resume)
-    each_runs = [list(_failures(run, min_pass, fail_on_regression)) for run in runs]
+    by_run = [list(_failures(run, min_pass, fail_on_regression)) for run in runs]
     failures = [
         f"{wording.setting(run)}: {failure}" if len(plans) > 1 else failure
-        for run, found in zip(runs, each_runs, strict=True)
+        for run, found in zip(runs, by_run, strict=True)
         for failure in found
     ]
     if stop:
         failures.append(f"{len(plans) - len(runs)} of the {len(plans)} agents did not finish")
     if as_json:
-        documents = list(map(_as_json, runs, each_runs))
+        documents = list(map(_as_json, runs, by_run))
         several = {"format": 1, "runs": documents, "failures": failures}
         output.print_json(several if len(agents) > 1 else documents[0])
     elif not _errors_alone(runs):  # Tables of dashes would only bury the cause.
         print_report(*runs)
+    unfinished = [plan.new_run() for plan in plans[len(runs) :]]
     for path, render in reports.items():
-        path.write_text(render(*runs), encoding="utf-8")
+        path.write_text(render(*runs, unfinished=unfinished), encoding="utf-8")
         output.note(f"Wrote {path}")
     _warn_if_unpublishable(runs[0], plans[0])
     if stop:
