@@ -15,6 +15,7 @@ from skillkit.client.registry import RegistryClient
 from skillkit.client.replies import UnsupportedError
 from tests.cli.test_publish_eval import run
 from tests.registry.test_eval_gate import run as figures
+from tests.registry.test_eval_precedence import score
 from tests.registry.test_evaluations import ONE
 from tests.registry.uploads import made_up_evaluation
 from tests.support.skills import make_skill
@@ -79,7 +80,7 @@ def test_a_gate_is_set_shown_and_cleared(skill):
 def test_a_dry_run_and_the_registry_agree(skill, saved):
     gate("--eval-min-trials", "10", "--eval-agent", "codex", "--eval-agent", "claude")
     saved += [
-        figures(agent="codex", agent_version="1.2"),
+        figures(agent="codex", agent_version="1.2", pooled=score(13, 20)),
         figures(4, 4, agent="claude", trials_per_case=2),
     ]
     wanted = f"skillkit eval {shlex.quote(str(skill))} --agent claude --model some-model --trials 5"
@@ -88,7 +89,9 @@ def test_a_dry_run_and_the_registry_agree(skill, saved):
     run(publish, skill, "--eval", "--dry-run")
     assert "greeter@2 (default, eval attached)" in run(publish, skill, "--eval").stdout
     assert [each["agent"] for each in shown_results()] == ["claude", "codex"]
-    assert "some-model in codex 1.2" in run(show, "greeter").stdout
+    shown = run(show, "greeter").stdout
+    assert "some-model in codex 1.2" in shown
+    assert shown.count("those that it repeats") == shown.count("13 of 20 passed") == 1
 
 
 def test_they_agree_on_content_that_returns(skill):

@@ -86,6 +86,14 @@ def test_pages_say_who_reported_a_result(api, first):
     assert "5 of 5, against 0 of 5" in api.get("/ui/skills/default/greeter/versions").text
 
 
+def test_pages_show_the_total_of_repeated_runs(api, first):
+    pooled = {"passes": 7, "trials": 15, "errors": 0, "interval": None}
+    attach(api, first, ONE, pooled=pooled).raise_for_status()
+    set_rules(api, public=True)
+    for page in ("greeter", "greeter/versions"):
+        assert api.get(f"/ui/skills/default/{page}").text.count("7 of 15") == 1
+
+
 def test_a_first_version_needs_a_result_that_counts(api, registry):
     api.post("/v1/namespaces", json={"name": "default", "require_eval": True}).raise_for_status()
     flaws = [{"scripted": True}, {"baseline": ERRORS}, {"candidate": NOTHING}]

@@ -110,6 +110,8 @@ def _print_result(result: wire.Evaluation) -> None:
     agent = f"{result.agent} {result.agent_version or ''}".strip()
     output.result(f"Eval     {result.model} in {agent}")
     output.result(f"         {result.finding}", fg="red" if result.is_regression else None)
+    if result.pooled:
+        output.result(f"         {result.pooled} passed over this run and those that it repeats")
     output.result(
         f"         {output.count(result.cases, 'case')}{graded}, "
         f"as reported by the publisher ({output.one_line(result.reported_by)})"
