@@ -59,10 +59,8 @@ async def run_eval(
                 where = f" in {run.agent} {version}" if version else ""
                 note(f"Running {run.planned:,} trials{where} on {run.model}: {arms}")
             budget, warn_once = Budget(plan.agent.limits.tokens), cache(on_warning)
-            due, done = (
-                budget.due(_lacking(plan, run)),
-                itertools.count(run.planned - run.missing + 1),
-            )
+            due = budget.due(_remaining_rounds(plan, run))
+            done = itertools.count(run.planned - run.missing + 1)
 
             async def work() -> None:
                 for planned in due:
@@ -79,7 +77,7 @@ async def run_eval(
             return runs.with_trials(run)
 
 
-def _lacking(plan: EvalPlan, run: Run) -> Iterator[list[PlannedTrial]]:
+def _remaining_rounds(plan: EvalPlan, run: Run) -> Iterator[list[PlannedTrial]]:
     """Yield the plan's rounds, without the trials that `run` has."""
     had = {(each.case, each.number, each.arm) for each in run.trials if not each.error}
     for planned in plan.rounds():

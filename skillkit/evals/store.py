@@ -43,20 +43,15 @@ class Runs:
             yield self.with_trials(Run.model_validate_json(details))
 
 
-def latest_run(digest: str) -> Run | None:
-    """Return the newest run of exactly this content that took all its cases without errors."""
-    return next(complete_runs(digest), None)
-
-
 def complete_runs(digest: str) -> Iterator[Run]:
-    """Yield every such run, newest first."""
+    """Yield the runs of this exact content that took all its cases without errors, newest first."""
     with closing(Database()) as database:
         runs = Runs(database).newest_first("digest", digest)
         yield from (run for run in runs if run.all_cases and not run.missing)
 
 
 def with_repeated_runs(digest: str) -> Iterator[tuple[Run, list[Run]]]:
-    """Yield each of `complete_runs` with the earlier ones whose trials can be counted with its."""
+    """Yield each of `complete_runs` with the earlier ones that had the same setup."""
     runs = list(complete_runs(digest))
     with closing(Database()) as database:
         setups = Runs(database).setups(digest)

@@ -120,7 +120,7 @@ class _Attempt:
 
 
 def check_ending(ending: events.Ending | None) -> None:
-    """Raise `SkillkitError` if a trial that ended so has no outcome."""
+    """Raise `SkillkitError` if this ending leaves a trial without an outcome."""
     # These two say more about the endpoint's speed and the budget than about the skill.
     if ending == "time_limit":
         raise SkillkitError("the trial ran out of time", hint="Raise --max-time.")

@@ -17,7 +17,7 @@ from skillkit.cli.main import main
 from skillkit.evals.comparison import plan_evals
 from skillkit.evals.plan import plan_eval
 from skillkit.evals.runner import run_eval
-from skillkit.evals.store import latest_run
+from skillkit.evals.store import complete_runs
 from skillkit.evals.summary import summarise
 from skillkit.sandbox import guarded
 from tests.support.command import SKILLKIT
@@ -31,6 +31,10 @@ BROKEN = "wc -l < words.txt | tee count.txt\n"
 CHECKS = [{"skill_used": True}, {"file_matches": {"path": "count.txt", "pattern": "3"}}]
 CASE = {"name": "counts", "prompt": "Count.", "files": ["evals/words.txt"], "checks": CHECKS}
 REFUSAL = as_json({"error": {"message": "bad key"}}, 401)
+
+
+def latest_run(digest):
+    return next(complete_runs(digest), None)
 
 
 def running(command):
@@ -328,6 +332,7 @@ def test_consent_is_asked_once_for_all_agents(skill):
     assert (len(plans), asked) == (2, [1])
 
 
+@pytest.mark.slow
 def test_a_repository_in_a_trials_workspace_is_not_warned_of(tmp_path, skillkit):
     skill = counter(tmp_path, cases=[CASE | {"setup": "mkdir .git"}])
     progress = skillkit("eval", skill, "--trials", 1).stderr

@@ -13,7 +13,7 @@ from skillkit.agent import ContainerOptions
 from skillkit.bundle import read_folder
 from skillkit.cli.main import main
 from skillkit.evals.formats import DRAFT_MARK
-from skillkit.evals.store import latest_run
+from skillkit.evals.store import complete_runs
 from skillkit.evals.triggers.plan import plan_triggers
 from skillkit.evals.wording import MODEL_WRITTEN
 from skillkit.model.items import text_of
@@ -109,7 +109,7 @@ def test_rewording_wins_the_request_back_but_is_no_eval_result(skill, tmp_path):
 
     assert takers(report) == [[["sales"]] * 2, [["sales"]] * 2, [[]] * 2]
     assert (report["rate"], report["triggering"]["recall"], report["scripted"]) == (1, 1, True)
-    assert latest_run(read_folder(skill).digest) is None
+    assert not list(complete_runs(read_folder(skill).digest))
 
 
 @pytest.mark.slow
@@ -211,7 +211,9 @@ def test_each_agent_has_its_own_run_and_a_draft_is_labelled(skill, tmp_path):
         ("scripted", True),
         ("other", False),
     ]
-    assert invoke(skill, *agents).stdout.count(MODEL_WRITTEN) == 2
+    done = invoke(skill, *agents, "--max-tokens=500000")
+    assert done.stdout.count(MODEL_WRITTEN) == 2
+    assert "--max-tokens covers each agent, so 1,000,000 in all" in done.stderr
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ def _launch(connection: Connection) -> Launch:
         for name, value in settings.items()
         if value is not None
     ]
-    unconfined = "--dangerously-bypass-approvals-and-sandbox"  # It is in skillkit's.
+    unconfined = "--dangerously-bypass-approvals-and-sandbox"  # It is in skillkit's sandbox.
     arguments = ["exec", "--json", "--skip-git-repo-check", unconfined, *flags, "-"]
     return Launch(arguments, {"CODEX_HOME": _HOME})
 

@@ -31,7 +31,7 @@ from skillkit.sandbox.layout import HOME
 from skillkit.sandbox.protocol import Process
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]{0,40}", re.ASCII)
-# These agents' own prompts fill less, such as the 4,096 that is assumed of Ollama.
+# These agents' own prompts would fill a smaller window, such as the 4,096 assumed of Ollama.
 _SMALLEST_WINDOW = 16_000
 _RESTORE_SCRIPT = f"{HOME}/.restore-environment"
 
@@ -130,7 +130,7 @@ class _Session:
         )
         folder = shlex.quote(program.skills_folder)
         variables = [f"{name}={value}" for name, value in environment.items()]
-        steps = [f"mkdir -p {folder}", _saving(environment)]
+        steps = [f"mkdir -p {folder}", _write_restore_script(environment)]
         steps += [f"ln -s {CONTAINER_ROOT}/* {folder}"] if self._task.skills else []
         start = shlex.join(["env", *variables, self._agent.installation.command, *arguments])
         return " && ".join([*steps, f"exec {start}"])
@@ -182,7 +182,7 @@ class _Session:
         raise SkillkitError(f"{self._agent.name} failed: {failure.message}", hint=failure.hint)
 
 
-def _saving(variables: Collection[str]) -> str:
+def _write_restore_script(variables: Collection[str]) -> str:
     """Return a command that writes the script that puts `variables` back as they are now."""
     exports = shlex.quote(f"^(export|declare -x) ({'|'.join(variables)})=")
     unset = shlex.join(["echo", "unset", *variables])

@@ -27,6 +27,7 @@ class UseDetector:
         return self.named(name for item in items for name in self._shown_by(item))
 
     def named(self, names: Iterable[str | None]) -> list[Used]:
+        """Return the new uses among `names`, of the skills that were given to the agent."""
         return self.record(name for name in names if name and name in self._marks)
 
     def record(self, names: Iterable[str]) -> list[Used]:

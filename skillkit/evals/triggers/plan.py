@@ -88,13 +88,13 @@ def plan_triggers(
         warnings.append(
             f"{skill.name} has no competitor, so the test is easy; add some with --among"
         )
-    secret = [*(folder / EVALS_FOLDER).rglob("*"), *filter(None, [cases_file])]
+    eval_files = [*(folder / EVALS_FOLDER).rglob("*"), *filter(None, [cases_file])]
     # The first place in a catalog, which may be cut short, would flatter the skill.
     by_name = sorted([skill, *competitors], key=lambda each: each.name)
     return TriggerPlan(
         skill=skill,
         competitors=competitors,
-        offered=Skills(_without(secret, each) for each in by_name),
+        offered=Skills(_as_offered(each, eval_files) for each in by_name),
         cases=cases,
         cases_path=(cases_file or folder / EVALS_FOLDER).resolve(),
         trials=trials,
@@ -121,7 +121,7 @@ def _needs_packages(skill: LoadedSkill) -> bool:
     return any(need.kind != "program" for need in cached_needs(skill.folder, skill.digest).found)
 
 
-def _without(secret: Sequence[Path], skill: LoadedSkill) -> LoadedSkill:
-    """Return a copy that lacks its own evals, and the `secret` files that lie in its folder."""
-    hidden = paths_within(skill_root(Path(skill.path)), *secret) if skill.path else []
+def _as_offered(skill: LoadedSkill, eval_files: Sequence[Path]) -> LoadedSkill:
+    """Return a copy that lacks its own evals, and those `eval_files` that lie in its folder."""
+    hidden = paths_within(skill_root(Path(skill.path)), *eval_files) if skill.path else []
     return without_evals(Skills([skill]), hidden)[0]

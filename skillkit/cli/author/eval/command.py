@@ -10,16 +10,11 @@ import click
 from skillkit.bundle.files.disk import open_named
 from skillkit.cli import output
 from skillkit.cli.author.eval.report import print_report
-from skillkit.cli.author.eval.running import collect_runs
+from skillkit.cli.author.eval.running import announce_agents, collect_runs
 from skillkit.cli.container_options import access_options, take_container, take_limits
 from skillkit.cli.help import SectionedCommand, section
-from skillkit.cli.model_options import announce_endpoint, model_options
-from skillkit.cli.options import (
-    number,
-    offline_option,
-    registry_option,
-    repeated,
-)
+from skillkit.cli.model_options import model_options
+from skillkit.cli.options import number, offline_option, registry_option, repeated
 from skillkit.cli.rates import rate
 from skillkit.errors import SkillkitError
 from skillkit.evals import wording
@@ -183,8 +178,7 @@ def _prepare(
     plans: Sequence[EvalPlan], reports: Iterable[Path], *, fail_on_regression: bool
 ) -> None:
     """Raise or warn of whatever would make the run useless, before any tokens are spent."""
-    for plan in plans:
-        announce_endpoint(plan.endpoint)
+    announce_agents([plan.endpoint for plan in plans], plans[0].agent.limits.tokens)
     if fail_on_regression and not plans[0].can_show_regression():
         raise SkillkitError(
             f"with --trials {plans[0].trials}, --fail-on-regression could never fail",
@@ -200,8 +194,6 @@ def _run(
     plans: Sequence[EvalPlan], jobs: int, resume: bool
 ) -> tuple[list[Run], BaseException | None]:
     """Return the runs that ended, and what stopped the others. Raise that if none ended."""
-    if len(plans) > 1 and (tokens := plans[0].agent.limits.tokens):
-        output.note(f"--max-tokens covers each agent, so {tokens * len(plans):,} in all.", dim=True)
     try:
         runs, stop = collect_runs(
             partial(run_evals, plans, jobs=jobs, resume=resume, on_warning=output.warn)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 import click
 
 from skillkit.cli import output
-from skillkit.cli.author.eval.modes import refuse_other_flags, typed_options
+from skillkit.cli.author.eval.modes import SHARED_FLAGS, refuse_other_flags, typed_options
+from skillkit.cli.author.eval.report import clipped
 from skillkit.cli.container_options import take_container
 from skillkit.cli.model_options import announce_endpoint
 from skillkit.cli.options import run_interruptibly
@@ -14,11 +15,8 @@ from skillkit.evals.draft.drafting import DraftPlan, SavedDraft, plan_draft, wri
 from skillkit.evals.formats import DRAFT_MARK
 from skillkit.model import ScriptedModel
 
-_FOR_EVERY_MODE = (
-    *("cases_file", "registry", "offline", "sandbox", "image", "mounts", "with_packages"),
-    *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
-)
-_FLAGS = (*_FOR_EVERY_MODE, "path", "install_deps")
+_FLAGS = (*SHARED_FLAGS, "path", "install_deps")
+_PROMPT_WIDTH = 64
 
 
 def draft_cases(context: click.Context) -> None:
@@ -28,7 +26,7 @@ def draft_cases(context: click.Context) -> None:
     plan = plan_draft(container=container, consent=consent, **flags)
     announce_endpoint(plan.endpoint)
     _print_draft(run_interruptibly(lambda: write_draft(plan, on_warning=output.warn)), plan)
-    command = ["skillkit", "eval", str(plan.destination.skill), *_typed(context, _FOR_EVERY_MODE)]
+    command = ["skillkit", "eval", str(plan.destination.skill), *_typed(context, SHARED_FLAGS)]
     output.result("\nNext:")
     output.result(f"1. Correct what is unfair or wrong there, then delete the {DRAFT_MARK} line.")
     output.result(f"2. Test the description: {shlex.join([*command, '--triggers'])}")
@@ -46,7 +44,7 @@ def _typed(context: click.Context, names: Collection[str]) -> Iterator[str]:
 
 def _print_draft(saved: SavedDraft, plan: DraftPlan) -> None:
     draft, place = saved.draft, plan.destination
-    rows = [(case.name, _start_of(case.prompt)) for case in draft.cases]
+    rows = [(case.name, clipped(case.prompt, _PROMPT_WIDTH)) for case in draft.cases]
     cost = f", using {output.count(saved.tokens, 'token')}" if saved.tokens else ""
     output.print_table(("Case", "Prompt"), rows)
     output.result()
@@ -61,8 +59,3 @@ def _print_draft(saved: SavedDraft, plan: DraftPlan) -> None:
         output.result("The model was scripted: these cases were not written for this skill.")
     for weakness in saved.weaknesses:
         output.warn(output.one_line(weakness))
-
-
-def _start_of(prompt: str, width: int = 64) -> str:
-    line = output.one_line(prompt)
-    return line if len(line) <= width else f"{line[: width - 1]}…"

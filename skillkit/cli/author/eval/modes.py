@@ -5,6 +5,12 @@ from collections.abc import Collection
 import click
 from click.core import ParameterSource
 
+SHARED_FLAGS = (
+    *("cases_file", "registry", "offline", "sandbox", "image", "mounts", "with_packages"),
+    *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
+)
+"""These parameters mean the same in a draft, a trigger run and an eval."""
+
 
 def typed_options(context: click.Context) -> list[click.Parameter]:
     return [

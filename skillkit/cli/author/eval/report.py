@@ -28,6 +28,12 @@ def print_report(*runs: Run) -> None:
         result(wording.MODEL_WRITTEN, fg="yellow")
 
 
+def clipped(text: str, width: int) -> str:
+    """Return `text` as one line of at most `width` characters."""
+    line = one_line(text)
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
 def _print_run(run: Run, summary: Summary) -> None:
     tokens = wording.tokens(summary.candidate.tokens + summary.baseline.tokens)
     trials = count(summary.finished, "trial")
@@ -81,7 +87,7 @@ def _print_reasons(case: str, trials: list[Trial]) -> None:
     result(one_line(case), bold=True)
     for reason, times in reasons.most_common(_REASONS_PER_CASE):
         result(f"  {times}x {one_line(reason)}", fg="red")
-        if detail := one_line(details.get(reason, "")):
-            result(f"     {detail[:_DETAIL_WIDTH]}{'...' * (len(detail) > _DETAIL_WIDTH)}")
+        if detail := clipped(details.get(reason, ""), _DETAIL_WIDTH):
+            result(f"     {detail}")
     if len(reasons) > _REASONS_PER_CASE:
         result(f"  and {len(reasons) - _REASONS_PER_CASE} more, which --html shows")

@@ -9,10 +9,10 @@ import click
 from click.core import ParameterSource
 
 from skillkit.cli import output
-from skillkit.cli.author.eval.modes import refuse_other_flags
-from skillkit.cli.author.eval.running import collect_runs
+from skillkit.cli.author.eval.modes import SHARED_FLAGS, refuse_other_flags
+from skillkit.cli.author.eval.report import clipped
+from skillkit.cli.author.eval.running import announce_agents, collect_runs
 from skillkit.cli.container_options import take_container, take_limits
-from skillkit.cli.model_options import announce_endpoint
 from skillkit.cli.output import count, one_line, result
 from skillkit.errors import SkillkitError
 from skillkit.evals.triggers import wording
@@ -22,11 +22,10 @@ from skillkit.evals.triggers.runner import run_triggers
 from skillkit.evals.wording import percent, precision_and_recall, tokens
 from skillkit.text import listing
 
-_MEANINGFUL = {
-    *("path", "among", "agents", "cases_file", "case_names", "min_pass", "as_json"),
-    *("trials", "jobs", "max_tokens", "max_steps", "max_time", "registry", "offline"),
-    *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
-    *("sandbox", "image", "mounts", "install_deps", "with_packages"),
+_FLAGS = {
+    *SHARED_FLAGS,
+    *("path", "among", "agents", "case_names", "min_pass", "as_json", "install_deps"),
+    *("trials", "jobs", "max_tokens", "max_steps", "max_time"),
 }
 _DEFAULTS = {"trials": TRIGGER_TRIALS, "max_steps": TRIGGER_STEPS}
 _PROMPT_WIDTH, _DESCRIPTION_WIDTH, _COMPETITORS_SHOWN, _ERRORS_SHOWN = 50, 1024, 20, 5
@@ -35,8 +34,7 @@ _PROMPT_WIDTH, _DESCRIPTION_WIDTH, _COMPETITORS_SHOWN, _ERRORS_SHOWN = 50, 1024,
 def evaluate_triggers(context: click.Context) -> None:
     """Run the triggers with the parameters of `skillkit eval`, once for each agent."""
     plans, flags = _plan(context), context.params
-    for plan in plans:
-        announce_endpoint(plan.agent.endpoint)
+    announce_agents([plan.agent.endpoint for plan in plans], plans[0].limits.tokens)
     runs, stop = collect_runs(partial(_run, plans, flags["jobs"]))
     by_run = [list(_failures(run, flags["min_pass"])) for run in runs]
     failures = [each for found in by_run for each in found]
@@ -59,7 +57,7 @@ def evaluate_triggers(context: click.Context) -> None:
 
 
 def _plan(context: click.Context) -> list[TriggerPlan]:
-    refuse_other_flags(context, "--triggers", _MEANINGFUL)
+    refuse_other_flags(context, "--triggers", _FLAGS)
     flags: dict[str, Any] = context.params | {
         name: value
         for name, value in _DEFAULTS.items()
@@ -68,7 +66,7 @@ def _plan(context: click.Context) -> list[TriggerPlan]:
     container, _ = take_container(flags)
     limits = take_limits(flags)
     printing = {"agents", "jobs", "min_pass", "as_json"}
-    choices = {name: flags[name] for name in (flags.keys() & _MEANINGFUL) - printing}
+    choices = {name: flags[name] for name in (flags.keys() & _FLAGS) - printing}
     plan = partial(plan_triggers, container=container, limits=limits, **choices)
     return [plan(agent=agent) for agent in dict.fromkeys(flags["agents"])] or [plan()]
 
@@ -104,7 +102,7 @@ def _print_report(run: TriggerRun) -> None:
             run.skill if case.should_trigger else f"not {run.skill}",
             wording.takers(case),
             wording.outcome(run, case),
-            _clipped(case.prompt, _PROMPT_WIDTH),
+            clipped(case.prompt, _PROMPT_WIDTH),
         )
         for case in run.cases
     ]
@@ -123,10 +121,10 @@ def _print_report(run: TriggerRun) -> None:
 
 def _print_advice(run: TriggerRun) -> None:
     def describe(name: str) -> None:
-        result(f"  {name}: {_clipped(wording.description_of(run, name), _DESCRIPTION_WIDTH)}")
+        result(f"  {name}: {clipped(wording.description_of(run, name), _DESCRIPTION_WIDTH)}")
 
-    for name, deeds in wording.rivals(run):
-        result(one_line(deeds))
+    for name, finding in wording.rivals(run):
+        result(one_line(finding))
         describe(name)
     for line in wording.own_faults(run):
         result(one_line(line))
@@ -134,8 +132,3 @@ def _print_advice(run: TriggerRun) -> None:
     if went_wrong and not any(trial.description_withheld for trial in run.trials):
         result("The description to reword:")
         describe(run.skill)
-
-
-def _clipped(text: str, width: int) -> str:
-    line = one_line(text)
-    return line if len(line) <= width else f"{line[: width - 3]}..."
