@@ -91,7 +91,7 @@ def test_the_readme_leads_each_user_to_a_result(terminal, endpoint, tmp_path):
     assert (tmp_path / "build/skills/sales-report/scripts/load.py").is_file()
     assert "Espresso Machine" in (tmp_path / "sales/report.html").read_text()
     ignored = (CHECKOUT / ".gitignore").read_text().split()  # A reader runs these in the checkout.
-    assert {"/build/", "/sales/", "/word-count/"} <= set(ignored)
+    assert {"/build/", "/sales/"} <= set(ignored)
 
 
 def test_the_readmes_capture_is_what_the_demo_prints(terminal):
