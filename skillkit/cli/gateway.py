@@ -22,6 +22,7 @@ from skillkit.cli.container_options import (
 )
 from skillkit.cli.help import SectionedCommand, section
 from skillkit.cli.model_options import api_option
+from skillkit.cli.options import host_option
 from skillkit.config.endpoints import OPENAI_URL
 from skillkit.config.settings import DEFAULT_PORT
 from skillkit.errors import ConfigError
@@ -65,13 +66,7 @@ def _budget(flag: str, unit: str, meaning: str) -> _Option:
 
 
 @click.command(cls=SectionedCommand)
-@click.option(
-    "--host",
-    metavar="ADDRESS",
-    default="127.0.0.1",
-    show_default=True,
-    help="The address to listen on.",
-)
+@host_option
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),

@@ -5,13 +5,18 @@ import sys
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from skillkit.agent.container import ContainerOptions, configure_container
 from skillkit.cli import output
 from skillkit.cli.container_options import container_options, take_container
 from skillkit.cli.help import SectionedCommand, section
-from skillkit.cli.options import namespace_filter, offline_option, registry_option, repeated
+from skillkit.cli.options import (
+    namespace_filter,
+    offline_option,
+    registry_option,
+    repeated,
+    typed_options,
+)
 from skillkit.config import load_settings
 
 
@@ -83,10 +88,8 @@ def mcp(
 
 
 def _refuse_given(flags: dict[str, Any]) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        source = context.get_parameter_source(option.name or "")
-        if option.name in flags and source == ParameterSource.COMMANDLINE:
+    for option in typed_options(click.get_current_context()):
+        if option.name in flags:
             raise click.UsageError(
                 f"{option.opts[0]} is for the sandbox, so add --skill, --discover or --any-skill."
             )

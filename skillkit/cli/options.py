@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from skillkit.bundle import DEFAULT_NAMESPACE, is_valid_name
 
@@ -40,6 +41,15 @@ def number(
     )
 
 
+def typed_options(context: click.Context) -> list[click.Parameter]:
+    """Return the parameters that were given on the command line."""
+    return [
+        option
+        for option in context.command.params
+        if context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+    ]
+
+
 def check_namespace(
     _context: click.Context, _option: click.Parameter, name: str | None
 ) -> str | None:
@@ -58,6 +68,13 @@ project_namespace_option = click.option(
 )
 namespace_filter = click.option(
     "--namespace", metavar="NAME", callback=check_namespace, help="Only this namespace."
+)
+host_option = click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on.",
 )
 registry_option = click.option(
     "--registry",

@@ -39,6 +39,11 @@ def note(text: str = "", **style: Any) -> None:
     click.echo(styled(text, **style), err=True)
 
 
+def note_at_exit(text: str, **style: Any) -> None:
+    """Print a note when the command ends, after any error, which should be read first."""
+    click.get_current_context().find_root().call_on_close(lambda: note(text, **style))
+
+
 def warn(text: str) -> None:
     click.echo(styled("warning: ", fg="yellow", bold=True) + printable(text), err=True)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +83,4 @@ async def _run_turn(
         finally:
             if not as_json and session.thread.has_begun:
                 again = " ".join([session.agent.id, *plan.access])
-                note = partial(output.note, f"To continue: skillkit run --resume {again}", dim=True)
-                # The root closes after it has printed any error, which should be read first.
-                click.get_current_context().find_root().call_on_close(note)
+                output.note_at_exit(f"To continue: skillkit run --resume {again}", dim=True)

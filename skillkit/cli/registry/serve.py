@@ -12,6 +12,7 @@ import click
 from skillkit import config
 from skillkit.cli import output
 from skillkit.cli.help import SectionedCommand, section
+from skillkit.cli.options import host_option
 from skillkit.cli.registry.options import storage_options
 from skillkit.cli.registry.sign_on import sign_on_options, take_sign_on
 from skillkit.config.credentials import read_credentials
@@ -49,13 +50,7 @@ def _networks(_context: click.Context, _option: click.Parameter, listed: str) ->
 
 @click.command(cls=SectionedCommand)
 @storage_options
-@click.option(
-    "--host",
-    metavar="ADDRESS",
-    default="127.0.0.1",
-    show_default=True,
-    help="The address to listen on.",
-)
+@host_option
 @click.option(
     "--port",  # No variable: Kubernetes sets SKILLKIT_PORT to a URL for a service of our name.
     type=click.IntRange(0, 65535),

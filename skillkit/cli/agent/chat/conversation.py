@@ -7,8 +7,6 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import click
-
 from skillkit.agent import events
 from skillkit.agent.session import Session, open_session
 from skillkit.cli import output
@@ -74,15 +72,9 @@ class Conversation:
         self.typeahead.line.insert_text("\n".join(filter(None, lines)))
 
     def say_how_to_resume(self, *, at_exit: bool = False) -> None:
-        """With `at_exit`, wait until any error has been printed, which should be read first."""
-        if not self.session.thread.has_begun:
-            return
-        line = f"To continue: skillkit chat --resume {self.session.agent.id}"
-        if at_exit:
-            root = click.get_current_context().find_root()
-            root.call_on_close(lambda: output.note(line, dim=True))
-        else:
-            output.note(line, dim=True)
+        if self.session.thread.has_begun:
+            note = output.note_at_exit if at_exit else output.note
+            note(f"To continue: skillkit chat --resume {self.session.agent.id}", dim=True)
 
     def context_used(self) -> tuple[int, int | None]:
         """Return the estimated tokens of the next request, and the model's window if known."""

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 import click
 
 from skillkit.cli import output
-from skillkit.cli.author.eval.modes import SHARED_FLAGS, refuse_other_flags, typed_options
+from skillkit.cli.author.eval.modes import SHARED_FLAGS, refuse_other_flags
 from skillkit.cli.author.eval.report import clipped
 from skillkit.cli.container_options import take_container
 from skillkit.cli.model_options import announce_endpoint
-from skillkit.cli.options import run_interruptibly
+from skillkit.cli.options import run_interruptibly, typed_options
 from skillkit.evals.draft.drafting import DraftPlan, SavedDraft, plan_draft, write_draft
 from skillkit.evals.formats import DRAFT_MARK
 from skillkit.model import ScriptedModel

@@ -3,21 +3,14 @@
 from collections.abc import Collection
 
 import click
-from click.core import ParameterSource
+
+from skillkit.cli.options import typed_options
 
 SHARED_FLAGS = (
     *("cases_file", "registry", "offline", "sandbox", "image", "mounts", "with_packages"),
     *("profile", "model", "base_url", "api", "reasoning_effort", "context_window"),
 )
 """These parameters mean the same in a draft, a trigger run and an eval."""
-
-
-def typed_options(context: click.Context) -> list[click.Parameter]:
-    return [
-        option
-        for option in context.command.params
-        if context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
-    ]
 
 
 def refuse_other_flags(context: click.Context, mode: str, allowed: Collection[str]) -> None:
